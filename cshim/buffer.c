@@ -1,0 +1,120 @@
+#include "buffer.h"
+
+#include "datatype.h"
+#include "words.h"
+
+enum { CAPACITY = 1 << 22 };
+
+struct pool buffer_pool;
+struct spans claims[2];
+
+static bool claiming;
+
+void buffers_init(void) {
+  pool_init(&buffer_pool, MPIDBG_TABLE_BUFFERS, sizeof(struct mpidbg_buffer),
+            sizeof(struct buffer_private), CAPACITY);
+  claiming = level >= MPIDBG_LEVEL_CHECK;
+  char *nodes = (char *)buffer_pool.privates + offsetof(struct buffer_private, span);
+  for (size_t role = 0; claiming && role < COUNT_OF(claims); role++)
+    claiming = spans_init(&claims[role], nodes, sizeof(struct buffer_private),
+                          buffer_pool.table->capacity);
+}
+
+bool piece_footprint(const struct piece *piece, struct footprint *footprint) {
+  const struct mpidbg_datatype *datatype = datatype_at(piece->datatype);
+  return footprint_init(footprint, piece->address, piece->count, datatype->extent,
+                        words_at(datatype->runs), datatype->run_count);
+}
+
+bool buffer_footprint(uint32_t index, struct footprint *footprint) {
+  const struct mpidbg_buffer *buffer = buffer_at(index);
+  struct piece piece = {buffer->address, buffer->count, id_index(buffer->datatype), buffer->role};
+  return piece_footprint(&piece, footprint);
+}
+
+uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count) {
+  uint32_t first = 0;
+  while (count--) {
+    const struct piece *piece = &pieces[count];
+    uint32_t index = pool_take(&buffer_pool);
+    if (UNLIKELY(!index)) {
+      note_gap(MPIDBG_GAP_BUFFERS);
+      break;
+    }
+    datatype_hold(piece->datatype);
+    *buffer_at(index) =
+        (struct mpidbg_buffer){piece->address, piece->count, datatype_at(piece->datatype)->id,
+                               piece->role,    request,      first};
+    first = index;
+  }
+  return first;
+}
+
+void buffers_claim(uint32_t first) {
+  for (uint32_t index = first; claiming && index; index = buffer_at(index)->next) {
+    struct footprint footprint;
+    if (buffer_private(index)->claimed || !buffer_footprint(index, &footprint))
+      continue;
+    const struct mpidbg_buffer *buffer = buffer_at(index);
+    uint64_t shape = footprint_is_dense(&footprint) ? 0 : buffer->datatype;
+    spans_add(&claims[buffer->role], index, footprint.low, footprint.high, shape);
+    buffer_private(index)->claimed = true;
+  }
+}
+
+void buffer_unclaim(uint32_t index) {
+  if (buffer_private(index)->claimed) {
+    buffer_private(index)->claimed = false;
+    spans_remove(&claims[buffer_at(index)->role], index);
+  }
+}
+
+void buffers_unclaim(uint32_t first) {
+  for (uint32_t index = first; claiming && index; index = buffer_at(index)->next)
+    buffer_unclaim(index);
+}
+
+void buffers_destroy(uint32_t first) {
+  for (uint32_t index = first; index; index = buffer_at(index)->next) {
+    datatype_drop(id_index(buffer_at(index)->datatype));
+    pool_give(&buffer_pool, index);
+  }
+}
+
+struct meeting {
+  int64_t low, high;
+  uint32_t list;
+};
+
+static bool list_with_twins(uint32_t index, void *context) {
+  struct meeting *meeting = context;
+  struct footprint footprint;
+  if (!buffer_footprint(index, &footprint) ||
+      !footprint_touches(&footprint, meeting->low, meeting->high))
+    return false;
+  /* Backwards, so that the oldest ends up first. */
+  index = buffer_private(index)->span.previous_twin;
+  for (struct buffer_private *private; !(private = buffer_private(index))->listed;) {
+    private->listed = true;
+    private->link = meeting->list;
+    meeting->list = index;
+    index = private->span.previous_twin;
+  }
+  return false;
+}
+
+uint32_t buffers_meeting(int64_t low, int64_t high) {
+  struct meeting meeting = {low, high, 0};
+  for (size_t role = 0; role < COUNT_OF(claims); role++)
+    spans_search(&claims[role], low, high, list_with_twins, &meeting);
+  return meeting.list;
+}
+
+uint32_t buffers_next(uint32_t *list) {
+  uint32_t index = *list;
+  if (index) {
+    buffer_private(index)->listed = false;
+    *list = buffer_private(index)->link;
+  }
+  return index;
+}

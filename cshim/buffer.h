@@ -1,0 +1,50 @@
+/* The buffers of requests, and the claims that active ones have on memory. Callers hold the lock.
+ *
+ * Buffers are recorded at every level; claims are kept from level `check` up.
+ */
+#ifndef MPIDBG_BUFFER_H
+#define MPIDBG_BUFFER_H
+
+#include "call.h"
+#include "footprint.h"
+#include "spans.h"
+
+struct buffer_private {
+  uint32_t link;
+  bool claimed;
+  bool listed; /* by buffers_meeting(), through `link` */
+  struct span span;
+};
+
+#pragma GCC visibility push(hidden)
+extern struct pool buffer_pool;
+extern struct spans claims[2]; /* by role */
+#pragma GCC visibility pop
+
+static inline struct mpidbg_buffer *buffer_at(uint32_t index) {
+  return (struct mpidbg_buffer *)buffer_pool.records + index;
+}
+
+static inline struct buffer_private *buffer_private(uint32_t index) {
+  return (struct buffer_private *)buffer_pool.privates + index;
+}
+
+void buffers_init(void);
+
+/* Returns the first of a list, which the next three take. */
+uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count);
+void buffers_claim(uint32_t first);
+void buffers_unclaim(uint32_t first);
+void buffers_destroy(uint32_t first);
+
+void buffer_unclaim(uint32_t index);
+
+/* The claimed buffers with a byte in [low, high), twins too. Take all with buffers_next(). */
+uint32_t buffers_meeting(int64_t low, int64_t high);
+uint32_t buffers_next(uint32_t *list);
+
+/* False if there are no bytes to speak of. */
+bool piece_footprint(const struct piece *piece, struct footprint *footprint);
+bool buffer_footprint(uint32_t index, struct footprint *footprint);
+
+#endif

@@ -1,0 +1,118 @@
+#include "call.h"
+
+#include "memory.h"
+#include "python.h"
+#include "site.h"
+#include "site_cache.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { THREAD_CAPACITY = 2048 };
+
+static struct pool threads;
+static pthread_key_t thread_end;
+
+static void release_thread(void *unused) {
+  (void)unused;
+  if (recording && self.index) {
+    self.record->tid = 0;
+    state_lock();
+    pool_give(&threads, self.index);
+    state_unlock();
+  } else if (!self.index) {
+    memory_release(self.record, sizeof *self.record);
+  }
+  self.record = NULL;
+  self.index = 0;
+  site_cache_release();
+  scratch_release(&self.pieces);
+  scratch_release(&self.awaited);
+}
+
+void calls_init(void) {
+  pool_init(&threads, MPIDBG_TABLE_THREADS, sizeof(struct mpidbg_thread), sizeof(uint32_t),
+            THREAD_CAPACITY);
+  pthread_key_create(&thread_end, release_thread);
+}
+
+static __attribute__((noinline)) bool adopt_thread(void) {
+  state_lock();
+  self.index = pool_take(&threads);
+  state_unlock();
+  if (self.index) {
+    self.record = (struct mpidbg_thread *)threads.records + self.index;
+  } else {
+    note_gap(MPIDBG_GAP_THREADS);
+    if (!(self.record = memory_allocate(sizeof *self.record)))
+      return false;
+  }
+  self.record->calls = 0;
+  self.record->tid = (int32_t)syscall(SYS_gettid);
+  pthread_setspecific(thread_end, &self);
+  return true;
+}
+
+static struct mpidbg_call *latest(void) {
+  return &self.record->history[self.record->calls % MPIDBG_HISTORY];
+}
+
+static __attribute__((noinline)) bool is_nested(const struct call *call) {
+  if ((uintptr_t)call < (uintptr_t)self.call && self.call->seal == ~(uintptr_t)self.call)
+    return true;
+  latest()->state = MPIDBG_CALL_ABANDONED;
+  return false;
+}
+
+static struct mpidbg_call *begin_record(unsigned id, unsigned traits, uint32_t site) {
+  struct mpidbg_call *record = latest();
+  /* A polling loop would push everything else out of the history. */
+  if (traits & CALL_POLLS && record->state == MPIDBG_CALL_EMPTY && record->site == site &&
+      record->call == id && self.record->calls) {
+    record_begin(&record->sequence);
+    record->repeats++;
+  } else {
+    uint64_t number = self.record->calls + 1;
+    record = &self.record->history[number % MPIDBG_HISTORY];
+    record_begin(&record->sequence);
+    record->call = id;
+    record->site = site;
+    record->number = number;
+    record->repeats = 0;
+  }
+  record->state = MPIDBG_CALL_RUNNING;
+  record->request = 0;
+  record->request_count = 0;
+  record->arguments.comm = record->arguments.op = record->arguments.has_root = 0;
+  record->arguments.send.has = record->arguments.recv.has = 0;
+  return record;
+}
+
+bool call_enter(struct call *call, unsigned id, unsigned traits) {
+  if (UNLIKELY(self.locked) || (UNLIKELY(self.call) && is_nested(call)) ||
+      (UNLIKELY(!self.record) && !adopt_thread()))
+    return false;
+  call->seal = ~(uintptr_t)call;
+  self.call = call;
+  call->traits = traits;
+  call->comm = call->piece_count = 0;
+  call->trace = site_cache_trace(call->pc, (uintptr_t)call);
+  uint32_t site = call->trace->site;
+  call->record = begin_record(id, traits, python_present ? site_with_python(site) : site);
+  state_lock();
+  return true;
+}
+
+void call_forward(struct call *call) {
+  state_unlock();
+  record_end(&call->record->sequence);
+  *(volatile uint64_t *)&self.record->calls = call->record->number;
+}
+
+void call_leave(struct call *call, enum mpidbg_call_state state) {
+  atomic_thread_fence(memory_order_release);
+  call->record->state = state;
+  call->seal = 0;
+  self.call = NULL;
+}

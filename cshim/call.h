@@ -1,0 +1,56 @@
+/* One MPI call on its way through a wrapper:
+ *
+ *   call_enter(), describe_...(), call_forward(), the real call, request_post()..., call_leave()
+ *
+ * The lock is held from call_enter() to call_forward().
+ */
+#ifndef MPIDBG_CALL_H
+#define MPIDBG_CALL_H
+
+#include "lock.h"
+#include "store.h"
+
+enum call_trait {
+  CALL_POLLS = 1,      /* returns at once, often with nothing */
+  CALL_POSTS = 2,      /* leaves a request behind */
+  CALL_PERSISTENT = 4, /* which MPI_Start activates */
+};
+
+/* Some of the memory that a call hands to MPI. */
+struct piece {
+  uintptr_t address;
+  int64_t count;
+  uint32_t datatype; /* an index */
+  uint32_t role;
+};
+
+/* Lives in the frame of the exported function, which sets the first two fields. */
+struct call {
+  void *real;
+  uintptr_t pc;
+  uintptr_t seal; /* tells a call in progress from one that longjmp left behind */
+  struct mpidbg_call *record;
+  const struct trace *trace;
+  uint32_t traits;
+  uint32_t comm;        /* an index */
+  uint32_t piece_count; /* in self.pieces */
+};
+
+#define REAL(call, name) ((__typeof__(&PMPI_##name))(call)->real)
+
+void calls_init(void);
+
+/* False, with nothing to undo, for a call that MPI, a tool or a callback makes within another. */
+bool call_enter(struct call *call, unsigned id, unsigned traits);
+void call_forward(struct call *call);
+void call_leave(struct call *call, enum mpidbg_call_state state);
+
+static inline struct piece *call_pieces(void) { return self.pieces.data; }
+
+static inline enum mpidbg_call_state call_outcome(int result, bool found) {
+  if (UNLIKELY(result != 0))
+    return MPIDBG_CALL_FAILED;
+  return found ? MPIDBG_CALL_RETURNED : MPIDBG_CALL_EMPTY;
+}
+
+#endif

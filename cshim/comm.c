@@ -1,0 +1,223 @@
+#include "comm.h"
+
+#include "members.h"
+#include "words.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { CAPACITY = 1 << 17, GATHERINGS = 1 << 16 };
+enum { WORLD_IDENTITY = 1, SELF_IDENTITY = 2 };
+
+struct pool comm_pool;
+struct map comm_by_handle;
+
+static struct retired retired;
+static struct map gatherings; /* how often each (members, tag) has made a communicator */
+
+void comms_init(void) {
+  pool_init(&comm_pool, MPIDBG_TABLE_COMMS, sizeof(struct mpidbg_comm), sizeof(struct comm_private),
+            CAPACITY);
+}
+
+static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_members *runs,
+                struct comm_private private) {
+  size_t bytes = fresh.member_runs * sizeof *runs;
+  fresh.members = words_store(runs, bytes);
+  uint32_t index = fresh.members ? pool_take(&comm_pool) : 0;
+  if (!index || !map_put(&comm_by_handle, key, index)) {
+    words_release(fresh.members, bytes);
+    note_gap(MPIDBG_GAP_COMMS);
+    return;
+  }
+  struct mpidbg_comm *comm = comm_at(index);
+  record_begin(&comm->sequence);
+  fresh.sequence = comm->sequence;
+  fresh.id = id_after(comm->id, index);
+  *comm = fresh;
+  record_end(&comm->sequence);
+  private.references = 1;
+  private.children = private.first_rma = 0;
+  *comm_private(index) = private;
+}
+
+void comm_retire(uint32_t index) {
+  if (!(index = retire(&retired, index)))
+    return;
+  struct mpidbg_comm *comm = comm_at(index);
+  record_begin(&comm->sequence);
+  comm->kind = MPIDBG_COMM_UNUSED;
+  record_end(&comm->sequence);
+  words_release(comm->members, comm->member_runs * sizeof(struct mpidbg_members));
+  pool_give(&comm_pool, index);
+}
+
+static struct comm_private neighbours_of(MPI_Comm comm, int rank) {
+  struct comm_private private = {0};
+  int topology = MPI_UNDEFINED;
+  int unused = 0;
+  mpi.Topo_test(comm, &topology);
+  if (topology == MPI_DIST_GRAPH) {
+    mpi.Dist_graph_neighbors_count(comm, &private.sources, &private.destinations, &unused);
+  } else if (topology == MPI_GRAPH) {
+    mpi.Graph_neighbors_count(comm, rank, &private.sources);
+    private.destinations = private.sources;
+  } else if (topology == MPI_CART) {
+    int dimensions = 0;
+    mpi.Cartdim_get(comm, &dimensions);
+    for (int axis = 0; axis < dimensions && axis < 32; axis++) {
+      int sides[2];
+      mpi.Cart_shift(comm, axis, 1, &sides[0], &sides[1]);
+      for (int side = 0; side < 2; side++)
+      private.absent_neighbours |= (uint64_t)(sides[side] == MPI_PROC_NULL) << (2 * axis + side);
+      private.sources = private.destinations = 2 * (axis + 1);
+    }
+  }
+  return private;
+}
+
+static uint64_t next_child(uint32_t parent) {
+  if (!parent || !comm_at(parent)->identity)
+    return 0;
+  return hash_mix(comm_at(parent)->identity, (uint64_t)++comm_private(parent)->children << 32);
+}
+
+static uint64_t next_gathering(uint64_t key) {
+  uint32_t earlier = map_get(&gatherings, key);
+  if ((!earlier && gatherings.count == GATHERINGS) || !map_put(&gatherings, key, earlier + 1))
+    return 0;
+  return hash_mix(key, earlier);
+}
+
+enum origin { PREDEFINED, DERIVED, GATHERED, CONNECTED };
+
+static uint64_t identity_of(enum origin origin, uint64_t seed, const struct membership *members) {
+  if (!seed || members->foreign || origin == CONNECTED)
+    return 0;
+  if (origin == GATHERED)
+    return next_gathering(hash_mix(seed, members->hash));
+  return seed == WORLD_IDENTITY ? seed : hash_mix(seed, members->hash);
+}
+
+static void add_comm(const struct call *call, MPI_Comm handle, enum origin origin, uint64_t seed) {
+  if (handle == mpi.comm_null)
+    return;
+  struct membership members;
+  if (membership_init(&members, handle)) {
+    struct mpidbg_comm comm = {
+        .handle = HANDLE_KEY(handle),
+        .kind = members.is_inter ? MPIDBG_COMM_INTER : MPIDBG_COMM_INTRA,
+        .call = call ? call->record->call : 0,
+        .site = call ? call->record->site : 0,
+        .fortran = FORTRAN_HANDLE(Comm, handle),
+        .rank = members.rank,
+        .size = members.size,
+        .remote_size = members.remote_size,
+        .member_runs = members.run_count,
+    };
+    struct comm_private private =
+        members.is_inter ? (struct comm_private){0} : neighbours_of(handle, members.rank);
+    state_lock();
+    comm.identity = identity_of(origin, seed, &members);
+    add(COMM_KEY(handle), comm, members.runs, private);
+    state_unlock();
+  } else {
+    note_gap(MPIDBG_GAP_COMMS);
+  }
+  membership_deinit(&members);
+}
+
+void comms_add_predefined(void) {
+  add_comm(NULL, mpi.comm_world, PREDEFINED, WORLD_IDENTITY);
+  comm_named(COMM_KEY(mpi.comm_world), "MPI_COMM_WORLD");
+  add_comm(NULL, mpi.comm_self, PREDEFINED, SELF_IDENTITY);
+  comm_named(COMM_KEY(mpi.comm_self), "MPI_COMM_SELF");
+}
+
+void comm_derived(const struct call *call, MPI_Comm created) {
+  state_lock();
+  uint64_t seed = next_child(call->comm); /* also on ranks that are left out */
+  state_unlock();
+  add_comm(call, created, DERIVED, seed);
+}
+
+void comm_gathered(const struct call *call, MPI_Comm created, uint64_t tag) {
+  add_comm(call, created, GATHERED, hash_mix(tag, call->record->call) | 1);
+}
+
+void comm_connected(const struct call *call, MPI_Comm created) {
+  state_lock();
+  bool known = comm_find(COMM_KEY(created)); /* MPI_Comm_get_parent gives the same one each time */
+  state_unlock();
+  if (!known)
+    add_comm(call, created, CONNECTED, 0);
+}
+
+static void add_copy(const struct call *call, uint64_t key, uint64_t handle, int fortran,
+                     enum mpidbg_comm_kind kind) {
+  if (!call->comm) {
+    note_gap(MPIDBG_GAP_COMMS);
+    return;
+  }
+  state_lock();
+  struct mpidbg_comm copy = *comm_at(call->comm);
+  copy.handle = handle;
+  copy.identity = next_child(call->comm);
+  copy.kind = kind ? kind : copy.kind;
+  copy.call = call->record->call;
+  copy.site = call->record->site;
+  copy.freed = false;
+  copy.fortran = fortran;
+  memset(copy.name, 0, sizeof copy.name);
+  add(key, copy, words_at(copy.members), *comm_private(call->comm));
+  state_unlock();
+}
+
+void comm_copied(const struct call *call, MPI_Comm created) {
+  add_copy(call, COMM_KEY(created), HANDLE_KEY(created), FORTRAN_HANDLE(Comm, created), 0);
+}
+
+void window_created(const struct call *call, MPI_Win window) {
+  add_copy(call, WINDOW_KEY(window), HANDLE_KEY(window), -1, MPIDBG_COMM_WINDOW);
+}
+
+void file_opened(const struct call *call, MPI_File file, const char *name) {
+  add_copy(call, FILE_KEY(file), HANDLE_KEY(file), -1, MPIDBG_COMM_FILE);
+  size_t length = strlen(name);
+  comm_named(FILE_KEY(file), name + length - MIN(length, MPIDBG_NAME_BYTES - 1));
+}
+
+void comm_named(uint64_t key, const char *name) {
+  state_lock();
+  uint32_t index = comm_find(key);
+  if (index) {
+    struct mpidbg_comm *comm = comm_at(index);
+    record_begin(&comm->sequence);
+    snprintf(comm->name, sizeof comm->name, "%s", name);
+    record_end(&comm->sequence);
+  }
+  state_unlock();
+}
+
+uint32_t comm_freeing(uint64_t key) {
+  if (self.locked)
+    return 0;
+  state_lock();
+  uint32_t index = comm_find(key);
+  uint32_t id = index ? comm_at(index)->id : 0;
+  state_unlock();
+  return id;
+}
+
+void comm_freed(uint32_t id, uint64_t key) {
+  if (!id)
+    return;
+  state_lock();
+  struct mpidbg_comm *comm = comm_at(id_index(id));
+  if (comm->id == id && !comm->freed) {
+    comm->freed = true;
+    map_remove(&comm_by_handle, key, id_index(id));
+    comm_drop(id_index(id));
+  }
+  state_unlock();
+}

@@ -1,0 +1,74 @@
+/* Communicators, windows and files: who is in them, and an identity that all members work out
+ * alike without a message. */
+#ifndef MPIDBG_COMM_H
+#define MPIDBG_COMM_H
+
+#include "binding.h"
+#include "call.h"
+#include "map.h"
+
+struct comm_private {
+  uint32_t link;
+  uint32_t references;
+  uint32_t children;  /* creations from it so far, which all members make in the same order */
+  uint32_t first_rma; /* a window's operations that wait for synchronisation */
+  int sources, destinations;
+  uint64_t absent_neighbours; /* one bit for each MPI_PROC_NULL at a Cartesian edge */
+};
+
+#pragma GCC visibility push(hidden)
+extern struct pool comm_pool;
+extern struct map comm_by_handle;
+#pragma GCC visibility pop
+
+#define COMM_KEY(comm) HANDLE_KEY(comm)
+#define WINDOW_KEY(window) (HANDLE_KEY(window) | UINT64_C(1) << 62)
+#define FILE_KEY(file) (HANDLE_KEY(file) | UINT64_C(1) << 63)
+
+/* These want the lock held. */
+
+static inline struct mpidbg_comm *comm_at(uint32_t index) {
+  return (struct mpidbg_comm *)comm_pool.records + index;
+}
+
+static inline struct comm_private *comm_private(uint32_t index) {
+  return (struct comm_private *)comm_pool.privates + index;
+}
+
+static inline uint32_t comm_find(uint64_t key) { return map_get(&comm_by_handle, key); }
+
+static inline void comm_hold(uint32_t index) {
+  if (index)
+    comm_private(index)->references++;
+}
+
+void comm_retire(uint32_t index);
+
+static inline void comm_drop(uint32_t index) {
+  if (index && !--comm_private(index)->references)
+    comm_retire(index);
+}
+
+/* These take it themselves. */
+
+void comms_init(void);
+void comms_add_predefined(void);
+
+/* Made by all members of the call's communicator together. */
+void comm_derived(const struct call *call, MPI_Comm created);
+/* With the members of the call's communicator. Asks MPI nothing, as MPI_Comm_idup requires. */
+void comm_copied(const struct call *call, MPI_Comm created);
+/* Made by its own members alone, who tell it from others by `tag`. */
+void comm_gathered(const struct call *call, MPI_Comm created, uint64_t tag);
+/* Reaches processes that started apart from us. */
+void comm_connected(const struct call *call, MPI_Comm created);
+void window_created(const struct call *call, MPI_Win window);
+void file_opened(const struct call *call, MPI_File file, const char *name);
+
+void comm_named(uint64_t key, const char *name);
+
+/* Around the call that frees one. By the time it returns, another thread may have the handle. */
+uint32_t comm_freeing(uint64_t key);
+void comm_freed(uint32_t id, uint64_t key);
+
+#endif

@@ -1,0 +1,56 @@
+/* Predefined and committed datatypes. Only handles that MPI has just accepted are ever examined, so
+ * a bad one fails in the program's own call. */
+#ifndef MPIDBG_DATATYPE_H
+#define MPIDBG_DATATYPE_H
+
+#include "binding.h"
+#include "call.h"
+#include "map.h"
+
+struct datatype_private {
+  uint32_t link;
+  uint32_t references;
+};
+
+#pragma GCC visibility push(hidden)
+extern struct pool datatype_pool;
+extern struct map datatype_by_handle;
+#pragma GCC visibility pop
+
+/* These want the lock held. */
+
+static inline struct mpidbg_datatype *datatype_at(uint32_t index) {
+  return (struct mpidbg_datatype *)datatype_pool.records + index;
+}
+
+static inline struct datatype_private *datatype_private(uint32_t index) {
+  return (struct datatype_private *)datatype_pool.privates + index;
+}
+
+static inline uint32_t datatype_find(MPI_Datatype handle) {
+  return map_get(&datatype_by_handle, HANDLE_KEY(handle));
+}
+
+static inline void datatype_hold(uint32_t index) {
+  if (index)
+    datatype_private(index)->references++;
+}
+
+void datatype_retire(uint32_t index);
+
+static inline void datatype_drop(uint32_t index) {
+  if (index && !--datatype_private(index)->references)
+    datatype_retire(index);
+}
+
+/* These take it themselves. */
+
+void datatypes_init(void);
+void datatypes_add_predefined(void);
+void datatype_committed(const struct call *call, MPI_Datatype handle);
+void datatype_named(MPI_Datatype handle, const char *name);
+
+/* Before the real call: after it, another thread may have the handle. */
+void datatype_freeing(MPI_Datatype handle);
+
+#endif

@@ -1,0 +1,66 @@
+#include "job.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *job_directory(void) {
+  const char *directory = getenv("MPIDBG_JOB");
+  struct stat status;
+  return directory && lstat(directory, &status) == 0 && S_ISDIR(status.st_mode) &&
+                 status.st_uid == geteuid() && !(status.st_mode & 077)
+             ? directory
+             : NULL;
+}
+
+void job_notice(const char *topic, const char *detail) {
+  const char *directory = job_directory();
+  char path[PATH_MAX];
+  if (!directory)
+    return;
+  snprintf(path, sizeof path, "%s/%s.notice", directory, topic);
+  /* A short link needs no block of the disk, which may be the very thing that ran out. */
+  int ignored = symlink(detail, path);
+  (void)ignored;
+}
+
+static int number_from(const char *variable) {
+  const char *text = getenv(variable);
+  return text ? (int)strtol(text, NULL, 10) : -1;
+}
+
+int job_launcher_rank(void) {
+  static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
+  for (size_t i = 0; i < COUNT_OF(variables); i++)
+    if (getenv(variables[i]))
+      return number_from(variables[i]);
+  return -1;
+}
+
+void job_world(char *text, size_t bytes) {
+  struct ucred server;
+  socklen_t length = sizeof server;
+  if (getenv("PMIX_NAMESPACE"))
+    /* Open MPI 4 draws 16 bits for its namespace, so its launcher's address must help. */
+    snprintf(text, bytes, "%s %s", getenv("PMIX_NAMESPACE"),
+             getenv("OMPI_MCA_orte_hnp_uri") ? getenv("OMPI_MCA_orte_hnp_uri") : "");
+  else if (getsockopt(number_from("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &server, &length) == 0)
+    snprintf(text, bytes, "pmi %d", server.pid); /* MPICH names no job, but has one proxy each */
+  else if (getenv("SLURM_STEP_ID") && getenv("SLURM_JOB_ID") && getenv("SLURM_PROCID"))
+    snprintf(text, bytes, "slurm %s.%s", getenv("SLURM_JOB_ID"), getenv("SLURM_STEP_ID"));
+  else if (job_launcher_rank() >= 0 || getenv("PMI_PORT"))
+    snprintf(text, bytes, "parent %d", getppid());
+  else
+    snprintf(text, bytes, "alone %d", getpid());
+}
+
+/* Tells an MPI job that never reached the shim from a program that has no MPI. */
+__attribute__((constructor)) static void announce_launch(void) {
+  if (job_launcher_rank() == 0)
+    job_notice("launched", "rank");
+}

@@ -1,0 +1,19 @@
+/* This process's link to `mpidbg run`: the job's folder, which the environment names. */
+#ifndef MPIDBG_JOB_H
+#define MPIDBG_JOB_H
+
+#include "shim.h"
+
+/* NULL unless it exists and is this user's alone. */
+const char *job_directory(void);
+
+/* Leaves word for `mpidbg run`, for a process that has no state file. One notice of each topic. */
+void job_notice(const char *topic, const char *detail);
+
+/* The rank that the launcher gave this process, or -1. */
+int job_launcher_rank(void);
+
+/* A text that the ranks of one MPI_COMM_WORLD share, since a script may start several. */
+void job_world(char *text, size_t bytes);
+
+#endif

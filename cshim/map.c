@@ -1,0 +1,54 @@
+#include "map.h"
+
+#include "memory.h"
+
+enum { FIRST_SIZE = 256 };
+
+static struct map_entry *find(const struct map *map, uint64_t key) {
+  uint32_t at = map_home(map, key);
+  while (map->entries[at].value && map->entries[at].key != key)
+    at = (at + 1) & map->mask;
+  return &map->entries[at];
+}
+
+static bool grow(struct map *map) {
+  size_t old_size = map->entries ? (size_t)map->mask + 1 : 0;
+  size_t size = old_size ? 2 * old_size : FIRST_SIZE;
+  struct map larger = {memory_allocate(size * sizeof *map->entries), size - 1, map->count};
+  if (!larger.entries)
+    return false;
+  for (size_t i = 0; i < old_size; i++)
+    if (map->entries[i].value)
+      *find(&larger, map->entries[i].key) = map->entries[i];
+  memory_release(map->entries, old_size * sizeof *map->entries);
+  *map = larger;
+  return true;
+}
+
+bool map_put(struct map *map, uint64_t key, uint32_t value) {
+  if (UNLIKELY(map->count >= map->mask / 2) && !grow(map))
+    return false;
+  struct map_entry *entry = find(map, key);
+  map->count += !entry->value;
+  *entry = (struct map_entry){key, value};
+  return true;
+}
+
+void map_remove(struct map *map, uint64_t key, uint32_t value) {
+  if (!map->entries)
+    return;
+  struct map_entry *entries = map->entries;
+  uint32_t hole = find(map, key) - entries;
+  if (entries[hole].value != value)
+    return;
+  /* Close the hole instead of leaving a marker, so that look-ups stay short for ever. */
+  for (uint32_t at = (hole + 1) & map->mask; entries[at].value; at = (at + 1) & map->mask) {
+    uint32_t travelled = (at - map_home(map, entries[at].key)) & map->mask;
+    if (travelled >= ((at - hole) & map->mask)) {
+      entries[hole] = entries[at];
+      hole = at;
+    }
+  }
+  entries[hole].value = 0;
+  map->count--;
+}

@@ -1,0 +1,20 @@
+/* Asks MPI who is in a communicator. Call it without the lock. */
+#ifndef MPIDBG_MEMBERS_H
+#define MPIDBG_MEMBERS_H
+
+#include "binding.h"
+
+struct membership {
+  int rank, size, remote_size;
+  bool is_inter;
+  bool foreign;  /* some member is not in our MPI_COMM_WORLD */
+  uint64_t hash; /* of both groups, equal on both sides of an intercommunicator */
+  uint32_t run_count;
+  struct mpidbg_members *runs;
+};
+
+/* False when out of memory. Call membership_deinit() either way. */
+bool membership_init(struct membership *membership, MPI_Comm comm);
+void membership_deinit(struct membership *membership);
+
+#endif

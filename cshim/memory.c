@@ -1,0 +1,58 @@
+#include "memory.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void *map(void *address, size_t bytes, int protection, int flags, int fd, uint64_t offset) {
+  long result = syscall(SYS_mmap, address, bytes, protection, flags, fd, offset);
+  return result == -1 ? NULL : (void *)result;
+}
+
+size_t page_bytes(void) { return getauxval(AT_PAGESZ); }
+
+size_t page_round_up(size_t bytes) { return (bytes + page_bytes() - 1) & ~(page_bytes() - 1); }
+
+void *memory_allocate(size_t bytes) {
+  return map(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+             0);
+}
+
+void memory_release(void *memory, size_t bytes) {
+  if (memory)
+    syscall(SYS_munmap, memory, bytes);
+}
+
+void *memory_reserve(size_t bytes) {
+  void *reserved = map(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (reserved)
+    syscall(SYS_madvise, reserved, bytes, MADV_DONTDUMP);
+  return reserved;
+}
+
+bool memory_commit(void *reserved, size_t bytes) {
+  return syscall(SYS_mprotect, reserved, page_round_up(bytes), PROT_READ | PROT_WRITE) == 0;
+}
+
+bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset) {
+  return map(reserved, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset) != NULL;
+}
+
+bool scratch_grow(struct scratch *scratch, size_t bytes) {
+  struct scratch larger = {.bytes = page_round_up(MAX(bytes, 2 * scratch->bytes))};
+  larger.data = memory_allocate(larger.bytes);
+  if (!larger.data)
+    return false;
+  if (scratch->data)
+    memcpy(larger.data, scratch->data, scratch->bytes);
+  scratch_release(scratch);
+  *scratch = larger;
+  return true;
+}
+
+void scratch_release(struct scratch *scratch) {
+  memory_release(scratch->data, scratch->bytes);
+  *scratch = (struct scratch){0};
+}

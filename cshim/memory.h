@@ -1,0 +1,28 @@
+/* The shim's own memory. It comes straight from the kernel: the program's heap may be damaged, and
+ * MPI libraries patch libc's mmap to run code of their own. */
+#ifndef MPIDBG_MEMORY_H
+#define MPIDBG_MEMORY_H
+
+#include "shim.h"
+
+size_t page_bytes(void);
+size_t page_round_up(size_t bytes);
+
+/* Zeroed and committed page by page. NULL on failure, like the others. */
+void *memory_allocate(size_t bytes);
+void memory_release(void *memory, size_t bytes);
+
+/* Address space alone, for an array that must never move. */
+void *memory_reserve(size_t bytes);
+bool memory_commit(void *reserved, size_t bytes);
+bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset);
+
+bool scratch_grow(struct scratch *scratch, size_t bytes);
+void scratch_release(struct scratch *scratch);
+
+/* Keeps the contents, but may move them. */
+static inline bool scratch_reserve(struct scratch *scratch, size_t bytes) {
+  return LIKELY(bytes <= scratch->bytes) || scratch_grow(scratch, bytes);
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* The executable and libraries that call sites lie in. Readers turn offsets into source lines. */
+#ifndef MPIDBG_MODULE_H
+#define MPIDBG_MODULE_H
+
+#include "shim.h"
+
+void modules_init(void);
+
+/* Turns addresses into the frame words of state.h, in place. Takes the lock itself, because the
+ * loader's own lock must come first. */
+void modules_locate(uint64_t *addresses, unsigned count);
+
+#endif

@@ -1,0 +1,181 @@
+#include "rank.h"
+
+#include "buffer.h"
+#include "calls.h"
+#include "comm.h"
+#include "datatype.h"
+#include "finding.h"
+#include "heap.h"
+#include "job.h"
+#include "module.h"
+#include "python.h"
+#include "request.h"
+#include "site.h"
+#include "standin.h"
+#include "words.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+_Thread_local struct thread self;
+bool recording;
+enum mpidbg_level level;
+
+static int no_mpi(void) { return MPI_ERR_OTHER; }
+
+void *rank_resolve(void **slot, const char *name) {
+  void *next = binding_next(name);
+  if (!next)
+    return no_mpi; /* a weak reference found us, in a process without MPI */
+  __atomic_store_n(slot, next, __ATOMIC_RELAXED);
+  return next;
+}
+
+static uint64_t start_time(void) {
+  enum { FIELD = 22 };
+  char text[1024] = "";
+  int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+  ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
+  if (fd >= 0)
+    close(fd);
+  const char *at = length > 0 ? strrchr(text, ')') : NULL;
+  for (int field = 2; at && field < FIELD; field++)
+    at = strchr(at + 1, ' ');
+  return at ? strtoull(at, NULL, 10) : 0;
+}
+
+static uint32_t store_text(const char *text) { return words_store_text(text, strlen(text), 0); }
+
+static void describe_process(void) {
+  char text[512] = "";
+  header->level = level;
+  header->pid = getpid();
+  header->start_time = start_time();
+  header->rank = job_launcher_rank();
+  header->call_names = store_text(CALL_NAMES);
+  job_world(text, sizeof text);
+  header->world = store_text(text);
+  gethostname(text, sizeof text - 1);
+  header->host = store_text(text);
+  header->constants = (struct mpidbg_constants){
+      .request_null = HANDLE_KEY(mpi.request_null),
+      .comm_null = HANDLE_KEY(mpi.comm_null),
+      .datatype_null = HANDLE_KEY(mpi.datatype_null),
+      .in_place = (uintptr_t)MPI_IN_PLACE,
+      .any_source = MPI_ANY_SOURCE,
+      .any_tag = MPI_ANY_TAG,
+      .proc_null = MPI_PROC_NULL,
+      .root = MPI_ROOT,
+  };
+}
+
+static void describe_library(void) {
+  /* Room for a library with a larger limit than this mpi.h has. */
+  static char version[MAX(MPI_MAX_LIBRARY_VERSION_STRING, 8192)];
+  int length = 0;
+  mpi.Get_library_version(version, &length);
+  header->library = words_store_text(version, strcspn(version, ",\n"), 0);
+  if (binding_is_newer())
+    note_gap(MPIDBG_GAP_NEWER_MPI);
+}
+
+static void stand_aside(void) { recording = false; }
+
+static enum mpidbg_level chosen_level(void) {
+  const char *name = getenv("MPIDBG_LEVEL");
+  return name && strcmp(name, "record") == 0 ? MPIDBG_LEVEL_RECORD : MPIDBG_LEVEL_CHECK;
+}
+
+static bool open_state(const char *directory) {
+  if (!binding_init()) {
+    job_notice("mismatch", binding_library() ? binding_library() : "a stub library");
+    return false;
+  }
+  int error = store_open(directory);
+  if (error)
+    job_notice("storage", strerror(error));
+  return !error;
+}
+
+void rank_prepare(void) {
+  static atomic_flag tried = ATOMIC_FLAG_INIT;
+  const char *directory = job_directory();
+  if (atomic_flag_test_and_set(&tried) || !directory || !open_state(directory))
+    return;
+  level = chosen_level();
+  words_init();
+  describe_process();
+  describe_library();
+  lock_init();
+  findings_init();
+  modules_init();
+  sites_init();
+  calls_init();
+  comms_init();
+  datatypes_init();
+  buffers_init();
+  requests_init();
+  python_init();
+  if (level >= MPIDBG_LEVEL_CHECK && !heap_is_visible())
+    note_gap(MPIDBG_GAP_ALLOCATOR);
+  /* Under Yama, gdb may only attach to what says so. Open MPI says the same for its own copies. */
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+  /* A child shares the mapping, and must not write to it. */
+  pthread_atfork(NULL, NULL, stand_aside);
+  store_publish();
+  recording = true;
+}
+
+static int finish_init(struct call *call, int result) {
+  if (result == MPI_SUCCESS && header->phase == MPIDBG_PHASE_STARTING) {
+    int thread_level = MPI_THREAD_SINGLE;
+    mpi.Query_thread(&thread_level);
+    header->thread_multiple = thread_level == MPI_THREAD_MULTIPLE;
+    mpi.Comm_rank(mpi.comm_world, &header->rank);
+    mpi.Comm_size(mpi.comm_world, &header->size);
+    comms_add_predefined();
+    datatypes_add_predefined();
+    header->phase = MPIDBG_PHASE_RUNNING;
+  }
+  call_leave(call, call_outcome(result, true));
+  return result;
+}
+
+int wrap_Init(struct call *call, int *argc, char ***argv) {
+  if (!call_enter(call, CALL_Init, 0))
+    return REAL(call, Init)(argc, argv);
+  call_forward(call);
+  return finish_init(call, REAL(call, Init)(argc, argv));
+}
+
+int wrap_Init_thread(struct call *call, int *argc, char ***argv, int required, int *provided) {
+  if (!call_enter(call, CALL_Init_thread, 0))
+    return REAL(call, Init_thread)(argc, argv, required, provided);
+  call_forward(call);
+  return finish_init(call, REAL(call, Init_thread)(argc, argv, required, provided));
+}
+
+int wrap_Finalize(struct call *call) {
+  bool outermost = call_enter(call, CALL_Finalize, 0);
+  if (outermost) {
+    call_forward(call);
+    standins_free_idle();
+  }
+  int result = REAL(call, Finalize)();
+  if (outermost)
+    call_leave(call, call_outcome(result, true));
+  if (result == MPI_SUCCESS) {
+    header->phase = MPIDBG_PHASE_FINALIZED;
+    recording = false;
+  }
+  return result;
+}
+
+__attribute__((destructor)) static void note_exit(void) {
+  if (mpidbg_state && header->pid == getpid())
+    header->exited = true;
+}

@@ -1,0 +1,13 @@
+/* How a process becomes a rank, and stops being one. */
+#ifndef MPIDBG_RANK_H
+#define MPIDBG_RANK_H
+
+#include "shim.h"
+
+/* Called on entering MPI_Init. Leaves `recording` false where the shim must stand aside. */
+void rank_prepare(void);
+
+/* What the generated entry points call: the next definition of `name`, cached in `slot`. */
+void *rank_resolve(void **slot, const char *name);
+
+#endif

@@ -1,0 +1,50 @@
+#include "release.h"
+
+#include "finding.h"
+#include "request.h"
+#include "site.h"
+
+#include <errno.h>
+
+static bool stop_if_touched(uint32_t index, void *context) {
+  const int64_t *range = context;
+  struct footprint footprint;
+  return buffer_footprint(index, &footprint) && footprint_touches(&footprint, range[0], range[1]);
+}
+
+static bool is_claimed(int64_t low, int64_t high) {
+  bool claimed = false;
+  for (size_t role = 0; role < COUNT_OF(claims) && !claimed; role++)
+    if (spans_may_meet(&claims[role], low, high)) {
+      state_lock();
+      claimed = spans_search(&claims[role], low, high, stop_if_touched, (int64_t[]){low, high});
+      state_unlock();
+    }
+  return claimed;
+}
+
+static void report(enum mpidbg_finding_kind kind, int64_t low, int64_t high, uint32_t site) {
+  state_lock();
+  uint32_t list = buffers_meeting(low, high);
+  for (uint32_t index; (index = buffers_next(&list));) {
+    /* This thread can only be here and in a wait if an error handler jumped out of that wait. */
+    if (!self.index || request_at(buffer_at(index)->request)->awaited_by != self.index) {
+      struct mpidbg_finding finding = finding_about(kind, index, site);
+      finding.offset = buffer_private(index)->span.low - low;
+      finding.bytes = high - low;
+      finding_report(&finding);
+    }
+    buffer_unclaim(index); /* the next owner of this memory has done nothing wrong */
+  }
+  state_unlock();
+}
+
+void release_check(enum mpidbg_finding_kind kind, const void *block, size_t bytes, void *pc) {
+  int64_t low = (int64_t)(uintptr_t)block;
+  int64_t high = low + (int64_t)bytes;
+  if (LIKELY(low >= high || !is_claimed(low, high)))
+    return;
+  int saved_errno = errno;
+  report(kind, low, high, site_here((uintptr_t)pc, false));
+  errno = saved_errno;
+}

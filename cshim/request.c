@@ -1,0 +1,273 @@
+#include "request.h"
+
+#include "buffer.h"
+#include "comm.h"
+#include "datatype.h"
+#include "standin.h"
+
+enum { CAPACITY = 1 << 21 };
+
+/* Marks a value in `by_handle` as a stand-in's index. */
+#define STANDIN 0x80000000U
+
+struct pool request_pool;
+
+static struct map by_handle;
+static struct map by_message;
+static uint64_t posted;
+static uint32_t without_handle;
+static MPI_Request known_shared;
+
+void requests_init(void) {
+  pool_init(&request_pool, MPIDBG_TABLE_REQUESTS, sizeof(struct mpidbg_request),
+            sizeof(struct request_private), CAPACITY);
+}
+
+__attribute__((noinline)) void mpidbg_event(void) { __asm__ volatile("" ::: "memory"); }
+
+uint32_t request_find(MPI_Request *handle) {
+  uint32_t found = map_get(&by_handle, HANDLE_KEY(*handle));
+  if (!(found & STANDIN))
+    return found;
+  const struct standin *standin = standin_at(found & ~STANDIN);
+  *handle = standin->real;
+  return standin->request;
+}
+
+static void join_window(uint32_t index, uint32_t window) {
+  struct request_private *private = request_private(index);
+  uint32_t *first = &comm_private(window)->first_rma;
+  private->in_window = true;
+  private->next_rma = *first;
+  private->previous_rma = 0;
+  if (*first)
+    request_private(*first)->previous_rma = index;
+  *first = index;
+}
+
+static void leave_window(uint32_t index) {
+  struct request_private *private = request_private(index);
+  uint32_t window = id_index(request_at(index)->arguments.comm);
+  private->in_window = false;
+  if (private->next_rma)
+    request_private(private->next_rma)->previous_rma = private->previous_rma;
+  *(private->previous_rma ? &request_private(private->previous_rma)->next_rma
+                          : &comm_private(window)->first_rma) = private->next_rma;
+}
+
+static void for_each_datatype(const struct mpidbg_arguments *arguments, void (*action)(uint32_t)) {
+  if (arguments->send.has & MPIDBG_HAS_DATA)
+    action(id_index(arguments->send.datatype));
+  if (arguments->recv.has & MPIDBG_HAS_DATA)
+    action(id_index(arguments->recv.datatype));
+}
+
+/* Leaves the record open for writing. */
+static uint32_t create(struct call *call, uint64_t handle) {
+  uint32_t index = pool_take(&request_pool);
+  if (UNLIKELY(!index)) {
+    note_gap(MPIDBG_GAP_REQUESTS);
+    return 0;
+  }
+  struct mpidbg_request *request = request_at(index);
+  record_begin(&request->sequence);
+  request->call = call->record->call;
+  request->state = MPIDBG_REQUEST_INACTIVE;
+  request->flags = call->traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
+  request->site = call->record->site;
+  request->start_site = request->awaited_by = request->has_fortran = 0;
+  request->number = call->record->request = ++posted;
+  request->handle = handle;
+  request->arguments = call->record->arguments;
+  request->buffers = buffers_create(index, call_pieces(), call->piece_count);
+  request_private(index)->standin = 0;
+  comm_hold(call->comm);
+  for_each_datatype(&request->arguments, datatype_hold);
+  return index;
+}
+
+void request_activate(uint32_t index, const struct call *call) {
+  struct mpidbg_request *request = request_at(index);
+  if (request->flags & MPIDBG_REQUEST_PERSISTENT)
+    request->start_site = call->record->site;
+  request->flags &= ~MPIDBG_REQUEST_CANCELLED;
+  request->state = MPIDBG_REQUEST_ACTIVE;
+  buffers_claim(request->buffers);
+}
+
+static __attribute__((noinline)) void tell_debugger(const struct mpidbg_request *request) {
+  for (size_t slot = 0; slot < MPIDBG_WATCH_SLOTS; slot++)
+    if (header->control.watched[slot] == request->number) {
+      header->control.watched[slot] = 0;
+      mpidbg_event();
+    }
+}
+
+void request_deactivate(uint32_t index, enum ending ending) {
+  struct mpidbg_request *request = request_at(index);
+  (void)ending;
+  if (request->state != MPIDBG_REQUEST_ACTIVE)
+    return;
+  request->state =
+      request->flags & MPIDBG_REQUEST_PERSISTENT ? MPIDBG_REQUEST_INACTIVE : MPIDBG_REQUEST_DONE;
+  buffers_unclaim(request->buffers);
+  if (UNLIKELY(request_private(index)->in_window))
+    leave_window(index);
+  if (UNLIKELY(header->control.watching))
+    tell_debugger(request);
+}
+
+void request_release(uint32_t index, enum ending ending) {
+  struct mpidbg_request *request = request_at(index);
+  request_deactivate(index, ending);
+  if (request_private(index)->standin)
+    standin_give(request_private(index)->standin);
+  else if (request->flags & MPIDBG_REQUEST_NO_HANDLE)
+    without_handle--;
+  else
+    map_remove(request->state == MPIDBG_REQUEST_MATCHED ? &by_message : &by_handle, request->handle,
+               index);
+  record_begin(&request->sequence);
+  request->state = MPIDBG_REQUEST_UNUSED;
+  request->number = 0;
+  record_end(&request->sequence);
+  buffers_destroy(request->buffers);
+  for_each_datatype(&request->arguments, datatype_drop);
+  comm_drop(id_index(request->arguments.comm));
+  pool_give(&request_pool, index);
+}
+
+/* MPI gave out a handle that a request of ours still has. Either the handle is a shared one, or
+ * that request is over: another thread is just returning from its wait, or we missed its end. */
+static bool is_shared(MPI_Request handle, uint32_t holder) {
+  if (handle == known_shared && !request_at(holder)->awaited_by)
+    return true;
+  int complete = 0;
+  MPI_Status status;
+  state_unlock();
+  mpi.Request_get_status(handle, &complete, &status);
+  state_lock();
+  if (complete && map_get(&by_handle, HANDLE_KEY(handle)) == holder &&
+      !request_at(holder)->awaited_by)
+    known_shared = handle;
+  return complete;
+}
+
+static uint32_t create_with_standin(struct call *call, MPI_Request *handle) {
+  bool fresh = false;
+  uint32_t standin = standin_take(&fresh);
+  if (!standin ||
+      (fresh && !map_put(&by_handle, HANDLE_KEY(standin_at(standin)->handle), standin | STANDIN))) {
+    /* A wait on this one ends the holder of the handle early, which can only hide a finding. */
+    note_gap(MPIDBG_GAP_REQUESTS);
+    return 0;
+  }
+  uint32_t index = create(call, HANDLE_KEY(standin_at(standin)->handle));
+  if (!index) {
+    standin_give(standin);
+    return 0;
+  }
+  request_private(index)->standin = standin;
+  standin_at(standin)->request = index;
+  standin_at(standin)->real = *handle;
+  *handle = standin_at(standin)->handle;
+  return index;
+}
+
+static uint32_t create_with_handle(struct call *call, MPI_Request *handle) {
+  uint64_t key = HANDLE_KEY(*handle);
+  uint32_t holder = map_get(&by_handle, key);
+  if (holder && !(holder & STANDIN)) {
+    if (!(call->traits & CALL_PERSISTENT) && is_shared(*handle, holder))
+      return create_with_standin(call, handle);
+    holder = map_get(&by_handle, key);
+    if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by)
+      request_release(holder, ENDING_UNKNOWN);
+  }
+  uint32_t index = create(call, key);
+  if (index && UNLIKELY(!map_put(&by_handle, key, index))) {
+    note_gap(MPIDBG_GAP_REQUESTS);
+    request_release(index, ENDING_UNKNOWN);
+    return 0;
+  }
+  return index;
+}
+
+static uint32_t create_without_handle(struct call *call) {
+  /* One epoch can hold any number of puts, and must not crowd out the requests. */
+  if (without_handle >= request_pool.table->capacity / 2) {
+    note_gap(MPIDBG_GAP_REQUESTS);
+    return 0;
+  }
+  uint32_t index = call->comm ? create(call, 0) : 0;
+  if (index) {
+    request_at(index)->flags |= MPIDBG_REQUEST_NO_HANDLE;
+    without_handle++;
+  }
+  return index;
+}
+
+void request_post(struct call *call, MPI_Request *handle) {
+  if (handle && UNLIKELY(*handle == mpi.request_null))
+    return;
+  state_lock();
+  uint32_t index = handle ? create_with_handle(call, handle) : create_without_handle(call);
+  if (LIKELY(index)) {
+    if (!(call->traits & CALL_PERSISTENT))
+      request_activate(index, call);
+    if (call->comm && UNLIKELY(comm_at(call->comm)->kind == MPIDBG_COMM_WINDOW))
+      join_window(index, call->comm);
+    record_end(&request_at(index)->sequence);
+  }
+  state_unlock();
+}
+
+void request_post_message(struct call *call, MPI_Message message, const MPI_Status *status) {
+  if (message == mpi.message_no_proc)
+    return;
+  state_lock();
+  uint32_t index = create(call, HANDLE_KEY(message));
+  if (index) {
+    struct mpidbg_request *request = request_at(index);
+    request->state = MPIDBG_REQUEST_MATCHED;
+    request->arguments.recv.peer = status->MPI_SOURCE;
+    request->arguments.recv.tag = status->MPI_TAG;
+    record_end(&request->sequence);
+    map_put(&by_message, request->handle, index);
+  }
+  state_unlock();
+}
+
+void request_take_message(struct call *call, MPI_Message message) {
+  struct mpidbg_arguments *arguments = &call->record->arguments;
+  uint32_t index = map_get(&by_message, HANDLE_KEY(message));
+  if (index) {
+    *arguments = request_at(index)->arguments;
+    bool alive = arguments->comm && !comm_at(id_index(arguments->comm))->freed;
+    arguments->comm = alive ? arguments->comm : 0;
+    call->comm = id_index(arguments->comm);
+    request_release(index, ENDING_COMPLETE);
+  } else if (message == mpi.message_no_proc) {
+    arguments->recv.peer = MPI_PROC_NULL;
+    arguments->recv.has = MPIDBG_HAS_PEER;
+  }
+}
+
+void requests_synchronised(const struct call *call, int target) {
+  if (!call->comm)
+    return;
+  state_lock();
+  for (uint32_t index, next = comm_private(call->comm)->first_rma; (index = next);) {
+    const struct mpidbg_request *request = request_at(index);
+    const struct mpidbg_arguments *arguments = &request->arguments;
+    int peer = arguments->send.has & MPIDBG_HAS_PEER ? arguments->send.peer : arguments->recv.peer;
+    next = request_private(index)->next_rma;
+    if (target != MPI_ANY_SOURCE && target != peer && peer != MPI_PROC_NULL)
+      continue;
+    if (request->flags & MPIDBG_REQUEST_NO_HANDLE)
+      request_release(index, ENDING_COMPLETE);
+    else
+      request_deactivate(index, ENDING_COMPLETE);
+  }
+  state_unlock();
+}

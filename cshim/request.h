@@ -1,0 +1,60 @@
+/* A request's life, from its post to the release of its handle. */
+#ifndef MPIDBG_REQUEST_H
+#define MPIDBG_REQUEST_H
+
+#include "binding.h"
+#include "call.h"
+
+struct request_private {
+  uint32_t link;
+  uint32_t standin;
+  uint32_t next_rma, previous_rma;
+  bool in_window; /* is in its window's list */
+};
+
+#pragma GCC visibility push(hidden)
+extern struct pool request_pool;
+#pragma GCC visibility pop
+
+/* These want the lock held. */
+
+static inline struct mpidbg_request *request_at(uint32_t index) {
+  return (struct mpidbg_request *)request_pool.records + index;
+}
+
+static inline struct request_private *request_private(uint32_t index) {
+  return (struct request_private *)request_pool.privates + index;
+}
+
+/* The request that the program means by `*handle`, or 0. Changes `*handle` to what MPI knows. */
+uint32_t request_find(MPI_Request *handle);
+
+/* Makes the message that a probe matched the call's source. */
+void request_take_message(struct call *call, MPI_Message message);
+
+void request_activate(uint32_t index, const struct call *call);
+
+enum ending {
+  ENDING_COMPLETE, /* the program has learnt that it is complete */
+  ENDING_UNKNOWN,  /* freed, failed or lost sight of: nothing can be said of its buffers */
+};
+
+/* The operation is over, but the handle lives on. */
+void request_deactivate(uint32_t index, enum ending ending);
+void request_release(uint32_t index, enum ending ending);
+
+/* These take it themselves. */
+
+void requests_init(void);
+
+/* May change `*handle` to a stand-in. `handle` is NULL for RMA without a request. */
+void request_post(struct call *call, MPI_Request *handle);
+void request_post_message(struct call *call, MPI_Message message, const MPI_Status *status);
+
+/* Completes the window's operations on one target, or on all for MPI_ANY_SOURCE. */
+void requests_synchronised(const struct call *call, int target);
+
+/* A debugger stops here to hear of a request that it watches. */
+EXPORT void mpidbg_event(void);
+
+#endif

@@ -1,0 +1,62 @@
+/* What every part of the shim shares: whether this process is a rank, and each thread's context. */
+#ifndef MPIDBG_SHIM_H
+#define MPIDBG_SHIM_H
+
+#include "state.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#pragma GCC visibility push(hidden)
+
+/* Memory that a thread reuses from call to call. */
+struct scratch {
+  void *data;
+  size_t bytes;
+};
+
+struct thread {
+  struct call *call; /* the outermost MPI call that it is in */
+  struct mpidbg_thread *record;
+  uint32_t index;
+  bool locked;    /* holds the state lock, so it must not enter the shim again */
+  bool owns_bias; /* takes that lock without atomics */
+  bool freeing;   /* is in MPI_Free_mem, whose free() is the program's doing */
+  struct site_cache *sites;
+  struct scratch pieces;
+  struct scratch awaited;
+};
+
+/* Initial-exec, because any other model may allocate, and malloc itself comes here. */
+extern _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
+
+/* True from the entry of MPI_Init to the return of MPI_Finalize, and never in a forked child. */
+extern bool recording;
+extern enum mpidbg_level level;
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+  return hash ^ (hash >> 29);
+}
+
+static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++)
+    hash = hash_mix(hash, ((const unsigned char *)data)[i] + 256U);
+  return hash;
+}
+
+static inline uint64_t hash_text(const char *text) { return hash_bytes(0, text, strlen(text)); }
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,32 @@
+/* Recognises a stack that the thread has had before, without unwinding it.
+ *
+ * The return address and stack pointer are not enough: a helper called from two lines has the same
+ * pair. So a trace keeps where each return address lay, and is confirmed by reading those words.
+ */
+#ifndef MPIDBG_SITE_CACHE_H
+#define MPIDBG_SITE_CACHE_H
+
+#include "shim.h"
+
+/* A frame beyond the first. Offsets count from the trace's `sp`. */
+struct trace_frame {
+  uint32_t slot_offset;
+  uint32_t sp_offset;
+  uintptr_t word;
+};
+
+struct trace {
+  uintptr_t pc;
+  uintptr_t sp;
+  uint32_t site;
+  uint16_t depth;
+  bool complete; /* it reaches the thread's first frame */
+  struct trace_frame frames[];
+};
+
+/* Good until the thread's next call. `sp` is any address in the shim's outermost frame. */
+const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp);
+
+void site_cache_release(void);
+
+#endif

@@ -1,0 +1,354 @@
+/* The contract between the shim and its readers.
+ *
+ * Each rank keeps one state file: a header, then the extents of its tables in the order they grew.
+ * The Python reader parses this very file for the layout, so keep to its style: fixed-width
+ * fields, no implicit padding, plain enums and numeric macros. Raise MPIDBG_LAYOUT on any change.
+ *
+ * The shim writes everything but `control`. A record that starts with `sequence` is being written
+ * while that is odd, and a process that stops there leaves it odd. Other records are written once,
+ * before anything points at them. Index 0 of every table means "none".
+ */
+#ifndef MPIDBG_STATE_H
+#define MPIDBG_STATE_H
+
+#include <stdint.h>
+
+#define MPIDBG_MAGIC 0x0a6762646970d489
+#define MPIDBG_LAYOUT 1
+
+#define MPIDBG_EXTENTS 24
+#define MPIDBG_HISTORY 64
+#define MPIDBG_NAME_BYTES 64
+#define MPIDBG_STACK_DEPTH 32
+#define MPIDBG_WATCH_SLOTS 16
+
+/* Communicators and datatypes are named by an id: a table index under a count of the slot's uses,
+ * so that an old call in the history never points at a newer object. */
+#define MPIDBG_INDEX_BITS 20
+
+/* A native frame is one word: a module index above the offset from that module's load bias. */
+#define MPIDBG_OFFSET_BITS 48
+
+enum mpidbg_level { MPIDBG_LEVEL_RECORD, MPIDBG_LEVEL_CHECK, MPIDBG_LEVEL_WATCH };
+
+enum mpidbg_phase {
+  MPIDBG_PHASE_STARTING,
+  MPIDBG_PHASE_RUNNING,
+  MPIDBG_PHASE_FINALIZED,
+};
+
+enum mpidbg_table_id {
+  MPIDBG_TABLE_THREADS,
+  MPIDBG_TABLE_REQUESTS,
+  MPIDBG_TABLE_BUFFERS,
+  MPIDBG_TABLE_COMMS,
+  MPIDBG_TABLE_DATATYPES,
+  MPIDBG_TABLE_SITES,
+  MPIDBG_TABLE_MODULES,
+  MPIDBG_TABLE_FINDINGS,
+  MPIDBG_TABLE_WORDS,
+  MPIDBG_TABLE_COUNT,
+};
+
+/* What the shim could not record or check. The job ran on regardless. */
+enum mpidbg_gap {
+  MPIDBG_GAP_THREADS,
+  MPIDBG_GAP_REQUESTS,
+  MPIDBG_GAP_BUFFERS,
+  MPIDBG_GAP_COMMS,
+  MPIDBG_GAP_DATATYPES,
+  MPIDBG_GAP_LAYOUTS,
+  MPIDBG_GAP_SITES,
+  MPIDBG_GAP_FINDINGS,
+  MPIDBG_GAP_STORAGE,
+  MPIDBG_GAP_PYTHON,
+  MPIDBG_GAP_ALLOCATOR,
+  MPIDBG_GAP_NEWER_MPI,
+  MPIDBG_GAP_COUNT,
+};
+
+struct mpidbg_extent {
+  uint64_t offset;
+  uint64_t bytes;
+};
+
+struct mpidbg_table {
+  uint64_t address; /* in the rank, where the extents lie end to end */
+  uint32_t record_bytes;
+  uint32_t capacity;
+  uint32_t used;
+  uint32_t extent_count;
+  struct mpidbg_extent extents[MPIDBG_EXTENTS];
+};
+
+/* The MPI library's own values, so that readers need no mpi.h. */
+struct mpidbg_constants {
+  uint64_t request_null;
+  uint64_t comm_null;
+  uint64_t datatype_null;
+  uint64_t in_place;
+  int32_t any_source;
+  int32_t any_tag;
+  int32_t proc_null;
+  int32_t root;
+};
+
+/* Written by a debugger while the rank is stopped. */
+struct mpidbg_control {
+  uint32_t watching; /* whether any slot is taken */
+  uint32_t reserved;
+  /* When one of these request numbers gives up its buffers, the shim calls mpidbg_event(). */
+  uint64_t watched[MPIDBG_WATCH_SLOTS];
+};
+
+struct mpidbg_header {
+  uint64_t magic; /* written last */
+  uint32_t layout;
+  uint32_t level;
+  uint32_t phase;
+  uint32_t exited;
+  int32_t pid;
+  int32_t rank; /* the launcher's word until MPI_Init returns; -1 without one */
+  int32_t size;
+  uint32_t thread_multiple;
+  uint64_t start_time;    /* field 22 of /proc/PID/stat, against reuse of the pid */
+  uint64_t address;       /* of this header in the rank */
+  uint32_t world;         /* text: equal among the ranks of one MPI_COMM_WORLD */
+  uint32_t host;          /* text */
+  uint32_t library;       /* text: MPI_Get_library_version */
+  uint32_t call_names;    /* text: the names of the call numbers, space-separated */
+  uint32_t python_module; /* the module that holds the interpreter */
+  uint32_t reserved;
+  struct mpidbg_constants constants;
+  uint64_t gaps[MPIDBG_GAP_COUNT];
+  struct mpidbg_control control;
+  struct mpidbg_table tables[MPIDBG_TABLE_COUNT];
+};
+
+/* MPIDBG_TABLE_WORDS is a heap of 64-bit words for data of any length. A block stays unchanged
+ * for as long as the record that points at it. A text is this struct, then its bytes. */
+struct mpidbg_text {
+  uint32_t bytes;
+  uint32_t unit; /* 0: as the file system spells it; 1, 2 or 4: bytes per code point */
+};
+
+enum mpidbg_has {
+  MPIDBG_HAS_DATA = 1,
+  MPIDBG_HAS_PEER = 2,
+  MPIDBG_HAS_TAG = 4,
+};
+
+/* One direction of a call. */
+struct mpidbg_operand {
+  uint64_t address;
+  int64_t count;
+  int64_t bytes; /* over all peers; -1 for an unknown datatype */
+  uint32_t datatype;
+  int32_t peer; /* a rank of the communicator (of its remote group, if it has one) */
+  int32_t tag;
+  uint32_t has;
+};
+
+enum mpidbg_op {
+  MPIDBG_OP_NONE,
+  MPIDBG_OP_MAX,
+  MPIDBG_OP_MIN,
+  MPIDBG_OP_SUM,
+  MPIDBG_OP_PROD,
+  MPIDBG_OP_LAND,
+  MPIDBG_OP_BAND,
+  MPIDBG_OP_LOR,
+  MPIDBG_OP_BOR,
+  MPIDBG_OP_LXOR,
+  MPIDBG_OP_BXOR,
+  MPIDBG_OP_MAXLOC,
+  MPIDBG_OP_MINLOC,
+  MPIDBG_OP_REPLACE,
+  MPIDBG_OP_NO_OP,
+  MPIDBG_OP_USER,
+};
+
+struct mpidbg_arguments {
+  uint32_t comm;
+  uint32_t op;
+  int32_t root;
+  uint32_t has_root;
+  struct mpidbg_operand send;
+  struct mpidbg_operand recv;
+};
+
+enum mpidbg_call_state {
+  MPIDBG_CALL_RUNNING,
+  MPIDBG_CALL_RETURNED,
+  MPIDBG_CALL_EMPTY, /* a test or probe that found nothing */
+  MPIDBG_CALL_FAILED,
+  MPIDBG_CALL_ABANDONED, /* left by longjmp or an exception */
+};
+
+struct mpidbg_call {
+  uint32_t sequence;
+  uint16_t call;
+  uint16_t state;
+  uint32_t site;
+  uint32_t request_count; /* pending requests that it was given */
+  uint64_t number;        /* its place among the thread's calls, from 1 */
+  uint64_t repeats;       /* further empty polls folded into this one */
+  uint64_t request;       /* the number of the request that it made, or of the first it was given */
+  struct mpidbg_arguments arguments;
+};
+
+struct mpidbg_thread {
+  int32_t tid; /* 0 once the thread has ended */
+  uint32_t reserved;
+  uint64_t calls; /* the latest is history[calls % MPIDBG_HISTORY] */
+  struct mpidbg_call history[MPIDBG_HISTORY];
+};
+
+enum mpidbg_request_state {
+  MPIDBG_REQUEST_UNUSED,
+  MPIDBG_REQUEST_ACTIVE,
+  MPIDBG_REQUEST_INACTIVE, /* persistent, between starts */
+  MPIDBG_REQUEST_DONE,     /* known to be complete, but not yet waited for */
+  MPIDBG_REQUEST_MATCHED,  /* a message from a matched probe */
+};
+
+enum mpidbg_request_flag {
+  MPIDBG_REQUEST_PERSISTENT = 1,
+  MPIDBG_REQUEST_CANCELLED = 2,
+  MPIDBG_REQUEST_NO_HANDLE = 4, /* RMA that its window's synchronisation completes */
+};
+
+struct mpidbg_request {
+  uint32_t sequence;
+  uint16_t call;
+  uint8_t state;
+  uint8_t flags;
+  uint32_t site;
+  uint32_t start_site; /* of the latest MPI_Start */
+  uint32_t awaited_by; /* the thread that is in a wait or test for it */
+  uint32_t buffers;    /* the first of a list */
+  int32_t fortran;
+  uint32_t has_fortran;
+  uint64_t number; /* never reused */
+  uint64_t handle; /* as the program holds it */
+  struct mpidbg_arguments arguments;
+};
+
+enum mpidbg_role { MPIDBG_ROLE_SEND, MPIDBG_ROLE_RECV };
+
+/* Covered by its request's `sequence`. */
+struct mpidbg_buffer {
+  uint64_t address;
+  int64_t count;
+  uint32_t datatype;
+  uint32_t role;
+  uint32_t request;
+  uint32_t next;
+};
+
+/* Windows and files are groups of ranks with collective calls too, and are recorded alike. */
+enum mpidbg_comm_kind {
+  MPIDBG_COMM_UNUSED,
+  MPIDBG_COMM_INTRA,
+  MPIDBG_COMM_INTER,
+  MPIDBG_COMM_WINDOW,
+  MPIDBG_COMM_FILE,
+};
+
+/* World ranks first, first + step, ...; -1 for processes of another world. */
+struct mpidbg_members {
+  int32_t first;
+  int32_t step;
+  int32_t count;
+  int32_t remote;
+};
+
+struct mpidbg_comm {
+  uint32_t sequence;
+  uint32_t id;
+  uint64_t handle;
+  uint64_t identity; /* equal on all its members; 0 where that cannot be known */
+  uint16_t kind;
+  uint16_t call;
+  uint32_t site;
+  uint32_t freed;
+  int32_t fortran;
+  int32_t rank;
+  int32_t size;
+  int32_t remote_size;
+  uint32_t members; /* words: member_runs of struct mpidbg_members */
+  uint32_t member_runs;
+  uint32_t reserved;
+  char name[MPIDBG_NAME_BYTES];
+};
+
+/* `count` blocks of `length` bytes, `stride` apart. Sorted by offset. */
+struct mpidbg_run {
+  int64_t offset;
+  int64_t length;
+  int64_t stride;
+  int64_t count;
+  int64_t reach; /* the furthest end of this run and all before it */
+};
+
+struct mpidbg_datatype {
+  uint32_t sequence;
+  uint32_t id;
+  uint64_t handle;
+  int64_t size;
+  int64_t extent;
+  uint32_t site; /* of the commit; 0 for a predefined type */
+  uint32_t freed;
+  int32_t fortran;
+  uint32_t element; /* the one predefined type that it is made of, if there is just one */
+  uint32_t runs;    /* words: run_count of struct mpidbg_run */
+  uint32_t run_count;
+  char constructor[16];
+  char name[MPIDBG_NAME_BYTES];
+};
+
+struct mpidbg_python_frame {
+  uint32_t file;     /* text */
+  uint32_t function; /* text */
+  int32_t line;
+  uint32_t reserved;
+};
+
+/* Frames are innermost first. A Python site adds its frames to the native site that it names. */
+struct mpidbg_site {
+  uint32_t frames; /* words: native frames, or struct mpidbg_python_frame */
+  uint32_t depth;
+  uint32_t native;
+  uint32_t exact; /* the first frame is an instruction, not a return address */
+};
+
+struct mpidbg_module {
+  uint64_t bias;
+  uint32_t path; /* text */
+  uint32_t build_id_bytes;
+  uint8_t build_id[32];
+};
+
+enum mpidbg_finding_kind {
+  MPIDBG_FINDING_UNUSED,
+  MPIDBG_FINDING_FREE,
+  MPIDBG_FINDING_REALLOC,
+};
+
+/* The first occurrence of a kind at a pair of sites, and how often it came. */
+struct mpidbg_finding {
+  uint32_t sequence;
+  uint16_t kind;
+  uint16_t role; /* of the buffer */
+  uint32_t site; /* where it was seen */
+  uint32_t posted_site;
+  uint32_t posted_call;
+  uint32_t request_flags;
+  uint64_t count;
+  uint64_t request;
+  int64_t offset; /* of the buffer in its block */
+  int64_t bytes;  /* of the block */
+  struct mpidbg_arguments arguments;
+};
+
+#endif

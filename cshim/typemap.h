@@ -1,0 +1,20 @@
+/* Asks MPI how a datatype was constructed, and follows that down to its bytes. Call it without the
+ * lock. */
+#ifndef MPIDBG_TYPEMAP_H
+#define MPIDBG_TYPEMAP_H
+
+#include "binding.h"
+#include "layout.h"
+
+struct typemap {
+  struct layout layout;
+  int64_t size, extent;
+  const char *constructor; /* empty for a predefined type */
+  MPI_Datatype element;    /* the first predefined type in it */
+  bool mixed;              /* it holds others too */
+};
+
+void typemap_init(struct typemap *map, MPI_Datatype datatype);
+void typemap_deinit(struct typemap *map);
+
+#endif

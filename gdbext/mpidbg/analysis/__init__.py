@@ -1,0 +1,13 @@
+"""From records to findings. Nothing here reads a file or a process."""
+
+from __future__ import annotations
+
+from ..model import Job
+from .buffers import buffer_findings
+from .limits import absence_notes, gap_notes
+
+
+def analyse(job: Job) -> None:
+    """Fills in the job's findings, the root cause first, and adds to its notes."""
+    job.findings = buffer_findings(job.ranks)
+    job.notes += gap_notes(job.ranks) + absence_notes(job.ranks)

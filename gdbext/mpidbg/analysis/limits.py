@@ -1,0 +1,65 @@
+"""Says what could not be recorded or shown, and what to do about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ..model import Rank, Site
+from ..rankset import name_ranks
+
+_GAPS = {
+    "threads": "{count} threads were past the limit: their calls are not shown",
+    "requests": "{count} requests were past the limit: they are neither shown nor checked",
+    "buffers": "{count} buffers were past the limit and are not checked",
+    "comms": "{count} communicators, windows or files could not be recorded",
+    "datatypes": "{count} datatypes were past the limit: their buffers are not checked",
+    "layouts": "{count} datatypes were too intricate to follow: their buffers are not checked",
+    "sites": "{count} call sites were past the limit and have no source line",
+    "findings": "{count} further findings were past the limit",
+    "storage": "the state file could not grow; free some space, or set MPIDBG_STATE_DIR",
+    "python": "this Python is not a CPython 3.8 to 3.14 with the GIL, so there are no Python lines",
+    "allocator": "the program has its own allocator built in, so freed buffers are not noticed",
+    "newer_mpi": "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
+    " give its own with --mpicc",
+}
+
+
+def gap_notes(ranks: Sequence[Rank]) -> list[str]:
+    notes = []
+    for gap, text in _GAPS.items():
+        counts = {rank.rank: rank.gaps[gap] for rank in ranks if gap in rank.gaps}
+        if counts:
+            notes.append(f"{name_ranks(counts)}: {text.format(count=f'{sum(counts.values()):,}')}")
+    return notes
+
+
+def absence_notes(ranks: Sequence[Rank]) -> list[str]:
+    size = max((rank.world_size for rank in ranks), default=0)
+    if len(ranks) >= size:
+        return []
+    return [
+        f"only {len(ranks)} of the job's {size} ranks were seen:"
+        " the others run on other nodes or without the shim"
+    ]
+
+
+def folder_notes(notice: Callable[[str], str | None]) -> list[str]:
+    """From the word that processes without a state file left in the job's folder."""
+    notes = []
+    if library := notice("mismatch"):
+        notes.append(
+            f"the job uses {library}, which is not the MPI that the shim was built for,"
+            " so it ran unchecked; give that MPI's compiler with --mpicc"
+        )
+    if cause := notice("storage"):
+        notes.append(
+            f"a rank could not make its state file ({cause}), so it ran unchecked;"
+            " set MPIDBG_STATE_DIR to a local folder with room"
+        )
+    return notes
+
+
+def line_notes(sites: Iterable[Site], problems: Mapping[str, str]) -> list[str]:
+    frames = [site.where for site in set(sites)]
+    modules = {frame.module for frame in frames if frame and frame.module and not frame.line}
+    return sorted({problems[module] for module in modules if module in problems})

@@ -1,0 +1,150 @@
+"""The `mpidbg` command."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from .errors import MpidbgError, UsageError
+from .launch import statuses
+from .launch.output import say
+from .paths import GDB_SCRIPT
+from .version import VERSION
+
+_PID_HELP = "a launcher, an `mpidbg run` or any rank; without it, your only job"
+
+
+def _pid(text: str) -> int:
+    if not text.strip().isdecimal() or len(text) > 10:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a pid; `mpidbg ps` lists your jobs")
+    return int(text)
+
+
+class _ForGdb(argparse.Action):
+    """Keeps gdb's options in the order given, which matters between -ex and -x."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        words = [option, values] if isinstance(values, str) else [option]
+        namespace.for_gdb = [*namespace.for_gdb, *words]
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from .launch.run import RunOptions, run
+
+    command = arguments.command[arguments.command[:1] == ["--"] :]
+    if not command:
+        raise UsageError("give the command to run: mpidbg run -- mpirun -n 4 ./app")
+    return run(RunOptions(command, arguments.level, arguments.mpicc, arguments.json))
+
+
+def _attach(arguments: argparse.Namespace) -> int:
+    from .launch.debugger import exec_attach
+    from .read.discovery import find_job
+
+    job = find_job(arguments.pid)
+    exec_attach((job.living or job.ranks)[0].pid, arguments.for_gdb)
+
+
+def _inspect(arguments: argparse.Namespace) -> int:
+    from .launch.inspection import inspect
+
+    return inspect(arguments.pid, arguments.json, not arguments.no_stacks)
+
+
+def _ps(_: argparse.Namespace) -> int:
+    from .launch.inspection import list_jobs
+
+    return list_jobs()
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from .launch.doctor import doctor
+
+    return doctor(arguments.mpicc)
+
+
+def _gdb_script(_: argparse.Namespace) -> int:
+    print(GDB_SCRIPT)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mpidbg",
+        description="Finds the guilty line in an MPI job, with no rebuild.",
+        epilog="Exit status: 66 with any error found; otherwise the job's own;"
+        " 2 for wrong usage; 125 when mpidbg itself fails.",
+    )
+    parser.add_argument("--version", action="version", version=f"mpidbg {VERSION}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(name: str, action: Any, summary: str, **options: Any) -> argparse.ArgumentParser:
+        command = commands.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False, **options
+        )
+        command.set_defaults(action=action)
+        return command
+
+    run = add(
+        "run", _run, "run a job and report what is wrong", usage="%(prog)s [OPTIONS] -- COMMAND..."
+    )
+    run.add_argument(
+        "--level",
+        choices=("record", "check"),
+        default="check",
+        type=str.lower,
+        help="record: calls and requests only; check (the default): buffers too",
+    )
+    run.add_argument("command", nargs=argparse.REMAINDER, help="mpirun ..., srun ..., or a script")
+
+    attach = add("attach", _attach, "open one gdb on every rank of a job")
+    attach.set_defaults(for_gdb=[])
+    attach.add_argument(
+        "-batch", "--batch", action=_ForGdb, nargs=0, help="quit after the commands"
+    )
+    attach.add_argument("-nx", "--nx", action=_ForGdb, nargs=0, help="skip your .gdbinit")
+    attach.add_argument("-ex", "--ex", action=_ForGdb, metavar="COMMAND", help="run a gdb command")
+    attach.add_argument("-x", action=_ForGdb, metavar="FILE", help="run a gdb or Python script")
+
+    inspect = add("inspect", _inspect, "take one look at a running job, which then runs on")
+    inspect.add_argument("--no-stacks", action="store_true", help="never stop the ranks")
+
+    add("ps", _ps, "list your jobs on this node")
+    doctor = add("doctor", _doctor, "say what works on this machine, and how to fix the rest")
+    add("gdb-script", _gdb_script, "print the path of mpidbg.py, for gdb -x")
+
+    for command in attach, inspect:
+        command.add_argument("pid", nargs="?", type=_pid, metavar="PID", help=_PID_HELP)
+    for command in run, inspect:
+        command.add_argument("--json", metavar="FILE", help="also write the report as JSON")
+    for command in run, doctor:
+        command.add_argument(
+            "--mpicc",
+            metavar="PATH",
+            default=os.environ.get("MPIDBG_MPICC"),
+            help="the C compiler of the job's MPI, where mpidbg picks the wrong one",
+        )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = _parser().parse_args(argv)
+    try:
+        status: int = arguments.action(arguments)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again on exit
+        return 128 + signal.SIGPIPE
+    except (MpidbgError, OSError) as error:
+        say(str(error))
+        return statuses.USAGE if isinstance(error, UsageError) else statuses.FAILED
+    return status

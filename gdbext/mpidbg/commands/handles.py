@@ -1,0 +1,95 @@
+"""From the values of a program's variables to the MPI objects that they stand for."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+import gdb
+
+from ..errors import UsageError
+from ..read.discovery import RankProcess
+from ..read.rank import RankReader
+from .base import Invocation
+from .inferiors import inferior_of, keeping_selection, select_thread
+from .session import Session
+
+_KIND = re.compile(
+    r"(?:Type )?(?:mpi|ompi)_(request|comm|datatype|status)(?:unicator|_public)?(?:_t)?",
+    re.IGNORECASE,
+)
+
+
+class Handle(NamedTuple):
+    value: int
+    is_fortran: bool = False
+
+    def names(self, handle: int | None, fortran: int | None) -> bool:
+        """MPICH's handles are the same in both languages."""
+        return self.value == handle or (self.is_fortran and self.value == fortran)
+
+
+def kind_of(type_: gdb.Type) -> str | None:
+    """'request', 'comm', 'datatype' or 'status', through typedefs of the user's own too."""
+    type_ = type_.unqualified()
+    while type_.code == gdb.TYPE_CODE_TYPEDEF and not _KIND.fullmatch(type_.name or ""):
+        type_ = type_.target().unqualified()
+    # A template's argument, as in std::vector<MPI_Request>, has lost its typedef.
+    if type_.code == gdb.TYPE_CODE_PTR:
+        target = type_.target()
+        is_handle = target.code == gdb.TYPE_CODE_STRUCT and (target.name or "").startswith("ompi_")
+        match = _KIND.fullmatch(target.name or "") if is_handle else None
+        return match[1] if match and match[1] != "status" else None
+    match = _KIND.fullmatch(type_.name or "")
+    if match and type_.code == gdb.TYPE_CODE_STRUCT and match[0].startswith("ompi_"):
+        return "status" if match[1] == "status" else None  # the object, not a handle to it
+    return match[1].lower() if match else None
+
+
+def handle_of(value: gdb.Value) -> Handle:
+    type_ = value.type.strip_typedefs()
+    if type_.code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
+        return handle_of(value.referenced_value())
+    if type_.code == gdb.TYPE_CODE_STRUCT and type_.fields():  # mpi_f08's, around one integer
+        return Handle(int(value[type_.fields()[0]]) & 0xFFFFFFFF, True)
+    if type_.code == gdb.TYPE_CODE_PTR:
+        return Handle(int(value))
+    return Handle(int(value) & 0xFFFFFFFF, kind_of(value.type) is None)
+
+
+def find_request(reader: RankReader, handle: Handle) -> Any:
+    """Its raw record, or None. The newest wins where MPI has reused a handle."""
+    matching = (
+        raw
+        for raw in reversed(reader.raw_requests)
+        if raw.handle and handle.names(raw.handle, raw.fortran if raw.has_fortran else None)
+    )
+    return next(matching, None)
+
+
+def _evaluate(job: Session, process: RankProcess, expression: str) -> Handle:
+    inferior = inferior_of(process.pid)
+    if inferior is None:
+        raise UsageError(f"rank {process.rank} is not attached: name the request by its number")
+    with keeping_selection():
+        if process is not job.selected():
+            select_thread(inferior, process.pid)
+        return handle_of(gdb.parse_and_eval(expression))
+
+
+def named_request(job: Session, invocation: Invocation) -> tuple[RankProcess, Any]:
+    """The request that a command names, by number or by variable, on -r or the current rank."""
+    chosen = job.chosen(invocation.options) if "-r" in invocation.options else [job.selected()]
+    process = chosen[0]
+    if len(chosen) != 1 or process is None:
+        raise UsageError("a request belongs to one rank: choose it with `mpi rank N` or -r N")
+    reader = job.reader(process)
+    if number := re.fullmatch(r"#?(\d+)", invocation.rest):
+        raw = next((raw for raw in reader.raw_requests if raw.number == int(number[1])), None)
+    else:
+        raw = find_request(reader, _evaluate(job, process, invocation.rest))
+    if raw is None:
+        raise UsageError(
+            f"{invocation.rest} is no pending request of rank {process.rank}; see `mpi requests`"
+        )
+    return process, raw

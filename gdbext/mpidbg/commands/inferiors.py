@@ -1,0 +1,109 @@
+"""Attaches gdb to ranks, one inferior each, and moves between them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+import gdb
+
+from ..errors import MpidbgError
+from ..model.ownership import frame_owner
+from ..read import procfs
+from .base import quietly, settings
+
+_DEEPEST = 256
+_SILENCE = {
+    "confirm": "off",
+    "pagination": "off",
+    "print thread-events": "off",
+    "print inferior-events": "off",
+    "suppress-cli-notifications": "on",
+}
+
+
+def inferior_of(pid: int) -> gdb.Inferior | None:
+    return next((inferior for inferior in gdb.inferiors() if inferior.pid == pid), None)
+
+
+def _refusal(pid: int, error: gdb.error) -> str:
+    if not procfs.process(pid):
+        return "it has ended"
+    if tracer := procfs.tracer(pid):
+        return f"process {tracer} is already debugging it; quit that first"
+    if "not permitted" not in str(error):
+        return " ".join(str(error).split())
+    if scope := procfs.ptrace_scope():
+        remedy = "start it with `mpidbg run`" if scope == 1 else "ask your administrator for 1"
+        return f"ptrace is refused, as kernel.yama.ptrace_scope is {scope}; {remedy}"
+    return "ptrace is refused; in a container, allow it with --cap-add=SYS_PTRACE"
+
+
+def _select_empty_inferior() -> None:
+    empty = inferior_of(0)
+    if empty is None:
+        quietly("add-inferior")
+        empty = inferior_of(0) or gdb.selected_inferior()
+    quietly(f"inferior {empty.num}")
+    quietly("file")  # or gdb would keep the program that it last had
+
+
+def attach_to(pid: int) -> None:
+    if inferior_of(pid):
+        return
+    with settings(_SILENCE):
+        try:
+            _select_empty_inferior()
+            quietly(f"attach {pid}")
+        except gdb.error as error:
+            if not inferior_of(pid):
+                raise MpidbgError(_refusal(pid, error)) from error
+
+
+def detach_from(pid: int) -> None:
+    inferior = inferior_of(pid)
+    if inferior:
+        with settings(_SILENCE):
+            quietly(f"inferior {inferior.num}")
+            quietly("detach")
+
+
+@contextlib.contextmanager
+def keeping_selection() -> Iterator[None]:
+    inferior, thread = gdb.selected_inferior(), gdb.selected_thread()
+    frame = gdb.selected_frame() if thread and thread.is_stopped() else None
+    try:
+        yield
+    finally:
+        if thread and thread.is_valid():
+            thread.switch()
+            if frame and frame.is_valid():
+                frame.select()
+        elif inferior.is_valid():
+            with settings(_SILENCE):
+                quietly(f"inferior {inferior.num}")
+
+
+def frames() -> Iterator[gdb.Frame]:
+    """Of the selected thread, innermost first, for as far as they can be read."""
+    with contextlib.suppress(gdb.error):
+        frame: gdb.Frame | None = gdb.newest_frame()
+        for _ in range(_DEEPEST):
+            if frame is None:
+                return
+            yield frame
+            frame = frame.older()
+
+
+def _is_users(frame: gdb.Frame) -> bool:
+    symtab = frame.find_sal().symtab
+    module = gdb.solib_name(frame.pc()) or gdb.selected_inferior().progspace.filename
+    return symtab is not None and frame_owner(module, symtab.fullname(), frame.name()) == "user"
+
+
+def select_thread(inferior: gdb.Inferior, tid: int) -> None:
+    """And in it the innermost frame of the user's own, where their variables are."""
+    threads = sorted(inferior.threads(), key=lambda thread: (thread.ptid[1] != tid, thread.num))
+    threads[0].switch()
+    if threads[0].is_stopped():
+        next(filter(_is_users, frames()), gdb.newest_frame()).select()

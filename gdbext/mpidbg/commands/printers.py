@@ -1,0 +1,103 @@
+"""Makes `print` say what an MPI handle or status means."""
+
+from __future__ import annotations
+
+import gdb
+
+from ..errors import MpidbgError
+from ..phrases import counted, describe_datatype, describe_members, describe_site
+from ..read.rank import RankReader
+from ..render.listings import comm_origin, describe_request
+from ..render.terminal import printable
+from . import session
+from .handles import Handle, find_request, handle_of, kind_of
+
+# Open MPI's Fortran values. MPICH's are those of C.
+_FORTRAN_NULLS = {"request": 0, "comm": 2, "datatype": 0}
+
+
+def _describe_request(reader: RankReader, handle: Handle) -> str | None:
+    raw = find_request(reader, handle)
+    request = reader.request(raw) if raw else None
+    return request and f"{describe_request(request)}, posted at {describe_site(request.site)}"
+
+
+def _describe_comm(reader: RankReader, handle: Handle) -> str | None:
+    for comm in reader.comms.values():
+        is_comm = comm.kind in ("intra", "inter")
+        if is_comm and not comm.freed and handle.names(comm.handle, comm.fortran):
+            origin = f", from {comm_origin(comm)}" if comm.call else ""
+            return f"{comm.name}: rank {comm.rank} of {comm.size}, world {describe_members(comm)}{origin}"
+    return None
+
+
+def _describe_datatype(reader: RankReader, handle: Handle) -> str | None:
+    for datatype in reader.datatypes.values():
+        if not datatype.freed and handle.names(datatype.handle, datatype.fortran):
+            return describe_datatype(datatype)
+    return None
+
+
+def _describe_status(reader: RankReader, status: gdb.Value) -> str:
+    fields = {
+        (field.name or "").lower(): int(status[field])
+        for field in status.type.strip_typedefs().fields()
+        if field.type and field.type.strip_typedefs().code == gdb.TYPE_CODE_INT
+    }
+    constants = reader.state.constants
+    special = {constants.any_source: "MPI_ANY_SOURCE", constants.proc_null: "MPI_PROC_NULL"}
+    source, tag = fields["mpi_source"], fields["mpi_tag"]
+    parts = [
+        f"source {special.get(source, source)}",
+        f"tag {'MPI_ANY_TAG' if tag == constants.any_tag else tag}",
+    ]
+    size = fields.get("_ucount", fields.get("c_count"))
+    cancelled = fields.get("_cancelled", fields.get("c_cancelled"))
+    if "count_lo" in fields:  # MPICH
+        high, cancelled = divmod(fields["count_hi_and_cancelled"], 2)
+        size = high << 32 | fields["count_lo"] & 0xFFFFFFFF
+    if size is not None:
+        parts.append(counted(size, "byte"))
+    return ", ".join(parts + ["cancelled"] * bool(cancelled))
+
+
+_DESCRIBERS = {
+    "request": (_describe_request, "no pending request"),
+    "comm": (_describe_comm, "no live communicator"),
+    "datatype": (_describe_datatype, "no committed datatype"),
+}
+
+
+def _describe(reader: RankReader, kind: str, value: gdb.Value) -> str:
+    if kind == "status":
+        return _describe_status(reader, value)
+    handle = handle_of(value)
+    if handle.names(getattr(reader.state.constants, f"{kind}_null"), _FORTRAN_NULLS[kind]):
+        return f"MPI_{kind.upper()}_NULL"
+    describe, unknown = _DESCRIBERS[kind]
+    return describe(reader, handle) or f"{handle.value:#x} ({unknown})"
+
+
+class _Printer:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def to_string(self) -> str:
+        return self._text
+
+
+def mpi_handles(value: gdb.Value) -> _Printer | None:
+    job = session.current()
+    kind = kind_of(value.type) if job else None
+    process = job.selected() if job and kind else None
+    if not job or not kind or not process or value.is_optimized_out:
+        return None
+    try:
+        text = printable(_describe(job.reader(process), kind, value))
+        return _Printer(text.encode("ascii", "backslashreplace").decode())
+    except (MpidbgError, OSError, KeyError, gdb.error):
+        return None  # gdb prints it plainly
+
+
+def register() -> None:
+    gdb.pretty_printers.append(mpi_handles)

@@ -1,0 +1,1 @@
+"""Builds the shim, and starts jobs and debuggers."""

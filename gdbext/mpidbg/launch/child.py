@@ -1,0 +1,69 @@
+"""Runs the user's command as if the shell had: same input, output, signals and status."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+
+_PASSED_ON = {
+    signal.SIGINT,
+    signal.SIGTERM,
+    signal.SIGHUP,
+    signal.SIGQUIT,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+}
+_SI_KERNEL = 0x80
+# Python ignores these for itself.
+_RESTORED = signal.SIGPIPE, signal.SIGXFSZ
+
+
+class Child:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it would discard the status
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
+        self.status: int | None = None  # negative for a signal
+        self.signals: set[int] = set()  # that were sent to us
+
+        def spawn(words: Sequence[str]) -> int:
+            return os.posix_spawnp(
+                words[0], words, environment, setsigmask=mask, setsigdef=_RESTORED
+            )
+
+        try:
+            self.pid = spawn(command)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            # A script without #!, which a shell would run too.
+            self.pid = spawn(["sh", "-c", '"$0" "$@"', *command])
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it has ended. Returns early for that, or after passing on a signal."""
+        if self.status is not None:
+            return True
+        received = signal.sigtimedwait({*_PASSED_ON, signal.SIGCHLD}, seconds)
+        if received and received.si_signo in _PASSED_ON:
+            self.signals.add(received.si_signo)
+            # The terminal signals the whole process group, and a second Ctrl-C means "force" to
+            # mpirun. A hang-up reaches only the session's leader.
+            leads = received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
+            if received.si_code != _SI_KERNEL or leads:
+                os.kill(self.pid, received.si_signo)
+        pid, status = os.waitpid(self.pid, os.WNOHANG)
+        if pid:
+            self.status = os.waitstatus_to_exitcode(status)
+        return bool(pid)
+
+
+def exit_status(status: int) -> int:
+    """Dies of SIGINT if the job did, since that is how a shell knows to stop a loop."""
+    if status == -signal.SIGINT:
+        sys.stderr.flush()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        signal.raise_signal(signal.SIGINT)
+    return status if status >= 0 else 128 - status

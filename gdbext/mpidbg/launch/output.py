@@ -1,0 +1,66 @@
+"""Writes what we have to say: to the terminal, and to files that only their owner can read."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from typing import TextIO
+
+from ..errors import MpidbgError, UsageError
+from ..render.terminal import as_text
+
+
+def show(lines: Iterable[str], stream: TextIO | None) -> None:
+    if stream:
+        stream.write(as_text(lines))
+        stream.flush()
+
+
+def warn(lines: Iterable[str]) -> None:
+    """A closed or full standard error must not cost the user their job or their report."""
+    with contextlib.suppress(OSError):
+        show(lines, sys.stderr)
+
+
+def say(message: str) -> None:
+    warn([f"mpidbg: {message}"])
+
+
+def _is_stream(path: str) -> bool:
+    return path.startswith(("/dev/std", "/dev/fd/")) or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
+def check_writable(path: str) -> None:
+    """Before a job starts, rather than after it has run for hours."""
+    try:
+        if os.path.isdir(path):
+            raise UsageError(f"cannot write {path}: it is a folder; name a file")
+        if not _is_stream(path):
+            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}; choose another place") from error
+
+
+def write_private(path: str, chunks: Iterable[str]) -> None:
+    """The file appears whole or not at all."""
+    try:
+        if _is_stream(path):
+            with open(path, "a", encoding="utf-8") as stream:
+                stream.writelines(chunks)
+            return
+        target = os.path.realpath(path)
+        fd, partial = tempfile.mkstemp(dir=os.path.dirname(target), prefix=".mpidbg-")
+        try:
+            with open(fd, "w", encoding="utf-8") as file:
+                file.writelines(chunks)
+            os.replace(partial, target)
+        except BaseException:
+            os.unlink(partial)
+            raise
+    except OSError as error:
+        raise MpidbgError(f"cannot write {path}: {error.strerror}; choose another place") from error

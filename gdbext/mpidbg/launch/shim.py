@@ -1,0 +1,124 @@
+"""Builds the shim for one MPI on first use, and keeps it in the user's cache."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..errors import MpidbgError
+from ..paths import PACKAGE, SHIM_SOURCES
+from .toolchain import Toolchain, toolchain_of
+
+LIBRARY_NAME = "libmpidbg.so"
+
+C_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-plt")
+# The shim's frames must let C++ exceptions from error handlers through, and gdb unwind.
+_UNWIND_FLAGS = ("-fasynchronous-unwind-tables",)
+# A private unwinder: preloading the system's libgcc_s would hide a newer one from the program.
+_LINK_FLAGS = ("-shared", "-static-libgcc", "-pthread", "-Wl,-z,defs,-z,now,--exclude-libs,ALL")
+
+_MPI_HEADERS = """\
+#include <mpi.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+"""
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("MPIDBG_CACHE") or Path(home, "mpidbg")).absolute()
+
+
+def _fingerprint(mpicc: str) -> str:
+    """Home folders are shared between unlike machines, and MPI gets upgraded in place."""
+    status = os.stat(mpicc)
+    machine = os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")
+    digest = hashlib.sha256(
+        ascii((os.path.realpath(mpicc), status.st_mtime_ns, status.st_size, machine)).encode()
+    )
+    generators = PACKAGE / "calls.py", PACKAGE / "launch/wrappers.py", Path(__file__)
+    for source in (*sorted(SHIM_SOURCES.glob("*.[ch]")), *generators):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+def _run(command: Sequence[str | Path], work: Path) -> str:
+    environment = {**os.environ, "TMPDIR": str(work), "LD_PRELOAD": "", "LC_ALL": "C"}
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, cwd=work
+    )
+    if done.returncode != 0:
+        lines = os.fsdecode(done.stderr).splitlines() or [f"status {done.returncode}"]
+        cause = next((line for line in lines if "error" in line.lower()), lines[0])
+        raise MpidbgError(f"the shim did not build: {cause}")
+    return os.fsdecode(done.stdout)
+
+
+def write_generated(toolchain: Toolchain, work: Path) -> list[str]:
+    """Puts the generated sources into `work`, and returns the flags to compile the shim with."""
+    from .wrappers import generate
+
+    (work / "mpi_headers.h").write_text(_MPI_HEADERS)
+    header = _run([toolchain.compiler, *toolchain.flags, "-E", "-dD", "mpi_headers.h"], work)
+    for name, text in generate(header).items():
+        (work / name).write_text(text)
+    return [*C_FLAGS, *toolchain.flags, "-iquote", str(SHIM_SOURCES), "-iquote", str(work)]
+
+
+def _build(toolchain: Toolchain, target: Path) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix="build-") as folder:
+        work = Path(folder)
+        flags = [*write_generated(toolchain, work), *_UNWIND_FLAGS, "-pipe", "-c"]
+        sources = [*work.glob("*.c"), *SHIM_SOURCES.glob("*.c")]
+        with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
+            list(pool.map(lambda file: _run([toolchain.compiler, *flags, file], work), sources))
+        objects = sorted(work.glob("*.o"))
+        _run([toolchain.compiler, *_LINK_FLAGS, *objects, "-ldl", "-o", LIBRARY_NAME], work)
+        # In one step, since many jobs of an array may all be building it.
+        os.replace(work / LIBRARY_NAME, target)
+
+
+def shim_for(mpicc: str, say: Callable[[str], None]) -> Path:
+    """The shim's path. Says what it is doing if it has to build."""
+    name = Path(_fingerprint(mpicc), LIBRARY_NAME)
+    cache = cache_folder()
+    if (cache / name).exists():
+        return cache / name
+    toolchain = toolchain_of(mpicc)
+    try:
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=cache) as probe:
+            os.posix_fallocate(probe.fileno(), 0, 8 << 20)
+    except OSError as error:
+        problem = f"cannot write to {cache} ({error.strerror})"
+        cache = _spare_cache(problem)
+        if (cache / name).exists():
+            return cache / name
+        say(f"{problem}, so using {cache}; set MPIDBG_CACHE to choose")
+    say(f"building the shim for {mpicc}, once")
+    try:
+        _build(toolchain, cache / name)
+    except OSError as error:
+        raise MpidbgError(f"cannot build the shim in {cache}: {error.strerror}") from error
+    return cache / name
+
+
+def _spare_cache(problem: str) -> Path:
+    try:
+        spare = Path(tempfile.gettempdir(), f"mpidbg.cache.{os.getuid()}")
+        spare.mkdir(mode=0o700, exist_ok=True)
+        status = spare.lstat()
+        # Whoever can write there can run code in the job.
+        if status.st_uid == os.getuid() and status.st_mode & 0o177077 == 0o040000:
+            return spare
+    except OSError:
+        pass
+    raise MpidbgError(f"{problem}; set MPIDBG_CACHE to a folder that you can write to")

@@ -1,0 +1,19 @@
+"""mpidbg's exit statuses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..model import Job
+
+USAGE = 2
+FINDINGS = 66
+FAILED = 125
+# As a shell has them, for the user's command.
+NOT_EXECUTABLE = 126
+NOT_FOUND = 127
+
+
+def of_jobs(jobs: Iterable[Job]) -> int:
+    found = any(finding.severity == "error" for job in jobs for finding in job.findings)
+    return FINDINGS if found else 0

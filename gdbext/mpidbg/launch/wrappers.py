@@ -1,0 +1,173 @@
+"""Writes the shim's wrappers, from the table of calls and the prototypes in the user's mpi.h."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..calls import PREDEFINED_DATATYPES, Row, rows_by_name
+
+WRAPPER_FILES = 2  # so that they compile side by side
+
+_PROTOTYPE = re.compile(r"\b(?:int|MPI_Fint)\s+P(MPIX?_\w+)\s*\(([^()]*)\)")
+_PARAMETER = re.compile(r"(.*?)\w+\s*((?:\[\w*\]\s*)*)", re.DOTALL)
+_KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"}
+_CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
+
+_PREAMBLE = """\
+#include "calls.h"
+#include "collective.h"
+#include "rank.h"
+#include "request.h"
+
+typedef uintptr_t word;
+"""
+
+
+class Parameter(NamedTuple):
+    type: str
+    name: str
+
+
+def declared_calls(header: str) -> dict[str, list[str]]:
+    """The parameter types of each call in a preprocessed mpi.h."""
+    return {
+        name: [_type_of(part) for part in parameters.split(",") if part.strip() != "void"]
+        for name, parameters in _PROTOTYPE.findall(header)
+        if "..." not in parameters
+    }
+
+
+def _type_of(declaration: str) -> str:
+    match = _PARAMETER.fullmatch(declaration.strip())
+    named = match and match[1].strip() not in ("", "const")
+    text = match[1] + "*" * match[2].count("[") if match and named else declaration
+    return re.sub(r"\s*\*\s*", "*", " ".join(text.split()))
+
+
+def _name_parameters(row: Row, types: list[str]) -> list[Parameter]:
+    names = row.parameters.split()
+    names += ["_"] * (len(types) - len(names))
+    if "*created" in row.after:
+        names[max(i for i, type_ in enumerate(types) if type_ in _CREATED)] = "created"
+    return [
+        Parameter(type_, f"argument{i}" if name == "_" else name)
+        for i, (type_, name) in enumerate(zip(types, names))
+    ]
+
+
+def _freeing(row: Row, handle: str) -> tuple[str, str]:
+    """What comes before and after a call that frees something, even within another call."""
+    if row.frees == "MEMORY":
+        return "self.freeing = true;", "self.freeing = false;"
+    if row.frees == "DATATYPE":
+        return f"if ({handle}) datatype_freeing(*{handle});", ""
+    key = f"uint64_t key = {handle} ? {row.frees}_KEY(*{handle}) : 0;"
+    return f"{key} uint32_t id = comm_freeing(key);", "if (!result) comm_freed(id, key);"
+
+
+def _describe(row: Row, parameters: list[Parameter]) -> list[str]:
+    keys = [f"{_KEYS[type_]}({name})" for type_, name in parameters if type_ in _KEYS]
+    if f"{row.frees}_KEY" in _KEYS.values():
+        keys = ["key"]
+    return [
+        *(f"describe_comm(call, {key});" for key in keys[:1]),
+        *(f"describe_op(call, {name});" for type_, name in parameters if type_ == "MPI_Op"),
+        row.describe,
+    ]
+
+
+def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
+    handle = parameters[-1].name if parameters[-1].type == "MPI_Request*" else ""
+    posts = handle or row.kind == "rma"
+    traits = [
+        "CALL_POLLS" * bool(row.found),
+        "CALL_POSTS" * bool(posts),
+        "CALL_PERSISTENT" * name.removesuffix("_c").endswith("_init"),
+    ]
+    before, finally_ = _freeing(row, parameters[0].name) if row.frees else ("", "")
+    real = f"((__typeof__(&P{name}))call->real)({', '.join(p.name for p in parameters)})"
+    found = f"!result && {row.found}" if row.found else "!result"
+    lines = [
+        before,
+        f"if (!call_enter(call, CALL_{_short(name)}, {' | '.join(filter(None, traits)) or 0})) {{",
+        f"  int result = {real}; {finally_}",
+        "  return result;",
+        "}",
+        *_describe(row, parameters),
+        "call_forward(call);",
+        "MPI_Status own_status;\n  if (status == MPI_STATUS_IGNORE) status = &own_status;"
+        * ("status" in row.after),
+        f"int result = {real};",
+        f"if ({found}) {{ {row.after} }}" * bool(row.after),
+        f"if (!result) request_post(call, {handle or 'NULL'});" * bool(posts),
+        finally_,
+        f"call_leave(call, call_outcome(result, {found}));",
+        "return result;",
+    ]
+    body = "".join(f"  {line}\n" for line in lines if line)
+    return f"static __attribute__((noinline)) {_signature(name, parameters)} {{\n{body}}}\n"
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("MPI_")
+
+
+def _signature(name: str, parameters: list[Parameter]) -> str:
+    declared = "".join(f", {type_} {parameter}" for type_, parameter in parameters)
+    return f"int wrap_{_short(name)}(struct call *call{declared})"
+
+
+def _entry(symbol: str, name: str, row: Row, parameters: list[Parameter]) -> str:
+    """Takes whole words, so that it can pass on the handles of any MPI library unharmed."""
+    words = ", ".join(f"word {p.name}" for p in parameters) or "void"
+    typed = "".join(f", ({p.type}){p.name}" for p in parameters)
+    return f"""\
+EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
+int entry_{symbol}({words}) {{
+  static void *next;
+  struct call call;
+  call.real = LIKELY(next) ? next : rank_resolve(&next, "{symbol}");
+  {"rank_prepare();" * (row.kind == "init")}
+  if (UNLIKELY(!recording))
+    return ((int (*)({words}))call.real)({", ".join(p.name for p in parameters)});
+  call.pc = (uintptr_t)__builtin_return_address(0);
+  return wrap_{_short(name)}(&call{typed});
+}}
+"""
+
+
+def _features(declared: dict[str, list[str]], header: str) -> str:
+    macros = set(re.findall(r"^#define (MPI_\w+)", header, re.MULTILINE))
+    datatypes = [f"X(MPI_{name})" for name in PREDEFINED_DATATYPES if f"MPI_{name}" in macros]
+    lines = [f"#define HAVE_{name}" for name in declared]
+    return "\n".join([*lines, f"#define PREDEFINED_DATATYPES(X) {' '.join(datatypes)}", ""])
+
+
+def generate(header: str) -> dict[str, str]:
+    """The generated sources by file name. `header` is mpi.h after `cc -E -dD`."""
+    declared = declared_calls(re.sub(r"^#.*", "", header, flags=re.MULTILINE))
+    rows = {name: row for name, row in rows_by_name().items() if name in declared}
+    by_hand = []
+    parts = [_PREAMBLE] * WRAPPER_FILES
+    for number, (name, row) in enumerate(rows.items()):
+        parameters = _name_parameters(row, declared[name])
+        if row.by_hand:
+            by_hand.append(f"{_signature(name, parameters)};")
+        parts[number % WRAPPER_FILES] += (
+            ("" if row.by_hand else _wrapper(name, row, parameters))
+            + _entry(name, name, row, parameters)
+            + _entry(f"P{name}", name, row, parameters)
+        )
+    calls = [
+        '#include "binding.h"',
+        '#include "call.h"',
+        f"enum {{ CALL_NONE, {', '.join(f'CALL_{_short(name)}' for name in rows)} }};",
+        f'#define CALL_NAMES "? {" ".join(rows)}"',
+        *by_hand,
+    ]
+    return {
+        "mpi_features.h": _features(declared, header),
+        "calls.h": "\n".join(calls) + "\n",
+        **{f"wrappers{number}.c": text for number, text in enumerate(parts)},
+    }

@@ -1,0 +1,28 @@
+"""Plain records of a job. Readers make them; analyses and renderers take nothing else."""
+
+from .code import Frame, Owner, Site
+from .findings import Finding, Location, Severity
+from .job import Job, Observation, Rank, Thread
+from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request, Run
+
+__all__ = [
+    "Arguments",
+    "Buffer",
+    "Call",
+    "Comm",
+    "Datatype",
+    "Finding",
+    "Frame",
+    "Job",
+    "Location",
+    "Observation",
+    "Operand",
+    "Owner",
+    "Peer",
+    "Rank",
+    "Request",
+    "Run",
+    "Severity",
+    "Site",
+    "Thread",
+]

@@ -1,0 +1,63 @@
+"""Places in the program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+Owner = Literal["user", "library", "mpi", "python", "runtime"]
+
+
+class Frame(NamedTuple):
+    function: str | None
+    file: str | None = None
+    line: int | None = None
+    module: str | None = None  # None for a Python frame
+    offset: int = 0  # in the module
+    owner: Owner = "user"
+    text: str | None = None  # the source line, for the user's own frames
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """Equal for frames that a reader would call the same place."""
+        return (self.file, self.line) if self.line else (self.module, self.offset)
+
+
+class Site:
+    """A stack, innermost frame first. Looking up its source lines waits until someone asks."""
+
+    def __init__(self, stack: Sequence[Frame] | Callable[[], Sequence[Frame]] = ()) -> None:
+        self._stack = stack
+
+    @cached_property
+    def stack(self) -> tuple[Frame, ...]:
+        return tuple(self._stack() if callable(self._stack) else self._stack)
+
+    @cached_property
+    def where(self) -> Frame | None:
+        """The frame to show: the innermost of the user's own, or else the nearest thing to it."""
+        own = [frame for frame in self.stack if frame.owner == "user"]
+        outside_mpi = [frame for frame in self.stack if frame.owner in ("user", "library")]
+        choices = (
+            [frame for frame in own if frame.line],
+            [frame for frame in own if frame.function],
+            [frame for frame in outside_mpi if frame.function],
+            own,
+            outside_mpi,
+            self.stack,
+        )
+        return next((frames[0] for frames in choices if frames), None)
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        return self.where.place if self.where else ()
+
+    @property
+    def callers(self) -> list[Frame]:
+        """The user's frames beyond `where`."""
+        beyond = self.stack[self.stack.index(self.where) + 1 :] if self.where else ()
+        return [frame for frame in beyond if frame.owner == "user" and frame.line]
+
+
+NOWHERE = Site()

@@ -1,0 +1,77 @@
+"""A job at one moment."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .code import NOWHERE, Site
+from .findings import Finding
+from .mpi import Call, Comm, Datatype, Request
+
+
+@dataclass
+class Thread:
+    tid: int
+    history: list[Call] = field(default_factory=list)  # oldest first
+    stack: Site | None = None  # only if a debugger took it
+
+    @property
+    def call(self) -> Call | None:
+        """The MPI call that it is in."""
+        return self.history[-1] if self.history and self.history[-1].state == "running" else None
+
+
+class Observation(NamedTuple):
+    """Something wrong that the shim saw, before it is put into words and folded over ranks."""
+
+    kind: str
+    role: Literal["send", "recv"]
+    site: Site
+    posted: Request
+    times: int = 1
+    offset: int = 0
+    bytes: int = 0
+
+
+@dataclass
+class Rank:
+    rank: int
+    pid: int = 0
+    host: str = ""
+    alive: bool = True
+    # "unrecorded": it runs without the shim, or its state cannot be read.
+    phase: Literal["starting", "running", "finalized", "unrecorded"] = "running"
+    exited: bool = False
+    level: str = "check"
+    library: str = ""
+    world_size: int = 0
+    thread_multiple: bool = False
+    threads: list[Thread] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)  # oldest first
+    comms: list[Comm] = field(default_factory=list)
+    datatypes: list[Datatype] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
+    gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
+
+    @property
+    def lead_thread(self) -> Thread | None:
+        """The thread that speaks for the rank: one that is in MPI, the main thread first."""
+        return min(self.threads, key=lambda t: (t.call is None, t.tid != self.pid), default=None)
+
+    @property
+    def stack(self) -> Site:
+        """The lead thread's stack: a debugger's, or else the one recorded with its MPI call."""
+        thread = self.lead_thread
+        if thread and thread.stack:
+            return thread.stack
+        return thread.call.site if thread and thread.call else NOWHERE
+
+
+@dataclass
+class Job:
+    """The ranks of one MPI_COMM_WORLD."""
+
+    ranks: list[Rank]
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what could not be shown, and the remedy

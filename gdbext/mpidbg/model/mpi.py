@@ -1,0 +1,175 @@
+"""MPI's objects and calls, as one rank saw them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Union
+
+from .code import NOWHERE, Site
+
+# A world rank, or: MPI_ANY_SOURCE, MPI_PROC_NULL, MPI_ROOT, and a process that has no world rank.
+Peer = Union[int, Literal["any", "null", "root", "unknown"]]
+
+
+@dataclass(eq=False)
+class Comm:
+    """A communicator, window or file."""
+
+    kind: Literal["intra", "inter", "window", "file"]
+    identity: int  # equal on all its members; 0 where that cannot be known
+    members: tuple[range, ...]  # world ranks, in order; negative for another world's
+    remote_members: tuple[range, ...] = ()
+    rank: int = 0
+    given_name: str = ""
+    call: str = ""
+    site: Site = NOWHERE
+    handle: int = 0
+    fortran: int = -1
+    freed: bool = False
+
+    @property
+    def name(self) -> str:
+        noun = self.kind if self.kind in ("window", "file") else "comm"
+        mark = f"{self.identity >> 40:06x}" if self.identity else "external"
+        return self.given_name or f"{noun}-{mark}"
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.members))
+
+    def world_ranks(self, remote: bool = False) -> Iterator[int]:
+        for run in self.remote_members if remote else self.members:
+            yield from run
+
+    def world_rank_of(self, peer: int) -> Peer:
+        for run in self.remote_members or self.members:
+            if 0 <= peer < len(run):
+                return run[peer] if run[peer] >= 0 else "unknown"
+            peer -= len(run)
+        return "unknown"
+
+
+class Run(NamedTuple):
+    """`blocks` stretches of `length` bytes, `stride` apart."""
+
+    offset: int
+    length: int
+    stride: int = 0
+    blocks: int = 1
+
+
+@dataclass(eq=False)
+class Datatype:
+    size: int
+    extent: int
+    runs: tuple[Run, ...] | None  # None if the layout is not known
+    given_name: str = ""
+    constructor: str = ""  # empty for a predefined type
+    element: str | None = None  # the one predefined type that it is made of, if there is just one
+    site: Site = NOWHERE
+    handle: int = 0
+    fortran: int = -1
+    freed: bool = False
+
+    @property
+    def name(self) -> str:
+        if self.given_name or not self.constructor:
+            return self.given_name or f"a {self.size}-byte type"
+        return f"{self.constructor} of {self.element}" if self.element else self.constructor
+
+
+class Buffer(NamedTuple):
+    """Memory that a request hands to MPI. Its datatype's layout is known."""
+
+    role: Literal["send", "recv"]
+    address: int
+    elements: int
+    datatype: Datatype
+
+    @property
+    def bytes(self) -> int:
+        return self.elements * self.datatype.size
+
+    @property
+    def is_dense(self) -> bool:
+        runs = self.datatype.runs or ()
+        return len(runs) == 1 and runs[0].blocks == 1 and runs[0].length == self.datatype.extent
+
+    def stretches(self) -> Iterator[tuple[int, int]]:
+        """The start and end of each run of bytes."""
+        if self.is_dense:
+            yield self.last_stretch()
+            return
+        for element in range(self.elements):
+            for run in self.datatype.runs or ():
+                first = self.address + element * self.datatype.extent + run.offset
+                for block in range(run.blocks):
+                    yield first + block * run.stride, first + block * run.stride + run.length
+
+    def last_stretch(self) -> tuple[int, int]:
+        run = (self.datatype.runs or (Run(0, 0),))[-1]
+        start = self.address + run.offset + (run.blocks - 1) * run.stride
+        last = start + (self.elements - 1) * self.datatype.extent
+        return start if self.is_dense else last, last + run.length
+
+
+class Operand(NamedTuple):
+    """One direction of a call. What the call does not have is None."""
+
+    peer: Peer | None = None
+    local_peer: int | None = None  # as the program wrote it
+    tag: int | Literal["any"] | None = None
+    address: int | None = None
+    elements: int | None = None
+    datatype: Datatype | None = None
+    bytes: int | None = None
+
+
+class Arguments(NamedTuple):
+    comm: Comm | None = None
+    send: Operand | None = None
+    recv: Operand | None = None
+    root: Peer | None = None
+    op: str | None = None
+
+    @property
+    def main(self) -> Operand:
+        return self.send or self.recv or Operand()
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: Arguments
+    site: Site = NOWHERE
+    state: Literal["running", "returned", "empty", "failed", "abandoned"] = "returned"
+    number: int = 0  # its place among its thread's calls
+    repeats: int = 0  # further empty polls folded into it
+    request: int = 0  # the number of the request that it made, or of the first it was given
+    request_count: int = 0
+
+
+class Request(NamedTuple):
+    number: int
+    call: str
+    arguments: Arguments
+    site: Site = NOWHERE
+    state: Literal["active", "inactive", "done", "matched"] = "active"
+    persistent: bool = False
+    cancelled: bool = False
+    start_site: Site | None = None
+    awaited_by: int | None = None  # the id of the thread that is waiting for it or testing it
+    handle: int | None = None
+    fortran: int | None = None
+
+    @property
+    def peer(self) -> Peer | None:
+        return self.arguments.main.peer
+
+    @property
+    def tag(self) -> int | str | None:
+        return self.arguments.main.tag
+
+    @property
+    def bytes(self) -> int | None:
+        return self.arguments.main.bytes

@@ -1,0 +1,128 @@
+"""The short phrases that findings, listings and gdb all use for MPI's objects."""
+
+from __future__ import annotations
+
+import os
+
+from .model import Arguments, Call, Comm, Datatype, Frame, Operand, Peer, Site
+from .rankset import name_ranks
+
+_SPECIAL_PEERS = {"any": "any rank", "null": "MPI_PROC_NULL", "root": "MPI_ROOT"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def describe_frame(frame: Frame | None) -> str:
+    if frame is None:
+        return "an unknown place"
+    function = frame.function and (frame.function + "()" * (frame.function[0] != "<"))
+    if frame.file and frame.line:
+        place = f"{os.path.basename(frame.file)}:{frame.line}"
+        return f"{place} in {function}" if function else place
+    if frame.module:
+        place = f"{os.path.basename(frame.module)}+{frame.offset:#x}"
+        return f"{function} at {place}" if function else place
+    return frame.function or f"{frame.offset:#x}"
+
+
+def describe_site(site: Site) -> str:
+    return describe_frame(site.where)
+
+
+def called_from(site: Site) -> list[str]:
+    """One line, or none if the site's function has no caller of the user's."""
+    callers = ", ".join(map(describe_frame, site.callers[:2]))
+    return [f"called from {callers}"] if callers else []
+
+
+def short_site(site: Site) -> str:
+    """For the middle of a sentence."""
+    frame = site.where
+    return describe_frame(frame._replace(function=None) if frame and frame.line else frame)
+
+
+def describe_peer(peer: Peer, local: int | None = None) -> str:
+    if peer == "unknown":
+        return "an unknown rank" if local is None else f"rank {local} of the communicator"
+    return f"rank {peer}" if isinstance(peer, int) else _SPECIAL_PEERS[peer]
+
+
+def _describe_operand(operand: Operand, role: str, both: bool, typed: bool) -> list[str]:
+    words = []
+    if operand.elements is not None:
+        size = "?" if operand.bytes is None else operand.bytes
+        words.append("1 byte" if size == 1 else f"{size} bytes")
+        if typed and operand.datatype:
+            words.append(f"({operand.elements} x {operand.datatype.name})")
+        if typed:
+            words.append(f"at {operand.address:#x}")
+    if operand.peer is not None:
+        words += [
+            "to" if role == "send" else "from",
+            describe_peer(operand.peer, operand.local_peer),
+        ]
+    elif both:
+        words.append("out" if role == "send" else "in")
+    tag = "any tag" if operand.tag == "any" else f"tag {operand.tag}"
+    return [" ".join(words)] + [tag] * (operand.tag is not None)
+
+
+def describe_transfer(arguments: Arguments, role: str | None = None, typed: bool = False) -> str:
+    """'8192 bytes to rank 1, tag 0, MPI_COMM_WORLD'. `typed` adds the datatype and the address."""
+    both = {"send": arguments.send, "recv": arguments.recv}
+    operands = {name: operand for name, operand in both.items() if operand}
+    if role in operands:
+        operands = {role: operands[role]}
+    parts = [
+        part
+        for name, operand in operands.items()
+        for part in _describe_operand(operand, name, len(operands) > 1, typed)
+    ]
+    if arguments.op:
+        parts.append(arguments.op)
+    if arguments.root is not None:
+        parts.append(f"root {describe_peer(arguments.root).removeprefix('rank ')}")
+    if arguments.comm:
+        parts.append(arguments.comm.name)
+    return ", ".join(filter(None, parts))
+
+
+def describe_call(call: Call, typed: bool = False) -> str:
+    details = describe_transfer(call.arguments, typed=typed)
+    if call.request_count:
+        more = f" and {call.request_count - 1} more" * (call.request_count > 1)
+        details = f"request #{call.request}{more}"
+    return f"{call.name}({details})"
+
+
+def describe_members(comm: Comm) -> str:
+    def group(remote: bool) -> str:
+        ranks = list(comm.world_ranks(remote))
+        known = [rank for rank in ranks if rank >= 0]
+        parts = [name_ranks(known)] if known else []
+        if known != sorted(known):
+            order = ",".join(map(str, known[:8])) + ",..." * (len(known) > 8)
+            parts[0] += f" (in the order {order})"
+        if len(known) < len(ranks):
+            parts.append(f"{len(ranks) - len(known)} of another job")
+        return " and ".join(parts)
+
+    return f"{group(False)} with {group(True)}" if comm.kind == "inter" else group(False)
+
+
+def describe_datatype(datatype: Datatype) -> str:
+    text = f"{datatype.name}: {counted(datatype.size, 'byte')}"
+    if not datatype.constructor:
+        return text
+    shown = [
+        f"{run.blocks} x {run.length} bytes every {run.stride} from {run.offset}"
+        if run.blocks > 1
+        else f"{run.length} bytes at {run.offset}"
+        for run in (datatype.runs or ())[:4]
+    ]
+    if datatype.runs is None or len(datatype.runs) > len(shown):
+        shown.append("..." if shown else "layout unknown")
+    made = f"committed at {short_site(datatype.site)}"
+    return f"{text}, extent {datatype.extent} [{', '.join(shown)}], {made}"

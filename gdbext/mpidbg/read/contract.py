@@ -1,0 +1,74 @@
+"""The layout of a state file, read from the shim's own header so that the two cannot drift."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections import namedtuple
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from ..paths import SHIM_SOURCES
+
+_SCALARS = {
+    **{f"int{8 * struct.calcsize(code)}_t": code for code in "bhiq"},
+    **{f"uint{8 * struct.calcsize(code)}_t": code for code in "BHIQ"},
+    "char": "c",
+}
+_FIELD = re.compile(r"(?:struct mpidbg_)?(\w+) (\w+)(?:\[(\w+)\])?;")
+
+_SOURCE = re.sub(r"/\*.*?\*/", "", (SHIM_SOURCES / "state.h").read_text(), flags=re.DOTALL)
+
+
+def _parse_enums() -> dict[str, dict[str, int]]:
+    enums: dict[str, dict[str, int]] = {}
+    for name, body in re.findall(r"enum mpidbg_(\w+) \{(.*?)\}", _SOURCE, re.DOTALL):
+        members = re.findall(r"MPIDBG_(\w+)(?: = (\d+))?", body)
+        enums[name] = {member: int(value or i) for i, (member, value) in enumerate(members)}
+    return enums
+
+
+_ENUMS = _parse_enums()
+
+# Macros and enumerators, without their MPIDBG_.
+CONSTANTS = {
+    name: int(text, 0) for name, text in re.findall(r"#define MPIDBG_(\w+) (\w+)", _SOURCE)
+}
+CONSTANTS.update(pair for members in _ENUMS.values() for pair in members.items())
+
+
+@cache
+def names_of(enum: str) -> dict[int, Any]:
+    """Value to name, in lower case and without the prefix: 1 is 'check' for the enum 'level'."""
+    return {value: name.partition("_")[2].lower() for name, value in _ENUMS[enum].items()}
+
+
+class Struct:
+    """One struct. Arrays and nested structs come out as bytes, for their own Struct to unpack."""
+
+    def __init__(self, name: str) -> None:
+        body = re.findall(rf"struct mpidbg_{name} \{{(.*?)\}};", _SOURCE, re.DOTALL)[0]
+        codes = "<"
+        self.offsets: dict[str, int] = {}
+        for type_, field, length in _FIELD.findall(body):
+            self.offsets[field] = struct.calcsize(codes)
+            code = _SCALARS.get(type_) or f"{layout(type_).size}s"
+            if length:
+                count = CONSTANTS.get(length.removeprefix("MPIDBG_")) or int(length)
+                code = f"{count * struct.calcsize(code)}s"
+            codes += code
+        self._struct = struct.Struct(codes)
+        self._record: Any = namedtuple(name, self.offsets)  # type: ignore[misc]
+        self.size = self._struct.size
+
+    def unpack(self, data: bytes, offset: int = 0) -> Any:
+        return self._record._make(self._struct.unpack_from(data, offset))
+
+    def unpack_all(self, data: bytes) -> Iterator[Any]:
+        return map(self._record._make, self._struct.iter_unpack(data))
+
+
+@cache
+def layout(name: str) -> Struct:
+    return Struct(name)

@@ -1,0 +1,152 @@
+"""Finds the user's jobs on this node, and the job that a pid belongs to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import DamagedError, UsageError
+from . import procfs
+from .folders import JobFolder, job_folder, job_folders
+from .state import NotReadyError, State, StateFile
+
+_RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"
+
+
+@dataclass
+class RankProcess:
+    rank: int
+    pid: int
+    start_time: int
+    state: State | None = None
+    path: Path | None = None
+
+    @property
+    def alive(self) -> bool:
+        return procfs.is_running(self.pid, self.start_time)
+
+
+@dataclass
+class LiveJob:
+    """The local processes of one MPI_COMM_WORLD."""
+
+    ranks: list[RankProcess]
+    folder: JobFolder | None = None
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def living(self) -> list[RankProcess]:
+        return [rank for rank in self.ranks if rank.alive]
+
+    @property
+    def launcher(self) -> int | None:
+        """The nearest process above all its ranks."""
+        lines = [list(procfs.ancestors(rank.pid))[1:] for rank in self.living]
+        return next(
+            (pid for line in lines[:1] for pid in line if all(pid in o for o in lines)), None
+        )
+
+
+def jobs_in(folder: JobFolder) -> list[LiveJob]:
+    """Also those that have ended. A script may start several."""
+    worlds: dict[str, LiveJob] = {}
+    damaged = []
+    for path in folder.state_files():
+        try:
+            state = State(StateFile(path))
+            header = state.header
+            world = worlds.setdefault(state.text(header.world), LiveJob([], folder))
+            rank = RankProcess(max(header.rank, 0), header.pid, header.start_time, state, path)
+            world.ranks.append(rank)
+        except (NotReadyError, FileNotFoundError):
+            continue
+        except (DamagedError, OSError) as error:
+            pid = path.name.partition(".")[0]
+            damaged.append(f"the state of process {pid} cannot be read: {error}")
+    jobs = sorted(worlds.values(), key=lambda job: min(rank.start_time for rank in job.ranks))
+    for job in jobs:
+        job.ranks.sort(key=lambda rank: rank.rank)
+    if damaged:
+        jobs = jobs or [LiveJob([], folder)]
+        jobs[-1].problems += damaged
+    return jobs
+
+
+def _launched_processes() -> Iterable[list[RankProcess]]:
+    """Ranks by the launchers' own variables, which finds those without the shim too."""
+    variables = {pid: procfs.environment(pid) for pid in procfs.own_pids()}
+    ranks = {
+        pid: int(text)
+        for pid, found in variables.items()
+        for text in [next((found[name] for name in _RANK_VARIABLES if name in found), "")]
+        if text.isdecimal()
+    }
+    worlds: dict[int, dict[int, list[tuple[bool, int, int]]]] = {}
+    for pid, rank in ranks.items():
+        line = list(procfs.ancestors(pid))
+        launcher = next((above for above in line if above not in ranks), 0)
+        has_mpi = any(
+            os.path.basename(path).startswith(("libmpi.", "libmpich", "libmpi_"))
+            for path in procfs.Mappings(pid).paths
+        )
+        # Wrapper scripts carry the same variables, and so do a rank's children.
+        depth = -len(line) if has_mpi else len(line)
+        worlds.setdefault(launcher, {}).setdefault(rank, []).append((has_mpi, depth, pid))
+    for world in worlds.values():
+        chosen = ((rank, procfs.process(max(world[rank])[2])) for rank in sorted(world))
+        yield [RankProcess(rank, found.pid, found.start_time) for rank, found in chosen if found]
+
+
+def live_jobs(unrecorded: bool = True) -> list[LiveJob]:
+    """With `unrecorded`, also ranks and whole jobs of which the shim has no readable state."""
+    launched = [ranks for ranks in _launched_processes() if ranks] if unrecorded else []
+    folders = {folder.path: folder for folder in job_folders()}
+    homes = [
+        job_folder(Path(procfs.environment(ranks[0].pid).get("MPIDBG_JOB", "/")))
+        for ranks in launched
+    ]
+    folders.update((home.path, home) for home in homes if home)
+    recorded = [job for folder in folders.values() for job in jobs_in(folder)]
+    jobs = [job for job in recorded if job.living]
+    for ranks, home in zip(launched, homes):
+        pids = {rank.pid for rank in ranks}
+        job = next((job for job in jobs if any(rank.pid in pids for rank in job.ranks)), None)
+        if job:
+            known = {rank.rank for rank in job.ranks}
+            job.ranks += [rank for rank in ranks if rank.rank not in known]
+            job.ranks.sort(key=lambda rank: rank.rank)
+        else:
+            problems = [p for job in recorded if job.folder == home for p in job.problems]
+            jobs.append(LiveJob(ranks, home, problems))
+    return jobs
+
+
+def _belongs(pid: int, job: LiveJob) -> bool:
+    return any(pid in procfs.ancestors(rank.pid) for rank in job.living)
+
+
+def find_job(pid: int | None) -> LiveJob:
+    """The job of a launcher, an `mpidbg run` or any rank; without a pid, the user's only job."""
+    jobs = live_jobs()
+    if pid is None:
+        jobs = [job for job in jobs if job.folder] or jobs
+        if not jobs:
+            raise UsageError(
+                "you have no MPI job on this node; start one with `mpidbg run -- mpirun ...`"
+            )
+    elif not procfs.process(pid):
+        raise UsageError(f"there is no process {pid}; `mpidbg ps` lists your jobs")
+    else:
+        own = [job for job in jobs if any(rank.pid == pid for rank in job.ranks)]
+        jobs = own or [job for job in jobs if _belongs(pid, job)]
+        if not jobs:
+            raise UsageError(
+                f"process {pid} is not part of a running MPI job of yours;"
+                " `mpidbg ps` lists your jobs"
+            )
+    if len(jobs) > 1:
+        pids = ", ".join(str(rank.pid) for job in jobs for rank in job.living[:1])
+        raise UsageError(f"there are {len(jobs)} jobs; name one by a pid: {pids} (see `mpidbg ps`)")
+    return jobs[0]

@@ -1,0 +1,130 @@
+"""The little that we need from ELF files. gdb's Python has no packages to do it for us."""
+
+from __future__ import annotations
+
+import os
+import struct
+from bisect import bisect_right
+from functools import cached_property
+from typing import NamedTuple
+
+from ..errors import DamagedError
+
+_LARGEST_SECTION = 1 << 30
+_PT_LOAD, _PT_INTERP = 1, 3
+_DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
+_STT_FUNC, _STT_GNU_IFUNC = 2, 10
+
+
+class _Section(NamedTuple):
+    offset: int
+    size: int
+
+
+class Symbol(NamedTuple):
+    address: int
+    size: int
+    name: str
+
+
+def _string_at(strings: bytes, offset: int) -> str:
+    return os.fsdecode(strings[offset : strings.find(b"\0", offset)])
+
+
+class Elf:
+    """A 64-bit little-endian executable or library."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        header = self._read(0, 64) if os.path.isfile(path) else b""
+        if not header.startswith(b"\x7fELF\x02\x01") or len(header) < 64:
+            raise DamagedError(f"{path} is not a 64-bit program or library")
+        segments, sections, segment_count, section_count, names = struct.unpack_from(
+            "<32xQQ8xH2xHH", header
+        )
+        self._segments = self._table("<I4xQQ32x", _Section(segments, 56 * segment_count))
+        entries = self._table("<I20xQQ24x", _Section(sections, 64 * section_count))
+        strings = self._read(*entries[names][1:]) if names < len(entries) else b""
+        self._sections = {_string_at(strings, name): _Section(*rest) for name, *rest in entries}
+
+    def _read(self, offset: int, size: int) -> bytes:
+        with open(self.path, "rb") as file:
+            if offset > os.fstat(file.fileno()).st_size:
+                return b""
+            return os.pread(file.fileno(), min(size, _LARGEST_SECTION), offset)
+
+    def _table(self, layout: str, section: _Section | None) -> list[tuple[int, ...]]:
+        data = self._read(*section) if section else b""
+        return list(
+            struct.iter_unpack(layout, data[: len(data) - len(data) % struct.calcsize(layout)])
+        )
+
+    def _content(self, name: str) -> bytes:
+        return self._read(*self._sections[name]) if name in self._sections else b""
+
+    def _dynamic_strings(self, *tags: int) -> list[str]:
+        strings = self._content(".dynstr")
+        entries = self._table("<QQ", self._sections.get(".dynamic"))
+        return [_string_at(strings, value) for tag, value in entries if tag in tags]
+
+    def needed(self) -> list[str]:
+        return self._dynamic_strings(_DT_NEEDED)
+
+    def search_path(self) -> list[str]:
+        origin = os.path.dirname(os.path.realpath(self.path))
+        paths = ":".join(self._dynamic_strings(_DT_RPATH, _DT_RUNPATH))
+        return paths.replace("${ORIGIN}", origin).replace("$ORIGIN", origin).split(":")
+
+    @property
+    def is_static(self) -> bool:
+        return all(kind != _PT_INTERP for kind, _, _ in self._segments)
+
+    @property
+    def is_stripped(self) -> bool:
+        return ".symtab" not in self._sections
+
+    @property
+    def may_have_lines(self) -> bool:
+        """Whether it has line tables, or a separate file with them may be installed."""
+        folder = os.path.dirname(os.path.realpath(self.path))
+        linked = _string_at(self._content(".gnu_debuglink"), 0) or "?"
+        separate = (
+            f"/usr/lib/debug/.build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug",
+            *(
+                f"{place}/{linked}"
+                for place in (folder, f"{folder}/.debug", f"/usr/lib/debug{folder}")
+            ),
+        )
+        has_own = ".debug_line" in self._sections or ".zdebug_line" in self._sections
+        return has_own or any(map(os.path.exists, separate))
+
+    @property
+    def build_id(self) -> str:
+        return self._content(".note.gnu.build-id")[16:48].hex()
+
+    @property
+    def first_address(self) -> int:
+        """Where the start of the file lies, relative to the load bias."""
+        return next((at - offset for kind, offset, at in self._segments if kind == _PT_LOAD), 0)
+
+    @cached_property
+    def _functions(self) -> tuple[list[tuple[int, int, int]], bytes]:
+        table, strings = (".dynsym", ".dynstr") if self.is_stripped else (".symtab", ".strtab")
+        return sorted(
+            (address, size, name)
+            for name, info, section, address, size in self._table(
+                "<IBxHQQ", self._sections.get(table)
+            )
+            if section and size and info & 15 in (_STT_FUNC, _STT_GNU_IFUNC)
+        ), self._content(strings)
+
+    def function_at(self, address: int) -> Symbol | None:
+        """Only one that really covers the address: the nearest of a stripped file is a lie."""
+        functions, strings = self._functions
+        position = bisect_right(functions, (address + 1,))
+        start, size, name = functions[position - 1] if position else (0, 0, 0)
+        return Symbol(start, size, _string_at(strings, name)) if address < start + size else None
+
+    def defines(self, *names: str) -> bool:
+        functions, strings = self._functions
+        return any(_string_at(strings, name) in names for _, _, name in functions)

@@ -1,0 +1,70 @@
+"""Job folders: one private folder for each `mpidbg run`, on storage local to the node."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from . import procfs
+
+_NAME = re.compile(r"mpidbg-(\d+)-(\d+)-(\d+)-\w+")
+
+
+def candidate_roots() -> list[Path]:
+    """Where job folders may be, best first."""
+    chosen = os.environ.get("MPIDBG_STATE_DIR")
+    roots = [chosen] if chosen else ["/dev/shm", os.environ.get("TMPDIR") or "/tmp", "/tmp"]
+    return list(dict.fromkeys(Path(root).absolute() for root in roots))
+
+
+def _pid_space() -> int:
+    """Pids mean nothing on another node or in another container, which may share the storage."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    return int(boot[:8], 16) ^ os.stat("/proc/self/ns/pid").st_ino
+
+
+def folder_prefix() -> str:
+    """For a folder of this process. The name says whose it is even when the disk is full."""
+    me = procfs.process(os.getpid())
+    return f"mpidbg-{_pid_space()}-{os.getpid()}-{me.start_time if me else 0}-"
+
+
+class JobFolder(NamedTuple):
+    path: Path
+    owner: int  # the pid of its `mpidbg run`
+    owner_start_time: int
+
+    @property
+    def is_supervised(self) -> bool:
+        return procfs.is_running(self.owner, self.owner_start_time)
+
+    def state_files(self) -> list[Path]:
+        return sorted(self.path.glob("*.state"))
+
+    def notice(self, topic: str) -> str | None:
+        try:
+            return os.readlink(self.path / f"{topic}.notice")
+        except OSError:
+            return None
+
+
+def job_folder(path: Path) -> JobFolder | None:
+    """None unless it is a job folder of this user, on this node."""
+    match = _NAME.fullmatch(path.name)
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    private = stat.S_ISDIR(status.st_mode) and not status.st_mode & 0o077
+    if not match or not private or status.st_uid != os.getuid() or int(match[1]) != _pid_space():
+        return None
+    return JobFolder(path, int(match[2]), int(match[3]))
+
+
+def job_folders() -> Iterator[JobFolder]:
+    for root in candidate_roots():
+        yield from filter(None, map(job_folder, sorted(root.glob("mpidbg-*"))))

@@ -1,0 +1,104 @@
+"""Asks gdb, or else binutils, for the source lines of offsets in a file."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..errors import MpidbgError
+from ..paths import PACKAGE, find_gdb
+
+_TOOL_SECONDS = 120
+_FILE_AND_LINE = re.compile(r"(.+):(\d+)(?: \(discriminator \d+\))?")
+_FAILURES = OSError, subprocess.TimeoutExpired
+
+
+class Place(NamedTuple):
+    function: str | None
+    file: str | None = None
+    line: int | None = None
+
+
+def plain_name(function: str) -> str:
+    """The name as its author wrote it: no parameters, template arguments or compiler suffixes."""
+    name = re.sub(r" \[clone [^]]*\]|\[abi:\w+\]|\(anonymous namespace\)::", "", function)
+    name = re.sub(r"(\.(part|isra|constprop|cold|lto_priv|_omp_fn))(\.\d+)?|\.\d+$", "", name)
+    name = re.sub(r"^__(\w+)_MOD_(\w+)$", r"\1::\2", name)
+    name, operator = [*re.split(r"(\boperator\b ?(?:\(\)|[^(]*))", name, maxsplit=1), ""][:2]
+    for pattern in r"<[^<>]*>", r"\([^()]*\)":
+        while re.search(pattern, name):
+            name = re.sub(pattern, "", name)
+    # A template function comes with its return type first.
+    return name.removesuffix(" const").rpartition(" ")[2] + operator
+
+
+def _ask(command: Sequence[str], question: str) -> str:
+    done = subprocess.run(
+        command,
+        input=os.fsencode(question),
+        capture_output=True,
+        env={**os.environ, "LC_ALL": "C.UTF-8", "DEBUGINFOD_URLS": ""},
+        timeout=_TOOL_SECONDS,
+    )
+    return os.fsdecode(done.stdout)
+
+
+def _place(function: str | None, file: str, line: int) -> Place:
+    return Place(plain_name(function) if function else None, os.path.normpath(file), line)
+
+
+def _by_gdb(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
+    script = str(PACKAGE / "commands/look_up_lines.py")
+    command = [
+        find_gdb(),
+        "-nx",
+        "-batch",
+        "-iex",
+        "set auto-load off",
+        "-x",
+        script,
+        f"--se={path}",
+    ]
+    answer = json.loads(_ask(command, json.dumps(offsets)).rstrip().rpartition("\n")[2])
+    return {offset: [_place(*place) for place in places] for offset, places in answer if places}
+
+
+def _by_addr2line(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
+    question = "".join(f"{offset:#x}\n" for offset in offsets)
+    lines = iter(_ask(["addr2line", "-afiC", "-e", path], question).split("\n"))
+    places: dict[int, list[Place]] = {}
+    offset = 0
+    for function in lines:
+        if re.fullmatch("0x[0-9a-f]+", function):
+            offset = int(function, 16)
+        elif (match := _FILE_AND_LINE.fullmatch(next(lines, ""))) and int(match[2]):
+            place = _place(function.strip("?"), match[1], int(match[2]))
+            places.setdefault(offset, []).append(place)
+    return places
+
+
+def source_lines(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
+    """For the offsets that have any. Innermost first, through inlined functions."""
+    try:
+        # gdb comes first: binutils 2.40 puts a header's first function in the including file.
+        return _by_gdb(path, offsets)
+    except (MpidbgError, ValueError, *_FAILURES):
+        try:
+            return _by_addr2line(path, offsets)
+        except _FAILURES as error:
+            raise MpidbgError("source lines need gdb or addr2line: install one") from error
+
+
+def demangle(names: Iterable[str]) -> dict[str, str]:
+    spelled = {name: name for name in names}
+    mangled = [name for name in spelled if name.startswith("_Z")]
+    try:
+        if mangled:
+            spelled.update(zip(mangled, _ask(["c++filt"], "\n".join(mangled)).splitlines()))
+    except _FAILURES:
+        pass  # a mangled name is still a name
+    return {name: plain_name(text) for name, text in spelled.items()}

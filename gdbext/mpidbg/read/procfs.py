@@ -1,0 +1,128 @@
+"""What Linux says about processes."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import DamagedError
+from .elf import Elf
+from .symbols import Address, Module
+
+
+class Process(NamedTuple):
+    pid: int
+    state: str
+    parent: int
+    start_time: int
+
+
+def _read(pid: int, name: str) -> bytes:
+    """Empty if the process is gone or is not ours."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
+
+
+def process(pid: int) -> Process | None:
+    """None also for a zombie."""
+    fields = _read(pid, "stat").rpartition(b")")[2].split()
+    if not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1):
+        return None
+    return Process(pid, fields[0].decode(), int(fields[1]), int(fields[19]))
+
+
+def is_running(pid: int, start_time: int) -> bool:
+    found = process(pid)
+    return found is not None and found.start_time == start_time
+
+
+def ancestors(pid: int) -> Iterator[int]:
+    """Nearest first, starting with the process itself."""
+    while found := process(pid):
+        yield pid
+        pid = found.parent
+
+
+def own_pids() -> Iterator[int]:
+    for entry in os.scandir("/proc"):
+        try:
+            if entry.name.isdigit() and entry.stat().st_uid == os.getuid():
+                yield int(entry.name)
+        except OSError:
+            continue
+
+
+def command_line(pid: int) -> list[str]:
+    return os.fsdecode(_read(pid, "cmdline")).split("\0")[:-1]
+
+
+def environment(pid: int) -> dict[str, str]:
+    """As the process got it."""
+    entries = (entry.partition("=") for entry in os.fsdecode(_read(pid, "environ")).split("\0"))
+    return {name: value for name, equals, value in entries if name and equals}
+
+
+def tracer(pid: int) -> int:
+    return int(_read(pid, "status").partition(b"\nTracerPid:")[2].partition(b"\n")[0] or 0)
+
+
+def ptrace_scope() -> int:
+    """Yama's setting; 0 without Yama."""
+    path = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return int(path.read_text()) if path.exists() else 0
+
+
+class _Mapping(NamedTuple):
+    start: int
+    end: int
+    path: str
+    file_start: int  # where the beginning of that file is mapped
+
+
+class Mappings:
+    """Which file each address of a process comes from."""
+
+    def __init__(self, pid: int) -> None:
+        self._mappings: list[_Mapping] = []
+        self._modules: dict[str, tuple[Module, int]] = {}
+        self._pid = pid
+        file_starts: dict[str, int] = {}
+        for line in os.fsdecode(_read(pid, "maps")).split("\n"):
+            fields = line.split(maxsplit=5)
+            if len(fields) == 6 and fields[5].startswith("/"):
+                start, end = (int(part, 16) for part in fields[0].split("-"))
+                path = fields[5]
+                # The segments of a small file can all start in its first page.
+                follows = bool(self._mappings) and self._mappings[-1].path == path
+                if int(fields[2], 16) == 0 and not follows:
+                    file_starts[path] = start
+                self._mappings.append(_Mapping(start, end, path, file_starts.get(path, start)))
+
+    @property
+    def paths(self) -> set[str]:
+        return {mapping.path for mapping in self._mappings}
+
+    def _module(self, path: str) -> tuple[Module, Elf | None]:
+        original = path.removesuffix(" (deleted)")
+        try:
+            is_program = os.readlink(f"/proc/{self._pid}/exe") == path
+            elf = Elf(f"/proc/{self._pid}/exe" if is_program else path)
+            return Module(original, elf.build_id), elf
+        except (OSError, DamagedError):
+            return Module(original, "unknown"), None
+
+    def locate(self, pc: int, exact: bool) -> Address:
+        position = bisect_right(self._mappings, (pc + 1,))
+        if not position or pc >= self._mappings[position - 1].end:
+            return Address(None, pc, exact)
+        mapping = self._mappings[position - 1]
+        if mapping.path not in self._modules:
+            module, elf = self._module(mapping.path)
+            self._modules[mapping.path] = module, elf.first_address if elf else 0
+        module, first_address = self._modules[mapping.path]
+        return Address(module, pc - mapping.file_start + first_address, exact)

@@ -1,0 +1,299 @@
+"""Turns the records of one rank's state into the model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Literal
+
+from ..errors import DamagedError
+from ..model import (
+    Arguments,
+    Buffer,
+    Call,
+    Comm,
+    Datatype,
+    Observation,
+    Operand,
+    Peer,
+    Rank,
+    Request,
+    Run,
+    Site,
+    Thread,
+)
+from ..model.code import NOWHERE
+from .contract import CONSTANTS, layout, names_of
+from .state import State
+from .symbols import Address, Module, PythonFrame, Symbols
+
+MOST_RANKS = 1 << 24
+
+_OFFSET_MASK = (1 << CONSTANTS["OFFSET_BITS"]) - 1
+_HAS_DATA, _HAS_PEER, _HAS_TAG = (CONSTANTS[f"HAS_{name}"] for name in ("DATA", "PEER", "TAG"))
+_PERSISTENT, _CANCELLED, _NO_HANDLE = (
+    CONSTANTS[f"REQUEST_{name}"] for name in ("PERSISTENT", "CANCELLED", "NO_HANDLE")
+)
+
+
+def _name(enum: str, value: int) -> Any:
+    if value not in names_of(enum):
+        raise DamagedError(f"{value} is no {enum.replace('_', ' ')}")
+    return names_of(enum)[value]
+
+
+def _c_string(data: bytes) -> str:
+    return os.fsdecode(data.partition(b"\0")[0])
+
+
+class RankReader:
+    """Reads each part when it is first asked for, so make a new one after the rank has run."""
+
+    def __init__(self, state: State, symbols: Symbols) -> None:
+        state.refresh()
+        self.state = state
+        self._symbols = symbols
+        self._sites: dict[int, Site] = {0: NOWHERE}
+        self._modules: dict[int, Module | None] = {0: None}
+        self._call_names = state.text(state.header.call_names).split()
+
+    def call_name(self, number: int) -> str:
+        if number >= len(self._call_names):
+            raise DamagedError(f"{number} is no MPI call")
+        return self._call_names[number]
+
+    def _module(self, index: int) -> Module | None:
+        if index not in self._modules:
+            raw = self.state.record("modules", index)
+            is_python = index == self.state.header.python_module
+            build_id = raw.build_id[: raw.build_id_bytes].hex()
+            self._modules[index] = Module(self.state.text(raw.path), build_id, is_python)
+        return self._modules[index]
+
+    def _addresses(self, raw: Any) -> tuple[Address, ...]:
+        depth = min(raw.depth, CONSTANTS["STACK_DEPTH"])
+        words = memoryview(self.state.words(raw.frames, 8 * depth)).cast("Q")
+        return tuple(
+            Address(
+                self._module(word >> CONSTANTS["OFFSET_BITS"]),
+                word & _OFFSET_MASK,
+                exact=bool(raw.exact) and position == 0,
+            )
+            for position, word in enumerate(words)
+        )
+
+    def site(self, index: int) -> Site:
+        if index not in self._sites:
+            raw = self.state.record("sites", index)
+            python: tuple[PythonFrame, ...] = ()
+            if raw.native:
+                depth = min(raw.depth, CONSTANTS["STACK_DEPTH"])
+                python = tuple(
+                    PythonFrame(
+                        self.state.text(frame.file), self.state.text(frame.function), frame.line
+                    )
+                    for frame in self.state.array(raw.frames, "python_frame", depth)
+                )
+                raw = self.state.record("sites", raw.native)
+            self._sites[index] = self._symbols.site(self._addresses(raw), python)
+        return self._sites[index]
+
+    def _comm(self, raw: Any) -> Comm:
+        groups: tuple[list[range], list[range]] = [], []
+        for run in self.state.array(raw.members, "members", min(raw.member_runs, MOST_RANKS)):
+            step = run.step or -1  # only processes of another world repeat, and they are negative
+            groups[bool(run.remote)].append(range(run.first, run.first + step * run.count, step))
+        sizes = [sum(map(len, group)) for group in groups]
+        if sizes != [raw.size, raw.remote_size] or max(sizes) > MOST_RANKS:
+            raise DamagedError("a communicator's members do not add up")
+        return Comm(
+            kind=_name("comm_kind", raw.kind),
+            identity=raw.identity,
+            members=tuple(groups[0]),
+            remote_members=tuple(groups[1]),
+            rank=raw.rank,
+            given_name=_c_string(raw.name),
+            call=self.call_name(raw.call) if raw.call else "",
+            site=self.site(raw.site),
+            handle=raw.handle,
+            fortran=raw.fortran,
+            freed=bool(raw.freed),
+        )
+
+    @cached_property
+    def comms(self) -> dict[int, Comm]:
+        comms = {}
+        for index, raw in self.state.records("comms"):
+            try:
+                if raw.kind:
+                    comms[raw.id] = self._comm(raw)
+            except DamagedError:
+                # A running rank may have freed it since, and reused the room of its members.
+                if self.state.record("comms", index).sequence == raw.sequence:
+                    raise
+        return comms
+
+    @cached_property
+    def datatypes(self) -> dict[int, Datatype]:
+        records = {raw.id: (index, raw) for index, raw in self.state.records("datatypes") if raw.id}
+        datatypes = {}
+        for key, (index, raw) in records.items():
+            runs = tuple(Run(*run[:4]) for run in self.state.array(raw.runs, "run", raw.run_count))
+            known = raw.runs and self.state.record("datatypes", index).sequence == raw.sequence
+            element = records.get(raw.element)
+            datatypes[key] = Datatype(
+                size=raw.size,
+                extent=raw.extent,
+                runs=runs if known else None,
+                given_name=_c_string(raw.name),
+                constructor=_c_string(raw.constructor),
+                element=_c_string(element[1].name) if element else None,
+                site=self.site(raw.site),
+                handle=raw.handle,
+                fortran=raw.fortran,
+                freed=bool(raw.freed),
+            )
+        return datatypes
+
+    def _peer(self, comm: Comm | None, rank: int) -> Peer:
+        constants = self.state.constants
+        if rank >= 0:
+            return comm.world_rank_of(rank) if comm else "unknown"
+        special: dict[int, Peer] = {
+            constants.any_source: "any",
+            constants.proc_null: "null",
+            constants.root: "root",
+        }
+        return special.get(rank, "unknown")
+
+    def _operand(self, data: bytes, comm: Comm | None) -> Operand | None:
+        address, count, size, datatype, peer, tag, has = layout("operand").unpack(data)
+        if not has:
+            return None
+        has_peer, has_data = has & _HAS_PEER, has & _HAS_DATA
+        known_tag: int | Literal["any"] = "any" if tag == self.state.constants.any_tag else tag
+        return Operand(
+            self._peer(comm, peer) if has_peer else None,
+            peer if has_peer else None,
+            known_tag if has & _HAS_TAG else None,
+            address if has_data else None,
+            count if has_data else None,
+            self.datatypes.get(datatype) if has_data else None,
+            size if has_data and size >= 0 else None,
+        )
+
+    def arguments(self, data: bytes) -> Arguments:
+        raw = layout("arguments").unpack(data)
+        comm = self.comms.get(raw.comm)
+        op = _name("op", raw.op)
+        return Arguments(
+            comm,
+            self._operand(raw.send, comm),
+            self._operand(raw.recv, comm),
+            self._peer(comm, raw.root) if raw.has_root else None,
+            {"none": None, "user": "a user-defined operation"}.get(op, f"MPI_{op.upper()}"),
+        )
+
+    def _call(self, raw: Any) -> Call:
+        return Call(
+            self.call_name(raw.call),
+            self.arguments(raw.arguments),
+            self.site(raw.site),
+            _name("call_state", raw.state),
+            raw.number,
+            raw.repeats,
+            raw.request,
+            raw.request_count,
+        )
+
+    @cached_property
+    def tids(self) -> dict[int, int]:
+        """Of the threads that have called MPI and not ended, by index."""
+        indices = range(1, self.state.used("threads"))
+        return {i: tid for i in indices if (tid := self.state.record("threads", i).tid)}
+
+    def threads(self) -> list[Thread]:
+        return [
+            Thread(tid, [self._call(raw) for raw in self.state.history(index)])
+            for index, tid in self.tids.items()
+        ]
+
+    def request(self, raw: Any) -> Request:
+        return Request(
+            raw.number,
+            self.call_name(raw.call),
+            self.arguments(raw.arguments),
+            self.site(raw.site),
+            _name("request_state", raw.state),
+            bool(raw.flags & _PERSISTENT),
+            bool(raw.flags & _CANCELLED),
+            self.site(raw.start_site) if raw.start_site else None,
+            self.tids.get(raw.awaited_by),
+            None if raw.flags & _NO_HANDLE else raw.handle,
+            raw.fortran if raw.has_fortran else None,
+        )
+
+    @cached_property
+    def raw_requests(self) -> list[Any]:
+        """Oldest first."""
+        live = (raw for _, raw in self.state.records("requests") if raw.state)
+        return sorted(live, key=lambda raw: raw.number)
+
+    def buffers(self, raw_request: Any) -> Iterator[Buffer]:
+        """Those whose bytes are known. For a rank that is stopped."""
+        index = raw_request.buffers
+        for _ in range(self.state.used("buffers")):
+            if not index:
+                return
+            raw = self.state.record("buffers", index)
+            datatype = self.datatypes.get(raw.datatype)
+            if datatype and datatype.runs:
+                yield Buffer(_name("role", raw.role), raw.address, raw.count, datatype)
+            index = raw.next
+        raise DamagedError("a list of buffers goes round in a circle")
+
+    def observation(self, raw: Any) -> Observation:
+        posted = Request(
+            raw.request,
+            self.call_name(raw.posted_call),
+            self.arguments(raw.arguments),
+            self.site(raw.posted_site),
+            persistent=bool(raw.request_flags & _PERSISTENT),
+            cancelled=bool(raw.request_flags & _CANCELLED),
+            handle=None if raw.request_flags & _NO_HANDLE else 0,
+        )
+        return Observation(
+            _name("finding_kind", raw.kind),
+            _name("role", raw.role),
+            self.site(raw.site),
+            posted,
+            raw.count,
+            raw.offset,
+            raw.bytes,
+        )
+
+    def rank(self) -> Rank:
+        header = self.state.header
+        if not 0 <= header.size <= MOST_RANKS:
+            raise DamagedError(f"it claims {header.size} ranks")
+        # What changes fastest is read first, and close together.
+        findings = list(self.state.records("findings"))
+        requests = self.raw_requests
+        return Rank(
+            rank=max(header.rank, 0),
+            pid=header.pid,
+            host=self.state.text(header.host),
+            phase=_name("phase", header.phase),
+            exited=bool(header.exited),
+            level=_name("level", header.level),
+            library=" ".join(self.state.text(header.library).split()),
+            world_size=header.size,
+            thread_multiple=bool(header.thread_multiple),
+            threads=self.threads(),
+            requests=[self.request(raw) for raw in requests],
+            comms=[comm for comm in self.comms.values() if not comm.freed],
+            datatypes=[datatype for datatype in self.datatypes.values() if not datatype.freed],
+            observations=[self.observation(raw) for _, raw in findings if raw.kind],
+            gaps=self.state.gaps(),
+        )

@@ -1,0 +1,161 @@
+"""Reads whole records out of a state file that its rank may be writing, or may have damaged."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from ..errors import DamagedError
+from .contract import CONSTANTS, layout, names_of
+
+_RECORD_OF_TABLE = {
+    "threads": "thread",
+    "requests": "request",
+    "buffers": "buffer",
+    "comms": "comm",
+    "datatypes": "datatype",
+    "sites": "site",
+    "modules": "module",
+    "findings": "finding",
+}
+_WORD_BYTES = 8
+_LARGEST_FILE = 1 << 31  # twice what the shim's tables can hold
+_LONGEST_TEXT = 1 << 16
+_CHUNK_RECORDS = 1024
+_ATTEMPTS = 20
+_CODECS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
+
+
+class Source(Protocol):
+    def read(self, offset: int, size: int) -> bytes:
+        """Fewer bytes than asked for past the end."""
+
+
+class StateFile:
+    """Open for as long as it is referred to, so it outlives the removal of the job's folder."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._fd = -1
+        self._fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+    def __del__(self) -> None:
+        if self._fd >= 0:
+            os.close(self._fd)
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._fd, size, offset)
+
+
+class NotReadyError(DamagedError):
+    """The rank has made its file but not yet filled in the header."""
+
+
+class State:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._texts: dict[int, str] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Reads the header again, and with it how far the tables have grown."""
+        data = self._source.read(0, layout("header").size)
+        if not any(data[:8]):
+            raise NotReadyError("it has no header")
+        if len(data) < layout("header").size:
+            raise DamagedError("it is cut off")
+        self.header = layout("header").unpack(data)
+        if self.header.magic != CONSTANTS["MAGIC"]:
+            raise DamagedError("its header is overwritten")
+        if self.header.layout != CONSTANTS["LAYOUT"]:
+            raise DamagedError("another version of mpidbg wrote it; use that version")
+        tables = layout("table").unpack_all(self.header.tables)
+        self._tables = dict(zip(names_of("table_id").values(), tables))
+        self.constants = layout("constants").unpack(self.header.constants)
+
+    def _read_extents(self, name: str, offset: int, size: int) -> bytes:
+        table = self._tables[name]
+        data = b""
+        for extent in list(layout("extent").unpack_all(table.extents))[: table.extent_count]:
+            wanted = min(size - len(data), extent.bytes - offset)
+            if wanted > 0 and extent.offset + extent.bytes <= _LARGEST_FILE:
+                data += self._source.read(extent.offset + offset, wanted)
+            offset = max(0, offset - extent.bytes)
+        return data
+
+    def _read(self, name: str, offset: int, size: int) -> bytes:
+        data = self._read_extents(name, offset, size)
+        if len(data) < size:
+            self.refresh()  # the table may have grown
+            data = self._read_extents(name, offset, size)
+        if len(data) < size:
+            raise DamagedError(f"its table of {name} is cut off or points outside itself")
+        return data
+
+    def used(self, name: str) -> int:
+        """One more than the highest index in use."""
+        used: int = self._tables[name].used
+        if used > self._tables[name].capacity and used > 1:
+            raise DamagedError(f"its table of {name} has an impossible size")
+        return used
+
+    def record(self, name: str, index: int) -> Any:
+        """For records that never change, or of a rank that is stopped."""
+        struct = layout(_RECORD_OF_TABLE[name])
+        return struct.unpack(self._read(name, index * struct.size, struct.size))
+
+    def _settled(self, name: str, offset: int, record: str, count: int) -> list[tuple[int, Any]]:
+        """The records that nobody wrote to while we read them, by position."""
+        struct = layout(record)
+        best: list[tuple[int, Any]] = []
+        for _ in range(_ATTEMPTS):
+            before, data, after = (self._read(name, offset, count * struct.size) for _ in range(3))
+            whole = [
+                (position, item)
+                for position, item in enumerate(struct.unpack_all(data))
+                if not item.sequence & 1
+                and (
+                    before == after
+                    or before[(at := position * struct.size) : at + 4] == after[at : at + 4]
+                )
+            ]
+            best = max(best, whole, key=len)
+            if len(whole) == count or before == after:
+                return whole
+        return best
+
+    def records(self, name: str) -> Iterator[tuple[int, Any]]:
+        """Each whole record of a table whose records have a `sequence`, with its index."""
+        record = _RECORD_OF_TABLE[name]
+        used = self.used(name)
+        for first in range(1, used, _CHUNK_RECORDS):
+            count = min(_CHUNK_RECORDS, used - first)
+            for position, item in self._settled(name, first * layout(record).size, record, count):
+                yield first + position, item
+
+    def history(self, thread: int) -> list[Any]:
+        """A thread's calls, oldest first."""
+        offset = thread * layout("thread").size + layout("thread").offsets["history"]
+        calls = self._settled("threads", offset, "call", CONSTANTS["HISTORY"])
+        latest = self.record("threads", thread).calls  # higher numbers are an ended thread's
+        return sorted(
+            (call for _, call in calls if 0 < call.number <= latest), key=lambda call: call.number
+        )
+
+    def words(self, block: int, size: int) -> bytes:
+        return self._read("words", block * _WORD_BYTES, size)
+
+    def array(self, block: int, record: str, count: int) -> Iterator[Any]:
+        return layout(record).unpack_all(self.words(block, count * layout(record).size))
+
+    def text(self, block: int) -> str:
+        if block and block not in self._texts:
+            head = next(self.array(block, "text", 1))
+            data = self.words(block + 1, min(head.bytes, _LONGEST_TEXT))
+            codec = _CODECS.get(head.unit)
+            self._texts[block] = data.decode(codec, "replace") if codec else os.fsdecode(data)
+        return self._texts.get(block, "")
+
+    def gaps(self) -> dict[str, int]:
+        counts = memoryview(self.header.gaps).cast("Q")
+        return {name: count for name, count in zip(names_of("gap").values(), counts) if count}

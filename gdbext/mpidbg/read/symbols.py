@@ -1,0 +1,123 @@
+"""Turns addresses into functions and source lines, many at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..errors import DamagedError, MpidbgError
+from ..model import Frame, Site
+from ..model.ownership import frame_owner, module_owner
+from .elf import Elf
+from .lines import Place, demangle, source_lines
+from .source import SourceFiles
+
+
+class Module(NamedTuple):
+    path: str
+    build_id: str = ""  # of what the rank loaded, if known
+    is_python: bool = False
+
+
+class Address(NamedTuple):
+    module: Module | None
+    offset: int
+    exact: bool = False  # otherwise a return address, which lies after the call
+
+    @property
+    def instruction(self) -> int:
+        return self.offset if self.exact else max(self.offset - 1, 0)
+
+
+class PythonFrame(NamedTuple):
+    file: str
+    function: str
+    line: int
+
+
+class Symbols:
+    def __init__(self) -> None:
+        self._sources = SourceFiles()
+        self._sites: dict[object, Site] = {}
+        self._wanted: dict[Module, set[int]] = {}
+        self._places: dict[tuple[Module, int], list[Place]] = {}
+        self._files: dict[Module, Elf | None] = {}
+        self._spares: list[str] = []
+        self.problems: dict[str, str] = {}  # why a module has no lines, by its path
+
+    def add_spare(self, path: str) -> None:
+        """Another way to a module, such as /proc/PID/exe, in case its own path was rebuilt."""
+        self._spares.append(path)
+
+    def site(self, addresses: tuple[Address, ...], python: tuple[PythonFrame, ...] = ()) -> Site:
+        key = addresses, python
+        if key not in self._sites:
+            for address in addresses:
+                if address.module and (address.module, address.instruction) not in self._places:
+                    self._wanted.setdefault(address.module, set()).add(address.instruction)
+            self._sites[key] = Site(lambda: self._stack(addresses, python))
+        return self._sites[key]
+
+    def _stack(self, addresses: Sequence[Address], python: Sequence[PythonFrame]) -> list[Frame]:
+        frames = [frame for address in addresses for frame in self._frames(address)]
+        if python:
+            first = next((i for i, f in enumerate(frames) if f.owner == "python"), len(frames))
+            frames[first:] = [self._frame(Place(f.function, f.file, f.line)) for f in python]
+        return frames
+
+    def _frames(self, address: Address) -> list[Frame]:
+        module = address.module
+        if not module:
+            return [Frame(None, offset=address.offset, owner="runtime")]
+        if module in self._wanted:
+            self._look_up(module, sorted(self._wanted.pop(module)))
+        return [self._frame(place, address) for place in self._places[module, address.instruction]]
+
+    def _frame(self, place: Place, address: Address | None = None) -> Frame:
+        module = address.module if address else None
+        path = module.path if module else None
+        owner = frame_owner(path, place.file, place.function)
+        if module and module.is_python and not place.line:
+            owner = "python"
+        text = None
+        if owner == "user" and place.file and place.line:
+            text = self._sources.line(place.file, place.line, path)
+        return Frame(*place, path, address.offset if address else 0, owner, text)
+
+    def _open(self, module: Module) -> Elf | None:
+        problem = "cannot be read any more"
+        for path in module.path, *(self._spares if module.build_id else ()):
+            try:
+                elf = Elf(path)
+                if module.build_id in ("", elf.build_id):
+                    return elf
+                if path == module.path:
+                    problem = "was rebuilt after the job started"
+            except (OSError, DamagedError):
+                continue
+        self.problems[module.path] = f"{module.path} {problem}, so its lines are unknown"
+        return None
+
+    def _look_up(self, module: Module, offsets: list[int]) -> None:
+        if module not in self._files:
+            self._files[module] = self._open(module)
+        elf = self._files[module]
+        places: dict[int, list[Place]] = {}
+        if elf and module_owner(module.path) in ("user", "library"):
+            places = self._lines(module, elf, offsets)
+        symbols = {o: elf and elf.function_at(o) for o in offsets if o not in places}
+        names = demangle(symbol.name for symbol in symbols.values() if symbol)
+        for offset, symbol in symbols.items():
+            places[offset] = [Place(names[symbol.name] if symbol else None)]
+        self._places.update(((module, offset), found) for offset, found in places.items())
+
+    def _lines(self, module: Module, elf: Elf, offsets: list[int]) -> dict[int, list[Place]]:
+        cause = "is stripped" if elf.is_stripped else "has code without line information"
+        self.problems[module.path] = (
+            f"{module.path} {cause}: build it with -g for source lines (-O2 can stay)"
+        )
+        try:
+            return source_lines(elf.path, offsets) if elf.may_have_lines else {}
+        except MpidbgError as error:
+            self.problems[module.path] = str(error)
+            return {}

@@ -1,0 +1,1 @@
+"""From records and findings to text and JSON."""

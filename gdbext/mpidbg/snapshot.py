@@ -1,0 +1,90 @@
+"""From the processes of a job to its records and findings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+from .analysis import analyse
+from .analysis.limits import folder_notes, line_notes
+from .errors import DamagedError
+from .model import Frame, Job, Rank, Site, Thread
+from .read.discovery import LiveJob, RankProcess
+from .read.procfs import Mappings
+from .read.rank import RankReader
+from .read.symbols import Symbols
+
+# For each thread, its frames' program counters, and whether each is exact or a return address.
+RawStacks = Mapping[int, Sequence[tuple[int, bool]]]
+
+
+def _with_python(stack: Site, thread: Thread) -> Site:
+    """A debugger sees only the interpreter; the shim recorded the Python frames of the call."""
+    call = thread.call
+    if not call:
+        return stack
+
+    def frames() -> Sequence[Frame]:
+        python = [frame for frame in call.site.stack if frame.module is None and frame.line]
+        first = next((i for i, frame in enumerate(stack.stack) if frame.owner == "python"), None)
+        return [*stack.stack[:first], *python] if python else stack.stack
+
+    return Site(frames)
+
+
+def _add_stacks(rank: Rank, stacks: RawStacks, symbols: Symbols) -> None:
+    mappings = Mappings(rank.pid)
+    threads = {thread.tid: thread for thread in rank.threads}
+    for tid, frames in stacks.items():
+        thread = threads.setdefault(tid, Thread(tid))
+        stack = symbols.site(tuple(mappings.locate(pc, exact) for pc, exact in frames))
+        thread.stack = _with_python(stack, thread)
+    rank.threads = list(threads.values())
+
+
+def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank:
+    try:
+        if process.state:
+            return RankReader(process.state, symbols).rank()
+    except (DamagedError, OSError) as error:
+        notes.append(f"the state of rank {process.rank} is damaged: {error}")
+    return Rank(process.rank, process.pid, os.uname().nodename, phase="unrecorded")
+
+
+def read_job(live: LiveJob, symbols: Symbols, stacks: Mapping[int, RawStacks] | None = None) -> Job:
+    """Quick, and looks up no source line. `stacks` are by pid."""
+    job = Job([], notes=list(live.problems))
+    for process in live.ranks:
+        rank = _read_rank(process, symbols, job.notes)
+        rank.alive = process.alive
+        if rank.alive:
+            symbols.add_spare(f"/proc/{rank.pid}/exe")
+        if stacks and rank.pid in stacks:
+            _add_stacks(rank, stacks[rank.pid], symbols)
+        job.ranks.append(rank)
+    if live.folder:
+        job.notes += folder_notes(live.folder.notice)
+    elif live.ranks:
+        job.notes.append(
+            "this job runs without the shim, so there are only stacks;"
+            " start it with `mpidbg run --` for requests and checks"
+        )
+    return job
+
+
+def finish_job(job: Job, symbols: Symbols, shown: Sequence[Site] = ()) -> Job:
+    """Adds the findings, and the notes on why any of their sites or of `shown` has no line."""
+    analyse(job)
+    sites = [location.site for finding in job.findings for location in finding.locations]
+    job.notes += line_notes([*sites, *shown], symbols.problems)
+    return job
+
+
+def take_snapshot(live: LiveJob) -> Job:
+    symbols = Symbols()
+    return finish_job(read_job(live, symbols), symbols)
+
+
+def shown_sites(ranks: Sequence[Rank]) -> list[Site]:
+    """The sites that a listing of these ranks leads with."""
+    return [site for rank in ranks for site in (rank.stack, *{r.site for r in rank.requests})]

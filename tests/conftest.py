@@ -1,0 +1,48 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import harness
+from mpidbg.launch.shim import shim_for
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in harness.MPI_SETTINGS.items():
+            patch.setenv(name, value)
+        patch.setenv("MPIDBG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        # So that a job behind a script, and a plain program, get this MPI's shim too.
+        front = tmp_path_factory.mktemp("bin")
+        (front / "mpicc").write_text(f'#!/bin/sh\nexec {harness.mpi_tool("mpicc")} "$@"\n')
+        (front / "mpicc").chmod(0o755)
+        patch.setenv("PATH", f"{front}:{os.environ['PATH']}")
+        for mpicc in str(front / "mpicc"), harness.mpi_tool("mpicc"):
+            shim_for(mpicc, print)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    """Gives each test folders of its own, and ends whatever it started."""
+    monkeypatch.chdir(tmp_path)
+    shared = Path(tempfile.mkdtemp(prefix="test-", dir="/dev/shm"))
+    (shared / "state").mkdir()
+    monkeypatch.setenv("MPIDBG_STATE_DIR", str(shared / "state"))
+    monkeypatch.setenv("TEST_MARK", shared.name)
+    for name in "TMPDIR", "TMUX_TMPDIR", "UCX_POSIX_DIR":
+        monkeypatch.setenv(name, str(shared))
+    for component in "btl_vader", "btl_sm", "osc_rdma", "osc_sm":
+        monkeypatch.setenv(f"OMPI_MCA_{component}_backing_directory", str(shared))
+    yield shared / "state"
+    harness.end_processes_marked(shared.name)
+    shutil.rmtree(shared)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    return harness.Builder(tmp_path_factory.mktemp("programs"))

@@ -1,0 +1,50 @@
+"""`mpi watch` on real jobs."""
+
+import os
+import re
+
+import pytest
+
+from harness import Background, at, gdb_answers, line_of, mpirun
+
+PROGRAM = "overwrite_later.c"
+
+
+def watched(build, mode, *commands):
+    job = Background(mpirun(2, build(PROGRAM), mode)).ready(2)
+    steps = [command.replace("OPEN", f"shell touch {os.getcwd()}/go") for command in commands]
+    return job, gdb_answers(job.pid, *steps)
+
+
+@pytest.mark.parametrize("watch", ["mpi watch", "mpi watch -r 1 2", "mpi watch -r 1 requests[1]"])
+def test_stops_on_the_line_that_overwrites_a_send_buffer(build, watch):
+    job, (coverage, _, hit, rank) = watched(build, "write", watch, "OPEN", "continue", "print rank")
+    assert f"rank 1: #2 MPI_Isend from {at(PROGRAM, 'ISEND')}: watching all 16 bytes" in coverage
+    assert re.search(r"send buffer written while in flight +\[buffer-write\] +rank 1", hit)
+    assert re.search(rf"written +{at(PROGRAM, 'WRITE')} .*\n.*byte 8 ", hit)
+    assert re.search(rf"posted +{at(PROGRAM, 'ISEND')} ", hit)
+    assert rank.endswith("= 1\n")
+    assert job.finish().stdout.count("got 2") == 2
+
+
+def test_stops_on_a_read_of_a_receive_buffer(build):
+    _, (_, _, hit) = watched(build, "read", "mpi watch", "OPEN", "continue")
+    assert "[buffer-read]" in hit and at(PROGRAM, "READ") in hit and at(PROGRAM, "IRECV") in hit
+
+
+def test_ignores_mpi_and_ends_with_the_request(build):
+    end = f"break {PROGRAM}:{line_of(PROGRAM, 'FINALIZE')} if rank == 1"
+    job, (*_, stop, left) = watched(
+        build, "wait", "mpi watch -r 1", end, "OPEN", "continue", "info watchpoints"
+    )
+    assert "error" not in stop and "hit Breakpoint" in stop
+    assert "request #2 is over" in stop
+    assert left == "No watchpoints.\n"
+    job.finish().assert_clean()
+
+
+def test_unwatch(build):
+    _, (_, one, rest, left) = watched(
+        build, "write", "mpi watch", "mpi unwatch 1", "mpi unwatch", "info watchpoints"
+    )
+    assert ("1 request." in one, "3 requests." in rest, left) == (True, True, "No watchpoints.\n")

@@ -1,0 +1,82 @@
+"""Programs that others wrote give their native results, and can be looked at in mid-run."""
+
+import re
+import shutil
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from harness import Background, checked, mpidbg, mpirun, run
+
+pytestmark = pytest.mark.debian
+
+SCALAPACK = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "scalapack/openmpi-tests")
+
+
+def lammps(steps=250):
+    script = Path("/usr/share/lammps/examples/melt/in.melt").read_text()
+    Path("in.melt").write_text(re.sub(r"run\s+250", f"run {steps}", script))
+    return mpirun(2, "lmp", "-in", "in.melt")
+
+
+def lammps_results(stdout):
+    return re.findall(r"^ +\d+(?: +[-\d.]+){5} *$", stdout, re.MULTILINE)
+
+
+def hpcc():
+    shutil.copy("/usr/share/doc/hpcc/examples/_hpccinf.txt", "hpccinf.txt")
+    Path("hpccoutf.txt").unlink(missing_ok=True)
+    return mpirun(4, "hpcc")
+
+
+def hpcc_results(_):
+    names = "Success|HPL_RnormI|PTRANS_residual|MPIFFT_maxErr|MPIRandomAccess\\w*_Errors"
+    return re.findall(rf"^(?:{names})=.*", Path("hpccoutf.txt").read_text(), re.MULTILINE)
+
+
+def xdlu():
+    shutil.copy(SCALAPACK / "LU.dat", "LU.dat")
+    return mpirun(4, SCALAPACK / "xdlu")
+
+
+def xdlu_results(stdout):
+    return re.findall(r"PASSED|FAILED|\d+ tests .*", stdout)
+
+
+PROGRAMS = {
+    "lammps": (lammps, lammps_results),
+    "hpcc": (hpcc, hpcc_results),
+    "xdlu": (xdlu, xdlu_results),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_native_results_at_every_level(name):
+    prepare, results = PROGRAMS[name]
+    native = results(run(prepare()).stdout)
+    assert len(native) >= 5
+    for level in "record", "check":
+        outcome = checked(prepare(), "--level", level)
+        outcome.assert_clean()
+        assert (results(outcome.stdout), outcome.report["notes"]) == (native, [])
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_inspect_in_mid_run(name):
+    command = lammps(10**6) if name == "lammps" else PROGRAMS[name][0]()
+    if name == "xdlu":  # enough copies of one large problem to last
+        text = Path("LU.dat").read_text()
+        sizes = r"^\d+(\s+number of problems.*\n).*(values of M.*\n).*(values of N\b)"
+        Path("LU.dat").write_text(
+            re.sub(sizes, rf"20\1{'300 ' * 20}\2{'300 ' * 20}\3", text, 1, re.M)
+        )
+    job = Background(command)
+
+    def look():
+        ranks = mpidbg("inspect", job.pid).report.get("ranks", [])
+        stacks = all(len(rank["stack"]) > 3 for rank in ranks)
+        return stacks and [request for rank in ranks for request in rank["requests"]]
+
+    request = job.wait_for(look, "a request was seen")[0]
+    assert request["call"].startswith("MPI_I") and request["where"]["owner"] != "mpi"

@@ -1,0 +1,49 @@
+"""A buffer is MPI's from the post to the completion, and not a moment longer."""
+
+import re
+
+import pytest
+
+from harness import at, checked, line_of, mpirun, source
+
+
+def scenarios(name):
+    return re.findall(r"SCENARIO\((\w+)\)", source(name).read_text())
+
+
+@pytest.mark.parametrize("scenario", scenarios("legal_frees.c"))
+def test_legal_free_is_not_accused(build, scenario):
+    outcome = checked(mpirun(2, build("legal_frees.c"), scenario))
+    outcome.assert_clean()
+    assert [rank["requests"] for rank in outcome.report["ranks"]] == [[], []]
+
+
+@pytest.mark.parametrize("scenario", scenarios("early_frees.c"))
+def test_early_free_is_reported_with_both_lines(build, scenario):
+    outcome = checked(mpirun(2, build("early_frees.c"), scenario))
+    assert (outcome.status, outcome.kinds) == (66, ["buffer-free"]), outcome.stderr
+    roles = "freed", "started" if scenario == "started_again" else "posted"
+    assert outcome.places() == {role: at("early_frees.c", f"{role} {scenario}") for role in roles}
+    assert outcome.findings[0]["ranks"] == [0, 1]
+    assert outcome.findings[0]["count"] == (100 if scenario == "in_a_loop" else 2)
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+@pytest.mark.parametrize(("name", "ranks"), [("vector_grow.cpp", 2), ("vector_growth.cpp", 1)])
+def test_growing_vector_is_told_in_few_lines(build, name, ranks, optimisation):
+    outcome = checked(mpirun(ranks, build(name, optimisation)))
+    assert outcome.status == 66
+    assert re.search(rf"freed +{name}:\d+ .*outbox.push_back", outcome.stderr)
+    assert re.search(rf"posted +{name}:\d+ .*MPI_Isend", outcome.stderr)
+    assert "Growing a std::vector" in outcome.stderr
+    assert len((outcome.stdout + outcome.stderr).splitlines()) <= 15
+
+
+def test_level_record_checks_no_buffers(build):
+    checked(mpirun(1, build("vector_growth.cpp")), "--level", "record").assert_clean()
+
+
+def test_fortran_temporary_is_named_on_its_line(build):
+    outcome = checked(mpirun(2, build("section_isend.f90")))
+    freed = outcome.findings[0]["locations"][0]
+    assert (outcome.kinds[0], freed["line"]) == ("buffer-free", line_of("section_isend.f90", "BUG"))
