@@ -52,7 +52,7 @@
 #endif
 
 struct mpi {
-#define X(name) __typeof__(&PMPI_##name) name;
+#define X(name) __typeof__ (&PMPI_##name)(name);
   QUERIES(X)
 #undef X
   MPI_Comm comm_world, comm_self, comm_null;

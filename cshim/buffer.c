@@ -94,11 +94,11 @@ static bool list_with_twins(uint32_t index, void *context) {
     return false;
   /* Backwards, so that the oldest ends up first. */
   index = buffer_private(index)->span.previous_twin;
-  for (struct buffer_private *private; !(private = buffer_private(index))->listed;) {
-    private->listed = true;
-    private->link = meeting->list;
+  for (struct buffer_private *own; !(own = buffer_private(index))->listed;) {
+    own->listed = true;
+    own->link = meeting->list;
     meeting->list = index;
-    index = private->span.previous_twin;
+    index = own->span.previous_twin;
   }
   return false;
 }

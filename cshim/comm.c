@@ -21,7 +21,7 @@ void comms_init(void) {
 }
 
 static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_members *runs,
-                struct comm_private private) {
+                struct comm_private own) {
   size_t bytes = fresh.member_runs * sizeof *runs;
   fresh.members = words_store(runs, bytes);
   uint32_t index = fresh.members ? pool_take(&comm_pool) : 0;
@@ -36,9 +36,9 @@ static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_memb
   fresh.id = id_after(comm->id, index);
   *comm = fresh;
   record_end(&comm->sequence);
-  private.references = 1;
-  private.children = private.first_rma = 0;
-  *comm_private(index) = private;
+  own.references = 1;
+  own.children = own.first_rma = 0;
+  *comm_private(index) = own;
 }
 
 void comm_retire(uint32_t index) {
@@ -53,15 +53,15 @@ void comm_retire(uint32_t index) {
 }
 
 static struct comm_private neighbours_of(MPI_Comm comm, int rank) {
-  struct comm_private private = {0};
+  struct comm_private own = {0};
   int topology = MPI_UNDEFINED;
   int unused = 0;
   mpi.Topo_test(comm, &topology);
   if (topology == MPI_DIST_GRAPH) {
-    mpi.Dist_graph_neighbors_count(comm, &private.sources, &private.destinations, &unused);
+    mpi.Dist_graph_neighbors_count(comm, &own.sources, &own.destinations, &unused);
   } else if (topology == MPI_GRAPH) {
-    mpi.Graph_neighbors_count(comm, rank, &private.sources);
-    private.destinations = private.sources;
+    mpi.Graph_neighbors_count(comm, rank, &own.sources);
+    own.destinations = own.sources;
   } else if (topology == MPI_CART) {
     int dimensions = 0;
     mpi.Cartdim_get(comm, &dimensions);
@@ -69,11 +69,11 @@ static struct comm_private neighbours_of(MPI_Comm comm, int rank) {
       int sides[2];
       mpi.Cart_shift(comm, axis, 1, &sides[0], &sides[1]);
       for (int side = 0; side < 2; side++)
-      private.absent_neighbours |= (uint64_t)(sides[side] == MPI_PROC_NULL) << (2 * axis + side);
-      private.sources = private.destinations = 2 * (axis + 1);
+        own.absent_neighbours |= (uint64_t)(sides[side] == MPI_PROC_NULL) << (2 * axis + side);
+      own.sources = own.destinations = 2 * (axis + 1);
     }
   }
-  return private;
+  return own;
 }
 
 static uint64_t next_child(uint32_t parent) {
@@ -115,11 +115,11 @@ static void add_comm(const struct call *call, MPI_Comm handle, enum origin origi
         .remote_size = members.remote_size,
         .member_runs = members.run_count,
     };
-    struct comm_private private =
+    struct comm_private own =
         members.is_inter ? (struct comm_private){0} : neighbours_of(handle, members.rank);
     state_lock();
     comm.identity = identity_of(origin, seed, &members);
-    add(COMM_KEY(handle), comm, members.runs, private);
+    add(COMM_KEY(handle), comm, members.runs, own);
     state_unlock();
   } else {
     note_gap(MPIDBG_GAP_COMMS);

@@ -104,18 +104,18 @@ static int64_t runs_overlap(const struct mpidbg_run *a, const struct mpidbg_run 
 
 struct search {
   const struct footprint *other;
-  const struct mpidbg_run *run;
+  struct mpidbg_run run;
   int64_t byte;
 };
 
 static bool meets_run(const struct mpidbg_run *run, void *context) {
   struct search *search = context;
-  return (search->byte = runs_overlap(search->run, run)) != 0;
+  return (search->byte = runs_overlap(&search->run, run)) != 0;
 }
 
 static bool meets_other(const struct mpidbg_run *run, void *context) {
   struct search *search = context;
-  search->run = run;
+  search->run = *run;
   return footprint_visit(search->other, run->offset, run_end(run), meets_run, search);
 }
 

@@ -4,6 +4,7 @@
 #include "release.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 
 static struct {
@@ -36,7 +37,13 @@ static bool resolve(void) {
 
 bool heap_is_visible(void) {
   void *program_free = dlsym(RTLD_DEFAULT, "free");
-  return (next.free || resolve()) && next.usable_size && same_object_or_null(program_free, &next);
+  Dl_info found;
+  const ElfW(Sym) *symbol = NULL;
+  /* A program that takes the address of free() has a stub of that name, which leads here. */
+  bool is_stub = dladdr1(program_free, &found, (void **)&symbol, RTLD_DL_SYMENT) &&
+                 (!symbol || symbol->st_shndx == SHN_UNDEF);
+  return (next.free || resolve()) && next.usable_size &&
+         (is_stub || same_object_or_null(program_free, &next));
 }
 
 EXPORT void free(void *block) {

@@ -35,24 +35,24 @@ uint32_t request_find(MPI_Request *handle) {
 }
 
 static void join_window(uint32_t index, uint32_t window) {
-  struct request_private *private = request_private(index);
+  struct request_private *own = request_private(index);
   uint32_t *first = &comm_private(window)->first_rma;
-  private->in_window = true;
-  private->next_rma = *first;
-  private->previous_rma = 0;
+  own->in_window = true;
+  own->next_rma = *first;
+  own->previous_rma = 0;
   if (*first)
     request_private(*first)->previous_rma = index;
   *first = index;
 }
 
 static void leave_window(uint32_t index) {
-  struct request_private *private = request_private(index);
+  struct request_private *own = request_private(index);
   uint32_t window = id_index(request_at(index)->arguments.comm);
-  private->in_window = false;
-  if (private->next_rma)
-    request_private(private->next_rma)->previous_rma = private->previous_rma;
-  *(private->previous_rma ? &request_private(private->previous_rma)->next_rma
-                          : &comm_private(window)->first_rma) = private->next_rma;
+  own->in_window = false;
+  if (own->next_rma)
+    request_private(own->next_rma)->previous_rma = own->previous_rma;
+  *(own->previous_rma ? &request_private(own->previous_rma)->next_rma
+                      : &comm_private(window)->first_rma) = own->next_rma;
 }
 
 static void for_each_datatype(const struct mpidbg_arguments *arguments, void (*action)(uint32_t)) {

@@ -71,10 +71,10 @@ void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, 
   span->in_bucket = true;
   *bucket = number;
   unsigned size_class = class_of(span);
-  struct span_class *class = &spans->by_class[size_class];
-  class->low = class->filed ? MIN(class->low, low) : low;
-  class->high = class->filed ? MAX(class->high, high) : high;
-  class->filed++;
+  struct span_class *members = &spans->by_class[size_class];
+  members->low = members->filed ? MIN(members->low, low) : low;
+  members->high = members->filed ? MAX(members->high, high) : high;
+  members->filed++;
   spans->classes |= 1U << size_class;
   if (UNLIKELY(++spans->filed > spans->mask))
     grow(spans);
@@ -136,9 +136,9 @@ static uint32_t search_everything(const struct spans *spans, const struct search
 static inline uint32_t search_classes(const struct spans *spans, const struct search *search) {
   for (uint32_t classes = RACY(spans->classes); classes; classes &= classes - 1) {
     unsigned size_class = __builtin_ctz(classes);
-    const struct span_class *class = &spans->by_class[size_class];
-    int64_t low = RACY(class->low);
-    int64_t high = MIN(search->high, RACY(class->high));
+    const struct span_class *members = &spans->by_class[size_class];
+    int64_t low = RACY(members->low);
+    int64_t high = MIN(search->high, RACY(members->high));
     if (MAX(search->low, low) >= high)
       continue;
     unsigned bits = cell_bits(size_class);

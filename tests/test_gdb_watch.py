@@ -18,7 +18,8 @@ def watched(build, mode, *commands):
 
 @pytest.mark.parametrize("watch", ["mpi watch", "mpi watch -r 1 2", "mpi watch -r 1 requests[1]"])
 def test_stops_on_the_line_that_overwrites_a_send_buffer(build, watch):
-    job, (coverage, _, hit, rank) = watched(build, "write", watch, "OPEN", "continue", "print rank")
+    steps = "mpi rank 1", "up", watch, "OPEN", "continue", "print rank"
+    job, (_, _, coverage, _, hit, rank) = watched(build, "write", *steps)
     assert f"rank 1: #2 MPI_Isend from {at(PROGRAM, 'ISEND')}: watching all 16 bytes" in coverage
     assert re.search(r"send buffer written while in flight +\[buffer-write\] +rank 1", hit)
     assert re.search(rf"written +{at(PROGRAM, 'WRITE')} .*\n.*byte 8 ", hit)
@@ -33,7 +34,7 @@ def test_stops_on_a_read_of_a_receive_buffer(build):
 
 
 def test_ignores_mpi_and_ends_with_the_request(build):
-    end = f"break {PROGRAM}:{line_of(PROGRAM, 'FINALIZE')} if rank == 1"
+    end = f"break {PROGRAM}:{line_of(PROGRAM, 'FINALIZE')}"
     job, (*_, stop, left) = watched(
         build, "wait", "mpi watch -r 1", end, "OPEN", "continue", "info watchpoints"
     )

@@ -65,12 +65,11 @@ def test_native_results_at_every_level(name):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_inspect_in_mid_run(name):
     command = lammps(10**6) if name == "lammps" else PROGRAMS[name][0]()
-    if name == "xdlu":  # enough copies of one large problem to last
-        text = Path("LU.dat").read_text()
-        sizes = r"^\d+(\s+number of problems.*\n).*(values of M.*\n).*(values of N\b)"
-        Path("LU.dat").write_text(
-            re.sub(sizes, rf"20\1{'300 ' * 20}\2{'300 ' * 20}\3", text, 1, re.M)
-        )
+    if name == "xdlu":  # enough large problems to last
+        lines = Path("LU.dat").read_text().splitlines()
+        lines[4:7] = "20", "400 " * 20, "400 " * 20
+        lines[13:16] = "1", "2", "2"
+        Path("LU.dat").write_text("\n".join(lines) + "\n")
     job = Background(command)
 
     def look():

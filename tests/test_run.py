@@ -88,7 +88,8 @@ def test_a_script_may_start_several_jobs(build, shebang):
 
 def test_ctrl_c_reaches_the_job_once():
     counter = (
-        "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, {2, 10}); print('ready', flush=True)\n"
+        "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, {2, 10})\n"
+        "print('ready', flush=True)\n"
         "while signal.sigwaitinfo({2, 10}).si_signo == 2: print('interrupt', flush=True)"
     )
     pid, terminal = pty.fork()

@@ -26,6 +26,7 @@ int main(int argc, char **argv) {
     out[2] = 99; // WRITE
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
   printf("got %d\n", in[0]);
+  MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize(); // FINALIZE
   return 0;
 }

@@ -9,6 +9,7 @@
 static char *lazy;
 static volatile sig_atomic_t faults;
 static void commit_page(int sig, siginfo_t *si, void *ctx) {
+  (void)sig, (void)ctx;
   if ((char *)si->si_addr != lazy)
     _exit(70); /* not this program's fault to handle */
   faults++;

@@ -18,5 +18,5 @@ int main(int argc, char **argv) {
         x += 1e-9;
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
-  return 0;
+  return x < 0;
 }

@@ -12,7 +12,7 @@ static struct {
 } __attribute__((aligned(4096))) pg;
 static int big[16384];
 int main(int argc, char **argv) {
-  int rank, fd[2], bad = 0;
+  int rank, fd[2] = {-1, -1}, bad = 0;
   static int sink[16384];
   MPI_Request rq[3];
   MPI_Init(&argc, &argv);

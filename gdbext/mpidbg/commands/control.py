@@ -15,7 +15,13 @@ from ..render.listings import activity, rank_lines
 from ..snapshot import finish_job, shown_sites
 from . import session
 from .base import Command, Invocation, LeadingOptions, quietly, show
-from .inferiors import detach_from, inferior_of, keeping_selection, select_thread
+from .inferiors import (
+    detach_from,
+    inferior_of,
+    keeping_selection,
+    leave_cleanly_on_sigterm,
+    select_thread,
+)
 from .stacks import attach_ranks
 
 
@@ -42,6 +48,7 @@ def _attach(pid: int | None) -> None:
         if rank.pid not in pids:
             detach_from(rank.pid)
     job = session.begin(live)
+    leave_cleanly_on_sigterm()
     problems = attach_ranks([(rank.rank, rank.pid) for rank in live.living])
     # All-stop, with `continue` for the whole job: a rank that runs alone soon waits for the rest.
     quietly("set schedule-multiple on")
@@ -94,10 +101,7 @@ class Rank(Command):
 
     def run(self, invocation: Invocation) -> None:
         job = session.required()
-        chosen = job.chosen({"-r": invocation.rest}) if invocation.rest else [job.selected()]
-        process = chosen[0]
-        if len(chosen) != 1 or process is None:
-            raise UsageError("name one rank: mpi rank N")
+        process = job.one(invocation.rest)
         if invocation.rest:
             try:
                 _select(job, process)

@@ -79,10 +79,7 @@ def _evaluate(job: Session, process: RankProcess, expression: str) -> Handle:
 
 def named_request(job: Session, invocation: Invocation) -> tuple[RankProcess, Any]:
     """The request that a command names, by number or by variable, on -r or the current rank."""
-    chosen = job.chosen(invocation.options) if "-r" in invocation.options else [job.selected()]
-    process = chosen[0]
-    if len(chosen) != 1 or process is None:
-        raise UsageError("a request belongs to one rank: choose it with `mpi rank N` or -r N")
+    process = job.one(invocation.options.get("-r"))
     reader = job.reader(process)
     if number := re.fullmatch(r"#?(\d+)", invocation.rest):
         raw = next((raw for raw in reader.raw_requests if raw.number == int(number[1])), None)

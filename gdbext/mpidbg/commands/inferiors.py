@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import signal
 from collections.abc import Iterator
 
 import gdb
@@ -46,6 +48,16 @@ def _select_empty_inferior() -> None:
         empty = inferior_of(0) or gdb.selected_inferior()
     quietly(f"inferior {empty.num}")
     quietly("file")  # or gdb would keep the program that it last had
+
+
+def leave_cleanly_on_sigterm() -> None:
+    """On SIGTERM during `continue`, gdb 13 and older exit without detaching, and the ranks die of
+    the breakpoints left in them. Its handler for SIGHUP does detach."""
+    libc, action = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+    # Python says None for a handler that is gdb's. Under nohup there is none to borrow.
+    if not hasattr(gdb, "Thread") and signal.getsignal(signal.SIGHUP) is None:  # new in gdb 14
+        libc.sigaction(signal.SIGHUP, None, action)
+        libc.sigaction(signal.SIGTERM, action, None)
 
 
 def attach_to(pid: int) -> None:
@@ -97,7 +109,7 @@ def frames() -> Iterator[gdb.Frame]:
 
 def _is_users(frame: gdb.Frame) -> bool:
     symtab = frame.find_sal().symtab
-    module = gdb.solib_name(frame.pc()) or gdb.selected_inferior().progspace.filename
+    module = gdb.solib_name(int(frame.pc())) or gdb.selected_inferior().progspace.filename
     return symtab is not None and frame_owner(module, symtab.fullname(), frame.name()) == "user"
 
 

@@ -27,7 +27,8 @@ def _describe_comm(reader: RankReader, handle: Handle) -> str | None:
         is_comm = comm.kind in ("intra", "inter")
         if is_comm and not comm.freed and handle.names(comm.handle, comm.fortran):
             origin = f", from {comm_origin(comm)}" if comm.call else ""
-            return f"{comm.name}: rank {comm.rank} of {comm.size}, world {describe_members(comm)}{origin}"
+            members = f"world {describe_members(comm)}"
+            return f"{comm.name}: rank {comm.rank} of {comm.size}, {members}{origin}"
     return None
 
 

@@ -33,6 +33,13 @@ class Session:
         pid = gdb.selected_inferior().pid
         return next((rank for rank in self.live.ranks if rank.pid == pid), None)
 
+    def one(self, ranks: str | None) -> RankProcess:
+        """The one rank that `ranks` names, or else the current one."""
+        chosen = self.chosen({"-r": ranks}) if ranks else list(filter(None, [self.selected()]))
+        if len(chosen) != 1:
+            raise UsageError("this needs one rank: choose it with `mpi rank N`")
+        return chosen[0]
+
     def read(self, ranks: list[RankProcess], with_stacks: bool = False) -> Job:
         stacks = {}
         if with_stacks:

@@ -115,10 +115,10 @@ def _tell_shim(process: RankProcess) -> None:
     numbers = sorted({point.request.number for point in _watchpoints_of(process)})
     slots = CONSTANTS["WATCH_SLOTS"]
     control = struct.pack(f"<I4x{slots}Q", bool(numbers), *numbers, *[0] * (slots - len(numbers)))
-    inferior = inferior_of(process.pid)
-    if inferior and process.state:
-        address = process.state.header.address + layout("header").offsets["control"]
-        inferior.write_memory(address, control)
+    if process.path and process.alive:
+        with process.path.open("r+b") as file:
+            file.seek(layout("header").offsets["control"])
+            file.write(control)
     if numbers and not (_Completion.instance and _Completion.instance.is_valid()):
         _Completion.instance = _Completion()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -17,8 +18,6 @@ _PASSED_ON = {
     signal.SIGUSR2,
 }
 _SI_KERNEL = 0x80
-# Python ignores these for itself.
-_RESTORED = signal.SIGPIPE, signal.SIGXFSZ
 
 
 class Child:
@@ -26,20 +25,22 @@ class Child:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it would discard the status
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
         self.status: int | None = None  # negative for a signal
-        self.signals: set[int] = set()  # that were sent to us
 
-        def spawn(words: Sequence[str]) -> int:
-            return os.posix_spawnp(
-                words[0], words, environment, setsigmask=mask, setsigdef=_RESTORED
+        def spawn(words: Sequence[str]) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                words,
+                env=environment,
+                close_fds=False,
+                preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, mask),  # noqa: PLW1509 (one thread)
             )
 
         try:
-            self.pid = spawn(command)
+            self._process = spawn(command)
         except OSError as error:
             if error.errno != errno.ENOEXEC:
                 raise
             # A script without #!, which a shell would run too.
-            self.pid = spawn(["sh", "-c", '"$0" "$@"', *command])
+            self._process = spawn(["sh", "-c", '"$0" "$@"', *command])
 
     def wait(self, seconds: float) -> bool:
         """Whether it has ended. Returns early for that, or after passing on a signal."""
@@ -47,16 +48,13 @@ class Child:
             return True
         received = signal.sigtimedwait({*_PASSED_ON, signal.SIGCHLD}, seconds)
         if received and received.si_signo in _PASSED_ON:
-            self.signals.add(received.si_signo)
             # The terminal signals the whole process group, and a second Ctrl-C means "force" to
             # mpirun. A hang-up reaches only the session's leader.
             leads = received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
             if received.si_code != _SI_KERNEL or leads:
-                os.kill(self.pid, received.si_signo)
-        pid, status = os.waitpid(self.pid, os.WNOHANG)
-        if pid:
-            self.status = os.waitstatus_to_exitcode(status)
-        return bool(pid)
+                self._process.send_signal(received.si_signo)
+        self.status = self._process.poll()
+        return self.status is not None
 
 
 def exit_status(status: int) -> int:

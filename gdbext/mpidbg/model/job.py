@@ -57,7 +57,8 @@ class Rank:
     @property
     def lead_thread(self) -> Thread | None:
         """The thread that speaks for the rank: one that is in MPI, the main thread first."""
-        return min(self.threads, key=lambda t: (t.call is None, t.tid != self.pid), default=None)
+        ordered = sorted(self.threads, key=lambda t: (t.call is None, t.tid != self.pid))
+        return ordered[0] if ordered else None
 
     @property
     def stack(self) -> Site:

@@ -60,7 +60,7 @@ class Struct:
             codes += code
         self._struct = struct.Struct(codes)
         self._record: Any = namedtuple(name, self.offsets)  # type: ignore[misc]
-        self.size = self._struct.size
+        self.size: int = self._struct.size
 
     def unpack(self, data: bytes, offset: int = 0) -> Any:
         return self._record._make(self._struct.unpack_from(data, offset))

@@ -1,4 +1,4 @@
-"""Asks gdb, or else binutils, for the source lines of offsets in a file."""
+"""Asks gdb and binutils for the source lines of offsets in a file."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ..errors import MpidbgError
@@ -21,6 +22,10 @@ class Place(NamedTuple):
     function: str | None
     file: str | None = None
     line: int | None = None
+
+
+Places = dict[int, list[Place]]
+Tool = Callable[[str, Sequence[int]], Places]
 
 
 def plain_name(function: str) -> str:
@@ -51,7 +56,7 @@ def _place(function: str | None, file: str, line: int) -> Place:
     return Place(plain_name(function) if function else None, os.path.normpath(file), line)
 
 
-def _by_gdb(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
+def _by_gdb(path: str, offsets: Sequence[int]) -> Places:
     script = str(PACKAGE / "commands/look_up_lines.py")
     command = [
         find_gdb(),
@@ -67,10 +72,10 @@ def _by_gdb(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
     return {offset: [_place(*place) for place in places] for offset, places in answer if places}
 
 
-def _by_addr2line(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
+def _by_addr2line(path: str, offsets: Sequence[int]) -> Places:
     question = "".join(f"{offset:#x}\n" for offset in offsets)
     lines = iter(_ask(["addr2line", "-afiC", "-e", path], question).split("\n"))
-    places: dict[int, list[Place]] = {}
+    places: Places = {}
     offset = 0
     for function in lines:
         if re.fullmatch("0x[0-9a-f]+", function):
@@ -81,16 +86,31 @@ def _by_addr2line(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
     return places
 
 
-def source_lines(path: str, offsets: Sequence[int]) -> dict[int, list[Place]]:
-    """For the offsets that have any. Innermost first, through inlined functions."""
+def _attempt(tool: Tool, path: str, offsets: Sequence[int]) -> Places | None:
     try:
-        # gdb comes first: binutils 2.40 puts a header's first function in the including file.
-        return _by_gdb(path, offsets)
+        return tool(path, offsets)
     except (MpidbgError, ValueError, *_FAILURES):
-        try:
-            return _by_addr2line(path, offsets)
-        except _FAILURES as error:
-            raise MpidbgError("source lines need gdb or addr2line: install one") from error
+        return None
+
+
+def source_lines(path: str, offsets: Sequence[int]) -> Places:
+    """For the offsets that have any. Innermost first, through inlined functions.
+
+    Neither tool can be trusted alone. In optimised code gdb 13 skips rows of the line table that
+    start no statement, and so names a wrong line. binutils 2.40 has the right line, but puts a
+    header's first function into the file that includes it.
+    """
+    with ThreadPoolExecutor() as pool:
+        gdb, binutils = pool.map(
+            lambda tool: _attempt(tool, path, offsets), (_by_gdb, _by_addr2line)
+        )
+    if gdb is None and binutils is None:
+        raise MpidbgError("source lines need gdb or addr2line: install one")
+    places = gdb or {}
+    for offset, found in (binutils or {}).items():
+        if offset not in places or places[offset][0].line != found[0].line:
+            places[offset] = found
+    return places
 
 
 def demangle(names: Iterable[str]) -> dict[str, str]:
