@@ -18,6 +18,7 @@
   X(Comm_size)                                                                                     \
   X(Comm_test_inter)                                                                               \
   X(Dist_graph_neighbors_count)                                                                    \
+  X(Get_elements_x) \
   X(Get_library_version)                                                                           \
   X(Graph_neighbors_count)                                                                         \
   X(Group_free)                                                                                    \
@@ -27,6 +28,7 @@
   X(Request_free)                                                                                  \
   X(Request_get_status)                                                                            \
   X(Send_init)                                                                                     \
+  X(Test_cancelled) \
   X(Topo_test)                                                                                     \
   X(Type_free)                                                                                     \
   X(Type_get_extent_x)                                                                             \

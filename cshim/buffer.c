@@ -1,6 +1,7 @@
 #include "buffer.h"
 
 #include "datatype.h"
+#include "request.h"
 #include "words.h"
 
 enum { CAPACITY = 1 << 22 };
@@ -27,27 +28,38 @@ bool piece_footprint(const struct piece *piece, struct footprint *footprint) {
 }
 
 bool buffer_footprint(uint32_t index, struct footprint *footprint) {
-  const struct mpidbg_buffer *buffer = buffer_at(index);
-  struct piece piece = {buffer->address, buffer->count, id_index(buffer->datatype), buffer->role};
-  return piece_footprint(&piece, footprint);
+  return piece_footprint(&buffer_private(index)->piece, footprint);
 }
 
-uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count) {
+uint32_t buffers_create(uint32_t request, const struct call *call) {
   uint32_t first = 0;
-  while (count--) {
-    const struct piece *piece = &pieces[count];
+  for (uint32_t position = call->piece_count; position--;) {
+    const struct piece *piece = &call_pieces()[position];
     uint32_t index = pool_take(&buffer_pool);
     if (UNLIKELY(!index)) {
       note_gap(MPIDBG_GAP_BUFFERS);
       break;
     }
     datatype_hold(piece->datatype);
+    uint32_t datatype = datatype_at(piece->datatype)->id;
     *buffer_at(index) =
-        (struct mpidbg_buffer){piece->address, piece->count, datatype_at(piece->datatype)->id,
-                               piece->role,    request,      first};
+        (struct mpidbg_buffer){piece->address, piece->count, datatype, piece->role, request, first};
+    struct buffer_private *own = buffer_private(index);
+    struct footprint footprint;
+    own->piece = *piece;
+    own->scope.slot = NULL;
+    if (piece->on_stack && piece_footprint(piece, &footprint))
+      own->scope = scope_of(footprint.low, call->trace);
     first = index;
   }
   return first;
+}
+
+void buffer_mark_faulty(uint32_t index) { buffer_private(index)->piece.faulty = true; }
+
+bool buffer_is_abandoned(uint32_t index) {
+  const struct mpidbg_request *request = request_at(buffer_at(index)->request);
+  return self.index && request->awaited_by == self.index;
 }
 
 void buffers_claim(uint32_t first) {

@@ -7,12 +7,17 @@
 
 #include "call.h"
 #include "footprint.h"
+#include "scope.h"
 #include "spans.h"
 
 struct buffer_private {
   uint32_t link;
   bool claimed;
   bool listed; /* by buffers_meeting(), through `link` */
+  bool summed;
+  uint64_t sum;
+  struct piece piece;
+  struct scope scope;
   struct span span;
 };
 
@@ -32,12 +37,20 @@ static inline struct buffer_private *buffer_private(uint32_t index) {
 void buffers_init(void);
 
 /* Returns the first of a list, which the next three take. */
-uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count);
+uint32_t buffers_create(uint32_t request, const struct call *call);
 void buffers_claim(uint32_t first);
 void buffers_unclaim(uint32_t first);
 void buffers_destroy(uint32_t first);
 
 void buffer_unclaim(uint32_t index);
+void buffer_mark_faulty(uint32_t index);
+
+/* Its wait was left by a jump out of an error handler, so nothing is known of it any more. */
+bool buffer_is_abandoned(uint32_t index);
+
+static inline bool claims_exist(void) {
+  return !spans_empty(&claims[MPIDBG_ROLE_SEND]) || !spans_empty(&claims[MPIDBG_ROLE_RECV]);
+}
 
 /* The claimed buffers with a byte in [low, high), twins too. Take all with buffers_next(). */
 uint32_t buffers_meeting(int64_t low, int64_t high);

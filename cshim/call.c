@@ -1,6 +1,8 @@
 #include "call.h"
 
+#include "checks.h"
 #include "memory.h"
+#include "region.h"
 #include "python.h"
 #include "site.h"
 #include "site_cache.h"
@@ -48,6 +50,7 @@ static __attribute__((noinline)) bool adopt_thread(void) {
     if (!(self.record = memory_allocate(sizeof *self.record)))
       return false;
   }
+  region_find_stack();
   self.record->calls = 0;
   self.record->tid = (int32_t)syscall(SYS_gettid);
   pthread_setspecific(thread_end, &self);
@@ -105,6 +108,8 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
 }
 
 void call_forward(struct call *call) {
+  if (level >= MPIDBG_LEVEL_CHECK && call->piece_count)
+    check_pieces(call);
   state_unlock();
   record_end(&call->record->sequence);
   *(volatile uint64_t *)&self.record->calls = call->record->number;

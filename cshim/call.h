@@ -14,6 +14,7 @@ enum call_trait {
   CALL_POLLS = 1,      /* returns at once, often with nothing */
   CALL_POSTS = 2,      /* leaves a request behind */
   CALL_PERSISTENT = 4, /* which MPI_Start activates */
+  CALL_TAKES_ANY_LENGTH = 8, /* its count is only an upper bound on what it receives */
 };
 
 /* Some of the memory that a call hands to MPI. */
@@ -21,7 +22,12 @@ struct piece {
   uintptr_t address;
   int64_t count;
   uint32_t datatype; /* an index */
-  uint32_t role;
+  uint8_t role;
+  /* What the checks have made of it: */
+  bool on_stack;
+  bool plain;   /* it can be read without a second thought */
+  bool faulty;  /* it has had its finding */
+  int64_t room; /* the end of the block that an oversized receive does not fit */
 };
 
 /* Lives in the frame of the exported function, which sets the first two fields. */

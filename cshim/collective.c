@@ -48,7 +48,7 @@ struct peers {
 };
 
 static struct piece block_of(const struct blocks *blocks, int peer, uint32_t datatype) {
-  struct piece piece = {(uintptr_t)blocks->address, blocks->count, datatype, 0};
+  struct piece piece = {(uintptr_t)blocks->address, blocks->count, .datatype = datatype};
   if (blocks->counts.item_bytes)
     piece.count = number_at(blocks->counts, peer);
   if (blocks->datatypes)
@@ -71,7 +71,7 @@ static void describe_blocks(struct call *call, enum mpidbg_role role, const stru
                                        blocks->datatypes ? mpi.datatype_null : blocks->datatype);
   struct mpidbg_operand *operand = operand_of(call, role);
   if (!varying && peers.own == NOBODY && !peers.absent) {
-    describe_piece(call, (struct piece){operand->address, operand->count, datatype, role});
+    describe_piece(call, (struct piece){operand->address, operand->count, datatype, .role = role});
     return;
   }
   operand->count = operand->bytes = 0;

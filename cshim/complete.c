@@ -21,21 +21,26 @@ struct batch {
   MPI_Request *program; /* the program's handles */
   MPI_Request *handles; /* those for MPI: the same array, or a copy without stand-ins */
   struct given *given;
+  MPI_Status *statuses; /* room for when the program ignores them; then, wherever they are */
+  bool receives;
   struct scratch own;
   struct given few[FEW];
+  MPI_Status few_statuses[FEW];
   MPI_Request few_handles[FEW];
 };
 
 static MPI_Request *make_room(struct batch *batch) {
+  size_t each = sizeof(struct given) + sizeof(MPI_Request) + sizeof(MPI_Status);
   batch->given = batch->few;
   batch->own = (struct scratch){0};
   if (LIKELY(batch->count <= FEW))
     return batch->few_handles;
   struct scratch *scratch = batch->outermost ? &self.awaited : &batch->own;
-  if (!scratch_reserve(scratch, batch->count * (sizeof(struct given) + sizeof(MPI_Request))))
+  if (!scratch_reserve(scratch, batch->count * each))
     return NULL;
   batch->given = scratch->data;
-  return (MPI_Request *)(batch->given + batch->count);
+  batch->statuses = (MPI_Status *)(batch->given + batch->count);
+  return (MPI_Request *)(batch->statuses + batch->count);
 }
 
 /* Out of memory: stop following these requests, and give the program MPI's own handles. */
@@ -43,7 +48,7 @@ static void forget(struct batch *batch) {
   for (int i = 0; i < batch->count; i++) {
     uint32_t index = request_find(&batch->program[i]);
     if (index)
-      request_release(index, ENDING_UNKNOWN);
+      request_release(index);
   }
   note_gap(MPIDBG_GAP_REQUESTS);
   batch->count = 0;
@@ -64,6 +69,7 @@ static inline void look_up(struct batch *batch) {
     if (index) {
       batch->given[i].number = request_at(index)->number;
       request_at(index)->awaited_by = self.index ? self.index : UINT32_MAX;
+      batch->receives |= request_private(index)->takes_any_length;
       first = known++ ? first : batch->given[i].number;
     }
   }
@@ -80,6 +86,8 @@ static inline MPI_Request *batch_begin(struct batch *batch, struct call *call, u
   batch->program = batch->handles = (MPI_Request *)handles;
   batch->count = handles && !self.locked ? MAX(count, 0) : 0;
   batch->own.data = NULL;
+  batch->statuses = batch->few_statuses;
+  batch->receives = false;
   batch->outermost = call_enter(call, id, traits);
   if (LIKELY(batch->outermost)) {
     look_up(batch);
@@ -92,25 +100,38 @@ static inline MPI_Request *batch_begin(struct batch *batch, struct call *call, u
   return batch->handles;
 }
 
+/* Returns the statuses to pass on. */
+static inline MPI_Status *batch_statuses(struct batch *batch, MPI_Status *programs) {
+  if (programs != MPI_STATUS_IGNORE && programs != MPI_STATUSES_IGNORE)
+    return batch->statuses = programs;
+  if (batch->receives)
+    return batch->statuses;
+  batch->statuses = NULL;
+  return programs;
+}
+
 static uint32_t still_there(const struct batch *batch, int position) {
   const struct given *given = &batch->given[position];
   return given->request && request_at(given->request)->number == given->number ? given->request : 0;
 }
 
-typedef void request_action(uint32_t index, const struct batch *batch);
+/* `nth` counts the requests that the call has dealt with, as its statuses do. */
+typedef void request_action(uint32_t index, const struct batch *batch, int nth);
 
-static void complete(uint32_t index, const struct batch *batch) {
-  (void)batch;
-  request_deactivate(index, ENDING_COMPLETE);
+static void complete(uint32_t index, const struct batch *batch, int nth) {
+  request_complete(index, batch->outermost ? batch->call : NULL,
+                   batch->statuses ? &batch->statuses[nth] : NULL);
 }
 
-static void start(uint32_t index, const struct batch *batch) {
-  if (batch->outermost && request_at(index)->flags & MPIDBG_REQUEST_PERSISTENT)
+static void start(uint32_t index, const struct batch *batch, int nth) {
+  (void)nth;
+  request_at(index)->awaited_by = 0;
+  if (batch->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE)
     request_activate(index, batch->call);
 }
 
-static void cancel(uint32_t index, const struct batch *batch) {
-  (void)batch;
+static void cancel(uint32_t index, const struct batch *batch, int nth) {
+  (void)batch, (void)nth;
   request_at(index)->flags |= MPIDBG_REQUEST_CANCELLED;
 }
 
@@ -124,9 +145,9 @@ static inline void settle(const struct batch *batch, int result) {
       continue;
     request_at(index)->awaited_by = 0;
     if (gone)
-      request_release(index, ENDING_UNKNOWN);
+      request_release(index);
     else if (UNLIKELY(result != MPI_SUCCESS))
-      request_deactivate(index, ENDING_UNKNOWN);
+      request_deactivate(index);
   }
 }
 
@@ -139,7 +160,7 @@ static inline int batch_end(struct batch *batch, int result, request_action *act
       unsigned position = chosen == ALL ? i : positions[i];
       uint32_t index = position < (unsigned)batch->count ? still_there(batch, (int)position) : 0;
       if (index)
-        action(index, batch);
+        action(index, batch, i);
     }
     settle(batch, result);
     state_unlock();
@@ -165,14 +186,15 @@ static int some_if(int result, const int *count) {
 
 int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {
   struct batch batch;
-  int result = REAL(call, Wait)(batch_begin(&batch, call, CALL_Wait, 0, 1, request), status);
+  request = batch_begin(&batch, call, CALL_Wait, 0, 1, request);
+  int result = REAL(call, Wait)(request, batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, all_if(result, NULL), NULL);
 }
 
 int wrap_Waitall(struct call *call, int count, MPI_Request requests[], MPI_Status *statuses) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Waitall, 0, count, requests);
-  int result = REAL(call, Waitall)(count, requests, statuses);
+  int result = REAL(call, Waitall)(count, requests, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, all_if(result, NULL), NULL);
 }
 
@@ -180,7 +202,7 @@ int wrap_Waitany(struct call *call, int count, MPI_Request requests[], int *posi
                  MPI_Status *status) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Waitany, 0, count, requests);
-  int result = REAL(call, Waitany)(count, requests, position, status);
+  int result = REAL(call, Waitany)(count, requests, position, batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, one_if(result, position), position);
 }
 
@@ -188,14 +210,14 @@ int wrap_Waitsome(struct call *call, int count, MPI_Request requests[], int *don
                   MPI_Status *statuses) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Waitsome, 0, count, requests);
-  int result = REAL(call, Waitsome)(count, requests, done, positions, statuses);
+  int result = REAL(call, Waitsome)(count, requests, done, positions, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, some_if(result, done), positions);
 }
 
 int wrap_Test(struct call *call, MPI_Request *request, int *flag, MPI_Status *status) {
   struct batch batch;
   request = batch_begin(&batch, call, CALL_Test, CALL_POLLS, 1, request);
-  int result = REAL(call, Test)(request, flag, status);
+  int result = REAL(call, Test)(request, flag, batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, all_if(result, flag), NULL);
 }
 
@@ -203,7 +225,7 @@ int wrap_Testall(struct call *call, int count, MPI_Request requests[], int *flag
                  MPI_Status *statuses) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Testall, CALL_POLLS, count, requests);
-  int result = REAL(call, Testall)(count, requests, flag, statuses);
+  int result = REAL(call, Testall)(count, requests, flag, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, all_if(result, flag), NULL);
 }
 
@@ -211,7 +233,7 @@ int wrap_Testany(struct call *call, int count, MPI_Request requests[], int *posi
                  MPI_Status *status) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Testany, CALL_POLLS, count, requests);
-  int result = REAL(call, Testany)(count, requests, position, flag, status);
+  int result = REAL(call, Testany)(count, requests, position, flag, batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, all_if(result, flag) && one_if(result, position),
                    position);
 }
@@ -220,14 +242,14 @@ int wrap_Testsome(struct call *call, int count, MPI_Request requests[], int *don
                   MPI_Status *statuses) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Testsome, CALL_POLLS, count, requests);
-  int result = REAL(call, Testsome)(count, requests, done, positions, statuses);
+  int result = REAL(call, Testsome)(count, requests, done, positions, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, some_if(result, done), positions);
 }
 
 int wrap_Request_get_status(struct call *call, MPI_Request request, int *flag, MPI_Status *status) {
   struct batch batch;
   MPI_Request *handle = batch_begin(&batch, call, CALL_Request_get_status, CALL_POLLS, 1, &request);
-  int result = REAL(call, Request_get_status)(*handle, flag, status);
+  int result = REAL(call, Request_get_status)(*handle, flag, batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, all_if(result, flag), NULL);
 }
 
@@ -262,7 +284,7 @@ int wrap_Request_get_status_all(struct call *call, int count, const MPI_Request 
   struct batch batch;
   MPI_Request *handles =
       batch_begin(&batch, call, CALL_Request_get_status_all, CALL_POLLS, count, requests);
-  int result = REAL(call, Request_get_status_all)(count, handles, flag, statuses);
+  int result = REAL(call, Request_get_status_all)(count, handles, flag, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, all_if(result, flag), NULL);
 }
 
@@ -271,7 +293,7 @@ int wrap_Request_get_status_any(struct call *call, int count, const MPI_Request 
   struct batch batch;
   MPI_Request *handles =
       batch_begin(&batch, call, CALL_Request_get_status_any, CALL_POLLS, count, requests);
-  int result = REAL(call, Request_get_status_any)(count, handles, position, flag, status);
+  int result = REAL(call, Request_get_status_any)(count, handles, position, flag, batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, all_if(result, flag) && one_if(result, position),
                    position);
 }
@@ -281,7 +303,7 @@ int wrap_Request_get_status_some(struct call *call, int count, const MPI_Request
   struct batch batch;
   MPI_Request *handles =
       batch_begin(&batch, call, CALL_Request_get_status_some, CALL_POLLS, count, requests);
-  int result = REAL(call, Request_get_status_some)(count, handles, done, positions, statuses);
+  int result = REAL(call, Request_get_status_some)(count, handles, done, positions, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, some_if(result, done), positions);
 }
 #endif

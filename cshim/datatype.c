@@ -11,6 +11,7 @@ struct pool datatype_pool;
 struct map datatype_by_handle;
 
 static struct retired retired;
+static uint64_t committed;
 
 void datatypes_init(void) {
   pool_init(&datatype_pool, MPIDBG_TABLE_DATATYPES, sizeof(struct mpidbg_datatype),
@@ -41,7 +42,7 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   *datatype = fresh;
   datatype->element = element ? datatype_at(element)->id : 0;
   record_end(&datatype->sequence);
-  datatype_private(index)->references = 1;
+  *datatype_private(index) = (struct datatype_private){0, 1, ++committed, map->scattered};
 }
 
 static void add(MPI_Datatype handle, const char *name, uint32_t site) {

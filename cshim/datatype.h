@@ -10,6 +10,8 @@
 struct datatype_private {
   uint32_t link;
   uint32_t references;
+  uint64_t serial; /* never reused */
+  bool scattered;  /* its displacements might lead into other variables */
 };
 
 #pragma GCC visibility push(hidden)

@@ -62,7 +62,7 @@ static inline void describe_data(struct call *call, enum mpidbg_role role, const
   uint32_t index = describe_operand(call, role, address, count, datatype);
   const struct mpidbg_operand *operand = operand_of(call, role);
   if (!(operand->has & MPIDBG_HAS_PEER) || operand->peer != MPI_PROC_NULL)
-    describe_piece(call, (struct piece){(uintptr_t)address, count, index, role});
+    describe_piece(call, (struct piece){(uintptr_t)address, count, index, .role = role});
 }
 
 static inline void describe_message(struct call *call, enum mpidbg_role role, const void *address,

@@ -4,6 +4,7 @@
 #include "comm.h"
 #include "datatype.h"
 #include "request.h"
+#include "words.h"
 
 enum { CAPACITY = 4096 };
 
@@ -16,18 +17,32 @@ void findings_init(void) {
   pool_extend(&pool, 0);
 }
 
-struct mpidbg_finding finding_about(enum mpidbg_finding_kind kind, uint32_t buffer, uint32_t site) {
+struct mpidbg_operation operation_of_buffer(uint32_t buffer) {
   const struct mpidbg_request *request = request_at(buffer_at(buffer)->request);
-  return (struct mpidbg_finding){
-      .kind = kind,
+  return (struct mpidbg_operation){
+      .call = request->call,
       .role = buffer_at(buffer)->role,
-      .site = site,
-      .posted_site = request->start_site ? request->start_site : request->site,
-      .posted_call = request->call,
       .request_flags = request->flags,
+      .site = request->start_site ? request->start_site : request->site,
       .request = request->number,
       .arguments = request->arguments,
   };
+}
+
+struct mpidbg_operation operation_of_call(const struct call *call, enum mpidbg_role role) {
+  const struct mpidbg_call *record = call->record;
+  return (struct mpidbg_operation){
+      .call = record->call, .role = role, .site = record->site, .arguments = record->arguments};
+}
+
+struct mpidbg_finding finding_about(enum mpidbg_finding_kind kind, uint32_t buffer, uint32_t site) {
+  return (struct mpidbg_finding){.kind = kind, .site = site, .posted = operation_of_buffer(buffer)};
+}
+
+struct mpidbg_finding finding_about_call(enum mpidbg_finding_kind kind, const struct call *call,
+                                         enum mpidbg_role role) {
+  return (struct mpidbg_finding){
+      .kind = kind, .site = call->record->site, .posted = operation_of_call(call, role)};
 }
 
 static void keep_names(const struct mpidbg_arguments *arguments) {
@@ -38,24 +53,27 @@ static void keep_names(const struct mpidbg_arguments *arguments) {
     datatype_hold(id_index(arguments->recv.datatype));
 }
 
-void finding_report(const struct mpidbg_finding *finding) {
-  uint64_t key = hash_mix((uint64_t)finding->site << 32 | finding->posted_site,
-                          (uint64_t)finding->kind << 16 | finding->role);
+uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name) {
+  uint64_t key = hash_mix(hash_mix(finding->site, (uint64_t)finding->posted.site << 32),
+                          (uint64_t)finding->kind << 16 | finding->posted.role);
   uint32_t index = map_get(&by_sites, key);
   bool is_new = !index;
   if (is_new && (!(index = pool_extend(&pool, 1)) || !map_put(&by_sites, key, index))) {
     note_gap(MPIDBG_GAP_FINDINGS);
-    return;
+    return 0;
   }
   struct mpidbg_finding *stored = (struct mpidbg_finding *)pool.records + index;
   struct mpidbg_finding next = *stored;
-  if (is_new || finding->request < stored->request) {
+  if (is_new || finding->posted.request < stored->posted.request) {
     next = *finding;
-    keep_names(&finding->arguments);
+    next.name = name ? words_store_text(name, strlen(name), 0) : 0;
+    keep_names(&finding->posted.arguments);
+    keep_names(&finding->current.arguments);
   }
   record_begin(&stored->sequence);
   next.sequence = stored->sequence;
   next.count = stored->count + 1;
   *stored = next;
   record_end(&stored->sequence);
+  return index;
 }

@@ -2,13 +2,23 @@
 #ifndef MPIDBG_FINDING_H
 #define MPIDBG_FINDING_H
 
-#include "shim.h"
+#include "call.h"
 
 void findings_init(void);
 
-/* A finding about a request's buffer, for the caller to complete. */
-struct mpidbg_finding finding_about(enum mpidbg_finding_kind kind, uint32_t buffer, uint32_t site);
+struct mpidbg_operation operation_of_buffer(uint32_t buffer);
+struct mpidbg_operation operation_of_call(const struct call *call, enum mpidbg_role role);
 
-void finding_report(const struct mpidbg_finding *finding);
+/* A finding about a request's buffer, or about the call's own, for the caller to complete. */
+struct mpidbg_finding finding_about(enum mpidbg_finding_kind kind, uint32_t buffer, uint32_t site);
+struct mpidbg_finding finding_about_call(enum mpidbg_finding_kind kind, const struct call *call,
+                                         enum mpidbg_role role);
+
+/* Returns its index, or 0. */
+uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name);
+
+static inline uint32_t finding_report(const struct mpidbg_finding *finding) {
+  return finding_report_named(finding, NULL);
+}
 
 #endif

@@ -1,64 +1,174 @@
-/* The allocator's wrappers, which chain to whichever allocator the process has. */
 #include "heap.h"
 
+#include "job.h"
+#include "memory.h"
 #include "release.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <gnu/libc-version.h>
 #include <link.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 static struct {
-  void (*free)(void *);
+  void *(*malloc)(size_t);
+  void *(*calloc)(size_t, size_t);
   void *(*realloc)(void *, size_t);
-  size_t (*usable_size)(void *);
+  void *(*memalign)(size_t, size_t);
+  void *(*aligned_alloc)(size_t, size_t);
+  int (*posix_memalign)(void **, size_t, size_t);
+  void *(*valloc)(size_t);
+  size_t (*malloc_usable_size)(void *);
+  void (*free)(void *); /* set last */
 } next;
 
-static void *same_object_or_null(void *symbol, void *other) {
+static bool tracking;
+static bool knows_sizes;
+static bool is_glibc;
+
+/* Serves dlsym() while it finds the real allocator, before which there is only one thread. */
+static _Alignas(16) char early[4096];
+static size_t early_used;
+
+static bool same_object(const void *symbol, const void *other) {
   Dl_info first;
   Dl_info second;
-  return dladdr(symbol, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase
-             ? symbol
-             : NULL;
+  return dladdr(symbol, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
 }
 
-static bool resolve(void) {
-  static _Thread_local bool resolving __attribute__((tls_model("initial-exec")));
+static __attribute__((noinline)) bool resolve(void) {
+  static bool resolving;
   if (resolving)
     return false;
   resolving = true;
-  void *release = dlsym(RTLD_NEXT, "free");
-  next.realloc = dlsym(RTLD_NEXT, "realloc");
-  /* glibc's answer about another allocator's block would be garbage. */
-  next.usable_size = same_object_or_null(dlsym(RTLD_NEXT, "malloc_usable_size"), release);
-  __atomic_store_n(&next.free, release, __ATOMIC_RELEASE);
-  resolving = false;
+#define FIND(name) (next.name = dlsym(RTLD_NEXT, #name))
+  FIND(malloc), FIND(calloc), FIND(realloc), FIND(memalign), FIND(aligned_alloc);
+  FIND(posix_memalign), FIND(valloc), FIND(malloc_usable_size), FIND(free);
+#undef FIND
   return true;
 }
 
-bool heap_is_visible(void) {
-  void *program_free = dlsym(RTLD_DEFAULT, "free");
+static inline bool ready(void) { return LIKELY(next.free) || resolve(); }
+
+__attribute__((constructor)) static void start_tracking(void) {
+  ready();
+  /* glibc's answer about another allocator's block would be garbage. */
+  knows_sizes = same_object(next.malloc_usable_size, next.free);
+  is_glibc = same_object(next.free, gnu_get_libc_version) && !job_under_valgrind();
+  tracking = job_level() >= MPIDBG_LEVEL_CHECK && heap_is_visible();
+}
+
+static bool leads_to(const char *name, const void *object) {
+  void *symbol = dlsym(RTLD_DEFAULT, name);
   Dl_info found;
-  const ElfW(Sym) *symbol = NULL;
-  /* A program that takes the address of free() has a stub of that name, which leads here. */
-  bool is_stub = dladdr1(program_free, &found, (void **)&symbol, RTLD_DL_SYMENT) &&
-                 (!symbol || symbol->st_shndx == SHN_UNDEF);
-  return (next.free || resolve()) && next.usable_size &&
-         (is_stub || same_object_or_null(program_free, &next));
+  const ElfW(Sym) *entry = NULL;
+  if (!symbol)
+    dlerror();
+  /* A program that takes a function's address has a stub of that name, which leads on. */
+  return !symbol || same_object(symbol, object) ||
+         (dladdr1(symbol, &found, (void **)&entry, RTLD_DL_SYMENT) &&
+          (!entry || entry->st_shndx == SHN_UNDEF));
+}
+
+bool heap_is_visible(void) { return knows_sizes && leads_to("free", &next); }
+
+bool heap_sees_delete(void) {
+  void *delete = dlsym(RTLD_DEFAULT, "_ZdlPv");
+  dlerror();
+  return !delete || !same_object(delete, next.free);
+}
+
+bool heap_separates_blocks(void) { return is_glibc; }
+
+bool heap_confirms(struct block block) {
+  /* glibc's own function follows the size in the header, which may be any bytes by now. */
+  size_t usable = is_glibc ? ((const size_t *)block.start)[-1] & ~(size_t)7
+                           : next.malloc_usable_size((void *)block.start);
+  size_t slack = page_bytes() + 64 + (is_glibc ? 0 : block.bytes / 4);
+  return usable >= block.bytes && usable - block.bytes <= slack;
+}
+
+static void *allocate_early(size_t bytes) {
+  if (bytes > sizeof early - early_used)
+    return NULL;
+  void *block = early + early_used;
+  early_used += (bytes + 15) & ~(size_t)15;
+  return block;
+}
+
+static bool is_early(const void *block) { return (uintptr_t)block - (uintptr_t)early < sizeof early; }
+
+static inline void *noted(void *block, size_t bytes) {
+  if (tracking)
+    block_note(block, bytes);
+  return block;
+}
+
+/* Returns the size that we knew for it. */
+static inline size_t give_up(enum mpidbg_finding_kind kind, void *block, void *pc) {
+  size_t bytes = block_look_up((uintptr_t)block, true);
+  if (UNLIKELY(release_matters()) && block)
+    release_check(kind, block, bytes ? bytes : next.malloc_usable_size(block), pc);
+  return bytes;
+}
+
+EXPORT void *malloc(size_t bytes) {
+  if (!ready())
+    return allocate_early(bytes);
+  /* As a tail call it leaves no frame, for the sake of tools that record who allocated. */
+  return tracking ? noted(next.malloc(bytes), bytes) : next.malloc(bytes);
+}
+
+EXPORT void *calloc(size_t count, size_t size) {
+  return ready() ? noted(next.calloc(count, size), count * size) : allocate_early(count * size);
 }
 
 EXPORT void free(void *block) {
-  if (UNLIKELY(!next.free) && !resolve())
+  if (UNLIKELY(is_early(block)) || !ready())
     return;
-  if (UNLIKELY(release_matters()) && block && next.usable_size)
-    release_check(MPIDBG_FINDING_FREE, block, next.usable_size(block), __builtin_return_address(0));
+  if (tracking)
+    give_up(MPIDBG_FINDING_FREE, block, __builtin_return_address(0));
   next.free(block);
 }
 
 EXPORT void *realloc(void *block, size_t bytes) {
-  if (UNLIKELY(!next.free) && !resolve())
-    return NULL;
-  if (UNLIKELY(release_matters()) && block && next.usable_size)
-    release_check(MPIDBG_FINDING_REALLOC, block, next.usable_size(block),
-                  __builtin_return_address(0));
-  return next.realloc(block, bytes);
+  if (UNLIKELY(is_early(block)) || !ready()) {
+    void *moved = malloc(bytes);
+    if (moved && block)
+      memcpy(moved, block, MIN(bytes, (size_t)(early + sizeof early - (char *)block)));
+    return moved;
+  }
+  if (!tracking)
+    return next.realloc(block, bytes);
+  size_t old_bytes = give_up(MPIDBG_FINDING_REALLOC, block, __builtin_return_address(0));
+  void *moved = next.realloc(block, bytes);
+  if (!moved && bytes)
+    noted(block, old_bytes);
+  return noted(moved, bytes);
+}
+
+EXPORT void *memalign(size_t alignment, size_t bytes) {
+  return ready() ? noted(next.memalign(alignment, bytes), bytes) : NULL;
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t bytes) {
+  return ready() ? noted(next.aligned_alloc(alignment, bytes), bytes) : NULL;
+}
+
+EXPORT void *valloc(size_t bytes) { return ready() ? noted(next.valloc(bytes), bytes) : NULL; }
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes) {
+  int error = ready() ? next.posix_memalign(block, alignment, bytes) : ENOMEM;
+  if (!error)
+    noted(*block, bytes);
+  return error;
+}
+
+/* A program that asks for the slack may use it. */
+EXPORT size_t malloc_usable_size(void *block) {
+  size_t usable = ready() ? next.malloc_usable_size(block) : 0;
+  if (tracking && block_look_up((uintptr_t)block, true))
+    noted(block, usable);
+  return usable;
 }

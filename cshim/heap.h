@@ -1,9 +1,19 @@
+/* The allocator's wrappers, which chain to whichever allocator the process has. */
 #ifndef MPIDBG_HEAP_H
 #define MPIDBG_HEAP_H
 
-#include "shim.h"
+#include "blocks.h"
 
 /* Whether the program's free() comes through the shim. */
 bool heap_is_visible(void);
+
+/* Whether `delete` does, which an allocator such as jemalloc takes over. */
+bool heap_sees_delete(void);
+
+/* Asks the allocator whether it still has the block, in case a free() went past the shim. */
+bool heap_confirms(struct block block);
+
+/* Whether the allocator keeps bytes of its own after each block, so that no two ever touch. */
+bool heap_separates_blocks(void);
 
 #endif

@@ -29,6 +29,18 @@ void job_notice(const char *topic, const char *detail) {
   (void)ignored;
 }
 
+enum mpidbg_level job_level(void) {
+  const char *name = getenv("MPIDBG_JOB") ? getenv("MPIDBG_LEVEL") : NULL;
+  if (!name || strcmp(name, "record") == 0)
+    return MPIDBG_LEVEL_RECORD;
+  return strcmp(name, "watch") == 0 ? MPIDBG_LEVEL_WATCH : MPIDBG_LEVEL_CHECK;
+}
+
+bool job_under_valgrind(void) {
+  const char *preloaded = getenv("LD_PRELOAD");
+  return preloaded && strstr(preloaded, "vgpreload");
+}
+
 static int number_from(const char *variable) {
   const char *text = getenv(variable);
   return text ? (int)strtol(text, NULL, 10) : -1;

@@ -10,6 +10,11 @@ const char *job_directory(void);
 /* Leaves word for `mpidbg run`, for a process that has no state file. One notice of each topic. */
 void job_notice(const char *topic, const char *detail);
 
+/* MPIDBG_LEVEL_RECORD outside a job, since that level does nothing until MPI_Init. */
+enum mpidbg_level job_level(void);
+
+bool job_under_valgrind(void);
+
 /* The rank that the launcher gave this process, or -1. */
 int job_launcher_rank(void);
 

@@ -2,7 +2,9 @@
 
 #include "buffer.h"
 #include "calls.h"
+#include "checks.h"
 #include "comm.h"
+#include "statics.h"
 #include "datatype.h"
 #include "finding.h"
 #include "heap.h"
@@ -85,11 +87,6 @@ static void describe_library(void) {
 
 static void stand_aside(void) { recording = false; }
 
-static enum mpidbg_level chosen_level(void) {
-  const char *name = getenv("MPIDBG_LEVEL");
-  return name && strcmp(name, "record") == 0 ? MPIDBG_LEVEL_RECORD : MPIDBG_LEVEL_CHECK;
-}
-
 static bool open_state(const char *directory) {
   if (!binding_init()) {
     job_notice("mismatch", binding_library() ? binding_library() : "a stub library");
@@ -106,7 +103,7 @@ void rank_prepare(void) {
   const char *directory = job_directory();
   if (atomic_flag_test_and_set(&tried) || !directory || !open_state(directory))
     return;
-  level = chosen_level();
+  level = job_level();
   words_init();
   describe_process();
   describe_library();
@@ -122,6 +119,8 @@ void rank_prepare(void) {
   python_init();
   if (level >= MPIDBG_LEVEL_CHECK && !heap_is_visible())
     note_gap(MPIDBG_GAP_ALLOCATOR);
+  else if (level >= MPIDBG_LEVEL_CHECK && !heap_sees_delete())
+    note_gap(MPIDBG_GAP_DELETE);
   /* Under Yama, gdb may only attach to what says so. Open MPI says the same for its own copies. */
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
   /* A child shares the mapping, and must not write to it. */
@@ -139,6 +138,7 @@ static int finish_init(struct call *call, int result) {
     mpi.Comm_size(mpi.comm_world, &header->size);
     comms_add_predefined();
     datatypes_add_predefined();
+    statics_refresh();
     header->phase = MPIDBG_PHASE_RUNNING;
   }
   call_leave(call, call_outcome(result, true));
@@ -162,6 +162,8 @@ int wrap_Init_thread(struct call *call, int *argc, char ***argv, int required, i
 int wrap_Finalize(struct call *call) {
   bool outermost = call_enter(call, CALL_Finalize, 0);
   if (outermost) {
+    if (level >= MPIDBG_LEVEL_CHECK)
+      check_finalize(call);
     call_forward(call);
     standins_free_idle();
   }

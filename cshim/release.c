@@ -1,7 +1,6 @@
 #include "release.h"
 
 #include "finding.h"
-#include "request.h"
 #include "site.h"
 
 #include <errno.h>
@@ -27,8 +26,7 @@ static void report(enum mpidbg_finding_kind kind, int64_t low, int64_t high, uin
   state_lock();
   uint32_t list = buffers_meeting(low, high);
   for (uint32_t index; (index = buffers_next(&list));) {
-    /* This thread can only be here and in a wait if an error handler jumped out of that wait. */
-    if (!self.index || request_at(buffer_at(index)->request)->awaited_by != self.index) {
+    if (!buffer_is_abandoned(index)) {
       struct mpidbg_finding finding = finding_about(kind, index, site);
       finding.offset = buffer_private(index)->span.low - low;
       finding.bytes = high - low;

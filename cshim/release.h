@@ -6,8 +6,7 @@
 
 /* Whether release_check() could find anything, from any thread and in any process. */
 static inline bool release_matters(void) {
-  return !(spans_empty(&claims[MPIDBG_ROLE_SEND]) && spans_empty(&claims[MPIDBG_ROLE_RECV])) &&
-         recording && !self.locked && (!self.call || self.freeing);
+  return claims_exist() && recording && !self.locked && (!self.call || self.freeing);
 }
 
 void release_check(enum mpidbg_finding_kind kind, const void *block, size_t bytes, void *pc);

@@ -1,7 +1,9 @@
 #include "request.h"
 
 #include "buffer.h"
+#include "checks.h"
 #include "comm.h"
+#include "status.h"
 #include "datatype.h"
 #include "standin.h"
 
@@ -79,8 +81,9 @@ static uint32_t create(struct call *call, uint64_t handle) {
   request->number = call->record->request = ++posted;
   request->handle = handle;
   request->arguments = call->record->arguments;
-  request->buffers = buffers_create(index, call_pieces(), call->piece_count);
+  request->buffers = buffers_create(index, call);
   request_private(index)->standin = 0;
+  request_private(index)->takes_any_length = call->traits & CALL_TAKES_ANY_LENGTH;
   comm_hold(call->comm);
   for_each_datatype(&request->arguments, datatype_hold);
   return index;
@@ -92,6 +95,8 @@ void request_activate(uint32_t index, const struct call *call) {
     request->start_site = call->record->site;
   request->flags &= ~MPIDBG_REQUEST_CANCELLED;
   request->state = MPIDBG_REQUEST_ACTIVE;
+  if (level >= MPIDBG_LEVEL_CHECK)
+    check_activation(index, call);
   buffers_claim(request->buffers);
 }
 
@@ -103,9 +108,8 @@ static __attribute__((noinline)) void tell_debugger(const struct mpidbg_request 
     }
 }
 
-void request_deactivate(uint32_t index, enum ending ending) {
+void request_deactivate(uint32_t index) {
   struct mpidbg_request *request = request_at(index);
-  (void)ending;
   if (request->state != MPIDBG_REQUEST_ACTIVE)
     return;
   request->state =
@@ -117,9 +121,19 @@ void request_deactivate(uint32_t index, enum ending ending) {
     tell_debugger(request);
 }
 
-void request_release(uint32_t index, enum ending ending) {
+void request_complete(uint32_t index, const struct call *call, const MPI_Status *status) {
+  const struct mpidbg_request *request = request_at(index);
+  if (request->state != MPIDBG_REQUEST_ACTIVE)
+    return;
+  bool received = status && request_private(index)->takes_any_length;
+  if (level >= MPIDBG_LEVEL_CHECK)
+    check_completion(index, call, received ? status_bytes(status) : -1);
+  request_deactivate(index);
+}
+
+void request_release(uint32_t index) {
   struct mpidbg_request *request = request_at(index);
-  request_deactivate(index, ending);
+  request_deactivate(index);
   if (request_private(index)->standin)
     standin_give(request_private(index)->standin);
   else if (request->flags & MPIDBG_REQUEST_NO_HANDLE)
@@ -182,12 +196,12 @@ static uint32_t create_with_handle(struct call *call, MPI_Request *handle) {
       return create_with_standin(call, handle);
     holder = map_get(&by_handle, key);
     if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by)
-      request_release(holder, ENDING_UNKNOWN);
+      request_release(holder);
   }
   uint32_t index = create(call, key);
   if (index && UNLIKELY(!map_put(&by_handle, key, index))) {
     note_gap(MPIDBG_GAP_REQUESTS);
-    request_release(index, ENDING_UNKNOWN);
+    request_release(index);
     return 0;
   }
   return index;
@@ -246,7 +260,7 @@ void request_take_message(struct call *call, MPI_Message message) {
     bool alive = arguments->comm && !comm_at(id_index(arguments->comm))->freed;
     arguments->comm = alive ? arguments->comm : 0;
     call->comm = id_index(arguments->comm);
-    request_release(index, ENDING_COMPLETE);
+    request_release(index);
   } else if (message == mpi.message_no_proc) {
     arguments->recv.peer = MPI_PROC_NULL;
     arguments->recv.has = MPIDBG_HAS_PEER;
@@ -264,10 +278,9 @@ void requests_synchronised(const struct call *call, int target) {
     next = request_private(index)->next_rma;
     if (target != MPI_ANY_SOURCE && target != peer && peer != MPI_PROC_NULL)
       continue;
+    request_complete(index, call, NULL);
     if (request->flags & MPIDBG_REQUEST_NO_HANDLE)
-      request_release(index, ENDING_COMPLETE);
-    else
-      request_deactivate(index, ENDING_COMPLETE);
+      request_release(index);
   }
   state_unlock();
 }

@@ -9,6 +9,7 @@ struct request_private {
   uint32_t link;
   uint32_t standin;
   uint32_t next_rma, previous_rma;
+  bool takes_any_length;
   bool in_window; /* is in its window's list */
 };
 
@@ -34,14 +35,13 @@ void request_take_message(struct call *call, MPI_Message message);
 
 void request_activate(uint32_t index, const struct call *call);
 
-enum ending {
-  ENDING_COMPLETE, /* the program has learnt that it is complete */
-  ENDING_UNKNOWN,  /* freed, failed or lost sight of: nothing can be said of its buffers */
-};
+/* The program has learnt that it is complete. `call` is NULL within another call, and
+ * `status` where there is none. */
+void request_complete(uint32_t index, const struct call *call, const MPI_Status *status);
 
-/* The operation is over, but the handle lives on. */
-void request_deactivate(uint32_t index, enum ending ending);
-void request_release(uint32_t index, enum ending ending);
+/* The operation is over, or we have lost sight of it, but the handle lives on. */
+void request_deactivate(uint32_t index);
+void request_release(uint32_t index);
 
 /* These take it themselves. */
 

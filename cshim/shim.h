@@ -32,6 +32,7 @@ struct thread {
   bool locked;    /* holds the state lock, so it must not enter the shim again */
   bool owns_bias; /* takes that lock without atomics */
   bool freeing;   /* is in MPI_Free_mem, whose free() is the program's doing */
+  int64_t stack_low, stack_high;
   struct site_cache *sites;
   struct scratch pieces;
   struct scratch awaited;

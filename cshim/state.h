@@ -63,6 +63,7 @@ enum mpidbg_gap {
   MPIDBG_GAP_STORAGE,
   MPIDBG_GAP_PYTHON,
   MPIDBG_GAP_ALLOCATOR,
+  MPIDBG_GAP_DELETE,
   MPIDBG_GAP_NEWER_MPI,
   MPIDBG_GAP_COUNT,
 };
@@ -333,22 +334,38 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_UNUSED,
   MPIDBG_FINDING_FREE,
   MPIDBG_FINDING_REALLOC,
+  MPIDBG_FINDING_SCOPE,   /* `offset` counts the frames from the post to the one that returned */
+  MPIDBG_FINDING_OVERLAP, /* of `current` with a pending request */
+  MPIDBG_FINDING_ALIASED, /* two buffers of one call */
+  MPIDBG_FINDING_OVERRUN,
+  MPIDBG_FINDING_OVERSIZED,  /* a receive. One of the next two follows when it completes */
+  MPIDBG_FINDING_FITTED,     /* `bytes` is the length of the message */
+  MPIDBG_FINDING_OVERFLOWED, /* likewise */
+  MPIDBG_FINDING_CHANGED,
+};
+
+/* A call or request, and which of its buffers is meant. */
+struct mpidbg_operation {
+  uint16_t call; /* 0: none */
+  uint8_t role;
+  uint8_t request_flags;
+  uint32_t site;
+  uint64_t request;
+  struct mpidbg_arguments arguments;
 };
 
 /* The first occurrence of a kind at a pair of sites, and how often it came. */
 struct mpidbg_finding {
   uint32_t sequence;
-  uint16_t kind;
-  uint16_t role; /* of the buffer */
+  uint32_t kind;
   uint32_t site; /* where it was seen */
-  uint32_t posted_site;
-  uint32_t posted_call;
-  uint32_t request_flags;
+  uint32_t name; /* text: the static variable */
   uint64_t count;
-  uint64_t request;
-  int64_t offset; /* of the buffer in its block */
+  int64_t offset; /* of the buffer in its block, or of the guilty byte in the buffer */
   int64_t bytes;  /* of the block */
-  struct mpidbg_arguments arguments;
+  int64_t reach;  /* the end of the buffer, from the start of the block */
+  struct mpidbg_operation posted;
+  struct mpidbg_operation current;
 };
 
 #endif

@@ -32,6 +32,12 @@ static bool is_predefined(int combiner) {
          combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
 }
 
+static bool is_regular(int combiner) {
+  return combiner == MPI_COMBINER_DUP || combiner == MPI_COMBINER_CONTIGUOUS ||
+         combiner == MPI_COMBINER_VECTOR || combiner == MPI_COMBINER_SUBARRAY ||
+         combiner == MPI_COMBINER_DARRAY;
+}
+
 static bool contents_init(struct contents *contents, MPI_Datatype datatype) {
   amount n[4] = {0};
   *contents = (struct contents){0};
@@ -197,6 +203,7 @@ static void add_derived(struct typemap *map, const struct contents *contents, in
   bool is_struct = contents->combiner == MPI_COMBINER_STRUCT;
   struct typemap part = {0};
   map->constructor = "struct";
+  map->scattered = !is_regular(contents->combiner);
   for (int64_t i = 0; i < contents->type_count; i++) {
     if (i == 0 || contents->types[i] != contents->types[i - 1]) {
       typemap_deinit(&part);
@@ -206,6 +213,7 @@ static void add_derived(struct typemap *map, const struct contents *contents, in
       layout_add(&map->layout, &part.layout, n[1 + n[0] + i], n[1 + i], part.extent);
     else
       map->constructor = add_of_one_type(&map->layout, contents, &part);
+    map->scattered |= part.scattered;
     if (!is_struct || n[1 + i])
       note_elements(map, &part);
   }

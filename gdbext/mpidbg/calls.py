@@ -20,6 +20,7 @@ class Row(NamedTuple):
     after: str = ""  # C, once it has succeeded
     found: str = ""  # C, for a poll: whether it found something
     frees: str = ""  # the kind of object that its first parameter frees
+    any_length: bool = False  # its count is only an upper bound on what it receives
     by_hand: bool = False  # the shim has its wrap_NAME()
 
 
@@ -40,7 +41,8 @@ def _rma(role: str, buffer: str = "buf, count, type") -> str:
 def _io(kind: str, suffixes: str, parameters: str) -> Iterator[Row]:
     for verb, role in ("read", "RECV"), ("write", "SEND"):
         names = " ".join(f"File_{verb}{suffix}" for suffix in suffixes.split(","))
-        yield Row(kind, names, parameters, f"describe_data(call, {role}, buf, count, type);")
+        describe = f"describe_data(call, {role}, buf, count, type);"
+        yield Row(kind, names, parameters, describe, any_length=verb == "read")
 
 
 _ENVELOPE = "describe_envelope(call, RECV, peer, tag);"
@@ -63,13 +65,14 @@ ROWS = (
     Row("abort", "Abort"),
     # Point to point
     Row("send", "Send Bsend Ssend Rsend", "buf count type peer tag", _message("SEND")),
-    Row("recv", "Recv", "buf count type peer tag", _message("RECV")),
+    Row("recv", "Recv", "buf count type peer tag", _message("RECV"), any_length=True),
     Row(
         "sendrecv",
         "Sendrecv",
         "out n type to tag in m rtype from rtag",
         _message("SEND", "out, n, type", "to, tag")
         + _message("RECV", "in, m, rtype", "from, rtag"),
+        any_length=True,
     ),
     Row(
         "sendrecv",
@@ -98,6 +101,7 @@ ROWS = (
         "buf count type message",
         "if (message) { request_take_message(call, *message); }"
         " describe_data(call, RECV, buf, count, type);",
+        any_length=True,
     ),
     Row("other", "Buffer_detach"),
     # Requests

@@ -9,5 +9,5 @@ from .limits import absence_notes, gap_notes
 
 def analyse(job: Job) -> None:
     """Fills in the job's findings, the root cause first, and adds to its notes."""
-    job.findings = buffer_findings(job.ranks)
+    job.findings = sorted(buffer_findings(job.ranks), key=lambda found: found.severity != "error")
     job.notes += gap_notes(job.ranks) + absence_notes(job.ranks)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Callable, Iterable, Iterator
 
-from ..model import Finding, Location, Observation, Rank, Request
-from ..phrases import describe_transfer
+from ..model import Finding, Location, Observation, Rank, Request, Severity
+from ..model.ownership import is_fortran
+from ..phrases import counted, describe_transfer
 from .folding import fold_findings
 
 _NOUNS = {"send": "send buffer", "recv": "receive buffer"}
 _GROWTH = re.compile(
-    r"std::vector::(_M_realloc|_M_default_append|_M_fill_insert|_M_range_insert|reserve|shrink|__(push|emplace)_back|__append)"
+    r"std::(\w+::)?vector::(_M_realloc|_M_default_append|_M_\w*insert|_M_assign|reserve|resize"
+    r"|shrink|_*(push|emplace)_back|__append)"
 )
+_WAIT_FIRST = "The buffer is MPI's until the request completes. Wait for it first."
 
 
 def _pending(request: Request) -> str:
@@ -21,20 +26,51 @@ def _pending(request: Request) -> str:
     return "not yet waited for" if request.handle is not None else "window not yet synchronised"
 
 
-def _posted(seen: Observation) -> Location:
-    transfer = describe_transfer(seen.posted.arguments, seen.role)
+def _posted(seen: Observation, pending: bool = True) -> Location:
+    detail = describe_transfer(seen.posted.arguments, seen.role)
     role = "started" if seen.posted.persistent else "posted"
-    return Location(role, seen.posted.site, f"{transfer}; {_pending(seen.posted)}")
+    return Location(role, seen.posted.site, detail + f"; {_pending(seen.posted)}" * pending)
+
+
+def _finding(
+    seen: Observation,
+    kind: str,
+    message: str,
+    locations: list[Location],
+    advice: str,
+    severity: Severity = "error",
+) -> Finding:
+    return Finding(kind, severity, message, [], locations, advice, seen.times)
+
+
+def _is_fortran_temporary(seen: Observation) -> bool:
+    """The compiler frees one right after the call that it was made for."""
+    freed = seen.site.where
+    if not freed or not is_fortran(freed.file) or re.match("deallocate", freed.text or "", re.I):
+        return False
+    return any(frame.place == freed.place for frame in seen.posted.site.stack)
 
 
 def _why_freed(seen: Observation) -> str:
     functions = [frame.function or "" for frame in seen.site.stack]
+    modules = " ".join(frame.module or "" for frame in seen.site.stack[:6])
     if seen.posted.cancelled:
         return "MPI_Cancel does not complete a request. Wait for it before you free its buffer."
+    if _is_fortran_temporary(seen):
+        return (
+            "The compiler passed a temporary copy of this array section or expression, and freed"
+            " it after the call. Pass a contiguous array, or describe the section with a datatype."
+        )
     if any(_GROWTH.match(function) for function in functions):
         return (
             "Growing a std::vector moves its elements."
             " Reserve its size first, or wait before growing it."
+        )
+    if any(frame.module is None and frame.line for frame in seen.site.stack):
+        what = "numpy array" if "_multiarray_umath" in modules else "buffer"
+        return (
+            f"Python collected the {what} when its last reference went."
+            " Keep the request, which holds it, and wait for that."
         )
     if seen.kind == "realloc":
         return "realloc may move the block. Wait for the request before you resize it."
@@ -43,36 +79,144 @@ def _why_freed(seen: Observation) -> str:
     return "MPI may use the buffer until the request completes. Wait for it before you free it."
 
 
-def _freed(seen: Observation, rank: int) -> Finding:
+def _freed(seen: Observation) -> Finding:
     verb = "reallocated" if seen.kind == "realloc" else "freed"
-    return Finding(
-        "buffer-free",
-        "error",
-        f"{_NOUNS[seen.role]} {verb} while in flight",
-        [rank],
-        [Location("freed", seen.site), _posted(seen)],
-        _why_freed(seen),
-        seen.times,
+    inside = f"a block of {seen.bytes} bytes, with the buffer at byte {seen.offset}"
+    freed = Location("freed", seen.site, inside if seen.offset > 0 else "")
+    message = f"{_NOUNS[seen.role]} {verb} while in flight"
+    return _finding(seen, "buffer-free", message, [freed, _posted(seen)], _why_freed(seen))
+
+
+def _out_of_scope(seen: Observation) -> Finding:
+    # The shim counts real frames, and the last of those at one address is the one not inlined.
+    frames = list({(f.module, f.offset): f for f in seen.posted.site.stack if f.module}.values())
+    known = 0 <= seen.offset < len(frames) and not seen.posted.persistent
+    function = frames[seen.offset].function if known else None
+    owner = f"{function}()" if function else "a function"
+    return _finding(
+        seen,
+        "buffer-scope",
+        f"{_NOUNS[seen.role]} went out of scope while in flight",
+        [_posted(seen), Location("noticed", seen.site)],
+        f"It is a local variable of {owner}, which has returned."
+        " Wait before returning, or keep the buffer somewhere that lasts.",
     )
 
 
-def _touched(seen: Observation, rank: int) -> Finding:
+def _overlap(seen: Observation) -> Finding:
+    current = seen.current or seen.posted
+    verb = "sent" if seen.current_role == "send" else "received"
+    detail = describe_transfer(current.arguments, seen.current_role)
+    pending = "send" if seen.role == "send" else "receive"
+    shared = f"they share byte {seen.offset} of the pending buffer"
+    return _finding(
+        seen,
+        "buffer-overlap",
+        f"{_NOUNS[seen.current_role]} overlaps the buffer of a pending {pending}",
+        [Location(verb, seen.site, f"{detail}; {shared}"), _posted(seen)],
+        "Only sends may share memory. Use a second buffer, or wait for the pending request first.",
+    )
+
+
+def _aliased(seen: Observation) -> Finding:
+    call = seen.posted.call
+    advice = "Pass MPI_IN_PLACE for the buffer that is already in place, or use a second one."
+    which = "send and receive buffers"
+    if seen.role == seen.current_role:
+        which, advice = "receive blocks", "Give each rank's block displacements of its own."
+    elif "endrecv" in call:
+        advice = "Use MPI_Sendrecv_replace, or a second buffer."
+    called = Location("called", seen.site, describe_transfer(seen.posted.arguments))
+    return _finding(seen, "buffer-overlap", f"the {which} of {call} overlap", [called], advice)
+
+
+def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error") -> Finding:
+    # gcc numbers a function's static variables, and gfortran puts a module's name first.
+    name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.variable)
+    home = f"the variable {name}" if name else "its heap block"
+    arguments = seen.posted.arguments
+    operand = (arguments.send if seen.role == "send" else arguments.recv) or arguments.main
+    datatype = operand.datatype.name if operand.datatype else "its datatypes"
+    detail = (
+        f"{operand.elements} x {datatype} span bytes {seen.offset} to {seen.reach - 1}"
+        f" of {home}, which has {counted(seen.bytes, 'byte')}"
+    )
+    verb = "starts before" if seen.offset < 0 else "runs past the end of"
+    return _finding(
+        seen,
+        "buffer-overrun",
+        f"{_NOUNS[seen.role]} {verb} {home}",
+        [Location("posted", seen.site, detail + outcome)],
+        "Check the count and the datatype: a count is in elements of the datatype, not in bytes.",
+        severity,
+    )
+
+
+def _oversized(seen: Observation, rank: Rank) -> Finding:
+    """An error only if a message really was too long, or the rank died of receiving one."""
+    outcomes = {other.kind: other for other in rank.observations if other.site is seen.site}
+    if "overflowed" in outcomes:
+        return _overrun(seen, f"; a message of {outcomes['overflowed'].bytes} bytes arrived")
+    settled = outcomes["fitted"].times if "fitted" in outcomes else 0
+    if settled < seen.times and rank.died:
+        return _overrun(seen, "; the rank died before the receive completed")
+    return _overrun(seen, "; no message has been that long yet", "warning")
+
+
+def _changed(seen: Observation) -> Finding:
+    where = seen.posted.site.where
+    command = "mpidbg run --level watch"
+    if where and where.file and where.line:
+        command += f" --watch-site {shlex.quote(f'{os.path.basename(where.file)}:{where.line}')}"
+    return _finding(
+        seen,
+        "buffer-write",
+        "send buffer changed while in flight",
+        [_posted(seen, pending=False), Location("completed", seen.site)],
+        f"Something wrote to it between these two lines. To find what: {command} -- ...",
+    )
+
+
+def _touched(seen: Observation) -> Finding:
     verb = {"write": "written", "read": "read", "access": "accessed"}[seen.kind]
-    return Finding(
+    return _finding(
+        seen,
         "buffer-write" if seen.kind == "write" else "buffer-read",
-        "error",
         f"{_NOUNS[seen.role]} {verb} while in flight",
-        [rank],
         [Location(verb, seen.site, f"at byte {seen.offset} of the buffer"), _posted(seen)],
-        "The buffer is MPI's until the request completes. Wait for it first.",
-        seen.times,
+        _WAIT_FIRST,
     )
+
+
+_WORDINGS: dict[str, Callable[[Observation], Finding]] = {
+    "free": _freed,
+    "realloc": _freed,
+    "scope": _out_of_scope,
+    "overlap": _overlap,
+    "aliased": _aliased,
+    "overrun": _overrun,
+    "changed": _changed,
+    "write": _touched,
+    "read": _touched,
+    "access": _touched,
+}
 
 
 def buffer_finding(seen: Observation, rank: int) -> Finding:
-    return (_freed if seen.kind in ("free", "realloc") else _touched)(seen, rank)
+    finding = _WORDINGS[seen.kind](seen)
+    finding.ranks = [rank]
+    return finding
+
+
+def _findings_of(rank: Rank) -> Iterator[Finding]:
+    for seen in rank.observations:
+        if seen.kind in _WORDINGS:
+            yield buffer_finding(seen, rank.rank)
+        elif seen.kind == "oversized":
+            finding = _oversized(seen, rank)
+            finding.ranks = [rank.rank]
+            yield finding
 
 
 def buffer_findings(ranks: Iterable[Rank]) -> list[Finding]:
-    seen = ((observation, rank.rank) for rank in ranks for observation in rank.observations)
-    return fold_findings(buffer_finding(*pair) for pair in seen)
+    return fold_findings(finding for rank in ranks for finding in _findings_of(rank))

@@ -18,7 +18,8 @@ _GAPS = {
     "findings": "{count} further findings were past the limit",
     "storage": "the state file could not grow; free some space, or set MPIDBG_STATE_DIR",
     "python": "this Python is not a CPython 3.8 to 3.14 with the GIL, so there are no Python lines",
-    "allocator": "the program has its own allocator built in, so freed buffers are not noticed",
+    "allocator": "the program has its own allocator built in, so heap blocks are not checked",
+    "delete": "the program's allocator has its own C++ new and delete, whose blocks are not checked",
     "newer_mpi": "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
     " give its own with --mpicc",
 }

@@ -16,9 +16,11 @@ _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
 _PREAMBLE = """\
 #include "calls.h"
+#include "checks.h"
 #include "collective.h"
 #include "rank.h"
 #include "request.h"
+#include "status.h"
 
 typedef uintptr_t word;
 """
@@ -48,6 +50,8 @@ def _type_of(declaration: str) -> str:
 def _name_parameters(row: Row, types: list[str]) -> list[Parameter]:
     names = row.parameters.split()
     names += ["_"] * (len(types) - len(names))
+    if row.any_length and types[-1] == "MPI_Status*":
+        names[-1] = "status"
     if "*created" in row.after:
         names[max(i for i, type_ in enumerate(types) if type_ in _CREATED)] = "created"
     return [
@@ -80,9 +84,11 @@ def _describe(row: Row, parameters: list[Parameter]) -> list[str]:
 def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     handle = parameters[-1].name if parameters[-1].type == "MPI_Request*" else ""
     posts = handle or row.kind == "rma"
+    has_status = parameters[-1].name == "status"
     traits = [
         "CALL_POLLS" * bool(row.found),
         "CALL_POSTS" * bool(posts),
+        "CALL_TAKES_ANY_LENGTH" * row.any_length,
         "CALL_PERSISTENT" * name.removesuffix("_c").endswith("_init"),
     ]
     before, finally_ = _freeing(row, parameters[0].name) if row.frees else ("", "")
@@ -97,9 +103,10 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         *_describe(row, parameters),
         "call_forward(call);",
         "MPI_Status own_status;\n  if (status == MPI_STATUS_IGNORE) status = &own_status;"
-        * ("status" in row.after),
+        * has_status,
         f"int result = {real};",
         f"if ({found}) {{ {row.after} }}" * bool(row.after),
+        "if (!result) check_reception(call, status_bytes(status));" * (has_status and row.any_length),
         f"if (!result) request_post(call, {handle or 'NULL'});" * bool(posts),
         finally_,
         f"call_leave(call, call_outcome(result, {found}));",

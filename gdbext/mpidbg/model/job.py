@@ -30,8 +30,13 @@ class Observation(NamedTuple):
     site: Site
     posted: Request
     times: int = 1
+    # What these mean for each kind is in the shim's state.h.
     offset: int = 0
     bytes: int = 0
+    reach: int = 0
+    variable: str = ""
+    current: Request | None = None
+    current_role: Literal["send", "recv"] = "send"
 
 
 @dataclass
@@ -53,6 +58,11 @@ class Rank:
     datatypes: list[Datatype] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
     gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
+
+    @property
+    def died(self) -> bool:
+        """It ended of a signal, or by _exit(), before MPI_Finalize."""
+        return not (self.alive or self.exited or self.phase == "finalized")
 
     @property
     def lead_thread(self) -> Thread | None:

@@ -253,24 +253,33 @@ class RankReader:
             index = raw.next
         raise DamagedError("a list of buffers goes round in a circle")
 
-    def observation(self, raw: Any) -> Observation:
-        posted = Request(
+    def _operation(self, data: bytes) -> tuple[Request, Any]:
+        raw = layout("operation").unpack(data)
+        return Request(
             raw.request,
-            self.call_name(raw.posted_call),
+            self.call_name(raw.call),
             self.arguments(raw.arguments),
-            self.site(raw.posted_site),
+            self.site(raw.site),
             persistent=bool(raw.request_flags & _PERSISTENT),
             cancelled=bool(raw.request_flags & _CANCELLED),
             handle=None if raw.request_flags & _NO_HANDLE else 0,
-        )
+        ), _name("role", raw.role)
+
+    def observation(self, raw: Any) -> Observation:
+        posted, role = self._operation(raw.posted)
+        current, current_role = self._operation(raw.current)
         return Observation(
             _name("finding_kind", raw.kind),
-            _name("role", raw.role),
+            role,
             self.site(raw.site),
             posted,
             raw.count,
             raw.offset,
             raw.bytes,
+            raw.reach,
+            self.state.text(raw.name),
+            current,
+            current_role,
         )
 
     def rank(self) -> Rank:

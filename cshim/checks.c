@@ -1,0 +1,97 @@
+#include "checks.h"
+
+#include "checksum.h"
+#include "comm.h"
+#include "finding.h"
+#include "overlap.h"
+#include "overrun.h"
+#include "region.h"
+#include "request.h"
+
+void check_pieces(const struct call *call) {
+  for (uint32_t i = 0; i < call->piece_count; i++) {
+    struct piece *piece = &call_pieces()[i];
+    struct footprint footprint;
+    if (!piece_footprint(piece, &footprint))
+      continue;
+    overrun_check(call, piece, &footprint);
+    /* A buffer that overruns meets its neighbours as a matter of course. */
+    if (!piece->faulty && !(call->traits & CALL_PERSISTENT) && claims_exist())
+      overlap_check(call, NULL, piece, &footprint);
+  }
+  /* Programs compare and swap into one variable, and MPI libraries allow it. */
+  if (call->piece_count > 1 && !call_pieces()[0].faulty && !call_pieces()[1].faulty &&
+      !(call->comm && comm_at(call->comm)->kind == MPIDBG_COMM_WINDOW))
+    overlap_check_within(call);
+}
+
+void check_activation(uint32_t request, const struct call *call) {
+  bool persistent = request_at(request)->flags & MPIDBG_REQUEST_PERSISTENT;
+  for (uint32_t index = request_at(request)->buffers; index; index = buffer_at(index)->next) {
+    struct buffer_private *buffer = buffer_private(index);
+    struct piece *piece = &buffer->piece;
+    struct footprint footprint;
+    buffer->summed = false;
+    if (!piece_footprint(piece, &footprint))
+      continue;
+    if (persistent) {
+      struct mpidbg_operation current = operation_of_buffer(index);
+      piece->plain = region_is_plain(region_of(footprint.low), footprint.low, footprint.high);
+      if (!piece->faulty)
+        overlap_check(call, &current, piece, &footprint);
+    }
+    if (piece->role == MPIDBG_ROLE_SEND && !piece->faulty)
+      buffer->summed = checksum(&footprint, piece->plain, &buffer->sum);
+  }
+}
+
+bool check_scope(uint32_t buffer, const struct trace *now, uint32_t site) {
+  const struct scope *scope = &buffer_private(buffer)->scope;
+  if (LIKELY(!scope->slot || !scope_has_ended(scope, now)))
+    return false;
+  struct mpidbg_finding finding = finding_about(MPIDBG_FINDING_SCOPE, buffer, site);
+  finding.offset = scope->depth;
+  finding_report(&finding);
+  buffer_unclaim(buffer);
+  return true;
+}
+
+static void check_unchanged(uint32_t index, uint32_t site) {
+  const struct buffer_private *buffer = buffer_private(index);
+  struct footprint footprint;
+  uint64_t sum = 0;
+  if (buffer->summed && !buffer->piece.faulty && piece_footprint(&buffer->piece, &footprint) &&
+      checksum(&footprint, buffer->piece.plain, &sum) && UNLIKELY(sum != buffer->sum)) {
+    struct mpidbg_finding finding = finding_about(MPIDBG_FINDING_CHANGED, index, site);
+    finding_report(&finding);
+  }
+}
+
+void check_completion(uint32_t request, const struct call *call, int64_t received) {
+  for (uint32_t index = request_at(request)->buffers; index; index = buffer_at(index)->next) {
+    const struct buffer_private *buffer = buffer_private(index);
+    if (UNLIKELY(buffer->piece.room) && received >= 0) {
+      struct mpidbg_finding finding = finding_about(0, index, request_at(request)->site);
+      finding.posted.site = finding.site;
+      overrun_settle(finding, &buffer->piece, received);
+    }
+    uint32_t site = call ? call->record->site : 0;
+    if (buffer->claimed && !(call && check_scope(index, call->trace, site)))
+      check_unchanged(index, site);
+  }
+}
+
+void check_reception(const struct call *call, int64_t received) {
+  const struct piece *piece = call->piece_count ? &call_pieces()[call->piece_count - 1] : NULL;
+  if (piece && UNLIKELY(piece->room) && !(call->traits & CALL_POSTS)) {
+    state_lock();
+    overrun_settle(finding_about_call(0, call, piece->role), piece, received);
+    state_unlock();
+  }
+}
+
+void check_finalize(const struct call *call) {
+  for (uint32_t index = 1; index < buffer_pool.table->used; index++)
+    if (buffer_private(index)->claimed)
+      check_scope(index, call->trace, call->record->site);
+}

@@ -1,0 +1,117 @@
+#include "checksum.h"
+
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { LANES = 4, WINDOW_BYTES = 1 << 16 };
+
+typedef uint64_t lanes __attribute__((vector_size(LANES * sizeof(uint64_t))));
+
+/* Adding and rotating, unlike adding alone, notices an array whose signs were all flipped. */
+static inline __attribute__((always_inline)) uint64_t sum_wide(uint64_t sum, const char *data,
+                                                               size_t steps) {
+  lanes even = {1, 2, 3, 4};
+  lanes odd = {5, 6, 7, 8};
+  lanes history = {0};
+  for (; steps; steps--, data += 2 * sizeof(lanes)) {
+    lanes first;
+    lanes second;
+    memcpy(&first, data, sizeof first);
+    memcpy(&second, data + sizeof first, sizeof second);
+    first += even;
+    second += odd;
+    even = first << 23 | first >> 41;
+    odd = second << 29 | second >> 35;
+    history += even ^ odd;
+  }
+  for (int lane = 0; lane < LANES; lane++)
+    sum = hash_mix(hash_mix(hash_mix(sum, even[lane]), odd[lane]), history[lane]);
+  return sum;
+}
+
+#if defined(__x86_64__)
+static __attribute__((target("avx2"))) uint64_t sum_avx2(uint64_t sum, const char *data,
+                                                         size_t steps) {
+  return sum_wide(sum, data, steps);
+}
+#endif
+
+static __attribute__((noinline)) uint64_t sum_long(uint64_t sum, const char *data, size_t steps) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2"))
+    return sum_avx2(sum, data, steps);
+#endif
+  return sum_wide(sum, data, steps);
+}
+
+static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
+  size_t steps = bytes / (2 * sizeof(lanes));
+  if (steps > 2) {
+    sum = sum_long(sum, data, steps);
+    data += steps * 2 * sizeof(lanes);
+    bytes %= 2 * sizeof(lanes);
+  }
+  for (uint64_t word; bytes >= sizeof word; bytes -= sizeof word, data += sizeof word) {
+    memcpy(&word, data, sizeof word);
+    sum = hash_mix(sum, word);
+  }
+  uint64_t rest = 0;
+  while (bytes--)
+    rest = rest << 8 | (unsigned char)*data++;
+  return sum + rest;
+}
+
+static bool sum_run(const struct mpidbg_run *run, void *context) {
+  uint64_t sum = *(uint64_t *)context;
+  for (int64_t block = 0; block < run->count; block++)
+    sum = sum_bytes(sum * 0x100000001b3U, (const char *)(run->offset + block * run->stride),
+                    run->length);
+  *(uint64_t *)context = sum;
+  return false;
+}
+
+/* A copy of some of the memory. There is one, since the lock is held. */
+struct window {
+  int64_t low, high;
+  uint64_t sum;
+  char bytes[WINDOW_BYTES];
+};
+
+static bool slide(struct window *window, int64_t low, int64_t high) {
+  struct iovec into = {window->bytes, MIN(high - low, WINDOW_BYTES)};
+  struct iovec from = {(void *)low, into.iov_len};
+  long copied = syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0);
+  window->low = low;
+  window->high = low + MAX(copied, 0);
+  return copied > 0;
+}
+
+static bool sum_run_carefully(const struct mpidbg_run *run, void *context) {
+  struct window *window = context;
+  for (int64_t block = 0; block < run->count; block++) {
+    int64_t at = run->offset + block * run->stride;
+    for (int64_t end = at + run->length; at < end;) {
+      bool inside = at >= window->low && at < window->high;
+      if (!inside && !slide(window, at, run->stride < WINDOW_BYTES / 4 ? run_end(run) : end))
+        return true;
+      int64_t bytes = MIN(end, window->high) - at;
+      window->sum = sum_bytes(hash_mix(window->sum, 1), window->bytes + (at - window->low), bytes);
+      at += bytes;
+    }
+  }
+  return false;
+}
+
+bool checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
+  static struct window window;
+  *sum = 0;
+  if (LIKELY(plain))
+    return !footprint_visit(footprint, footprint->low, footprint->high, sum_run, sum);
+  window.low = window.high = 0;
+  window.sum = 0;
+  bool refused =
+      footprint_visit(footprint, footprint->low, footprint->high, sum_run_carefully, &window);
+  *sum = window.sum;
+  return !refused;
+}

@@ -1,0 +1,78 @@
+#include "overrun.h"
+
+#include "datatype.h"
+#include "finding.h"
+#include "heap.h"
+#include "region.h"
+
+#include <stdlib.h>
+
+/* Displacements may lead from one variable to another, so leaving the first proves nothing. */
+static bool is_meant_for_one_object(const struct piece *piece, const struct footprint *footprint,
+                                    const struct region *region) {
+  struct piece first = *piece;
+  struct footprint element;
+  first.count = 1;
+  if (piece_footprint(&first, &element) && region->low <= element.low &&
+      element.high <= region->high)
+    return llabs(datatype_at(piece->datatype)->extent) <= region->high - region->low;
+  return region->kind == REGION_HEAP && heap_separates_blocks() &&
+         footprint_touches(footprint, region->high, region->high + 1);
+}
+
+static bool is_certain(const struct footprint *footprint, const struct region *region) {
+  if (region->kind != REGION_HEAP)
+    return region->name != NULL;
+  struct block block = {region->low, region->high - region->low};
+  return block_around(MAX(footprint->low, region->low), true).start == block.start &&
+         heap_confirms(block);
+}
+
+static struct mpidbg_finding with_bounds(struct mpidbg_finding finding,
+                                         const struct footprint *footprint,
+                                         const struct region *region) {
+  finding.offset = footprint->low - region->low;
+  finding.bytes = region->high - region->low;
+  finding.reach = footprint->high - region->low;
+  return finding;
+}
+
+static __attribute__((noinline)) void examine(const struct call *call, struct piece *piece,
+                                              const struct footprint *footprint,
+                                              struct region region) {
+  bool scattered = datatype_private(piece->datatype)->scattered;
+  if (region.kind == REGION_UNKNOWN && !scattered)
+    region = *region_of(footprint->high - 1); /* it may start before its block */
+  if (!is_certain(footprint, &region) ||
+      (scattered && !is_meant_for_one_object(piece, footprint, &region)))
+    return;
+  bool may_fit = piece->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH &&
+                 footprint->low >= region.low;
+  struct mpidbg_finding finding = with_bounds(
+      finding_about_call(may_fit ? MPIDBG_FINDING_OVERSIZED : MPIDBG_FINDING_OVERRUN, call, piece->role),
+      footprint, &region);
+  finding_report_named(&finding, region.name);
+  piece->room = may_fit ? region.high : 0;
+  piece->faulty = true;
+}
+
+void overrun_check(const struct call *call, struct piece *piece, const struct footprint *footprint) {
+  const struct region *region = region_of(footprint->low);
+  piece->on_stack = region->kind == REGION_STACK;
+  piece->plain = region_is_plain(region, footprint->low, footprint->high);
+  if (UNLIKELY(footprint->high > region->high) && !piece->on_stack)
+    examine(call, piece, footprint, *region);
+}
+
+void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received) {
+  struct piece filled = *piece;
+  struct footprint footprint;
+  if (!piece_footprint(piece, &footprint))
+    return;
+  bool overflowed = received > piece->room - footprint.low;
+  filled.count = received / MAX(datatype_at(piece->datatype)->size, 1);
+  overflowed |= piece_footprint(&filled, &footprint) && footprint.high > piece->room;
+  finding.kind = overflowed ? MPIDBG_FINDING_OVERFLOWED : MPIDBG_FINDING_FITTED;
+  finding.bytes = received;
+  finding_report(&finding);
+}

@@ -1,0 +1,13 @@
+/* Buffers that reach outside their heap block or static variable. Callers hold the lock. */
+#ifndef MPIDBG_OVERRUN_H
+#define MPIDBG_OVERRUN_H
+
+#include "buffer.h"
+
+/* Before MPI gets the piece. Sets `room` on a receive that is wrong only if its message is long. */
+void overrun_check(const struct call *call, struct piece *piece, const struct footprint *footprint);
+
+/* Settles such a receive, now that the length of its message is known. */
+void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received);
+
+#endif

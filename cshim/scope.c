@@ -1,0 +1,28 @@
+#include "scope.h"
+
+static uintptr_t root_of(const struct trace *trace) {
+  return trace->complete && trace->depth ? trace->sp + trace->frames[trace->depth - 1].sp_offset : 0;
+}
+
+struct scope scope_of(int64_t address, const struct trace *trace) {
+  if (address < (int64_t)trace->sp || (int64_t)trace->sp < self.stack_low)
+    return (struct scope){0};
+  for (unsigned i = 0; i < trace->depth; i++) {
+    const struct trace_frame *caller = &trace->frames[i];
+    if ((uintptr_t)address - trace->sp < caller->sp_offset)
+      return (struct scope){(const uintptr_t *)(trace->sp + caller->slot_offset), caller->word,
+                            root_of(trace), self.index, i};
+  }
+  return (struct scope){0};
+}
+
+bool scope_has_ended(const struct scope *scope, const struct trace *now) {
+  int64_t slot = (int64_t)(uintptr_t)scope->slot;
+  if (scope->thread != self.index || slot < self.stack_low || slot >= self.stack_high)
+    return false;
+  for (unsigned i = 0; i < now->depth; i++)
+    if (now->frames[i].word == scope->word)
+      return false;
+  /* Deeper calls may have left the old return address alone, but then they show in the trace. */
+  return *scope->slot != scope->word || (scope->root && scope->root == root_of(now));
+}

@@ -1,0 +1,21 @@
+/* Whether the stack frame that holds a buffer has returned. A frame is known by its return
+ * address, and by where that is kept. */
+#ifndef MPIDBG_SCOPE_H
+#define MPIDBG_SCOPE_H
+
+#include "site_cache.h"
+
+struct scope {
+  const uintptr_t *slot; /* NULL: the buffer is not in a frame that we know */
+  uintptr_t word;
+  uintptr_t root; /* of the stack: a coroutine has another. 0 if the trace was cut short */
+  uint32_t thread;
+  uint32_t depth; /* of the frame, in the stack of the post */
+};
+
+struct scope scope_of(int64_t address, const struct trace *trace);
+
+/* `now` is a trace of the calling thread. */
+bool scope_has_ended(const struct scope *scope, const struct trace *now);
+
+#endif

@@ -1,0 +1,113 @@
+#include "statics.h"
+
+#include "lock.h"
+#include "memory.h"
+#include "variables.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+struct segment {
+  int64_t low, high;
+  int64_t read_only_until; /* the loader protects the start of a writable segment again */
+  uintptr_t bias;
+  const char *path;
+  struct variables *variables; /* NULL until they are needed */
+};
+
+struct segments {
+  struct scratch items;
+  size_t count;
+};
+
+static struct segments known;
+
+static struct segment *segment_at(const struct segments *segments, size_t position) {
+  return (struct segment *)segments->items.data + position;
+}
+
+static int64_t end_of_relro(const struct dl_phdr_info *object) {
+  for (int i = 0; i < object->dlpi_phnum; i++)
+    if (object->dlpi_phdr[i].p_type == PT_GNU_RELRO)
+      return object->dlpi_addr + object->dlpi_phdr[i].p_vaddr + object->dlpi_phdr[i].p_memsz;
+  return 0;
+}
+
+static int add_segments(struct dl_phdr_info *object, size_t size, void *context) {
+  struct segments *segments = context;
+  (void)size;
+  for (int i = 0; i < object->dlpi_phnum; i++) {
+    const ElfW(Phdr) *loaded = &object->dlpi_phdr[i];
+    if (loaded->p_type != PT_LOAD || !(loaded->p_flags & PF_R) ||
+        !scratch_reserve(&segments->items, (segments->count + 1) * sizeof(struct segment)))
+      continue;
+    struct segment segment = {.low = object->dlpi_addr + loaded->p_vaddr, .bias = object->dlpi_addr};
+    segment.high = segment.low + (int64_t)loaded->p_memsz;
+    segment.read_only_until = loaded->p_flags == (PF_R | PF_W) ? end_of_relro(object) : segment.high;
+    segment.path = object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe";
+    size_t place = segments->count++;
+    for (; place && segment_at(segments, place - 1)->low > segment.low; place--)
+      *segment_at(segments, place) = *segment_at(segments, place - 1);
+    *segment_at(segments, place) = segment;
+  }
+  return 0;
+}
+
+static struct segment *find(const struct segments *segments, int64_t address) {
+  size_t first = 0;
+  for (size_t last = segments->count; first < last;) {
+    size_t middle = (first + last) / 2;
+    if (segment_at(segments, middle)->high > address)
+      last = middle;
+    else
+      first = middle + 1;
+  }
+  struct segment *found = first < segments->count ? segment_at(segments, first) : NULL;
+  return found && found->low <= address ? found : NULL;
+}
+
+void statics_refresh(void) {
+  struct segments fresh = {0};
+  dl_iterate_phdr(add_segments, &fresh);
+  state_lock();
+  for (size_t i = 0; i < known.count; i++) {
+    const struct segment *old = segment_at(&known, i);
+    struct segment *same = old->variables ? find(&fresh, old->low) : NULL;
+    if (same && same->high == old->high && same->path == old->path)
+      same->variables = old->variables;
+    else
+      variables_destroy(old->variables);
+  }
+  scratch_release(&known.items);
+  known = fresh;
+  regions_forget();
+  state_unlock();
+}
+
+bool statics_find(int64_t address, struct region *region) {
+  struct segment *segment = find(&known, address);
+  if (!segment)
+    return false;
+  if (!segment->variables)
+    segment->variables = variables_create(segment->path, segment->bias, segment->low, segment->high);
+  *region = (struct region){segment->low, segment->high, .kind = REGION_STATIC};
+  region->writable = address >= segment->read_only_until;
+  const struct variable *variable = variables_find(segment->variables, address);
+  if (variable) {
+    region->low = variable->low;
+    region->high = variable->high;
+    region->name = variable->name;
+  }
+  return true;
+}
+
+/* Whatever is mapped there next is not that library's data. */
+EXPORT int dlclose(void *object) {
+  static int (*next)(void *);
+  if (!next)
+    next = dlsym(RTLD_NEXT, "dlclose");
+  int result = next(object);
+  if (result == 0 && recording && known.count && !self.locked)
+    statics_refresh();
+  return result;
+}
