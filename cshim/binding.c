@@ -1,5 +1,7 @@
 #include "binding.h"
 
+#include "module.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -115,6 +117,7 @@ bool binding_init(void) {
   QUERIES(X)
 #undef X
   find_handles();
+  mpi.code = module_segment(mpi.Comm_rank);
   return complete;
 }
 

@@ -3,7 +3,7 @@
 #ifndef MPIDBG_BINDING_H
 #define MPIDBG_BINDING_H
 
-#include "shim.h"
+#include "ranges.h"
 
 #include "mpi_features.h"
 #include "mpi_headers.h"
@@ -18,7 +18,7 @@
   X(Comm_size)                                                                                     \
   X(Comm_test_inter)                                                                               \
   X(Dist_graph_neighbors_count)                                                                    \
-  X(Get_elements_x) \
+  X(Get_elements_x)                                                                                \
   X(Get_library_version)                                                                           \
   X(Graph_neighbors_count)                                                                         \
   X(Group_free)                                                                                    \
@@ -28,7 +28,7 @@
   X(Request_free)                                                                                  \
   X(Request_get_status)                                                                            \
   X(Send_init)                                                                                     \
-  X(Test_cancelled) \
+  X(Test_cancelled)                                                                                \
   X(Topo_test)                                                                                     \
   X(Type_free)                                                                                     \
   X(Type_get_extent_x)                                                                             \
@@ -57,6 +57,7 @@ struct mpi {
 #define X(name) __typeof__ (&PMPI_##name)(name);
   QUERIES(X)
 #undef X
+  struct range code;
   MPI_Comm comm_world, comm_self, comm_null;
   MPI_Request request_null;
   MPI_Message message_no_proc;

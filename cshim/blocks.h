@@ -25,7 +25,8 @@ void block_note_slowly(uintptr_t start, size_t bytes);
 size_t block_look_up_large(uintptr_t start, bool forget);
 
 static inline uint8_t *block_small_entry(uintptr_t start) {
-  uint8_t *zone = __atomic_load_n(&block_zones[start >> ZONE_BITS & (ZONE_COUNT - 1)], __ATOMIC_RELAXED);
+  uint8_t *zone =
+      __atomic_load_n(&block_zones[start >> ZONE_BITS & (ZONE_COUNT - 1)], __ATOMIC_RELAXED);
   return LIKELY(zone && !(start % (1 << GRAIN_BITS)))
              ? zone + (start % (1 << ZONE_BITS) >> GRAIN_BITS)
              : NULL;

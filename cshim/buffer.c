@@ -1,6 +1,7 @@
 #include "buffer.h"
 
 #include "datatype.h"
+#include "guard.h"
 #include "request.h"
 #include "words.h"
 
@@ -69,12 +70,16 @@ void buffers_claim(uint32_t first) {
       continue;
     const struct mpidbg_buffer *buffer = buffer_at(index);
     uint64_t shape = footprint_is_dense(&footprint) ? 0 : buffer->datatype;
-    spans_add(&claims[buffer->role], index, footprint.low, footprint.high, shape);
+    /* What lies beyond its block belongs to others, who are not to blame. */
+    int64_t limit = buffer_private(index)->piece.limit;
+    spans_add(&claims[buffer->role], index, footprint.low, limit ? limit : footprint.high, shape);
     buffer_private(index)->claimed = true;
   }
 }
 
 void buffer_unclaim(uint32_t index) {
+  if (UNLIKELY(buffer_private(index)->guard))
+    guard_drop(index);
   if (buffer_private(index)->claimed) {
     buffer_private(index)->claimed = false;
     spans_remove(&claims[buffer_at(index)->role], index);
@@ -82,7 +87,7 @@ void buffer_unclaim(uint32_t index) {
 }
 
 void buffers_unclaim(uint32_t first) {
-  for (uint32_t index = first; claiming && index; index = buffer_at(index)->next)
+  for (uint32_t index = first; index; index = buffer_at(index)->next)
     buffer_unclaim(index);
 }
 

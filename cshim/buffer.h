@@ -15,6 +15,7 @@ struct buffer_private {
   bool claimed;
   bool listed; /* by buffers_meeting(), through `link` */
   bool summed;
+  uint32_t guard; /* one more than its place among the guards */
   uint64_t sum;
   struct piece piece;
   struct scope scope;

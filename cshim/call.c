@@ -2,10 +2,11 @@
 
 #include "checks.h"
 #include "memory.h"
-#include "region.h"
 #include "python.h"
+#include "region.h"
 #include "site.h"
 #include "site_cache.h"
+#include "watch.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -18,6 +19,7 @@ static pthread_key_t thread_end;
 
 static void release_thread(void *unused) {
   (void)unused;
+  bool paused = recording && watch_is_on() && watch_pause();
   if (recording && self.index) {
     self.record->tid = 0;
     state_lock();
@@ -31,6 +33,8 @@ static void release_thread(void *unused) {
   site_cache_release();
   scratch_release(&self.pieces);
   scratch_release(&self.awaited);
+  if (paused)
+    watch_resume();
 }
 
 void calls_init(void) {
@@ -61,8 +65,12 @@ static struct mpidbg_call *latest(void) {
   return &self.record->history[self.record->calls % MPIDBG_HISTORY];
 }
 
+bool call_is_nested(const struct call *call) {
+  return (uintptr_t)call < (uintptr_t)self.call && self.call->seal == ~(uintptr_t)self.call;
+}
+
 static __attribute__((noinline)) bool is_nested(const struct call *call) {
-  if ((uintptr_t)call < (uintptr_t)self.call && self.call->seal == ~(uintptr_t)self.call)
+  if (call_is_nested(call))
     return true;
   latest()->state = MPIDBG_CALL_ABANDONED;
   return false;

@@ -11,9 +11,9 @@
 #include "store.h"
 
 enum call_trait {
-  CALL_POLLS = 1,      /* returns at once, often with nothing */
-  CALL_POSTS = 2,      /* leaves a request behind */
-  CALL_PERSISTENT = 4, /* which MPI_Start activates */
+  CALL_POLLS = 1,            /* returns at once, often with nothing */
+  CALL_POSTS = 2,            /* leaves a request behind */
+  CALL_PERSISTENT = 4,       /* which MPI_Start activates */
   CALL_TAKES_ANY_LENGTH = 8, /* its count is only an upper bound on what it receives */
 };
 
@@ -25,9 +25,10 @@ struct piece {
   uint8_t role;
   /* What the checks have made of it: */
   bool on_stack;
-  bool plain;   /* it can be read without a second thought */
-  bool faulty;  /* it has had its finding */
-  int64_t room; /* the end of the block that an oversized receive does not fit */
+  bool plain;     /* it can be read without a second thought */
+  bool faulty;    /* it has had its finding */
+  bool oversized; /* a receive that overruns its block only if the message is long */
+  int64_t limit;  /* the end of the block that it overruns */
 };
 
 /* Lives in the frame of the exported function, which sets the first two fields. */
@@ -48,6 +49,7 @@ void calls_init(void);
 
 /* False, with nothing to undo, for a call that MPI, a tool or a callback makes within another. */
 bool call_enter(struct call *call, unsigned id, unsigned traits);
+bool call_is_nested(const struct call *call);
 void call_forward(struct call *call);
 void call_leave(struct call *call, enum mpidbg_call_state state);
 

@@ -70,7 +70,7 @@ static void check_unchanged(uint32_t index, uint32_t site) {
 void check_completion(uint32_t request, const struct call *call, int64_t received) {
   for (uint32_t index = request_at(request)->buffers; index; index = buffer_at(index)->next) {
     const struct buffer_private *buffer = buffer_private(index);
-    if (UNLIKELY(buffer->piece.room) && received >= 0) {
+    if (UNLIKELY(buffer->piece.oversized) && received >= 0) {
       struct mpidbg_finding finding = finding_about(0, index, request_at(request)->site);
       finding.posted.site = finding.site;
       overrun_settle(finding, &buffer->piece, received);
@@ -83,7 +83,7 @@ void check_completion(uint32_t request, const struct call *call, int64_t receive
 
 void check_reception(const struct call *call, int64_t received) {
   const struct piece *piece = call->piece_count ? &call_pieces()[call->piece_count - 1] : NULL;
-  if (piece && UNLIKELY(piece->room) && !(call->traits & CALL_POSTS)) {
+  if (piece && UNLIKELY(piece->oversized) && !(call->traits & CALL_POSTS)) {
     state_lock();
     overrun_settle(finding_about_call(0, call, piece->role), piece, received);
     state_unlock();

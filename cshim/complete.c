@@ -210,7 +210,8 @@ int wrap_Waitsome(struct call *call, int count, MPI_Request requests[], int *don
                   MPI_Status *statuses) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Waitsome, 0, count, requests);
-  int result = REAL(call, Waitsome)(count, requests, done, positions, batch_statuses(&batch, statuses));
+  int result =
+      REAL(call, Waitsome)(count, requests, done, positions, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, some_if(result, done), positions);
 }
 
@@ -242,7 +243,8 @@ int wrap_Testsome(struct call *call, int count, MPI_Request requests[], int *don
                   MPI_Status *statuses) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Testsome, CALL_POLLS, count, requests);
-  int result = REAL(call, Testsome)(count, requests, done, positions, batch_statuses(&batch, statuses));
+  int result =
+      REAL(call, Testsome)(count, requests, done, positions, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, some_if(result, done), positions);
 }
 
@@ -284,7 +286,8 @@ int wrap_Request_get_status_all(struct call *call, int count, const MPI_Request 
   struct batch batch;
   MPI_Request *handles =
       batch_begin(&batch, call, CALL_Request_get_status_all, CALL_POLLS, count, requests);
-  int result = REAL(call, Request_get_status_all)(count, handles, flag, batch_statuses(&batch, statuses));
+  int result =
+      REAL(call, Request_get_status_all)(count, handles, flag, batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, all_if(result, flag), NULL);
 }
 
@@ -293,7 +296,8 @@ int wrap_Request_get_status_any(struct call *call, int count, const MPI_Request 
   struct batch batch;
   MPI_Request *handles =
       batch_begin(&batch, call, CALL_Request_get_status_any, CALL_POLLS, count, requests);
-  int result = REAL(call, Request_get_status_any)(count, handles, position, flag, batch_statuses(&batch, status));
+  int result = REAL(call, Request_get_status_any)(count, handles, position, flag,
+                                                  batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, all_if(result, flag) && one_if(result, position),
                    position);
 }
@@ -303,7 +307,8 @@ int wrap_Request_get_status_some(struct call *call, int count, const MPI_Request
   struct batch batch;
   MPI_Request *handles =
       batch_begin(&batch, call, CALL_Request_get_status_some, CALL_POLLS, count, requests);
-  int result = REAL(call, Request_get_status_some)(count, handles, done, positions, batch_statuses(&batch, statuses));
+  int result = REAL(call, Request_get_status_some)(count, handles, done, positions,
+                                                   batch_statuses(&batch, statuses));
   return batch_end(&batch, result, complete, some_if(result, done), positions);
 }
 #endif

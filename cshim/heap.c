@@ -97,7 +97,9 @@ static void *allocate_early(size_t bytes) {
   return block;
 }
 
-static bool is_early(const void *block) { return (uintptr_t)block - (uintptr_t)early < sizeof early; }
+static bool is_early(const void *block) {
+  return (uintptr_t)block - (uintptr_t)early < sizeof early;
+}
 
 static inline void *noted(void *block, size_t bytes) {
   if (tracking)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,6 +40,15 @@ enum mpidbg_level job_level(void) {
 bool job_under_valgrind(void) {
   const char *preloaded = getenv("LD_PRELOAD");
   return preloaded && strstr(preloaded, "vgpreload");
+}
+
+bool job_is_supervised(void) {
+  const char *directory = job_directory();
+  int fd = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+  bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0;
+  if (fd >= 0)
+    close(fd);
+  return locked;
 }
 
 static int number_from(const char *variable) {

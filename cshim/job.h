@@ -15,6 +15,9 @@ enum mpidbg_level job_level(void);
 
 bool job_under_valgrind(void);
 
+/* Whether its `mpidbg run` is still there, which keeps a lock on the folder. */
+bool job_is_supervised(void);
+
 /* The rank that the launcher gave this process, or -1. */
 int job_launcher_rank(void);
 

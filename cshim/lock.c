@@ -12,6 +12,8 @@ atomic_bool lock_owner_inside;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 void lock_init(void) {
+  if (atomic_load(&lock_is_shared))
+    return; /* it was needed before MPI_Init */
   /* Registering is instant while the process has one thread, as it usually has before MPI_Init. */
   self.owns_bias = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
   atomic_store(&lock_is_shared, !self.owns_bias);

@@ -1,7 +1,6 @@
 #include "memory.h"
 
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,7 +10,8 @@ static void *map(void *address, size_t bytes, int protection, int flags, int fd,
   return result == -1 ? NULL : (void *)result;
 }
 
-size_t page_bytes(void) { return getauxval(AT_PAGESZ); }
+/* Not getauxval(), which reads the top of the stack, and that may be protected. */
+size_t page_bytes(void) { return (size_t)getpagesize(); }
 
 size_t page_round_up(size_t bytes) { return (bytes + page_bytes() - 1) & ~(page_bytes() - 1); }
 

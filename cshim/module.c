@@ -24,14 +24,33 @@ void modules_init(void) {
   pool_init(&pool, MPIDBG_TABLE_MODULES, sizeof(struct mpidbg_module), 0, CAPACITY);
 }
 
-static bool contains(const struct dl_phdr_info *object, uintptr_t address) {
+static struct range segment_around(const struct dl_phdr_info *object, uintptr_t address) {
   for (int i = 0; i < object->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-    if (segment->p_type == PT_LOAD &&
-        address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-      return true;
+    int64_t low = (int64_t)(object->dlpi_addr + segment->p_vaddr);
+    if (segment->p_type == PT_LOAD && address - low < segment->p_memsz)
+      return (struct range){low, low + (int64_t)segment->p_memsz};
   }
-  return false;
+  return (struct range){0};
+}
+
+static bool contains(const struct dl_phdr_info *object, uintptr_t address) {
+  return segment_around(object, address).high != 0;
+}
+
+static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *context) {
+  struct range *range = context;
+  (void)size;
+  if (!contains(object, range->low))
+    return 0;
+  *range = segment_around(object, range->low);
+  return 1;
+}
+
+struct range module_segment(const void *address) {
+  struct range range = {(int64_t)(uintptr_t)address, 0};
+  dl_iterate_phdr(widen_to_segment, &range);
+  return range;
 }
 
 static void copy_build_id(const struct dl_phdr_info *object, struct mpidbg_module *module) {

@@ -2,12 +2,15 @@
 #ifndef MPIDBG_MODULE_H
 #define MPIDBG_MODULE_H
 
-#include "shim.h"
+#include "ranges.h"
 
 void modules_init(void);
 
 /* Turns addresses into the frame words of state.h, in place. Takes the lock itself, because the
  * loader's own lock must come first. */
 void modules_locate(uint64_t *addresses, unsigned count);
+
+/* The loaded segment that holds the address. Not under the lock. */
+struct range module_segment(const void *address);
 
 #endif

@@ -51,15 +51,15 @@ void overlap_check(const struct call *call, const struct mpidbg_operation *curre
     }
     if (!other)
       continue;
-    struct mpidbg_finding finding = finding_about(MPIDBG_FINDING_OVERLAP, other, call->record->site);
+    struct mpidbg_finding finding =
+        finding_about(MPIDBG_FINDING_OVERLAP, other, call->record->site);
     finding.current = current ? *current : operation_of_call(call, piece->role);
     finding.offset = search.byte - buffer_private(other)->span.low;
     finding_report(&finding);
     /* The receive will change what the send reads, which needs no second finding. */
     piece->faulty = true;
-    for (uint32_t twin = other; !buffer_private(twin)->piece.faulty;
-         twin = buffer_private(twin)->span.next_twin)
-      buffer_mark_faulty(twin);
+    for (; !buffer_private(other)->piece.faulty; other = buffer_private(other)->span.next_twin)
+      buffer_mark_faulty(other);
     return;
   }
 }
@@ -75,7 +75,8 @@ void overlap_check_within(const struct call *call) {
       if ((pieces[i].role == MPIDBG_ROLE_SEND && pieces[j].role == MPIDBG_ROLE_SEND) ||
           !pieces_meet(&search, &pieces[j]))
         continue;
-      struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_ALIASED, call, pieces[j].role);
+      struct mpidbg_finding finding =
+          finding_about_call(MPIDBG_FINDING_ALIASED, call, pieces[j].role);
       finding.current = operation_of_call(call, pieces[i].role);
       finding_report(&finding);
       pieces[i].faulty = pieces[j].faulty = true;

@@ -48,15 +48,18 @@ static __attribute__((noinline)) void examine(const struct call *call, struct pi
     return;
   bool may_fit = piece->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH &&
                  footprint->low >= region.low;
-  struct mpidbg_finding finding = with_bounds(
-      finding_about_call(may_fit ? MPIDBG_FINDING_OVERSIZED : MPIDBG_FINDING_OVERRUN, call, piece->role),
-      footprint, &region);
+  struct mpidbg_finding finding =
+      with_bounds(finding_about_call(may_fit ? MPIDBG_FINDING_OVERSIZED : MPIDBG_FINDING_OVERRUN,
+                                     call, piece->role),
+                  footprint, &region);
   finding_report_named(&finding, region.name);
-  piece->room = may_fit ? region.high : 0;
+  piece->oversized = may_fit;
+  piece->limit = MIN(region.high, footprint->high);
   piece->faulty = true;
 }
 
-void overrun_check(const struct call *call, struct piece *piece, const struct footprint *footprint) {
+void overrun_check(const struct call *call, struct piece *piece,
+                   const struct footprint *footprint) {
   const struct region *region = region_of(footprint->low);
   piece->on_stack = region->kind == REGION_STACK;
   piece->plain = region_is_plain(region, footprint->low, footprint->high);
@@ -69,9 +72,9 @@ void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, in
   struct footprint footprint;
   if (!piece_footprint(piece, &footprint))
     return;
-  bool overflowed = received > piece->room - footprint.low;
+  bool overflowed = received > piece->limit - footprint.low;
   filled.count = received / MAX(datatype_at(piece->datatype)->size, 1);
-  overflowed |= piece_footprint(&filled, &footprint) && footprint.high > piece->room;
+  overflowed |= piece_footprint(&filled, &footprint) && footprint.high > piece->limit;
   finding.kind = overflowed ? MPIDBG_FINDING_OVERFLOWED : MPIDBG_FINDING_FITTED;
   finding.bytes = received;
   finding_report(&finding);

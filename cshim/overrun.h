@@ -4,10 +4,10 @@
 
 #include "buffer.h"
 
-/* Before MPI gets the piece. Sets `room` on a receive that is wrong only if its message is long. */
+/* Before MPI gets the piece. */
 void overrun_check(const struct call *call, struct piece *piece, const struct footprint *footprint);
 
-/* Settles such a receive, now that the length of its message is known. */
+/* Settles an oversized receive, now that the length of its message is known. */
 void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received);
 
 #endif

@@ -4,7 +4,6 @@
 #include "calls.h"
 #include "checks.h"
 #include "comm.h"
-#include "statics.h"
 #include "datatype.h"
 #include "finding.h"
 #include "heap.h"
@@ -14,6 +13,8 @@
 #include "request.h"
 #include "site.h"
 #include "standin.h"
+#include "statics.h"
+#include "watch.h"
 #include "words.h"
 
 #include <fcntl.h>
@@ -85,7 +86,10 @@ static void describe_library(void) {
     note_gap(MPIDBG_GAP_NEWER_MPI);
 }
 
-static void stand_aside(void) { recording = false; }
+static void stand_aside(void) {
+  recording = false;
+  watch_abandon();
+}
 
 static bool open_state(const char *directory) {
   if (!binding_init()) {
@@ -104,10 +108,10 @@ void rank_prepare(void) {
   if (atomic_flag_test_and_set(&tried) || !directory || !open_state(directory))
     return;
   level = job_level();
+  lock_init();
   words_init();
   describe_process();
   describe_library();
-  lock_init();
   findings_init();
   modules_init();
   sites_init();
@@ -117,6 +121,7 @@ void rank_prepare(void) {
   buffers_init();
   requests_init();
   python_init();
+  watch_init();
   if (level >= MPIDBG_LEVEL_CHECK && !heap_is_visible())
     note_gap(MPIDBG_GAP_ALLOCATOR);
   else if (level >= MPIDBG_LEVEL_CHECK && !heap_sees_delete())
@@ -171,6 +176,7 @@ int wrap_Finalize(struct call *call) {
   if (outermost)
     call_leave(call, call_outcome(result, true));
   if (result == MPI_SUCCESS) {
+    watch_stop();
     header->phase = MPIDBG_PHASE_FINALIZED;
     recording = false;
   }

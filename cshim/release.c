@@ -2,6 +2,7 @@
 
 #include "finding.h"
 #include "site.h"
+#include "watch.h"
 
 #include <errno.h>
 
@@ -13,12 +14,10 @@ static bool stop_if_touched(uint32_t index, void *context) {
 
 static bool is_claimed(int64_t low, int64_t high) {
   bool claimed = false;
+  state_lock();
   for (size_t role = 0; role < COUNT_OF(claims) && !claimed; role++)
-    if (spans_may_meet(&claims[role], low, high)) {
-      state_lock();
-      claimed = spans_search(&claims[role], low, high, stop_if_touched, (int64_t[]){low, high});
-      state_unlock();
-    }
+    claimed = spans_search(&claims[role], low, high, stop_if_touched, (int64_t[]){low, high});
+  state_unlock();
   return claimed;
 }
 
@@ -40,9 +39,14 @@ static void report(enum mpidbg_finding_kind kind, int64_t low, int64_t high, uin
 void release_check(enum mpidbg_finding_kind kind, const void *block, size_t bytes, void *pc) {
   int64_t low = (int64_t)(uintptr_t)block;
   int64_t high = low + (int64_t)bytes;
-  if (LIKELY(low >= high || !is_claimed(low, high)))
+  if (LIKELY(low >= high || (!spans_may_meet(&claims[MPIDBG_ROLE_SEND], low, high) &&
+                             !spans_may_meet(&claims[MPIDBG_ROLE_RECV], low, high))))
     return;
   int saved_errno = errno;
-  report(kind, low, high, site_here((uintptr_t)pc, false));
+  bool paused = watch_is_on() && watch_pause();
+  if (is_claimed(low, high))
+    report(kind, low, high, site_here((uintptr_t)pc));
+  if (paused)
+    watch_resume();
   errno = saved_errno;
 }

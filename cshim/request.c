@@ -3,9 +3,12 @@
 #include "buffer.h"
 #include "checks.h"
 #include "comm.h"
-#include "status.h"
 #include "datatype.h"
+#include "debugger.h"
+#include "guard.h"
 #include "standin.h"
+#include "status.h"
+#include "watch.h"
 
 enum { CAPACITY = 1 << 21 };
 
@@ -24,8 +27,6 @@ void requests_init(void) {
   pool_init(&request_pool, MPIDBG_TABLE_REQUESTS, sizeof(struct mpidbg_request),
             sizeof(struct request_private), CAPACITY);
 }
-
-__attribute__((noinline)) void mpidbg_event(void) { __asm__ volatile("" ::: "memory"); }
 
 uint32_t request_find(MPI_Request *handle) {
   uint32_t found = map_get(&by_handle, HANDLE_KEY(*handle));
@@ -98,14 +99,10 @@ void request_activate(uint32_t index, const struct call *call) {
   if (level >= MPIDBG_LEVEL_CHECK)
     check_activation(index, call);
   buffers_claim(request->buffers);
-}
-
-static __attribute__((noinline)) void tell_debugger(const struct mpidbg_request *request) {
-  for (size_t slot = 0; slot < MPIDBG_WATCH_SLOTS; slot++)
-    if (header->control.watched[slot] == request->number) {
-      header->control.watched[slot] = 0;
-      mpidbg_event();
-    }
+  if (UNLIKELY(watch_is_on())) {
+    guards_follow_control();
+    guards_consider(index);
+  }
 }
 
 void request_deactivate(uint32_t index) {
@@ -117,8 +114,8 @@ void request_deactivate(uint32_t index) {
   buffers_unclaim(request->buffers);
   if (UNLIKELY(request_private(index)->in_window))
     leave_window(index);
-  if (UNLIKELY(header->control.watching))
-    tell_debugger(request);
+  if (UNLIKELY(watch_is_on()))
+    debugger_request_over(request->number);
 }
 
 void request_complete(uint32_t index, const struct call *call, const MPI_Status *status) {

@@ -54,7 +54,4 @@ void request_post_message(struct call *call, MPI_Message message, const MPI_Stat
 /* Completes the window's operations on one target, or on all for MPI_ANY_SOURCE. */
 void requests_synchronised(const struct call *call, int target);
 
-/* A debugger stops here to hear of a request that it watches. */
-EXPORT void mpidbg_event(void);
-
 #endif

@@ -1,7 +1,8 @@
 #include "scope.h"
 
 static uintptr_t root_of(const struct trace *trace) {
-  return trace->complete && trace->depth ? trace->sp + trace->frames[trace->depth - 1].sp_offset : 0;
+  return trace->complete && trace->depth ? trace->sp + trace->frames[trace->depth - 1].sp_offset
+                                         : 0;
 }
 
 struct scope scope_of(int64_t address, const struct trace *trace) {

@@ -32,7 +32,11 @@ struct thread {
   bool locked;    /* holds the state lock, so it must not enter the shim again */
   bool owns_bias; /* takes that lock without atomics */
   bool freeing;   /* is in MPI_Free_mem, whose free() is the program's doing */
+  bool paused;    /* has lifted the protection of watched buffers */
+  bool stack_checked, stack_is_ordinary;
   int64_t stack_low, stack_high;
+  struct watcher *watcher; /* only at level `watch` */
+  uint64_t hidden_signals; /* which the program believes to be blocked */
   struct site_cache *sites;
   struct scratch pieces;
   struct scratch awaited;

@@ -87,8 +87,8 @@ uint32_t site_with_python(uint32_t native) {
   return index ? index : native;
 }
 
-uint32_t site_here(uintptr_t pc, bool exact) {
+uint32_t site_here(uintptr_t pc) {
   struct stack stack;
   stack_take(&stack, pc);
-  return site_with_python(site_of_stack(&stack, exact));
+  return site_with_python(site_of_stack(&stack, false));
 }

@@ -7,12 +7,13 @@
 
 void sites_init(void);
 
+/* `exact`: its first frame is an instruction that a signal stopped at. */
 uint32_t site_of_stack(const struct stack *stack, bool exact);
 
 /* The site with the thread's Python frames added, if it has any. */
 uint32_t site_with_python(uint32_t native);
 
-/* Unwinds, so it is for findings only. `exact`: `pc` is an instruction that a signal stopped at. */
-uint32_t site_here(uintptr_t pc, bool exact);
+/* Unwinds, so it is for findings only. */
+uint32_t site_here(uintptr_t pc);
 
 #endif

@@ -94,12 +94,53 @@ struct mpidbg_constants {
   int32_t root;
 };
 
-/* Written by a debugger while the rank is stopped. */
+enum mpidbg_debugger {
+  MPIDBG_DEBUGGER_NONE,
+  MPIDBG_DEBUGGER_ATTACHED, /* and has a breakpoint on mpidbg_event() */
+  MPIDBG_DEBUGGER_GONE,     /* it may have cut a step short, so there are no more steps */
+};
+
+/* Written by gdb or `mpidbg run`, after the shim has set it up for its level. */
 struct mpidbg_control {
-  uint32_t watching; /* whether any slot is taken */
-  uint32_t reserved;
-  /* When one of these request numbers gives up its buffers, the shim calls mpidbg_event(). */
-  uint64_t watched[MPIDBG_WATCH_SLOTS];
+  uint32_t generation; /* raised after each change, which the next MPI call then applies */
+  uint32_t debugger;
+  uint32_t by_site;       /* watch the requests of the sites for which the answer is yes */
+  uint32_t answer;        /* twice the site in question, plus one for yes */
+  uint64_t watched_up_to; /* watch the requests with numbers up to this, */
+  uint64_t watched[MPIDBG_WATCH_SLOTS]; /* and these, whose end is an event */
+};
+
+enum mpidbg_means {
+  MPIDBG_MEANS_KEYS = 1,
+  MPIDBG_MEANS_STEPS = 2, /* so pages that a buffer shares with other data can be watched too */
+};
+
+/* Why a buffer was not watched in all its bytes and all the time. */
+enum mpidbg_lapse {
+  MPIDBG_LAPSE_MEANS,
+  MPIDBG_LAPSE_NEIGHBOURS,
+  MPIDBG_LAPSE_THREADS,
+  MPIDBG_LAPSE_COST,
+  MPIDBG_LAPSE_MEMORY,
+  MPIDBG_LAPSE_COUNT,
+};
+
+enum mpidbg_event {
+  MPIDBG_EVENT_NONE,
+  MPIDBG_EVENT_OVER,     /* the value is a request's number */
+  MPIDBG_EVENT_HIT,      /* a finding */
+  MPIDBG_EVENT_QUESTION, /* a site */
+  MPIDBG_EVENT_POSTED,   /* the index of a request from a site that was chosen */
+};
+
+struct mpidbg_watch {
+  uint32_t means;
+  uint32_t held;     /* threads that wait at a guilty instruction */
+  uint32_t question; /* the site that a thread waits to hear about */
+  uint32_t event;
+  uint64_t event_value;
+  uint64_t buffers;                    /* that were to be watched */
+  uint64_t lapses[MPIDBG_LAPSE_COUNT]; /* each buffer counts under its first */
 };
 
 struct mpidbg_header {
@@ -123,6 +164,7 @@ struct mpidbg_header {
   struct mpidbg_constants constants;
   uint64_t gaps[MPIDBG_GAP_COUNT];
   struct mpidbg_control control;
+  struct mpidbg_watch watch;
   struct mpidbg_table tables[MPIDBG_TABLE_COUNT];
 };
 
@@ -342,6 +384,9 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_FITTED,     /* `bytes` is the length of the message */
   MPIDBG_FINDING_OVERFLOWED, /* likewise */
   MPIDBG_FINDING_CHANGED,
+  MPIDBG_FINDING_WRITE,
+  MPIDBG_FINDING_READ,
+  MPIDBG_FINDING_ACCESS, /* one or the other */
 };
 
 /* A call or request, and which of its buffers is meant. */

@@ -3,6 +3,7 @@
 #include "lock.h"
 #include "memory.h"
 #include "variables.h"
+#include "watch.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -41,9 +42,11 @@ static int add_segments(struct dl_phdr_info *object, size_t size, void *context)
     if (loaded->p_type != PT_LOAD || !(loaded->p_flags & PF_R) ||
         !scratch_reserve(&segments->items, (segments->count + 1) * sizeof(struct segment)))
       continue;
-    struct segment segment = {.low = object->dlpi_addr + loaded->p_vaddr, .bias = object->dlpi_addr};
+    struct segment segment = {.low = object->dlpi_addr + loaded->p_vaddr,
+                              .bias = object->dlpi_addr};
     segment.high = segment.low + (int64_t)loaded->p_memsz;
-    segment.read_only_until = loaded->p_flags == (PF_R | PF_W) ? end_of_relro(object) : segment.high;
+    segment.read_only_until =
+        loaded->p_flags == (PF_R | PF_W) ? end_of_relro(object) : segment.high;
     segment.path = object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe";
     size_t place = segments->count++;
     for (; place && segment_at(segments, place - 1)->low > segment.low; place--)
@@ -89,7 +92,8 @@ bool statics_find(int64_t address, struct region *region) {
   if (!segment)
     return false;
   if (!segment->variables)
-    segment->variables = variables_create(segment->path, segment->bias, segment->low, segment->high);
+    segment->variables =
+        variables_create(segment->path, segment->bias, segment->low, segment->high);
   *region = (struct region){segment->low, segment->high, .kind = REGION_STATIC};
   region->writable = address >= segment->read_only_until;
   const struct variable *variable = variables_find(segment->variables, address);
@@ -106,8 +110,12 @@ EXPORT int dlclose(void *object) {
   static int (*next)(void *);
   if (!next)
     next = dlsym(RTLD_NEXT, "dlclose");
+  bool matters = recording && known.count && !self.locked;
+  bool paused = matters && watch_is_on() && watch_pause();
   int result = next(object);
-  if (result == 0 && recording && known.count && !self.locked)
+  if (matters)
     statics_refresh();
+  if (paused)
+    watch_resume();
   return result;
 }

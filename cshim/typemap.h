@@ -11,7 +11,7 @@ struct typemap {
   int64_t size, extent;
   const char *constructor; /* empty for a predefined type */
   MPI_Datatype element;    /* the first predefined type in it */
-  bool scattered; /* it has free displacements, or an extent of its own */
+  bool scattered;          /* it has free displacements, or an extent of its own */
   bool mixed;              /* it holds others too */
 };
 

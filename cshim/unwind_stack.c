@@ -56,3 +56,10 @@ void stack_take(struct stack *stack, uintptr_t first_pc) {
     stack->complete = false;
   }
 }
+
+bool stack_passes_through(const struct stack *stack, uintptr_t low, uintptr_t high) {
+  for (unsigned i = 0; i < stack->depth; i++)
+    if (stack->frames[i].pc >= low && stack->frames[i].pc < high)
+      return true;
+  return false;
+}

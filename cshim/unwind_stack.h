@@ -19,4 +19,7 @@ struct stack {
 /* Starts at the frame that is at `first_pc`, which leaves out the shim's own. Slow. */
 void stack_take(struct stack *stack, uintptr_t first_pc);
 
+/* Whether any of its frames runs code in [low, high). */
+bool stack_passes_through(const struct stack *stack, uintptr_t low, uintptr_t high);
+
 #endif

@@ -115,7 +115,8 @@ void variables_destroy(struct variables *variables) {
 
 static int by_place(const void *address, const void *item) {
   const struct variable *variable = item;
-  return (*(const int64_t *)address >= variable->high) - (*(const int64_t *)address < variable->low);
+  return (*(const int64_t *)address >= variable->high) -
+         (*(const int64_t *)address < variable->low);
 }
 
 const struct variable *variables_find(const struct variables *variables, int64_t address) {

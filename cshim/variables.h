@@ -1,4 +1,5 @@
-/* The bounds of the variables in a loaded file, from the symbol table that the loader leaves out. */
+/* The bounds of the variables in a loaded file, from the symbol table that the loader leaves out.
+ */
 #ifndef MPIDBG_VARIABLES_H
 #define MPIDBG_VARIABLES_H
 

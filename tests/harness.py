@@ -24,6 +24,9 @@ MPI = os.environ.get("TEST_MPI", "openmpi")
 IS_MPICH = MPI == "mpich"
 PYTHON = os.environ.get("TEST_PYTHON", "/usr/bin/python3")
 
+_KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+CAN_STEP = os.uname().machine == "x86_64" and _KERNEL >= (5, 11)
+
 MPI_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -43,6 +46,7 @@ MPI_SETTINGS = {
     "HYDRA_IFACE": "lo",
     "UCX_TLS": "self,sm",
     "OPENBLAS_NUM_THREADS": "1",
+    **({"MPI4PY_LIBMPI": "libmpich.so.12"} if IS_MPICH else {}),
 }
 
 
@@ -59,6 +63,10 @@ def mpirun(ranks, program, *arguments, options=()):
 def source(name):
     (path,) = [*TESTS.glob(f"*/{name}"), *ROOT.glob(f"examples/{name}")]
     return path
+
+
+def scenarios(name):
+    return re.findall(r"SCENARIO\((\w+)\)", source(name).read_text())
 
 
 def line_of(name, marker):
@@ -92,7 +100,14 @@ class Builder:
             compiler = {".c": "mpicc", ".cpp": "mpicxx"}.get(path.suffix, "mpif90")
             folder = self._folder / str(len(self._built))
             folder.mkdir(exist_ok=True)
-            command = [mpi_tool(compiler, mpi), "-g", f"-I{TESTS}/programs", path, *flags]
+            command = [
+                mpi_tool(compiler, mpi),
+                "-g",
+                f"-I{TESTS}/programs",
+                f"-I{ROOT}",
+                path,
+                *flags,
+            ]
             if compiler == "mpif90":
                 command.append("-fallow-argument-mismatch")
             done = run([*command, "-pthread", "-o", folder / path.stem], cwd=folder)

@@ -49,3 +49,30 @@ def test_unwatch(build):
         build, "write", "mpi watch", "mpi unwatch 1", "mpi unwatch", "info watchpoints"
     )
     assert ("1 request." in one, "3 requests." in rest, left) == (True, True, "No watchpoints.\n")
+
+
+def touching(build, scenario, *commands, level="check", env=None):
+    command = mpirun(2, build("touches.c", "-fopenmp", "-O0"), scenario)
+    job = Background(command, "--level", level, env=env).ready(2)
+    return job, gdb_answers(job.pid, *commands, f"shell touch {os.getcwd()}/go", "continue")
+
+
+@pytest.mark.parametrize("level", ["record", "check", "watch"])
+def test_a_large_buffer_is_guarded_from_the_next_call(build, level):
+    job, (coverage, _, hit) = touching(build, "already_pending", "mpi watch", level=level)
+    assert re.search(r"bytes 0-23, 1048568-1048575 now and bytes \d+-\d+ from its next", coverage)
+    assert re.search(rf"written +{at('touches.c', 'WRITE_PENDING')} .*\n(.*\n)?.*byte 524288 ", hit)
+    assert "SIGSEGV" not in hit and "Stopped in rank 1" in hit
+    assert job.finish().kinds == ["buffer-write"]
+
+
+@pytest.mark.parametrize("which", ["SECOND", "LARGE"])
+def test_follows_the_future_requests_of_a_site(build, which):
+    _, (_, _, hit) = touching(build, "two_sites", f"mpi watch {at('touches.c', f'POST_{which}')}")
+    assert re.search(rf"written +{at('touches.c', f'WRITE_{which}')} ", hit)
+    assert hit.count("error:") == 1 and "is over" not in hit
+
+
+def test_a_real_crash_still_stops(build):
+    _, (_, _, stop) = touching(build, "already_pending", "mpi watch", env={"CRASH": "1"})
+    assert "SIGSEGV" in stop and "// CRASH" in stop

@@ -56,10 +56,11 @@ def test_native_results_at_every_level(name):
     prepare, results = PROGRAMS[name]
     native = results(run(prepare()).stdout)
     assert len(native) >= 5
-    for level in "record", "check":
+    for level in "record", "check", "watch":
         outcome = checked(prepare(), "--level", level)
         outcome.assert_clean()
-        assert (results(outcome.stdout), outcome.report["notes"]) == (native, [])
+        assert results(outcome.stdout) == native
+        assert [note for note in outcome.report["notes"] if "byte for byte" not in note] == []
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -76,7 +76,7 @@ def test_members_agree_on_each_communicator(build):
 
 
 def test_each_thread_has_its_own_call(build):
-    job = held(build, "blocked_threads", 1)
+    job = held(build, "blocked_threads", 2)
 
     def blocked():
         calls = [thread.call for thread in job.snapshot().ranks[0].threads if thread.call]

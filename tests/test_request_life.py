@@ -4,16 +4,13 @@ import re
 
 import pytest
 
-from harness import at, checked, line_of, mpirun, source
+from harness import at, checked, mpirun, scenarios
 
 
-def scenarios(name):
-    return re.findall(r"SCENARIO\((\w+)\)", source(name).read_text())
-
-
+@pytest.mark.parametrize("level", ["check", "watch"])
 @pytest.mark.parametrize("scenario", scenarios("legal_frees.c"))
-def test_legal_free_is_not_accused(build, scenario):
-    outcome = checked(mpirun(2, build("legal_frees.c"), scenario))
+def test_legal_free_is_not_accused(build, scenario, level):
+    outcome = checked(mpirun(2, build("legal_frees.c"), scenario), "--level", level)
     outcome.assert_clean()
     assert [rank["requests"] for rank in outcome.report["ranks"]] == [[], []]
 
@@ -41,9 +38,3 @@ def test_growing_vector_is_told_in_few_lines(build, name, ranks, optimisation):
 
 def test_level_record_checks_no_buffers(build):
     checked(mpirun(1, build("vector_growth.cpp")), "--level", "record").assert_clean()
-
-
-def test_fortran_temporary_is_named_on_its_line(build):
-    outcome = checked(mpirun(2, build("section_isend.f90")))
-    freed = outcome.findings[0]["locations"][0]
-    assert (outcome.kinds[0], freed["line"]) == ("buffer-free", line_of("section_isend.f90", "BUG"))

@@ -34,12 +34,27 @@ class _ForGdb(argparse.Action):
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from .launch.run import RunOptions, run
+    from .launch.options import RunOptions
+    from .launch.run import run
+    from .steering import SitePattern
 
     command = arguments.command[arguments.command[:1] == ["--"] :]
     if not command:
         raise UsageError("give the command to run: mpidbg run -- mpirun -n 4 ./app")
-    return run(RunOptions(command, arguments.level, arguments.mpicc, arguments.json))
+    sites = [SitePattern.parse(text) for text in arguments.watch_site]
+    if sites and arguments.level not in (None, "watch"):
+        raise UsageError("--watch-site needs --level watch")
+    return run(
+        RunOptions(
+            command,
+            level=arguments.level or ("watch" if sites else "check"),
+            mpicc=arguments.mpicc,
+            json=arguments.json,
+            hold=arguments.hold,
+            keep_going=arguments.keep_going,
+            watch_sites=sites,
+        )
+    )
 
 
 def _attach(arguments: argparse.Namespace) -> int:
@@ -95,10 +110,26 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument(
         "--level",
-        choices=("record", "check"),
-        default="check",
+        choices=("record", "check", "watch"),
         type=str.lower,
-        help="record: calls and requests only; check (the default): buffers too",
+        help="record: calls and requests only; check (the default): buffers too;"
+        " watch: stop at the instruction that touches one",
+    )
+    run.add_argument(
+        "--watch-site",
+        metavar="FILE:LINE",
+        action="append",
+        default=[],
+        help="watch only the requests posted at or beneath this line; may be repeated",
+    )
+    ending = run.add_mutually_exclusive_group()
+    ending.add_argument(
+        "--hold", action="store_true", help="keep the job for `mpidbg attach` instead of ending it"
+    )
+    ending.add_argument(
+        "--keep-going",
+        action="store_true",
+        help="at level watch, run on after a guilty instruction",
     )
     run.add_argument("command", nargs=argparse.REMAINDER, help="mpirun ..., srun ..., or a script")
 

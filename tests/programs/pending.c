@@ -83,7 +83,7 @@ static void every_comm(void) {
 
 static void *receive_one(void *tag) {
   int got = 0;
-  MPI_Recv(&got, 1, MPI_INT, 0, *(int *)tag, WORLD, MPI_STATUS_IGNORE); // THREAD
+  MPI_Recv(&got, 1, MPI_INT, other, *(int *)tag, WORLD, MPI_STATUS_IGNORE); // THREAD
   return NULL;
 }
 
@@ -93,10 +93,10 @@ static void blocked_threads(void) {
   for (int i = 0; i < 2; i++)
     pthread_create(&threads[i], NULL, receive_one, &tags[i]);
   hold();
-  for (int i = 0; i < 2; i++) {
-    MPI_Send(&rank, 1, MPI_INT, 0, tags[i], WORLD);
+  for (int i = 0; i < 2; i++)
+    MPI_Send(&rank, 1, MPI_INT, other, tags[i], WORLD);
+  for (int i = 0; i < 2; i++)
     pthread_join(threads[i], NULL);
-  }
 }
 
 static void polling(void) {

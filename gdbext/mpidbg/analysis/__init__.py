@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..model import Job
 from .buffers import buffer_findings
-from .limits import absence_notes, gap_notes
+from .limits import absence_notes, coverage_notes, gap_notes
 
 
 def analyse(job: Job) -> None:
     """Fills in the job's findings, the root cause first, and adds to its notes."""
     job.findings = sorted(buffer_findings(job.ranks), key=lambda found: found.severity != "error")
-    job.notes += gap_notes(job.ranks) + absence_notes(job.ranks)
+    job.notes += gap_notes(job.ranks) + absence_notes(job.ranks) + coverage_notes(job.ranks)

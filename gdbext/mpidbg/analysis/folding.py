@@ -11,7 +11,7 @@ def fold_findings(findings: Iterable[Finding]) -> list[Finding]:
     """The first of each group speaks for it."""
     groups: dict[object, Finding] = {}
     for finding in findings:
-        places = tuple((location.role, location.site.place) for location in finding.locations)
+        places = tuple(location.site.place for location in finding.locations)
         first = groups.setdefault((finding.kind, finding.severity, places), finding)
         if first is not finding:
             first.ranks += finding.ranks

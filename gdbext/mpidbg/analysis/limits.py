@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..model import Rank, Site
+from ..phrases import counted
 from ..rankset import name_ranks
 
 _GAPS = {
@@ -19,9 +21,18 @@ _GAPS = {
     "storage": "the state file could not grow; free some space, or set MPIDBG_STATE_DIR",
     "python": "this Python is not a CPython 3.8 to 3.14 with the GIL, so there are no Python lines",
     "allocator": "the program has its own allocator built in, so heap blocks are not checked",
-    "delete": "the program's allocator has its own C++ new and delete, whose blocks are not checked",
+    "delete": "the allocator has its own C++ new and delete, whose blocks are not checked",
     "newer_mpi": "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
     " give its own with --mpicc",
+}
+
+
+_LAPSES = {
+    "means": "only on whole pages, as single steps need x86-64, Linux 5.11 and no gdb",
+    "neighbours": "only on whole pages at times, as their neighbours used up the budget",
+    "threads": "only on whole pages at times, as a thread could not be followed",
+    "cost": "only at times, as protecting them took too long",
+    "memory": "not at all, as their memory or transfer does not allow it",
 }
 
 
@@ -32,6 +43,24 @@ def gap_notes(ranks: Sequence[Rank]) -> list[str]:
         if counts:
             notes.append(f"{name_ranks(counts)}: {text.format(count=f'{sum(counts.values()):,}')}")
     return notes
+
+
+def coverage_notes(ranks: Sequence[Rank]) -> list[str]:
+    if not any(rank.level == "watch" for rank in ranks):
+        return []
+    total = sum(rank.watching.buffers for rank in ranks)
+    lapses: Counter[str] = Counter()
+    for rank in ranks:
+        lapses.update(dict(rank.watching.lapses))
+    keys = "with" if any(rank.watching.has_keys for rank in ranks) else "without"
+    exact = total - sum(lapses.values())
+    note = f"watched {exact:,} of {counted(total, 'buffer')} byte for byte, {keys} protection keys"
+    if lapses:
+        causes = "; ".join(f"{count:,} {_LAPSES[cause]}" for cause, count in lapses.items())
+        note += f"; {causes}. Send buffers were still compared"
+    if lapses.keys() & {"neighbours", "cost"}:
+        note += "; --watch-site spends more on fewer"
+    return [note]
 
 
 def absence_notes(ranks: Sequence[Rank]) -> list[str]:

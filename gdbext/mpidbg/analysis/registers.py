@@ -7,6 +7,7 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from ..model import Buffer
+from ..phrases import counted
 
 REGISTERS = 4
 _WIDEST = 8
@@ -48,3 +49,39 @@ def share_registers(buffers: Sequence[Buffer], free: int, taken: Iterable[int] =
         if len(chosen) < free and chunk.address not in taken:
             chosen.setdefault(chunk.address, chunk)
     return list(chosen.values())
+
+
+def _whole_pages(buffer: Buffer, page: int) -> tuple[int, int]:
+    """The offsets that the shim's guard covers under gdb; an empty pair if there are none."""
+    low, high = buffer.bounds
+    first, end = -(-low // page) * page, high // page * page
+    return (
+        (first - buffer.address, end - buffer.address)
+        if buffer.is_dense and first < end
+        else (0, 0)
+    )
+
+
+def _spelled(spans: Iterable[tuple[int, int]]) -> str:
+    joined: list[list[int]] = []
+    for start, end in sorted(spans):
+        if joined and joined[-1][1] >= start:
+            joined[-1][1] = end
+        elif start < end:
+            joined.append([start, end])
+    return ", ".join(f"{start}-{end - 1}" for start, end in joined)
+
+
+def describe_coverage(buffers: Sequence[Buffer], chunks: Sequence[Chunk], page: int) -> str:
+    total = sum(buffer.bytes for buffer in buffers)
+    if buffers and sum(chunk.bytes for chunk in chunks) >= total:
+        return f"watching all {counted(total, 'byte')}"
+    starts = ((chunk.address - chunk.buffer.address, chunk.bytes) for chunk in chunks)
+    now = _spelled((start, start + size) for start, size in starts)
+    later = _spelled(_whole_pages(buffer, page) for buffer in buffers)
+    parts = [f"bytes {now} now"] * bool(now) + [f"bytes {later} from its next MPI call"] * bool(
+        later
+    )
+    if not parts:
+        return "not watched: no debug register is free, and it fills no page"
+    return f"watching {' and '.join(parts)}, of {total}"

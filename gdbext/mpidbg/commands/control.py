@@ -13,7 +13,7 @@ from ..read.discovery import RankProcess, find_job
 from ..render.findings import verdict_lines
 from ..render.listings import activity, rank_lines
 from ..snapshot import finish_job, shown_sites
-from . import session
+from . import guard, session
 from .base import Command, Invocation, LeadingOptions, quietly, show
 from .inferiors import (
     detach_from,
@@ -49,9 +49,12 @@ def _attach(pid: int | None) -> None:
             detach_from(rank.pid)
     job = session.begin(live)
     leave_cleanly_on_sigterm()
+    guarded = [rank for rank in live.living if guard.is_at_level_watch(rank)]
+    guard.announce_arrival(guarded)
     problems = attach_ranks([(rank.rank, rank.pid) for rank in live.living])
     # All-stop, with `continue` for the whole job: a rank that runs alone soon waits for the rest.
     quietly("set schedule-multiple on")
+    guard.take_over(guarded)
     attached = [rank for rank in live.ranks if inferior_of(rank.pid)]
     snapshot = job.read(live.ranks)
     snapshot.notes += problems

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import gdb
 
 from ..errors import MpidbgError, UsageError
-from ..model import Job
+from ..model import Job, Observation
 from ..rankset import select_ranks
 from ..read.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
@@ -22,6 +22,7 @@ class Session:
     def __init__(self, live: LiveJob) -> None:
         self.live = live
         self.symbols = Symbols()
+        self.observations: list[tuple[int, Observation]] = []  # gdb's own, by rank
         self._readers: dict[int, RankReader] = {}
 
     def chosen(self, options: Mapping[str, str]) -> list[RankProcess]:
@@ -46,7 +47,10 @@ class Session:
             with keeping_selection():
                 inferiors = filter(None, (inferior_of(rank.pid) for rank in ranks))
                 stacks = {inferior.pid: stacks_of(inferior) for inferior in inferiors}
-        return read_job(dataclasses.replace(self.live, ranks=ranks), self.symbols, stacks)
+        job = read_job(dataclasses.replace(self.live, ranks=ranks), self.symbols, stacks)
+        for rank in job.ranks:
+            rank.observations += [seen for number, seen in self.observations if number == rank.rank]
+        return job
 
     def reader(self, rank: RankProcess) -> RankReader:
         """Shared until the ranks run again, since a backtrace prints many handles."""

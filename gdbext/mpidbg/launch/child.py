@@ -42,6 +42,10 @@ class Child:
             # A script without #!, which a shell would run too.
             self._process = spawn(["sh", "-c", '"$0" "$@"', *command])
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def wait(self, seconds: float) -> bool:
         """Whether it has ended. Returns early for that, or after passing on a signal."""
         if self.status is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import shutil
 import tempfile
@@ -22,6 +23,8 @@ def create_folder() -> JobFolder:
                 os.posix_fallocate(probe.fileno(), 0, _ROOM_NEEDED)
             path = Path(tempfile.mkdtemp(prefix=folder_prefix(), dir=root))
             if folder := job_folder(path):
+                # Held until we end, however we end: ranks wait for us only while it is.
+                fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
                 return folder
             path.rmdir()
             causes.append(f"{root}: cannot be made private")

@@ -21,6 +21,7 @@ _PREAMBLE = """\
 #include "rank.h"
 #include "request.h"
 #include "status.h"
+#include "watch.h"
 
 typedef uintptr_t word;
 """
@@ -106,7 +107,8 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         * has_status,
         f"int result = {real};",
         f"if ({found}) {{ {row.after} }}" * bool(row.after),
-        "if (!result) check_reception(call, status_bytes(status));" * (has_status and row.any_length),
+        "if (!result) check_reception(call, status_bytes(status));"
+        * (has_status and row.any_length),
         f"if (!result) request_post(call, {handle or 'NULL'});" * bool(posts),
         finally_,
         f"call_leave(call, call_outcome(result, {found}));",
@@ -139,7 +141,12 @@ int entry_{symbol}({words}) {{
   if (UNLIKELY(!recording))
     return ((int (*)({words}))call.real)({", ".join(p.name for p in parameters)});
   call.pc = (uintptr_t)__builtin_return_address(0);
-  return wrap_{_short(name)}(&call{typed});
+  bool paused = UNLIKELY(watch_is_on()) && !self.locked &&
+                (watch_pause() || !call_is_nested(&call));
+  int result = wrap_{_short(name)}(&call{typed});
+  if (UNLIKELY(paused))
+    watch_resume();
+  return result;
 }}
 """
 

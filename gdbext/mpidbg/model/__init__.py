@@ -2,7 +2,7 @@
 
 from .code import Frame, Owner, Site
 from .findings import Finding, Location, Severity
-from .job import Job, Observation, Rank, Thread
+from .job import Job, Observation, Rank, Thread, Watching
 from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request, Run
 
 __all__ = [
@@ -25,4 +25,5 @@ __all__ = [
     "Severity",
     "Site",
     "Thread",
+    "Watching",
 ]

@@ -39,6 +39,15 @@ class Observation(NamedTuple):
     current_role: Literal["send", "recv"] = "send"
 
 
+class Watching(NamedTuple):
+    """How well the shim has watched buffers."""
+
+    buffers: int = 0
+    lapses: tuple[tuple[str, int], ...] = ()  # those not watched in full, counted by cause
+    has_keys: bool = False
+    held: bool = False  # a thread waits at a guilty instruction
+
+
 @dataclass
 class Rank:
     rank: int
@@ -58,6 +67,7 @@ class Rank:
     datatypes: list[Datatype] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
     gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
+    watching: Watching = field(default_factory=Watching)
 
     @property
     def died(self) -> bool:

@@ -96,6 +96,14 @@ class Buffer(NamedTuple):
         runs = self.datatype.runs or ()
         return len(runs) == 1 and runs[0].blocks == 1 and runs[0].length == self.datatype.extent
 
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """Its lowest address, and one past its highest."""
+        runs = self.datatype.runs or (Run(0, 0),)
+        span = (self.elements - 1) * self.datatype.extent
+        end = max(run.offset + (run.blocks - 1) * run.stride + run.length for run in runs)
+        return self.address + min(span, 0) + runs[0].offset, self.address + max(span, 0) + end
+
     def stretches(self) -> Iterator[tuple[int, int]]:
         """The start and end of each run of bytes."""
         if self.is_dense:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,13 +49,17 @@ class LiveJob:
         )
 
 
-def jobs_in(folder: JobFolder) -> list[LiveJob]:
+def _open_state(path: Path) -> State:
+    return State(StateFile(path))
+
+
+def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state) -> list[LiveJob]:
     """Also those that have ended. A script may start several."""
     worlds: dict[str, LiveJob] = {}
     damaged = []
     for path in folder.state_files():
         try:
-            state = State(StateFile(path))
+            state = open_state(path)
             header = state.header
             world = worlds.setdefault(state.text(header.world), LiveJob([], folder))
             rank = RankProcess(max(header.rank, 0), header.pid, header.start_time, state, path)

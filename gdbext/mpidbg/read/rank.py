@@ -22,6 +22,7 @@ from ..model import (
     Run,
     Site,
     Thread,
+    Watching,
 )
 from ..model.code import NOWHERE
 from .contract import CONSTANTS, layout, names_of
@@ -305,4 +306,10 @@ class RankReader:
             datatypes=[datatype for datatype in self.datatypes.values() if not datatype.freed],
             observations=[self.observation(raw) for _, raw in findings if raw.kind],
             gaps=self.state.gaps(),
+            watching=Watching(
+                self.state.watch.buffers,
+                tuple(self.state.lapses().items()),
+                bool(self.state.watch.means & CONSTANTS["MEANS_KEYS"]),
+                bool(self.state.watch.held),
+            ),
         )

@@ -47,6 +47,11 @@ class StateFile:
         return os.pread(self._fd, size, offset)
 
 
+def _counts(enum: str, array: bytes) -> dict[str, int]:
+    counts = memoryview(array).cast("Q")
+    return {name: count for name, count in zip(names_of(enum).values(), counts) if count}
+
+
 class NotReadyError(DamagedError):
     """The rank has made its file but not yet filled in the header."""
 
@@ -71,6 +76,8 @@ class State:
             raise DamagedError("another version of mpidbg wrote it; use that version")
         tables = layout("table").unpack_all(self.header.tables)
         self._tables = dict(zip(names_of("table_id").values(), tables))
+        self.control = layout("control").unpack(self.header.control)
+        self.watch = layout("watch").unpack(self.header.watch)
         self.constants = layout("constants").unpack(self.header.constants)
 
     def _read_extents(self, name: str, offset: int, size: int) -> bytes:
@@ -157,5 +164,7 @@ class State:
         return self._texts.get(block, "")
 
     def gaps(self) -> dict[str, int]:
-        counts = memoryview(self.header.gaps).cast("Q")
-        return {name: count for name, count in zip(names_of("gap").values(), counts) if count}
+        return _counts("gap", self.header.gaps)
+
+    def lapses(self) -> dict[str, int]:
+        return _counts("lapse", self.watch.lapses)

@@ -114,6 +114,7 @@ def _rank(rank: Rank, world: int) -> Object:
         "threads": [_thread(thread) for thread in rank.threads],
         "comms": [_comm(comm) for comm in rank.comms],
         "dropped": rank.gaps,
+        "watched": {"buffers": rank.watching.buffers, "lapses": dict(rank.watching.lapses)},
         "requests": [_request(request) for request in rank.requests],
     }
 

@@ -45,6 +45,8 @@ def activity(rank: Rank) -> str:
     if not rank.alive:
         ended = "exited without MPI_Finalize" if rank.exited else "died"
         return f"{ended} {'in' if thread and thread.call else 'after'} {call}" if call else ended
+    if rank.watching.held:
+        return "held at a guilty instruction"
     if latest is None:
         return "not recorded" if rank.phase == "unrecorded" else "outside MPI"
     if latest.repeats and latest.state in ("running", "empty"):

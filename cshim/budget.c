@@ -1,0 +1,63 @@
+#include "budget.h"
+
+#include "store.h"
+
+#include <time.h>
+
+#define MILLISECOND INT64_C(1000000)
+
+/* All in nanoseconds. */
+#define LONGEST_STEP (MILLISECOND / 5)
+#define FIRST_STEPS (600 * MILLISECOND)
+#define SITE_STEPS (20 * MILLISECOND)
+#define FIRST_PROTECTING (1000 * MILLISECOND)
+#define FEWEST_STEPS (2 * MILLISECOND)
+
+/* Someone who names the lines to watch wants the answer more than the speed. */
+enum { NARROWED_FACTOR = 20 };
+enum { LARGEST_CROWD = 2000, EACH_IN_CROWD = 30000 };
+
+static int64_t steps, window, protecting;
+static int64_t refilled;
+
+int64_t budget_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
+}
+
+void budget_begin_window(void) {
+  int64_t factor = header->control.by_site || level < MPIDBG_LEVEL_WATCH ? NARROWED_FACTOR : 1;
+  int64_t now = budget_now();
+  int64_t passed = refilled ? now - refilled : 100 * FIRST_PROTECTING;
+  refilled = now;
+  steps = MAX(steps, MIN(steps + factor * passed / 5, factor * FIRST_STEPS));
+  protecting = MAX(protecting, MIN(protecting + factor * passed / 4, factor * FIRST_PROTECTING));
+  window = steps >= FEWEST_STEPS ? steps / 2 : 0;
+}
+
+void budget_welcome_site(void) { steps += 2 * SITE_STEPS; }
+
+void budget_welcome_crowd(size_t guards) {
+  static size_t most;
+  if (guards > most && guards <= LARGEST_CROWD) {
+    most = guards;
+    protecting += (int64_t)guards * EACH_IN_CROWD;
+  }
+}
+
+bool budget_has_steps(void) { return steps >= FEWEST_STEPS / 2; }
+
+bool budget_allows_step(void) { return window > 0; }
+
+void budget_spend_stepping(int64_t since) {
+  /* Our clock sees about half of a step: the rest is the kernel's way into and out of handlers.
+   * More than that means that the thread was descheduled, which is not the step's doing. */
+  int64_t cost = MIN(2 * (budget_now() - since), LONGEST_STEP);
+  window -= cost;
+  steps -= cost;
+}
+
+bool budget_can_protect(void) { return protecting > 0; }
+
+void budget_spend_protecting(int64_t since) { protecting -= budget_now() - since; }

@@ -1,0 +1,58 @@
+#include "debugger.h"
+
+#include "job.h"
+#include "lock.h"
+#include "signals.h"
+#include "store.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { POLL_MICROSECONDS = 5000 };
+
+#define CONTROL ((volatile struct mpidbg_control *)&header->control)
+
+__attribute__((noinline)) void mpidbg_event(void) { __asm__ volatile("" ::: "memory"); }
+
+static void announce(enum mpidbg_event event, uint64_t value) {
+  header->watch.event = event;
+  header->watch.event_value = value;
+  mpidbg_event();
+}
+
+void debugger_request_over(uint64_t number) {
+  for (size_t slot = 0; slot < MPIDBG_WATCH_SLOTS; slot++)
+    if (CONTROL->watched[slot] == number)
+      announce(MPIDBG_EVENT_OVER, number);
+}
+
+void debugger_request_posted(uint32_t index) { announce(MPIDBG_EVENT_POSTED, index); }
+
+bool debugger_chooses(uint32_t site) {
+  CONTROL->answer = 0;
+  atomic_thread_fence(memory_order_seq_cst);
+  header->watch.question = site;
+  announce(MPIDBG_EVENT_QUESTION, site);
+  /* `mpidbg run` answers only for its own option, and gdb has done so by now. */
+  while (CONTROL->answer >> 1 != site && getenv("MPIDBG_WATCH_BY_SITE") && job_is_supervised())
+    usleep(POLL_MICROSECONDS);
+  header->watch.question = 0;
+  return CONTROL->answer == (site << 1 | 1);
+}
+
+void debugger_stop_at(uint32_t finding) {
+  if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED) {
+    state_lock();
+    announce(MPIDBG_EVENT_HIT, finding);
+    state_unlock();
+  } else if (level == MPIDBG_LEVEL_WATCH && !getenv("MPIDBG_KEEP_GOING")) {
+    uint64_t endings = UINT64_C(1) << (SIGTERM - 1) | UINT64_C(1) << (SIGINT - 1);
+    uint64_t mask = signals_set_mask(~endings);
+    uint32_t generation = CONTROL->generation; /* which any debugger changes as it attaches */
+    __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);
+    while (CONTROL->generation == generation && job_is_supervised())
+      usleep(POLL_MICROSECONDS);
+    __atomic_fetch_sub(&header->watch.held, 1, __ATOMIC_RELEASE);
+    signals_set_mask(mask);
+  }
+}

@@ -1,0 +1,24 @@
+/* What a signal's context tells of the instruction that caused it. All of this is for x86-64:
+ * elsewhere only whole pages are watched, and every fault on one is a finding. */
+#ifndef MPIDBG_INSTRUCTION_H
+#define MPIDBG_INSTRUCTION_H
+
+#include "shim.h"
+
+enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_UNKNOWN };
+
+void instructions_init(void);
+
+uintptr_t instruction_pc(const void *context);
+uintptr_t instruction_sp(const void *context);
+enum access instruction_access(const void *context);
+
+/* Whether it may touch the address only in passing, with no effect on the program. */
+bool instruction_may_be_idle(const void *context, int64_t address, bool on_edge);
+
+void instruction_set_stepping(void *context, bool stepping);
+
+/* Makes the system call that was trapped run again, and gets its six arguments. */
+void instruction_restart_call(void *context, int number, int64_t arguments[6]);
+
+#endif

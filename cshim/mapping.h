@@ -1,0 +1,10 @@
+#ifndef MPIDBG_MAPPING_H
+#define MPIDBG_MAPPING_H
+
+#include "ranges.h"
+
+/* Whether all of the range is private memory that can be read and written, and not a device's. So
+ * its protection can be changed and put back. Asks the kernel; the lock is held. */
+bool mapping_is_ordinary(struct range range);
+
+#endif

@@ -1,0 +1,178 @@
+#include "signals.h"
+
+#include "watch.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define BIT(number) (UINT64_C(1) << ((number)-1))
+#define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
+
+enum { LAST_SIGNAL = 64 };
+
+static struct sigaction programs[LAST_SIGNAL + 1];
+static uint64_t taken;
+static bool relaying;
+static void *next_sigaction, *next_signal, *next___sysv_signal, *next_pthread_sigmask,
+    *next_sigprocmask;
+
+static void *next_definition(void **slot, const char *name) {
+  if (UNLIKELY(!*slot))
+    *slot = dlsym(RTLD_NEXT, name);
+  return *slot;
+}
+
+/* Early, because dlsym() is not for signal handlers or the child of vfork(). */
+__attribute__((constructor)) static void resolve(void) {
+  (void)NEXT(sigaction), (void)NEXT(signal), (void)NEXT(__sysv_signal);
+  (void)NEXT(pthread_sigmask), (void)NEXT(sigprocmask);
+}
+
+uint64_t signals_set_mask(uint64_t mask) {
+  uint64_t old = 0;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &old, sizeof mask);
+  return old;
+}
+
+bool signals_block_ours(uint64_t mask) { return mask & taken; }
+
+void signals_open_ours(void) {
+  uint64_t old = 0;
+  syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &taken, &old, sizeof taken);
+  self.hidden_signals |= old & taken;
+}
+
+uintptr_t signals_restorer(void) {
+  struct sigaction ours = {0};
+  NEXT(sigaction)(SIGSEGV, NULL, &ours);
+  return (uintptr_t)ours.sa_restorer;
+}
+
+static bool has_handler(const struct sigaction *action) {
+  return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static int install(int number, signal_handler *handler, int flags, struct sigaction *old) {
+  struct sigaction ours = {.sa_sigaction = handler, .sa_flags = flags | SA_SIGINFO | SA_ONSTACK};
+  sigfillset(&ours.sa_mask);
+  return NEXT(sigaction)(number, &ours, old);
+}
+
+void signals_take(int number, signal_handler *handler) {
+  if (taken & BIT(number))
+    return;
+  NEXT(sigaction)(number, NULL, &programs[number]);
+  taken |= BIT(number);
+  install(number, handler, SA_RESTART, NULL);
+}
+
+void signals_relay_all(void) {
+  relaying = true;
+  for (int number = 1; number <= LAST_SIGNAL; number++) {
+    struct sigaction present;
+    if (!(taken & BIT(number)) && NEXT(sigaction)(number, NULL, &present) == 0 &&
+        has_handler(&present))
+      sigaction(number, &present, NULL);
+  }
+}
+
+static void act_by_default(int number, siginfo_t *info) {
+  NEXT(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+  /* A fault comes again by itself. Anything else arrives once this handler has returned. */
+  if (number != SIGSEGV || info->si_code <= 0)
+    syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info);
+}
+
+void signals_deliver(int number, siginfo_t *info, void *context) {
+  struct sigaction action = programs[number];
+  uint64_t interrupted_mask = signals_mask_of(&((ucontext_t *)context)->uc_sigmask);
+  int saved_errno = errno;
+  struct interruption interruption = watch_interrupt();
+  if (has_handler(&action)) {
+    if (action.sa_flags & SA_RESETHAND && taken & BIT(number))
+      programs[number].sa_handler = SIG_DFL;
+    signals_set_mask(interrupted_mask | signals_mask_of(&action.sa_mask) |
+                     (action.sa_flags & SA_NODEFER ? 0 : BIT(number)));
+    errno = saved_errno;
+    action.sa_sigaction(number, info, context); /* as the kernel does, with or without SA_SIGINFO */
+    saved_errno = errno;
+    signals_set_mask(~UINT64_C(0));
+  } else if (taken & BIT(number) && (action.sa_handler == SIG_DFL || info->si_code > 0)) {
+    act_by_default(number, info);
+  }
+  watch_continue(&interruption, context);
+  errno = saved_errno;
+}
+
+EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old) {
+  if (number < 1 || number > LAST_SIGNAL || !(relaying || taken & BIT(number)))
+    return NEXT(sigaction)(number, wanted, old);
+  struct sigaction before = programs[number];
+  struct sigaction after = wanted ? *wanted : before;
+  bool is_relayed = wanted && has_handler(&after);
+  if (is_relayed || taken & BIT(number))
+    programs[number] = after;
+  if (!(taken & BIT(number))) {
+    struct sigaction real;
+    if ((is_relayed ? install(number, signals_deliver, after.sa_flags, &real)
+                    : NEXT(sigaction)(number, wanted, &real)) != 0)
+      return -1;
+    if (real.sa_sigaction != signals_deliver)
+      before = real;
+  }
+  if (old)
+    *old = before;
+  return 0;
+}
+
+/* libc's own versions would go past our sigaction(). */
+static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
+  struct sigaction wanted = {.sa_handler = handler, .sa_flags = flags};
+  struct sigaction old;
+  return sigaction(number, &wanted, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+EXPORT sighandler_t signal(int number, sighandler_t handler) {
+  return taken ? set_handler(number, handler, SA_RESTART) : NEXT(signal)(number, handler);
+}
+
+/* What signal() means in strict C. */
+EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
+  return taken ? set_handler(number, handler, (int)SA_RESETHAND | SA_NODEFER)
+               : NEXT(__sysv_signal)(number, handler);
+}
+
+/* Threads that block everything mean signals from outside, not their own faults. */
+static int change_mask(__typeof__(&sigprocmask) next, int how, const sigset_t *wanted,
+                       sigset_t *old) {
+  if (!self.watcher)
+    return next(how, wanted, old);
+  uint64_t hidden = self.hidden_signals;
+  sigset_t without_ours;
+  if (wanted) {
+    uint64_t mask = signals_mask_of(wanted);
+    self.hidden_signals =
+        how == SIG_UNBLOCK ? hidden & ~mask : (mask & taken) | (how == SIG_BLOCK ? hidden : 0);
+    mask &= how == SIG_UNBLOCK ? ~UINT64_C(0) : ~taken;
+    without_ours = *wanted;
+    memcpy(&without_ours, &mask, sizeof mask);
+  }
+  int result = next(how, wanted ? &without_ours : NULL, old);
+  if (result == 0 && old) {
+    hidden |= signals_mask_of(old);
+    memcpy(old, &hidden, sizeof hidden);
+  }
+  return result;
+}
+
+EXPORT int sigprocmask(int how, const sigset_t *wanted, sigset_t *old) {
+  return change_mask(NEXT(sigprocmask), how, wanted, old);
+}
+
+EXPORT int pthread_sigmask(int how, const sigset_t *wanted, sigset_t *old) {
+  return change_mask(NEXT(pthread_sigmask), how, wanted, old);
+}

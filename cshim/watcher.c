@@ -1,0 +1,194 @@
+#include "watcher.h"
+
+#include "fault.h"
+#include "job.h"
+#include "lock.h"
+#include "memory.h"
+#include "shield.h"
+#include "signals.h"
+#include "watch.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SIGNAL_STACK_BYTES = 2 << 20, THREAD_BLOCK_BYTES = 4096, PATIENCE = 1000 };
+
+/* From Linux 5.11, which older headers do not know. */
+enum { SET_SYSCALL_USER_DISPATCH = 59, DISPATCH_ON = 1, RESTORER_BYTES = 16 };
+
+static unsigned means;
+static bool prepared;
+static struct watcher *watchers;
+static pthread_key_t thread_end;
+
+unsigned watchers_means(void) { return means; }
+
+static bool is_wanted(const char *name) {
+  const char *unwanted = getenv("MPIDBG_WATCH_WITHOUT");
+  return !unwanted || !strstr(unwanted, name);
+}
+
+static void *mapping_of(struct watcher *watcher) { return (char *)watcher - SIGNAL_STACK_BYTES; }
+
+static struct watcher *create(void) {
+  char *memory = memory_allocate(SIGNAL_STACK_BYTES + sizeof(struct watcher));
+  if (!memory)
+    return NULL;
+  struct watcher *watcher = (struct watcher *)(memory + SIGNAL_STACK_BYTES);
+  stack_t stack = {.ss_sp = memory, .ss_size = SIGNAL_STACK_BYTES};
+  syscall(SYS_sigaltstack, &stack, &watcher->programs_stack);
+  watcher->tid = (int)syscall(SYS_gettid);
+  int64_t ours = (int64_t)(uintptr_t)&self;
+  int64_t block = (int64_t)pthread_self();
+  watcher->local_storage =
+      (struct range){MIN(ours, block) - THREAD_BLOCK_BYTES, MAX(ours, block) + THREAD_BLOCK_BYTES};
+  /* Returning from a handler is a system call too, and must be let through. */
+  watcher->dispatched = STEPPING_IS_POSSIBLE && is_wanted("steps") &&
+                        prctl(SET_SYSCALL_USER_DISPATCH, DISPATCH_ON, signals_restorer(),
+                              RESTORER_BYTES, &watcher->selector) == 0;
+  return watcher;
+}
+
+static void adopt_thread(bool is_mpis) {
+  struct watcher *watcher = create();
+  if (!watcher)
+    return;
+  watcher->is_mpis = is_mpis;
+  signals_open_ours();
+  state_lock();
+  watcher->next = watchers;
+  watchers = self.watcher = watcher;
+  state_unlock();
+  pthread_setspecific(thread_end, watcher);
+}
+
+/* glibc blocks all signals for the last of a thread, which is never tight again. */
+static void end_thread(void *watcher) {
+  bool paused = watch_pause();
+  ((struct watcher *)watcher)->ending = true;
+  if (paused)
+    watch_resume();
+}
+
+void watchers_prepare(void) {
+  static atomic_flag tried = ATOMIC_FLAG_INIT;
+  if (job_level() < MPIDBG_LEVEL_WATCH || job_under_valgrind() || atomic_flag_test_and_set(&tried))
+    return;
+  if (is_wanted("keys") && shield_allocate_keys())
+    means |= MPIDBG_MEANS_KEYS;
+  pthread_key_create(&thread_end, end_thread);
+  faults_install(true);
+  adopt_thread(false);
+  if (self.watcher && self.watcher->dispatched)
+    means |= MPIDBG_MEANS_STEPS;
+  prepared = true;
+}
+
+/* Waits a moment for it, as pthread_join() returns a little before the thread is gone. */
+static bool has_ended(const struct watcher *watcher) {
+  for (int i = 0; i < PATIENCE && watcher != self.watcher; i++, sched_yield())
+    if (syscall(SYS_tgkill, getpid(), watcher->tid, 0) != 0)
+      return true;
+  return false;
+}
+
+bool watchers_all_tight(void) {
+  unsigned count = 0;
+  for (struct watcher **link = &watchers, *watcher; (watcher = *link);) {
+    if (watcher->ending && has_ended(watcher)) {
+      *link = watcher->next;
+      memory_release(mapping_of(watcher), SIGNAL_STACK_BYTES + sizeof *watcher);
+      continue;
+    }
+    if (!watcher->tight)
+      return false;
+    count++;
+    link = &watcher->next;
+  }
+  /* glibc and the kernel make threads of their own. Each is a link of this folder. */
+  struct stat tasks;
+  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == count + 2;
+}
+
+void watchers_add_pins(struct ranges *pins, bool own) {
+  for (const struct watcher *watcher = watchers; watcher; watcher = watcher->next) {
+    if (!own)
+      ranges_add(pins, range_outer_pages(watcher->local_storage));
+    for (int i = 0; i < MOST_PINS && own == (watcher == self.watcher); i++)
+      if (watcher->step.pins[i].low < watcher->step.pins[i].high)
+        ranges_add(pins, range_outer_pages(watcher->step.pins[i]));
+  }
+}
+
+struct start {
+  void *(*routine)(void *);
+  void *argument;
+  bool is_mpis;
+  uint64_t hidden_signals;
+  atomic_bool begun;
+};
+
+static void *begin_thread(void *context) {
+  struct start *start = context;
+  void *(*routine)(void *) = start->routine;
+  void *argument = start->argument;
+  self.hidden_signals = start->hidden_signals;
+  adopt_thread(start->is_mpis);
+  /* Keeps the thread's variables off the pages of its local storage, just above. */
+  volatile char *distance = __builtin_alloca(2 * THREAD_BLOCK_BYTES + page_bytes());
+  *distance = 0;
+  if (watch_pause())
+    watch_resume();
+  atomic_store(&start->begun, true);
+  void *result = routine(argument);
+  *distance = 0; /* or this would be a tail call */
+  return result;
+}
+
+/* Launchers and wrappers have threads too, and are left alone. */
+static bool looks_like_a_rank(void) {
+  bool is_one = dlsym(RTLD_NEXT, "PMPI_Init") ||
+                (job_launcher_rank() >= 0 && dlsym(RTLD_DEFAULT, "Py_GetVersion"));
+  dlerror();
+  return is_one;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument) {
+  static __typeof__(&pthread_create) next;
+  if (!next)
+    next = dlsym(RTLD_NEXT, "pthread_create");
+  /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
+  if (!prepared && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
+    watchers_prepare();
+  if (!prepared || watch_is_over())
+    return next(thread, attributes, routine, argument);
+  struct start start = {routine, argument, self.call || (self.watcher && self.watcher->is_mpis),
+                        self.hidden_signals, false};
+  bool paused = watch_pause();
+  int error = next(thread, attributes, begin_thread, &start);
+  for (int spins = 0; !error && !atomic_load(&start.begun); spins++)
+    spins < PATIENCE ? sched_yield() : usleep(100);
+  if (paused)
+    watch_resume();
+  return error;
+}
+
+/* Ours stays in place, and the program's handlers run on it. */
+EXPORT int sigaltstack(const stack_t *wanted, stack_t *old) {
+  struct watcher *watcher = self.watcher;
+  if (!watcher)
+    return (int)syscall(SYS_sigaltstack, wanted, old);
+  stack_t before = watcher->programs_stack;
+  if (wanted)
+    watcher->programs_stack = *wanted;
+  if (old)
+    *old = before;
+  return 0;
+}

@@ -1,0 +1,211 @@
+/* Things that go on in the very page of a pending receive. All are correct, unless READ_IT
+ * asks for a read of the buffer afterwards, which shows that it is still watched. */
+#include "scenarios.h"
+#include <errno.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+static struct {
+  char before[21];
+  char inbox[22];
+  char after[21];
+  pthread_mutex_t mutex;
+  struct stat status;
+  atomic_int ticks;
+  int pipe[2];
+  int total;
+  char outbox[1 << 17];
+} __attribute__((aligned(4096))) page = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static MPI_Request request;
+
+static void post(void) { MPI_Irecv(page.inbox, sizeof page.inbox, MPI_CHAR, other, 0, WORLD, &request); }
+
+static void finish(void) {
+  if (getenv("READ_IT"))
+    putchar(*(volatile char *)&page.inbox[5]); // READ
+  MPI_Send("a message of 22 bytes", 22, MPI_CHAR, other, 0, WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  EXPECT(strcmp(page.inbox, "a message of 22 bytes") == 0);
+}
+
+static void *count_under_mutex(void *unused) {
+  for (int i = 0; i < 100; i++) {
+    pthread_mutex_lock(&page.mutex);
+    page.total++;
+    sched_yield();
+    pthread_mutex_unlock(&page.mutex);
+  }
+  return unused;
+}
+
+static void mutex(void) {
+  pthread_t worker;
+  post();
+  pthread_create(&worker, NULL, count_under_mutex, NULL);
+  count_under_mutex(NULL);
+  pthread_join(worker, NULL);
+  EXPECT(page.total == 200);
+  finish();
+}
+
+static void *read_pipe(void *unused) {
+  page.ticks = 1;
+  EXPECT(read(page.pipe[0], page.after, 5) == 5);
+  return unused;
+}
+
+static void blocked_read(void) {
+  pthread_t worker;
+  EXPECT(pipe(page.pipe) == 0);
+  pthread_create(&worker, NULL, read_pipe, NULL);
+  while (!page.ticks)
+    sched_yield();
+  MPI_Barrier(WORLD);
+  post();
+  EXPECT(write(page.pipe[1], "text", 5) == 5);
+  pthread_join(worker, NULL);
+  EXPECT(strcmp(page.after, "text") == 0);
+  finish();
+}
+
+static void *work_with_signals_masked(void *unused) {
+  sigset_t mask;
+  sigfillset(&mask);
+  pthread_sigmask(SIG_BLOCK, &mask, NULL);
+  count_under_mutex(NULL);
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
+  EXPECT(sigismember(&mask, SIGSEGV) && sigismember(&mask, SIGTERM));
+  return unused;
+}
+
+static void masked_worker(void) {
+  pthread_t worker;
+  post();
+  pthread_create(&worker, NULL, work_with_signals_masked, NULL);
+  pthread_join(worker, NULL);
+  EXPECT(page.total == 100);
+  finish();
+}
+
+static void openmp(void) {
+  post();
+#pragma omp parallel for num_threads(3)
+  for (int i = 0; i < 300; i++)
+    page.ticks++;
+  EXPECT(page.ticks == 300);
+  finish();
+}
+
+static void tick(int number) {
+  (void)number;
+  page.ticks += write(page.pipe[1], page.after, 1) == 1;
+}
+
+static void timer_signals(void) {
+  int local[4] = {0};
+  MPI_Request on_the_stack;
+  struct sigaction action = {.sa_handler = tick, .sa_flags = SA_RESTART};
+  struct sigaction seen;
+  EXPECT(pipe(page.pipe) == 0);
+  sigfillset(&action.sa_mask);
+  sigaction(SIGALRM, &action, NULL);
+  sigaction(SIGALRM, NULL, &seen);
+  EXPECT(seen.sa_handler == tick && !(seen.sa_flags & SA_ONSTACK));
+  post();
+  MPI_Irecv(local, 4, MPI_INT, other, 1, WORLD, &on_the_stack);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
+  for (int flag = 0; page.ticks < 40; usleep(300))
+    MPI_Test(&on_the_stack, &flag, MPI_STATUS_IGNORE);
+  setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+  MPI_Cancel(&on_the_stack);
+  MPI_Wait(&on_the_stack, MPI_STATUS_IGNORE);
+  finish();
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int number) { siglongjmp(recovery, number); }
+
+static void own_fault_handler(void) {
+  static char own_stack[1 << 16];
+  volatile char *forbidden = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  sigaltstack(&(stack_t){.ss_sp = own_stack, .ss_size = sizeof own_stack}, NULL);
+  signal(SIGSEGV, recover);
+  post();
+  for (page.total = 0; page.total < 3; page.total++)
+    if (!sigsetjmp(recovery, 1))
+      EXPECT(*forbidden && 0);
+  MPI_Barrier(WORLD);
+  finish();
+}
+
+static void system_calls(void) {
+  post();
+  strcpy(page.after, "/proc/self");
+  EXPECT(stat(page.after, &page.status) == 0 && S_ISDIR(page.status.st_mode));
+  errno = EDOM;
+  page.total++;
+  EXPECT(errno == EDOM);
+  EXPECT(system("exit 0") == 0);
+  MPI_Barrier(WORLD);
+  finish();
+}
+
+/* libc reads whole vectors around a string. */
+static void strings(void) {
+  post();
+  for (int length = 0; length < 21; length++) {
+    char *volatile strings[2] = {page.before + 20 - length, page.after};
+    for (int i = 0; i < 2; i++) {
+      memset(strings[i], 'x', length);
+      strings[i][length] = 0;
+      EXPECT((int)strlen(strings[i]) == length && !strchr(strings[i], 'y') && !memchr(strings[i], 'y', length));
+    }
+    EXPECT(strcmp(strings[0], strings[1]) == 0);
+  }
+  finish();
+}
+
+/* The peer copies the large message straight out of our memory. */
+static void large_send(void) {
+  static char copy[sizeof page.outbox];
+  MPI_Request sending;
+  memset(page.outbox, 7, sizeof page.outbox);
+  post();
+  MPI_Isend(page.outbox, sizeof page.outbox, MPI_CHAR, other, 1, WORLD, &sending);
+  if (rank == 0)
+    usleep(50000); /* it is correct either way, but only this way is it a test */
+  MPI_Recv(copy, sizeof copy, MPI_CHAR, other, 1, WORLD, MPI_STATUS_IGNORE);
+  MPI_Wait(&sending, MPI_STATUS_IGNORE);
+  EXPECT(memcmp(copy, page.outbox, sizeof copy) == 0);
+  finish();
+}
+
+/* An optimising compiler loads the value before it looks at the flag. */
+static void value_used_if_done(void) {
+  static int value;
+  int sum = 0;
+  MPI_Request pending;
+  post();
+  MPI_Irecv(&value, 1, MPI_INT, other, 1, WORLD, &pending);
+  for (int round = 0, done = 0; !done; round++) {
+    if (round == 5) {
+      MPI_Barrier(WORLD);
+      MPI_Send(&size, 1, MPI_INT, other, 1, WORLD);
+    }
+    MPI_Test(&pending, &done, MPI_STATUS_IGNORE);
+    sum = done ? value : sum;
+  }
+  EXPECT(sum == size);
+  finish();
+}
+
+SCENARIO_MAIN(SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker), SCENARIO(openmp), SCENARIO(timer_signals),
+              SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings), SCENARIO(large_send), SCENARIO(value_used_if_done))

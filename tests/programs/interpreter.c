@@ -1,0 +1,102 @@
+/* Builds datatypes, posts buffers and touches bytes as its input says. After each post and each
+ * touch it prints whether the shim had a finding for that. */
+#include "cshim/state.h"
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { ARENA = 1 << 18, MOST = 64 };
+
+static MPI_Datatype types[MOST];
+static int type_count;
+
+static int next(void) {
+  char word[32];
+  return scanf("%31s", word) == 1 ? (int)strtol(word, NULL, 10) : -1;
+}
+
+static unsigned long findings(void) {
+  const struct mpidbg_header *const *state = dlsym(RTLD_DEFAULT, "mpidbg_state");
+  const struct mpidbg_table *table = &(*state)->tables[MPIDBG_TABLE_FINDINGS];
+  unsigned long total = 0;
+  for (uint32_t i = 1; i < table->used; i++)
+    total += ((const struct mpidbg_finding *)table->address)[i].count;
+  return total;
+}
+
+/* The constructor's letter, a length, and four arrays of that length. */
+static void construct(char letter) {
+  int n = next();
+  int a[4][MOST] = {{0}};
+  MPI_Aint bytes[MOST];
+  MPI_Datatype parts[MOST];
+  for (int i = 0; i < 4 * n; i++)
+    a[i / n][i % n] = next();
+  for (int i = 0; i < MOST; i++) {
+    bytes[i] = a[2][i];
+    parts[i] = types[a[0][i]];
+  }
+  MPI_Datatype *made = &types[type_count++];
+  int distributions[MOST];
+  for (int i = 0; i < MOST; i++)
+    distributions[i] = MPI_DISTRIBUTE_CYCLIC;
+  if (letter == 'v')
+    MPI_Type_vector(a[3][0], a[1][0], a[2][0], parts[0], made);
+  if (letter == 'h')
+    MPI_Type_create_hvector(a[3][0], a[1][0], bytes[0], parts[0], made);
+  if (letter == 'i')
+    MPI_Type_indexed(n, a[1], a[2], parts[0], made);
+  if (letter == 's')
+    MPI_Type_create_struct(n, a[1], bytes, parts, made);
+  if (letter == 'r')
+    MPI_Type_create_resized(parts[0], 0, bytes[0], made);
+  if (letter == 'c' || letter == 'f')
+    MPI_Type_create_subarray(n, a[1], a[2], a[3], letter == 'c' ? MPI_ORDER_C : MPI_ORDER_FORTRAN, parts[0], made);
+  if (letter == 'd')
+    MPI_Type_create_darray(a[3][0] * a[3][1], a[3][0] * a[3][1] / 2, 2, a[1], distributions, a[2], a[3], MPI_ORDER_C, parts[0], made);
+  MPI_Type_commit(made);
+}
+
+int main(int argc, char **argv) {
+  static char sink[16 * ARENA];
+  volatile char *arena = aligned_alloc(1 << 16, ARENA);
+  MPI_Request requests[MOST];
+  int is_send[MOST];
+  int pending = 0;
+  MPI_Init(&argc, &argv);
+  types[0] = MPI_CHAR;
+  types[1] = MPI_INT;
+  types[2] = MPI_DOUBLE;
+  type_count = 3;
+  for (char letter; scanf(" %c", &letter) == 1;) {
+    unsigned long before = findings();
+    if (letter == 'S' || letter == 'R') {
+      MPI_Datatype type = types[next()];
+      int count = next();
+      void *address = (void *)(arena + next());
+      if ((is_send[pending] = letter == 'S'))
+        MPI_Isend(address, count, type, 0, 0, MPI_COMM_WORLD, &requests[pending++]);
+      else
+        MPI_Irecv(address, count, type, 0, 1, MPI_COMM_WORLD, &requests[pending++]);
+    } else if (letter == '<') {
+      sink[0] = arena[next()];
+    } else if (letter == '>') {
+      arena[next()] = sink[1] = (char)(sink[1] + 1);
+    } else if (letter == '.') {
+      for (int i = 0; i < pending; i++)
+        is_send[i] ? MPI_Recv(sink + 8, sizeof sink - 8, MPI_PACKED, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE) : MPI_Cancel(&requests[i]);
+      MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE);
+      for (pending = 0; type_count > 3;)
+        MPI_Type_free(&types[--type_count]);
+      continue;
+    } else {
+      construct(letter);
+      continue;
+    }
+    printf("%d\n", findings() != before);
+  }
+  MPI_Finalize();
+  free((void *)arena);
+  return 0;
+}
