@@ -102,7 +102,8 @@ static inline MPI_Request *batch_begin(struct batch *batch, struct call *call, u
 
 /* Returns the statuses to pass on. */
 static inline MPI_Status *batch_statuses(struct batch *batch, MPI_Status *programs) {
-  if (programs != MPI_STATUS_IGNORE && programs != MPI_STATUSES_IGNORE)
+  bool ignored = programs == MPI_STATUS_IGNORE;
+  if (!ignored && programs != MPI_STATUSES_IGNORE)
     return batch->statuses = programs;
   if (batch->receives)
     return batch->statuses;

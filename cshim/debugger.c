@@ -1,5 +1,6 @@
 #include "debugger.h"
 
+#include "finding.h"
 #include "job.h"
 #include "lock.h"
 #include "signals.h"
@@ -45,10 +46,11 @@ void debugger_stop_at(uint32_t finding) {
     state_lock();
     announce(MPIDBG_EVENT_HIT, finding);
     state_unlock();
-  } else if (level == MPIDBG_LEVEL_WATCH && !getenv("MPIDBG_KEEP_GOING")) {
+  } else if (level == MPIDBG_LEVEL_WATCH && finding_is_first(finding) &&
+             !getenv("MPIDBG_KEEP_GOING")) {
     uint64_t endings = UINT64_C(1) << (SIGTERM - 1) | UINT64_C(1) << (SIGINT - 1);
     uint64_t mask = signals_set_mask(~endings);
-    uint32_t generation = CONTROL->generation; /* which any debugger changes as it attaches */
+    uint32_t generation = CONTROL->generation; /* which a reader raises to let us go */
     __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);
     while (CONTROL->generation == generation && job_is_supervised())
       usleep(POLL_MICROSECONDS);

@@ -53,6 +53,10 @@ static void keep_names(const struct mpidbg_arguments *arguments) {
     datatype_hold(id_index(arguments->recv.datatype));
 }
 
+bool finding_is_first(uint32_t index) {
+  return ((const struct mpidbg_finding *)pool.records)[index].count == 1;
+}
+
 uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name) {
   uint64_t key = hash_mix(hash_mix(finding->site, (uint64_t)finding->posted.site << 32),
                           (uint64_t)finding->kind << 16 | finding->posted.role);

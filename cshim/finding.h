@@ -14,6 +14,8 @@ struct mpidbg_finding finding_about(enum mpidbg_finding_kind kind, uint32_t buff
 struct mpidbg_finding finding_about_call(enum mpidbg_finding_kind kind, const struct call *call,
                                          enum mpidbg_role role);
 
+bool finding_is_first(uint32_t index);
+
 /* Returns its index, or 0. */
 uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name);
 

@@ -20,9 +20,10 @@ def main() -> int:
     sources += ROOT.glob("tests/cases/ok_*.c")
     with tempfile.TemporaryDirectory() as work:
         flags = write_generated(toolchain_of(find_mpicc([], None)), Path(work))
+        flags += [f"-I{ROOT}", "-Wall", "-Wextra"]
 
         def tidy(source: Path) -> int:
-            command = ["clang-tidy", "--quiet", str(source), "--", *flags, "-Wall", "-Wextra"]
+            command = ["clang-tidy", "--quiet", str(source), "--", *flags]
             done = subprocess.run(command, capture_output=True, text=True)
             print(done.stdout, done.stderr * bool(done.returncode), sep="", end="")
             return done.returncode

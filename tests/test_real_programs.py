@@ -60,6 +60,9 @@ def test_native_results_at_every_level(name):
         outcome = checked(prepare(), "--level", level)
         outcome.assert_clean()
         assert results(outcome.stdout) == native
+        # BLACS's tree reduction works in the buffer of the receive that will bring its result.
+        for finding in outcome.findings:
+            assert name == "xdlu" and "BI_Arecv" in str(finding["locations"])
         assert [note for note in outcome.report["notes"] if "byte for byte" not in note] == []
 
 

@@ -80,8 +80,8 @@ def finish_job(job: Job, symbols: Symbols, shown: Sequence[Site] = ()) -> Job:
     return job
 
 
-def take_snapshot(live: LiveJob) -> Job:
-    symbols = Symbols()
+def take_snapshot(live: LiveJob, symbols: Symbols | None = None) -> Job:
+    symbols = symbols or Symbols()
     return finish_job(read_job(live, symbols), symbols)
 
 

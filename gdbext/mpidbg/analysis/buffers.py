@@ -11,6 +11,7 @@ from ..model import Finding, Location, Observation, Rank, Request, Severity
 from ..model.ownership import is_fortran
 from ..phrases import counted, describe_transfer
 from .folding import fold_findings
+from .libraries import excuse_library
 
 _NOUNS = {"send": "send buffer", "recv": "receive buffer"}
 _GROWTH = re.compile(
@@ -205,7 +206,7 @@ _WORDINGS: dict[str, Callable[[Observation], Finding]] = {
 def buffer_finding(seen: Observation, rank: int) -> Finding:
     finding = _WORDINGS[seen.kind](seen)
     finding.ranks = [rank]
-    return finding
+    return excuse_library(finding)
 
 
 def _findings_of(rank: Rank) -> Iterator[Finding]:

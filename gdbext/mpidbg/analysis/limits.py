@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..model import Rank, Site
+from ..model.ownership import module_owner
 from ..phrases import counted
 from ..rankset import name_ranks
 
@@ -92,4 +93,6 @@ def folder_notes(notice: Callable[[str], str | None]) -> list[str]:
 def line_notes(sites: Iterable[Site], problems: Mapping[str, str]) -> list[str]:
     frames = [site.where for site in set(sites)]
     modules = {frame.module for frame in frames if frame and frame.module and not frame.line}
-    return sorted({problems[module] for module in modules if module in problems})
+    # Nobody is going to rebuild the system's libraries for this.
+    own = (module for module in modules if module in problems and module_owner(module) == "user")
+    return sorted({problems[module] for module in own})

@@ -16,7 +16,7 @@ from ..read.state import State, StateFile
 from ..read.symbols import Symbols
 from ..render.findings import finding_lines, findings_lines
 from ..snapshot import take_snapshot
-from ..steering import SitePattern, answer
+from ..steering import SitePattern, answer, steer
 from .child import Child
 from .ending import end_command
 from .options import RunOptions
@@ -64,7 +64,7 @@ class Supervisor:
         self.jobs.append(job)
 
     def _collect(self, live: LiveJob) -> None:
-        self._keep(take_snapshot(live))
+        self._keep(take_snapshot(live, self._symbols))
         for path in filter(None, (rank.path for rank in live.ranks if not live.living)):
             path.unlink(missing_ok=True)
             self._states.pop(path, None)
@@ -83,13 +83,23 @@ class Supervisor:
             if process.state and process.state.watch.question and self._options.watch_sites:
                 self._answer(process, process.state)
         held = [rank for rank in live.ranks if rank.state and rank.state.watch.held and rank.alive]
-        if held and not self._holding:
-            time.sleep(_GATHER_SECONDS)
-            if self._options.hold:
-                self._tell(take_snapshot(live))
-                say(f"the job waits there for you: mpidbg attach {os.getpid()}")
-        self._holding = bool(held)
-        return bool(held) and not self._options.hold
+        self._holding &= bool(held)
+        if not held or self._holding:
+            return False
+        time.sleep(_GATHER_SECONDS)
+        job = take_snapshot(live, self._symbols)
+        touches = (found for found in job.findings if found.kind in ("buffer-read", "buffer-write"))
+        if all(
+            found.severity != "error" or found.locations[0].role == "posted" for found in touches
+        ):
+            for process in held:  # it was a library's own doing
+                steer(process)
+            return False
+        self._holding = self._options.hold
+        if self._holding:
+            self._tell(job)
+            say(f"the job waits there for you: mpidbg attach {os.getpid()}")
+        return not self._holding
 
     def run(self) -> None:
         """Returns once the command has ended, with its jobs in `jobs`."""
@@ -107,6 +117,6 @@ class Supervisor:
 
     def _end(self, jobs: list[LiveJob]) -> None:
         for live in jobs:
-            self._keep(take_snapshot(live))
+            self._keep(take_snapshot(live, self._symbols))
         say("ending the job; --hold would keep it for `mpidbg attach`")
         end_command(self._child, jobs)

@@ -42,12 +42,12 @@ class Symbols:
         self._wanted: dict[Module, set[int]] = {}
         self._places: dict[tuple[Module, int], list[Place]] = {}
         self._files: dict[Module, Elf | None] = {}
-        self._spares: list[str] = []
+        self._spares: set[str] = set()
         self.problems: dict[str, str] = {}  # why a module has no lines, by its path
 
     def add_spare(self, path: str) -> None:
         """Another way to a module, such as /proc/PID/exe, in case its own path was rebuilt."""
-        self._spares.append(path)
+        self._spares.add(path)
 
     def site(self, addresses: tuple[Address, ...], python: tuple[PythonFrame, ...] = ()) -> Site:
         key = addresses, python
