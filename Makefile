@@ -5,17 +5,20 @@ BIN := .venv/bin
 
 BASE_PACKAGES := gcc g++ gfortran gdb openmpi-bin libopenmpi-dev tmux python3-venv
 TEST_PACKAGES := clang-format clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy \
-	lammps lammps-examples hpcc scalapack-mpi-test libjemalloc2 libtcmalloc-minimal4
+	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4
 
 C_FILES = $(shell find cshim tests examples -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: demo test lint format matrix environment test-environment clean
+.PHONY: demo test bench lint format matrix environment test-environment clean
 
 demo: environment
 	@examples/demo $(BIN)/mpidbg
 
 test: lint
 	$(BIN)/pytest -q
+
+bench: environment
+	$(BIN)/python tests/bench/analysis.py
 
 lint: test-environment
 	$(BIN)/ruff check .

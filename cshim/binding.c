@@ -96,6 +96,8 @@ static void find_handles(void) {
   mpi.comm_world = MPI_COMM_WORLD;
   mpi.comm_self = MPI_COMM_SELF;
   mpi.comm_null = MPI_COMM_NULL;
+  mpi.group_null = MPI_GROUP_NULL;
+  mpi.errors_are_fatal = MPI_ERRORS_ARE_FATAL;
   mpi.request_null = MPI_REQUEST_NULL;
   mpi.message_no_proc = MPI_MESSAGE_NO_PROC;
   mpi.datatype_null = MPI_DATATYPE_NULL;

@@ -12,12 +12,22 @@
 #define QUERIES(X)                                                                                 \
   X(Cart_shift)                                                                                    \
   X(Cartdim_get)                                                                                   \
+  X(Comm_call_errhandler)                                                                          \
+  X(Comm_create_errhandler)                                                                        \
+  X(Comm_create_keyval)                                                                            \
+  X(Comm_free_keyval)                                                                              \
+  X(Comm_get_errhandler)                                                                           \
   X(Comm_group)                                                                                    \
   X(Comm_rank)                                                                                     \
   X(Comm_remote_group)                                                                             \
+  X(Comm_set_attr)                                                                                 \
+  X(Comm_set_errhandler)                                                                           \
   X(Comm_size)                                                                                     \
   X(Comm_test_inter)                                                                               \
   X(Dist_graph_neighbors_count)                                                                    \
+  X(Errhandler_free)                                                                               \
+  X(Error_class)                                                                                   \
+  X(Error_string)                                                                                  \
   X(Get_elements_x)                                                                                \
   X(Get_library_version)                                                                           \
   X(Graph_neighbors_count)                                                                         \
@@ -34,6 +44,9 @@
   X(Type_get_extent_x)                                                                             \
   X(Type_get_true_extent_x)                                                                        \
   X(Type_size_x)                                                                                   \
+  X(Win_call_errhandler)                                                                           \
+  X(Win_create_errhandler)                                                                         \
+  X(Win_set_errhandler)                                                                            \
   QUERIES_OF_TYPES(X)                                                                              \
   QUERIES_OF_HANDLES(X)
 
@@ -59,6 +72,8 @@ struct mpi {
 #undef X
   struct range code;
   MPI_Comm comm_world, comm_self, comm_null;
+  MPI_Group group_null;
+  MPI_Errhandler errors_are_fatal;
   MPI_Request request_null;
   MPI_Message message_no_proc;
   MPI_Datatype datatype_null, byte;

@@ -96,6 +96,8 @@ static struct mpidbg_call *begin_record(unsigned id, unsigned traits, uint32_t s
   record->request = 0;
   record->request_count = 0;
   record->arguments.comm = record->arguments.op = record->arguments.has_root = 0;
+  record->arguments.tally = record->arguments.unknown_requests = 0;
+  record->arguments.ordinal = 0;
   record->arguments.send.has = record->arguments.recv.has = 0;
   return record;
 }
@@ -108,6 +110,7 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
   self.call = call;
   call->traits = traits;
   call->comm = call->piece_count = 0;
+  call->share = (struct share){0};
   call->trace = site_cache_trace(call->pc, (uintptr_t)call);
   uint32_t site = call->trace->site;
   call->record = begin_record(id, traits, python_present ? site_with_python(site) : site);
@@ -128,4 +131,23 @@ void call_leave(struct call *call, enum mpidbg_call_state state) {
   call->record->state = state;
   call->seal = 0;
   self.call = NULL;
+}
+
+static struct mpidbg_call suspended; /* only MPI_Finalize ever is */
+
+void call_suspend(struct call *call) {
+  suspended = *call->record;
+  call_leave(call, MPIDBG_CALL_RETURNED);
+}
+
+void call_reenter(struct call *call) {
+  call->seal = ~(uintptr_t)call;
+  self.call = call;
+  if (self.record->calls == suspended.number) {
+    call->record->state = MPIDBG_CALL_RUNNING;
+    return;
+  }
+  call->record = begin_record(suspended.call, 0, suspended.site);
+  state_lock();
+  call_forward(call);
 }

@@ -11,6 +11,8 @@
 #include "store.h"
 
 enum call_trait {
+  CALL_SENDS = 16,
+  CALL_RECEIVES = 32,
   CALL_POLLS = 1,            /* returns at once, often with nothing */
   CALL_POSTS = 2,            /* leaves a request behind */
   CALL_PERSISTENT = 4,       /* which MPI_Start activates */
@@ -24,11 +26,18 @@ struct piece {
   uint32_t datatype; /* an index */
   uint8_t role;
   /* What the checks have made of it: */
-  bool on_stack;
+  bool on_stack, on_heap;
   bool plain;     /* it can be read without a second thought */
   bool faulty;    /* it has had its finding */
   bool oversized; /* a receive that overruns its block only if the message is long */
   int64_t limit;  /* the end of the block that it overruns */
+};
+
+/* What all ranks of a collective must agree on. */
+struct share {
+  uint32_t datatype; /* an id */
+  int64_t bytes;     /* -1 if unknown */
+  uint64_t balance;  /* see struct mpidbg_tally */
 };
 
 /* Lives in the frame of the exported function, which sets the first two fields. */
@@ -38,6 +47,7 @@ struct call {
   uintptr_t seal; /* tells a call in progress from one that longjmp left behind */
   struct mpidbg_call *record;
   const struct trace *trace;
+  struct share share;
   uint32_t traits;
   uint32_t comm;        /* an index */
   uint32_t piece_count; /* in self.pieces */
@@ -52,6 +62,10 @@ bool call_enter(struct call *call, unsigned id, unsigned traits);
 bool call_is_nested(const struct call *call);
 void call_forward(struct call *call);
 void call_leave(struct call *call, enum mpidbg_call_state state);
+
+/* While MPI_Finalize runs the program's callbacks, whose calls count as the program's own. */
+void call_suspend(struct call *call);
+void call_reenter(struct call *call);
 
 static inline struct piece *call_pieces(void) { return self.pieces.data; }
 

@@ -7,6 +7,7 @@
 #include "overrun.h"
 #include "region.h"
 #include "request.h"
+#include "status.h"
 
 void check_pieces(const struct call *call) {
   for (uint32_t i = 0; i < call->piece_count; i++) {
@@ -36,7 +37,14 @@ void check_activation(uint32_t request, const struct call *call) {
       continue;
     if (persistent) {
       struct mpidbg_operation current = operation_of_buffer(index);
-      piece->plain = region_is_plain(region_of(footprint.low), footprint.low, footprint.high);
+      const struct region *region = region_of(footprint.low);
+      piece->plain = region_is_plain(region, footprint.low, footprint.high);
+      if (piece->on_heap && region->kind == REGION_UNKNOWN && !piece->faulty) {
+        struct mpidbg_finding finding =
+            finding_about(MPIDBG_FINDING_DANGLING, index, request_at(request)->site);
+        finding_report(&finding);
+        piece->faulty = true;
+      }
       if (!piece->faulty)
         overlap_check(call, &current, piece, &footprint);
     }
@@ -60,9 +68,15 @@ static void check_unchanged(uint32_t index, uint32_t site) {
   const struct buffer_private *buffer = buffer_private(index);
   struct footprint footprint;
   uint64_t sum = 0;
-  if (buffer->summed && !buffer->piece.faulty && piece_footprint(&buffer->piece, &footprint) &&
-      checksum(&footprint, buffer->piece.plain, &sum) && UNLIKELY(sum != buffer->sum)) {
-    struct mpidbg_finding finding = finding_about(MPIDBG_FINDING_CHANGED, index, site);
+  if (!buffer->summed || buffer->piece.faulty || !piece_footprint(&buffer->piece, &footprint))
+    return;
+  /* The program may have protected it since, and then it is none of our business. */
+  if (UNLIKELY(!region_is_unaltered(footprint.low, footprint.high)))
+    return;
+  bool readable = checksum(&footprint, buffer->piece.plain, &sum);
+  if (UNLIKELY(!readable || sum != buffer->sum)) {
+    struct mpidbg_finding finding =
+        finding_about(readable ? MPIDBG_FINDING_CHANGED : MPIDBG_FINDING_UNMAPPED, index, site);
     finding_report(&finding);
   }
 }
@@ -81,11 +95,11 @@ void check_completion(uint32_t request, const struct call *call, int64_t receive
   }
 }
 
-void check_reception(const struct call *call, int64_t received) {
+void check_reception(const struct call *call, const MPI_Status *status) {
   const struct piece *piece = call->piece_count ? &call_pieces()[call->piece_count - 1] : NULL;
   if (piece && UNLIKELY(piece->oversized) && !(call->traits & CALL_POSTS)) {
     state_lock();
-    overrun_settle(finding_about_call(0, call, piece->role), piece, received);
+    overrun_settle(finding_about_call(0, call, piece->role), piece, status_bytes(status));
     state_unlock();
   }
 }

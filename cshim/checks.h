@@ -2,6 +2,7 @@
 #ifndef MPIDBG_CHECKS_H
 #define MPIDBG_CHECKS_H
 
+#include "binding.h"
 #include "buffer.h"
 
 /* Before MPI sees the call's buffers. */
@@ -15,7 +16,7 @@ void check_activation(uint32_t request, const struct call *call);
 void check_completion(uint32_t request, const struct call *call, int64_t received);
 
 /* After a blocking receive. This one takes the lock itself, if it has anything to say. */
-void check_reception(const struct call *call, int64_t received);
+void check_reception(const struct call *call, const MPI_Status *status);
 
 /* Whatever is still pending has had its last chance. */
 void check_finalize(const struct call *call);

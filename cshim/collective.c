@@ -1,31 +1,8 @@
 #include "collective.h"
 
+#include "agreement.h"
+
 enum { NOBODY = -1 };
-
-static int64_t number_at(struct numbers numbers, int position) {
-  return numbers.item_bytes == sizeof(int) ? ((const int *)numbers.items)[position]
-                                           : ((const int64_t *)numbers.items)[position];
-}
-
-static bool is_inter(const struct call *call) {
-  return comm_at(call->comm)->kind == MPIDBG_COMM_INTER;
-}
-
-static int peer_count(const struct call *call) {
-  return is_inter(call) ? comm_at(call->comm)->remote_size : comm_at(call->comm)->size;
-}
-
-static bool is_root(const struct call *call) {
-  return call->record->arguments.root == (is_inter(call) ? MPI_ROOT : comm_at(call->comm)->rank);
-}
-
-/* Whether it has a share of its own, as the root of an intracommunicator does too. */
-static bool has_share(const struct call *call) {
-  int root = call->record->arguments.root;
-  return !is_inter(call) || (root != MPI_ROOT && root != MPI_PROC_NULL);
-}
-
-static bool in_place(const void *address) { return address == MPI_IN_PLACE; }
 
 static void describe_one(struct call *call, enum mpidbg_role role, const struct blocks *block) {
   if (!in_place(block->address))
@@ -91,8 +68,10 @@ static struct peers everyone(const struct call *call, bool own_in_place) {
 }
 
 void describe_bcast(struct call *call, const struct blocks *data) {
-  if (call->comm && (is_root(call) || has_share(call)))
+  if (call->comm && (is_root(call) || has_share(call))) {
     describe_one(call, is_root(call) ? SEND : RECV, data);
+    call->share = share_of(data->datatype, data->count);
+  }
 }
 
 void describe_gather(struct call *call, const struct blocks *mine, const struct blocks *all) {
@@ -100,6 +79,8 @@ void describe_gather(struct call *call, const struct blocks *mine, const struct 
     describe_one(call, SEND, mine);
   if (call->comm && is_root(call))
     describe_blocks(call, RECV, all, everyone(call, !is_inter(call) && in_place(mine->address)));
+  if (call->comm)
+    agree_with_root(call, RECV, all, mine);
 }
 
 void describe_scatter(struct call *call, const struct blocks *all, const struct blocks *mine) {
@@ -107,6 +88,8 @@ void describe_scatter(struct call *call, const struct blocks *all, const struct 
     describe_blocks(call, SEND, all, everyone(call, false));
   if (call->comm && has_share(call))
     describe_one(call, RECV, mine);
+  if (call->comm)
+    agree_with_root(call, SEND, all, mine);
 }
 
 void describe_allgather(struct call *call, const struct blocks *mine, const struct blocks *all) {
@@ -114,6 +97,7 @@ void describe_allgather(struct call *call, const struct blocks *mine, const stru
     return;
   describe_one(call, SEND, mine);
   describe_blocks(call, RECV, all, everyone(call, in_place(mine->address)));
+  agree_on_allgather(call, mine, all);
 }
 
 void describe_alltoall(struct call *call, const struct blocks *out, const struct blocks *in) {
@@ -121,6 +105,7 @@ void describe_alltoall(struct call *call, const struct blocks *out, const struct
     return;
   describe_blocks(call, SEND, out, everyone(call, false));
   describe_blocks(call, RECV, in, everyone(call, false));
+  agree_on_alltoall(call, out, in);
 }
 
 static struct peers neighbours(const struct call *call, enum mpidbg_role role) {
@@ -148,6 +133,7 @@ void describe_neighbor_alltoall(struct call *call, const struct blocks *out,
 }
 
 void describe_reduce(struct call *call, const void *input, const struct blocks *result) {
+  call->share = share_of(result->datatype, result->count);
   if (call->comm && has_share(call))
     describe_one(call, SEND, EQUAL(input, result->count, result->datatype));
   if (call->comm && is_root(call))
@@ -155,6 +141,7 @@ void describe_reduce(struct call *call, const void *input, const struct blocks *
 }
 
 void describe_allreduce(struct call *call, const void *input, const struct blocks *result) {
+  call->share = share_of(result->datatype, result->count);
   describe_one(call, SEND, EQUAL(input, result->count, result->datatype));
   describe_one(call, RECV, result);
 }
@@ -162,6 +149,7 @@ void describe_allreduce(struct call *call, const void *input, const struct block
 void describe_exscan(struct call *call, const void *input, const struct blocks *result) {
   if (!call->comm)
     return;
+  call->share = share_of(result->datatype, result->count);
   if (comm_at(call->comm)->rank > 0)
     describe_allreduce(call, input, result);
   else /* the first rank gets no result */
@@ -177,6 +165,7 @@ void describe_reduce_scatter(struct call *call, const void *input, const struct 
   int64_t total = result->count * comm->size;
   for (int peer = 0; varying && peer < comm->size; peer++)
     total += number_at(result->counts, peer);
+  call->share = share_of(result->datatype, total);
   int64_t share = varying ? number_at(result->counts, comm->rank) : result->count;
   describe_one(call, SEND, EQUAL(input, total, result->datatype));
   describe_one(call, RECV,

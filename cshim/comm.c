@@ -1,5 +1,6 @@
 #include "comm.h"
 
+#include "ledger.h"
 #include "members.h"
 #include "words.h"
 
@@ -37,8 +38,22 @@ static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_memb
   *comm = fresh;
   record_end(&comm->sequence);
   own.references = 1;
-  own.children = own.first_rma = 0;
+  own.children = own.first_rma = own.accesses = 0;
+  own.shares_tallies = ledger_is_crowded();
   *comm_private(index) = own;
+}
+
+int comm_world_rank(uint32_t index, int rank) {
+  const struct mpidbg_comm *comm = comm_at(index);
+  const struct mpidbg_members *run = words_at(comm->members);
+  for (const struct mpidbg_members *end = run + comm->member_runs; rank >= 0 && run < end; run++) {
+    if (run->remote != (comm->remote_size > 0))
+      continue;
+    if (rank < run->count)
+      return run->first + rank * run->step;
+    rank -= run->count;
+  }
+  return -1;
 }
 
 void comm_retire(uint32_t index) {
@@ -167,6 +182,7 @@ static void add_copy(const struct call *call, uint64_t key, uint64_t handle, int
   copy.call = call->record->call;
   copy.site = call->record->site;
   copy.freed = false;
+  copy.collectives = 0;
   copy.fortran = fortran;
   memset(copy.name, 0, sizeof copy.name);
   add(key, copy, words_at(copy.members), *comm_private(call->comm));

@@ -12,6 +12,9 @@ struct comm_private {
   uint32_t references;
   uint32_t children;  /* creations from it so far, which all members make in the same order */
   uint32_t first_rma; /* a window's operations that wait for synchronisation */
+  uint32_t accesses;  /* MPI_Win_start calls so far */
+  bool shares_tallies;
+  bool probed; /* a matched probe takes its message long before the receive is counted */
   int sources, destinations;
   uint64_t absent_neighbours; /* one bit for each MPI_PROC_NULL at a Cartesian edge */
 };
@@ -41,6 +44,9 @@ static inline void comm_hold(uint32_t index) {
   if (index)
     comm_private(index)->references++;
 }
+
+/* Of a rank as the program names it, in the remote group if there is one. Negative for none. */
+int comm_world_rank(uint32_t index, int rank);
 
 void comm_retire(uint32_t index);
 

@@ -4,6 +4,7 @@
  * program's own request, and a missed completion would be a false alarm later.
  */
 #include "calls.h"
+#include "ledger.h"
 #include "memory.h"
 #include "request.h"
 
@@ -16,12 +17,14 @@ struct given {
 
 struct batch {
   struct call *call;
+  unsigned id;
   bool outermost;
   int count;
   MPI_Request *program; /* the program's handles */
   MPI_Request *handles; /* those for MPI: the same array, or a copy without stand-ins */
   struct given *given;
-  MPI_Status *statuses; /* room for when the program ignores them; then, wherever they are */
+  MPI_Status *statuses;
+  MPI_Status *spare_statuses; /* for when the program ignores them */
   bool receives;
   struct scratch own;
   struct given few[FEW];
@@ -39,8 +42,8 @@ static MPI_Request *make_room(struct batch *batch) {
   if (!scratch_reserve(scratch, batch->count * each))
     return NULL;
   batch->given = scratch->data;
-  batch->statuses = (MPI_Status *)(batch->given + batch->count);
-  return (MPI_Request *)(batch->statuses + batch->count);
+  batch->spare_statuses = (MPI_Status *)(batch->given + batch->count);
+  return (MPI_Request *)(batch->spare_statuses + batch->count);
 }
 
 /* Out of memory: stop following these requests, and give the program MPI's own handles. */
@@ -59,6 +62,7 @@ static inline void look_up(struct batch *batch) {
   if (UNLIKELY(!copy))
     forget(batch);
   uint32_t known = 0;
+  bool unknown = false;
   uint64_t first = 0;
   for (int i = 0; i < batch->count; i++) {
     copy[i] = batch->program[i];
@@ -66,16 +70,19 @@ static inline void look_up(struct batch *batch) {
     if (copy[i] != batch->program[i])
       batch->handles = copy;
     batch->given[i].request = index;
+    unknown |= !index && copy[i] != mpi.request_null;
     if (index) {
       batch->given[i].number = request_at(index)->number;
       request_at(index)->awaited_by = self.index ? self.index : UINT32_MAX;
-      batch->receives |= request_private(index)->takes_any_length;
+      batch->receives |=
+          request_private(index)->takes_any_length || request_private(index)->receives;
       first = known++ ? first : batch->given[i].number;
     }
   }
   if (batch->outermost) {
     batch->call->record->request = first;
     batch->call->record->request_count = known;
+    batch->call->record->arguments.unknown_requests = unknown;
   }
 }
 
@@ -83,10 +90,12 @@ static inline void look_up(struct batch *batch) {
 static inline MPI_Request *batch_begin(struct batch *batch, struct call *call, unsigned id,
                                        unsigned traits, int count, const MPI_Request *handles) {
   batch->call = call;
+  batch->id = id;
   batch->program = batch->handles = (MPI_Request *)handles;
   batch->count = handles && !self.locked ? MAX(count, 0) : 0;
   batch->own.data = NULL;
-  batch->statuses = batch->few_statuses;
+  batch->spare_statuses = batch->few_statuses;
+  batch->statuses = NULL;
   batch->receives = false;
   batch->outermost = call_enter(call, id, traits);
   if (LIKELY(batch->outermost)) {
@@ -106,8 +115,7 @@ static inline MPI_Status *batch_statuses(struct batch *batch, MPI_Status *progra
   if (!ignored && programs != MPI_STATUSES_IGNORE)
     return batch->statuses = programs;
   if (batch->receives)
-    return batch->statuses;
-  batch->statuses = NULL;
+    return batch->statuses = batch->spare_statuses;
   return programs;
 }
 
@@ -124,16 +132,48 @@ static void complete(uint32_t index, const struct batch *batch, int nth) {
                    batch->statuses ? &batch->statuses[nth] : NULL);
 }
 
+/* By another tool, which has the program's call under its other name. */
+static bool is_passed_on(const struct batch *batch) {
+  return self.call && self.call->record->call == batch->id;
+}
+
 static void start(uint32_t index, const struct batch *batch, int nth) {
   (void)nth;
   request_at(index)->awaited_by = 0;
-  if (batch->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE)
-    request_activate(index, batch->call);
+  if (!batch->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE &&
+      !is_passed_on(batch))
+    request_lose_sight(index);
+  if (!batch->outermost || request_at(index)->state != MPIDBG_REQUEST_INACTIVE)
+    return;
+  struct mpidbg_request *request = request_at(index);
+  request_activate(index, batch->call);
+  if (request_private(index)->sends)
+    ledger_send(&request->arguments, request->start_site, request->call);
 }
 
 static void cancel(uint32_t index, const struct batch *batch, int nth) {
   (void)batch, (void)nth;
   request_at(index)->flags |= MPIDBG_REQUEST_CANCELLED;
+  if (request_private(index)->sends)
+    request_lose_sight(index);
+}
+
+static void let_go(uint32_t index, const struct batch *batch, int nth) {
+  (void)batch, (void)nth;
+  if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE && request_private(index)->receives)
+    request_lose_sight(index);
+}
+
+static void fail(uint32_t index, const struct batch *batch, int position, int result) {
+  bool by_position = batch->count == 1 || batch->id == CALL_Waitall || batch->id == CALL_Testall;
+  const MPI_Status *status = by_position && batch->statuses ? &batch->statuses[position] : NULL;
+  int kind = MPI_SUCCESS;
+  mpi.Error_class(result, &kind);
+  int code = status && kind == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result;
+  if (code == MPI_SUCCESS)
+    request_complete(index, NULL, status);
+  else
+    request_fail(index, code, status);
 }
 
 static inline void settle(const struct batch *batch, int result) {
@@ -145,10 +185,10 @@ static inline void settle(const struct batch *batch, int result) {
     if (!index)
       continue;
     request_at(index)->awaited_by = 0;
+    if (UNLIKELY(result != MPI_SUCCESS))
+      fail(index, batch, i, result);
     if (gone)
       request_release(index);
-    else if (UNLIKELY(result != MPI_SUCCESS))
-      request_deactivate(index);
   }
 }
 
@@ -278,7 +318,8 @@ int wrap_Cancel(struct call *call, MPI_Request *request) {
 int wrap_Request_free(struct call *call, MPI_Request *request) {
   struct batch batch;
   request = batch_begin(&batch, call, CALL_Request_free, 0, 1, request);
-  return batch_end(&batch, REAL(call, Request_free)(request), NULL, 0, NULL);
+  int result = REAL(call, Request_free)(request);
+  return batch_end(&batch, result, let_go, all_if(result, NULL), NULL);
 }
 
 #ifdef HAVE_MPI_Request_get_status_all

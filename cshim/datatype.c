@@ -28,19 +28,18 @@ static void store_layout(struct mpidbg_datatype *datatype, const struct layout *
 }
 
 static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
+  fresh.signature = signature_store(&map->signature, fresh.constructor[0] ? "" : fresh.name);
   uint32_t index = pool_take(&datatype_pool);
   if (!index || !map_put(&datatype_by_handle, fresh.handle, index)) {
     note_gap(MPIDBG_GAP_DATATYPES);
     return;
   }
   struct mpidbg_datatype *datatype = datatype_at(index);
-  uint32_t element = map->mixed ? 0 : datatype_find(map->element);
   store_layout(&fresh, &map->layout);
   record_begin(&datatype->sequence);
   fresh.sequence = datatype->sequence;
   fresh.id = id_after(datatype->id, index);
   *datatype = fresh;
-  datatype->element = element ? datatype_at(element)->id : 0;
   record_end(&datatype->sequence);
   *datatype_private(index) = (struct datatype_private){0, 1, ++committed, map->scattered};
 }

@@ -28,7 +28,7 @@ struct hit {
 
 static struct hit find_hit(struct range range, enum access access, bool exact) {
   struct hit hit = {.access = access, .exact = exact};
-  if (!self.call && !(self.watcher && self.watcher->is_mpis))
+  if (!self.call && !self.is_mpis)
     hit.buffer = guard_violated(range, access != ACCESS_READ, &hit.byte);
   if (hit.buffer)
     hit.request = request_at(buffer_at(hit.buffer)->request)->number;
@@ -106,13 +106,27 @@ static struct hit find_changed(const struct step *step) {
   return hit.buffer && buffer_at(hit.buffer)->role == MPIDBG_ROLE_SEND ? hit : (struct hit){0};
 }
 
-static bool is_on_edge(int64_t page) {
-  int64_t last = page + (int64_t)page_bytes() - 1;
-  int64_t byte = 0;
-  uint32_t buffer = guard_violated((struct range){page, page + 1}, true, &byte);
+/* Compilers load a whole vector for the sake of some lanes, which may be the neighbours' alone. */
+static bool is_read_for_its_neighbours(const struct footprint *footprint, int64_t address,
+                                       int64_t page, const void *context) {
+  int64_t width =
+      instruction_access(context) == ACCESS_READ ? instruction_vector_bytes(context) : 0;
+  /* At the start of a page, the load may have begun on the one before. */
+  int64_t first = address == page && width ? address - width + 1 : address;
+  for (int64_t at = first; at < address + width; at++)
+    if (!footprint_touches(footprint, at, at + 1))
+      return true;
+  return false;
+}
+
+static bool is_harmless(uint32_t buffer, int64_t address, int64_t page, const void *context) {
   struct footprint footprint;
-  return !buffer || !buffer_footprint(buffer, &footprint) || !footprint_is_dense(&footprint) ||
-         footprint.high <= last;
+  if (!buffer_footprint(buffer, &footprint))
+    return false;
+  bool is_deep_inside = footprint_is_dense(&footprint) && footprint.low <= page - COMPARED_BYTES &&
+                        page + (int64_t)page_bytes() <= footprint.high;
+  return !is_deep_inside && (instruction_may_be_idle(context, address) ||
+                             is_read_for_its_neighbours(&footprint, address, page, context));
 }
 
 /* With the lock. False if the fault is not ours. */
@@ -128,8 +142,7 @@ static bool examine_fault(int64_t address, void *context, struct hit *hit) {
     return changed;
   }
   *hit = find_hit(byte, instruction_access(context), true);
-  if (hit->buffer && !has_key && shield_has_edges_up() &&
-      instruction_may_be_idle(context, address, is_on_edge(page)))
+  if (hit->buffer && is_harmless(hit->buffer, address, page, context))
     hit->buffer = 0;
   if (!hit->buffer && (has_key || !begin_step(address, page, context)))
     watch_give_up_page(page, MPIDBG_LAPSE_NEIGHBOURS);
@@ -147,12 +160,12 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   shield_open_keys(true);
   if (may_be_ours && self.locked) {
     /* The shim, on its way to lowering the shield, and on a stack page that is behind it. */
-    may_be_ours = address >= self.stack_low && address < self.stack_high;
+    may_be_ours = shield_is_up_on((struct range){address, address + 1});
     if (may_be_ours)
       shield_open_page(range_outer_pages((struct range){address, address + 1}).low);
   } else if (may_be_ours) {
     state_lock();
-    may_be_ours = examine_fault(address, context, &hit);
+    may_be_ours = examine_fault(instruction_address(context, address), context, &hit);
     state_unlock();
   }
   if (hit.buffer)
@@ -222,6 +235,10 @@ static struct hit admit_call(struct watcher *watcher, int number, const int64_t 
     hit = find_hit((struct range){step->pins[0].low, step->pins[0].low + 1}, ACCESS_WRITE, true);
   if (kind == CALL_IS_OPAQUE)
     watch_loosen(false);
+  struct range parts[MOST_PINS];
+  for (int i = 0, count = system_call_gathers(number, arguments, parts); i < count && !hit.buffer;
+       i++)
+    hit = find_hit(parts[i], ACCESS_READ, true);
   if (hit.buffer || !watch_follows_calls() || system_call_is_unruly(number, arguments)) {
     *step = (struct step){0};
     watch_loosen(!hit.buffer);

@@ -17,16 +17,20 @@ void findings_init(void) {
   pool_extend(&pool, 0);
 }
 
-struct mpidbg_operation operation_of_buffer(uint32_t buffer) {
-  const struct mpidbg_request *request = request_at(buffer_at(buffer)->request);
+struct mpidbg_operation operation_of_request(uint32_t index, enum mpidbg_role role) {
+  const struct mpidbg_request *request = request_at(index);
   return (struct mpidbg_operation){
       .call = request->call,
-      .role = buffer_at(buffer)->role,
+      .role = role,
       .request_flags = request->flags,
       .site = request->start_site ? request->start_site : request->site,
       .request = request->number,
       .arguments = request->arguments,
   };
+}
+
+struct mpidbg_operation operation_of_buffer(uint32_t buffer) {
+  return operation_of_request(buffer_at(buffer)->request, buffer_at(buffer)->role);
 }
 
 struct mpidbg_operation operation_of_call(const struct call *call, enum mpidbg_role role) {

@@ -6,6 +6,7 @@
 
 void findings_init(void);
 
+struct mpidbg_operation operation_of_request(uint32_t request, enum mpidbg_role role);
 struct mpidbg_operation operation_of_buffer(uint32_t buffer);
 struct mpidbg_operation operation_of_call(const struct call *call, enum mpidbg_role role);
 

@@ -3,6 +3,7 @@
 #include "module.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <ucontext.h>
 
 #if defined(__x86_64__)
@@ -25,12 +26,53 @@ enum access instruction_access(const void *context) {
   return REGISTER(ERR) & WRITE_FAULT ? ACCESS_WRITE : ACCESS_READ;
 }
 
-/* The address of a fault is then not always that of a lane in use. */
-static bool is_masked(const uint8_t *code) {
-  bool evex_with_mask = code[0] == 0x62 && code[3] & 7;
-  bool vex_masked_move = code[0] == 0xc4 && (code[1] & 0x1f) == 2 &&
-                         ((code[3] & 0xfc) == 0x2c || (code[3] & 0xfd) == 0x8c);
-  return evex_with_mask || vex_masked_move;
+/* The fields of an SSE, VEX or EVEX instruction that tell how much memory it touches. */
+struct vector_instruction {
+  unsigned map;    /* 1 for opcodes after 0f, 2 after 0f 38, 3 after 0f 3a; 0 if it is none */
+  unsigned prefix; /* 0, or 1 to 3 for 66, f3 and f2 */
+  unsigned opcode;
+  unsigned bytes; /* of its registers */
+  bool masked, broadcast;
+};
+
+static struct vector_instruction decode(const uint8_t *code) {
+  if (code[0] == 0x62)
+    return (struct vector_instruction){
+        code[1] & 3, code[2] & 3, code[4], 16 << (code[3] >> 5 & 3), code[3] & 7, code[3] & 0x10};
+  if (code[0] == 0xc4) {
+    bool moves_masked =
+        (code[1] & 3) == 2 && ((code[3] & 0xfc) == 0x2c || (code[3] & 0xfd) == 0x8c);
+    return (struct vector_instruction){code[1] & 3, code[2] & 3, code[3], code[2] & 4 ? 32 : 16,
+                                       .masked = moves_masked};
+  }
+  if (code[0] == 0xc5)
+    return (struct vector_instruction){1, code[1] & 3, code[2], .bytes = code[1] & 4 ? 32 : 16};
+  unsigned prefix = code[0] == 0x66 ? 1 : 0;
+  prefix = (code[0] & 0xfe) == 0xf2 ? 3U - (code[0] & 1U) : prefix;
+  code += prefix != 0;
+  code += (code[0] & 0xf0) == 0x40; /* REX */
+  if (code[0] != 0x0f)
+    return (struct vector_instruction){0};
+  if (code[1] == 0x38 || code[1] == 0x3a)
+    return (struct vector_instruction){code[1] == 0x38 ? 2 : 3, prefix, code[2], .bytes = 16};
+  bool is_vector = (code[1] >= 0x10 && code[1] < 0x40) || (code[1] >= 0x50 && code[1] < 0x80) ||
+                   code[1] == 0xc2 || code[1] == 0xc6 || code[1] >= 0xd0;
+  return (struct vector_instruction){is_vector, prefix, code[1], .bytes = 16};
+}
+
+static bool is_scalar(struct vector_instruction vector) {
+  unsigned opcode = vector.opcode;
+  if (vector.map == 1)
+    return (vector.prefix >= 2 && opcode != 0x6f && opcode != 0xf0) || opcode == 0x6e ||
+           opcode == 0x12 || opcode == 0x16 || opcode == 0x2e || opcode == 0x2f;
+  bool is_broadcast = (opcode & 0xfe) == 0x18 || (opcode & 0xfe) == 0x58;
+  bool is_fused = opcode >= 0x99 && opcode <= 0xbf && (opcode & 9) == 9;
+  return !vector.map || (vector.map == 2 && (is_broadcast || is_fused));
+}
+
+unsigned instruction_vector_bytes(const void *context) {
+  struct vector_instruction vector = decode((const uint8_t *)REGISTER(RIP));
+  return is_scalar(vector) || vector.broadcast ? 0 : vector.bytes;
 }
 
 /* For `if (done) sum += value;` a compiler may load the value first, and then pick with cmov. */
@@ -45,20 +87,40 @@ static bool feeds_a_choice(const uint8_t *code) {
 /* strlen() and its kin read whole vectors around a string. The string itself is at rdi or rsi,
  * except near the end of a page, where they round those down. */
 static bool may_read_past_a_string(const void *context, int64_t address) {
-  bool in_libc = REGISTER(RIP) >= libc_code.low && REGISTER(RIP) < libc_code.high;
   bool at_argument = REGISTER(RDI) == address || REGISTER(RSI) == address;
-  return in_libc && (!at_argument || address % SMALLEST_PAGE >= SMALLEST_PAGE - 256);
+  return !at_argument || address % SMALLEST_PAGE >= SMALLEST_PAGE - 256;
 }
 
-bool instruction_may_be_idle(const void *context, int64_t address, bool on_edge) {
-  const uint8_t *code = (const uint8_t *)REGISTER(RIP);
-  if (!on_edge)
+/* One load that moves along an array is the program's own. */
+static bool is_speculative(const void *context, int64_t address) {
+  static int64_t last_pc, last_address;
+  bool has_moved_on =
+      last_pc == REGISTER(RIP) && address != last_address && llabs(address - last_address) <= 64;
+  if (!feeds_a_choice((const uint8_t *)REGISTER(RIP)) || has_moved_on)
     return false;
-  if (instruction_access(context) == ACCESS_WRITE)
-    return is_masked(code);
-  bool from_its_start = REGISTER(RSI) == address; /* as memcpy() copies a few bytes */
-  return (is_masked(code) && !from_its_start) || feeds_a_choice(code) ||
-         may_read_past_a_string(context, address);
+  last_pc = REGISTER(RIP);
+  last_address = address;
+  return true;
+}
+
+int64_t instruction_address(const void *context, int64_t fault) {
+  bool in_libc = REGISTER(RIP) >= libc_code.low && REGISTER(RIP) < libc_code.high;
+  int64_t start = instruction_access(context) == ACCESS_WRITE ? REGISTER(RDI) : REGISTER(RSI);
+  bool is_near =
+      start <= fault && fault - start < 64 && start / SMALLEST_PAGE == fault / SMALLEST_PAGE;
+  return in_libc && is_near && decode((const uint8_t *)REGISTER(RIP)).masked ? start : fault;
+}
+
+bool instruction_may_be_idle(const void *context, int64_t address) {
+  bool is_write = instruction_access(context) == ACCESS_WRITE;
+  bool in_libc = REGISTER(RIP) >= libc_code.low && REGISTER(RIP) < libc_code.high;
+  /* The address of a masked access need not be that of a lane in use, but memset() and memcpy()
+   * mask only the end. */
+  bool from_its_start = in_libc && (is_write ? REGISTER(RDI) : REGISTER(RSI)) == address;
+  if (decode((const uint8_t *)REGISTER(RIP)).masked && !from_its_start)
+    return true;
+  return !is_write && (is_speculative(context, address) ||
+                       (in_libc && may_read_past_a_string(context, address)));
 }
 
 void instruction_set_stepping(void *context, bool stepping) {
@@ -91,9 +153,19 @@ enum access instruction_access(const void *context) {
   return ACCESS_UNKNOWN;
 }
 
-bool instruction_may_be_idle(const void *context, int64_t address, bool on_edge) {
+int64_t instruction_address(const void *context, int64_t fault) {
+  (void)context;
+  return fault;
+}
+
+unsigned instruction_vector_bytes(const void *context) {
+  (void)context;
+  return 0;
+}
+
+bool instruction_may_be_idle(const void *context, int64_t address) {
   (void)context, (void)address;
-  return on_edge;
+  return false;
 }
 
 void instruction_set_stepping(void *context, bool stepping) { (void)context, (void)stepping; }

@@ -13,8 +13,14 @@ uintptr_t instruction_pc(const void *context);
 uintptr_t instruction_sp(const void *context);
 enum access instruction_access(const void *context);
 
+/* Where the access starts. For a masked one in libc, AMD processors give the end of the vector. */
+int64_t instruction_address(const void *context, int64_t fault);
+
 /* Whether it may touch the address only in passing, with no effect on the program. */
-bool instruction_may_be_idle(const void *context, int64_t address, bool on_edge);
+bool instruction_may_be_idle(const void *context, int64_t address);
+
+/* The width of a packed vector operand; 0 for any other. */
+unsigned instruction_vector_bytes(const void *context);
 
 void instruction_set_stepping(void *context, bool stepping);
 

@@ -13,17 +13,24 @@ static void append(struct membership *membership, int world_rank, bool remote) {
     membership->runs[membership->run_count++] = (struct mpidbg_members){world_rank, 0, 1, remote};
 }
 
-static bool add_group(struct membership *membership, MPI_Group group, int size, bool remote) {
-  int *ranks = calloc(2 * (size_t)size + 1, sizeof *ranks);
-  if (!ranks)
-    return false;
-  int *world_ranks = ranks + size;
+int *members_in_world(MPI_Group group, int size) {
+  int *world_ranks = calloc(2 * (size_t)size + 1, sizeof *world_ranks);
+  if (!world_ranks)
+    return NULL;
+  int *ranks = world_ranks + size;
   for (int i = 0; i < size; i++)
     ranks[i] = i;
   MPI_Group world;
   mpi.Comm_group(mpi.comm_world, &world);
   mpi.Group_translate_ranks(group, size, ranks, world, world_ranks);
   mpi.Group_free(&world);
+  return world_ranks;
+}
+
+static bool add_group(struct membership *membership, MPI_Group group, int size, bool remote) {
+  int *world_ranks = members_in_world(group, size);
+  if (!world_ranks)
+    return false;
   uint64_t hash = size;
   for (int i = 0; i < size; i++) {
     bool foreign = world_ranks[i] == MPI_UNDEFINED;
@@ -32,7 +39,7 @@ static bool add_group(struct membership *membership, MPI_Group group, int size, 
     hash = hash_mix(hash, (uint32_t)world_ranks[i]);
   }
   membership->hash += hash;
-  free(ranks);
+  free(world_ranks);
   return true;
 }
 

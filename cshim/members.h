@@ -17,4 +17,7 @@ struct membership {
 bool membership_init(struct membership *membership, MPI_Comm comm);
 void membership_deinit(struct membership *membership);
 
+/* The world rank of each member, or MPI_UNDEFINED. The caller frees it. NULL without memory. */
+int *members_in_world(MPI_Group group, int size);
+
 #endif

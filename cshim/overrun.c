@@ -62,6 +62,7 @@ void overrun_check(const struct call *call, struct piece *piece,
                    const struct footprint *footprint) {
   const struct region *region = region_of(footprint->low);
   piece->on_stack = region->kind == REGION_STACK;
+  piece->on_heap = region->kind == REGION_HEAP;
   piece->plain = region_is_plain(region, footprint->low, footprint->high);
   if (UNLIKELY(footprint->high > region->high) && !piece->on_stack)
     examine(call, piece, footprint, *region);

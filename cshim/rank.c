@@ -2,17 +2,19 @@
 
 #include "buffer.h"
 #include "calls.h"
-#include "checks.h"
 #include "comm.h"
 #include "datatype.h"
+#include "errors.h"
+#include "farewell.h"
+#include "finalize.h"
 #include "finding.h"
 #include "heap.h"
 #include "job.h"
+#include "ledger.h"
 #include "module.h"
 #include "python.h"
 #include "request.h"
 #include "site.h"
-#include "standin.h"
 #include "statics.h"
 #include "watch.h"
 #include "words.h"
@@ -27,6 +29,7 @@
 _Thread_local struct thread self;
 bool recording;
 enum mpidbg_level level;
+bool sync_sends;
 
 static int no_mpi(void) { return MPI_ERR_OTHER; }
 
@@ -56,6 +59,7 @@ static uint32_t store_text(const char *text) { return words_store_text(text, str
 static void describe_process(void) {
   char text[512] = "";
   header->level = level;
+  header->sync_sends = sync_sends = getenv("MPIDBG_SYNC_SENDS") != NULL;
   header->pid = getpid();
   header->start_time = start_time();
   header->rank = job_launcher_rank();
@@ -116,6 +120,7 @@ void rank_prepare(void) {
   modules_init();
   sites_init();
   calls_init();
+  ledger_init();
   comms_init();
   datatypes_init();
   buffers_init();
@@ -144,6 +149,9 @@ static int finish_init(struct call *call, int result) {
     comms_add_predefined();
     datatypes_add_predefined();
     statics_refresh();
+    errors_init();
+    finalize_follow_callbacks();
+    farewell_init();
     header->phase = MPIDBG_PHASE_RUNNING;
   }
   call_leave(call, call_outcome(result, true));
@@ -162,25 +170,6 @@ int wrap_Init_thread(struct call *call, int *argc, char ***argv, int required, i
     return REAL(call, Init_thread)(argc, argv, required, provided);
   call_forward(call);
   return finish_init(call, REAL(call, Init_thread)(argc, argv, required, provided));
-}
-
-int wrap_Finalize(struct call *call) {
-  bool outermost = call_enter(call, CALL_Finalize, 0);
-  if (outermost) {
-    if (level >= MPIDBG_LEVEL_CHECK)
-      check_finalize(call);
-    call_forward(call);
-    standins_free_idle();
-  }
-  int result = REAL(call, Finalize)();
-  if (outermost)
-    call_leave(call, call_outcome(result, true));
-  if (result == MPI_SUCCESS) {
-    watch_stop();
-    header->phase = MPIDBG_PHASE_FINALIZED;
-    recording = false;
-  }
-  return result;
 }
 
 __attribute__((destructor)) static void note_exit(void) {

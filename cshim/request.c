@@ -5,7 +5,10 @@
 #include "comm.h"
 #include "datatype.h"
 #include "debugger.h"
+#include "errors.h"
+#include "finding.h"
 #include "guard.h"
+#include "ledger.h"
 #include "standin.h"
 #include "status.h"
 #include "watch.h"
@@ -27,6 +30,8 @@ void requests_init(void) {
   pool_init(&request_pool, MPIDBG_TABLE_REQUESTS, sizeof(struct mpidbg_request),
             sizeof(struct request_private), CAPACITY);
 }
+
+uint64_t requests_posted(void) { return posted; }
 
 uint32_t request_find(MPI_Request *handle) {
   uint32_t found = map_get(&by_handle, HANDLE_KEY(*handle));
@@ -78,12 +83,15 @@ static uint32_t create(struct call *call, uint64_t handle) {
   request->state = MPIDBG_REQUEST_INACTIVE;
   request->flags = call->traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
   request->site = call->record->site;
+  request->started = 0;
   request->start_site = request->awaited_by = request->has_fortran = 0;
   request->number = call->record->request = ++posted;
   request->handle = handle;
   request->arguments = call->record->arguments;
   request->buffers = buffers_create(index, call);
   request_private(index)->standin = 0;
+  request_private(index)->sends = call->traits & CALL_SENDS;
+  request_private(index)->receives = call->traits & CALL_RECEIVES;
   request_private(index)->takes_any_length = call->traits & CALL_TAKES_ANY_LENGTH;
   comm_hold(call->comm);
   for_each_datatype(&request->arguments, datatype_hold);
@@ -92,8 +100,10 @@ static uint32_t create(struct call *call, uint64_t handle) {
 
 void request_activate(uint32_t index, const struct call *call) {
   struct mpidbg_request *request = request_at(index);
-  if (request->flags & MPIDBG_REQUEST_PERSISTENT)
+  if (request->flags & MPIDBG_REQUEST_PERSISTENT) {
     request->start_site = call->record->site;
+    request->started = ++posted;
+  }
   request->flags &= ~MPIDBG_REQUEST_CANCELLED;
   request->state = MPIDBG_REQUEST_ACTIVE;
   if (level >= MPIDBG_LEVEL_CHECK)
@@ -118,6 +128,10 @@ void request_deactivate(uint32_t index) {
     debugger_request_over(request->number);
 }
 
+static uint64_t order_of(const struct mpidbg_request *request) {
+  return request->started ? request->started : request->number;
+}
+
 void request_complete(uint32_t index, const struct call *call, const MPI_Status *status) {
   const struct mpidbg_request *request = request_at(index);
   if (request->state != MPIDBG_REQUEST_ACTIVE)
@@ -125,6 +139,29 @@ void request_complete(uint32_t index, const struct call *call, const MPI_Status 
   bool received = status && request_private(index)->takes_any_length;
   if (level >= MPIDBG_LEVEL_CHECK)
     check_completion(index, call, received ? status_bytes(status) : -1);
+  if (request_private(index)->receives && status && !request_private(index)->sends)
+    ledger_receive(&request->arguments, request->site, request->call, order_of(request), status,
+                   true);
+  else if (request_private(index)->receives)
+    request_lose_sight(index); /* MPI_Isendrecv's status is not to be trusted in MPICH */
+  request_deactivate(index);
+}
+
+void request_lose_sight(uint32_t index) {
+  const struct mpidbg_request *request = request_at(index);
+  if (request_private(index)->sends || request_private(index)->receives)
+    ledger_doubt(id_index(request->arguments.comm), MPIDBG_TALLY_DOUBTED_MESSAGES);
+}
+
+void request_fail(uint32_t index, int code, const MPI_Status *status) {
+  const struct mpidbg_request *request = request_at(index);
+  if (request->state != MPIDBG_REQUEST_ACTIVE)
+    return;
+  struct mpidbg_operation receive = operation_of_request(index, MPIDBG_ROLE_RECV);
+  if (status && request_private(index)->receives && error_is_truncation(code))
+    errors_note_truncation(receive, status);
+  else
+    request_lose_sight(index);
   request_deactivate(index);
 }
 
@@ -192,8 +229,10 @@ static uint32_t create_with_handle(struct call *call, MPI_Request *handle) {
     if (!(call->traits & CALL_PERSISTENT) && is_shared(*handle, holder))
       return create_with_standin(call, handle);
     holder = map_get(&by_handle, key);
-    if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by)
+    if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by) {
+      request_lose_sight(holder);
       request_release(holder);
+    }
   }
   uint32_t index = create(call, key);
   if (index && UNLIKELY(!map_put(&by_handle, key, index))) {
@@ -234,7 +273,7 @@ void request_post(struct call *call, MPI_Request *handle) {
 }
 
 void request_post_message(struct call *call, MPI_Message message, const MPI_Status *status) {
-  if (message == mpi.message_no_proc)
+  if (message == mpi.message_no_proc || !call->comm)
     return;
   state_lock();
   uint32_t index = create(call, HANDLE_KEY(message));
@@ -243,6 +282,7 @@ void request_post_message(struct call *call, MPI_Message message, const MPI_Stat
     request->state = MPIDBG_REQUEST_MATCHED;
     request->arguments.recv.peer = status->MPI_SOURCE;
     request->arguments.recv.tag = status->MPI_TAG;
+    comm_private(call->comm)->probed = true;
     record_end(&request->sequence);
     map_put(&by_message, request->handle, index);
   }
@@ -255,6 +295,8 @@ void request_take_message(struct call *call, MPI_Message message) {
   if (index) {
     *arguments = request_at(index)->arguments;
     bool alive = arguments->comm && !comm_at(id_index(arguments->comm))->freed;
+    if (!alive)
+      ledger_doubt(id_index(arguments->comm), MPIDBG_TALLY_DOUBTED_MESSAGES);
     arguments->comm = alive ? arguments->comm : 0;
     call->comm = id_index(arguments->comm);
     request_release(index);

@@ -10,7 +10,8 @@ struct request_private {
   uint32_t standin;
   uint32_t next_rma, previous_rma;
   bool takes_any_length;
-  bool in_window; /* is in its window's list */
+  bool sends, receives; /* a message, which the ledger counts */
+  bool in_window;       /* is in its window's list */
 };
 
 #pragma GCC visibility push(hidden)
@@ -30,6 +31,8 @@ static inline struct request_private *request_private(uint32_t index) {
 /* The request that the program means by `*handle`, or 0. Changes `*handle` to what MPI knows. */
 uint32_t request_find(MPI_Request *handle);
 
+uint64_t requests_posted(void);
+
 /* Makes the message that a probe matched the call's source. */
 void request_take_message(struct call *call, MPI_Message message);
 
@@ -38,6 +41,12 @@ void request_activate(uint32_t index, const struct call *call);
 /* The program has learnt that it is complete. `call` is NULL within another call, and
  * `status` where there is none. */
 void request_complete(uint32_t index, const struct call *call, const MPI_Status *status);
+
+/* Its wait has returned an error. `status` is NULL where there is none that is surely its own. */
+void request_fail(uint32_t index, int code, const MPI_Status *status);
+
+/* The program will not learn whether its message was sent or received. */
+void request_lose_sight(uint32_t index);
 
 /* The operation is over, or we have lost sight of it, but the handle lives on. */
 void request_deactivate(uint32_t index);

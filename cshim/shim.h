@@ -33,6 +33,7 @@ struct thread {
   bool owns_bias; /* takes that lock without atomics */
   bool freeing;   /* is in MPI_Free_mem, whose free() is the program's doing */
   bool paused;    /* has lifted the protection of watched buffers */
+  bool is_mpis;   /* MPI made the thread, so nothing that it does is a finding */
   bool stack_checked, stack_is_ordinary;
   int64_t stack_low, stack_high;
   struct watcher *watcher; /* only at level `watch` */
@@ -48,6 +49,7 @@ extern _Thread_local struct thread self __attribute__((tls_model("initial-exec")
 /* True from the entry of MPI_Init to the return of MPI_Finalize, and never in a forked child. */
 extern bool recording;
 extern enum mpidbg_level level;
+extern bool sync_sends; /* standard sends are made synchronous */
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15U;

@@ -12,6 +12,9 @@
 #define BIT(number) (UINT64_C(1) << ((number)-1))
 #define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
 
+/* glibc keeps this signal for itself, so only we ever block it alone. That marks our own code. */
+#define DEFERRING BIT(32)
+
 enum { LAST_SIGNAL = 64 };
 
 static struct sigaction programs[LAST_SIGNAL + 1];
@@ -38,6 +41,12 @@ uint64_t signals_set_mask(uint64_t mask) {
   return old;
 }
 
+uint64_t signals_defer(void) {
+  uint64_t old = 0;
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){DEFERRING}, &old, sizeof old);
+  return old;
+}
+
 bool signals_block_ours(uint64_t mask) { return mask & taken; }
 
 void signals_open_ours(void) {
@@ -58,7 +67,8 @@ static bool has_handler(const struct sigaction *action) {
 
 static int install(int number, signal_handler *handler, int flags, struct sigaction *old) {
   struct sigaction ours = {.sa_sigaction = handler, .sa_flags = flags | SA_SIGINFO | SA_ONSTACK};
-  sigfillset(&ours.sa_mask);
+  memcpy(&ours.sa_mask, &(uint64_t){DEFERRING}, sizeof(uint64_t));
+  ours.sa_flags &= ~(int)(SA_RESETHAND | SA_NODEFER);
   return NEXT(sigaction)(number, &ours, old);
 }
 
@@ -80,27 +90,46 @@ void signals_relay_all(void) {
   }
 }
 
+static void send_again(int number, siginfo_t *info) {
+  syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info);
+}
+
+/* It stays pending until the interrupted code of ours puts the program's mask back. */
+static void defer(int number, siginfo_t *info, ucontext_t *context) {
+  bool trapping = self.watcher && self.watcher->selector;
+  uint64_t mask = signals_mask_of(&context->uc_sigmask) | BIT(number);
+  memcpy(&context->uc_sigmask, &mask, sizeof mask);
+  watcher_trap_calls(false);
+  send_again(number, info);
+  watcher_trap_calls(trapping);
+}
+
 static void act_by_default(int number, siginfo_t *info) {
   NEXT(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
   /* A fault comes again by itself. Anything else arrives once this handler has returned. */
   if (number != SIGSEGV || info->si_code <= 0)
-    syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info);
+    send_again(number, info);
 }
 
 void signals_deliver(int number, siginfo_t *info, void *context) {
   struct sigaction action = programs[number];
   uint64_t interrupted_mask = signals_mask_of(&((ucontext_t *)context)->uc_sigmask);
   int saved_errno = errno;
+  if (interrupted_mask & DEFERRING && !(taken & BIT(number))) {
+    defer(number, info, context);
+    errno = saved_errno;
+    return;
+  }
   struct interruption interruption = watch_interrupt();
   if (has_handler(&action)) {
-    if (action.sa_flags & SA_RESETHAND && taken & BIT(number))
-      programs[number].sa_handler = SIG_DFL;
+    if (action.sa_flags & SA_RESETHAND)
+      sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     signals_set_mask(interrupted_mask | signals_mask_of(&action.sa_mask) |
                      (action.sa_flags & SA_NODEFER ? 0 : BIT(number)));
     errno = saved_errno;
     action.sa_sigaction(number, info, context); /* as the kernel does, with or without SA_SIGINFO */
     saved_errno = errno;
-    signals_set_mask(~UINT64_C(0));
+    signals_defer();
   } else if (taken & BIT(number) && (action.sa_handler == SIG_DFL || info->si_code > 0)) {
     act_by_default(number, info);
   }

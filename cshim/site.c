@@ -67,7 +67,7 @@ static uint32_t add_python(uint64_t key, uint32_t native, const struct python_fr
         .function = intern_text(python_function(&frames[i])),
         .line = python_line(&frames[i]),
     };
-  struct mpidbg_site site = {.depth = depth, .native = native};
+  struct mpidbg_site site = {.depth = depth, .native = native, .is_python = true};
   return add(key, site, stored, depth * sizeof *stored);
 }
 
@@ -85,6 +85,23 @@ uint32_t site_with_python(uint32_t native) {
     index = add_python(key, native, frames, depth);
   state_unlock();
   return index ? index : native;
+}
+
+uint32_t site_of_places(const struct source_place *places, unsigned depth) {
+  struct mpidbg_python_frame stored[MPIDBG_STACK_DEPTH];
+  state_lock();
+  for (unsigned i = 0; i < depth; i++)
+    stored[i] = (struct mpidbg_python_frame){
+        .file = intern_text((struct python_text){places[i].file, strlen(places[i].file), 0}),
+        .function =
+            intern_text((struct python_text){places[i].function, strlen(places[i].function), 0}),
+        .line = places[i].line,
+    };
+  struct mpidbg_site site = {.depth = depth, .is_python = true};
+  uint32_t index =
+      add(hash_bytes(0, stored, depth * sizeof *stored), site, stored, depth * sizeof *stored);
+  state_unlock();
+  return index;
 }
 
 uint32_t site_here(uintptr_t pc) {

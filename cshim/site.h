@@ -13,6 +13,14 @@ uint32_t site_of_stack(const struct stack *stack, bool exact);
 /* The site with the thread's Python frames added, if it has any. */
 uint32_t site_with_python(uint32_t native);
 
+struct source_place {
+  const char *file, *function;
+  int line;
+};
+
+/* For a Python traceback. */
+uint32_t site_of_places(const struct source_place *places, unsigned depth);
+
 /* Unwinds, so it is for findings only. */
 uint32_t site_here(uintptr_t pc);
 

@@ -21,6 +21,8 @@
 #define MPIDBG_NAME_BYTES 64
 #define MPIDBG_STACK_DEPTH 32
 #define MPIDBG_WATCH_SLOTS 16
+#define MPIDBG_MPI_THREADS 32
+#define MPIDBG_EVERY_RANK 0x7fffffff
 
 /* Communicators and datatypes are named by an id: a table index under a count of the slot's uses,
  * so that an old call in the history never points at a newer object. */
@@ -46,6 +48,7 @@ enum mpidbg_table_id {
   MPIDBG_TABLE_SITES,
   MPIDBG_TABLE_MODULES,
   MPIDBG_TABLE_FINDINGS,
+  MPIDBG_TABLE_TALLIES,
   MPIDBG_TABLE_WORDS,
   MPIDBG_TABLE_COUNT,
 };
@@ -60,6 +63,7 @@ enum mpidbg_gap {
   MPIDBG_GAP_LAYOUTS,
   MPIDBG_GAP_SITES,
   MPIDBG_GAP_FINDINGS,
+  MPIDBG_GAP_TALLIES,
   MPIDBG_GAP_STORAGE,
   MPIDBG_GAP_PYTHON,
   MPIDBG_GAP_ALLOCATOR,
@@ -160,7 +164,8 @@ struct mpidbg_header {
   uint32_t library;       /* text: MPI_Get_library_version */
   uint32_t call_names;    /* text: the names of the call numbers, space-separated */
   uint32_t python_module; /* the module that holds the interpreter */
-  uint32_t reserved;
+  uint32_t sync_sends;
+  int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
   struct mpidbg_constants constants;
   uint64_t gaps[MPIDBG_GAP_COUNT];
   struct mpidbg_control control;
@@ -216,6 +221,9 @@ struct mpidbg_arguments {
   uint32_t op;
   int32_t root;
   uint32_t has_root;
+  uint32_t tally;            /* of a send or a collective */
+  uint32_t unknown_requests; /* a wait was also given requests that we have no record of */
+  uint64_t ordinal; /* among the sends of its channel, or the collectives of its communicator */
   struct mpidbg_operand send;
   struct mpidbg_operand recv;
 };
@@ -272,8 +280,9 @@ struct mpidbg_request {
   uint32_t buffers;    /* the first of a list */
   int32_t fortran;
   uint32_t has_fortran;
-  uint64_t number; /* never reused */
-  uint64_t handle; /* as the program holds it */
+  uint64_t number;  /* never reused */
+  uint64_t started; /* a persistent one's place among the numbers, since its latest start */
+  uint64_t handle;  /* as the program holds it */
   struct mpidbg_arguments arguments;
 };
 
@@ -321,7 +330,8 @@ struct mpidbg_comm {
   int32_t remote_size;
   uint32_t members; /* words: member_runs of struct mpidbg_members */
   uint32_t member_runs;
-  uint32_t reserved;
+  uint32_t open_access; /* the number of the MPI_Win_start that is not yet complete, or 0 */
+  uint64_t collectives; /* that this rank has started on it */
   char name[MPIDBG_NAME_BYTES];
 };
 
@@ -343,9 +353,9 @@ struct mpidbg_datatype {
   uint32_t site; /* of the commit; 0 for a predefined type */
   uint32_t freed;
   int32_t fortran;
-  uint32_t element; /* the one predefined type that it is made of, if there is just one */
-  uint32_t runs;    /* words: run_count of struct mpidbg_run */
+  uint32_t runs; /* words: run_count of struct mpidbg_run */
   uint32_t run_count;
+  uint32_t signature; /* text: NAME/SIZE*COUNT for each part of one period; 0 if unknown */
   char constructor[16];
   char name[MPIDBG_NAME_BYTES];
 };
@@ -362,7 +372,8 @@ struct mpidbg_site {
   uint32_t frames; /* words: native frames, or struct mpidbg_python_frame */
   uint32_t depth;
   uint32_t native;
-  uint32_t exact; /* the first frame is an instruction, not a return address */
+  uint16_t exact; /* the first frame is an instruction, not a return address */
+  uint16_t is_python;
 };
 
 struct mpidbg_module {
@@ -372,13 +383,59 @@ struct mpidbg_module {
   uint8_t build_id[32];
 };
 
+enum mpidbg_tally_kind {
+  MPIDBG_TALLY_UNUSED,
+  MPIDBG_TALLY_SEND,       /* counted as they start */
+  MPIDBG_TALLY_RECV,       /* counted as they complete, under the real source and tag */
+  MPIDBG_TALLY_COLLECTIVE, /* `peer` is the root in the communicator or -1, and `tag` the op */
+  MPIDBG_TALLY_EXPOSED,    /* MPI_Win_post */
+  MPIDBG_TALLY_ACCESSED,   /* MPI_Win_start; `last` is its number */
+  MPIDBG_TALLY_LOCKED,     /* `count` is 1 while it is shared, and 2 while it is exclusive */
+  MPIDBG_TALLY_DOUBTED_MESSAGES, /* the tallies of this communicator may be wrong */
+  MPIDBG_TALLY_DOUBTED_COLLECTIVES,
+};
+
+enum mpidbg_tally_flag {
+  MPIDBG_TALLY_ANY_TAG = 1,   /* past a limit, tags share a tally, */
+  MPIDBG_TALLY_ANY_COMM = 2,  /* and then communicators do */
+  MPIDBG_TALLY_UNORDERED = 4, /* the ordinals may not be MPI's order of matching */
+  MPIDBG_TALLY_UNSIZED = 8,
+};
+
+/* The calls of one site and signature on one channel, which is a communicator, peer and tag. So a
+ * rank's memory does not grow with its messages. `sequence` covers only the fields up to `tag`. */
+struct mpidbg_tally {
+  uint32_t sequence;
+  uint8_t kind;
+  uint8_t flags;
+  uint16_t call;
+  uint32_t site;
+  uint32_t signature;
+  uint64_t identity;
+  uint32_t comm;
+  int32_t comm_size;
+  int32_t peer; /* a world rank */
+  int32_t tag;
+  uint64_t count;
+  uint64_t first; /* ordinals, from 1 */
+  uint64_t last;
+  uint64_t ordinal_sum;
+  int64_t least_bytes; /* for a collective, of one rank's share */
+  int64_t most_bytes;
+  int64_t last_bytes;
+  uint64_t size_sum; /* collectives: a hash of each ordinal and size, summed */
+  uint64_t balance;  /* collectives with counts per peer: sums to 0 over the ranks if those agree */
+};
+
 enum mpidbg_finding_kind {
   MPIDBG_FINDING_UNUSED,
   MPIDBG_FINDING_FREE,
   MPIDBG_FINDING_REALLOC,
-  MPIDBG_FINDING_SCOPE,   /* `offset` counts the frames from the post to the one that returned */
-  MPIDBG_FINDING_OVERLAP, /* of `current` with a pending request */
-  MPIDBG_FINDING_ALIASED, /* two buffers of one call */
+  MPIDBG_FINDING_UNMAPPED,
+  MPIDBG_FINDING_DANGLING, /* a persistent request was started after its buffer was freed */
+  MPIDBG_FINDING_SCOPE,    /* `offset` counts the frames from the post to the one that returned */
+  MPIDBG_FINDING_OVERLAP,  /* of `current` with a pending request */
+  MPIDBG_FINDING_ALIASED,  /* two buffers of one call */
   MPIDBG_FINDING_OVERRUN,
   MPIDBG_FINDING_OVERSIZED,  /* a receive. One of the next two follows when it completes */
   MPIDBG_FINDING_FITTED,     /* `bytes` is the length of the message */
@@ -387,6 +444,13 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_WRITE,
   MPIDBG_FINDING_READ,
   MPIDBG_FINDING_ACCESS, /* one or the other */
+  MPIDBG_FINDING_SHARES, /* the two buffers of a collective disagree: `offset` and `bytes` bytes */
+  MPIDBG_FINDING_FATAL,  /* `offset` is MPI's error code, and `bytes` whether it is a truncation */
+  MPIDBG_FINDING_FAILED, /* the same, but the call returned */
+  MPIDBG_FINDING_TRUNCATED, /* a receive returned that error */
+  MPIDBG_FINDING_ABORT,     /* `offset` is the code */
+  MPIDBG_FINDING_EXIT,      /* `offset` is the status */
+  MPIDBG_FINDING_RAISED,    /* a Python exception that nothing caught */
 };
 
 /* A call or request, and which of its buffers is meant. */
@@ -404,7 +468,7 @@ struct mpidbg_finding {
   uint32_t sequence;
   uint32_t kind;
   uint32_t site; /* where it was seen */
-  uint32_t name; /* text: the static variable */
+  uint32_t name; /* text: the static variable, or the error */
   uint64_t count;
   int64_t offset; /* of the buffer in its block, or of the guilty byte in the buffer */
   int64_t bytes;  /* of the block */

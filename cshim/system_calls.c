@@ -54,14 +54,29 @@ static const int unruly[] = {SYS_clone,  CLONE3,         SYS_fork,         SYS_v
                              SYS_execve, SYS_execveat,   SYS_rt_sigreturn, SYS_sigaltstack,
                              SYS_exit,   SYS_exit_group, SYS_prctl,        SYS_seccomp};
 
+/* Through the kernel, since the program may have passed any pointer. */
+static bool fetch(void *copy, int64_t address, size_t bytes) {
+  struct iovec into = {copy, bytes};
+  struct iovec from = {(void *)address, bytes};
+  return syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0) == (long)bytes;
+}
+
 static bool may_block_our_signals(const int64_t arguments[6]) {
-  uint64_t mask = ~UINT64_C(0);
-  struct iovec into = {&mask, sizeof mask};
-  struct iovec from = {(void *)arguments[1], sizeof mask};
-  if (!arguments[1] || arguments[0] == SIG_UNBLOCK)
-    return false;
-  syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0);
-  return signals_block_ours(mask);
+  uint64_t mask = 0;
+  return arguments[1] && arguments[0] != SIG_UNBLOCK &&
+         (!fetch(&mask, arguments[1], sizeof mask) || signals_block_ours(mask));
+}
+
+int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]) {
+  struct iovec given[MOST_PINS] = {0};
+  int count = number == SYS_writev ? (int)MIN((uint32_t)arguments[2], MOST_PINS) : 0;
+  if (!count || !fetch(given, arguments[1], count * sizeof *given))
+    return 0;
+  for (int i = 0; i < count; i++) {
+    uintptr_t low = (uintptr_t)given[i].iov_base;
+    parts[i] = (struct range){(int64_t)low, (int64_t)(low + given[i].iov_len)};
+  }
+  return count;
 }
 
 bool system_call_is_unruly(int number, const int64_t arguments[6]) {
@@ -89,6 +104,11 @@ enum system_call system_call_examine(int number, const int64_t arguments[6],
 }
 
 #else
+
+int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]) {
+  (void)number, (void)arguments, (void)parts;
+  return 0;
+}
 
 bool system_call_is_unruly(int number, const int64_t arguments[6]) {
   (void)number, (void)arguments;

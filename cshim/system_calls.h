@@ -18,4 +18,7 @@ enum system_call system_call_examine(int number, const int64_t arguments[6],
  * edge is protected. */
 bool system_call_is_unruly(int number, const int64_t arguments[6]);
 
+/* The first parts that a writev() reads, as C++ streams use it. Also once no edge is protected. */
+int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]);
+
 #endif

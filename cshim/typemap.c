@@ -78,7 +78,7 @@ static void add_predefined(struct typemap *map, MPI_Datatype datatype) {
   MPI_Count first = 0;
   MPI_Count span = 0;
   mpi.Type_get_true_extent_x(datatype, &first, &span);
-  map->element = datatype;
+  signature_add_element(&map->signature, datatype, map->size);
   /* The pairs for MPI_MINLOC end in an int, with padding before it where the value is short. */
   int64_t tail = map->size && map->size < span ? (int64_t)sizeof(int) : 0;
   layout_add_bytes(&map->layout, first, map->size - tail);
@@ -188,14 +188,6 @@ static const char *add_of_one_type(struct layout *layout, const struct contents 
   }
 }
 
-static void note_elements(struct typemap *map, const struct typemap *part) {
-  if (!part->size)
-    return;
-  map->mixed |= part->mixed || (map->element != mpi.datatype_null && map->element != part->element);
-  if (map->element == mpi.datatype_null)
-    map->element = part->element;
-}
-
 static void describe(struct typemap *map, MPI_Datatype datatype, int nesting);
 
 static void add_derived(struct typemap *map, const struct contents *contents, int nesting) {
@@ -214,8 +206,10 @@ static void add_derived(struct typemap *map, const struct contents *contents, in
     else
       map->constructor = add_of_one_type(&map->layout, contents, &part);
     map->scattered |= part.scattered;
-    if (!is_struct || n[1 + i])
-      note_elements(map, &part);
+    if (is_struct && n[0] > 1)
+      signature_add(&map->signature, &part.signature, n[1 + i] * part.size);
+    else
+      map->signature = part.signature;
   }
   typemap_deinit(&part);
 }
@@ -226,11 +220,10 @@ static void describe(struct typemap *map, MPI_Datatype datatype, int nesting) {
   MPI_Count extent = 0;
   mpi.Type_size_x(datatype, &size);
   mpi.Type_get_extent_x(datatype, &lower_bound, &extent);
-  *map = (struct typemap){
-      .size = size, .extent = extent, .constructor = "", .element = mpi.datatype_null};
+  *map = (struct typemap){.size = size, .extent = extent, .constructor = ""};
   struct contents contents;
   if (!contents_init(&contents, datatype) || nesting > DEEPEST_NESTING)
-    map->layout.unknown = map->mixed = true;
+    map->layout.unknown = map->signature.unknown = true;
   else if (is_predefined(contents.combiner))
     add_predefined(map, datatype);
   else

@@ -3,16 +3,15 @@
 #ifndef MPIDBG_TYPEMAP_H
 #define MPIDBG_TYPEMAP_H
 
-#include "binding.h"
 #include "layout.h"
+#include "signature.h"
 
 struct typemap {
   struct layout layout;
   int64_t size, extent;
   const char *constructor; /* empty for a predefined type */
-  MPI_Datatype element;    /* the first predefined type in it */
-  bool scattered;          /* it has free displacements, or an extent of its own */
-  bool mixed;              /* it holds others too */
+  struct signature signature;
+  bool scattered; /* it has free displacements, or an extent of its own */
 };
 
 void typemap_init(struct typemap *map, MPI_Datatype datatype);

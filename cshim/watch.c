@@ -83,9 +83,10 @@ static void collect_spared(bool edges) {
     ranges_add(&spared, *range_at(&given_up, i));
   /* Where this code runs. A buffer there is in a frame that has returned. */
   int64_t here = (int64_t)(uintptr_t)&edges;
-  if (here >= self.stack_low && here < self.stack_high)
-    ranges_add(&spared,
-               range_outer_pages((struct range){self.stack_low, here + (int64_t)page_bytes()}));
+  int64_t page = (int64_t)page_bytes();
+  bool is_native = here >= self.stack_low && here < self.stack_high; /* or a coroutine's */
+  ranges_add(&spared, range_outer_pages(
+                          (struct range){is_native ? self.stack_low : here - page, here + page}));
   ranges_tidy(&spared);
 }
 
@@ -142,7 +143,8 @@ bool watch_pause(void) {
   return true;
 }
 
-/* With all signals blocked. Returns whether the thread's system calls are to be trapped. */
+/* With the program's signals deferred. Returns whether the thread's system calls are to be trapped.
+ */
 static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
   struct watcher *watcher = self.watcher;
   int saved_errno = errno;
@@ -164,9 +166,9 @@ static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
   return watcher && watcher->tight;
 }
 
-/* A fault with signals blocked is fatal, so this must not touch the frames of its callers. */
+/* Its system calls would fail on a protected page, so it keeps off the frames of its callers. */
 static __attribute__((noinline)) void resume_at_a_distance(void) {
-  uint64_t mask = signals_set_mask(~UINT64_C(0));
+  uint64_t mask = signals_defer();
   bool tight = resume(mask, true);
   signals_set_mask(mask);
   watcher_trap_calls(tight);
@@ -180,7 +182,7 @@ void watch_resume(void) {
   distance[page_bytes()] = distance[0] = 0;
   resume_at_a_distance();
   distance[0] = 0; /* or that could be a tail call */
-  shield_open_keys(self.watcher && self.watcher->is_mpis);
+  shield_open_keys(self.is_mpis);
 }
 
 static uint64_t mask_in(const void *context) {
@@ -193,7 +195,7 @@ struct interruption watch_interrupt(void) {
   struct watcher *watcher = self.watcher;
   struct interruption interruption = {.paused = self.paused || self.locked || forked};
   /* The kernel has closed all keys for the handler. */
-  shield_open_keys(interruption.paused || (watcher && watcher->is_mpis));
+  shield_open_keys(interruption.paused || self.is_mpis);
   if (!watcher)
     return interruption;
   interruption.selector = watcher->selector;

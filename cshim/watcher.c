@@ -8,7 +8,6 @@
 #include "signals.h"
 #include "watch.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -55,11 +54,10 @@ static struct watcher *create(void) {
   return watcher;
 }
 
-static void adopt_thread(bool is_mpis) {
+static void adopt_thread(void) {
   struct watcher *watcher = create();
   if (!watcher)
     return;
-  watcher->is_mpis = is_mpis;
   signals_open_ours();
   state_lock();
   watcher->next = watchers;
@@ -84,7 +82,7 @@ void watchers_prepare(void) {
     means |= MPIDBG_MEANS_KEYS;
   pthread_key_create(&thread_end, end_thread);
   faults_install(true);
-  adopt_thread(false);
+  adopt_thread();
   if (self.watcher && self.watcher->dispatched)
     means |= MPIDBG_MEANS_STEPS;
   prepared = true;
@@ -126,58 +124,15 @@ void watchers_add_pins(struct ranges *pins, bool own) {
   }
 }
 
-struct start {
-  void *(*routine)(void *);
-  void *argument;
-  bool is_mpis;
-  uint64_t hidden_signals;
-  atomic_bool begun;
-};
+bool watchers_are_wanted(void) { return prepared && !watch_is_over(); }
 
-static void *begin_thread(void *context) {
-  struct start *start = context;
-  void *(*routine)(void *) = start->routine;
-  void *argument = start->argument;
-  self.hidden_signals = start->hidden_signals;
-  adopt_thread(start->is_mpis);
-  /* Keeps the thread's variables off the pages of its local storage, just above. */
-  volatile char *distance = __builtin_alloca(2 * THREAD_BLOCK_BYTES + page_bytes());
-  *distance = 0;
+size_t watchers_adopt_new_thread(void) {
+  if (!watchers_are_wanted())
+    return 0;
+  adopt_thread();
   if (watch_pause())
     watch_resume();
-  atomic_store(&start->begun, true);
-  void *result = routine(argument);
-  *distance = 0; /* or this would be a tail call */
-  return result;
-}
-
-/* Launchers and wrappers have threads too, and are left alone. */
-static bool looks_like_a_rank(void) {
-  bool is_one = dlsym(RTLD_NEXT, "PMPI_Init") ||
-                (job_launcher_rank() >= 0 && dlsym(RTLD_DEFAULT, "Py_GetVersion"));
-  dlerror();
-  return is_one;
-}
-
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                          void *(*routine)(void *), void *argument) {
-  static __typeof__(&pthread_create) next;
-  if (!next)
-    next = dlsym(RTLD_NEXT, "pthread_create");
-  /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
-  if (!prepared && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
-    watchers_prepare();
-  if (!prepared || watch_is_over())
-    return next(thread, attributes, routine, argument);
-  struct start start = {routine, argument, self.call || (self.watcher && self.watcher->is_mpis),
-                        self.hidden_signals, false};
-  bool paused = watch_pause();
-  int error = next(thread, attributes, begin_thread, &start);
-  for (int spins = 0; !error && !atomic_load(&start.begun); spins++)
-    spins < PATIENCE ? sched_yield() : usleep(100);
-  if (paused)
-    watch_resume();
-  return error;
+  return 2 * THREAD_BLOCK_BYTES + page_bytes();
 }
 
 /* Ours stays in place, and the program's handlers run on it. */

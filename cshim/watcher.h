@@ -31,7 +31,6 @@ struct watcher {
   bool dispatched;        /* the kernel does read it */
   bool tight;
   bool ending;
-  bool is_mpis; /* MPI made the thread, so nothing that it does is a finding */
   int tid;
   struct range local_storage; /* which the kernel and our handlers use unannounced */
   struct step step;
@@ -41,6 +40,11 @@ struct watcher {
 
 /* Sets the process up for level `watch`, if that is the level. Any number of times. */
 void watchers_prepare(void);
+
+bool watchers_are_wanted(void);
+
+/* In a thread that has just begun. Returns how much of its stack to leave unused. */
+size_t watchers_adopt_new_thread(void);
 
 /* Which of enum mpidbg_means the process has. */
 unsigned watchers_means(void);

@@ -17,7 +17,7 @@ TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 MPIDBG = [sys.executable, "-m", "mpidbg"]
 GDB = os.environ.get("MPIDBG_GDB", "gdb")
-DEADLINE = 120  # only a failing test waits this long
+DEADLINE = int(os.environ.get("TEST_DEADLINE", "120"))  # only a failing test waits this long
 
 # TEST_MPI is openmpi or mpich for Debian's, or the prefix of another Open MPI.
 MPI = os.environ.get("TEST_MPI", "openmpi")
@@ -263,6 +263,7 @@ def gdb(pid, *commands):
         timeout=DEADLINE,
     )
     assert "Traceback" not in done.stdout and "Python Exception" not in done.stdout, done.stdout
+    assert done.returncode in (0, 1), done.stdout  # that of its last command
     return done.stdout
 
 

@@ -27,6 +27,14 @@ def test_buffer_bug_is_reported_on_its_line(build, name, optimisation):
     assert place(outcome.findings[0]["locations"][0]) == at(name, "BUG")
 
 
+@pytest.mark.parametrize("name", named(r"(?!buffer-|clean|crash).*"))
+def test_hang_or_mismatch_is_reported_on_its_line(build, name):
+    ranks, kind = CASES[name]
+    outcome = checked(mpirun(ranks, build(name)), *["--sync-sends"] * (kind == "unsafe-send"))
+    assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
+    assert at(name, "BUG") in map(place, outcome.findings[0]["locations"][:2])
+
+
 @pytest.mark.parametrize(
     ("level", "without"),
     [("record", ""), ("check", ""), ("watch", ""), ("watch", "keys"), ("watch", "keys,steps")],

@@ -27,7 +27,7 @@ from mpidbg.read import procfs
 
 @pytest.fixture
 def ring(build):
-    return Background(mpirun(4, build("hung_ring.c"))).blocked(4)
+    return Background(mpirun(4, build("hung_ring.c")), "--hold").blocked(4)
 
 
 def by_rank(listing):
@@ -59,7 +59,7 @@ def test_requests_of_c_have_their_lines_and_callers(ring):
     [*(("hung.F90", [f"-DBINDING={n}"]) for n in (77, 90, 2008)), ("hung.py", [])],
 )
 def test_requests_of_other_languages_have_their_lines(build, name, flags):
-    Background(mpirun(4, build(name, *flags))).blocked(4)
+    Background(mpirun(4, build(name, *flags)), "--hold").blocked(4)
     requests, stacks, by_variable, handle = gdb_answers(
         None, "mpi requests", "mpi bt", "mpi requests pending(2)", "print world"
     )
@@ -132,7 +132,7 @@ def test_help_completion_and_mistakes(ring):
         "complete mpi rank ",
         *("mpi rank 9", "mpi bt -r x", "mpi requests 99", "mpi watch nonesuch", "mpi dance"),
     )
-    for name in "attach ranks rank all bt requests comms history watch unwatch report".split():
+    for name in "attach ranks rank all bt requests comms history watch unwatch report hang".split():
         assert f"mpi {name} -- " in overview
     assert "\nUsage: mpi watch" in one
     assert commands.split("\n") == ["mpi rank", "mpi ranks", ""]
@@ -141,7 +141,7 @@ def test_help_completion_and_mistakes(ring):
 
 
 def test_names_stay_text(build):
-    job = Background(mpirun(4, build("hung_ring.c"), "\x1b[2J$(id)%s\nü")).blocked(4)
+    job = Background(mpirun(4, build("hung_ring.c"), "\x1b[2J$(id)%s\nü"), "--hold").blocked(4)
     output = gdb(job.pid, "mpi comms", "print pair") + mpidbg("inspect", job.pid).stdout
     assert "\x1b" not in output and output.count(r"\x1b[2J$(id)%s\n") >= 3
 

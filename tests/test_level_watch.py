@@ -70,7 +70,7 @@ def test_whole_pages_need_neither_keys_nor_steps(build, scenario):
 def test_without_steps_a_small_send_is_still_compared(build):
     outcome = watched(touches(build, "last_of_a_thousand"), without="keys,steps")
     assert outcome.kinds == ["buffer-write"] and "completed" in outcome.places()
-    assert "watched 0 of 2000 buffers byte for byte" in outcome.stderr
+    assert "watched 0 of 2,000 buffers byte for byte" in outcome.stderr
 
 
 @pytest.mark.parametrize("without", ["", "keys,steps"])

@@ -103,7 +103,7 @@ def test_a_million_pending_requests(build):
     count = 200_000 if IS_MPICH else 1_000_000  # MPICH itself aborts at 262,144
     job = held(build, "crowd", 1, env={"CROWD": str(count)})
     listing = run([*MPIDBG, "inspect", job.pid]).stdout
-    assert f"rank 0: {count} requests" in listing
+    assert f"rank 0: {count:,} requests" in listing
     assert at("pending.c", "CROWD") in listing
     assert len(listing.splitlines()) < 40
     assert release(job).report["notes"] == []

@@ -18,6 +18,7 @@ class Row(NamedTuple):
     parameters: str = ""  # our names for the leading parameters, since each mpi.h has its own
     describe: str = ""  # C, before the real call
     after: str = ""  # C, once it has succeeded
+    prepare: str = ""  # C, like `describe` but without the lock
     found: str = ""  # C, for a poll: whether it found something
     frees: str = ""  # the kind of object that its first parameter frees
     any_length: bool = False  # its count is only an upper bound on what it receives
@@ -52,6 +53,8 @@ _BOTH_ENVELOPES = (
 )
 _DERIVED = "comm_derived(call, *created);"
 _WHOLE_WINDOW = "requests_synchronised(call, MPI_ANY_SOURCE);"
+_TARGET = "describe_peer(call, SEND, peer);"
+_ONE_TARGET = "requests_synchronised(call, peer);"
 _COMMITTED = "datatype_committed(call, *created);"
 
 _OUT, _IN = "EQUAL(out, n, type)", "EQUAL(in, m, rtype)"
@@ -62,7 +65,12 @@ _RESULT = "EQUAL(in, n, type)"
 ROWS = (
     Row("init", "Init Init_thread", by_hand=True),
     Row("finalize", "Finalize", by_hand=True),
-    Row("abort", "Abort"),
+    Row("other", "Abort", "_ code", "errors_note_abort(call, code);"),
+    Row(
+        "local",
+        "Comm_set_errhandler Comm_get_errhandler Win_set_errhandler Win_get_errhandler",
+        by_hand=True,
+    ),
     # Point to point
     Row("send", "Send Bsend Ssend Rsend", "buf count type peer tag", _message("SEND")),
     Row("recv", "Recv", "buf count type peer tag", _message("RECV"), any_length=True),
@@ -153,7 +161,9 @@ ROWS = (
         after=_DERIVED,
     ),
     Row("other", "Comm_create_group", "_ _ tag", after="comm_gathered(call, *created, tag);"),
-    Row("other", "Intercomm_create", "_ _ _ _ tag", after="comm_gathered(call, *created, tag);"),
+    Row(
+        "collective", "Intercomm_create", "_ _ _ _ tag", after="comm_gathered(call, *created, tag);"
+    ),
     *(
         Row("other", name, parameters, after="comm_gathered(call, *created, hash_text(tag));")
         for name, parameters in (
@@ -183,7 +193,7 @@ ROWS = (
     Row(
         "collective",
         "Win_create Win_allocate Win_allocate_shared Win_create_dynamic",
-        after="window_created(call, *created);",
+        after="window_created(call, *created); errors_adopt_window(*created);",
     ),
     Row("collective", "Win_free", after=_WHOLE_WINDOW, frees="WINDOW"),
     Row("local", "Win_set_name", "win name", after="comm_named(WINDOW_KEY(win), name);"),
@@ -208,20 +218,27 @@ ROWS = (
         _rma("SEND", "old, 1, type") + _rma("SEND", "out, 1, type") + _rma("RECV", "in, 1, type"),
     ),
     Row("collective", "Win_fence", after=_WHOLE_WINDOW),
+    Row("other", "Win_post", "group", prepare="epoch_open(call, MPIDBG_TALLY_EXPOSED, group);"),
+    Row("access", "Win_start", "group", prepare="epoch_open(call, MPIDBG_TALLY_ACCESSED, group);"),
+    Row("access", "Win_complete", after=f"{_WHOLE_WINDOW} epoch_complete(call);"),
+    Row("exposure", "Win_wait"),
+    Row(
+        "lock",
+        "Win_lock",
+        "kind peer",
+        _TARGET,
+        prepare="epoch_lock(call, peer, kind == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);",
+    ),
+    Row("lock", "Win_unlock", "peer", _TARGET, f"{_ONE_TARGET} epoch_lock(call, peer, UNLOCKED);"),
+    Row("lock", "Win_flush Win_flush_local", "peer", _TARGET, _ONE_TARGET),
+    Row("other", "Win_lock_all", prepare="epoch_lock(call, MPI_ANY_SOURCE, LOCKED_SHARED);"),
     Row(
         "other",
-        "Win_complete Win_unlock_all Win_flush_all Win_flush_local_all",
-        after=_WHOLE_WINDOW,
+        "Win_unlock_all",
+        after=f"{_WHOLE_WINDOW} epoch_lock(call, MPI_ANY_SOURCE, UNLOCKED);",
     ),
-    Row(
-        "other",
-        "Win_unlock Win_flush Win_flush_local",
-        "peer",
-        "describe_peer(call, SEND, peer);",
-        "requests_synchronised(call, peer);",
-    ),
-    Row("other", "Win_lock", "_ peer", "describe_peer(call, SEND, peer);"),
-    Row("other", "Win_lock_all Win_post Win_start Win_wait Win_sync"),
+    Row("other", "Win_flush_all Win_flush_local_all", after=_WHOLE_WINDOW),
+    Row("other", "Win_sync"),
     Row("poll", "Win_test", "_ flag", found="*flag"),
     # Files
     Row("collective", "File_open", "_ name", after="file_opened(call, *created, name);"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from typing import Any
 
 from .errors import MpidbgError, UsageError
 from .launch import statuses
-from .launch.output import say
+from .launch.options import STALL_SECONDS, RunOptions
+from .launch.output import Reports, say
 from .paths import GDB_SCRIPT
 from .version import VERSION
 
@@ -25,6 +27,12 @@ def _pid(text: str) -> int:
     return int(text)
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+s?", text.strip()) or not float(text.strip(" s")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return float(text.strip(" s"))
+
+
 class _ForGdb(argparse.Action):
     """Keeps gdb's options in the order given, which matters between -ex and -x."""
 
@@ -34,7 +42,6 @@ class _ForGdb(argparse.Action):
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from .launch.options import RunOptions
     from .launch.run import run
     from .steering import SitePattern
 
@@ -49,7 +56,10 @@ def _run(arguments: argparse.Namespace) -> int:
             command,
             level=arguments.level or ("watch" if sites else "check"),
             mpicc=arguments.mpicc,
-            json=arguments.json,
+            reports=Reports(arguments.json, arguments.html),
+            timeout=arguments.timeout,
+            stall_after=arguments.stall_after,
+            sync_sends=arguments.sync_sends,
             hold=arguments.hold,
             keep_going=arguments.keep_going,
             watch_sites=sites,
@@ -68,7 +78,7 @@ def _attach(arguments: argparse.Namespace) -> int:
 def _inspect(arguments: argparse.Namespace) -> int:
     from .launch.inspection import inspect
 
-    return inspect(arguments.pid, arguments.json, not arguments.no_stacks)
+    return inspect(arguments.pid, Reports(arguments.json, arguments.html), not arguments.no_stacks)
 
 
 def _ps(_: argparse.Namespace) -> int:
@@ -122,6 +132,21 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         help="watch only the requests posted at or beneath this line; may be repeated",
     )
+    run.add_argument(
+        "--sync-sends",
+        action="store_true",
+        help="make standard sends synchronous, to show deadlocks that buffering hides",
+    )
+    run.add_argument(
+        "--timeout", type=_seconds, metavar="SECONDS", help="report and end the job after this long"
+    )
+    run.add_argument(
+        "--stall-after",
+        type=_seconds,
+        default=STALL_SECONDS,
+        metavar="SECONDS",
+        help="say who waits for whom once a rank has waited this long (default: %(default).0f)",
+    )
     ending = run.add_mutually_exclusive_group()
     ending.add_argument(
         "--hold", action="store_true", help="keep the job for `mpidbg attach` instead of ending it"
@@ -153,6 +178,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("pid", nargs="?", type=_pid, metavar="PID", help=_PID_HELP)
     for command in run, inspect:
         command.add_argument("--json", metavar="FILE", help="also write the report as JSON")
+        command.add_argument("--html", metavar="FILE", help="also write it as one web page")
     for command in run, doctor:
         command.add_argument(
             "--mpicc",

@@ -11,7 +11,7 @@ _SPECIAL_PEERS = {"any": "any rank", "null": "MPI_PROC_NULL", "root": "MPI_ROOT"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"{count} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def describe_frame(frame: Frame | None) -> str:
@@ -87,6 +87,28 @@ def describe_transfer(arguments: Arguments, role: str | None = None, typed: bool
     if arguments.comm:
         parts.append(arguments.comm.name)
     return ", ".join(filter(None, parts))
+
+
+def describe_arguments(arguments: Arguments) -> str:
+    """For a call that failed: as the program wrote them, valid or not."""
+    parts = []
+    for direction, operand in ("dest", arguments.send), ("source", arguments.recv):
+        if operand and operand.elements is not None:
+            datatype = operand.datatype.name if operand.datatype else "not a committed one"
+            parts += [
+                f"buffer {operand.address:#x}",
+                f"count {operand.elements}",
+                f"datatype {datatype}",
+            ]
+        if operand and operand.peer is not None:
+            parts.append(f"{direction} {_SPECIAL_PEERS.get(str(operand.peer), operand.local_peer)}")
+        if operand and operand.tag is not None:
+            parts.append(f"tag {operand.tag}")
+    parts += [arguments.op] if arguments.op else []
+    parts += [f"root {arguments.root}"] * (arguments.root is not None)
+    if arguments.comm:
+        parts.append(f"{arguments.comm.name} of {counted(arguments.comm.size, 'rank')}")
+    return ", ".join(parts)
 
 
 def describe_call(call: Call, typed: bool = False) -> str:

@@ -9,6 +9,7 @@ from .analysis import analyse
 from .analysis.limits import folder_notes, line_notes
 from .errors import DamagedError
 from .model import Frame, Job, Rank, Site, Thread
+from .read.activity import Evidence, observe, progress_of
 from .read.discovery import LiveJob, RankProcess
 from .read.procfs import Mappings
 from .read.rank import RankReader
@@ -51,17 +52,28 @@ def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank
     return Rank(process.rank, process.pid, os.uname().nodename, phase="unrecorded")
 
 
-def read_job(live: LiveJob, symbols: Symbols, stacks: Mapping[int, RawStacks] | None = None) -> Job:
-    """Quick, and looks up no source line. `stacks` are by pid."""
+def read_job(
+    live: LiveJob,
+    symbols: Symbols,
+    stacks: Mapping[int, RawStacks] | None = None,
+    evidence: Mapping[int, Evidence] | None = None,
+) -> Job:
+    """Quick, and looks up no source line. `stacks` and `evidence` are by pid."""
     job = Job([], notes=list(live.problems))
-    for process in live.ranks:
+    before = [progress_of(process.state) for process in live.ranks]
+    for process, progress in zip(live.ranks, before):
+        alive = process.alive  # first, or a rank could finalize and end unseen
         rank = _read_rank(process, symbols, job.notes)
-        rank.alive = process.alive
+        rank.alive = alive
         if rank.alive:
             symbols.add_spare(f"/proc/{rank.pid}/exe")
         if stacks and rank.pid in stacks:
             _add_stacks(rank, stacks[rank.pid], symbols)
+        seen = evidence.get(rank.pid) if evidence else None
+        if seen and seen.progress == progress:
+            _, rank.quiet, rank.free_threads, rank.crashed = seen
         job.ranks.append(rank)
+    job.consistent = before == [progress_of(process.state) for process in live.ranks]
     if live.folder:
         job.notes += folder_notes(live.folder.notice)
     elif live.ranks:
@@ -80,9 +92,10 @@ def finish_job(job: Job, symbols: Symbols, shown: Sequence[Site] = ()) -> Job:
     return job
 
 
-def take_snapshot(live: LiveJob, symbols: Symbols | None = None) -> Job:
-    symbols = symbols or Symbols()
-    return finish_job(read_job(live, symbols), symbols)
+def take_snapshot(live: LiveJob) -> Job:
+    """Watches the job for a moment first, without stopping it."""
+    symbols = Symbols()
+    return finish_job(read_job(live, symbols, evidence=observe(live.ranks)), symbols)
 
 
 def shown_sites(ranks: Sequence[Rank]) -> list[Site]:

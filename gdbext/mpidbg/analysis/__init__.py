@@ -2,14 +2,75 @@
 
 from __future__ import annotations
 
-from ..model import Job
+from collections.abc import Iterable
+
+from ..model import Finding, Job
 from .buffers import buffer_findings
+from .collectives import Collectives, unequal_shares
+from .endings import exits, mpi_errors
+from .folding import fold_findings
+from .hang import Hang
 from .limits import absence_notes, coverage_notes, gap_notes
+from .messages import request_leaks, truncations, type_mismatches, unreceived_messages
+from .traffic import Traffic
+from .waits import WaitGraph
 
 _SEVERITIES = "error", "warning", "note"
+# Any of these means that a rank's tallies or pending requests are not all there.
+_BLINDING_GAPS = {"threads", "requests", "comms", "tallies", "storage", "newer_mpi"}
+
+
+def _is_complete(job: Job) -> bool:
+    size = max((rank.world_size for rank in job.ranks), default=0)
+    return sorted(rank.rank for rank in job.ranks) == list(range(size)) and not any(
+        rank.phase == "unrecorded" or _BLINDING_GAPS & rank.gaps.keys() for rank in job.ranks
+    )
+
+
+def _unexplained(findings: Iterable[Finding], causes: list[Finding]) -> list[Finding]:
+    """Those whose line has no error yet, which they would only be the echo of."""
+    places = {where.site.place for f in causes if f.severity == "error" for where in f.locations}
+    return [
+        found for found in fold_findings(findings) if found.locations[0].site.place not in places
+    ]
 
 
 def analyse(job: Job) -> None:
     """Fills in the job's findings, the root cause first, and adds to its notes."""
-    job.findings = sorted(buffer_findings(job.ranks), key=lambda f: _SEVERITIES.index(f.severity))
-    job.notes += gap_notes(job.ranks) + absence_notes(job.ranks) + coverage_notes(job.ranks)
+    ranks = job.ranks
+    checking = any(rank.level != "record" for rank in ranks)
+    consistent = job.consistent and _is_complete(job)
+    finished = consistent and all(
+        r.phase == "finalized" and not r.observed("raised") for r in ranks
+    )
+    traffic = Traffic(ranks)
+    collectives = Collectives(
+        [r for r in ranks if not _BLINDING_GAPS & r.gaps.keys()], consistent, finished
+    )
+    hang = Hang(WaitGraph(ranks, traffic, collectives), traffic, consistent)
+    job.deadlocked = hang.is_deadlocked
+    job.picture = hang.picture
+
+    found = buffer_findings(ranks)
+    mismatches = fold_findings(collectives.mismatches()) if checking or job.deadlocked else []
+    found += mismatches + _unexplained(unequal_shares(ranks), mismatches)
+    too_long = fold_findings(truncations(ranks, traffic, consistent and checking))
+    found += too_long
+    if checking and consistent:
+        found += _unexplained(type_mismatches(traffic), too_long)
+    errors = [] if job.interrupted else fold_findings(mpi_errors(ranks, found))
+    found += errors
+    ended_by_error = any(rank.observed("fatal") or rank.observed("abort") for rank in ranks)
+    if not ended_by_error:
+        fatal_truncations = [finding for finding in too_long if finding.severity == "error"]
+        stuck = hang.findings(mismatches + fatal_truncations + errors)
+        found += stuck or ([] if job.interrupted else fold_findings(exits(ranks)))
+    if checking and finished:
+        found += _unexplained(unreceived_messages(traffic), found)
+    if checking:
+        finalized = (r for r in ranks if r.phase == "finalized" and not r.observed("raised"))
+        found += _unexplained((leak for rank in finalized for leak in request_leaks(rank)), found)
+    if job.stalled_for is not None and not job.deadlocked:
+        found += filter(None, [hang.stall(job.stalled_for)])
+    job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
+    job.notes += gap_notes(ranks) + absence_notes(ranks) + coverage_notes(ranks)

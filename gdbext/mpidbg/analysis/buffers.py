@@ -45,11 +45,11 @@ def _finding(
 
 
 def _is_fortran_temporary(seen: Observation) -> bool:
-    """The compiler frees one right after the call that it was made for."""
+    """The compiler frees one right after the call that it was made for, on the same line."""
     freed = seen.site.where
     if not freed or not is_fortran(freed.file) or re.match("deallocate", freed.text or "", re.I):
         return False
-    return any(frame.place == freed.place for frame in seen.posted.site.stack)
+    return any(f.place == freed.place and f.offset != freed.offset for f in seen.posted.site.stack)
 
 
 def _why_freed(seen: Observation) -> str:
@@ -67,12 +67,14 @@ def _why_freed(seen: Observation) -> str:
             "Growing a std::vector moves its elements."
             " Reserve its size first, or wait before growing it."
         )
-    if any(frame.module is None and frame.line for frame in seen.site.stack):
+    if seen.site.is_python:
         what = "numpy array" if "_multiarray_umath" in modules else "buffer"
         return (
             f"Python collected the {what} when its last reference went."
             " Keep the request, which holds it, and wait for that."
         )
+    if seen.site.where in seen.posted.site.callers:  # free() was that function's last act
+        return "The function called here freed it on returning. Wait before it returns."
     if seen.kind == "realloc":
         return "realloc may move the block. Wait for the request before you resize it."
     if any("::~" in function for function in functions):
@@ -86,6 +88,19 @@ def _freed(seen: Observation) -> Finding:
     freed = Location("freed", seen.site, inside if seen.offset > 0 else "")
     message = f"{_NOUNS[seen.role]} {verb} while in flight"
     return _finding(seen, "buffer-free", message, [freed, _posted(seen)], _why_freed(seen))
+
+
+def _gone(seen: Observation) -> Finding:
+    if seen.kind == "unmapped":
+        message, locations = (
+            "was unmapped while in flight",
+            [_posted(seen), Location("noticed", seen.site)],
+        )
+    else:
+        message = "was freed before its persistent request was started"
+        locations = [_posted(seen, pending=False), Location("made", seen.site)]
+    advice = "Keep the buffer for as long as the request may use it."
+    return _finding(seen, "buffer-free", f"{_NOUNS[seen.role]} {message}", locations, advice)
 
 
 def _out_of_scope(seen: Observation) -> Finding:
@@ -115,7 +130,10 @@ def _overlap(seen: Observation) -> Finding:
         "buffer-overlap",
         f"{_NOUNS[seen.current_role]} overlaps the buffer of a pending {pending}",
         [Location(verb, seen.site, f"{detail}; {shared}"), _posted(seen)],
-        "Only sends may share memory. Use a second buffer, or wait for the pending request first.",
+        "Only sends may share memory. Use a second buffer, or wait for the pending request first."
+        # numpy keeps small blocks for reuse, so we never see them freed.
+        + " If these are two arrays, the first was collected: keep its request."
+        * seen.site.is_python,
     )
 
 
@@ -133,7 +151,7 @@ def _aliased(seen: Observation) -> Finding:
 
 def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error") -> Finding:
     # gcc numbers a function's static variables, and gfortran puts a module's name first.
-    name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.variable)
+    name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.text)
     home = f"the variable {name}" if name else "its heap block"
     arguments = seen.posted.arguments
     operand = (arguments.send if seen.role == "send" else arguments.recv) or arguments.main
@@ -192,6 +210,8 @@ def _touched(seen: Observation) -> Finding:
 _WORDINGS: dict[str, Callable[[Observation], Finding]] = {
     "free": _freed,
     "realloc": _freed,
+    "unmapped": _gone,
+    "dangling": _gone,
     "scope": _out_of_scope,
     "overlap": _overlap,
     "aliased": _aliased,

@@ -11,7 +11,7 @@ from ..model.ownership import module_owner
 
 def _split(site: Site) -> tuple[str | None, list[Frame], list[Frame]]:
     """The innermost module outside MPI and libc, its frames, and the frames that called it."""
-    frames = list(dropwhile(lambda frame: frame.owner in ("mpi", "runtime"), site.stack))
+    frames = [frame for frame in site.stack if frame.owner not in ("mpi", "runtime")]
     module = frames[0].module if frames else None
     callers = list(dropwhile(lambda frame: frame.module == module, frames))
     return module, frames[: len(frames) - len(callers)], callers

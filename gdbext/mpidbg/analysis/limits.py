@@ -19,6 +19,7 @@ _GAPS = {
     "layouts": "{count} datatypes were too intricate to follow: their buffers are not checked",
     "sites": "{count} call sites were past the limit and have no source line",
     "findings": "{count} further findings were past the limit",
+    "tallies": "{count} calls were past the limit of the tallies, so ranks are not compared",
     "storage": "the state file could not grow; free some space, or set MPIDBG_STATE_DIR",
     "python": "this Python is not a CPython 3.8 to 3.14 with the GIL, so there are no Python lines",
     "allocator": "the program has its own allocator built in, so heap blocks are not checked",

@@ -85,7 +85,9 @@ class Command(gdb.Command):
         while (match := self.find_option(text)) and match[1][1] in self.valued + self.flags:
             takes_value = match[1][1] in self.valued
             if takes_value and not match[2]:
-                raise UsageError(f"{match[1]} needs a value; see `help mpi {self.name}`")
+                raise UsageError(
+                    f"{match[1]} takes numbers, like 0-3,7; see `help mpi {self.name}`"
+                )
             options[match[1]] = match[2] if takes_value else ""
             text = text[: match.start()] + " " + text[match.end(2 if takes_value else 1) :]
         if text.strip() and not self.takes_text:

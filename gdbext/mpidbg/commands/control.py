@@ -9,6 +9,7 @@ import gdb
 from ..errors import MpidbgError, UsageError
 from ..phrases import counted
 from ..rankset import fold, name_ranks
+from ..read.activity import observe
 from ..read.discovery import RankProcess, find_job
 from ..render.findings import verdict_lines
 from ..render.listings import activity, rank_lines
@@ -48,6 +49,7 @@ def _attach(pid: int | None) -> None:
         if rank.pid not in pids:
             detach_from(rank.pid)
     job = session.begin(live)
+    job.evidence = observe(live.ranks)
     leave_cleanly_on_sigterm()
     guarded = [rank for rank in live.living if guard.is_at_level_watch(rank)]
     guard.announce_arrival(guarded)

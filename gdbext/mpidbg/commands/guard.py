@@ -178,23 +178,17 @@ def take_over(processes: Iterable[RankProcess]) -> None:
                 apply_wishes(process)
 
 
-def _leave(everyone: bool) -> None:
-    for pid, wishes in list(_wishes.items()):
-        if everyone or not inferior_of(pid):
-            del _wishes[pid]
-            with contextlib.suppress(MpidbgError, OSError):
-                steer(
-                    wishes.process,
-                    [],
-                    watched_up_to=0,
-                    by_site=wishes.by_site_before,
-                    debugger=CONSTANTS["DEBUGGER_GONE"],
-                )
+def _leave(pids: Iterable[int]) -> None:
+    for wishes in filter(None, [_wishes.pop(pid, None) for pid in list(pids)]):
+        with contextlib.suppress(MpidbgError, OSError):
+            gone = CONSTANTS["DEBUGGER_GONE"]
+            steer(wishes.process, [], watched_up_to=0, by_site=wishes.by_site_before, debugger=gone)
 
 
 def forget_ended(process: RankProcess, reader: RankReader) -> None:
     wishes_of(process).numbers &= active_numbers(reader)
 
 
-gdb.events.exited.connect(lambda _: gdb.post_event(lambda: _leave(everyone=False)))
-atexit.register(_leave, everyone=True)
+# On a detach too. Nothing may be posted from here: at quit, gdb 13 would crash on it.
+gdb.events.exited.connect(lambda event: _leave([event.inferior.pid]))
+atexit.register(_leave, _wishes)

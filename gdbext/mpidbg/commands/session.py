@@ -10,6 +10,7 @@ import gdb
 from ..errors import MpidbgError, UsageError
 from ..model import Job, Observation
 from ..rankset import select_ranks
+from ..read.activity import Evidence
 from ..read.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
 from ..read.symbols import Symbols
@@ -23,6 +24,7 @@ class Session:
         self.live = live
         self.symbols = Symbols()
         self.observations: list[tuple[int, Observation]] = []  # gdb's own, by rank
+        self.evidence: dict[int, Evidence] = {}  # from just before we stopped the ranks
         self._readers: dict[int, RankReader] = {}
 
     def chosen(self, options: Mapping[str, str]) -> list[RankProcess]:
@@ -47,7 +49,9 @@ class Session:
             with keeping_selection():
                 inferiors = filter(None, (inferior_of(rank.pid) for rank in ranks))
                 stacks = {inferior.pid: stacks_of(inferior) for inferior in inferiors}
-        job = read_job(dataclasses.replace(self.live, ranks=ranks), self.symbols, stacks)
+        job = read_job(
+            dataclasses.replace(self.live, ranks=ranks), self.symbols, stacks, self.evidence
+        )
         for rank in job.ranks:
             rank.observations += [seen for number, seen in self.observations if number == rank.rank]
         return job

@@ -123,4 +123,20 @@ class Report(Command):
         show([*(["No findings."] if not job.findings else []), *verdict_lines(job)])
 
 
-COMMANDS = Ranks, Requests, Comms, History, Backtrace, Report
+class Hang(Command):
+    """Say who waits for whom, and whether that is a deadlock.
+    Usage: mpi hang
+
+    Names the ranks at the root of it, and a message that nearly matches."""
+
+    name = "hang"
+
+    def run(self, invocation: Invocation) -> None:
+        attached = session.required()
+        job = attached.read(attached.live.ranks, with_stacks=True)
+        job.stalled_for = 0
+        finish_job(job, attached.symbols)
+        show([*(["No rank is waiting."] if not job.findings else []), *verdict_lines(job)])
+
+
+COMMANDS = Ranks, Requests, Comms, History, Backtrace, Report, Hang

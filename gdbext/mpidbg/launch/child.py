@@ -7,7 +7,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 
 _PASSED_ON = {
     signal.SIGINT,
@@ -25,6 +26,9 @@ class Child:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it would discard the status
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
         self.status: int | None = None  # negative for a signal
+        self.began = time.monotonic()
+        self.was_ended = False  # by us
+        self.on_signal: Callable[[int], None] = lambda _: None  # before it is passed on
 
         def spawn(words: Sequence[str]) -> subprocess.Popen[bytes]:
             return subprocess.Popen(
@@ -52,6 +56,7 @@ class Child:
             return True
         received = signal.sigtimedwait({*_PASSED_ON, signal.SIGCHLD}, seconds)
         if received and received.si_signo in _PASSED_ON:
+            self.on_signal(received.si_signo)
             # The terminal signals the whole process group, and a second Ctrl-C means "force" to
             # mpirun. A hang-up reaches only the session's leader.
             leads = received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()

@@ -31,6 +31,7 @@ def _descendants(roots: set[int]) -> set[procfs.Process]:
 def end_command(child: Child, jobs: Iterable[LiveJob]) -> None:
     """Asks the launchers first, since they remove MPI's shared memory and session folders."""
     jobs = list(jobs)
+    child.was_ended = True
     ranks = {rank.pid for job in jobs for rank in job.living}
     family = _descendants({child.pid, *ranks})
     leaders = {child.pid, *(job.launcher for job in jobs)}

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from ..model import Job
 from ..phrases import counted
 from ..read import procfs
+from ..read.activity import observe
 from ..read.discovery import LiveJob, find_job, live_jobs
 from ..read.symbols import Symbols
 from ..render.findings import verdict_lines
-from ..render.json_report import report_chunks
 from ..render.listings import rank_lines, request_lines, stack_lines
 from ..render.terminal import columns, shorten
 from ..snapshot import finish_job, read_job, shown_sites
 from . import statuses
 from .debugger import stopped_with_stacks
-from .output import check_writable, show, write_private
+from .output import Reports, show
 
 
 def _overview(job: Job) -> Iterator[str]:
@@ -36,20 +36,20 @@ def _overview(job: Job) -> Iterator[str]:
         yield from verdict_lines(job)
 
 
-def inspect(pid: int | None, json: str | None, stacks: bool) -> int:
-    if json:
-        check_writable(json)
+def inspect(pid: int | None, reports: Reports, stacks: bool) -> int:
+    reports.check()
     live = find_job(pid)
     symbols = Symbols()
+    evidence = observe(live.ranks)
     if stacks:
         with stopped_with_stacks(live) as (raw_stacks, problems):
-            job = read_job(live, symbols, raw_stacks)
+            job = read_job(live, symbols, raw_stacks, evidence)
         job.notes += problems
     else:
-        job = read_job(live, symbols)
+        job = read_job(live, symbols, evidence=evidence)
+    job.stalled_for = 0 if evidence else None
     finish_job(job, symbols, shown_sites(job.ranks))
-    if json:
-        write_private(json, report_chunks([job]))
+    reports.write([job])
     show(_overview(job), sys.stdout)
     return statuses.of_jobs([job])
 

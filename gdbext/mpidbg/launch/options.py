@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..steering import SitePattern
+from .output import Reports
+
+STALL_SECONDS = 30.0
 
 
 @dataclass
@@ -13,7 +16,10 @@ class RunOptions:
     command: Sequence[str]
     level: str = "check"
     mpicc: str | None = None
-    json: str | None = None
+    reports: Reports = field(default_factory=Reports)
+    timeout: float | None = None
+    stall_after: float = STALL_SECONDS
+    sync_sends: bool = False
     hold: bool = False
     keep_going: bool = False
     watch_sites: Sequence[SitePattern] = ()

@@ -6,10 +6,13 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
-from typing import TextIO
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TextIO
 
 from ..errors import MpidbgError, UsageError
+from ..model import Job
+from ..render.html_report import page_chunks
+from ..render.json_report import report_chunks
 from ..render.terminal import as_text
 
 
@@ -35,7 +38,7 @@ def _is_stream(path: str) -> bool:
     )
 
 
-def check_writable(path: str) -> None:
+def _check_writable(path: str) -> None:
     """Before a job starts, rather than after it has run for hours."""
     try:
         if os.path.isdir(path):
@@ -46,7 +49,7 @@ def check_writable(path: str) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}; choose another place") from error
 
 
-def write_private(path: str, chunks: Iterable[str]) -> None:
+def _write_private(path: str, chunks: Iterable[str]) -> None:
     """The file appears whole or not at all."""
     try:
         if _is_stream(path):
@@ -64,3 +67,20 @@ def write_private(path: str, chunks: Iterable[str]) -> None:
             raise
     except OSError as error:
         raise MpidbgError(f"cannot write {path}: {error.strerror}; choose another place") from error
+
+
+class Reports(NamedTuple):
+    """The files that the user asked for."""
+
+    json: str | None = None
+    html: str | None = None
+
+    def check(self) -> None:
+        for path in filter(None, self):
+            _check_writable(path)
+
+    def write(self, jobs: Sequence[Job], notes: Sequence[str] = ()) -> None:
+        if self.json:
+            _write_private(self.json, report_chunks(jobs, notes))
+        if self.html:
+            _write_private(self.html, page_chunks(jobs, notes))

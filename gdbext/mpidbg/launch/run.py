@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,12 +15,12 @@ from ..model import Job
 from ..read import procfs
 from ..read.folders import JobFolder
 from ..render.findings import note_lines
-from ..render.json_report import report_chunks
 from . import statuses
 from .child import Child, exit_status
+from .ending import end_command
 from .job_folder import create_folder, remove_stale_folders, remove_unless_in_use
 from .options import RunOptions
-from .output import check_writable, say, warn, write_private
+from .output import say, warn
 from .shim import LIBRARY_NAME, shim_for
 from .supervisor import Supervisor
 from .toolchain import LAUNCHER, find_mpicc, programs_in
@@ -35,6 +37,7 @@ def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, 
     switches = {
         "MPIDBG_WATCH_BY_SITE": options.watch_sites,
         "MPIDBG_KEEP_GOING": options.keep_going,
+        "MPIDBG_SYNC_SENDS": options.sync_sends,
     }
     return {
         **{name: value for name, value in given.items() if name not in switches},
@@ -83,8 +86,7 @@ def _prepare(options: RunOptions) -> tuple[dict[str, str], JobFolder]:
 
 
 def run(options: RunOptions) -> int:
-    if options.json:
-        check_writable(options.json)
+    options.reports.check()
     jobs: list[Job] = []
     notes: list[str] = []
     try:
@@ -107,10 +109,12 @@ def run(options: RunOptions) -> int:
             jobs, notes = _supervise(child, options, folder)
             warn(note_lines([*(note for job in jobs for note in job.notes), *notes]))
         while not child.wait(_POLL_SECONDS):
-            pass
+            if time.monotonic() > child.began + (options.timeout or math.inf):
+                end_command(child, [])
     finally:
         if folder:
             remove_unless_in_use(folder)
-    if options.json:
-        write_private(options.json, report_chunks(jobs, notes))
-    return statuses.of_jobs(jobs) or exit_status(child.status or 0)
+    options.reports.write(jobs, notes)
+    return statuses.of_jobs(jobs) or exit_status(
+        child.status or statuses.CUT_SHORT * child.was_ended
+    )

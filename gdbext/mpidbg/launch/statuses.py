@@ -8,6 +8,7 @@ from ..model import Job
 
 USAGE = 2
 FINDINGS = 66
+CUT_SHORT = 124  # by --timeout, where the launcher still exits with 0
 FAILED = 125
 # As a shell has them, for the user's command.
 NOT_EXECUTABLE = 126

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..calls import PREDEFINED_DATATYPES, Row, rows_by_name
@@ -14,13 +15,23 @@ _PARAMETER = re.compile(r"(.*?)\w+\s*((?:\[\w*\]\s*)*)", re.DOTALL)
 _KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"}
 _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
+_SENDING = "send", "sendrecv"
+_RECEIVING = "recv", "sendrecv", "matched_recv"
+_SYNCHRONOUS = {
+    "MPI_Send": "MPI_Ssend",
+    "MPI_Isend": "MPI_Issend",
+    "MPI_Send_init": "MPI_Ssend_init",
+}
+
 _PREAMBLE = """\
 #include "calls.h"
 #include "checks.h"
 #include "collective.h"
+#include "epochs.h"
+#include "errors.h"
+#include "ledger.h"
 #include "rank.h"
 #include "request.h"
-#include "status.h"
 #include "watch.h"
 
 typedef uintptr_t word;
@@ -51,7 +62,7 @@ def _type_of(declaration: str) -> str:
 def _name_parameters(row: Row, types: list[str]) -> list[Parameter]:
     names = row.parameters.split()
     names += ["_"] * (len(types) - len(names))
-    if row.any_length and types[-1] == "MPI_Status*":
+    if (row.any_length or row.kind in _RECEIVING) and types[-1] == "MPI_Status*":
         names[-1] = "status"
     if "*created" in row.after:
         names[max(i for i, type_ in enumerate(types) if type_ in _CREATED)] = "created"
@@ -71,47 +82,80 @@ def _freeing(row: Row, handle: str) -> tuple[str, str]:
     return f"{key} uint32_t id = comm_freeing(key);", "if (!result) comm_freed(id, key);"
 
 
-def _describe(row: Row, parameters: list[Parameter]) -> list[str]:
-    keys = [f"{_KEYS[type_]}({name})" for type_, name in parameters if type_ in _KEYS]
+def _comm_key(row: Row, parameters: list[Parameter]) -> str:
     if f"{row.frees}_KEY" in _KEYS.values():
-        keys = ["key"]
-    return [
-        *(f"describe_comm(call, {key});" for key in keys[:1]),
-        *(f"describe_op(call, {name});" for type_, name in parameters if type_ == "MPI_Op"),
-        row.describe,
-    ]
+        return "key"
+    return next((f"{_KEYS[type_]}({name})" for type_, name in parameters if type_ in _KEYS), "")
+
+
+def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Iterator[str]:
+    """Between call_enter() and the real call."""
+    if key:
+        yield f"describe_comm(call, {key});"
+    yield from (f"describe_op(call, {op});" for type_, op in parameters if type_ == "MPI_Op")
+    yield row.describe
+    if row.kind in _SENDING and not _is_persistent(name):
+        yield "ledger_send(&call->record->arguments, call->record->site, call->record->call);"
+    if row.kind == "collective":
+        yield "ledger_collective(call);"
+    yield "call_forward(call);"
+    yield row.prepare
+    if name.removesuffix("_c") in _SYNCHRONOUS:
+        twin = "P" + _SYNCHRONOUS[name.removesuffix("_c")] + "_c" * name.endswith("_c")
+        yield "static void *twin;"
+        yield f'if (sync_sends) call->real = twin ? twin : rank_resolve(&twin, "{twin}");'
+    if any(parameter.name == "status" for parameter in parameters):
+        yield "MPI_Status own_status;"
+        yield "if (status == MPI_STATUS_IGNORE) status = &own_status;"
+
+
+def _is_persistent(name: str) -> bool:
+    return name.removesuffix("_c").endswith("_init")
+
+
+def _nested(name: str, row: Row, key: str) -> str:
+    if not key or row.kind not in (*_SENDING, *_RECEIVING, "collective"):
+        return ""
+    doubt = "COLLECTIVES" if row.kind == "collective" else "MESSAGES"
+    return f"ledger_note_nested(call, CALL_{_short(name)}, {key}, MPIDBG_TALLY_DOUBTED_{doubt});"
 
 
 def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     handle = parameters[-1].name if parameters[-1].type == "MPI_Request*" else ""
-    posts = handle or row.kind == "rma"
+    posts = bool(handle) or row.kind == "rma"
     has_status = parameters[-1].name == "status"
-    traits = [
-        "CALL_POLLS" * bool(row.found),
-        "CALL_POSTS" * bool(posts),
-        "CALL_TAKES_ANY_LENGTH" * row.any_length,
-        "CALL_PERSISTENT" * name.removesuffix("_c").endswith("_init"),
-    ]
+    receives_now = has_status and row.kind in _RECEIVING
+    traits = {
+        "CALL_POLLS": row.found,
+        "CALL_POSTS": posts,
+        "CALL_PERSISTENT": _is_persistent(name),
+        "CALL_TAKES_ANY_LENGTH": row.any_length,
+        "CALL_SENDS": row.kind in _SENDING,
+        "CALL_RECEIVES": row.kind in _RECEIVING,
+    }
+    key = _comm_key(row, parameters)
     before, finally_ = _freeing(row, parameters[0].name) if row.frees else ("", "")
     real = f"((__typeof__(&P{name}))call->real)({', '.join(p.name for p in parameters)})"
     found = f"!result && {row.found}" if row.found else "!result"
+    flags = " | ".join(trait for trait, has in traits.items() if has) or "0"
     lines = [
         before,
-        f"if (!call_enter(call, CALL_{_short(name)}, {' | '.join(filter(None, traits)) or 0})) {{",
-        f"  int result = {real}; {finally_}",
-        "  return result;",
-        "}",
-        *_describe(row, parameters),
-        "call_forward(call);",
-        "MPI_Status own_status;\n  if (status == MPI_STATUS_IGNORE) status = &own_status;"
-        * has_status,
+        f"if (!call_enter(call, CALL_{_short(name)}, {flags})) {{",
+        _nested(name, row, key),
         f"int result = {real};",
+        finally_,
+        "return result;",
+        "}",
+        *_before(name, row, parameters, key),
+        f"int result = {real};",
+        f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
         f"if ({found}) {{ {row.after} }}" * bool(row.after),
-        "if (!result) check_reception(call, status_bytes(status));"
-        * (has_status and row.any_length),
-        f"if (!result) request_post(call, {handle or 'NULL'});" * bool(posts),
+        "if (!result) check_reception(call, status);" * (has_status and row.any_length),
+        f"if (!result) request_post(call, {handle or 'NULL'});" * posts,
         finally_,
         f"call_leave(call, call_outcome(result, {found}));",
+        # Only now, or a reader could see it waiting for the message that it has just taken.
+        "if (!result) ledger_received(call, status);" * receives_now,
         "return result;",
     ]
     body = "".join(f"  {line}\n" for line in lines if line)

@@ -2,8 +2,8 @@
 
 from .code import Frame, Owner, Site
 from .findings import Finding, Location, Severity
-from .job import Job, Observation, Rank, Thread, Watching
-from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request, Run
+from .job import Job, Observation, Rank, Thread, WaitGroup, Watching
+from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request, Run, Tally
 
 __all__ = [
     "Arguments",
@@ -24,6 +24,8 @@ __all__ = [
     "Run",
     "Severity",
     "Site",
+    "Tally",
     "Thread",
+    "WaitGroup",
     "Watching",
 ]

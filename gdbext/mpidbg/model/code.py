@@ -54,6 +54,10 @@ class Site:
         return self.where.place if self.where else ()
 
     @property
+    def is_python(self) -> bool:
+        return any(frame.module is None and frame.line for frame in self.stack)
+
+    @property
     def callers(self) -> list[Frame]:
         """The user's frames beyond `where`."""
         beyond = self.stack[self.stack.index(self.where) + 1 :] if self.where else ()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from .code import NOWHERE, Site
 from .findings import Finding
-from .mpi import Call, Comm, Datatype, Request
+from .mpi import Call, Comm, Datatype, Request, Tally
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Observation(NamedTuple):
     offset: int = 0
     bytes: int = 0
     reach: int = 0
-    variable: str = ""
+    text: str = ""
     current: Request | None = None
     current_role: Literal["send", "recv"] = "send"
 
@@ -68,6 +69,15 @@ class Rank:
     observations: list[Observation] = field(default_factory=list)
     gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
     watching: Watching = field(default_factory=Watching)
+    tallies: list[Tally] = field(default_factory=list)
+    sync_sends: bool = False
+    # What watching it for a while has shown:
+    quiet: float = 0  # seconds in which it stood still, although it had its turns
+    free_threads: bool = True  # a thread outside MPI may still act
+    crashed: bool = False  # it hangs in the handler of a fatal signal
+
+    def observed(self, kind: str) -> Observation | None:
+        return next((seen for seen in self.observations if seen.kind == kind), None)
 
     @property
     def died(self) -> bool:
@@ -89,6 +99,16 @@ class Rank:
         return thread.call.site if thread and thread.call else NOWHERE
 
 
+class WaitGroup(NamedTuple):
+    """A node in the picture of who waits for whom."""
+
+    ranks: list[int]
+    doing: str
+    site: Site
+    is_root: bool
+    waits_for: list[int]  # other groups, by position
+
+
 @dataclass
 class Job:
     """The ranks of one MPI_COMM_WORLD."""
@@ -96,3 +116,8 @@ class Job:
     ranks: list[Rank]
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what could not be shown, and the remedy
+    consistent: bool = True  # no rank moved while they were being read
+    interrupted: bool = False  # it was told to end, so the way its ranks left means nothing
+    stalled_for: float | None = None  # seconds; set it to get a `stall` note
+    deadlocked: bool = False  # proven: no rank can ever move again
+    picture: Callable[[], list[WaitGroup]] = field(default_factory=lambda: list)

@@ -11,6 +11,8 @@ from .code import NOWHERE, Site
 # A world rank, or: MPI_ANY_SOURCE, MPI_PROC_NULL, MPI_ROOT, and a process that has no world rank.
 Peer = Union[int, Literal["any", "null", "root", "unknown"]]
 
+USER_OP = "a user-defined operation"
+
 
 @dataclass(eq=False)
 class Comm:
@@ -27,6 +29,8 @@ class Comm:
     handle: int = 0
     fortran: int = -1
     freed: bool = False
+    collectives: int = 0  # that this rank has started on it
+    open_access: int = 0  # the number of the MPI_Win_start that is not yet complete
 
     @property
     def name(self) -> str:
@@ -134,12 +138,46 @@ class Operand(NamedTuple):
     bytes: int | None = None
 
 
+class Tally(NamedTuple):
+    """The calls of one site and signature on one channel. The shim's state.h has the details."""
+
+    kind: str
+    identity: int  # 0 where communicators had to share a tally
+    peer: int
+    tag: int | None  # None where tags had to
+    times: int = 1
+    site: Site = NOWHERE
+    call: str = ""
+    signature: str = ""
+    first: int = 1
+    last: int = 1
+    ordinal_sum: int = 1
+    least_bytes: int = 0
+    most_bytes: int = 0
+    last_bytes: int = 0
+    op: str | None = None
+    size_sum: int = 0
+    balance: int = 0
+    unordered: bool = False
+    unsized: bool = False
+    comm: Comm | None = None  # if the rank still knows it
+    comm_size: int = 0
+
+    @property
+    def bytes(self) -> int | None:
+        """If all were of one size."""
+        return self.most_bytes if self.least_bytes == self.most_bytes else None
+
+
 class Arguments(NamedTuple):
     comm: Comm | None = None
     send: Operand | None = None
     recv: Operand | None = None
     root: Peer | None = None
     op: str | None = None
+    tally: Tally | None = None  # of a send or a collective
+    ordinal: int = 0  # among the sends of its channel, or the collectives of its communicator
+    unknown_requests: bool = False  # a wait was also given requests that were not recorded
 
     @property
     def main(self) -> Operand:
@@ -169,6 +207,11 @@ class Request(NamedTuple):
     awaited_by: int | None = None  # the id of the thread that is waiting for it or testing it
     handle: int | None = None
     fortran: int | None = None
+    started: int = 0  # a persistent one's place among the numbers, since its latest start
+
+    @property
+    def order(self) -> int:
+        return self.started or self.number
 
     @property
     def peer(self) -> Peer | None:

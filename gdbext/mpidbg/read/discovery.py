@@ -35,6 +35,7 @@ class LiveJob:
     ranks: list[RankProcess]
     folder: JobFolder | None = None
     problems: list[str] = field(default_factory=list)
+    name: str = ""  # which tells it from the other jobs of its folder
 
     @property
     def living(self) -> list[RankProcess]:
@@ -61,7 +62,8 @@ def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state
         try:
             state = open_state(path)
             header = state.header
-            world = worlds.setdefault(state.text(header.world), LiveJob([], folder))
+            name = state.text(header.world)
+            world = worlds.setdefault(name, LiveJob([], folder, name=name))
             rank = RankProcess(max(header.rank, 0), header.pid, header.start_time, state, path)
             world.ranks.append(rank)
         except (NotReadyError, FileNotFoundError):

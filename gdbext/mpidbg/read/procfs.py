@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,15 @@ class Process(NamedTuple):
     start_time: int
 
 
+class Task(NamedTuple):
+    """A thread."""
+
+    state: str
+    ticks: int  # of CPU time
+    switches: int
+    blocked: int  # its signal mask
+
+
 def _read(pid: int, name: str) -> bytes:
     """Empty if the process is gone or is not ours."""
     try:
@@ -34,6 +44,31 @@ def process(pid: int) -> Process | None:
     if not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1):
         return None
     return Process(pid, fields[0].decode(), int(fields[1]), int(fields[19]))
+
+
+def thread_ids(pid: int) -> set[int]:
+    try:
+        return set(map(int, os.listdir(f"/proc/{pid}/task")))
+    except OSError:
+        return set()
+
+
+def task(pid: int, tid: int) -> Task | None:
+    fields = _read(pid, f"task/{tid}/stat").rpartition(b")")[2].split()
+    status = _read(pid, f"task/{tid}/status")
+    blocked = re.search(rb"^SigBlk:\s*(\w+)", status, re.MULTILINE)
+    if not fields or not blocked:
+        return None
+    switches = sum(map(int, re.findall(rb"ctxt_switches:\s*(\d+)", status)))
+    return Task(
+        fields[0].decode(), int(fields[11]) + int(fields[12]), switches, int(blocked[1], 16)
+    )
+
+
+def system_call(pid: int, tid: int) -> list[int]:
+    """The number and arguments of the one that the thread sleeps in, if we may know."""
+    words = _read(pid, f"task/{tid}/syscall").split()
+    return [] if words == [b"running"] else [int(word, 0) for word in words]
 
 
 def is_running(pid: int, start_time: int) -> bool:

@@ -21,10 +21,12 @@ from ..model import (
     Request,
     Run,
     Site,
+    Tally,
     Thread,
     Watching,
 )
 from ..model.code import NOWHERE
+from ..model.mpi import USER_OP
 from .contract import CONSTANTS, layout, names_of
 from .state import State
 from .symbols import Address, Module, PythonFrame, Symbols
@@ -42,6 +44,11 @@ def _name(enum: str, value: int) -> Any:
     if value not in names_of(enum):
         raise DamagedError(f"{value} is no {enum.replace('_', ' ')}")
     return names_of(enum)[value]
+
+
+def _op(code: int) -> str | None:
+    name = _name("op", code)
+    return {"none": None, "user": USER_OP}.get(name, f"MPI_{name.upper()}")
 
 
 def _c_string(data: bytes) -> str:
@@ -88,7 +95,7 @@ class RankReader:
         if index not in self._sites:
             raw = self.state.record("sites", index)
             python: tuple[PythonFrame, ...] = ()
-            if raw.native:
+            if raw.is_python:
                 depth = min(raw.depth, CONSTANTS["STACK_DEPTH"])
                 python = tuple(
                     PythonFrame(
@@ -96,8 +103,8 @@ class RankReader:
                     )
                     for frame in self.state.array(raw.frames, "python_frame", depth)
                 )
-                raw = self.state.record("sites", raw.native)
-            self._sites[index] = self._symbols.site(self._addresses(raw), python)
+                raw = raw.native and self.state.record("sites", raw.native)
+            self._sites[index] = self._symbols.site(self._addresses(raw) if raw else (), python)
         return self._sites[index]
 
     def _comm(self, raw: Any) -> Comm:
@@ -120,6 +127,8 @@ class RankReader:
             handle=raw.handle,
             fortran=raw.fortran,
             freed=bool(raw.freed),
+            collectives=raw.collectives,
+            open_access=raw.open_access,
         )
 
     @cached_property
@@ -137,25 +146,55 @@ class RankReader:
 
     @cached_property
     def datatypes(self) -> dict[int, Datatype]:
-        records = {raw.id: (index, raw) for index, raw in self.state.records("datatypes") if raw.id}
         datatypes = {}
-        for key, (index, raw) in records.items():
+        for index, raw in self.state.records("datatypes"):
             runs = tuple(Run(*run[:4]) for run in self.state.array(raw.runs, "run", raw.run_count))
             known = raw.runs and self.state.record("datatypes", index).sequence == raw.sequence
-            element = records.get(raw.element)
-            datatypes[key] = Datatype(
+            parts = self.state.text(raw.signature).split()
+            datatypes[raw.id] = Datatype(
                 size=raw.size,
                 extent=raw.extent,
                 runs=runs if known else None,
                 given_name=_c_string(raw.name),
                 constructor=_c_string(raw.constructor),
-                element=_c_string(element[1].name) if element else None,
+                element=parts[0].partition("/")[0] if len(parts) == 1 else None,
                 site=self.site(raw.site),
                 handle=raw.handle,
                 fortran=raw.fortran,
                 freed=bool(raw.freed),
             )
+        datatypes.pop(0, None)
         return datatypes
+
+    def _tally(self, raw: Any) -> Tally:
+        kind = _name("tally_kind", raw.kind)
+        return Tally(
+            kind=kind,
+            identity=raw.identity,
+            peer=raw.peer,
+            tag=None if raw.flags & CONSTANTS["TALLY_ANY_TAG"] else raw.tag,
+            times=raw.count,
+            site=self.site(raw.site),
+            call=self.call_name(raw.call),
+            signature=self.state.text(raw.signature),
+            first=raw.first,
+            last=raw.last,
+            ordinal_sum=raw.ordinal_sum,
+            least_bytes=raw.least_bytes,
+            most_bytes=raw.most_bytes,
+            last_bytes=raw.last_bytes,
+            op=_op(raw.tag) if kind == "collective" else None,
+            size_sum=raw.size_sum,
+            balance=raw.balance,
+            unordered=bool(raw.flags & CONSTANTS["TALLY_UNORDERED"]),
+            unsized=bool(raw.flags & CONSTANTS["TALLY_UNSIZED"]),
+            comm=self.comms.get(raw.comm),
+            comm_size=raw.comm_size,
+        )
+
+    @cached_property
+    def tallies(self) -> dict[int, Tally]:
+        return {index: self._tally(raw) for index, raw in self.state.records("tallies") if raw.kind}
 
     def _peer(self, comm: Comm | None, rank: int) -> Peer:
         constants = self.state.constants
@@ -187,13 +226,15 @@ class RankReader:
     def arguments(self, data: bytes) -> Arguments:
         raw = layout("arguments").unpack(data)
         comm = self.comms.get(raw.comm)
-        op = _name("op", raw.op)
         return Arguments(
             comm,
             self._operand(raw.send, comm),
             self._operand(raw.recv, comm),
             self._peer(comm, raw.root) if raw.has_root else None,
-            {"none": None, "user": "a user-defined operation"}.get(op, f"MPI_{op.upper()}"),
+            _op(raw.op),
+            self.tallies.get(raw.tally) if raw.tally else None,
+            raw.ordinal,
+            bool(raw.unknown_requests),
         )
 
     def _call(self, raw: Any) -> Call:
@@ -233,6 +274,7 @@ class RankReader:
             self.tids.get(raw.awaited_by),
             None if raw.flags & _NO_HANDLE else raw.handle,
             raw.fortran if raw.has_fortran else None,
+            raw.started,
         )
 
     @cached_property
@@ -306,6 +348,8 @@ class RankReader:
             datatypes=[datatype for datatype in self.datatypes.values() if not datatype.freed],
             observations=[self.observation(raw) for _, raw in findings if raw.kind],
             gaps=self.state.gaps(),
+            tallies=list(self.tallies.values()),
+            sync_sends=bool(header.sync_sends),
             watching=Watching(
                 self.state.watch.buffers,
                 tuple(self.state.lapses().items()),

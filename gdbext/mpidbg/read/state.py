@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -18,6 +19,7 @@ _RECORD_OF_TABLE = {
     "sites": "site",
     "modules": "module",
     "findings": "finding",
+    "tallies": "tally",
 }
 _WORD_BYTES = 8
 _LARGEST_FILE = 1 << 31  # twice what the shim's tables can hold
@@ -108,22 +110,22 @@ class State:
 
     def record(self, name: str, index: int) -> Any:
         """For records that never change, or of a rank that is stopped."""
-        struct = layout(_RECORD_OF_TABLE[name])
-        return struct.unpack(self._read(name, index * struct.size, struct.size))
+        shape = layout(_RECORD_OF_TABLE[name])
+        return shape.unpack(self._read(name, index * shape.size, shape.size))
 
     def _settled(self, name: str, offset: int, record: str, count: int) -> list[tuple[int, Any]]:
         """The records that nobody wrote to while we read them, by position."""
-        struct = layout(record)
+        shape = layout(record)
         best: list[tuple[int, Any]] = []
         for _ in range(_ATTEMPTS):
-            before, data, after = (self._read(name, offset, count * struct.size) for _ in range(3))
+            before, data, after = (self._read(name, offset, count * shape.size) for _ in range(3))
             whole = [
                 (position, item)
-                for position, item in enumerate(struct.unpack_all(data))
+                for position, item in enumerate(shape.unpack_all(data))
                 if not item.sequence & 1
                 and (
                     before == after
-                    or before[(at := position * struct.size) : at + 4] == after[at : at + 4]
+                    or before[(at := position * shape.size) : at + 4] == after[at : at + 4]
                 )
             ]
             best = max(best, whole, key=len)
@@ -148,6 +150,19 @@ class State:
         return sorted(
             (call for _, call in calls if 0 < call.number <= latest), key=lambda call: call.number
         )
+
+    def latest_calls(self) -> Iterator[tuple[int, Any]]:
+        """Each thread's id and latest call, quickly, and with no promise that it is whole."""
+        thread, call = layout("thread"), layout("call")
+        for index in range(1, self.used("threads")):
+            head = self._read("threads", index * thread.size, thread.offsets["history"])
+            tid, calls = struct.unpack("<i4xQ", head)
+            place = len(head) + calls % CONSTANTS["HISTORY"] * call.size
+            if tid and calls:
+                yield (
+                    tid,
+                    call.unpack(self._read("threads", index * thread.size + place, call.size)),
+                )
 
     def words(self, block: int, size: int) -> bytes:
         return self._read("words", block * _WORD_BYTES, size)

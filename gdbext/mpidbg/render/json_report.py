@@ -140,6 +140,7 @@ def report_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[st
     head = {
         "format": FORMAT,
         "findings": [_finding(f, world) for world, job in enumerate(jobs) for f in job.findings],
+        "deadlocked": any(job.deadlocked for job in jobs),
         "notes": list(dict.fromkeys([*(note for job in jobs for note in job.notes), *notes])),
     }
     yield json.dumps(head, indent=1).removesuffix("\n}") + ',\n "ranks": ['

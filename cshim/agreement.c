@@ -1,0 +1,96 @@
+#include "agreement.h"
+
+#include "finding.h"
+
+struct share share_of(MPI_Datatype datatype, int64_t count) {
+  uint32_t index = datatype_find(datatype);
+  if (!index || count < 0)
+    return (struct share){.bytes = count ? -1 : 0};
+  return (struct share){datatype_at(index)->id,
+                        (int64_t)((uint64_t)count * datatype_at(index)->size), 0};
+}
+
+/* The block of one peer. If the call has two, as a root does, they must be of one size. */
+static void agree_on(struct call *call, const struct blocks *block, bool is_second) {
+  struct share share = share_of(block->datatype, block->count);
+  if (is_second && share.bytes != call->share.bytes && share.bytes >= 0 && call->share.bytes >= 0 &&
+      !is_inter(call)) {
+    struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_SHARES, call, SEND);
+    finding.offset = share.bytes;
+    finding.bytes = call->share.bytes;
+    if (level >= MPIDBG_LEVEL_CHECK)
+      finding_report(&finding);
+  }
+  if (!is_second)
+    call->share = share;
+}
+
+/* The sender of a block adds its weight to the balance, and its receiver takes it off. */
+static uint64_t weight(struct call *call, const struct blocks *blocks, int peer, int from, int to) {
+  bool varying = blocks->counts.item_bytes;
+  int64_t count = varying && blocks->counts.items ? number_at(blocks->counts, peer) : blocks->count;
+  struct share share =
+      share_of(blocks->datatypes && count ? blocks->datatypes[peer] : blocks->datatype, count);
+  call->share.bytes = share.bytes < 0 ? -1 : call->share.bytes;
+  return hash_mix(hash_mix((uint64_t)from << 32, to + 1), share.bytes);
+}
+
+enum { TO_ALL = -2 };
+
+/* Returns the weight of this rank's own block. */
+static uint64_t weigh_all(struct call *call, enum mpidbg_role role, const struct blocks *blocks,
+                          bool to_all) {
+  int me = comm_at(call->comm)->rank;
+  uint64_t own = 0;
+  for (int peer = 0; !is_inter(call) && peer < peer_count(call); peer++) {
+    uint64_t one = role == SEND ? weight(call, blocks, peer, me, peer)
+                                : weight(call, blocks, peer, peer, to_all ? TO_ALL : me);
+    call->share.balance += role == SEND ? one : -one;
+    own = peer == me ? one : own;
+  }
+  return own;
+}
+
+static bool has_own_counts(const struct blocks *blocks) { return blocks->counts.item_bytes; }
+
+void agree_with_root(struct call *call, enum mpidbg_role role, const struct blocks *all,
+                     const struct blocks *mine) {
+  bool is_given = has_share(call) && !in_place(mine->address);
+  if (!has_own_counts(all)) {
+    if (is_root(call))
+      agree_on(call, all, false);
+    if (is_given)
+      agree_on(call, mine, is_root(call));
+    return;
+  }
+  int me = comm_at(call->comm)->rank;
+  int root = call->record->arguments.root;
+  uint64_t own = is_root(call) ? weigh_all(call, role, all, false) : 0;
+  if (is_given)
+    own = role == RECV ? weight(call, mine, 0, me, root) : weight(call, mine, 0, root, me);
+  call->share.balance += role == RECV ? own : -own;
+}
+
+void agree_on_allgather(struct call *call, const struct blocks *mine, const struct blocks *all) {
+  if (has_own_counts(all)) {
+    uint64_t own = weigh_all(call, RECV, all, true);
+    if (!in_place(mine->address))
+      own = weight(call, mine, 0, comm_at(call->comm)->rank, TO_ALL);
+    call->share.balance += own * peer_count(call);
+    return;
+  }
+  agree_on(call, all, false);
+  if (!in_place(mine->address))
+    agree_on(call, mine, true);
+}
+
+void agree_on_alltoall(struct call *call, const struct blocks *out, const struct blocks *in) {
+  if (has_own_counts(in)) {
+    weigh_all(call, SEND, in_place(out->address) ? in : out, false);
+    weigh_all(call, RECV, in, false);
+    return;
+  }
+  agree_on(call, in, false);
+  if (!in_place(out->address))
+    agree_on(call, out, true);
+}

@@ -1,0 +1,17 @@
+/* Tallies a window's access and exposure epochs, and its locks. Without the lock. */
+#ifndef MPIDBG_EPOCHS_H
+#define MPIDBG_EPOCHS_H
+
+#include "binding.h"
+#include "call.h"
+
+/* Before MPI_Win_post (MPIDBG_TALLY_EXPOSED) or MPI_Win_start (MPIDBG_TALLY_ACCESSED). */
+void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group group);
+void epoch_complete(const struct call *call);
+
+enum lock_state { UNLOCKED, LOCKED_SHARED, LOCKED_EXCLUSIVE };
+
+/* Before a lock and after an unlock. MPI_ANY_SOURCE stands for all targets. */
+void epoch_lock(const struct call *call, int target, enum lock_state state);
+
+#endif

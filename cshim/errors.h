@@ -1,0 +1,25 @@
+/* MPI's errors. Without the lock, unless it says otherwise.
+ *
+ * MPI_ERRORS_ARE_FATAL ends the job from within the call, so a handler of ours stands in for it,
+ * takes a note, and hands over. The program still sees MPI_ERRORS_ARE_FATAL, and any other handler
+ * is left in place.
+ */
+#ifndef MPIDBG_ERRORS_H
+#define MPIDBG_ERRORS_H
+
+#include "binding.h"
+#include "call.h"
+
+void errors_init(void);
+void errors_adopt_window(MPI_Win window);
+void errors_deinit(void);
+
+/* After a call that communicates has returned an error. `status` is NULL unless it receives. */
+void errors_returned(const struct call *call, int code, const MPI_Status *status);
+
+/* The next three want the lock held. */
+void errors_note_abort(const struct call *call, int code);
+bool error_is_truncation(int code);
+void errors_note_truncation(struct mpidbg_operation receive, const MPI_Status *status);
+
+#endif

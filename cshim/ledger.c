@@ -1,0 +1,235 @@
+#include "ledger.h"
+
+#include "comm.h"
+#include "datatype.h"
+#include "request.h"
+#include "status.h"
+
+/* As the table fills, new tallies first lose their tags and sizes, and then their communicators. */
+enum { CAPACITY = 1 << 18, EXACT_UNTIL = 1 << 13, SEPARATE_UNTIL = 3 << 12 };
+
+struct tally_private {
+  uint32_t link;
+  uint32_t channel; /* the first tally of its communicator, peer and tag, which has the next two */
+  uint64_t messages;
+  uint64_t last_posted;
+};
+
+static struct pool pool;
+static struct map by_key;
+
+static struct mpidbg_tally *tally_at(uint32_t index) {
+  return (struct mpidbg_tally *)pool.records + index;
+}
+
+static struct tally_private *tally_private(uint32_t index) {
+  return (struct tally_private *)pool.privates + index;
+}
+
+void ledger_init(void) {
+  pool_init(&pool, MPIDBG_TABLE_TALLIES, sizeof(struct mpidbg_tally), sizeof(struct tally_private),
+            CAPACITY);
+}
+
+bool ledger_is_crowded(void) { return pool.table->used > SEPARATE_UNTIL; }
+
+/* What tells one tally from another. */
+struct key {
+  uint64_t comm;
+  int64_t bytes;
+  int32_t peer, tag;
+  uint32_t site, signature;
+  uint16_t call;
+  uint8_t kind, flags;
+};
+
+static inline uint64_t channel_hash(const struct key *key) {
+  uint64_t envelope = (uint64_t)(uint32_t)key->peer << 32 | (uint32_t)key->tag;
+  return hash_mix(key->comm * 0xff51afd7ed558ccdU + (key->kind << 8 | key->flags), envelope);
+}
+
+static inline uint64_t key_hash(const struct key *key) {
+  uint64_t origin = (uint64_t)key->site << 42 ^ (uint64_t)key->call << 28 ^ key->signature;
+  return hash_mix(channel_hash(key) + key->bytes, origin) | 1;
+}
+
+static uint32_t add(const struct key *key, uint32_t comm) {
+  uint32_t index = pool_extend(&pool, 1);
+  uint64_t channel = channel_hash(key) & ~UINT64_C(1);
+  uint32_t first = map_get(&by_key, channel);
+  if (!index || !map_put(&by_key, key_hash(key), index) ||
+      (!first && !map_put(&by_key, channel, index))) {
+    note_gap(MPIDBG_GAP_TALLIES);
+    return 0;
+  }
+  tally_private(index)->channel = first ? first : index;
+  struct mpidbg_tally *tally = tally_at(index);
+  record_begin(&tally->sequence);
+  *tally = (struct mpidbg_tally){
+      .sequence = tally->sequence,
+      .kind = key->kind,
+      .flags = key->flags,
+      .call = key->call,
+      .site = key->site,
+      .signature = key->signature,
+      .identity = key->comm,
+      .comm = key->comm ? comm_at(comm)->id : 0,
+      .comm_size = comm_at(comm)->size + comm_at(comm)->remote_size,
+      .peer = key->peer,
+      .tag = key->tag,
+      .least_bytes = INT64_MAX,
+  };
+  record_end(&tally->sequence);
+  return index;
+}
+
+static __attribute__((noinline)) uint32_t find_slowly(struct key key, uint32_t comm) {
+  if (pool.table->used > EXACT_UNTIL) {
+    bool is_message = key.kind == MPIDBG_TALLY_SEND || key.kind == MPIDBG_TALLY_RECV;
+    key.flags |= is_message ? MPIDBG_TALLY_ANY_TAG : 0;
+    key.tag = is_message ? 0 : key.tag;
+    key.bytes = -1;
+  }
+  uint32_t index = map_get(&by_key, key_hash(&key));
+  return index ? index : add(&key, comm);
+}
+
+static inline uint32_t find(struct key key, uint32_t comm) {
+  key.comm = comm_at(comm)->identity;
+  if (UNLIKELY(comm_private(comm)->shares_tallies)) {
+    key.comm = 0;
+    key.flags |= MPIDBG_TALLY_ANY_COMM;
+  }
+  uint32_t index = map_get(&by_key, key_hash(&key));
+  return LIKELY(index) ? index : find_slowly(key, comm);
+}
+
+static inline void count(struct mpidbg_tally *tally, uint64_t ordinal, int64_t bytes) {
+  tally->first = tally->count ? tally->first : ordinal;
+  tally->last = ordinal;
+  tally->ordinal_sum += ordinal;
+  tally->least_bytes = MIN(tally->least_bytes, bytes);
+  tally->most_bytes = MAX(tally->most_bytes, bytes);
+  tally->last_bytes = bytes;
+  tally->count++;
+}
+
+/* A message of no bytes matches any datatype. */
+static uint32_t signature_of(uint32_t datatype, int64_t bytes) {
+  return bytes > 0 && datatype ? datatype_at(id_index(datatype))->signature : 0;
+}
+
+static uint32_t known_comm(const struct mpidbg_arguments *arguments) {
+  uint32_t comm = id_index(arguments->comm);
+  return comm && comm_at(comm)->identity ? comm : 0;
+}
+
+static inline uint32_t count_message(struct key key, uint32_t comm, int local_peer, int64_t bytes) {
+  key.peer = comm ? comm_world_rank(comm, local_peer) : -1;
+  uint32_t index = key.peer >= 0 ? find(key, comm) : 0;
+  if (index) {
+    count(tally_at(index), ++tally_private(tally_private(index)->channel)->messages, bytes);
+    /* Threads may reach MPI in another order than they passed through here. */
+    if (UNLIKELY(header->tables[MPIDBG_TABLE_THREADS].used > 2))
+      tally_at(index)->flags |= MPIDBG_TALLY_UNORDERED;
+  }
+  return index;
+}
+
+void ledger_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
+  const struct mpidbg_operand *data = &arguments->send;
+  struct key key = {.kind = MPIDBG_TALLY_SEND, .tag = data->tag, .site = site, .call = call};
+  key.signature = signature_of(data->datatype, data->bytes);
+  arguments->tally = count_message(key, known_comm(arguments), data->peer, data->bytes);
+  arguments->ordinal = arguments->tally ? tally_at(arguments->tally)->last : 0;
+}
+
+void ledger_take_back_send(const struct mpidbg_arguments *arguments) {
+  if (!arguments->tally)
+    return;
+  tally_at(arguments->tally)->count--;
+  tally_at(arguments->tally)->flags |= MPIDBG_TALLY_UNORDERED;
+  tally_private(tally_private(arguments->tally)->channel)->messages--;
+}
+
+void ledger_receive(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call,
+                    uint64_t posted, const MPI_Status *status, bool whole) {
+  if (!(arguments->recv.has & MPIDBG_HAS_TAG) || arguments->recv.peer == MPI_PROC_NULL ||
+      status_is_cancelled(status))
+    return;
+  int64_t bytes = status_bytes(status);
+  struct key key = {.kind = MPIDBG_TALLY_RECV, .tag = status->MPI_TAG, .site = site, .call = call};
+  key.signature = whole ? signature_of(arguments->recv.datatype, bytes) : 0;
+  uint32_t index = count_message(key, known_comm(arguments), status->MPI_SOURCE, bytes);
+  if (!index)
+    return;
+  /* A blocking receive comes after every request so far, and before the next. */
+  uint64_t place = posted ? 2 * posted : 2 * requests_posted() + 1;
+  struct tally_private *channel = tally_private(tally_private(index)->channel);
+  if (place < channel->last_posted || comm_private(known_comm(arguments))->probed)
+    tally_at(index)->flags |= MPIDBG_TALLY_UNORDERED;
+  channel->last_posted = MAX(channel->last_posted, place);
+}
+
+void ledger_received(const struct call *call, const MPI_Status *status) {
+  const struct mpidbg_call *record = call->record;
+  state_lock();
+  ledger_receive(&record->arguments, record->site, record->call, 0, status, true);
+  state_unlock();
+}
+
+void ledger_collective(struct call *call) {
+  struct mpidbg_arguments *arguments = &call->record->arguments;
+  uint32_t comm = known_comm(arguments);
+  if (!comm)
+    return;
+  bool is_inter = comm_at(comm)->kind == MPIDBG_COMM_INTER;
+  struct share share = is_inter ? (struct share){0} : call->share;
+  struct key key = {
+      .kind = MPIDBG_TALLY_COLLECTIVE,
+      .bytes = share.bytes,
+      .peer = arguments->has_root && !is_inter ? arguments->root : -1,
+      .tag = is_inter ? 0 : (int32_t)arguments->op,
+      .site = call->record->site,
+      .signature = signature_of(share.datatype, share.bytes),
+      .call = call->record->call,
+  };
+  arguments->ordinal = ++comm_at(comm)->collectives;
+  if (!(arguments->tally = find(key, comm)))
+    return;
+  struct mpidbg_tally *tally = tally_at(arguments->tally);
+  tally->flags |= share.bytes < 0 ? MPIDBG_TALLY_UNSIZED : 0;
+  tally->size_sum += hash_mix(arguments->ordinal << 32, share.bytes);
+  tally->balance += share.balance * (2 * arguments->ordinal + 1);
+  count(tally, arguments->ordinal, share.bytes);
+}
+
+void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind) {
+  uint32_t index = comm && comm_at(comm)->identity ? find((struct key){.kind = kind}, comm) : 0;
+  if (index)
+    tally_at(index)->count++;
+}
+
+struct mpidbg_tally *ledger_window_tally(const struct call *call, enum mpidbg_tally_kind kind,
+                                         int world_rank) {
+  uint32_t window = known_comm(&call->record->arguments);
+  bool separate = window && !comm_private(window)->shares_tallies && world_rank >= 0;
+  uint32_t index = separate ? find((struct key){.kind = kind, .peer = world_rank}, window) : 0;
+  if (!index) {
+    ledger_doubt(window, MPIDBG_TALLY_DOUBTED_MESSAGES);
+    return NULL;
+  }
+  tally_at(index)->site = call->record->site;
+  return tally_at(index);
+}
+
+void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
+                        enum mpidbg_tally_kind doubt) {
+  bool is_mpis = (int64_t)call->pc >= mpi.code.low && (int64_t)call->pc < mpi.code.high;
+  /* Another tool passes the program's call on under its other name. */
+  if (self.locked || is_mpis || (self.call && self.call->record->call == id))
+    return;
+  state_lock();
+  ledger_doubt(comm_find(comm_key), doubt);
+  state_unlock();
+}

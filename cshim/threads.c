@@ -1,0 +1,91 @@
+/* Sees threads being made, to tell MPI's own from the program's. */
+#include "job.h"
+#include "watch.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct start {
+  void *(*routine)(void *);
+  void *argument;
+  bool is_mpis;
+  uint64_t hidden_signals;
+  atomic_bool begun;
+};
+
+static void note_mpi_thread(void) {
+  static atomic_uint count;
+  unsigned slot = atomic_fetch_add(&count, 1);
+  if (slot < MPIDBG_MPI_THREADS)
+    header->mpi_threads[slot] = (int32_t)syscall(SYS_gettid);
+}
+
+static void *begin_thread(void *context) {
+  struct start *start = context;
+  void *(*routine)(void *) = start->routine;
+  void *argument = start->argument;
+  self.hidden_signals = start->hidden_signals;
+  self.is_mpis = start->is_mpis;
+  if (self.is_mpis && recording)
+    note_mpi_thread();
+  /* Keeps the thread's variables off the pages of its local storage, just above. */
+  volatile char *distance = __builtin_alloca(watchers_adopt_new_thread() + 1);
+  *distance = 0;
+  atomic_store(&start->begun, true);
+  void *result = routine(argument);
+  *distance = 0; /* or this would be a tail call */
+  return result;
+}
+
+/* Changes a shallow copy, which is never destroyed. False for a small stack that the program owns.
+ */
+static bool make_room_for_us(pthread_attr_t *attributes) {
+  enum { OURS = 1 << 16, AMPLE = 1 << 18 };
+  void *low = NULL;
+  size_t bytes = 0;
+  pthread_attr_getstack(attributes, &low, &bytes);
+  if (!bytes || bytes >= AMPLE)
+    return true;
+  return (uintptr_t)low + bytes == 0 && pthread_attr_setstacksize(attributes, bytes + OURS) == 0;
+}
+
+/* Launchers and wrappers have threads too, and are left alone. */
+static bool looks_like_a_rank(void) {
+  bool is_one = dlsym(RTLD_NEXT, "PMPI_Init") ||
+                (job_launcher_rank() >= 0 && dlsym(RTLD_DEFAULT, "Py_GetVersion"));
+  dlerror();
+  return is_one;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument) {
+  enum { SPINS = 1000 };
+  static __typeof__(&pthread_create) next;
+  if (!next)
+    next = dlsym(RTLD_NEXT, "pthread_create");
+  /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
+  if (!watchers_are_wanted() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
+    watchers_prepare();
+  /* A callback's thread is the program's, and only MPI_Init is sure to run none. */
+  bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
+  struct start start = {routine, argument, self.is_mpis || in_init, self.hidden_signals, false};
+  if (!start.is_mpis && !watchers_are_wanted())
+    return next(thread, attributes, routine, argument);
+  pthread_attr_t roomier;
+  if (attributes) {
+    roomier = *attributes;
+    if (!make_room_for_us(&roomier))
+      return next(thread, attributes, routine, argument);
+    attributes = &roomier;
+  }
+  bool paused = watchers_are_wanted() && watch_pause();
+  int error = next(thread, attributes, begin_thread, &start);
+  for (int spins = 0; !error && !atomic_load(&start.begun); spins++)
+    spins < SPINS ? sched_yield() : usleep(100);
+  if (paused)
+    watch_resume();
+  return error;
+}

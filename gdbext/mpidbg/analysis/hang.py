@@ -1,0 +1,314 @@
+"""Says why a job is stuck: the ranks at the root of it, and those that only wait for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from ..calls import kind_of
+from ..model import Finding, Location, Rank, Site, WaitGroup
+from ..phrases import short_site
+from ..rankset import fold, name_ranks
+from .endings import departure
+from .traffic import Channel, Route, Traffic, name_of, pattern_of
+from .waits import Wait, WaitGraph, has_left
+
+_MOST_GROUPS = 6
+_MOST_DRAWN = 24
+_STANDARD_SENDS = "MPI_Send", "MPI_Isend", "MPI_Send_init"
+
+
+def _verb(ranks: Sequence[int], verb: str) -> str:
+    return f"{name_ranks(ranks)} {verb}{'s' * (len(set(ranks)) == 1)}"
+
+
+def _grouped(waits: Iterable[Wait]) -> list[list[Wait]]:
+    """By line, so that each group needs one explanation."""
+    groups: dict[object, list[Wait]] = {}
+    for wait in waits:
+        groups.setdefault((wait.kind, wait.call.site.place, wait.operation.site.place), []).append(
+            wait
+        )
+    return list(groups.values())
+
+
+def is_polling(rank: Rank) -> bool:
+    thread = rank.lead_thread
+    latest = thread.history[-1] if thread and thread.history else None
+    return latest is not None and kind_of(latest.name) == "poll" and latest.state != "returned"
+
+
+class Hang:
+    def __init__(self, waiting: WaitGraph, traffic: Traffic, consistent: bool) -> None:
+        self._waiting, self._traffic = waiting, traffic
+        graph = waiting.graph
+        self.stuck = graph.stuck(waiting.unproven()) if consistent else set()
+        self._roots = graph.roots(self.stuck)
+        self._waits = [w for w in waiting.waits if w.node in self.stuck and w.rank in self.stuck]
+
+    @property
+    def is_deadlocked(self) -> bool:
+        """Some rank waits for ever, and no rank does anything else."""
+        ranks = self._waiting.ranks.values()
+        busy = any(r.alive and not r.crashed and not any(t.call for t in r.threads) for r in ranks)
+        is_held_up = any(self._waiting.ranks[wait.rank].alive for wait in self._waits) or any(
+            rank.crashed for rank in ranks
+        )
+        return is_held_up and not busy and self.stuck.issuperset(range(self._waiting.size))
+
+    @cached_property
+    def _unwanted(self) -> list[tuple[Route, Channel, int]]:
+        return list(self._traffic.unwanted())
+
+    def _near_miss(self, wait: Wait) -> tuple[str, Site] | None:
+        """A message that nobody wants, and that differs from the awaited one in one respect."""
+        pattern = pattern_of(wait.operation.arguments)
+        if wait.kind != "recv" or not pattern:
+            return None
+        identity, source, tag = pattern
+        for route, channel, _ in self._unwanted:
+            tally = channel.sender_of(channel.received + 1)
+            comm = tally.comm.name if tally.comm else "another communicator"
+            differences = {
+                f"which sent it tag {route.tag}"
+                if source is not None
+                else f"and rank {route.source} sent it tag {route.tag}": tag
+                not in (None, route.tag),
+                f"which sent it on {comm}"
+                if source is not None
+                else f"and rank {route.source} sent it on {comm}": identity != route.identity,
+                f"but it was rank {route.source} that sent it": source not in (None, route.source),
+                f"which sent it to rank {route.target}": wait.rank != route.target,
+            }
+            texts = [text for text, differs in differences.items() if differs]
+            if len(texts) == 1 and (source is not None or wait.rank == route.target):
+                return f"{texts[0]} at {short_site(tally.site)}", tally.site
+        return None
+
+    def _awaited(self, waits: Iterable[Wait]) -> set[int]:
+        return self._waiting.graph.leaves((wait.node for wait in waits), self._waiting.size)
+
+    def _sentence(self, wait: Wait) -> str:
+        arguments = wait.operation.arguments
+        comm = arguments.comm.name if arguments.comm else ""
+        on_comm = f" on {comm}" * (comm != "MPI_COMM_WORLD")
+        if wait.kind == "recv" and arguments.recv:
+            tag = "any tag" if arguments.recv.tag == "any" else f"tag {arguments.recv.tag}"
+            peer = "any rank" if arguments.recv.peer == "any" else f"rank {arguments.recv.peer}"
+            return f"rank {wait.rank} waits for {tag} from {peer}{on_comm}"
+        if wait.kind == "send" and arguments.send:
+            what = f"{arguments.send.bytes} bytes with tag {arguments.send.tag}{on_comm}"
+            return f"rank {wait.rank} waits for rank {arguments.send.peer} to receive {what}"
+        others = self._awaited([wait]) - {wait.rank}
+        whom = name_ranks(others) if others else "the others"
+        return f"rank {wait.rank} waits in {name_of(wait.operation)}{on_comm} for {whom}"
+
+    def _explain(self, groups: list[list[Wait]]) -> tuple[list[Location], bool]:
+        """Also says whether any of them has a near miss."""
+        locations, missed = [], False
+        misses = {id(group): self._near_miss(group[0]) for group in groups[: 4 * _MOST_GROUPS]}
+        for group in sorted(groups, key=lambda group: not misses.get(id(group)))[:_MOST_GROUPS]:
+            first, miss = group[0], misses.get(id(group))
+            others = {wait.rank for wait in group} - {first.rank}
+            detail = self._sentence(first) + (f", {miss[0]}" if miss else "")
+            detail += f"; likewise {name_ranks(others)}" * bool(others)
+            if first.operation is not first.call:
+                locations.append(Location("posted", first.operation.site, detail))
+                detail = f"in {first.call.name}"
+            locations.append(Location("waits", first.call.site, detail))
+            if miss:
+                locations.append(Location("sent", miss[1]))
+                missed = True
+        return locations, missed
+
+    def _bystanders(self, waits: Iterable[Wait]) -> list[Location]:
+        by_line = fold((wait.rank, (wait.call.site.place, wait.call.name)) for wait in waits)
+        sites = {
+            (wait.call.site.place, wait.call.name): wait.call.site for wait in self._waiting.waits
+        }
+        groups = sorted(by_line.items(), key=lambda pair: -len(pair[1]))
+        return [
+            Location("held up", sites[key], f"{name_ranks(ranks)}, in {key[1]}")
+            for key, ranks in groups[:_MOST_GROUPS]
+        ]
+
+    def _cycle_finding(self, waits: list[Wait]) -> Finding:
+        ranks = sorted({wait.rank for wait in waits})
+        locations, missed = self._explain(_grouped(waits))
+        sends = [
+            w
+            for w in waits
+            if w.kind == "send" and name_of(w.operation).removesuffix("_c") in _STANDARD_SENDS
+        ]
+        who = (
+            f"{name_ranks(ranks)} wait for each other"
+            if len(ranks) > 1
+            else f"rank {ranks[0]} waits for itself"
+        )
+        if sends and not missed and self._waiting.ranks[ranks[0]].sync_sends:
+            locations, _ = self._explain(
+                _grouped([*sends, *(w for w in waits if w.kind != "send")])
+            )
+            advice = (
+                "It runs only while MPI buffers the message, which a larger one ends."
+                " Receive first, or use MPI_Sendrecv or MPI_Isend."
+            )
+            return Finding(
+                "unsafe-send", "error", f"without buffering, {who}", ranks, locations, advice
+            )
+        advice = "A send this large waits for its receive. Receive first, or use MPI_Sendrecv."
+        return Finding(
+            "deadlock",
+            "error",
+            f"deadlock: {who}",
+            ranks,
+            locations,
+            advice * (bool(sends) and not missed),
+        )
+
+    def _departure_findings(self, gone: list[Rank], waits: list[Wait]) -> Iterator[Finding]:
+        """`waits` are those that need one of the ranks that are gone."""
+        locations, missed = self._explain(_grouped(waits))
+        waiting = sorted({wait.rank for wait in waits})
+        if missed and not any(rank.observed("raised") for rank in gone):
+            yield Finding(
+                "deadlock",
+                "error",
+                f"deadlock: {_verb(waiting, 'wait')} for a message that was sent differently",
+                waiting,
+                locations,
+            )
+            return
+        departures = {rank.rank: departure(rank) for rank in gone}
+        for (how, _), ranks in fold(
+            (n, (how, where.site.place)) for n, (how, where) in departures.items()
+        ).items():
+            message = f"{name_ranks(ranks)} {how} while {_verb(waiting, 'wait')} for {'it' if len(ranks) == 1 else 'them'}"
+            advice = "A rank that has to give up should call MPI_Abort."
+            if "Python" in how:
+                advice = "`python -m mpi4py` ends all ranks when one of them raises."
+            yield Finding(
+                "early-exit", "error", message, ranks, [departures[ranks[0]][1], *locations], advice
+            )
+
+    def findings(self, explained: Sequence[Finding]) -> list[Finding]:
+        """Ranks that merely wait are folded under the cause, which may be one of `explained`."""
+        ranks = self._waiting.ranks
+        waits = [wait for wait in self._waits if ranks[wait.rank].alive or ranks[wait.rank].died]
+        if explained and waits:
+            rest = [wait for wait in waits if wait.kind != "collective"]
+            explained[0].locations += self._bystanders(rest)
+            explained[0].message += ", and the job hangs" * self.is_deadlocked
+            return []
+        # A rank that was killed is the launcher's doing, or a crash.
+        gone = [r for n, r in ranks.items() if n in self._roots and has_left(r) and not r.died]
+        living = [wait for wait in waits if ranks[wait.rank].alive]
+        in_cycle = [wait for wait in living if wait.node in self._roots]
+        direct = self._waiting.graph.needing({rank.rank for rank in gone}, self._waiting.size)
+        for_gone = [wait for wait in waits if wait.node in direct and wait.node not in self._roots]
+        found = [self._cycle_finding(in_cycle)] if in_cycle else []
+        if for_gone:
+            awaited = self._awaited(for_gone)
+            found += self._departure_findings(
+                [rank for rank in gone if rank.rank in awaited], for_gone
+            )
+        if found:
+            leading = {wait.rank for wait in (*in_cycle, *for_gone)}
+            found[0].locations += self._bystanders(w for w in living if w.rank not in leading)
+        return found
+
+    def stall(self, seconds: float) -> Finding | None:
+        """What is known of a job that does not move, where that falls short of a proof."""
+        ranks, graph = self._waiting.ranks, self._waiting.graph
+        living = [rank for rank in ranks.values() if rank.alive]
+        waits = [w for w in self._waiting.waits if ranks[w.rank].alive and w.rank not in self.stuck]
+        waiting = {wait.rank for wait in waits} | self.stuck
+        awaited = self._awaited(waits) - waiting
+        busy = [rank for rank in living if rank.rank not in waiting]
+        busy = [rank for rank in busy if rank.rank in awaited] or busy
+        locations = []
+        for (role, _, what), numbers in list(fold((r.rank, _doing(r)) for r in busy).items())[
+            :_MOST_GROUPS
+        ]:
+            detail = f"{name_ranks(numbers)}: {what}"
+            locations.append(Location(role, _whereabouts(ranks[numbers[0]]), detail))
+        locations += self._explain(_grouped(waits))[0]
+        suspects = waiting - self.stuck
+        cycle = sorted(
+            graph.roots(
+                {*suspects, *range(self._waiting.size, len(graph.needs))} - {self._waiting.free}
+            )
+            & suspects
+        )
+        advice = "No deadlock is proven, so the job runs on."
+        if cycle and not awaited:
+            advice = f"Suspected cycle among {name_ranks(cycle)}, unproven: a thread or a transfer may still move."
+        message = f"no progress for {seconds:.0f} s" if seconds >= 1 else "some ranks are waiting"
+        numbers = [rank.rank for rank in busy] or sorted(waiting)
+        return Finding("stall", "note", message, numbers, locations, advice) if locations else None
+
+    def picture(self) -> list[WaitGroup]:
+        """The graph with like ranks folded, those at the root first."""
+        ranks = self._waiting.ranks
+        waits: dict[int, list[Wait]] = {}
+        for wait in self._waiting.waits:
+            waits.setdefault(wait.rank, []).append(wait)
+        if not waits:
+            return []
+        keys = ((n, (n not in self._roots, _doing(rank))) for n, rank in ranks.items())
+        groups = sorted(fold(keys).items(), key=lambda pair: (pair[0][0], -len(pair[1])))
+        if len(ranks) <= _MOST_DRAWN // 3:
+            groups = [(key, [number]) for key, numbers in groups for number in numbers]
+        shown, rest = (
+            groups[:_MOST_DRAWN],
+            [n for _, numbers in groups[_MOST_DRAWN:] for n in numbers],
+        )
+        place = {number: i for i, (_, numbers) in enumerate(shown) for number in numbers}
+        place.update(dict.fromkeys(rest, len(shown)))
+        pictured = [
+            WaitGroup(
+                numbers,
+                doing[2],
+                _whereabouts(ranks[numbers[0]]),
+                not bystander,
+                self._targets(numbers, waits, place),
+            )
+            for (bystander, doing), numbers in shown
+        ]
+        if rest:
+            pictured.append(
+                WaitGroup(rest, "elsewhere", Site(), False, self._targets(rest, waits, place))
+            )
+        return pictured
+
+    def _targets(
+        self, numbers: list[int], waits: dict[int, list[Wait]], place: dict[int, int]
+    ) -> list[int]:
+        awaited = self._awaited(wait for number in numbers for wait in waits.get(number, ()))
+        if len(numbers) == 1 and len(awaited) > 1:
+            awaited.discard(numbers[0])
+        return sorted({place[number] for number in awaited if number in place})
+
+
+def _whereabouts(rank: Rank) -> Site:
+    thread = rank.lead_thread
+    if has_left(rank) and not rank.died:
+        return departure(rank)[1].site
+    return (
+        rank.stack
+        if rank.stack.stack or not thread or not thread.history
+        else thread.history[-1].site
+    )
+
+
+def _doing(rank: Rank) -> tuple[str, object, str]:
+    """Its role in a finding, its place, and a few words."""
+    thread, place = rank.lead_thread, _whereabouts(rank).place
+    latest = thread.history[-1] if thread and thread.history else None
+    if has_left(rank) and not rank.died:
+        return "left", place, departure(rank)[0]
+    if latest and is_polling(rank):
+        return "polls", place, f"polling {latest.name}"
+    if thread and thread.call:
+        return "in MPI", place, f"in {thread.call.name}"
+    return "outside", place, "outside MPI" + ("" if rank.stack.stack else ", since this call")

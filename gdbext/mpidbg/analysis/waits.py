@@ -1,0 +1,181 @@
+"""Builds the wait-for graph. Node n is rank n, and moves if that rank may still communicate."""
+
+from __future__ import annotations
+
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..calls import kind_of
+from ..model import Arguments, Call, Comm, Rank, Request, Thread
+from ..model.mpi import USER_OP
+from .collectives import Collectives
+from .graph import Graph
+from .traffic import Operation, Traffic, name_of, pattern_of
+from .windows import Windows
+
+# How long nothing must have changed before a wait that might end by itself counts as stuck.
+QUIET_SECONDS = 0.25
+_SLOWEST_BYTES_PER_SECOND = 20e6
+
+_SYNCHRONOUS = re.compile(r"MPI_I?[sS]send")
+_BARRIER = re.compile(r"MPI_I?[bB]arrier")
+_ALLREDUCE = re.compile(r"MPI_I?[aA]llreduce")
+_BUFFERED = re.compile(r"MPI_I?[bB]send")
+
+
+class Wait(NamedTuple):
+    """An operation that cannot complete until some other rank acts."""
+
+    rank: int
+    call: Call  # that the thread is blocked in
+    operation: Operation  # the same, or one of its requests
+    kind: str  # "recv", "send", "collective" or "window"
+    node: int
+    patience: float  # the quiet that proves it; 0 where the tallies alone do
+
+
+def has_left(rank: Rank) -> bool:
+    """It will never communicate again."""
+    finalizing = any(t.call and t.call.name == "MPI_Finalize" for t in rank.threads)
+    return finalizing or rank.phase == "finalized" or rank.exited or rank.crashed or not rank.alive
+
+
+class WaitGraph:
+    def __init__(self, ranks: Sequence[Rank], traffic: Traffic, collectives: Collectives) -> None:
+        self.size = max((max(rank.world_size, rank.rank + 1) for rank in ranks), default=0)
+        self.graph = Graph(self.size)
+        self.ranks = {rank.rank: rank for rank in ranks}
+        self.waits: list[Wait] = []
+        self._traffic, self._collectives = traffic, collectives
+        self._windows = Windows(ranks)
+        self.free = self.graph.add((), needs_all=True)
+        self._anyone: dict[tuple[int, int], int] = {}
+        self._latecomers: dict[int, tuple[list[int], list[int]]] = {}
+        for number in range(self.size):
+            self.graph.define(number, self._needs_of_rank(self.ranks.get(number)))
+
+    def _needs_of_rank(self, rank: Rank | None) -> list[int]:
+        if rank is None or rank.phase in ("unrecorded", "starting"):
+            return [self.free]
+        # A rank that was killed shows where it stood, which explains an exit of another.
+        needs = [self._need_of_thread(rank, t, t.call) for t in rank.threads if t.call]
+        if has_left(rank) and (rank.alive or rank.exited or not needs):
+            return []
+        has_other_threads = rank.thread_multiple and rank.free_threads
+        return needs + [self.free] * (not needs or has_other_threads)
+
+    def _need_of_thread(self, rank: Rank, thread: Thread, call: Call) -> int:
+        kind = kind_of(call.name)
+        if kind not in ("wait_all", "wait_any", "poll") or not call.request_count:
+            is_blocking = not re.search(r"^MPI_(I[a-z]|File_i)|_init(_c)?$", call.name)
+            blocks = is_blocking or call.name == "MPI_Intercomm_create"
+            return self._need_of(rank, call, call) if blocks and kind != "poll" else self.free
+        awaited = [r for r in rank.requests if r.awaited_by == thread.tid and r.state != "inactive"]
+        needs = [self._need_of(rank, call, request) for request in awaited]
+        if kind == "poll" or not needs or (kind == "wait_any" and call.arguments.unknown_requests):
+            return self.free
+        return self.graph.add(needs, needs_all=kind == "wait_all")
+
+    def _need_of(self, rank: Rank, call: Call, operation: Operation) -> int:
+        if isinstance(operation, Request) and (operation.state != "active" or operation.cancelled):
+            return self.free
+        found = [
+            Wait(rank.rank, call, operation, kind, self.graph.add(needs), patience)
+            for kind, needs, patience in self._obstacles(rank, operation)
+        ]
+        self.waits += found
+        if len(found) == 1:
+            return found[0].node
+        return self.graph.add([wait.node for wait in found], needs_all=True) if found else self.free
+
+    def _obstacles(
+        self, rank: Rank, operation: Operation
+    ) -> Iterator[tuple[str, list[int], float]]:
+        name, arguments = name_of(operation), operation.arguments
+        kind, comm = kind_of(name), arguments.comm
+        if comm is None or not comm.identity:
+            return
+        if kind == "collective":
+            yield from self._of_collective(
+                name, comm, arguments, getattr(operation, "persistent", False)
+            )
+        if self._traffic.is_doubted(comm.identity):
+            return
+        pattern = pattern_of(arguments)
+        if pattern and kind in ("recv", "sendrecv", "probe"):
+            inbox = self._traffic.inbox(rank.rank)
+            if not (
+                inbox.may_hold(pattern) if kind == "probe" else inbox.may_have_served(operation)
+            ):
+                source = pattern[1]
+                yield (
+                    "recv",
+                    self._ranks([source]) if source is not None else [self._any_of(comm)],
+                    0,
+                )
+        route = self._traffic.route_of_send(rank.rank, arguments)
+        may_block = kind in ("send", "sendrecv") and not _BUFFERED.match(name)
+        if route and may_block and not self._traffic.may_be_matched(route, arguments.ordinal):
+            # MPI may yet deliver a standard send without a receive.
+            yield (
+                "send",
+                self._ranks([route.target]),
+                0 if _SYNCHRONOUS.match(name) else QUIET_SECONDS,
+            )
+        for ranks in self._windows.obstacles(rank, kind, comm, arguments):
+            yield "window", self._ranks(ranks), QUIET_SECONDS
+
+    def _ranks(self, numbers: Sequence[int]) -> list[int]:
+        return [number if 0 <= number < self.size else self.free for number in numbers]
+
+    def _any_of(self, comm: Comm) -> int:
+        """One node for all the wildcards of a communicator, or the graph would be quadratic."""
+        senders = comm.remote_members or comm.members
+        key = comm.identity, senders[0].start if senders else 0
+        if key not in self._anyone:
+            self._anyone[key] = self.graph.add(self._ranks([r for run in senders for r in run]))
+        return self._anyone[key]
+
+    def _late_nodes(self, comm: Comm) -> tuple[list[int], list[int]]:
+        """The members' counts of collectives, and for each a node for those who have no more."""
+        if comm.identity not in self._latecomers:
+            group = self._collectives.groups[comm.identity]
+            by_count: dict[int, list[int]] = {}
+            for member in (*comm.world_ranks(), *comm.world_ranks(remote=True)):
+                unknown = member not in group.started and member in self._collectives.sharing
+                node = self.free if unknown else self._ranks([member])[0]
+                by_count.setdefault(group.started.get(member, 0), []).append(node)
+            counts, nodes = sorted(by_count), list[int]()
+            for count in counts:
+                nodes.append(self.graph.add(nodes[-1:] + by_count[count]))
+            self._latecomers[comm.identity] = counts, nodes
+        return self._latecomers[comm.identity]
+
+    def _of_collective(
+        self, name: str, comm: Comm, arguments: Arguments, persistent: bool
+    ) -> Iterator[tuple[str, list[int], float]]:
+        group = self._collectives.groups.get(comm.identity)
+        if not group or group.doubted or persistent or not arguments.ordinal:
+            return
+        counts, nodes = self._late_nodes(comm)
+        moved = sum(operand.bytes or 0 for operand in (arguments.send, arguments.recv) if operand)
+        patience = QUIET_SECONDS + moved / _SLOWEST_BYTES_PER_SECOND
+        if group.mismatch:
+            yield "collective", nodes[-1:], patience
+            return
+        if late := bisect_left(counts, arguments.ordinal):
+            # Those who have come may be busy in the program's own operation, and then leave early.
+            if arguments.op == USER_OP:
+                patience = math.inf
+            needs_everyone = _BARRIER.match(name) or (moved and _ALLREDUCE.match(name))
+            certain = needs_everyone and comm.kind == "intra"
+            yield "collective", [nodes[late - 1]], 0 if certain else patience
+
+    def unproven(self) -> Iterator[int]:
+        """The waits that may still end by themselves, as far as anyone has seen."""
+        for wait in self.waits:
+            if wait.patience > self.ranks[wait.rank].quiet:
+                yield wait.node

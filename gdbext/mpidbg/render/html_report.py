@@ -1,0 +1,97 @@
+"""One self-contained page, without scripts. Everything is folded, so its size hardly grows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from itertools import islice
+from pathlib import Path
+
+from ..model import Finding, Job, Rank
+from ..phrases import called_from, counted, describe_site
+from ..rankset import fold, name_ranks
+from .listings import request_lines, stack_lines
+from .terminal import printable
+from .wait_picture import picture_lines
+
+_MOST_FINDINGS = 200
+_MOST_STACK_LINES = 600
+_MOST_GROUPS = 40
+_RANKS_SHOWN_PER_GROUP = 4
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _block(lines: Iterable[str]) -> str:
+    return "<pre>" + "\n".join(_text(line.rstrip()) for line in lines) + "</pre>"
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    times = f", {finding.count} times" * (finding.count > len(finding.ranks))
+    label = _text(f"{finding.kind}, {name_ranks(finding.ranks)}{times}")
+    yield f'<section class="finding {finding.severity}"><h3><b>{finding.severity}:</b>'
+    yield f'{_text(finding.message)} <span class="quiet">({label})</span></h3><table>'
+    for role, site, detail in finding.locations:
+        path = site.where.file if site.where and site.where.file else ""
+        yield f'<tr><th>{_text(role)}</th><td><span class="place" title="{_text(path)}">'
+        yield _text(", ".join([describe_site(site), *called_from(site)])) + "</span>"
+        if site.where and site.where.text:
+            yield f"<code>{_text(site.where.text)}</code>"
+        yield f"<div>{_text(detail)}</div></td></tr>"
+    yield f"</table><p>{_text(finding.advice)}</p></section>"
+
+
+def _requests(ranks: Sequence[Rank]) -> Iterator[str]:
+    by_number = {rank.rank: rank for rank in ranks}
+    lines = ((r.rank, frozenset(q.site.place for q in r.requests)) for r in ranks)
+    groups = list(fold(lines).items())
+    for places, numbers in groups[:_MOST_GROUPS]:
+        total = sum(len(by_number[number].requests) for number in numbers)
+        shown = numbers if len(ranks) <= _MOST_GROUPS else numbers[:_RANKS_SHOWN_PER_GROUP]
+        if not places:
+            yield f"<p>{_text(name_ranks(numbers))}: none</p>"
+            continue
+        yield f"<details{' open' * (len(groups) <= 4)}><summary>{_text(name_ranks(numbers))}:"
+        yield f"{counted(total, 'request')} from {counted(len(places), 'line')}</summary>"
+        yield _block(request_lines(by_number[number] for number in shown))
+        if len(shown) < len(numbers):
+            yield f'<p class="quiet">and {counted(len(numbers) - len(shown), "more rank")} alike</p>'
+        yield "</details>"
+    if len(groups) > _MOST_GROUPS:
+        yield f'<p class="quiet">and {len(groups) - _MOST_GROUPS} more groups; --json has all</p>'
+
+
+def _job(job: Job) -> Iterator[str]:
+    libraries = sorted({rank.library for rank in job.ranks if rank.library})
+    yield f'<p class="quiet">{_text(", ".join([counted(len(job.ranks), "rank"), *libraries]))}</p>'
+    yield "<h2>Findings</h2>" + "<p>None.</p>" * (not job.findings)
+    for finding in job.findings[:_MOST_FINDINGS]:
+        yield from _finding(finding)
+    if len(job.findings) > _MOST_FINDINGS:
+        yield f"<p>and {len(job.findings) - _MOST_FINDINGS} more; --json has them all</p>"
+    if groups := job.picture():
+        yield '<h2>Who waits for whom</h2><p class="quiet">An arrow leads to the ranks that are'
+        yield 'waited for. A red border marks the root of a deadlock.</p><div class="graph">'
+        yield from picture_lines(groups)
+        yield "</div>"
+    stacks = list(islice(stack_lines(job.ranks), _MOST_STACK_LINES + 1))
+    stacks[_MOST_STACK_LINES:] = ["..."] * (len(stacks) > _MOST_STACK_LINES)
+    yield "<h2>Stacks, outermost frame first</h2>" + _block(stacks)
+    yield "<h2>Pending requests</h2>"
+    yield from _requests(job.ranks)
+
+
+def page_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[str]:
+    style = Path(__file__).with_name("page.css").read_text()
+    yield '<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
+    yield """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
+    yield '<meta name="viewport" content="width=device-width">\n'
+    yield f"<title>mpidbg report</title>\n<style>\n{style}</style>\n<h1>mpidbg report</h1>\n"
+    for job in jobs:
+        yield from (f"{line}\n" for line in _job(job))
+    if every_note := dict.fromkeys([*(note for job in jobs for note in job.notes), *notes]):
+        yield "<h2>Notes</h2>\n"
+        yield from (f"<p>{_text(note)}</p>\n" for note in every_note)
+    yield "</html>\n"

@@ -1,0 +1,123 @@
+/* Ranks that agree, though they do not look alike. */
+#include "scenarios.h"
+
+static int ints[64];
+static double room[64];
+
+static MPI_Datatype record(int repeats) {
+  int lengths[4] = {1, 1, 1, 1};
+  MPI_Aint places[4] = {0, 8, 16, 24};
+  MPI_Datatype fields[4] = {MPI_INT, MPI_DOUBLE, MPI_INT, MPI_DOUBLE};
+  MPI_Datatype type;
+  MPI_Type_create_struct(2 * repeats, lengths, places, fields, &type);
+  MPI_Type_commit(&type);
+  return type;
+}
+
+static void pass(int count, MPI_Datatype sent, int capacity, MPI_Datatype received) {
+  if (rank)
+    MPI_Recv(room, capacity, received, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
+  else
+    MPI_Send(ints, count, sent, 1, 0, WORLD);
+}
+
+static void signatures(void) {
+  pass(4, record(1), 2, record(2));
+  pass(1, MPI_INT, 1, record(1)); /* a prefix */
+  pass(3, record(1), 5, record(2));
+  pass(0, MPI_FLOAT, 4, MPI_INT);
+  pass(2, MPI_2INT, 4, MPI_INT);
+  pass(12, MPI_PACKED, 1, record(1));
+  pass(3, MPI_FLOAT, 64, MPI_PACKED);
+  MPI_Bcast(room, rank ? 2 : 1, record(rank ? 1 : 2), 0, WORLD);
+}
+
+static void aliases(void) {
+  pass(2, MPI_INT, 2, MPI_INT32_T);
+  pass(2, MPI_LONG, 2, MPI_LONG_LONG);
+  pass(16, MPI_BYTE, 2, MPI_DOUBLE);
+  pass(2, MPI_UNSIGNED, 2, MPI_INT);
+}
+
+static void completed_out_of_order(void) {
+  MPI_Request requests[2];
+  if (rank) {
+    MPI_Irecv(ints, 1, MPI_INT, 0, 0, WORLD, &requests[0]);
+    MPI_Irecv(room, 1, MPI_DOUBLE, 0, 0, WORLD, &requests[1]);
+  } else {
+    MPI_Isend(ints, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
+    MPI_Isend(room, 1, MPI_DOUBLE, 1, 0, WORLD, &requests[1]);
+  }
+  MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+  MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+}
+
+static void probed_first(void) {
+  MPI_Message message;
+  if (rank) {
+    MPI_Mprobe(0, 0, WORLD, &message, MPI_STATUS_IGNORE);
+    MPI_Recv(room, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Mrecv(ints, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+  } else {
+    MPI_Send(ints, 1, MPI_INT, 1, 0, WORLD);
+    MPI_Send(room, 1, MPI_DOUBLE, 1, 0, WORLD);
+  }
+}
+
+static void freed_receive(void) {
+  MPI_Request request;
+  MPI_Irecv(room, 1, MPI_INT, other, 0, WORLD, &request);
+  MPI_Request_free(&request);
+  MPI_Ssend(ints, 1, MPI_INT, other, 0, WORLD);
+  MPI_Barrier(WORLD);
+}
+
+static void first_sum(void *in, void *inout, int *count, MPI_Datatype *type) { (void)in, (void)inout, (void)count, (void)type; }
+
+static void second_sum(void *in, void *inout, int *count, MPI_Datatype *type) { first_sum(inout, in, count, type); }
+
+static void uneven_collectives(void) {
+  int counts[2] = {1, 3};
+  int reversed[2] = {rank ? 3 : 1, rank ? 2 : 3};
+  int places[2] = {0, 8};
+  MPI_Op op;
+  MPI_Op_create(rank ? first_sum : second_sum, 1, &op);
+  MPI_Allreduce(ints, room, 1, MPI_INT, op, WORLD);
+  MPI_Op_free(&op);
+  MPI_Gatherv(rank ? (void *)ints : MPI_IN_PLACE, counts[rank], MPI_INT, room, counts, places, MPI_INT, 0, WORLD);
+  MPI_Scatterv(ints, counts, places, MPI_INT, room, counts[rank], MPI_INT, 1, WORLD);
+  MPI_Allgatherv(ints, counts[rank], MPI_INT, room, counts, places, MPI_INT, WORLD);
+  MPI_Alltoallv(ints, reversed, places, MPI_INT, room, reversed, places, MPI_INT, WORLD);
+  MPI_Reduce_scatter(ints, room, counts, MPI_INT, MPI_SUM, WORLD);
+  for (int size = 0; size < 10000; size++) {
+    static char bytes[10000];
+    MPI_Bcast(bytes, size, MPI_CHAR, size % 2, WORLD);
+  }
+}
+
+static int handled;
+
+static void count_error(MPI_Comm *comm, int *code, ...) {
+  (void)comm, (void)code;
+  handled++;
+}
+
+static void own_error_handlers(void) {
+  MPI_Errhandler before;
+  MPI_Errhandler own;
+  MPI_Comm_get_errhandler(WORLD, &before);
+  EXPECT(before == MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_create_errhandler(count_error, &own);
+  MPI_Comm_set_errhandler(WORLD, own);
+  EXPECT(MPI_Send(ints, 1, MPI_INT, size, 0, WORLD) != MPI_SUCCESS && handled == 1);
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  EXPECT(MPI_Send(ints, -1, MPI_INT, other, 0, WORLD) != MPI_SUCCESS);
+  EXPECT(rank || MPI_Bcast(ints, 1, MPI_INT, size, WORLD) != MPI_SUCCESS);
+  MPI_Comm_set_errhandler(WORLD, before);
+  MPI_Errhandler_free(&before);
+  MPI_Errhandler_free(&own);
+  MPI_Barrier(WORLD);
+}
+
+SCENARIO_MAIN(SCENARIO(signatures), SCENARIO(aliases), SCENARIO(completed_out_of_order), SCENARIO(probed_first), SCENARIO(freed_receive),
+              SCENARIO(uneven_collectives), SCENARIO(own_error_handlers))

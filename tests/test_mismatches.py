@@ -1,0 +1,67 @@
+"""Ranks that disagree, also where the job exits 0."""
+
+import re
+
+import pytest
+
+from harness import IS_MPICH, at, checked, mpirun, place, run, scenarios, source
+from mpidbg.analysis.signatures import first_difference
+
+KINDS = dict(re.findall(r"// (\w+) ([a-z]+(?:-[a-z]+)?)\n", source("mismatches.c").read_text()))
+
+
+def mismatched(build, scenario, *options):
+    return checked(
+        mpirun(2, build("mismatches.c"), scenario), *options, env={"MESSAGES": "10000000"}
+    )
+
+
+@pytest.mark.parametrize("scenario", scenarios("mismatches.c"))
+def test_mismatch_is_one_finding_with_its_line(build, scenario):
+    outcome = mismatched(build, scenario)
+    assert (outcome.status, outcome.kinds) == (66, [KINDS[scenario]]), outcome.stderr
+    locations = outcome.findings[0]["locations"]
+    assert at("mismatches.c", scenario) in map(place, locations)
+    if KINDS[scenario] in ("type-mismatch", "truncation"):
+        assert [location["role"] for location in locations] == ["received", "sent"]
+
+
+@pytest.mark.parametrize("scenario", scenarios("legal_matches.c"))
+def test_agreement_is_not_accused(build, scenario):
+    outcome = checked(mpirun(2, build("legal_matches.c"), scenario))
+    outcome.assert_clean()
+    assert scenario == "aliases" or outcome.findings == []
+
+
+def test_level_record_compares_nothing(build):
+    mismatched(build, "different_types", "--level", "record").assert_clean()
+
+
+def test_a_fatal_error_shows_its_arguments_and_mpis_own_words(build):
+    outcome = checked(mpirun(1, build("mismatches.c"), "bad_rank"))
+    assert "count 3, datatype MPI_INT, dest 1, tag 0, MPI_COMM_WORLD of 1 rank" in outcome.stderr
+    assert re.search("MPI error: .*invalid rank", outcome.stderr, re.IGNORECASE)
+    if not IS_MPICH:  # without a launcher, whose forwarding of that text is unreliable
+        alone = [build("mismatches.c"), "bad_rank"]
+        said = [
+            re.findall(r"\*\*\* (?:An error|MPI_ERR).*", o.stderr)
+            for o in (run(alone), checked(alone))
+        ]
+        assert said[0] == said[1]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "offset"),
+    [
+        ("MPI_INT/4*1", "MPI_INTEGER/4*1", None),
+        ("MPI_INT/4*1", "MPI_FLOAT/4*1", 0),
+        ("MPI_INT/4*1", "MPI_LONG/8*1", 0),
+        ("MPI_DOUBLE_COMPLEX/16*1", "MPI_DOUBLE/8*1", None),
+        ("MPI_DOUBLE_INT/12*1", "MPI_DOUBLE/8*1 MPI_INT/4*1", None),
+        ("MPI_INT/4*2 MPI_DOUBLE/8*1", "MPI_INT/4*1", 8),
+        ("MPI_INT/4*1 MPI_FLOAT/4*1", "MPI_INT/4*1 MPI_FLOAT/4*1 MPI_INT/4*1", 12),
+        ("", "MPI_INT/4*1", None),
+    ],
+)
+def test_where_signatures_differ(one, other, offset):
+    assert first_difference(one, other) == first_difference(other, one) == offset

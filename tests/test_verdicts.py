@@ -1,0 +1,70 @@
+"""The deadlock verdict against a reference simulator, on random programs."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from harness import checked, mpirun
+from mpidbg.analysis import analyse
+from mpidbg.analysis.graph import Graph
+from simulator import Simulation, random_programs
+
+
+def verdict(simulation):
+    job = simulation.job()
+    analyse(job)
+    hangs = [found for found in job.findings if found.kind in ("deadlock", "early-exit")]
+    assert hangs or not job.deadlocked
+    return job.deadlocked, hangs
+
+
+@pytest.mark.parametrize("wildcards", [False, True])
+def test_agrees_with_the_simulator_at_every_step(wildcards):
+    generator = random.Random(4)
+    deadlocks = hidden = 0
+    for _ in range(1500):
+        programs = random_programs(generator, generator.randint(2, 5), wildcards)
+        simulation = Simulation(programs)
+        accused = set()
+        while movable := simulation.movable():
+            deadlocked, hangs = verdict(simulation)
+            assert not deadlocked, programs
+            accused.update(
+                rank for found in hangs if found.kind == "deadlock" for rank in found.ranks
+            )
+            rank = generator.choice(movable)
+            assert rank not in accused, programs
+            simulation.step(rank)
+        deadlocks += simulation.is_deadlocked()
+        if verdict(simulation)[0] != simulation.is_deadlocked():
+            assert simulation.is_deadlocked() and simulation.hides_a_match(), programs
+            hidden += 1
+    print(f"{hidden} of {deadlocks} deadlocks hang on which message a wildcard has")
+    assert deadlocks > 300 and hidden < deadlocks / 10
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_agrees_with_real_jobs(build, seed):
+    programs = random_programs(random.Random(seed), 3, wildcards=False)
+    simulation = Simulation(programs)
+    while movable := simulation.movable():
+        simulation.step(movable[0])
+    for rank, program in enumerate(programs):
+        Path(f"{rank}.txt").write_text("".join(f"{o} {p} {t}\n" for o, p, t in program))
+    outcome = checked(mpirun(3, build("player.c")), "--level", "record")
+    assert outcome.report["deadlocked"] == simulation.is_deadlocked(), programs
+
+
+def test_roots_are_the_components_that_need_nothing_else():
+    generator = random.Random(5)
+    for _ in range(500):
+        size = generator.randint(1, 9)
+        graph = Graph(size)
+        for node in range(size):
+            graph.define(node, generator.sample(range(size), generator.randint(0, min(2, size))))
+        reach = [{node, *graph.needs[node]} for node in range(size)]
+        for _ in range(size):
+            reach = [set().union(*(reach[other] for other in own)) for own in reach]
+        roots = {node for node in range(size) if all(node in reach[other] for other in reach[node])}
+        assert graph.roots(set(range(size))) == roots
