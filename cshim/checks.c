@@ -13,8 +13,10 @@ void check_pieces(const struct call *call) {
   for (uint32_t i = 0; i < call->piece_count; i++) {
     struct piece *piece = &call_pieces()[i];
     struct footprint footprint;
-    if (!piece_footprint(piece, &footprint))
+    if (UNLIKELY(!piece_footprint(piece, &footprint))) {
+      overrun_check_null(call, piece);
       continue;
+    }
     overrun_check(call, piece, &footprint);
     /* A buffer that overruns meets its neighbours as a matter of course. */
     if (!piece->faulty && !(call->traits & CALL_PERSISTENT) && claims_exist())

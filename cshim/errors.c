@@ -143,6 +143,25 @@ int wrap_Win_get_errhandler(struct call *call, MPI_Win window, MPI_Errhandler *h
   return result;
 }
 
+uint32_t errors_begin_late_call(unsigned id, uintptr_t pc) {
+  if (!mpidbg_state || header->phase != MPIDBG_PHASE_FINALIZED || watch_is_forked() || self.locked)
+    return 0;
+  struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_LATE, .site = site_here(pc)};
+  finding.posted.call = id;
+  state_lock();
+  uint32_t index = finding_report(&finding);
+  state_unlock();
+  return index;
+}
+
+void errors_end_late_call(uint32_t finding) {
+  if (!finding)
+    return;
+  state_lock();
+  finding_withdraw(finding);
+  state_unlock();
+}
+
 void errors_note_abort(const struct call *call, int code) {
   struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_ABORT, call, MPIDBG_ROLE_SEND);
   finding.offset = code;

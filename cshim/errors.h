@@ -17,6 +17,10 @@ void errors_deinit(void);
 /* After a call that communicates has returned an error. `status` is NULL unless it receives. */
 void errors_returned(const struct call *call, int code, const MPI_Status *status);
 
+/* Around a call after MPI_Finalize, which ends the process unless it has a session. */
+uint32_t errors_begin_late_call(unsigned id, uintptr_t pc);
+void errors_end_late_call(uint32_t finding);
+
 /* The next three want the lock held. */
 void errors_note_abort(const struct call *call, int code);
 bool error_is_truncation(int code);

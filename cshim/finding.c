@@ -61,6 +61,8 @@ bool finding_is_first(uint32_t index) {
   return ((const struct mpidbg_finding *)pool.records)[index].count == 1;
 }
 
+void finding_withdraw(uint32_t index) { ((struct mpidbg_finding *)pool.records)[index].count--; }
+
 uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name) {
   uint64_t key = hash_mix(hash_mix(finding->site, (uint64_t)finding->posted.site << 32),
                           (uint64_t)finding->kind << 16 | finding->posted.role);

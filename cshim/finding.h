@@ -16,6 +16,7 @@ struct mpidbg_finding finding_about_call(enum mpidbg_finding_kind kind, const st
                                          enum mpidbg_role role);
 
 bool finding_is_first(uint32_t index);
+void finding_withdraw(uint32_t index);
 
 /* Returns its index, or 0. */
 uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name);

@@ -4,6 +4,7 @@
 #include "finding.h"
 #include "heap.h"
 #include "region.h"
+#include "unwind_stack.h"
 
 #include <stdlib.h>
 
@@ -58,13 +59,41 @@ static __attribute__((noinline)) void examine(const struct call *call, struct pi
   piece->faulty = true;
 }
 
+/* Nothing tells one variable of a frame from the next, but none reaches past the frame's end. */
+static __attribute__((noinline)) void examine_frame(const struct call *call, struct piece *piece,
+                                                    const struct footprint *footprint) {
+  struct stack stack;
+  state_unlock();
+  stack_take(&stack, call->pc); /* a cached trace may be wrong about frames that vary in size */
+  state_lock();
+  for (unsigned i = 1; i < stack.depth; i++) {
+    struct region frame = {(int64_t)stack.frames[i - 1].sp, (int64_t)stack.frames[i].sp, "(stack)",
+                           .kind = REGION_STACK};
+    if (frame.low <= footprint->low && footprint->low < frame.high && frame.high < footprint->high)
+      examine(call, piece, footprint, frame);
+  }
+}
+
+void overrun_check_null(const struct call *call, const struct piece *piece) {
+  const struct mpidbg_datatype *datatype = datatype_at(piece->datatype);
+  /* With displacements of its own, the pointer is MPI_BOTTOM. */
+  if (piece->address || !datatype->size || datatype_private(piece->datatype)->scattered ||
+      (piece->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH))
+    return;
+  struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_NULL, call, piece->role);
+  finding_report(&finding);
+}
+
 void overrun_check(const struct call *call, struct piece *piece,
                    const struct footprint *footprint) {
   const struct region *region = region_of(footprint->low);
   piece->on_stack = region->kind == REGION_STACK;
   piece->on_heap = region->kind == REGION_HEAP;
   piece->plain = region_is_plain(region, footprint->low, footprint->high);
-  if (UNLIKELY(footprint->high > region->high) && !piece->on_stack)
+  if (piece->on_stack && UNLIKELY(scope_end(footprint->low, call->trace) < footprint->high) &&
+      !datatype_private(piece->datatype)->scattered)
+    examine_frame(call, piece, footprint);
+  else if (!piece->on_stack && UNLIKELY(footprint->high > region->high))
     examine(call, piece, footprint, *region);
 }
 

@@ -7,6 +7,9 @@
 /* Before MPI gets the piece. */
 void overrun_check(const struct call *call, struct piece *piece, const struct footprint *footprint);
 
+/* For a piece without a footprint, which a null pointer has none of. */
+void overrun_check_null(const struct call *call, const struct piece *piece);
+
 /* Settles an oversized receive, now that the length of its message is known. */
 void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received);
 

@@ -139,6 +139,12 @@ void rank_prepare(void) {
   recording = true;
 }
 
+void rank_prepare_early(void) {
+  static atomic_flag tried = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&tried) && !binding_next("PMPI_Session_init"))
+    rank_prepare();
+}
+
 static int finish_init(struct call *call, int result) {
   if (result == MPI_SUCCESS && header->phase == MPIDBG_PHASE_STARTING) {
     int thread_level = MPI_THREAD_SINGLE;

@@ -7,6 +7,10 @@
 /* Called on entering MPI_Init. Leaves `recording` false where the shim must stand aside. */
 void rank_prepare(void);
 
+/* Before a call that communicates while nothing is recorded. Without sessions, that is an error
+ * before MPI_Init, and worth recording too. */
+void rank_prepare_early(void);
+
 /* What the generated entry points call: the next definition of `name`, cached in `slot`. */
 void *rank_resolve(void **slot, const char *name);
 

@@ -17,6 +17,11 @@ struct scope scope_of(int64_t address, const struct trace *trace) {
   return (struct scope){0};
 }
 
+int64_t scope_end(int64_t address, const struct trace *trace) {
+  struct scope scope = scope_of(address, trace);
+  return scope.slot ? (int64_t)(trace->sp + trace->frames[scope.depth].sp_offset) : INT64_MAX;
+}
+
 bool scope_has_ended(const struct scope *scope, const struct trace *now) {
   int64_t slot = (int64_t)(uintptr_t)scope->slot;
   if (scope->thread != self.index || slot < self.stack_low || slot >= self.stack_high)

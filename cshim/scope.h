@@ -15,6 +15,9 @@ struct scope {
 
 struct scope scope_of(int64_t address, const struct trace *trace);
 
+/* The end of the frame that holds the address; INT64_MAX if the trace does not show it. */
+int64_t scope_end(int64_t address, const struct trace *trace);
+
 /* `now` is a trace of the calling thread. */
 bool scope_has_ended(const struct scope *scope, const struct trace *now);
 

@@ -437,6 +437,7 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_OVERLAP,  /* of `current` with a pending request */
   MPIDBG_FINDING_ALIASED,  /* two buffers of one call */
   MPIDBG_FINDING_OVERRUN,
+  MPIDBG_FINDING_NULL,
   MPIDBG_FINDING_OVERSIZED,  /* a receive. One of the next two follows when it completes */
   MPIDBG_FINDING_FITTED,     /* `bytes` is the length of the message */
   MPIDBG_FINDING_OVERFLOWED, /* likewise */
@@ -448,6 +449,7 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_FATAL,  /* `offset` is MPI's error code, and `bytes` whether it is a truncation */
   MPIDBG_FINDING_FAILED, /* the same, but the call returned */
   MPIDBG_FINDING_TRUNCATED, /* a receive returned that error */
+  MPIDBG_FINDING_LATE,      /* a call after MPI_Finalize; `count` is back at 0 if it returned */
   MPIDBG_FINDING_ABORT,     /* `offset` is the code */
   MPIDBG_FINDING_EXIT,      /* `offset` is the status */
   MPIDBG_FINDING_RAISED,    /* a Python exception that nothing caught */

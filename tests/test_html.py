@@ -15,11 +15,14 @@ from mpidbg.launch.output import Reports
 # In a frame of its own, since the report forbids scripts.
 PROBE = """<iframe src="report.html" width="1100" onload="
   const page = this.contentDocument, root = page.documentElement;
-  const boxes = [...page.querySelectorAll('svg g')].map(g => [g.firstElementChild, ...g.querySelectorAll('text')]);
+  const boxes = [...page.querySelectorAll('svg g')]
+    .map(g => [g.firstElementChild, ...g.querySelectorAll('text')]);
   document.body.innerText = JSON.stringify({
-    text: page.body.innerText, height: root.scrollHeight, sideways: root.scrollWidth > root.clientWidth,
+    text: page.body.innerText, height: root.scrollHeight,
+    sideways: root.scrollWidth > root.clientWidth,
     boxes: boxes.length, arrows: page.querySelectorAll('.edge').length,
-    spilt: boxes.some(([box, ...labels]) => labels.some(l => l.getBBox().width > box.getBBox().width)),
+    spilt: boxes.some(([box, ...labels]) =>
+      labels.some(l => l.getBBox().width > box.getBBox().width)),
     active: page.querySelectorAll('script, img, [src], [href]').length});
 "></iframe>"""
 

@@ -227,7 +227,8 @@ ROWS = (
         "Win_lock",
         "kind peer",
         _TARGET,
-        prepare="epoch_lock(call, peer, kind == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);",
+        prepare="epoch_lock(call, peer,"
+        " kind == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);",
     ),
     Row("lock", "Win_unlock", "peer", _TARGET, f"{_ONE_TARGET} epoch_lock(call, peer, UNLOCKED);"),
     Row("lock", "Win_flush Win_flush_local", "peer", _TARGET, _ONE_TARGET),

@@ -106,6 +106,15 @@ static void bad_call_that_is_not_wrapped(void) {
   MPI_Comm_size(MPI_COMM_NULL, &size); // bad_call_that_is_not_wrapped mpi-error
 }
 
+static void called_too_late(void) {
+  MPI_Finalize();
+  MPI_Barrier(WORLD); // called_too_late mpi-error
+}
+
+static void null_buffer(void) {
+  MPI_Gather(ints, 1, MPI_INT, NULL, 1, MPI_INT, 0, WORLD); // null_buffer buffer-overrun
+}
+
 static void aborted(void) {
   if (rank)
     MPI_Abort(WORLD, 9); // aborted mpi-error
@@ -122,4 +131,5 @@ static void exited(void) {
 SCENARIO_MAIN(SCENARIO(one_in_many), SCENARIO(swapped_messages), SCENARIO(fields_reordered), SCENARIO(after_many_comms), SCENARIO(too_long),
               SCENARIO(different_roots), SCENARIO(one_operation_in_many), SCENARIO(different_types), SCENARIO(different_order),
               SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count), SCENARIO(root_alone), SCENARIO(receive_left_over),
-              SCENARIO(bad_rank), SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(aborted), SCENARIO(exited))
+              SCENARIO(bad_rank), SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late), SCENARIO(null_buffer),
+              SCENARIO(aborted), SCENARIO(exited))

@@ -36,7 +36,7 @@ static void aliases(void) {
   pass(2, MPI_INT, 2, MPI_INT32_T);
   pass(2, MPI_LONG, 2, MPI_LONG_LONG);
   pass(16, MPI_BYTE, 2, MPI_DOUBLE);
-  pass(2, MPI_UNSIGNED, 2, MPI_INT);
+  pass(2, MPI_UNSIGNED_CHAR, 2, MPI_CHAR);
 }
 
 static void completed_out_of_order(void) {

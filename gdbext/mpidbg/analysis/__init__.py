@@ -58,7 +58,8 @@ def analyse(job: Job) -> None:
     found += too_long
     if checking and consistent:
         found += _unexplained(type_mismatches(traffic), too_long)
-    errors = [] if job.interrupted else fold_findings(mpi_errors(ranks, found))
+    null_buffers = [finding for finding in found if finding.message.endswith("null pointer")]
+    errors = [] if job.interrupted else _unexplained(mpi_errors(ranks, found), null_buffers)
     found += errors
     ended_by_error = any(rank.observed("fatal") or rank.observed("abort") for rank in ranks)
     if not ended_by_error:

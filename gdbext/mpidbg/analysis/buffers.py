@@ -145,6 +145,7 @@ def _aliased(seen: Observation) -> Finding:
         which, advice = "receive blocks", "Give each rank's block displacements of its own."
     elif "endrecv" in call:
         advice = "Use MPI_Sendrecv_replace, or a second buffer."
+    advice += " If they are two variables, then a count is too large for one of them."
     called = Location("called", seen.site, describe_transfer(seen.posted.arguments))
     return _finding(seen, "buffer-overlap", f"the {which} of {call} overlap", [called], advice)
 
@@ -153,6 +154,7 @@ def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error")
     # gcc numbers a function's static variables, and gfortran puts a module's name first.
     name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.text)
     home = f"the variable {name}" if name else "its heap block"
+    home = "its function's stack frame" if name == "(stack)" else home
     arguments = seen.posted.arguments
     operand = (arguments.send if seen.role == "send" else arguments.recv) or arguments.main
     datatype = operand.datatype.name if operand.datatype else "its datatypes"
@@ -168,6 +170,14 @@ def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error")
         [Location("posted", seen.site, detail + outcome)],
         "Check the count and the datatype: a count is in elements of the datatype, not in bytes.",
         severity,
+    )
+
+
+def _null(seen: Observation) -> Finding:
+    posted = Location("posted", seen.site, describe_transfer(seen.posted.arguments, seen.role))
+    advice = "Only a buffer that the call ignores on this rank, or one of no bytes, may be null."
+    return _finding(
+        seen, "buffer-overrun", f"{_NOUNS[seen.role]} is a null pointer", [posted], advice
     )
 
 
@@ -216,6 +226,7 @@ _WORDINGS: dict[str, Callable[[Observation], Finding]] = {
     "overlap": _overlap,
     "aliased": _aliased,
     "overrun": _overrun,
+    "null": _null,
     "changed": _changed,
     "write": _touched,
     "read": _touched,

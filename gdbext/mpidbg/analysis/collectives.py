@@ -268,9 +268,9 @@ class Collectives:
                 self._group(comm.identity).started.setdefault(rank.rank, comm.collectives)
         calls = (call.arguments for thread in rank.threads for call in thread.history)
         for arguments in (*calls, *(request.arguments for request in rank.requests)):
-            tally, comm = arguments.tally, arguments.comm
-            if tally and tally.kind == "collective" and comm and comm.identity:
-                self._group(comm.identity).note(rank.rank, arguments.ordinal, tally, tally.bytes)
+            entry, on = arguments.tally, arguments.comm
+            if entry and entry.kind == "collective" and on and on.identity:
+                self._group(on.identity).note(rank.rank, arguments.ordinal, entry, entry.bytes)
 
     def mismatches(self) -> Iterator[Finding]:
         return filter(None, (group.mismatch for group in self.groups.values()))

@@ -60,16 +60,38 @@ def _error_of(rank: Rank) -> Observation | None:
     return next(returned, None) if rank.observed("raised") else None
 
 
+def _misplaced(rank: Rank) -> Finding | None:
+    """Calls that end the process without passing through an error handler."""
+    call = rank.lead_thread.call if rank.lead_thread and not rank.alive else None
+    operands = [o for o in (call.arguments.send, call.arguments.recv) if o] if call else []
+    if late := rank.observed("late"):
+        message, where = (
+            f"{late.posted.call} was called after MPI_Finalize",
+            Location("called", late.site),
+        )
+    elif call and rank.phase == "starting" and kind_of(call.name) != "init":
+        message, where = f"{call.name} was called before MPI_Init", Location("called", call.site)
+    elif call and any((operand.elements or 0) < 0 for operand in operands):
+        message = f"{call.name} was given a negative count, and the rank died in it"
+        where = Location("called", call.site, describe_arguments(call.arguments))
+    else:
+        return None
+    return Finding("mpi-error", "error", message, [rank.rank], [where])
+
+
 def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Finding]:
     """Those that none of `causes` explains."""
     kinds = {finding.kind for finding in causes if finding.severity == "error"}
     for rank in ranks:
         seen = _error_of(rank)
+        if not seen and (misplaced := _misplaced(rank)):
+            yield misplaced
         in_collective = seen and kind_of(seen.posted.call) == "collective"
         if seen and not (
             seen.bytes and ("collective-mismatch" if in_collective else "truncation") in kinds
         ):
-            message = f"MPI error: {seen.text.splitlines()[0].partition(', error stack')[0] if seen.text else seen.offset}"
+            summary = seen.text.partition("\n")[0].partition(", error stack")[0]
+            message = f"MPI error: {summary or seen.offset}"
             yield Finding("mpi-error", "error", message, [rank.rank], _failed_call(rank, seen))
         elif not seen and (abort := rank.observed("abort")) and not rank.observed("truncated"):
             if rank.observed("raised"):

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from ..calls import kind_of
 from ..model import Finding, Location, Rank, Site, WaitGroup
 from ..phrases import short_site
 from ..rankset import fold, name_ranks
 from .endings import departure
+from .picture import folded_graph
 from .traffic import Channel, Route, Traffic, name_of, pattern_of
 from .waits import Wait, WaitGraph, has_left
+from .whereabouts import doing, whereabouts
 
 _MOST_GROUPS = 6
-_MOST_DRAWN = 24
 _STANDARD_SENDS = "MPI_Send", "MPI_Isend", "MPI_Send_init"
 
 
@@ -30,12 +30,6 @@ def _grouped(waits: Iterable[Wait]) -> list[list[Wait]]:
             wait
         )
     return list(groups.values())
-
-
-def is_polling(rank: Rank) -> bool:
-    thread = rank.lead_thread
-    latest = thread.history[-1] if thread and thread.history else None
-    return latest is not None and kind_of(latest.name) == "poll" and latest.state != "returned"
 
 
 class Hang:
@@ -69,14 +63,10 @@ class Hang:
         for route, channel, _ in self._unwanted:
             tally = channel.sender_of(channel.received + 1)
             comm = tally.comm.name if tally.comm else "another communicator"
+            sender = f"and rank {route.source}" if source is None else "which"
             differences = {
-                f"which sent it tag {route.tag}"
-                if source is not None
-                else f"and rank {route.source} sent it tag {route.tag}": tag
-                not in (None, route.tag),
-                f"which sent it on {comm}"
-                if source is not None
-                else f"and rank {route.source} sent it on {comm}": identity != route.identity,
+                f"{sender} sent it tag {route.tag}": tag not in (None, route.tag),
+                f"{sender} sent it on {comm}": identity != route.identity,
                 f"but it was rank {route.source} that sent it": source not in (None, route.source),
                 f"which sent it to rank {route.target}": wait.rank != route.target,
             }
@@ -183,7 +173,8 @@ class Hang:
         for (how, _), ranks in fold(
             (n, (how, where.site.place)) for n, (how, where) in departures.items()
         ).items():
-            message = f"{name_ranks(ranks)} {how} while {_verb(waiting, 'wait')} for {'it' if len(ranks) == 1 else 'them'}"
+            whom = "it" if len(ranks) == 1 else "them"
+            message = f"{name_ranks(ranks)} {how} while {_verb(waiting, 'wait')} for {whom}"
             advice = "A rank that has to give up should call MPI_Abort."
             if "Python" in how:
                 advice = "`python -m mpi4py` ends all ranks when one of them raises."
@@ -227,11 +218,11 @@ class Hang:
         busy = [rank for rank in living if rank.rank not in waiting]
         busy = [rank for rank in busy if rank.rank in awaited] or busy
         locations = []
-        for (role, _, what), numbers in list(fold((r.rank, _doing(r)) for r in busy).items())[
+        for (role, _, what), numbers in list(fold((r.rank, doing(r)) for r in busy).items())[
             :_MOST_GROUPS
         ]:
             detail = f"{name_ranks(numbers)}: {what}"
-            locations.append(Location(role, _whereabouts(ranks[numbers[0]]), detail))
+            locations.append(Location(role, whereabouts(ranks[numbers[0]]), detail))
         locations += self._explain(_grouped(waits))[0]
         suspects = waiting - self.stuck
         cycle = sorted(
@@ -242,73 +233,13 @@ class Hang:
         )
         advice = "No deadlock is proven, so the job runs on."
         if cycle and not awaited:
-            advice = f"Suspected cycle among {name_ranks(cycle)}, unproven: a thread or a transfer may still move."
+            advice = (
+                f"Suspected cycle among {name_ranks(cycle)}, unproven:"
+                " a thread or a transfer may still move."
+            )
         message = f"no progress for {seconds:.0f} s" if seconds >= 1 else "some ranks are waiting"
         numbers = [rank.rank for rank in busy] or sorted(waiting)
         return Finding("stall", "note", message, numbers, locations, advice) if locations else None
 
     def picture(self) -> list[WaitGroup]:
-        """The graph with like ranks folded, those at the root first."""
-        ranks = self._waiting.ranks
-        waits: dict[int, list[Wait]] = {}
-        for wait in self._waiting.waits:
-            waits.setdefault(wait.rank, []).append(wait)
-        if not waits:
-            return []
-        keys = ((n, (n not in self._roots, _doing(rank))) for n, rank in ranks.items())
-        groups = sorted(fold(keys).items(), key=lambda pair: (pair[0][0], -len(pair[1])))
-        if len(ranks) <= _MOST_DRAWN // 3:
-            groups = [(key, [number]) for key, numbers in groups for number in numbers]
-        shown, rest = (
-            groups[:_MOST_DRAWN],
-            [n for _, numbers in groups[_MOST_DRAWN:] for n in numbers],
-        )
-        place = {number: i for i, (_, numbers) in enumerate(shown) for number in numbers}
-        place.update(dict.fromkeys(rest, len(shown)))
-        pictured = [
-            WaitGroup(
-                numbers,
-                doing[2],
-                _whereabouts(ranks[numbers[0]]),
-                not bystander,
-                self._targets(numbers, waits, place),
-            )
-            for (bystander, doing), numbers in shown
-        ]
-        if rest:
-            pictured.append(
-                WaitGroup(rest, "elsewhere", Site(), False, self._targets(rest, waits, place))
-            )
-        return pictured
-
-    def _targets(
-        self, numbers: list[int], waits: dict[int, list[Wait]], place: dict[int, int]
-    ) -> list[int]:
-        awaited = self._awaited(wait for number in numbers for wait in waits.get(number, ()))
-        if len(numbers) == 1 and len(awaited) > 1:
-            awaited.discard(numbers[0])
-        return sorted({place[number] for number in awaited if number in place})
-
-
-def _whereabouts(rank: Rank) -> Site:
-    thread = rank.lead_thread
-    if has_left(rank) and not rank.died:
-        return departure(rank)[1].site
-    return (
-        rank.stack
-        if rank.stack.stack or not thread or not thread.history
-        else thread.history[-1].site
-    )
-
-
-def _doing(rank: Rank) -> tuple[str, object, str]:
-    """Its role in a finding, its place, and a few words."""
-    thread, place = rank.lead_thread, _whereabouts(rank).place
-    latest = thread.history[-1] if thread and thread.history else None
-    if has_left(rank) and not rank.died:
-        return "left", place, departure(rank)[0]
-    if latest and is_polling(rank):
-        return "polls", place, f"polling {latest.name}"
-    if thread and thread.call:
-        return "in MPI", place, f"in {thread.call.name}"
-    return "outside", place, "outside MPI" + ("" if rank.stack.stack else ", since this call")
+        return folded_graph(self._waiting, self._roots)

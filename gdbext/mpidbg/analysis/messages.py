@@ -7,12 +7,18 @@ from collections.abc import Iterator, Sequence
 from ..calls import kind_of
 from ..model import Finding, Location, Rank, Request, Severity, Tally
 from ..phrases import counted, describe_transfer
-from .signatures import describe_signature, first_difference
+from .signatures import LENIENT, PEDANTIC, SIGNS, Strictness, describe_signature, first_difference
 from .traffic import Channel, Operation, Route, Traffic, pattern_of, pending_receives
 
 # Of one channel, since pairing them is cubic.
 _MOST_SIGNATURES = 64
 _MOST_CANDIDATES = 100
+
+_VERDICTS: dict[Strictness, tuple[Severity, str]] = {
+    LENIENT: ("error", "MPI copies the bytes without converting them. Use one type on both sides."),
+    SIGNS: ("warning", "A negative or very large value would change its meaning on the way."),
+    PEDANTIC: ("note", "This does no harm between machines of one kind."),
+}
 
 
 def describe_route(route: Route, tally: Tally) -> str:
@@ -25,7 +31,7 @@ def describe_content(tally: Tally) -> str:
     return describe_signature(tally.signature, tally.bytes)
 
 
-def _agree(send: Tally, receive: Tally, strict: bool) -> bool:
+def _agree(send: Tally, receive: Tally, strict: Strictness) -> bool:
     """A message matches a prefix, so a difference counts only if the shortest one reached it."""
     offset = first_difference(send.signature, receive.signature, strict)
     return offset is None or max(send.least_bytes, receive.least_bytes) <= offset
@@ -43,7 +49,7 @@ def _by_signature(tallies: list[Tally]) -> list[Tally]:
     return list(joined.values())
 
 
-def _unmatched(channel: Channel, strict: bool) -> tuple[list[Tally], list[Tally], int]:
+def _unmatched(channel: Channel, strict: Strictness) -> tuple[list[Tally], list[Tally], int]:
     """Pairs as many messages as possible with sends that agree. Returns both sides' leftovers."""
     sends, receives = _by_signature(channel.sends), _by_signature(channel.receives)
     spare = [tally.times for tally in sends]
@@ -90,14 +96,17 @@ def _swapped(channel: Channel) -> tuple[list[Tally], list[Tally], int]:
         if twin is None or twin.ordinal_sum == send.ordinal_sum:
             continue
         # Only if these two can be paired with nothing but each other.
-        if sum(_agree(s, r, False) for s in sends for r in receives if s is send or r is twin) == 1:
+        if (
+            sum(_agree(s, r, LENIENT) for s in sends for r in receives if s is send or r is twin)
+            == 1
+        ):
             own = [tally for tally in channel.sends if tally.signature == send.signature]
             return own, channel.receives, 1
     return [], [], 0
 
 
 def _likeliest(
-    sends: list[Tally], receives: list[Tally], strict: bool
+    sends: list[Tally], receives: list[Tally], strict: Strictness
 ) -> tuple[Tally, Tally] | None:
     def doubt(pair: tuple[Tally, Tally]) -> tuple[bool, bool, int]:
         one, other = pair
@@ -106,31 +115,29 @@ def _likeliest(
 
     latest = sends[-_MOST_CANDIDATES:], receives[-_MOST_CANDIDATES:]
     pairs = [(s, r) for s in latest[0] for r in latest[1] if not _agree(s, r, strict)]
-    return min(pairs, key=doubt, default=None)
+    return min(pairs, key=doubt) if pairs else None
 
 
 def _type_mismatch(route: Route, channel: Channel) -> Finding | None:
     signatures = {tally.signature for tally in (*channel.sends, *channel.receives)}
     if not 1 < len(signatures) <= _MOST_SIGNATURES:
         return None
-    for strict in False, True:
+    for strict, (severity, advice) in _VERDICTS.items():
         sends, receives, count = _unmatched(channel, strict)
-        if not count and not strict and route.tag is not None:
+        if not count and strict == LENIENT and route.tag is not None:
             sends, receives, count = _swapped(channel)
         if count and (pair := _likeliest(sends, receives, strict)):
             sent, received = map(describe_content, pair)
             return Finding(
                 "type-mismatch",
-                "note" if strict else "error",
+                severity,
                 "a message is received as another type than it was sent",
                 sorted({route.source, route.target}),
                 [
                     Location("received", pair[1].site, f"as {received}"),
                     Location("sent", pair[0].site, f"as {sent}, {describe_route(route, pair[0])}"),
                 ],
-                "This does no harm between machines of one kind."
-                if strict
-                else "MPI copies the bytes without converting them. Use one type on both sides.",
+                advice,
                 count,
             )
     return None

@@ -12,23 +12,27 @@ _PART = re.compile(r"MPI_(\w+)/([1-9]\d{0,3})\*([1-9]\d{0,17})")
 _PAIRS = {"FLOAT_INT": "real", "DOUBLE_INT": "real", "LONG_DOUBLE_INT": "real"}
 _MOST_STEPS = 10_000
 
+Strictness = int
+# Each tells more types apart: signed from unsigned, and then MPI_BYTE and the kinds of characters.
+LENIENT, SIGNS, PEDANTIC = range(3)
+
 
 class _Stretch(NamedTuple):
     element: tuple[str, int]  # its class, and the size of one
     bytes: int
 
 
-def _class_of(name: str, strict: bool) -> str:
+def _class_of(name: str, strict: Strictness) -> str:
     if re.search("FLOAT|DOUBLE|REAL|COMPLEX", name):
         return "real"
-    if not strict:
+    if strict < (PEDANTIC if re.search("CHAR|INT8|BOOL|LOGICAL", name) else SIGNS):
         return "integer"
     if re.search("BOOL|LOGICAL", name):
         return "logical"
     return "unsigned" if re.match("UNSIGNED|UINT", name) else "integer"
 
 
-def _stretches(name: str, size: int, count: int, strict: bool) -> list[_Stretch]:
+def _stretches(name: str, size: int, count: int, strict: Strictness) -> list[_Stretch]:
     if name in (*_PAIRS, "LONG_INT", "SHORT_INT") and size > 4:
         pair = (_PAIRS.get(name, "integer"), size - 4), ("integer", 4)
         return [_Stretch(element, element[1]) for element in pair] * min(count, _MOST_STEPS)
@@ -37,11 +41,11 @@ def _stretches(name: str, size: int, count: int, strict: bool) -> list[_Stretch]
 
 
 @cache
-def _period(signature: str, strict: bool) -> list[_Stretch] | None:
+def _period(signature: str, strict: Strictness) -> list[_Stretch] | None:
     """None for one that matches anything."""
     parts = [(name, int(size), int(count)) for name, size, count in _PART.findall(signature)]
     names = {name for name, _, _ in parts}
-    if not parts or "PACKED" in names or ("BYTE" in names and not strict):
+    if not parts or "PACKED" in names or ("BYTE" in names and strict < PEDANTIC):
         return None
     return [
         stretch
@@ -55,11 +59,10 @@ def _period(signature: str, strict: bool) -> list[_Stretch] | None:
 
 
 @cache
-def first_difference(one: str, other: str, strict: bool = False) -> int | None:
+def first_difference(one: str, other: str, strict: Strictness = LENIENT) -> int | None:
     """The offset of the first byte at which two signatures disagree, if they ever do.
 
-    Types of one class and size agree, such as MPI_INT and MPI_INTEGER. Unless `strict`, so do
-    signed and unsigned ones, and MPI_BYTE agrees with everything.
+    Types of one class and size agree, such as MPI_INT and MPI_INTEGER.
     """
     periods = _period(one, strict), _period(other, strict)
     if not periods[0] or not periods[1]:

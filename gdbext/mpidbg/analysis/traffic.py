@@ -102,8 +102,8 @@ class Inbox:
             if route.tag is None:
                 self._vague |= {(route.identity, route.source), (route.identity, None)}
             else:
-                for pattern in _covering((route.identity, route.source, route.tag)):
-                    self._messages[pattern] += count
+                for covering in _covering((route.identity, route.source, route.tag)):
+                    self._messages[covering] += count
         # The order between threads is not known.
         in_order = sum(bool(thread.history) for thread in rank.threads) <= 1
         for operation in pending_receives(rank) if self._messages or self._vague else ():

@@ -17,6 +17,10 @@ _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
 _SENDING = "send", "sendrecv"
 _RECEIVING = "recv", "sendrecv", "matched_recv"
+_PREPARATIONS = {
+    "init": "rank_prepare()",
+    **dict.fromkeys(("send", "recv", "collective"), "rank_prepare_early()"),
+}
 _SYNCHRONOUS = {
     "MPI_Send": "MPI_Ssend",
     "MPI_Isend": "MPI_Issend",
@@ -181,10 +185,15 @@ int entry_{symbol}({words}) {{
   static void *next;
   struct call call;
   call.real = LIKELY(next) ? next : rank_resolve(&next, "{symbol}");
-  {"rank_prepare();" * (row.kind == "init")}
-  if (UNLIKELY(!recording))
-    return ((int (*)({words}))call.real)({", ".join(p.name for p in parameters)});
   call.pc = (uintptr_t)__builtin_return_address(0);
+  if (UNLIKELY(!recording))
+    {_PREPARATIONS.get(row.kind, "(void)0")};
+  if (UNLIKELY(!recording)) {{
+    uint32_t late = errors_begin_late_call(CALL_{_short(name)}, call.pc);
+    int result = ((int (*)({words}))call.real)({", ".join(p.name for p in parameters)});
+    errors_end_late_call(late);
+    return result;
+  }}
   bool paused = UNLIKELY(watch_is_on()) && !self.locked &&
                 (watch_pause() || !call_is_nested(&call));
   int result = wrap_{_short(name)}(&call{typed});

@@ -346,7 +346,7 @@ class RankReader:
             requests=[self.request(raw) for raw in requests],
             comms=[comm for comm in self.comms.values() if not comm.freed],
             datatypes=[datatype for datatype in self.datatypes.values() if not datatype.freed],
-            observations=[self.observation(raw) for _, raw in findings if raw.kind],
+            observations=[self.observation(raw) for _, raw in findings if raw.kind and raw.count],
             gaps=self.state.gaps(),
             tallies=list(self.tallies.values()),
             sync_sends=bool(header.sync_sends),

@@ -14,6 +14,7 @@ from .listings import request_lines, stack_lines
 from .terminal import printable
 from .wait_picture import picture_lines
 
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_FINDINGS = 200
 _MOST_STACK_LINES = 600
 _MOST_GROUPS = 40
@@ -57,7 +58,8 @@ def _requests(ranks: Sequence[Rank]) -> Iterator[str]:
         yield f"{counted(total, 'request')} from {counted(len(places), 'line')}</summary>"
         yield _block(request_lines(by_number[number] for number in shown))
         if len(shown) < len(numbers):
-            yield f'<p class="quiet">and {counted(len(numbers) - len(shown), "more rank")} alike</p>'
+            others = counted(len(numbers) - len(shown), "more rank")
+            yield f'<p class="quiet">and {others} alike</p>'
         yield "</details>"
     if len(groups) > _MOST_GROUPS:
         yield f'<p class="quiet">and {len(groups) - _MOST_GROUPS} more groups; --json has all</p>'
@@ -86,7 +88,7 @@ def _job(job: Job) -> Iterator[str]:
 def page_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[str]:
     style = Path(__file__).with_name("page.css").read_text()
     yield '<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
-    yield """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
+    yield f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
     yield '<meta name="viewport" content="width=device-width">\n'
     yield f"<title>mpidbg report</title>\n<style>\n{style}</style>\n<h1>mpidbg report</h1>\n"
     for job in jobs:

@@ -38,8 +38,8 @@ def _edge(start: tuple[float, float], end: tuple[float, float]) -> str:
         return f"M{x} {y + out} C{x} {middle} {to_x + lean} {middle} {to_x + lean} {to_y + into}"
     # Rightwards over the row and leftwards under it, so that a cycle looks like one.
     side, bow, inset = (top, -40, 40) if to_x > x else (bottom, 40, -40)
-    level = y + side
-    return f"M{x + inset} {level} C{x + inset} {level + bow} {to_x - inset} {level + bow} {to_x - inset} {level}"
+    level, x, to_x = y + side, x + inset, to_x - inset
+    return f"M{x} {level} C{x} {level + bow} {to_x} {level + bow} {to_x} {level}"
 
 
 def picture_lines(groups: Sequence[WaitGroup]) -> Iterator[str]:
@@ -64,10 +64,11 @@ def picture_lines(groups: Sequence[WaitGroup]) -> Iterator[str]:
         for target in group.waits_for:
             yield f'<path class="edge" d="{_edge((x, y), middles[target])}"/>'
         yield f'<g class="{"root" * group.is_root}">'
-        yield f'<rect x="{x - _WIDTH / 2}" y="{y - _HEIGHT / 2}" width="{_WIDTH}" height="{_HEIGHT}" rx="6"/>'
+        left, top = x - _WIDTH / 2, y - _HEIGHT / 2
+        yield f'<rect x="{left}" y="{top}" width="{_WIDTH}" height="{_HEIGHT}" rx="6"/>'
         where = short_site(group.site) if group.site.stack else ""
         for line, text in enumerate((name_ranks(group.ranks, 10), group.doing, where)):
-            label = escape(printable(shorten(text, 32)))
-            yield f'<text class="{"who" * (line == 0)}" x="{x}" y="{y - 14 + 19 * line}">{label}</text>'
+            label, style = escape(printable(shorten(text, 32))), "who" * (line == 0)
+            yield f'<text class="{style}" x="{x}" y="{y - 14 + 19 * line}">{label}</text>'
         yield "</g>"
     yield "</svg>"

@@ -1,0 +1,38 @@
+"""Where a rank of a stuck job is, and what it does there."""
+
+from __future__ import annotations
+
+from ..calls import kind_of
+from ..model import Rank, Site
+from .endings import departure
+from .waits import has_left
+
+
+def is_polling(rank: Rank) -> bool:
+    thread = rank.lead_thread
+    latest = thread.history[-1] if thread and thread.history else None
+    return latest is not None and kind_of(latest.name) == "poll" and latest.state != "returned"
+
+
+def whereabouts(rank: Rank) -> Site:
+    thread = rank.lead_thread
+    if has_left(rank) and not rank.died:
+        return departure(rank)[1].site
+    return (
+        rank.stack
+        if rank.stack.stack or not thread or not thread.history
+        else thread.history[-1].site
+    )
+
+
+def doing(rank: Rank) -> tuple[str, object, str]:
+    """Its role in a finding, its place, and a few words."""
+    thread, place = rank.lead_thread, whereabouts(rank).place
+    latest = thread.history[-1] if thread and thread.history else None
+    if has_left(rank) and not rank.died:
+        return "left", place, departure(rank)[0]
+    if latest and is_polling(rank):
+        return "polls", place, f"polling {latest.name}"
+    if thread and thread.call:
+        return "in MPI", place, f"in {thread.call.name}"
+    return "outside", place, "outside MPI" + ("" if rank.stack.stack else ", since this call")
