@@ -59,12 +59,12 @@ static void forget(struct batch *batch) {
 
 static inline void look_up(struct batch *batch) {
   MPI_Request *copy = make_room(batch);
+  uint32_t known = 0;
+  bool unknown = !copy;
+  uint64_t first = 0;
   if (UNLIKELY(!copy))
     forget(batch);
-  uint32_t known = 0;
-  bool unknown = false;
-  uint64_t first = 0;
-  for (int i = 0; i < batch->count; i++) {
+  for (int i = 0; copy && i < batch->count; i++) {
     copy[i] = batch->program[i];
     uint32_t index = copy[i] == mpi.request_null ? 0 : request_find(&copy[i]);
     if (copy[i] != batch->program[i])

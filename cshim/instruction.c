@@ -96,7 +96,8 @@ static bool is_speculative(const void *context, int64_t address) {
   static int64_t last_pc, last_address;
   bool has_moved_on =
       last_pc == REGISTER(RIP) && address != last_address && llabs(address - last_address) <= 64;
-  if (!feeds_a_choice((const uint8_t *)REGISTER(RIP)) || has_moved_on)
+  const uint8_t *code = (const uint8_t *)REGISTER(RIP);
+  if (!code || !feeds_a_choice(code) || has_moved_on)
     return false;
   last_pc = REGISTER(RIP);
   last_address = address;

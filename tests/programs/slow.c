@@ -100,7 +100,7 @@ static void long_transfer(void) {
   char *target = mmap(NULL, sizeof message, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   guarded_page = target;
   mprotect(target, 4096, PROT_NONE);
-  signal(SIGSEGV, linger_in_handler);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = linger_in_handler}, NULL);
   MPI_Recv(target, sizeof message, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
