@@ -10,6 +10,19 @@ struct share share_of(MPI_Datatype datatype, int64_t count) {
                         (int64_t)((uint64_t)count * datatype_at(index)->size), 0};
 }
 
+/* For the two blocks that a rank sends to itself and receives from itself. */
+static void compare_types(struct call *call, const struct blocks *one, const struct blocks *other) {
+  if (level < MPIDBG_LEVEL_CHECK || one->datatype == other->datatype || one->count <= 0 ||
+      is_inter(call))
+    return;
+  uint32_t first = datatype_find(one->datatype), second = datatype_find(other->datatype);
+  if (!first || !second || datatype_at(first)->signature == datatype_at(second)->signature)
+    return;
+  struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_SHARE_TYPES, call, SEND);
+  finding.bytes = share_of(one->datatype, one->count).bytes;
+  finding_report(&finding);
+}
+
 /* The block of one peer. If the call has two, as a root does, they must be of one size. */
 static void agree_on(struct call *call, const struct blocks *block, bool is_second) {
   struct share share = share_of(block->datatype, block->count);
@@ -56,6 +69,8 @@ static bool has_own_counts(const struct blocks *blocks) { return blocks->counts.
 void agree_with_root(struct call *call, enum mpidbg_role role, const struct blocks *all,
                      const struct blocks *mine) {
   bool is_given = has_share(call) && !in_place(mine->address);
+  if (is_given && is_root(call))
+    compare_types(call, mine, all);
   if (!has_own_counts(all)) {
     if (is_root(call))
       agree_on(call, all, false);
@@ -72,6 +87,8 @@ void agree_with_root(struct call *call, enum mpidbg_role role, const struct bloc
 }
 
 void agree_on_allgather(struct call *call, const struct blocks *mine, const struct blocks *all) {
+  if (!in_place(mine->address))
+    compare_types(call, mine, all);
   if (has_own_counts(all)) {
     uint64_t own = weigh_all(call, RECV, all, true);
     if (!in_place(mine->address))
@@ -91,6 +108,8 @@ void agree_on_alltoall(struct call *call, const struct blocks *out, const struct
     return;
   }
   agree_on(call, in, false);
-  if (!in_place(out->address))
+  if (!in_place(out->address)) {
     agree_on(call, out, true);
+    compare_types(call, out, in);
+  }
 }

@@ -6,13 +6,11 @@
 #include "request.h"
 #include "words.h"
 
-enum { CAPACITY = 4096 };
-
 static struct pool pool;
 static struct map by_sites;
 
 void findings_init(void) {
-  pool_init(&pool, MPIDBG_TABLE_FINDINGS, sizeof(struct mpidbg_finding), 0, CAPACITY);
+  pool_init(&pool, MPIDBG_TABLE_FINDINGS, sizeof(struct mpidbg_finding), 0, MOST_FINDINGS);
   /* Storage now, while there is some: a finding matters more than whatever fills the disk. */
   pool_extend(&pool, 0);
 }
@@ -74,7 +72,8 @@ uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *
   }
   struct mpidbg_finding *stored = (struct mpidbg_finding *)pool.records + index;
   struct mpidbg_finding next = *stored;
-  if (is_new || finding->posted.request < stored->posted.request) {
+  if (is_new || finding->posted.request < stored->posted.request ||
+      finding->kind == MPIDBG_FINDING_LOCAL) {
     next = *finding;
     next.name = name ? words_store_text(name, strlen(name), 0) : 0;
     keep_names(&finding->posted.arguments);

@@ -4,6 +4,8 @@
 
 #include "call.h"
 
+enum { MOST_FINDINGS = 8192 };
+
 void findings_init(void);
 
 struct mpidbg_operation operation_of_request(uint32_t request, enum mpidbg_role role);

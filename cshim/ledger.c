@@ -1,5 +1,6 @@
 #include "ledger.h"
 
+#include "calls.h"
 #include "comm.h"
 #include "datatype.h"
 #include "request.h"
@@ -223,9 +224,16 @@ struct mpidbg_tally *ledger_window_tally(const struct call *call, enum mpidbg_ta
   return tally_at(index);
 }
 
+/* A callback that ends in a tail call leaves MPI as the caller. */
+static bool runs_attribute_callbacks(unsigned id) {
+  return id == CALL_Comm_free || id == CALL_Comm_disconnect || id == CALL_Comm_dup ||
+         id == CALL_Comm_dup_with_info || id == CALL_Comm_idup || id == CALL_Type_free;
+}
+
 void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
                         enum mpidbg_tally_kind doubt) {
-  bool is_mpis = (int64_t)call->pc >= mpi.code.low && (int64_t)call->pc < mpi.code.high;
+  bool is_mpis = (int64_t)call->pc >= mpi.code.low && (int64_t)call->pc < mpi.code.high &&
+                 !(self.call && runs_attribute_callbacks(self.call->record->call));
   /* Another tool passes the program's call on under its other name. */
   if (self.locked || is_mpis || (self.call && self.call->record->call == id))
     return;

@@ -3,6 +3,7 @@
 #include "datatype.h"
 #include "finding.h"
 #include "heap.h"
+#include "locals.h"
 #include "region.h"
 #include "unwind_stack.h"
 
@@ -95,6 +96,8 @@ void overrun_check(const struct call *call, struct piece *piece,
     examine_frame(call, piece, footprint);
   else if (!piece->on_stack && UNLIKELY(footprint->high > region->high))
     examine(call, piece, footprint, *region);
+  if (piece->on_stack && !piece->faulty)
+    locals_note(call, piece, footprint);
 }
 
 void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received) {

@@ -21,6 +21,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -145,6 +146,15 @@ void rank_prepare_early(void) {
     rank_prepare();
 }
 
+static void note_mpi_signals(void) {
+  for (int number = 1; number <= 64; number++) {
+    struct sigaction action;
+    int64_t handler = sigaction(number, NULL, &action) ? 0 : (int64_t)(uintptr_t)action.sa_handler;
+    if (mpi.code.low <= handler && handler < mpi.code.high)
+      header->mpi_signals |= UINT64_C(1) << (number - 1);
+  }
+}
+
 static int finish_init(struct call *call, int result) {
   if (result == MPI_SUCCESS && header->phase == MPIDBG_PHASE_STARTING) {
     int thread_level = MPI_THREAD_SINGLE;
@@ -158,6 +168,7 @@ static int finish_init(struct call *call, int result) {
     errors_init();
     finalize_follow_callbacks();
     farewell_init();
+    note_mpi_signals();
     header->phase = MPIDBG_PHASE_RUNNING;
   }
   call_leave(call, call_outcome(result, true));

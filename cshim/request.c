@@ -323,3 +323,10 @@ void requests_synchronised(const struct call *call, int target) {
   }
   state_unlock();
 }
+
+void requests_lose_sight_of_awaited(void) {
+  for (uint32_t index = 1; index < request_pool.table->used; index++)
+    if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE &&
+        request_at(index)->awaited_by == self.index)
+      request_lose_sight(index);
+}

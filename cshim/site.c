@@ -6,14 +6,14 @@
 #include "python.h"
 #include "words.h"
 
-enum { CAPACITY = 1 << 17, SHORT_DEPTH = 6, PYTHON_DEPTH = 12 };
+enum { SHORT_DEPTH = 6, PYTHON_DEPTH = 12 };
 
 static struct pool pool;
 static struct map by_frames;
 static struct map texts;
 
 void sites_init(void) {
-  pool_init(&pool, MPIDBG_TABLE_SITES, sizeof(struct mpidbg_site), 0, CAPACITY);
+  pool_init(&pool, MPIDBG_TABLE_SITES, sizeof(struct mpidbg_site), 0, MOST_SITES);
 }
 
 /* Recursion makes stacks without end, and must leave room for the sites that come after it. */

@@ -5,6 +5,8 @@
 
 #include "unwind_stack.h"
 
+enum { MOST_SITES = 1 << 17 };
+
 void sites_init(void);
 
 /* `exact`: its first frame is an instruction that a signal stopped at. */

@@ -166,6 +166,7 @@ struct mpidbg_header {
   uint32_t python_module; /* the module that holds the interpreter */
   uint32_t sync_sends;
   int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
+  uint64_t mpi_signals;                    /* a mask of those that MPI catches itself */
   struct mpidbg_constants constants;
   uint64_t gaps[MPIDBG_GAP_COUNT];
   struct mpidbg_control control;
@@ -438,6 +439,8 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_ALIASED,  /* two buffers of one call */
   MPIDBG_FINDING_OVERRUN,
   MPIDBG_FINDING_NULL,
+  /* No fault yet: `offset` and `reach` count from the end of the frame at depth `bytes`. */
+  MPIDBG_FINDING_LOCAL,
   MPIDBG_FINDING_OVERSIZED,  /* a receive. One of the next two follows when it completes */
   MPIDBG_FINDING_FITTED,     /* `bytes` is the length of the message */
   MPIDBG_FINDING_OVERFLOWED, /* likewise */
@@ -446,6 +449,7 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_READ,
   MPIDBG_FINDING_ACCESS, /* one or the other */
   MPIDBG_FINDING_SHARES, /* the two buffers of a collective disagree: `offset` and `bytes` bytes */
+  MPIDBG_FINDING_SHARE_TYPES, /* their signatures differ, which may yet be aliases */
   MPIDBG_FINDING_FATAL,  /* `offset` is MPI's error code, and `bytes` whether it is a truncation */
   MPIDBG_FINDING_FAILED, /* the same, but the call returned */
   MPIDBG_FINDING_TRUNCATED, /* a receive returned that error */

@@ -24,16 +24,17 @@ def test_misuse_is_one_finding_on_its_line(build, scenario, optimisation):
     assert (finding["severity"], outcome.status) == (("warning", 0) if fits else ("error", 66))
 
 
-@pytest.mark.parametrize("level", ["check", "watch"])
+@pytest.mark.parametrize("level, flag", [("check", "-O0"), ("check", "-O2"), ("watch", "-O0")])
 @pytest.mark.parametrize("scenario", scenarios("legal_buffers.c"))
-def test_legal_buffer_is_not_accused(build, scenario, level):
-    checked(mpirun(2, build("legal_buffers.c"), scenario), "--level", level).assert_clean()
+def test_legal_buffer_is_not_accused(build, scenario, level, flag):
+    checked(mpirun(2, build("legal_buffers.c", flag), scenario), "--level", level).assert_clean()
 
 
 @pytest.mark.parametrize(
     ("name", "arguments", "words"),
     [
         ("misuses.c", ["bytes_as_count"], "of the variable table, which has 40 bytes"),
+        ("misuses.c", ["into_the_next_local"], "of the variable counts, which has 8 bytes"),
         ("misuses.c", ["waits_deeper"], "a local variable of announce()"),
         ("early_frees.c", ["middle_of_block"], "with the buffer at byte 311108"),
         ("section_isend.f90", [], "temporary copy of this array section"),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ from harness import (
     scenarios,
     source,
 )
+from mpidbg.launch import debugger
+from mpidbg.read.discovery import find_job
 
 HANGS = {
     name: (kind, int(ranks))
@@ -163,3 +166,26 @@ def test_on_sigterm_the_report_comes_first(build):
     job.process.kill()
     (report,) = Path().glob("job*.json")
     assert [finding["kind"] for finding in json.loads(report.read_text())["findings"]] == ["stall"]
+
+
+def test_a_gdb_that_hangs_leaves_no_rank_stopped(build, monkeypatch):
+    job = Background(mpirun(2, build("slow.c"), "computing")).ready(1)
+    job.wait_for(lambda: len(job.rank_pids) == 2, "both ranks were seen")
+    pid = job.rank_pids[1]
+    Path("gdb").write_text(
+        f"#!{sys.executable}\nimport os, signal\nos.kill({pid}, signal.SIGSTOP)\n"
+        "print(signal.pthread_sigmask(0, []), file=open('mask', 'w'), flush=True)\nsignal.pause()\n"
+    )
+    Path("gdb").chmod(0o755)
+    monkeypatch.setenv("MPIDBG_GDB", str(Path("gdb").absolute()))
+    for name in "_START_SECONDS", "_SECONDS_PER_RANK", "_QUIT_SECONDS":
+        monkeypatch.setattr(debugger, name, 0)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})  # as `mpidbg run` does
+    with debugger.stopped_with_stacks(find_job(job.pid)) as (_, problems):
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        blocked = job.wait_for(
+            lambda: Path("mask").exists() and Path("mask").read_text(), "gdb ran"
+        )
+    assert "SIGCHLD" not in blocked and "did not answer" in problems[0]
+    open_gate()
+    job.finish().assert_clean()

@@ -28,7 +28,8 @@ def test_mismatch_is_one_finding_with_its_line(build, scenario):
 
 @pytest.mark.parametrize("scenario", scenarios("legal_matches.c"))
 def test_agreement_is_not_accused(build, scenario):
-    outcome = checked(mpirun(2, build("legal_matches.c"), scenario))
+    ranks = 4 if scenario == "halves_joined" else 2
+    outcome = checked(mpirun(ranks, build("legal_matches.c", "-O2"), scenario))
     outcome.assert_clean()
     assert scenario == "aliases" or outcome.findings == []
 

@@ -68,7 +68,8 @@ ROWS = (
     Row("other", "Abort", "_ code", "errors_note_abort(call, code);"),
     Row(
         "local",
-        "Comm_set_errhandler Comm_get_errhandler Win_set_errhandler Win_get_errhandler",
+        "Comm_set_errhandler Comm_get_errhandler Win_set_errhandler Win_get_errhandler"
+        " Comm_create_errhandler Win_create_errhandler File_create_errhandler",
         by_hand=True,
     ),
     # Point to point
@@ -161,9 +162,8 @@ ROWS = (
         after=_DERIVED,
     ),
     Row("other", "Comm_create_group", "_ _ tag", after="comm_gathered(call, *created, tag);"),
-    Row(
-        "collective", "Intercomm_create", "_ _ _ _ tag", after="comm_gathered(call, *created, tag);"
-    ),
+    # Only the leaders' tag counts.
+    Row("collective", "Intercomm_create", after="comm_gathered(call, *created, 0);"),
     *(
         Row("other", name, parameters, after="comm_gathered(call, *created, hash_text(tag));")
         for name, parameters in (

@@ -84,8 +84,22 @@ def read_job(
     return job
 
 
+def _add_variables(ranks: Sequence[Rank], symbols: Symbols) -> None:
+    found = symbols.variables(
+        (seen.site, seen.bytes) for r in ranks for seen in r.observations if seen.kind == "local"
+    )
+    for rank in ranks:
+        rank.observations = [
+            seen._replace(variables=found.get((seen.site, seen.bytes), ()))
+            if seen.kind == "local"
+            else seen
+            for seen in rank.observations
+        ]
+
+
 def finish_job(job: Job, symbols: Symbols, shown: Sequence[Site] = ()) -> Job:
     """Adds the findings, and the notes on why any of their sites or of `shown` has no line."""
+    _add_variables(job.ranks, symbols)
     analyse(job)
     sites = [location.site for finding in job.findings for location in finding.locations]
     job.notes += line_notes([*sites, *shown], symbols.problems)

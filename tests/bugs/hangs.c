@@ -156,7 +156,15 @@ static void after_many_tags(void) {
   MPI_Recv(&value, 1, MPI_INT, other, 7, WORLD, MPI_STATUS_IGNORE); // after_many_tags deadlock 2
 }
 
-SCENARIO_MAIN(SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm), SCENARIO(wrong_peer),
-              SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent), SCENARIO(split_against_receive),
-              SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held), SCENARIO(file_opened_alone),
-              SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early), SCENARIO(after_many_tags))
+static void broadcast_received(void) {
+  if (rank == 0)
+    MPI_Bcast(&value, 1, MPI_INT, 0, WORLD); // broadcast_received early-exit 2
+  else
+    MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+SCENARIO_MAIN(SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm),
+              SCENARIO(wrong_peer), SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent),
+              SCENARIO(split_against_receive), SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held),
+              SCENARIO(file_opened_alone), SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early),
+              SCENARIO(after_many_tags))

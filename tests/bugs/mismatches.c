@@ -128,8 +128,12 @@ static void exited(void) {
   MPI_Barrier(WORLD);
 }
 
-SCENARIO_MAIN(SCENARIO(one_in_many), SCENARIO(swapped_messages), SCENARIO(fields_reordered), SCENARIO(after_many_comms), SCENARIO(too_long),
-              SCENARIO(different_roots), SCENARIO(one_operation_in_many), SCENARIO(different_types), SCENARIO(different_order),
-              SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count), SCENARIO(root_alone), SCENARIO(receive_left_over),
-              SCENARIO(bad_rank), SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late), SCENARIO(null_buffer),
-              SCENARIO(aborted), SCENARIO(exited))
+static void gathered_as_floats(void) {
+  MPI_Allgather(ints, 2, MPI_INT, floats, 2, MPI_FLOAT, WORLD); // gathered_as_floats collective-mismatch
+}
+
+SCENARIO_MAIN(SCENARIO(gathered_as_floats), SCENARIO(one_in_many), SCENARIO(swapped_messages), SCENARIO(fields_reordered),
+              SCENARIO(after_many_comms), SCENARIO(too_long), SCENARIO(different_roots), SCENARIO(one_operation_in_many),
+              SCENARIO(different_types), SCENARIO(different_order), SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count),
+              SCENARIO(root_alone), SCENARIO(receive_left_over), SCENARIO(bad_rank), SCENARIO(bad_call_that_is_not_wrapped),
+              SCENARIO(called_too_late), SCENARIO(null_buffer), SCENARIO(aborted), SCENARIO(exited))

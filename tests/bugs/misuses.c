@@ -84,6 +84,13 @@ static __attribute__((noinline)) void past_its_frame(void) {
   MPI_Sendrecv(local, 100, MPI_INT, other, 0, sink, 100, MPI_INT, other, 0, WORLD, MPI_STATUS_IGNORE); // past_its_frame buffer-overrun
 }
 
+static void into_the_next_local(void) {
+  int counts[2] = {1, 2};
+  volatile char room[100] = {0};
+  MPI_Allreduce(counts, sink, 2, MPI_LONG_LONG, MPI_MAX, WORLD); // into_the_next_local buffer-overrun
+  room[0]++;
+}
+
 static void one_byte_too_many(void) {
   char *text = calloc(13, 1), back[14];
   MPI_Sendrecv(text, 14, MPI_CHAR, other, 0, back, 14, MPI_CHAR, other, 0, WORLD, MPI_STATUS_IGNORE); // one_byte_too_many buffer-overrun
@@ -200,6 +207,6 @@ static void oversized(void) {
 
 SCENARIO_MAIN(SCENARIO(halo_corner), SCENARIO(receive_into_pending_send), SCENARIO(collective_over_receive), SCENARIO(started_together),
               SCENARIO(sendrecv_shifted), SCENARIO(two_gets), SCENARIO(bytes_as_count), SCENARIO(past_its_frame),
-              SCENARIO(one_byte_too_many), SCENARIO(column_too_long), SCENARIO(gather_without_room), SCENARIO(too_many_structs),
-              SCENARIO(message_too_long), SCENARIO(waits_deeper), SCENARIO(put_of_a_local), SCENARIO(signs_flipped),
-              SCENARIO(mapped_column_changed), SCENARIO(reduction_input_changed), SCENARIO(oversized))
+              SCENARIO(into_the_next_local), SCENARIO(one_byte_too_many), SCENARIO(column_too_long), SCENARIO(gather_without_room),
+              SCENARIO(too_many_structs), SCENARIO(message_too_long), SCENARIO(waits_deeper), SCENARIO(put_of_a_local),
+              SCENARIO(signs_flipped), SCENARIO(mapped_column_changed), SCENARIO(reduction_input_changed), SCENARIO(oversized))

@@ -126,6 +126,13 @@ static void coroutines(void) {
   swapcontext(&scheduler, &task);
 }
 
+/* The compiler may put `later` where the temporary was. */
+static void borrowed_place(void) {
+  char later[40];
+  { MPI_Bcast((double[100]){0}, 100, MPI_DOUBLE, 0, WORLD); }
+  MPI_Bcast(memset(later, 0, sizeof later), sizeof later, MPI_CHAR, 0, WORLD);
+}
+
 /* As a GPU's memory is to the CPU. */
 static void unreadable_memory(void) {
   void *mapped = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -146,4 +153,5 @@ static void unreadable_memory(void) {
 }
 
 SCENARIO_MAIN(SCENARIO(type_across_objects), SCENARIO(last_column_of_a_block), SCENARIO(usable_slack), SCENARIO(grown_block),
-              SCENARIO(exempt_arguments), SCENARIO(callers_variable), SCENARIO(coroutines), SCENARIO(unreadable_memory))
+              SCENARIO(exempt_arguments), SCENARIO(callers_variable), SCENARIO(coroutines), SCENARIO(borrowed_place),
+              SCENARIO(unreadable_memory))

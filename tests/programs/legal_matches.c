@@ -119,5 +119,33 @@ static void own_error_handlers(void) {
   MPI_Barrier(WORLD);
 }
 
-SCENARIO_MAIN(SCENARIO(signatures), SCENARIO(aliases), SCENARIO(completed_out_of_order), SCENARIO(probed_first), SCENARIO(freed_receive),
-              SCENARIO(uneven_collectives), SCENARIO(own_error_handlers))
+/* Optimised, the barrier is a tail call. */
+static int meet(MPI_Comm comm, int key, void *value, void *extra) {
+  (void)comm, (void)key, (void)value, (void)extra;
+  return MPI_Barrier(WORLD);
+}
+
+static void barrier_in_a_callback(void) {
+  int key;
+  MPI_Comm copy;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, meet, &key, NULL);
+  MPI_Comm_dup(MPI_COMM_SELF, &copy);
+  if (rank)
+    MPI_Barrier(WORLD);
+  else
+    MPI_Comm_set_attr(copy, key, NULL);
+  MPI_Comm_free(&copy);
+  MPI_Bcast(ints, 1, MPI_INT, 0, WORLD);
+}
+
+/* Only the leaders pass the tag. */
+static void halves_joined(void) {
+  MPI_Comm half, link;
+  MPI_Comm_split(WORLD, rank % 2, rank, &half);
+  MPI_Intercomm_create(half, 0, WORLD, 1 - rank % 2, rank < 2 ? 42 : 0, &link);
+  MPI_Barrier(link);
+}
+
+SCENARIO_MAIN(SCENARIO(barrier_in_a_callback), SCENARIO(halves_joined), SCENARIO(signatures), SCENARIO(aliases),
+              SCENARIO(completed_out_of_order), SCENARIO(probed_first), SCENARIO(freed_receive), SCENARIO(uneven_collectives),
+              SCENARIO(own_error_handlers))

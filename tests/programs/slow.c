@@ -2,8 +2,11 @@
 #include "gate.h"
 #include "scenarios.h"
 #include <pthread.h>
+#include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 
 static int value;
 
@@ -135,5 +138,51 @@ static void spawned_peer(void) {
   MPI_Comm_disconnect(&link);
 }
 
-SCENARIO_MAIN(SCENARIO(computing), SCENARIO(polling), SCENARIO(sending_thread), SCENARIO(slow_operation), SCENARIO(callback_in_finalize),
-              SCENARIO(callback_in_free), SCENARIO(long_transfer), SCENARIO(stopped_rank), SCENARIO(spawned_peer))
+static sem_t alarmed;
+
+static void wake_if_open(int number) {
+  (void)number;
+  if (access("go", F_OK) == 0)
+    sem_post(&alarmed);
+}
+
+static void *send_when_woken(void *unused) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, NULL);
+  sem_wait(&alarmed);
+  send();
+  return unused;
+}
+
+static void thread_woken_by_a_signal(void) {
+  pthread_t worker;
+  sem_init(&alarmed, 0, 0);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake_if_open, .sa_flags = SA_RESTART}, NULL);
+  pthread_create(&worker, NULL, send_when_woken, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){{1, 0}, {1, 0}}, NULL);
+  say_ready();
+  receive();
+  pthread_join(worker, NULL);
+}
+
+static jmp_buf recovery;
+
+static void linger_and_jump(MPI_Comm *comm, int *code, ...) {
+  (void)comm, (void)code;
+  linger();
+  longjmp(recovery, 1);
+}
+
+static void error_handler_that_jumps(void) {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(linger_and_jump, &handler);
+  MPI_Comm_set_errhandler(WORLD, handler);
+  if (rank && !setjmp(recovery))
+    MPI_Ssend(&value, -1, MPI_INT, other, 7, WORLD);
+  (rank ? send : receive)();
+}
+
+SCENARIO_MAIN(SCENARIO(thread_woken_by_a_signal), SCENARIO(error_handler_that_jumps), SCENARIO(computing), SCENARIO(polling),
+              SCENARIO(sending_thread), SCENARIO(slow_operation), SCENARIO(callback_in_finalize), SCENARIO(callback_in_free),
+              SCENARIO(long_transfer), SCENARIO(stopped_rank), SCENARIO(spawned_peer))

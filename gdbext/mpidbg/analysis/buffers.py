@@ -12,6 +12,7 @@ from ..model.ownership import is_fortran
 from ..phrases import counted, describe_transfer
 from .folding import fold_findings
 from .libraries import excuse_library
+from .variables import local_overrun
 
 _NOUNS = {"send": "send buffer", "recv": "receive buffer"}
 _GROWTH = re.compile(
@@ -104,10 +105,9 @@ def _gone(seen: Observation) -> Finding:
 
 
 def _out_of_scope(seen: Observation) -> Finding:
-    # The shim counts real frames, and the last of those at one address is the one not inlined.
-    frames = list({(f.module, f.offset): f for f in seen.posted.site.stack if f.module}.values())
+    frames = seen.posted.site.real_frames
     known = 0 <= seen.offset < len(frames) and not seen.posted.persistent
-    function = frames[seen.offset].function if known else None
+    function = frames[seen.offset][-1].function if known else None
     owner = f"{function}()" if function else "a function"
     return _finding(
         seen,
@@ -226,6 +226,7 @@ _WORDINGS: dict[str, Callable[[Observation], Finding]] = {
     "overlap": _overlap,
     "aliased": _aliased,
     "overrun": _overrun,
+    "oversized_local": lambda seen: _overrun(seen, "; only a shorter message fits", "warning"),
     "null": _null,
     "changed": _changed,
     "write": _touched,
@@ -241,7 +242,8 @@ def buffer_finding(seen: Observation, rank: int) -> Finding:
 
 
 def _findings_of(rank: Rank) -> Iterator[Finding]:
-    for seen in rank.observations:
+    overruns = (local_overrun(seen) for seen in rank.observations if seen.kind == "local")
+    for seen in (*rank.observations, *filter(None, overruns)):
         if seen.kind in _WORDINGS:
             yield buffer_finding(seen, rank.rank)
         elif seen.kind == "oversized":

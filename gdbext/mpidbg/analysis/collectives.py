@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ..model import Comm, Finding, Location, Rank, Site, Tally
+from ..model import Comm, Finding, Location, Observation, Rank, Site, Tally
 from ..rankset import fold, name_ranks
 from .signatures import describe_signature, first_difference, is_packed
 
 _MOST_SIDES = 4
 _ADVICE = "All ranks of a communicator must make the same collective calls in the same order."
 _SIZES = "All ranks must pass the same count and datatype, and a count is that of one rank's block."
+_PAIRS = "What each rank sends must equal the entry for it in its receiver's array of counts."
 
 
 @cache
@@ -59,9 +60,10 @@ class Side(NamedTuple):
     step: Step
 
 
-def _describe(side: Side) -> str:
+def _describe(side: Side, others_have_data: bool) -> str:
     step = side.step
     parts = [describe_signature(step.signature, step.bytes)] * bool(step.bytes or step.signature)
+    parts += ["no data"] * (others_have_data and step.bytes == 0)
     parts += [step.op] if step.op else []
     parts += [f"root {step.root}"] * (step.root >= 0)
     return f"{name_ranks(side.ranks)}: {side.tally.call}({', '.join(parts)})"
@@ -95,7 +97,8 @@ class Group:
     def _finding(self, problem: str, sides: Sequence[Side], where: str = "") -> Finding:
         """The odd ones out come first."""
         sides = sorted(sides, key=lambda side: len(side.ranks))[:_MOST_SIDES]
-        locations = [Location("called", side.tally.site, _describe(side)) for side in sides]
+        has_data = "amounts" in problem and any(side.step.bytes for side in sides)
+        locations = [Location("called", s.tally.site, _describe(s, has_data)) for s in sides]
         if len(sides) > 1 and (fork := _fork(sides[0].tally.site, sides[-1].tally.site)):
             locations.insert(1, fork)
         name = self.comm.name if self.comm else "a communicator"
@@ -184,7 +187,9 @@ class Group:
                 sides = [
                     self._side([pairs[i][0] for i in at], pairs[at[0]][1]) for at in places[:2]
                 ]
-                return self._finding(f"give {call} amounts of data that do not pair up", sides)
+                finding = self._finding(f"give {call} amounts of data that do not pair up", sides)
+                finding.advice = _PAIRS
+                return finding
         return None
 
     def compare_lengths(self, unknown: set[int]) -> Finding | None:
@@ -276,17 +281,29 @@ class Collectives:
         return filter(None, (group.mismatch for group in self.groups.values()))
 
 
+def _own_disagreement(seen: Observation) -> tuple[str, str] | None:
+    if seen.kind == "shares":
+        detail = f"its own block has {seen.offset} bytes, and each of the others {seen.bytes}"
+        return "counts", detail
+    send, receive = seen.posted.arguments.send, seen.posted.arguments.recv
+    if seen.kind == "share_types" and send and send.datatype and receive and receive.datatype:
+        offset = first_difference(send.datatype.signature, receive.datatype.signature)
+        if offset is not None and offset < seen.bytes:
+            return "datatypes", f"sends {send.datatype.name}, and receives {receive.datatype.name}"
+    return None
+
+
 def unequal_shares(ranks: Iterable[Rank]) -> Iterator[Finding]:
     """A rank whose own two blocks disagree."""
     for rank in ranks:
-        for seen in (seen for seen in rank.observations if seen.kind == "shares"):
-            detail = f"its own block has {seen.offset} bytes, and each of the others {seen.bytes}"
-            yield Finding(
-                "collective-mismatch",
-                "error",
-                f"the send and receive counts of {seen.posted.call} do not match",
-                [rank.rank],
-                [Location("called", seen.site, detail)],
-                _SIZES,
-                seen.times,
-            )
+        for seen in rank.observations:
+            if problem := _own_disagreement(seen):
+                yield Finding(
+                    "collective-mismatch",
+                    "error",
+                    f"the send and receive {problem[0]} of {seen.posted.call} do not match",
+                    [rank.rank],
+                    [Location("called", seen.site, problem[1])],
+                    _SIZES,
+                    seen.times,
+                )

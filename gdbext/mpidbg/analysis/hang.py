@@ -175,12 +175,15 @@ class Hang:
         ).items():
             whom = "it" if len(ranks) == 1 else "them"
             message = f"{name_ranks(ranks)} {how} while {_verb(waiting, 'wait')} for {whom}"
-            advice = "A rank that has to give up should call MPI_Abort."
+            advice = "Every call needs its counterpart. A rank that gives up should call MPI_Abort."
+            leading = [departures[ranks[0]][1]]
+            if collective := self._waiting.unjoined(ranks[0], waiting[0]):
+                detail = f"rank {ranks[0]}: {collective.call}, which rank {waiting[0]} never joined"
+                leading.append(Location("called", collective.site, detail))
+                advice = "All ranks must call a collective: no send or receive matches it."
             if "Python" in how:
                 advice = "`python -m mpi4py` ends all ranks when one of them raises."
-            yield Finding(
-                "early-exit", "error", message, ranks, [departures[ranks[0]][1], *locations], advice
-            )
+            yield Finding("early-exit", "error", message, ranks, [*leading, *locations], advice)
 
     def findings(self, explained: Sequence[Finding]) -> list[Finding]:
         """Ranks that merely wait are folded under the cause, which may be one of `explained`."""

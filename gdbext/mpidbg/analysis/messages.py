@@ -14,6 +14,7 @@ from .traffic import Channel, Operation, Route, Traffic, pattern_of, pending_rec
 _MOST_SIGNATURES = 64
 _MOST_CANDIDATES = 100
 
+_PICKLED = "mpi4py's lower-case calls pickle their data. Pair send with recv, and Send with Recv."
 _VERDICTS: dict[Strictness, tuple[Severity, str]] = {
     LENIENT: ("error", "MPI copies the bytes without converting them. Use one type on both sides."),
     SIGNS: ("warning", "A negative or very large value would change its meaning on the way."),
@@ -128,6 +129,7 @@ def _type_mismatch(route: Route, channel: Channel) -> Finding | None:
             sends, receives, count = _swapped(channel)
         if count and (pair := _likeliest(sends, receives, strict)):
             sent, received = map(describe_content, pair)
+            pickled = any(t.site.is_python and t.signature.startswith("MPI_BYTE/") for t in pair)
             return Finding(
                 "type-mismatch",
                 severity,
@@ -137,7 +139,7 @@ def _type_mismatch(route: Route, channel: Channel) -> Finding | None:
                     Location("received", pair[1].site, f"as {received}"),
                     Location("sent", pair[0].site, f"as {sent}, {describe_route(route, pair[0])}"),
                 ],
-                advice,
+                _PICKLED if pickled else advice,
                 count,
             )
     return None
@@ -244,7 +246,9 @@ def request_leaks(rank: Rank) -> Iterator[Finding]:
     """For a rank that has finalized."""
     groups: dict[object, list[Request]] = {}
     for request in rank.requests:
-        if request.state in ("active", "matched") and request.handle is not None:
+        # One that is still awaited had its wait cut short by an error handler.
+        is_pending = request.state in ("active", "matched") and not request.awaited_by
+        if is_pending and request.handle is not None:
             groups.setdefault((request.start_site or request.site, request.cancelled), []).append(
                 request
             )

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..calls import kind_of
-from ..model import Arguments, Call, Comm, Rank, Request, Thread
+from ..model import Arguments, Call, Comm, Rank, Request, Tally, Thread
 from ..model.mpi import USER_OP
 from .collectives import Collectives
 from .graph import Graph
@@ -41,6 +41,16 @@ def has_left(rank: Rank) -> bool:
     """It will never communicate again."""
     finalizing = any(t.call and t.call.name == "MPI_Finalize" for t in rank.threads)
     return finalizing or rank.phase == "finalized" or rank.exited or rank.crashed or not rank.alive
+
+
+def _is_invalid(kind: str, arguments: Arguments) -> bool:
+    """Such a call fails, and may be in a Fortran error handler, which the shim does not see."""
+    operands = (o for o in (arguments.send, arguments.recv) if o and o.peer != "null")
+    return kind in ("send", "recv", "sendrecv") and any(
+        (operand.elements is not None and operand.bytes is None)
+        or (isinstance(operand.tag, int) and operand.tag < 0)
+        for operand in operands
+    )
 
 
 class WaitGraph:
@@ -96,7 +106,7 @@ class WaitGraph:
     ) -> Iterator[tuple[str, list[int], float]]:
         name, arguments = name_of(operation), operation.arguments
         kind, comm = kind_of(name), arguments.comm
-        if comm is None or not comm.identity:
+        if comm is None or not comm.identity or _is_invalid(kind, arguments):
             return
         if kind == "collective":
             yield from self._of_collective(
@@ -173,6 +183,15 @@ class WaitGraph:
             needs_everyone = _BARRIER.match(name) or (moved and _ALLREDUCE.match(name))
             certain = needs_everyone and comm.kind == "intra"
             yield "collective", [nodes[late - 1]], 0 if certain else patience
+
+    def unjoined(self, ahead: int, behind: int) -> Tally | None:
+        """A collective that one rank has called, and another member has not."""
+        for group in self._collectives.groups.values():
+            joined = group.started.get(behind, 0)
+            later = [tally for tally in group.tallies.get(ahead, ()) if tally.last > joined]
+            if later and group.comm and not group.doubted and behind in group.comm.world_ranks():
+                return min(later, key=lambda tally: tally.last)
+        return None
 
     def unproven(self) -> Iterator[int]:
         """The waits that may still end by themselves, as far as anyone has seen."""

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import select
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from typing import IO, NoReturn
 
 from ..errors import MpidbgError
 from ..paths import GDB_SCRIPT, find_gdb
+from ..read import procfs
 from ..read.discovery import LiveJob
 from ..snapshot import RawStacks
 
@@ -60,6 +62,7 @@ def _answer(stream: IO[bytes], seconds: float) -> tuple[dict[int, RawStacks], li
 def stopped_with_stacks(live: LiveJob) -> Iterator[tuple[dict[int, RawStacks], list[str]]]:
     """Holds the ranks for the length of the block. Gives their stacks by pid, and any problems."""
     ranks = [(rank.rank, rank.pid) for rank in live.living]
+    moving = [pid for _, pid in ranks if (found := procfs.process(pid)) and found.state not in "Tt"]
     with contextlib.ExitStack() as cleanup:
         try:
             gdb = find_gdb()
@@ -73,19 +76,28 @@ def stopped_with_stacks(live: LiveJob) -> Iterator[tuple[dict[int, RawStacks], l
                 stderr=subprocess.DEVNULL,
                 pass_fds=[writing],
                 env={**os.environ, **_OFFLINE},
+                preexec_fn=_hear_children,  # noqa: PLW1509 (one thread)
             )
             os.close(writing)
-            cleanup.callback(_dismiss, process)
+            cleanup.callback(_dismiss, process, moving)
             result = _answer(stream, _START_SECONDS + _SECONDS_PER_RANK * len(ranks))
         except (MpidbgError, OSError) as error:
             result = {}, [f"{error}. Stacks are those recorded on entering MPI."]
         yield result
 
 
-def _dismiss(process: subprocess.Popen[bytes]) -> None:
+def _hear_children() -> None:
+    """`mpidbg run` blocks SIGCHLD, and without it gdb can wait for ever for a rank to stop."""
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
+
+
+def _dismiss(process: subprocess.Popen[bytes], moving: Sequence[int]) -> None:
     """gdb lets go when its input ends, so the ranks run on even if we are killed."""
     try:
         process.communicate(timeout=_QUIT_SECONDS)
     except subprocess.TimeoutExpired:
         process.kill()  # it has set no breakpoint that could be left behind
         process.wait()
+        for pid in moving:  # but the SIGSTOP of its attaching may still stand
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGCONT)

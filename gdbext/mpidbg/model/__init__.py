@@ -1,6 +1,6 @@
 """Plain records of a job. Readers make them; analyses and renderers take nothing else."""
 
-from .code import Frame, Owner, Site
+from .code import Frame, Owner, Site, Variable
 from .findings import Finding, Location, Severity
 from .job import Job, Observation, Rank, Thread, WaitGroup, Watching
 from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request, Run, Tally
@@ -26,6 +26,7 @@ __all__ = [
     "Site",
     "Tally",
     "Thread",
+    "Variable",
     "WaitGroup",
     "Watching",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 Owner = Literal["user", "library", "mpi", "python", "runtime"]
@@ -22,6 +23,14 @@ class Frame(NamedTuple):
     def place(self) -> tuple[object, ...]:
         """Equal for frames that a reader would call the same place."""
         return (self.file, self.line) if self.line else (self.module, self.offset)
+
+
+class Variable(NamedTuple):
+    """A local one."""
+
+    name: str
+    start: int  # from the end of its frame, so negative
+    size: int
 
 
 class Site:
@@ -52,6 +61,12 @@ class Site:
     @property
     def place(self) -> tuple[object, ...]:
         return self.where.place if self.where else ()
+
+    @property
+    def real_frames(self) -> list[list[Frame]]:
+        """The native frames as the shim counts them: each with those inlined into it."""
+        native = (frame for frame in self.stack if frame.module)
+        return [list(group) for _, group in groupby(native, lambda f: (f.module, f.offset))]
 
     @property
     def is_python(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from .code import NOWHERE, Site
+from .code import NOWHERE, Site, Variable
 from .findings import Finding
 from .mpi import Call, Comm, Datatype, Request, Tally
 
@@ -38,6 +38,7 @@ class Observation(NamedTuple):
     text: str = ""
     current: Request | None = None
     current_role: Literal["send", "recv"] = "send"
+    variables: tuple[Variable, ...] = ()  # of the frame that a `local` buffer lies in
 
 
 class Watching(NamedTuple):

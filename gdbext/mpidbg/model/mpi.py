@@ -71,6 +71,7 @@ class Datatype:
     given_name: str = ""
     constructor: str = ""  # empty for a predefined type
     element: str | None = None  # the one predefined type that it is made of, if there is just one
+    signature: str = ""
     site: Site = NOWHERE
     handle: int = 0
     fortran: int = -1

@@ -65,7 +65,7 @@ def frame_owner(module: str | None, file: str | None, function: str | None) -> O
     # gfortran's own main() only calls the program.
     if function in _STARTUP or (function == "main" and is_fortran(file)):
         return "runtime"
-    if _MPI_FUNCTION.match(function) or "/mpi4py/" in file:
+    if _MPI_FUNCTION.match(function) or "/mpi4py/" in f"/{file}":
         return "mpi"
     is_library = (
         _HEADER.search(file)

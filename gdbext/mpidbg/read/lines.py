@@ -56,19 +56,15 @@ def _place(function: str | None, file: str, line: int) -> Place:
     return Place(plain_name(function) if function else None, os.path.normpath(file), line)
 
 
+def ask_gdb(path: str, options: Sequence[str], question: str = "") -> str:
+    command = [find_gdb(), "-nx", "-batch", "-iex=set auto-load off", *options, f"--se={path}"]
+    return _ask(command, question)
+
+
 def _by_gdb(path: str, offsets: Sequence[int]) -> Places:
     script = str(PACKAGE / "commands/look_up_lines.py")
-    command = [
-        find_gdb(),
-        "-nx",
-        "-batch",
-        "-iex",
-        "set auto-load off",
-        "-x",
-        script,
-        f"--se={path}",
-    ]
-    answer = json.loads(_ask(command, json.dumps(offsets)).rstrip().rpartition("\n")[2])
+    printed = ask_gdb(path, ["-x", script], json.dumps(offsets))
+    answer = json.loads(printed.rstrip().rpartition("\n")[2])
     return {offset: [_place(*place) for place in places] for offset, places in answer if places}
 
 

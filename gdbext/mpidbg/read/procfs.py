@@ -65,6 +65,12 @@ def task(pid: int, tid: int) -> Task | None:
     )
 
 
+def caught_signals(pid: int) -> int:
+    """A mask of those that have a handler."""
+    caught = re.search(rb"^SigCgt:\s*(\w+)", _read(pid, "status"), re.MULTILINE)
+    return int(caught[1], 16) if caught else 0
+
+
 def system_call(pid: int, tid: int) -> list[int]:
     """The number and arguments of the one that the thread sleeps in, if we may know."""
     words = _read(pid, f"task/{tid}/syscall").split()

@@ -150,7 +150,8 @@ class RankReader:
         for index, raw in self.state.records("datatypes"):
             runs = tuple(Run(*run[:4]) for run in self.state.array(raw.runs, "run", raw.run_count))
             known = raw.runs and self.state.record("datatypes", index).sequence == raw.sequence
-            parts = self.state.text(raw.signature).split()
+            signature = self.state.text(raw.signature)
+            parts = signature.split()
             datatypes[raw.id] = Datatype(
                 size=raw.size,
                 extent=raw.extent,
@@ -158,6 +159,7 @@ class RankReader:
                 given_name=_c_string(raw.name),
                 constructor=_c_string(raw.constructor),
                 element=parts[0].partition("/")[0] if len(parts) == 1 else None,
+                signature=signature,
                 site=self.site(raw.site),
                 handle=raw.handle,
                 fortran=raw.fortran,

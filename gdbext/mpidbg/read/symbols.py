@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..errors import DamagedError, MpidbgError
-from ..model import Frame, Site
+from ..model import Frame, Site, Variable
 from ..model.ownership import frame_owner, module_owner
 from .elf import Elf
 from .lines import Place, demangle, source_lines
 from .source import SourceFiles
+from .variables import local_variables
 
 
 class Module(NamedTuple):
@@ -35,10 +36,15 @@ class PythonFrame(NamedTuple):
     line: int
 
 
+SiteFrame = tuple[Site, int]  # with a depth in it
+
+
 class Symbols:
     def __init__(self) -> None:
         self._sources = SourceFiles()
         self._sites: dict[object, Site] = {}
+        self._addresses: dict[Site, tuple[Address, ...]] = {}
+        self._variables: dict[Address, tuple[Variable, ...]] = {}
         self._wanted: dict[Module, set[int]] = {}
         self._places: dict[tuple[Module, int], list[Place]] = {}
         self._files: dict[Module, Elf | None] = {}
@@ -56,7 +62,25 @@ class Symbols:
                 if address.module and (address.module, address.instruction) not in self._places:
                     self._wanted.setdefault(address.module, set()).add(address.instruction)
             self._sites[key] = Site(lambda: self._stack(addresses, python))
+            self._addresses[self._sites[key]] = addresses
         return self._sites[key]
+
+    def variables(self, frames: Iterable[SiteFrame]) -> dict[SiteFrame, tuple[Variable, ...]]:
+        """The local variables of the user's own frames among these."""
+        addresses = {
+            (site, depth): self._addresses[site][depth]
+            for site, depth in frames
+            if 0 <= depth < len(self._addresses.get(site, ()))
+        }
+        new = set(addresses.values()) - self._variables.keys()
+        self._variables.update(dict.fromkeys(new, ()))
+        for module in {a.module for a in new if a.module and module_owner(a.module.path) == "user"}:
+            elf = self._file(module)
+            if elf and elf.may_have_lines:
+                own = {a.instruction: a for a in new if a.module == module}
+                found = local_variables(elf.path, list(own))
+                self._variables.update((own[at], tuple(listed)) for at, listed in found.items())
+        return {frame: self._variables[address] for frame, address in addresses.items()}
 
     def _stack(self, addresses: Sequence[Address], python: Sequence[PythonFrame]) -> list[Frame]:
         frames = [frame for address in addresses for frame in self._frames(address)]
@@ -98,10 +122,13 @@ class Symbols:
         self.problems[module.path] = f"{module.path} {problem}, so its lines are unknown"
         return None
 
-    def _look_up(self, module: Module, offsets: list[int]) -> None:
+    def _file(self, module: Module) -> Elf | None:
         if module not in self._files:
             self._files[module] = self._open(module)
-        elf = self._files[module]
+        return self._files[module]
+
+    def _look_up(self, module: Module, offsets: list[int]) -> None:
+        elf = self._file(module)
         places: dict[int, list[Place]] = {}
         if elf and module_owner(module.path) in ("user", "library"):
             places = self._lines(module, elf, offsets)

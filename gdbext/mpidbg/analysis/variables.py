@@ -1,0 +1,37 @@
+"""Holds buffers on the stack against the local variables that they start in."""
+
+from __future__ import annotations
+
+import re
+
+from ..calls import kind_of
+from ..model import Observation
+
+
+def local_overrun(seen: Observation) -> Observation | None:
+    """A `local` observation as an overrun, if it is one."""
+    around = [v for v in seen.variables if v.start <= seen.offset < v.start + v.size]
+    if not around or any(seen.reach <= v.start + v.size for v in around):
+        return None
+    # A compiler may lend a variable's place to a temporary, but not on a line that uses it.
+    holder = seen.site.real_frames[seen.bytes : seen.bytes + 1]
+    words = re.findall(r"\w+", " ".join(frame.text or "" for real in holder for frame in real))
+    named = {word.lower() for word in words}
+    variable = next((v for v in around if v.name.lower() in named), None)
+    if not variable:
+        return None
+    operand = seen.posted.arguments.recv
+    may_fit = (
+        seen.role == "recv"
+        and kind_of(seen.posted.call) in ("recv", "sendrecv", "matched_recv")
+        and operand
+        and (seen.reach - seen.offset) // max(operand.elements or 1, 1) <= variable.size
+    )
+    return seen._replace(
+        kind="oversized_local" if may_fit else "overrun",
+        offset=seen.offset - variable.start,
+        reach=seen.reach - variable.start,
+        bytes=variable.size,
+        text=variable.name,
+        times=1,
+    )
