@@ -97,11 +97,11 @@ static void filled_by_the_kernel(void) {
 }
 
 static void by_an_openmp_worker(void) {
-  int *values = calloc(64, sizeof *values);
+  int *values = aligned_alloc(4096, 2 * 4096); /* a page for each thread */
   MPI_Request request;
-  MPI_Isend(values + 63, 1, MPI_INT, other, 0, WORLD, &request);
+  MPI_Isend(values + 1030, 4, MPI_BYTE, other, 0, WORLD, &request);
 #pragma omp parallel for num_threads(2) schedule(static)
-  for (int i = 0; i < 64; i++)
+  for (int i = 1000; i < 1048; i++)
     values[i] = i; // by_an_openmp_worker write 0
   drain(1, &request);
 }
@@ -109,7 +109,7 @@ static void by_an_openmp_worker(void) {
 static void restarted_request(void) {
   static int value;
   MPI_Request request;
-  MPI_Send_init(&value, 1, MPI_INT, other, 0, WORLD, &request);
+  MPI_Send_init(&value, sizeof value, MPI_BYTE, other, 0, WORLD, &request);
   for (int step = 0; step < 3; step++) {
     value = step;
     MPI_Start(&request);
