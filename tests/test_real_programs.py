@@ -73,6 +73,7 @@ def test_inspect_in_mid_run(name):
         lines = Path("LU.dat").read_text().splitlines()
         lines[4:7] = "20", "400 " * 20, "400 " * 20
         lines[13:16] = "1", "2", "2"
+        lines[17] = "F"  # at this size, xdlu's condition estimate fails and then hangs
         Path("LU.dat").write_text("\n".join(lines) + "\n")
     job = Background(command)
 

@@ -122,13 +122,14 @@ def test_past_the_limit_the_job_runs_on_and_says_so(build):
 
 def test_a_busy_rank_reads_whole_and_does_not_grow(build, state_folder):
     job = held(build, "churn", 1)
+    (state,) = state_folder.glob("*/*.state")
+    size = state.stat().st_size
     for _ in range(50):
         snapshot = job.snapshot()
         assert snapshot.notes == []
         for request in snapshot.ranks[0].requests:
             assert (request.call, request.bytes) == ("MPI_Irecv", 8)
-    (state,) = state_folder.glob("*/*.state")
-    assert state.stat().st_size < 512 << 10
+    assert state.stat().st_size == size < 3 << 20
     release(job)
 
 
