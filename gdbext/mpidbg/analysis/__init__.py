@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+import gc
+from collections.abc import Iterable, Iterator
 
 from ..model import Finding, Job
 from .buffers import buffer_findings
@@ -35,6 +37,19 @@ def _unexplained(findings: Iterable[Finding], causes: list[Finding]) -> list[Fin
     ]
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python's collector would walk a large job's millions of records again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def analyse(job: Job) -> None:
     """Fills in the job's findings, the root cause first, and adds to its notes."""
     ranks = job.ranks
