@@ -2,8 +2,8 @@
 
 #include "datatype.h"
 #include "finding.h"
+#include "scope.h"
 #include "site.h"
-#include "site_cache.h"
 
 enum { MOST_NOTED = MOST_FINDINGS / 2 };
 
@@ -13,20 +13,13 @@ static uint32_t noted;
 
 static __attribute__((noinline)) void note(const struct call *call, const struct piece *piece,
                                            const struct footprint *footprint) {
-  struct stack stack;
-  state_unlock();
-  stack_take(&stack, call->pc); /* a cached trace may be wrong about frames that vary in size */
-  state_lock();
-  for (unsigned i = 1; i < stack.depth; i++) {
-    int64_t end = (int64_t)stack.frames[i].sp;
-    if (footprint->low < (int64_t)stack.frames[i - 1].sp || end <= footprint->low)
-      continue;
-    struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_LOCAL, call, piece->role);
-    finding.offset = footprint->low - end;
-    finding.reach = footprint->high - end;
-    finding.bytes = i - 1;
+  struct frame_bounds frame = scope_exact_frame(footprint->low, call->pc);
+  struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_LOCAL, call, piece->role);
+  finding.offset = footprint->low - frame.high;
+  finding.reach = footprint->high - frame.high;
+  finding.bytes = frame.depth;
+  if (frame.high)
     finding_report(&finding);
-  }
 }
 
 void locals_note(const struct call *call, const struct piece *piece,

@@ -5,7 +5,6 @@
 #include "heap.h"
 #include "locals.h"
 #include "region.h"
-#include "unwind_stack.h"
 
 #include <stdlib.h>
 
@@ -63,16 +62,10 @@ static __attribute__((noinline)) void examine(const struct call *call, struct pi
 /* Nothing tells one variable of a frame from the next, but none reaches past the frame's end. */
 static __attribute__((noinline)) void examine_frame(const struct call *call, struct piece *piece,
                                                     const struct footprint *footprint) {
-  struct stack stack;
-  state_unlock();
-  stack_take(&stack, call->pc); /* a cached trace may be wrong about frames that vary in size */
-  state_lock();
-  for (unsigned i = 1; i < stack.depth; i++) {
-    struct region frame = {(int64_t)stack.frames[i - 1].sp, (int64_t)stack.frames[i].sp, "(stack)",
-                           .kind = REGION_STACK};
-    if (frame.low <= footprint->low && footprint->low < frame.high && frame.high < footprint->high)
-      examine(call, piece, footprint, frame);
-  }
+  struct frame_bounds frame = scope_exact_frame(footprint->low, call->pc);
+  if (frame.high && frame.high < footprint->high)
+    examine(call, piece, footprint,
+            (struct region){frame.low, frame.high, "(stack)", .kind = REGION_STACK});
 }
 
 void overrun_check_null(const struct call *call, const struct piece *piece) {

@@ -1,5 +1,8 @@
 #include "scope.h"
 
+#include "lock.h"
+#include "unwind_stack.h"
+
 static uintptr_t root_of(const struct trace *trace) {
   return trace->complete && trace->depth ? trace->sp + trace->frames[trace->depth - 1].sp_offset
                                          : 0;
@@ -20,6 +23,19 @@ struct scope scope_of(int64_t address, const struct trace *trace) {
 int64_t scope_end(int64_t address, const struct trace *trace) {
   struct scope scope = scope_of(address, trace);
   return scope.slot ? (int64_t)(trace->sp + trace->frames[scope.depth].sp_offset) : INT64_MAX;
+}
+
+struct frame_bounds scope_exact_frame(int64_t address, uintptr_t pc) {
+  struct stack stack;
+  state_unlock();
+  stack_take(&stack, pc);
+  state_lock();
+  for (unsigned i = 0; i + 1 < stack.depth; i++) {
+    struct frame_bounds frame = {(int64_t)stack.frames[i].sp, (int64_t)stack.frames[i + 1].sp, i};
+    if (frame.low <= address && address < frame.high)
+      return frame;
+  }
+  return (struct frame_bounds){0};
 }
 
 bool scope_has_ended(const struct scope *scope, const struct trace *now) {

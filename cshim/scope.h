@@ -18,6 +18,15 @@ struct scope scope_of(int64_t address, const struct trace *trace);
 /* The end of the frame that holds the address; INT64_MAX if the trace does not show it. */
 int64_t scope_end(int64_t address, const struct trace *trace);
 
+struct frame_bounds {
+  int64_t low, high; /* both 0 if no frame holds the address */
+  unsigned depth;
+};
+
+/* By unwinding from `pc`, as a cached trace may be wrong about frames that vary in size. Lets go of
+ * the lock meanwhile. */
+struct frame_bounds scope_exact_frame(int64_t address, uintptr_t pc);
+
 /* `now` is a trace of the calling thread. */
 bool scope_has_ended(const struct scope *scope, const struct trace *now);
 

@@ -76,7 +76,7 @@ def test_without_steps_a_small_send_is_still_compared(build):
 @pytest.mark.parametrize("without", ["", "keys,steps"])
 @pytest.mark.parametrize("scenario", scenarios("beside.c"))
 def test_neighbours_are_unharmed(build, scenario, without):
-    outcome = watched(mpirun(2, build("beside.c", "-fopenmp", "-O2"), scenario), without=without)
+    outcome = watched(mpirun(2, build("beside.c", "-fopenmp", "-O3"), scenario), without=without)
     outcome.assert_clean()
     assert len(outcome.stderr.splitlines()) == 1
 

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 static struct {
@@ -207,5 +208,34 @@ static void value_used_if_done(void) {
   finish();
 }
 
-SCENARIO_MAIN(SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker), SCENARIO(openmp), SCENARIO(timer_signals),
-              SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings), SCENARIO(large_send), SCENARIO(value_used_if_done))
+static void gathered_write(void) {
+  struct iovec parts[] = {{page.before, 5}, {page.after, 5}};
+  EXPECT(pipe(page.pipe) == 0);
+  post();
+  EXPECT(writev(page.pipe[1], parts, 2) == 10 && readv(page.pipe[0], parts, 2) == 10);
+  finish();
+}
+
+static __attribute__((noinline)) void double_real_parts(const double *restrict pairs, double *restrict out, int count) {
+  for (int i = 0; i < count; i++)
+    out[i] = 2 * pairs[2 * i];
+}
+
+/* Vectorised, the loop loads the imaginary parts too, and drops them. */
+static void interleaved_loads(void) {
+  static double pairs[128], out[64];
+  MPI_Datatype parts;
+  MPI_Request pending;
+  MPI_Type_vector(64, 1, 2, MPI_DOUBLE, &parts);
+  MPI_Type_commit(&parts);
+  post();
+  MPI_Irecv(pairs + 1, 1, parts, other, 1, WORLD, &pending);
+  double_real_parts(pairs, out, 32 * size);
+  MPI_Send(out, 64, MPI_DOUBLE, other, 1, WORLD);
+  MPI_Wait(&pending, MPI_STATUS_IGNORE);
+  finish();
+}
+
+SCENARIO_MAIN(SCENARIO(gathered_write), SCENARIO(interleaved_loads), SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker),
+              SCENARIO(openmp), SCENARIO(timer_signals), SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings),
+              SCENARIO(large_send), SCENARIO(value_used_if_done))
