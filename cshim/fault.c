@@ -262,6 +262,8 @@ static void on_system_call(int number, siginfo_t *info, void *context) {
   watcher_trap_calls(false);
   shield_open_keys(true);
   instruction_restart_call(context, info->si_syscall, arguments);
+  if (self.locked)
+    return; /* the shim's own, as it sets up for MPI_Init, after which calls are trapped again */
   state_lock();
   struct hit hit = admit_call(self.watcher, info->si_syscall, arguments, context);
   state_unlock();

@@ -46,7 +46,6 @@ MPI_SETTINGS = {
     "HYDRA_IFACE": "lo",
     "UCX_TLS": "self,sm",
     "OPENBLAS_NUM_THREADS": "1",
-    **({"MPI4PY_LIBMPI": "libmpich.so.12"} if IS_MPICH else {}),
 }
 
 

@@ -1,6 +1,7 @@
 """Ranks that disagree, also where the job exits 0."""
 
 import re
+import shutil
 
 import pytest
 
@@ -66,3 +67,10 @@ def test_a_fatal_error_shows_its_arguments_and_mpis_own_words(build):
 )
 def test_where_signatures_differ(one, other, offset):
     assert first_difference(one, other) == first_difference(other, one) == offset
+
+
+def test_a_launcher_that_outlives_an_abort_is_ended(build):
+    shutil.copy("/bin/sh", "mpirun")
+    outcome = checked(["./mpirun", "-c", '"$0" bad_rank; sleep 1000; :', build("mismatches.c")])
+    assert (outcome.status, outcome.kinds) == (66, ["mpi-error"])
+    assert "launcher hangs" in outcome.stderr

@@ -1,6 +1,7 @@
 // ranks=2 expect=clean
 /* Persistent requests with writes between starts; a freed active send, reused after an acknowledgement. */
 #include <mpi.h>
+#include <stddef.h>
 static int once[5000];
 int main(int argc, char **argv) {
   int rank, out, in, bad = 0;

@@ -114,7 +114,7 @@ def exits(ranks: Sequence[Rank]) -> Iterator[Finding]:
     """Of ranks that nobody was seen waiting for."""
     others_killed = any(rank.died for rank in ranks)
     for rank in ranks:
-        if rank.crashed:
+        if rank.crashed and not (rank.observed("raised") and rank.observed("truncated")):
             how, where = departure(rank)
             yield Finding("crash", "error", f"a rank {how}", [rank.rank], [where])
         elif (exited := rank.observed("exit")) and rank.phase == "running":

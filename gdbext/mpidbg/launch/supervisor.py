@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 import signal
 import time
 from pathlib import Path
 
 from ..errors import DamagedError, MpidbgError
 from ..model import Finding, Job
+from ..read import procfs
 from ..read.contract import CONSTANTS
 from ..read.discovery import LiveJob, jobs_in
 from ..read.folders import JobFolder
@@ -30,6 +32,7 @@ _POLL_SECONDS = 0.1
 _ANSWER_SECONDS = 0.01
 # For the other ranks to reach the same instruction, so that one finding names them all.
 _GATHER_SECONDS = 0.2
+_LAUNCHER_SECONDS = 10
 
 
 def _identity(finding: Finding) -> object:
@@ -54,6 +57,7 @@ class Supervisor:
         self._symbols = Symbols()
         self._matched: set[SitePattern] = set()
         self._interrupted = False
+        self._aborted_at = math.inf
         self.jobs: list[Job] = []
         child.on_signal = self._on_signal
 
@@ -97,6 +101,8 @@ class Supervisor:
         if self.jobs and not self.jobs[-1].findings:
             job.notes[:0] = dict.fromkeys(self.jobs.pop().notes)
         self.jobs.append(job)
+        aborted = any(rank.observed("fatal") or rank.observed("abort") for rank in job.ranks)
+        self._aborted_at = time.monotonic() if aborted else math.inf
         del self._worlds[live.name]
         for path in filter(None, (rank.path for rank in live.ranks if not live.living)):
             path.unlink(missing_ok=True)
@@ -172,10 +178,20 @@ class Supervisor:
             is_over = all(verdicts) or any(job and not job.deadlocked for job in verdicts)
             if running and is_over and not self._options.hold:
                 return self._end(running, "; --hold would keep it for `mpidbg attach`")
+            if not running and self._launcher_is_stuck():
+                return self._end([], ", whose launcher hangs though MPI has aborted every rank")
             if time.monotonic() > deadline:
                 return self._end(running, f" at its --timeout of {self._options.timeout:g} s")
         for live in self._live_jobs():
             self._collect_ended(live)
+
+    def _launcher_is_stuck(self) -> bool:
+        """Open MPI 4.1's mpirun can hang when one rank aborts just as the others finalize."""
+        return time.monotonic() > self._aborted_at + _LAUNCHER_SECONDS and bool(
+            re.match(
+                r"orterun|mpirun|mpiexec", os.path.basename(procfs.executable(self._child.pid))
+            )
+        )
 
     def _collect_ended(self, live: LiveJob) -> None:
         finalized = CONSTANTS["PHASE_FINALIZED"]

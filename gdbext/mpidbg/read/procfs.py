@@ -167,3 +167,7 @@ class Mappings:
             self._modules[mapping.path] = module, elf.first_address if elf else 0
         module, first_address = self._modules[mapping.path]
         return Address(module, pc - mapping.file_start + first_address, exact)
+
+
+def executable(pid: int) -> str:
+    return os.path.realpath(f"/proc/{pid}/exe")
