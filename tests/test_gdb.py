@@ -65,7 +65,7 @@ def test_requests_of_other_languages_have_their_lines(build, name, flags):
     )
     assert len(by_rank(requests)) == 4
     for rank, listing in enumerate(by_rank(requests)):
-        pattern = rf"{at(name, 'IRECV')} .*MPI_Irecv 40 bytes .* from rank {(rank + 1) % 4}, tag 7"
+        pattern = rf"{at(name, 'IRECV')} .*MPI_Irecv(_c)? 40 bytes .* rank {(rank + 1) % 4}, tag 7"
         assert re.search(pattern, listing, re.DOTALL)
         assert at(name, "ISEND") in listing
     assert re.search(
