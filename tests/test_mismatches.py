@@ -43,13 +43,14 @@ def test_a_fatal_error_shows_its_arguments_and_mpis_own_words(build):
     outcome = checked(mpirun(1, build("mismatches.c"), "bad_rank"))
     assert "count 3, datatype MPI_INT, dest 1, tag 0, MPI_COMM_WORLD of 1 rank" in outcome.stderr
     assert re.search("MPI error: .*invalid rank", outcome.stderr, re.IGNORECASE)
-    if not IS_MPICH:  # without a launcher, whose forwarding of that text is unreliable
+    if not IS_MPICH:  # without a launcher or daemon, whose forwarding of that text is unreliable
         alone = [build("mismatches.c"), "bad_rank"]
+        isolated = {"OMPI_MCA_ess_singleton_isolated": "1"}
         said = [
             re.findall(r"\*\*\* (?:An error|MPI_ERR).*", o.stderr)
-            for o in (run(alone), checked(alone))
+            for o in (run(alone, env=isolated), checked(alone, env=isolated))
         ]
-        assert said[0] == said[1]
+        assert said[0] == said[1] != []
 
 
 @pytest.mark.parametrize(
