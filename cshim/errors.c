@@ -45,7 +45,7 @@ static void note_fatal(int code, void *pc) {
 
 /* Open MPI's own handler is a function, and prints the name of the call that comes with `more`. */
 #ifdef OPEN_MPI
-#define HAND_OVER(kind, Kind, object, code, more)                                                  \
+#define HAND_OVER(kind, object, code, more)                                                        \
   do {                                                                                             \
     void (*fatal)(void *, int *, ...) =                                                            \
         binding_next("ompi_mpi_errors_are_fatal_" #kind "_handler");                               \
@@ -53,14 +53,14 @@ static void note_fatal(int code, void *pc) {
       fatal(object, code, va_arg(more, const char *), NULL);                                       \
   } while (0)
 #else
-#define HAND_OVER(kind, Kind, object, code, more) (void)0
+#define HAND_OVER(kind, object, code, more) (void)0
 #endif
 
 static void on_comm_error(MPI_Comm *comm, int *code, ...) {
   va_list more;
   va_start(more, code);
   note_fatal(*code, __builtin_return_address(0));
-  HAND_OVER(comm, Comm, comm, code, more);
+  HAND_OVER(comm, comm, code, more);
   va_end(more);
   mpi.Comm_set_errhandler(*comm, mpi.errors_are_fatal);
   mpi.Comm_call_errhandler(*comm, *code);
@@ -70,7 +70,7 @@ static void on_window_error(MPI_Win *window, int *code, ...) {
   va_list more;
   va_start(more, code);
   note_fatal(*code, __builtin_return_address(0));
-  HAND_OVER(win, Win, window, code, more);
+  HAND_OVER(win, window, code, more);
   va_end(more);
   mpi.Win_set_errhandler(*window, mpi.errors_are_fatal);
   mpi.Win_call_errhandler(*window, *code);

@@ -76,8 +76,7 @@ def analyse(job: Job) -> None:
     null_buffers = [finding for finding in found if finding.message.endswith("null pointer")]
     errors = [] if job.interrupted else _unexplained(mpi_errors(ranks, found), null_buffers)
     found += errors
-    ended_by_error = any(rank.observed("fatal") or rank.observed("abort") for rank in ranks)
-    if not ended_by_error:
+    if not any(rank.aborted for rank in ranks):
         fatal_truncations = [finding for finding in too_long if finding.severity == "error"]
         stuck = hang.findings(mismatches + fatal_truncations + errors)
         found += stuck or ([] if job.interrupted else fold_findings(exits(ranks)))

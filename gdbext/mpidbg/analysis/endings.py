@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..calls import kind_of
-from ..model import Call, Finding, Location, Observation, Rank, Site
+from ..model import Finding, Location, Observation, Rank, Site
 from ..phrases import describe_arguments, describe_transfer
 from ..rankset import name_ranks
 
 
-def _latest_call(rank: Rank) -> Call | None:
-    thread = rank.lead_thread
-    return thread.history[-1] if thread and thread.history else None
-
-
 def departure(rank: Rank) -> tuple[str, Location]:
     """For a rank that left of its own accord: what it did, and where."""
-    latest = _latest_call(rank)
+    latest = rank.latest_call
     if raised := rank.observed("raised"):
         return "raised a Python exception", Location("raised", raised.site, raised.text)
     if rank.crashed:

@@ -9,26 +9,21 @@ from .waits import has_left
 
 
 def is_polling(rank: Rank) -> bool:
-    thread = rank.lead_thread
-    latest = thread.history[-1] if thread and thread.history else None
+    latest = rank.latest_call
     return latest is not None and kind_of(latest.name) == "poll" and latest.state != "returned"
 
 
 def whereabouts(rank: Rank) -> Site:
-    thread = rank.lead_thread
+    latest = rank.latest_call
     if has_left(rank) and not rank.died:
         return departure(rank)[1].site
-    return (
-        rank.stack
-        if rank.stack.stack or not thread or not thread.history
-        else thread.history[-1].site
-    )
+    return rank.stack if rank.stack.stack or not latest else latest.site
 
 
 def doing(rank: Rank) -> tuple[str, object, str]:
     """Its role in a finding, its place, and a few words."""
     thread, place = rank.lead_thread, whereabouts(rank).place
-    latest = thread.history[-1] if thread and thread.history else None
+    latest = rank.latest_call
     if has_left(rank) and not rank.died:
         return "left", place, departure(rank)[0]
     if latest and is_polling(rank):

@@ -101,7 +101,7 @@ class Supervisor:
         if self.jobs and not self.jobs[-1].findings:
             job.notes[:0] = dict.fromkeys(self.jobs.pop().notes)
         self.jobs.append(job)
-        aborted = any(rank.observed("fatal") or rank.observed("abort") for rank in job.ranks)
+        aborted = any(rank.aborted for rank in job.ranks)
         self._aborted_at = time.monotonic() if aborted else math.inf
         del self._worlds[live.name]
         for path in filter(None, (rank.path for rank in live.ranks if not live.living)):

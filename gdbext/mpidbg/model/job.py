@@ -86,10 +86,21 @@ class Rank:
         return not (self.alive or self.exited or self.phase == "finalized")
 
     @property
+    def aborted(self) -> bool:
+        """It met a fatal MPI error, or called MPI_Abort."""
+        return bool(self.observed("fatal") or self.observed("abort"))
+
+    @property
     def lead_thread(self) -> Thread | None:
         """The thread that speaks for the rank: one that is in MPI, the main thread first."""
         ordered = sorted(self.threads, key=lambda t: (t.call is None, t.tid != self.pid))
         return ordered[0] if ordered else None
+
+    @property
+    def latest_call(self) -> Call | None:
+        """The lead thread's, whether or not it has returned."""
+        thread = self.lead_thread
+        return thread.history[-1] if thread and thread.history else None
 
     @property
     def stack(self) -> Site:

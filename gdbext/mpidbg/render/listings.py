@@ -38,7 +38,7 @@ def site_with_source(site: Site) -> str:
 
 def activity(rank: Rank) -> str:
     thread = rank.lead_thread
-    latest = thread.history[-1] if thread and thread.history else None
+    latest = rank.latest_call
     call = f"{describe_call(latest)} at {describe_site(latest.site)}" if latest else ""
     if rank.phase == "finalized":
         return "finalized" if rank.alive else "ended"
