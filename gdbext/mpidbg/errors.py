@@ -11,3 +11,7 @@ class UsageError(MpidbgError):
 
 class DamagedError(MpidbgError):
     """What was read from a rank or a file makes no sense."""
+
+
+class UnreadableError(DamagedError):
+    """That memory is not mapped, is not in the core, or is closed to us."""

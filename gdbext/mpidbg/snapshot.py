@@ -11,8 +11,8 @@ from .errors import DamagedError
 from .model import Frame, Job, Rank, Site, Thread
 from .read.activity import Evidence, observe, progress_of
 from .read.discovery import LiveJob, RankProcess
-from .read.procfs import Mappings
 from .read.rank import RankReader
+from .read.space import LiveSpace
 from .read.symbols import Symbols
 
 # For each thread, its frames' program counters, and whether each is exact or a return address.
@@ -34,7 +34,7 @@ def _with_python(stack: Site, thread: Thread) -> Site:
 
 
 def _add_stacks(rank: Rank, stacks: RawStacks, symbols: Symbols) -> None:
-    mappings = Mappings(rank.pid)
+    mappings = LiveSpace(rank.pid)
     threads = {thread.tid: thread for thread in rank.threads}
     for tid, frames in stacks.items():
         thread = threads.setdefault(tid, Thread(tid))

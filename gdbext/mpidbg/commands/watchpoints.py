@@ -13,8 +13,8 @@ from ..errors import MpidbgError
 from ..model import Buffer, Observation, Request
 from ..read.contract import CONSTANTS
 from ..read.discovery import RankProcess
-from ..read.procfs import Mappings
 from ..read.rank import RankReader
+from ..read.space import LiveSpace
 from ..render.findings import finding_lines
 from . import session
 from .base import settings, show
@@ -67,7 +67,7 @@ class BufferWatchpoint(gdb.Breakpoint):
         tid = gdb.selected_thread().ptid[1]
         if any(thread.tid == tid and thread.call for thread in reader.threads()):
             return None
-        mappings = Mappings(self.process.pid)
+        mappings = LiveSpace(self.process.pid)
         # The trap comes after the instruction, as a return address comes after its call.
         stack = tuple(mappings.locate(pc, False) for pc, _ in thread_stack())
         site = session.required().symbols.site(stack)

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..errors import DamagedError, UsageError
 from . import procfs
 from .folders import JobFolder, job_folder, job_folders
+from .space import LiveSpace
 from .state import NotReadyError, State, StateFile
 
 _RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"
@@ -95,7 +96,7 @@ def _launched_processes() -> Iterable[list[RankProcess]]:
         launcher = next((above for above in line if above not in ranks), 0)
         has_mpi = any(
             os.path.basename(path).startswith(("libmpi.", "libmpich", "libmpi_"))
-            for path in procfs.Mappings(pid).paths
+            for path in LiveSpace(pid).paths
         )
         # Wrapper scripts carry the same variables, and so do a rank's children.
         depth = -len(line) if has_mpi else len(line)

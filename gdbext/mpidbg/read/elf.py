@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import DamagedError
 
 _LARGEST_SECTION = 1 << 30
-_PT_LOAD, _PT_INTERP = 1, 3
+_PT_LOAD, _PT_INTERP, _PT_NOTE = 1, 3, 4
+_NT_GNU_BUILD_ID = 3
 _DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
 _STT_FUNC, _STT_GNU_IFUNC = 2, 10
 
@@ -31,12 +33,36 @@ def _string_at(strings: bytes, offset: int) -> str:
     return os.fsdecode(strings[offset : strings.find(b"\0", offset)])
 
 
+def notes_in(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
+    """Each whole note's owner, type and content."""
+    at = 0
+    while at + 12 <= len(data):
+        owner_bytes, size, type_ = struct.unpack_from("<III", data, at)
+        content = at + 12 + -(-owner_bytes // 4) * 4
+        if content + size <= len(data):
+            yield data[at + 12 : content].rstrip(b"\0"), type_, data[content : content + size]
+        at = content + -(-size // 4) * 4
+
+
+def build_id_in(page: bytes) -> str:
+    """Of the file that begins with this page, which is all that a core holds of it."""
+    table, count = struct.unpack_from("<32xQ16xH", page) if len(page) >= 64 else (0, 0)
+    entries = page[table : table + 56 * count] if page.startswith(b"\x7fELF") else b""
+    for kind, offset, size in struct.iter_unpack(
+        "<I4xQ16xQ16x", entries[: len(entries) // 56 * 56]
+    ):
+        for owner, type_, content in notes_in(page[offset : offset + size] * (kind == _PT_NOTE)):
+            if (owner, type_) == (b"GNU", _NT_GNU_BUILD_ID):
+                return content[:32].hex()
+    return ""
+
+
 class Elf:
     """A 64-bit little-endian executable or library."""
 
     def __init__(self, path: str) -> None:
         self.path = path
-        header = self._read(0, 64) if os.path.isfile(path) else b""
+        header = self.read(0, 64) if os.path.isfile(path) else b""
         if not header.startswith(b"\x7fELF\x02\x01") or len(header) < 64:
             raise DamagedError(f"{path} is not a 64-bit program or library")
         segments, sections, segment_count, section_count, names = struct.unpack_from(
@@ -44,23 +70,23 @@ class Elf:
         )
         self._segments = self._table("<I4xQQ32x", _Section(segments, 56 * segment_count))
         entries = self._table("<I20xQQ24x", _Section(sections, 64 * section_count))
-        strings = self._read(*entries[names][1:]) if names < len(entries) else b""
+        strings = self.read(*entries[names][1:]) if names < len(entries) else b""
         self._sections = {_string_at(strings, name): _Section(*rest) for name, *rest in entries}
 
-    def _read(self, offset: int, size: int) -> bytes:
+    def read(self, offset: int, size: int) -> bytes:
         with open(self.path, "rb") as file:
             if offset > os.fstat(file.fileno()).st_size:
                 return b""
             return os.pread(file.fileno(), min(size, _LARGEST_SECTION), offset)
 
     def _table(self, layout: str, section: _Section | None) -> list[tuple[int, ...]]:
-        data = self._read(*section) if section else b""
+        data = self.read(*section) if section else b""
         return list(
             struct.iter_unpack(layout, data[: len(data) - len(data) % struct.calcsize(layout)])
         )
 
     def _content(self, name: str) -> bytes:
-        return self._read(*self._sections[name]) if name in self._sections else b""
+        return self.read(*self._sections[name]) if name in self._sections else b""
 
     def _dynamic_strings(self, *tags: int) -> list[str]:
         strings = self._content(".dynstr")

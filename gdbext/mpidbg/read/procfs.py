@@ -4,14 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-from ..errors import DamagedError
-from .elf import Elf
-from .symbols import Address, Module
 
 
 class Process(NamedTuple):
@@ -118,55 +113,8 @@ def ptrace_scope() -> int:
     return int(path.read_text()) if path.exists() else 0
 
 
-class _Mapping(NamedTuple):
-    start: int
-    end: int
-    path: str
-    file_start: int  # where the beginning of that file is mapped
-
-
-class Mappings:
-    """Which file each address of a process comes from."""
-
-    def __init__(self, pid: int) -> None:
-        self._mappings: list[_Mapping] = []
-        self._modules: dict[str, tuple[Module, int]] = {}
-        self._pid = pid
-        file_starts: dict[str, int] = {}
-        for line in os.fsdecode(_read(pid, "maps")).split("\n"):
-            fields = line.split(maxsplit=5)
-            if len(fields) == 6 and fields[5].startswith("/"):
-                start, end = (int(part, 16) for part in fields[0].split("-"))
-                path = fields[5]
-                # The segments of a small file can all start in its first page.
-                follows = bool(self._mappings) and self._mappings[-1].path == path
-                if int(fields[2], 16) == 0 and not follows:
-                    file_starts[path] = start
-                self._mappings.append(_Mapping(start, end, path, file_starts.get(path, start)))
-
-    @property
-    def paths(self) -> set[str]:
-        return {mapping.path for mapping in self._mappings}
-
-    def _module(self, path: str) -> tuple[Module, Elf | None]:
-        original = path.removesuffix(" (deleted)")
-        try:
-            is_program = os.readlink(f"/proc/{self._pid}/exe") == path
-            elf = Elf(f"/proc/{self._pid}/exe" if is_program else path)
-            return Module(original, elf.build_id), elf
-        except (OSError, DamagedError):
-            return Module(original, "unknown"), None
-
-    def locate(self, pc: int, exact: bool) -> Address:
-        position = bisect_right(self._mappings, (pc + 1,))
-        if not position or pc >= self._mappings[position - 1].end:
-            return Address(None, pc, exact)
-        mapping = self._mappings[position - 1]
-        if mapping.path not in self._modules:
-            module, elf = self._module(mapping.path)
-            self._modules[mapping.path] = module, elf.first_address if elf else 0
-        module, first_address = self._modules[mapping.path]
-        return Address(module, pc - mapping.file_start + first_address, exact)
+def maps(pid: int) -> bytes:
+    return _read(pid, "maps")
 
 
 def executable(pid: int) -> str:

@@ -1,0 +1,139 @@
+"""A process's address space: its memory, and which file each address comes from."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from ..errors import DamagedError, UnreadableError
+from . import procfs
+from .elf import Elf
+from .symbols import Address, Module
+
+LONGEST_READ = 1 << 30
+
+
+class Region(NamedTuple):
+    start: int
+    end: int
+    permissions: str  # as /proc spells them, like rw-p
+    offset: int = 0  # in the file
+    path: str = ""  # or a name such as [stack]; ends in " (deleted)" if the file does not exist
+
+    @property
+    def file(self) -> str | None:
+        return self.path.removesuffix(" (deleted)") if self.path.startswith("/") else None
+
+
+class Image(NamedTuple):
+    """A program or library in a process."""
+
+    module: Module
+    elf: Elf | None  # None if its file is gone, or is not the one that was loaded
+    bias: int
+
+
+def parse_maps(text: bytes) -> Iterator[Region]:
+    """Of /proc/PID/maps, or a copy whose end may be missing."""
+    for line in os.fsdecode(text).split("\n"):
+        try:
+            span, permissions, offset, _, _, *path = line.split(maxsplit=5)
+            start, end = (int(part, 16) for part in span.split("-"))
+            yield Region(start, end, permissions, int(offset, 16), "".join(path))
+        except ValueError:
+            continue
+
+
+class Space:
+    def __init__(self, regions: Iterable[Region]) -> None:
+        self.regions = sorted(regions)
+        self._images: dict[Region, Image] = {}
+
+    def read(self, address: int, size: int) -> bytes:
+        """All of the bytes, or an UnreadableError."""
+        data = b""
+        if 0 <= size <= LONGEST_READ and 0 <= address < (1 << 63) - size:
+            data = self._read(address, size)
+        if len(data) != size:
+            raise UnreadableError(f"the memory at {address + len(data):#x} cannot be read")
+        return data
+
+    def _read(self, address: int, size: int) -> bytes:
+        """As many of the bytes as can be had."""
+        raise NotImplementedError
+
+    def _identify(self, first: Region) -> tuple[Module, Elf | None]:
+        raise NotImplementedError
+
+    def region_at(self, address: int) -> Region | None:
+        position = bisect_right(self.regions, (address + 1,))
+        region = self.regions[position - 1] if position else None
+        return region if region and address < region.end else None
+
+    @property
+    def paths(self) -> set[str]:
+        return {region.path for region in self.regions if region.file}
+
+    @cached_property
+    def _firsts(self) -> dict[Region, Region]:
+        """For each region of a file, the one where that file begins."""
+        firsts: dict[Region, Region] = {}
+        latest: dict[str, Region] = {}
+        previous = ""
+        for region in self.regions:
+            if region.file:
+                # The segments of a small file can all start in its first page.
+                if region.offset == 0 and previous != region.path:
+                    latest[region.path] = region
+                firsts[region] = latest.get(region.path, region)
+                previous = region.path
+        return firsts
+
+    def _image(self, first: Region) -> Image:
+        if first not in self._images:
+            module, elf = self._identify(first)
+            self._images[first] = Image(
+                module, elf, first.start - (elf.first_address if elf else 0)
+            )
+        return self._images[first]
+
+    def images(self) -> Iterator[Image]:
+        """The files that have code mapped, by address."""
+        firsts = (first for region, first in self._firsts.items() if "x" in region.permissions)
+        return map(self._image, dict.fromkeys(firsts))
+
+    def locate(self, pc: int, exact: bool) -> Address:
+        region = self.region_at(pc)
+        if region not in self._firsts:
+            return Address(None, pc, exact)
+        image = self._image(self._firsts[region])
+        return Address(image.module, pc - image.bias, exact)
+
+
+class LiveSpace(Space):
+    """Reads without stopping the process, which takes the right to trace it."""
+
+    def __init__(self, pid: int, maps: bytes | None = None) -> None:
+        super().__init__(parse_maps(procfs.maps(pid) if maps is None else maps))
+        self._pid = pid
+
+    def _read(self, address: int, size: int) -> bytes:
+        try:
+            with open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:
+                return os.pread(memory.fileno(), size, address)
+        except PermissionError as error:
+            raise UnreadableError("its memory is closed to us; see `mpidbg doctor`") from error
+        except OSError:
+            return b""
+
+    def _identify(self, first: Region) -> tuple[Module, Elf | None]:
+        path = first.file or ""
+        try:
+            is_program = procfs.executable(self._pid) == first.path
+            elf = Elf(f"/proc/{self._pid}/exe" if is_program else first.path)
+            return Module(path, elf.build_id), elf
+        except (OSError, DamagedError):
+            return Module(path, "unknown"), None
