@@ -15,7 +15,7 @@ demo: environment
 	@examples/demo $(BIN)/mpidbg
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 3
 
 bench: environment
 	$(BIN)/python tests/bench/analysis.py

@@ -1,3 +1,5 @@
+import contextlib
+import fcntl
 import os
 import shutil
 import tempfile
@@ -9,25 +11,55 @@ import harness
 from mpidbg.launch.shim import shim_for
 
 
+@contextlib.contextmanager
+def _locked(folder, how):
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, how)
+        yield
+    finally:
+        os.close(fd)
+
+
+@pytest.fixture(scope="session")
+def _common(tmp_path_factory):
+    """A folder that the workers of one run share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _session_environment(tmp_path_factory):
+def _session_environment(_common):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in harness.MPI_SETTINGS.items():
             patch.setenv(name, value)
-        patch.setenv("MPIDBG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MPIDBG_CACHE", str(_common / "cache"))
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         # So that a job behind a script, and a plain program, get this MPI's shim too.
-        front = tmp_path_factory.mktemp("bin")
-        (front / "mpicc").write_text(f'#!/bin/sh\nexec {harness.mpi_tool("mpicc")} "$@"\n')
-        (front / "mpicc").chmod(0o755)
+        front = _common / "bin"
         patch.setenv("PATH", f"{front}:{os.environ['PATH']}")
-        for mpicc in str(front / "mpicc"), harness.mpi_tool("mpicc"):
-            shim_for(mpicc, print)
+        with _locked(_common, fcntl.LOCK_EX):
+            if not front.exists():
+                front.mkdir()
+                (front / "mpicc").write_text(f'#!/bin/sh\nexec {harness.mpi_tool("mpicc")} "$@"\n')
+                (front / "mpicc").chmod(0o755)
+            for mpicc in str(front / "mpicc"), harness.mpi_tool("mpicc"):
+                shim_for(mpicc, print)
         yield
 
 
 @pytest.fixture(autouse=True)
-def state_folder(tmp_path, monkeypatch):
+def _turn(request):
+    """A test marked `alone` looks for "your only job", so no other test may have one running."""
+    alone = request.node.get_closest_marker("alone")
+    with contextlib.ExitStack() as turn:
+        with _locked("/dev", fcntl.LOCK_EX):  # a queue, or it could wait for ever
+            turn.enter_context(_locked("/dev/shm", fcntl.LOCK_EX if alone else fcntl.LOCK_SH))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch, _turn):
     """Gives each test folders of its own, and ends whatever it started."""
     monkeypatch.chdir(tmp_path)
     shared = Path(tempfile.mkdtemp(prefix="test-", dir="/dev/shm"))

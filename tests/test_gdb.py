@@ -34,7 +34,9 @@ def by_rank(listing):
     return re.split(r"^rank \d+: \d+ requests\n", listing, flags=re.MULTILINE)[1:]
 
 
-@pytest.mark.parametrize("target", ["none", "run", "launcher", "rank"])
+@pytest.mark.parametrize(
+    "target", [pytest.param("none", marks=pytest.mark.alone), "run", "launcher", "rank"]
+)
 def test_attach_finds_every_rank(ring, target):
     pids = ring.rank_pids
     launcher = procfs.process(pids[0]).parent
@@ -45,7 +47,7 @@ def test_attach_finds_every_rank(ring, target):
 
 
 def test_requests_of_c_have_their_lines_and_callers(ring):
-    listings = by_rank(gdb_answers(None, "mpi requests")[0])
+    listings = by_rank(gdb_answers(ring.pid, "mpi requests")[0])
     assert len(listings) == 4
     for rank, listing in enumerate(listings):
         for marker in "HELPER", "FIRST", "SECOND", "ISSEND":
@@ -151,6 +153,7 @@ def test_mpidbg_attach_passes_on_commands(ring):
     assert (outcome.status, "ranks 0-3: 4" in outcome.stdout) == (0, True)
 
 
+@pytest.mark.alone
 def test_a_link_to_the_loader_works_and_a_copy_explains(ring):
     os.symlink(mpidbg("gdb-script").stdout.strip(), "mpidbg.py")
     assert "Attached to 4 ranks" in run([GDB, "-x", "mpidbg.py", "attach", "-batch"]).stdout
@@ -159,6 +162,7 @@ def test_a_link_to_the_loader_works_and_a_copy_explains(ring):
     assert "ln -s" in run([GDB, "-x", "copy.py", "-batch"]).stderr
 
 
+@pytest.mark.alone
 def test_attach_without_a_job_says_so():
     assert "you have no MPI job" in gdb(None)
     assert "no MPI job is attached" in gdb(None, "mpi ranks")

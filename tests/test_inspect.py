@@ -37,6 +37,7 @@ def job(build):
     return Background(mpirun(2, build(PROGRAM), "wait")).ready(2)
 
 
+@pytest.mark.alone
 def test_shows_requests_and_stacks_and_the_job_runs_on(job):
     outcome = mpidbg("inspect")
     assert (outcome.status, outcome.stderr, outcome.report["format"]) == (0, "", 1)
@@ -60,6 +61,7 @@ def test_shows_requests_and_stacks_and_the_job_runs_on(job):
     job.finish().assert_clean()
 
 
+@pytest.mark.alone
 def test_two_jobs_must_be_told_apart(job, build):
     second = Background(mpirun(2, build(PROGRAM), "wait")).ready(2)
     assert "there are 2 jobs" in mpidbg("inspect").stderr
@@ -82,11 +84,11 @@ def test_without_ptrace_the_requests_are_still_shown(job, obstacle):
     if obstacle == "tracer":
         other = subprocess.Popen([GDB, "-nx", "-p", str(pid)], stdin=subprocess.PIPE)
         wait_until(lambda: procfs.tracer(pid), "the other debugger")
-        outcome = mpidbg("inspect")
+        outcome = mpidbg("inspect", job.pid)
         other.communicate(b"")
         cause = f"cannot attach to rank 1: process {other.pid} is already debugging it"
     else:
-        outcome = mpidbg("inspect", env={"MPIDBG_GDB": "nonesuch"})
+        outcome = mpidbg("inspect", job.pid, env={"MPIDBG_GDB": "nonesuch"})
         cause = "nonesuch is not installed"
     assert cause in outcome.stdout
     assert [len(rank["requests"]) for rank in outcome.report["ranks"]] == [2, 2]
@@ -94,17 +96,19 @@ def test_without_ptrace_the_requests_are_still_shown(job, obstacle):
 
 
 def test_refused_ptrace_comes_with_its_remedy(job, build):
-    outcome = mpidbg("inspect", env={"MPIDBG_GDB": str(build("no_ptrace.c")), "REAL_GDB": GDB})
+    outcome = mpidbg(
+        "inspect", job.pid, env={"MPIDBG_GDB": str(build("no_ptrace.c")), "REAL_GDB": GDB}
+    )
     assert "cannot attach to ranks 0-1: ptrace is refused" in outcome.stdout
     assert at(PROGRAM, "IRECV") in outcome.stdout
 
 
 def test_a_binary_rebuilt_in_mid_run_keeps_its_lines(build):
     shutil.copy(build(PROGRAM), "app")
-    Background(mpirun(2, "./app", "wait")).ready(2)
+    job = Background(mpirun(2, "./app", "wait")).ready(2)
     os.unlink("app")
     shutil.copy(build("echo.c"), "app")
-    requests = mpidbg("inspect").report["ranks"][0]["requests"]
+    requests = mpidbg("inspect", job.pid).report["ranks"][0]["requests"]
     assert place(requests[0]["where"]) == at(PROGRAM, "IRECV")
 
 
@@ -114,7 +118,7 @@ def test_one_damaged_rank_does_not_hide_the_other(job, state_folder, offset):
     with state.open("r+b") as file:
         file.seek(offset)
         file.write(b"\xfe" * (state.stat().st_size - offset))
-    outcome = mpidbg("inspect")
+    outcome = mpidbg("inspect", job.pid)
     assert len([note for note in outcome.report["notes"] if "state of" in note]) == 1
     assert [len(rank["requests"]) for rank in outcome.report["ranks"]] == [0, 2]
 
