@@ -160,8 +160,8 @@ static void cancel(uint32_t index, const struct batch *batch, int nth) {
 
 static void let_go(uint32_t index, const struct batch *batch, int nth) {
   (void)batch, (void)nth;
-  if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE && request_private(index)->receives)
-    request_lose_sight(index);
+  if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE)
+    request_lose_receive(index);
 }
 
 static void fail(uint32_t index, const struct batch *batch, int position, int result) {

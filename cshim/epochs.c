@@ -6,18 +6,22 @@
 
 #include <stdlib.h>
 
+enum { LARGEST_GROUP = 512 }; /* a larger one would crowd the tallies of messages out */
+
 void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group group) {
   int size = 0;
   if (!call->comm || group == mpi.group_null || !group)
     return;
   mpi.Group_size(group, &size);
+  if (kind == MPIDBG_TALLY_GROUPED && size > LARGEST_GROUP)
+    return;
   int *world_ranks = members_in_world(group, size);
   state_lock();
   struct mpidbg_comm *window = comm_at(call->comm);
   if (kind == MPIDBG_TALLY_ACCESSED)
     window->open_access = ++comm_private(call->comm)->accesses;
   for (int i = 0; i < size; i++) {
-    struct mpidbg_tally *tally = ledger_window_tally(call, kind, world_ranks ? world_ranks[i] : -1);
+    struct mpidbg_tally *tally = ledger_peer_tally(call, kind, world_ranks ? world_ranks[i] : -1);
     if (tally) {
       tally->last = window->open_access;
       tally->count++;
@@ -38,7 +42,7 @@ void epoch_lock(const struct call *call, int target, enum lock_state state) {
   state_lock();
   int world_rank =
       target == MPI_ANY_SOURCE ? MPIDBG_EVERY_RANK : comm_world_rank(call->comm, target);
-  struct mpidbg_tally *tally = ledger_window_tally(call, MPIDBG_TALLY_LOCKED, world_rank);
+  struct mpidbg_tally *tally = ledger_peer_tally(call, MPIDBG_TALLY_LOCKED, world_rank);
   if (tally)
     tally->count = state;
   state_unlock();

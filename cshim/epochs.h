@@ -1,11 +1,13 @@
-/* Tallies a window's access and exposure epochs, and its locks. Without the lock. */
+/* Tallies what ranks agree on in groups: a window's epochs and locks, and MPI_Comm_create_group.
+ * Without the lock. */
 #ifndef MPIDBG_EPOCHS_H
 #define MPIDBG_EPOCHS_H
 
 #include "binding.h"
 #include "call.h"
 
-/* Before MPI_Win_post (MPIDBG_TALLY_EXPOSED) or MPI_Win_start (MPIDBG_TALLY_ACCESSED). */
+/* Before MPI_Win_post (MPIDBG_TALLY_EXPOSED), MPI_Win_start (MPIDBG_TALLY_ACCESSED) or
+ * MPI_Comm_create_group (MPIDBG_TALLY_GROUPED). */
 void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group group);
 void epoch_complete(const struct call *call);
 

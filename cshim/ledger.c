@@ -86,7 +86,8 @@ static uint32_t add(const struct key *key, uint32_t comm) {
 
 static __attribute__((noinline)) uint32_t find_slowly(struct key key, uint32_t comm) {
   if (pool.table->used > EXACT_UNTIL) {
-    bool is_message = key.kind == MPIDBG_TALLY_SEND || key.kind == MPIDBG_TALLY_RECV;
+    bool is_message = key.kind == MPIDBG_TALLY_SEND || key.kind == MPIDBG_TALLY_RECV ||
+                      key.kind == MPIDBG_TALLY_LOST;
     key.flags |= is_message ? MPIDBG_TALLY_ANY_TAG : 0;
     key.tag = is_message ? 0 : key.tag;
     key.bytes = -1;
@@ -179,6 +180,19 @@ void ledger_received(const struct call *call, const MPI_Status *status) {
   state_unlock();
 }
 
+void ledger_lose_receive(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
+  uint32_t comm = known_comm(arguments);
+  if (!comm || arguments->recv.peer == MPI_PROC_NULL)
+    return;
+  struct key key = {.kind = MPIDBG_TALLY_LOST, .site = site, .call = call};
+  key.peer = comm_world_rank(comm, arguments->recv.peer);
+  key.tag = arguments->recv.tag;
+  key.flags = key.tag == MPI_ANY_TAG ? MPIDBG_TALLY_ANY_TAG : 0;
+  uint32_t index = find(key, comm);
+  if (index)
+    tally_at(index)->count++;
+}
+
 void ledger_collective(struct call *call) {
   struct mpidbg_arguments *arguments = &call->record->arguments;
   uint32_t comm = known_comm(arguments);
@@ -207,17 +221,17 @@ void ledger_collective(struct call *call) {
 
 void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind) {
   uint32_t index = comm && comm_at(comm)->identity ? find((struct key){.kind = kind}, comm) : 0;
-  if (index)
-    tally_at(index)->count++;
+  if (index && !tally_at(index)->count++ && self.call)
+    tally_at(index)->site = self.call->record->site;
 }
 
-struct mpidbg_tally *ledger_window_tally(const struct call *call, enum mpidbg_tally_kind kind,
-                                         int world_rank) {
-  uint32_t window = known_comm(&call->record->arguments);
-  bool separate = window && !comm_private(window)->shares_tallies && world_rank >= 0;
-  uint32_t index = separate ? find((struct key){.kind = kind, .peer = world_rank}, window) : 0;
+struct mpidbg_tally *ledger_peer_tally(const struct call *call, enum mpidbg_tally_kind kind,
+                                       int world_rank) {
+  uint32_t comm = known_comm(&call->record->arguments);
+  bool separate = comm && !comm_private(comm)->shares_tallies && world_rank >= 0;
+  uint32_t index = separate ? find((struct key){.kind = kind, .peer = world_rank}, comm) : 0;
   if (!index) {
-    ledger_doubt(window, MPIDBG_TALLY_DOUBTED_MESSAGES);
+    ledger_doubt(comm, MPIDBG_TALLY_DOUBTED_MESSAGES);
     return NULL;
   }
   tally_at(index)->site = call->record->site;

@@ -22,14 +22,17 @@ void ledger_receive(const struct mpidbg_arguments *arguments, uint32_t site, uns
 /* The same for a blocking call. Takes the lock itself. */
 void ledger_received(const struct call *call, const MPI_Status *status);
 
+/* A receive whose end the program will not learn. */
+void ledger_lose_receive(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
+
 void ledger_collective(struct call *call);
 
 /* Something happened on the communicator that the tallies do not show. */
 void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind);
 
-/* For windows: the tally of one kind and world rank, or NULL. */
-struct mpidbg_tally *ledger_window_tally(const struct call *call, enum mpidbg_tally_kind kind,
-                                         int world_rank);
+/* For calls that only some members make: the tally of one kind and world rank, or NULL. */
+struct mpidbg_tally *ledger_peer_tally(const struct call *call, enum mpidbg_tally_kind kind,
+                                       int world_rank);
 
 /* Without the lock: a call that communicates was made within another. */
 void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,

@@ -83,7 +83,7 @@ static uint32_t create(struct call *call, uint64_t handle) {
   request->state = MPIDBG_REQUEST_INACTIVE;
   request->flags = call->traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
   request->site = call->record->site;
-  request->started = 0;
+  request->started = request->starts = 0;
   request->start_site = request->awaited_by = request->has_fortran = 0;
   request->number = call->record->request = ++posted;
   request->handle = handle;
@@ -103,6 +103,7 @@ void request_activate(uint32_t index, const struct call *call) {
   if (request->flags & MPIDBG_REQUEST_PERSISTENT) {
     request->start_site = call->record->site;
     request->started = ++posted;
+    request->starts++;
   }
   request->flags &= ~MPIDBG_REQUEST_CANCELLED;
   request->state = MPIDBG_REQUEST_ACTIVE;
@@ -143,7 +144,7 @@ void request_complete(uint32_t index, const struct call *call, const MPI_Status 
     ledger_receive(&request->arguments, request->site, request->call, order_of(request), status,
                    true);
   else if (request_private(index)->receives)
-    request_lose_sight(index); /* MPI_Isendrecv's status is not to be trusted in MPICH */
+    request_lose_receive(index); /* MPI_Isendrecv's status is not to be trusted in MPICH */
   request_deactivate(index);
 }
 
@@ -151,6 +152,12 @@ void request_lose_sight(uint32_t index) {
   const struct mpidbg_request *request = request_at(index);
   if (request_private(index)->sends || request_private(index)->receives)
     ledger_doubt(id_index(request->arguments.comm), MPIDBG_TALLY_DOUBTED_MESSAGES);
+}
+
+void request_lose_receive(uint32_t index) {
+  const struct mpidbg_request *request = request_at(index);
+  if (request_private(index)->receives)
+    ledger_lose_receive(&request->arguments, request->site, request->call);
 }
 
 void request_fail(uint32_t index, int code, const MPI_Status *status) {

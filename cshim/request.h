@@ -47,6 +47,7 @@ void request_fail(uint32_t index, int code, const MPI_Status *status);
 
 /* The program will not learn whether its message was sent or received. */
 void request_lose_sight(uint32_t index);
+void request_lose_receive(uint32_t index); /* whose send, if any, is counted as it should be */
 void requests_lose_sight_of_awaited(void); /* by the calling thread */
 
 /* The operation is over, or we have lost sight of it, but the handle lives on. */

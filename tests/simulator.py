@@ -150,15 +150,17 @@ class Simulation:
         """A wildcard has its message, but MPI has not yet told the program which."""
         return any(ANY in (r.peer, r.tag) and r.partner for own in self.requests for r in own)
 
-    def job(self):
+    def job(self, revealing=False):
+        """`revealing` adds what Open MPI's own requests tell: which message each has taken."""
         world = Comm("intra", 1, (range(self.size),), given_name="MPI_COMM_WORLD")
-        return Job([self._rank(rank, world) for rank in range(self.size)])
+        return Job([self._rank(rank, world, revealing) for rank in range(self.size)])
 
-    def _rank(self, rank, world):
+    def _rank(self, rank, world, revealing):
         def arguments(transfer):
-            operand = Operand(
-                *("any" if x == ANY else x for x in (transfer.peer, transfer.peer, transfer.tag))
-            )
+            peer, tag = transfer.peer, transfer.tag
+            if revealing and transfer.operation == "irecv" and transfer.partner:
+                peer, tag = transfer.partner.rank, transfer.partner.tag
+            operand = Operand(*("any" if x == ANY else x for x in (peer, peer, tag)))
             side = "send" if "send" in transfer.operation else "recv"
             return Arguments(world, ordinal=transfer.ordinal, **{side: operand})
 

@@ -11,16 +11,16 @@ from mpidbg.analysis.graph import Graph
 from simulator import Simulation, random_programs
 
 
-def verdict(simulation):
-    job = simulation.job()
+def verdict(simulation, revealing):
+    job = simulation.job(revealing)
     analyse(job)
     hangs = [found for found in job.findings if found.kind in ("deadlock", "early-exit")]
     assert hangs or not job.deadlocked
     return job.deadlocked, hangs
 
 
-@pytest.mark.parametrize("wildcards", [False, True])
-def test_agrees_with_the_simulator_at_every_step(wildcards):
+@pytest.mark.parametrize(("wildcards", "revealing"), [(False, False), (True, False), (True, True)])
+def test_agrees_with_the_simulator_at_every_step(wildcards, revealing):
     generator = random.Random(4)
     deadlocks = hidden = 0
     for _ in range(1500):
@@ -28,7 +28,7 @@ def test_agrees_with_the_simulator_at_every_step(wildcards):
         simulation = Simulation(programs)
         accused = set()
         while movable := simulation.movable():
-            deadlocked, hangs = verdict(simulation)
+            deadlocked, hangs = verdict(simulation, revealing)
             assert not deadlocked, programs
             accused.update(
                 rank for found in hangs if found.kind == "deadlock" for rank in found.ranks
@@ -37,8 +37,9 @@ def test_agrees_with_the_simulator_at_every_step(wildcards):
             assert rank not in accused, programs
             simulation.step(rank)
         deadlocks += simulation.is_deadlocked()
-        if verdict(simulation)[0] != simulation.is_deadlocked():
+        if verdict(simulation, revealing)[0] != simulation.is_deadlocked():
             assert simulation.is_deadlocked() and simulation.hides_a_match(), programs
+            assert not revealing, programs
             hidden += 1
     print(f"{hidden} of {deadlocks} deadlocks hang on which message a wildcard has")
     assert deadlocks > 300 and hidden < deadlocks / 10

@@ -161,7 +161,13 @@ ROWS = (
         " Dist_graph_create Dist_graph_create_adjacent",
         after=_DERIVED,
     ),
-    Row("other", "Comm_create_group", "_ _ tag", after="comm_gathered(call, *created, tag);"),
+    Row(
+        "grouping",
+        "Comm_create_group",
+        "_ group tag",
+        after="comm_gathered(call, *created, tag);",
+        prepare="epoch_open(call, MPIDBG_TALLY_GROUPED, group);",
+    ),
     # Only the leaders' tag counts.
     Row("collective", "Intercomm_create", after="comm_gathered(call, *created, 0);"),
     *(

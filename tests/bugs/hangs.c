@@ -3,6 +3,13 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define PERSISTENT(name) MPI_##name##_init
+#else
+#include <mpi-ext.h>
+#define PERSISTENT(name) MPIX_##name##_init
+#endif
+
 static int value, large[1 << 16];
 
 static void receive(int source, int tag, MPI_Comm comm) { MPI_Recv(&value, 1, MPI_INT, source, tag, comm, MPI_STATUS_IGNORE); }
@@ -163,8 +170,36 @@ static void broadcast_received(void) {
     MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
-SCENARIO_MAIN(SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm),
-              SCENARIO(wrong_peer), SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent),
-              SCENARIO(split_against_receive), SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held),
-              SCENARIO(file_opened_alone), SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early),
-              SCENARIO(after_many_tags))
+static void group_without_one(void) {
+  MPI_Group everyone;
+  MPI_Comm made;
+  MPI_Comm_group(WORLD, &everyone);
+  MPI_Comm_create_group(WORLD, everyone, 5, &made);
+  if (rank == 1)
+    receive(0, 0, made);
+  MPI_Comm_create_group(WORLD, everyone, 5, &made); // group_without_one deadlock 3
+}
+
+static void started_once_less(void) {
+  MPI_Request request;
+  PERSISTENT(Allreduce)(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &request); // started_once_less deadlock 3
+  for (int i = rank == 2; i < 3; i++) {
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  receive(0, 0, WORLD);
+}
+
+static void after_a_freed_receive(void) {
+  MPI_Request request;
+  MPI_Irecv(large, 1, MPI_INT, MPI_ANY_SOURCE, 9, WORLD, &request);
+  MPI_Cancel(&request);
+  MPI_Request_free(&request);
+  MPI_Ssend(&value, 1, MPI_INT, other, 0, WORLD); // after_a_freed_receive deadlock 2
+}
+
+SCENARIO_MAIN(SCENARIO(group_without_one), SCENARIO(started_once_less), SCENARIO(after_a_freed_receive), SCENARIO(broadcast_received),
+              SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm), SCENARIO(wrong_peer),
+              SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent), SCENARIO(split_against_receive),
+              SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held), SCENARIO(file_opened_alone),
+              SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early), SCENARIO(after_many_tags))

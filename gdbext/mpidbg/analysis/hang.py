@@ -81,6 +81,8 @@ class Hang:
     def _sentence(self, wait: Wait) -> str:
         arguments = wait.operation.arguments
         comm = arguments.comm.name if arguments.comm else ""
+        if arguments.comm and not arguments.comm.given_name and arguments.comm.site.stack:
+            comm += f" (made at {short_site(arguments.comm.site)})"
         on_comm = f" on {comm}" * (comm != "MPI_COMM_WORLD")
         if wait.kind == "recv" and arguments.recv:
             tag = "any tag" if arguments.recv.tag == "any" else f"tag {arguments.recv.tag}"
@@ -211,6 +213,22 @@ class Hang:
             found[0].locations += self._bystanders(w for w in living if w.rank not in leading)
         return found
 
+    def _doubts(self, ranks: Iterable[Rank]) -> list[Location]:
+        """Why the tallies prove nothing about the calls that these are in."""
+        operations = (o for r in ranks for o in (*r.requests, *(t.call for t in r.threads)) if o)
+        comms = {o.arguments.comm.identity for o in operations if o.arguments.comm}
+        doubts = {
+            tally.identity: tally
+            for rank in self._waiting.ranks.values()
+            for tally in rank.tallies
+            if tally.kind.startswith("doubted") and tally.identity in comms
+        }
+        detail = "an error, a cancelled send or a callback hid messages on {}, so it has no proof"
+        return [
+            Location("in doubt", t.site, detail.format(t.comm.name if t.comm else "a communicator"))
+            for t in list(doubts.values())[:_MOST_GROUPS]
+        ]
+
     def stall(self, seconds: float) -> Finding | None:
         """What is known of a job that does not move, where that falls short of a proof."""
         ranks, graph = self._waiting.ranks, self._waiting.graph
@@ -240,6 +258,7 @@ class Hang:
                 f"Suspected cycle among {name_ranks(cycle)}, unproven:"
                 " a thread or a transfer may still move."
             )
+        locations += self._doubts(busy)
         message = f"no progress for {seconds:.0f} s" if seconds >= 1 else "some ranks are waiting"
         numbers = [rank.rank for rank in busy] or sorted(waiting)
         return Finding("stall", "note", message, numbers, locations, advice) if locations else None

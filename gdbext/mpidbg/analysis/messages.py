@@ -147,7 +147,7 @@ def _type_mismatch(route: Route, channel: Channel) -> Finding | None:
 
 def type_mismatches(traffic: Traffic) -> Iterator[Finding]:
     for route, channel in traffic.channels.items():
-        if channel.receives and not traffic.is_doubted(route.identity):
+        if channel.receives and not traffic.is_unsure(route):
             yield from filter(None, [_type_mismatch(route, channel)])
 
 
@@ -196,7 +196,7 @@ def _foreseen(rank: Rank, traffic: Traffic) -> Iterator[Finding]:
         channel = traffic.channels.get(route)
         waiting[route] = waiting.get(route, 0) + 1
         cancelled = isinstance(receive, Request) and receive.cancelled
-        if cancelled or traffic.is_doubted(route.identity):
+        if cancelled or traffic.is_unsure(route):
             return
         # With one message due and one receive for it, no order can be mistaken.
         if channel and route.tag is not None and channel.due == waiting[route] == 1:

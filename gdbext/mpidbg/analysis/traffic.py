@@ -158,6 +158,13 @@ class Traffic:
         self.doubted = {
             t.identity for r in ranks for t in r.tallies if t.kind == "doubted_messages"
         }
+        self._lost = {
+            (r.rank, t.identity, t.peer if t.peer >= 0 else None, t.tag)
+            for r in ranks
+            for t in r.tallies
+            if t.kind == "lost"
+        }
+        self._losers = {lost[0] for lost in self._lost}
         messages = list(self._messages(ranks))
         for pair, tally in messages:
             if tally.tag is None or not tally.identity:
@@ -202,6 +209,13 @@ class Traffic:
     def is_doubted(self, identity: int) -> bool:
         return bool(self.doubted) and (not identity or bool({0, identity} & self.doubted))
 
+    def is_unsure(self, route: Route) -> bool:
+        """Whether some of its messages may have been received without being counted."""
+        if self.is_doubted(route.identity) or route.target not in self._losers:
+            return self.is_doubted(route.identity)
+        patterns = (p for i in (0, route.identity) for p in _covering((i, route.source, route.tag)))
+        return route.tag is None or any((route.target, *p) in self._lost for p in patterns)
+
     def routes_to(self, target: int) -> list[Route]:
         if not self._routes:
             for route in self.channels:
@@ -218,7 +232,7 @@ class Traffic:
         for target, due in self._due.items():
             for route, count in due if target in self._ranks else ():
                 spare = count - self.inbox(target).takers(route)
-                if spare > 0 and not self.is_doubted(route.identity):
+                if spare > 0 and not self.is_unsure(route):
                     yield route, self.channels[route], spare
 
     def _unfinished_sends(self, source: int) -> Counter[Route]:
@@ -233,7 +247,7 @@ class Traffic:
     def may_be_matched(self, route: Route, ordinal: int) -> bool:
         """Whether a receive may have taken that message of the route."""
         channel = self.channels.get(route)
-        if not channel or not ordinal or route.target not in self._ranks:
+        if not channel or not ordinal or route.target not in self._ranks or self.is_unsure(route):
             return True
         takers = self.inbox(route.target).takers(route)
         if route.tag is not None and not any(tally.unordered for tally in channel.sends):

@@ -6,6 +6,7 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from ..calls import kind_of
@@ -64,6 +65,7 @@ class WaitGraph:
         self.free = self.graph.add((), needs_all=True)
         self._anyone: dict[tuple[int, int], int] = {}
         self._latecomers: dict[int, tuple[list[int], list[int]]] = {}
+        self._unstarted: dict[tuple[int, int, int], list[int]] = {}
         for number in range(self.size):
             self.graph.define(number, self._needs_of_rank(self.ranks.get(number)))
 
@@ -109,9 +111,7 @@ class WaitGraph:
         if comm is None or not comm.identity or _is_invalid(kind, arguments):
             return
         if kind == "collective":
-            yield from self._of_collective(
-                name, comm, arguments, getattr(operation, "persistent", False)
-            )
+            yield from self._of_collective(operation, comm)
         if self._traffic.is_doubted(comm.identity):
             return
         pattern = pattern_of(arguments)
@@ -164,11 +164,36 @@ class WaitGraph:
             self._latecomers[comm.identity] = counts, nodes
         return self._latecomers[comm.identity]
 
+    @cached_property
+    def _starts(self) -> dict[tuple[int, int], dict[int, int]]:
+        """Of each persistent collective, by communicator and ordinal, and then by rank."""
+        starts: dict[tuple[int, int], dict[int, int]] = {}
+        for rank in self.ranks.values():
+            for request in rank.requests:
+                comm, ordinal = request.arguments.comm, request.arguments.ordinal
+                if request.persistent and comm and kind_of(request.call) == "collective":
+                    own = starts.setdefault((comm.identity, ordinal), {})
+                    own[rank.rank] = request.starts
+        return starts
+
+    def _late_starters(self, request: Request, comm: Comm) -> list[int]:
+        key = comm.identity, request.arguments.ordinal, request.starts
+        if key not in self._unstarted:
+            starts = self._starts[key[:2]]
+            members = (*comm.world_ranks(), *comm.world_ranks(remote=True))
+            made = self._collectives.groups[comm.identity].started
+            # One that has made its request and freed it again may have done its part.
+            freed = {m for m in members if m not in starts and made.get(m, 0) >= key[1]}
+            late = [m for m in members if starts.get(m, 0) < request.starts and m not in freed]
+            self._unstarted[key] = [self.graph.add(self._ranks(late))] if late else []
+        return self._unstarted[key]
+
     def _of_collective(
-        self, name: str, comm: Comm, arguments: Arguments, persistent: bool
+        self, operation: Operation, comm: Comm
     ) -> Iterator[tuple[str, list[int], float]]:
+        name, arguments = name_of(operation), operation.arguments
         group = self._collectives.groups.get(comm.identity)
-        if not group or group.doubted or persistent or not arguments.ordinal:
+        if not group or group.doubted or not arguments.ordinal:
             return
         counts, nodes = self._late_nodes(comm)
         moved = sum(operand.bytes or 0 for operand in (arguments.send, arguments.recv) if operand)
@@ -176,10 +201,13 @@ class WaitGraph:
         if group.mismatch:
             yield "collective", nodes[-1:], patience
             return
-        if late := bisect_left(counts, arguments.ordinal):
-            # Those who have come may be busy in the program's own operation, and then leave early.
-            if arguments.op == USER_OP:
-                patience = math.inf
+        # Those who have come may be busy in the program's own operation, and then leave early.
+        if arguments.op == USER_OP:
+            patience = math.inf
+        if isinstance(operation, Request) and operation.persistent:
+            if starters := self._late_starters(operation, comm):
+                yield "collective", starters, patience
+        elif late := bisect_left(counts, arguments.ordinal):
             needs_everyone = _BARRIER.match(name) or (moved and _ALLREDUCE.match(name))
             certain = needs_everyone and comm.kind == "intra"
             yield "collective", [nodes[late - 1]], 0 if certain else patience

@@ -1,4 +1,4 @@
-"""Whom a window's synchronisation waits for."""
+"""Whom a window's synchronisation, or MPI_Comm_create_group, waits for."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Windows:
         self._holders: dict[tuple[int, int], list[tuple[int, int]]] = {}
         for rank in ranks:
             for tally in rank.tallies:
-                if tally.kind in ("exposed", "accessed", "locked"):
+                if tally.kind in ("exposed", "accessed", "locked", "grouped"):
                     self._tallies.setdefault((tally.kind, tally.identity, rank.rank), {})[
                         tally.peer
                     ] = tally
@@ -60,6 +60,10 @@ class Windows:
             for target, tally in self._tallies.get(("accessed", identity, me), {}).items():
                 if tally.times > self._count("exposed", identity, target, me):
                     yield [target]
+        elif kind == "grouping":
+            for member, tally in self._tallies.get(("grouped", identity, me), {}).items():
+                if tally.times > self._count("grouped", identity, member, me):
+                    yield [member]
         elif kind == "exposure":
             for origin, tally in self._tallies.get(("exposed", identity, me), {}).items():
                 if tally.times > self._completed(identity, origin, me):

@@ -31,7 +31,7 @@ class Observation(NamedTuple):
     site: Site
     posted: Request
     times: int = 1
-    # What these mean for each kind is in the shim's state.h.
+    # What these mean for each kind is in the shim's state_records.h.
     offset: int = 0
     bytes: int = 0
     reach: int = 0

@@ -140,7 +140,7 @@ class Operand(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The calls of one site and signature on one channel. The shim's state.h has the details."""
+    """The calls of one site and signature on one channel. The details are in state_records.h."""
 
     kind: str
     identity: int  # 0 where communicators had to share a tally
@@ -209,6 +209,7 @@ class Request(NamedTuple):
     handle: int | None = None
     fortran: int | None = None
     started: int = 0  # a persistent one's place among the numbers, since its latest start
+    starts: int = 0  # how often a persistent one has been started
 
     @property
     def order(self) -> int:

@@ -1,4 +1,4 @@
-"""The layout of a state file, read from the shim's own header so that the two cannot drift."""
+"""The layout of a state file, read from the shim's own headers so that the two cannot drift."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ _SCALARS = {
 }
 _FIELD = re.compile(r"(?:struct mpidbg_)?(\w+) (\w+)(?:\[(\w+)\])?;")
 
-_SOURCE = re.sub(r"/\*.*?\*/", "", (SHIM_SOURCES / "state.h").read_text(), flags=re.DOTALL)
+_HEADERS = "".join(path.read_text() for path in SHIM_SOURCES.glob("state*.h"))
+_SOURCE = re.sub(r"/\*.*?\*/", "", _HEADERS, flags=re.DOTALL)
 
 
 def _parse_enums() -> dict[str, dict[str, int]]:

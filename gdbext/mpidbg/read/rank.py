@@ -277,6 +277,7 @@ class RankReader:
             None if raw.flags & _NO_HANDLE else raw.handle,
             raw.fortran if raw.has_fortran else None,
             raw.started,
+            raw.starts,
         )
 
     @cached_property
