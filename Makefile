@@ -5,7 +5,8 @@ BIN := .venv/bin
 
 BASE_PACKAGES := gcc g++ gfortran gdb openmpi-bin libopenmpi-dev tmux python3-venv
 TEST_PACKAGES := clang-format clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy \
-	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4
+	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4 \
+	valgrind valgrind-mpi
 
 C_FILES = $(shell find cshim tests examples -name '*.[ch]' -o -name '*.cpp')
 

@@ -36,6 +36,7 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   }
   struct mpidbg_datatype *datatype = datatype_at(index);
   store_layout(&fresh, &map->layout);
+  fresh.shuffled = map->shuffled;
   record_begin(&datatype->sequence);
   fresh.sequence = datatype->sequence;
   fresh.id = id_after(datatype->id, index);

@@ -48,7 +48,7 @@ void debugger_stop_at(uint32_t finding) {
     state_unlock();
   } else if (level == MPIDBG_LEVEL_WATCH && finding_is_first(finding) &&
              !getenv("MPIDBG_KEEP_GOING")) {
-    uint64_t endings = UINT64_C(1) << (SIGTERM - 1) | UINT64_C(1) << (SIGINT - 1);
+    uint64_t endings = SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT);
     uint64_t mask = signals_set_mask(~endings);
     uint32_t generation = CONTROL->generation; /* which a reader raises to let us go */
     __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);

@@ -2,7 +2,9 @@
 
 #include "calls.h"
 #include "checks.h"
+#include "crash.h"
 #include "errors.h"
+#include "redzone.h"
 #include "standin.h"
 #include "watch.h"
 
@@ -38,6 +40,8 @@ void finalize_follow_callbacks(void) {
 }
 
 int wrap_Finalize(struct call *call) {
+  crash_if_handling();
+  redzones_check();
   bool outermost = !finalizing && call_enter(call, CALL_Finalize, 0);
   if (outermost) {
     if (level >= MPIDBG_LEVEL_CHECK)

@@ -2,6 +2,7 @@
 
 #include "job.h"
 #include "memory.h"
+#include "redzone.h"
 #include "release.h"
 
 #include <dlfcn.h>
@@ -24,6 +25,8 @@ static struct {
 } next;
 
 static bool tracking;
+static size_t padding;
+static bool involved; /* either of those */
 static bool knows_sizes;
 static bool is_glibc;
 
@@ -57,6 +60,14 @@ __attribute__((constructor)) static void start_tracking(void) {
   knows_sizes = same_object(next.malloc_usable_size, next.free);
   is_glibc = same_object(next.free, gnu_get_libc_version) && !job_under_valgrind();
   tracking = job_level() >= MPIDBG_LEVEL_CHECK && heap_is_visible();
+  /* AddressSanitizer and valgrind have red zones of their own. */
+  if (getenv("MPIDBG_REDZONES") && job_directory() && heap_is_visible() && !job_under_valgrind() &&
+      !dlsym(RTLD_DEFAULT, "__asan_init")) {
+    redzones_init();
+    padding = MPIDBG_PADDING;
+  }
+  dlerror();
+  involved = tracking || padding;
 }
 
 static bool leads_to(const char *name, const void *object) {
@@ -85,7 +96,7 @@ bool heap_confirms(struct block block) {
   /* glibc's own function follows the size in the header, which may be any bytes by now. */
   size_t usable = is_glibc ? ((const size_t *)block.start)[-1] & ~(size_t)7
                            : next.malloc_usable_size((void *)block.start);
-  size_t slack = page_bytes() + 64 + (is_glibc ? 0 : block.bytes / 4);
+  size_t slack = page_bytes() + 64 + padding + (is_glibc ? 0 : block.bytes / 4);
   return usable >= block.bytes && usable - block.bytes <= slack;
 }
 
@@ -101,36 +112,50 @@ static bool is_early(const void *block) {
   return (uintptr_t)block - (uintptr_t)early < sizeof early;
 }
 
-static inline void *noted(void *block, size_t bytes) {
+#define CALLER __builtin_return_address(0)
+
+/* What to ask the allocator for. A size that cannot be had stays one. */
+static inline size_t padded(size_t bytes) {
+  return bytes + padding < bytes ? bytes : bytes + padding;
+}
+
+static inline void *noted(void *block, size_t bytes, void *pc) {
   if (tracking)
     block_note(block, bytes);
+  if (UNLIKELY(padding) && block)
+    redzone_add(block, bytes, pc);
   return block;
 }
 
-/* Returns the size that we knew for it. */
+/* Returns the size that we knew for it, or SIZE_MAX for one that lacks the padding of others. */
 static inline size_t give_up(enum mpidbg_finding_kind kind, void *block, void *pc) {
-  size_t bytes = block_look_up((uintptr_t)block, true);
-  if (UNLIKELY(release_matters()) && block)
+  size_t bytes = tracking ? block_look_up((uintptr_t)block, true) : 0;
+  if (UNLIKELY(release_matters()) && tracking && block)
     release_check(kind, block, bytes ? bytes : next.malloc_usable_size(block), pc);
-  return bytes;
+  return UNLIKELY(padding) ? redzone_remove(block, pc) : bytes;
 }
 
 EXPORT void *malloc(size_t bytes) {
   if (!ready())
     return allocate_early(bytes);
   /* As a tail call it leaves no frame, for the sake of tools that record who allocated. */
-  return tracking ? noted(next.malloc(bytes), bytes) : next.malloc(bytes);
+  return involved ? noted(next.malloc(padded(bytes)), bytes, CALLER) : next.malloc(bytes);
 }
 
 EXPORT void *calloc(size_t count, size_t size) {
-  return ready() ? noted(next.calloc(count, size), count * size) : allocate_early(count * size);
+  size_t bytes;
+  if (!ready())
+    return allocate_early(count * size);
+  if (__builtin_mul_overflow(count, size, &bytes))
+    return next.calloc(count, size);
+  return noted(next.calloc(1, padded(bytes)), bytes, CALLER);
 }
 
 EXPORT void free(void *block) {
   if (UNLIKELY(is_early(block)) || !ready())
     return;
-  if (tracking)
-    give_up(MPIDBG_FINDING_FREE, block, __builtin_return_address(0));
+  if (involved)
+    give_up(MPIDBG_FINDING_FREE, block, CALLER);
   next.free(block);
 }
 
@@ -141,36 +166,43 @@ EXPORT void *realloc(void *block, size_t bytes) {
       memcpy(moved, block, MIN(bytes, (size_t)(early + sizeof early - (char *)block)));
     return moved;
   }
-  if (!tracking)
+  if (!involved)
     return next.realloc(block, bytes);
-  size_t old_bytes = give_up(MPIDBG_FINDING_REALLOC, block, __builtin_return_address(0));
-  void *moved = next.realloc(block, bytes);
-  if (!moved && bytes)
-    noted(block, old_bytes);
-  return noted(moved, bytes);
+  size_t old_bytes = give_up(MPIDBG_FINDING_REALLOC, block, CALLER);
+  if (block && !bytes)
+    return next.realloc(block, 0);
+  void *moved = next.realloc(block, padded(bytes));
+  if (!moved && old_bytes != SIZE_MAX)
+    noted(block, old_bytes, CALLER);
+  return noted(moved, bytes, CALLER);
 }
 
 EXPORT void *memalign(size_t alignment, size_t bytes) {
-  return ready() ? noted(next.memalign(alignment, bytes), bytes) : NULL;
+  return ready() ? noted(next.memalign(alignment, padded(bytes)), bytes, CALLER) : NULL;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t bytes) {
-  return ready() ? noted(next.aligned_alloc(alignment, bytes), bytes) : NULL;
+  return ready() ? noted(next.aligned_alloc(alignment, padded(bytes)), bytes, CALLER) : NULL;
 }
 
-EXPORT void *valloc(size_t bytes) { return ready() ? noted(next.valloc(bytes), bytes) : NULL; }
+EXPORT void *valloc(size_t bytes) {
+  return ready() ? noted(next.valloc(padded(bytes)), bytes, CALLER) : NULL;
+}
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes) {
-  int error = ready() ? next.posix_memalign(block, alignment, bytes) : ENOMEM;
+  int error = ready() ? next.posix_memalign(block, alignment, padded(bytes)) : ENOMEM;
   if (!error)
-    noted(*block, bytes);
+    noted(*block, bytes, CALLER);
   return error;
 }
 
 /* A program that asks for the slack may use it. */
 EXPORT size_t malloc_usable_size(void *block) {
-  size_t usable = ready() ? next.malloc_usable_size(block) : 0;
+  size_t usable = padding ? redzone_size(block) : SIZE_MAX;
+  if (usable != SIZE_MAX)
+    return usable;
+  usable = ready() ? next.malloc_usable_size(block) : 0;
   if (tracking && block_look_up((uintptr_t)block, true))
-    noted(block, usable);
+    block_note(block, usable);
   return usable;
 }

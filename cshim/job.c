@@ -11,10 +11,13 @@
 #include <unistd.h>
 
 const char *job_directory(void) {
-  const char *directory = getenv("MPIDBG_JOB");
+  static char directory[PATH_MAX - 64]; /* a copy, as daemons overwrite their environment */
   struct stat status;
-  return directory && lstat(directory, &status) == 0 && S_ISDIR(status.st_mode) &&
-                 status.st_uid == geteuid() && !(status.st_mode & 077)
+  const char *name = directory[0] ? NULL : getenv("MPIDBG_JOB");
+  if (name && strlen(name) < sizeof directory)
+    strcpy(directory, name);
+  return lstat(directory, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+                 !(status.st_mode & 077)
              ? directory
              : NULL;
 }
@@ -49,6 +52,19 @@ bool job_is_supervised(void) {
   if (fd >= 0)
     close(fd);
   return locked;
+}
+
+uint64_t job_start_time(void) {
+  enum { FIELD = 22 };
+  char text[1024] = "";
+  int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+  ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
+  if (fd >= 0)
+    close(fd);
+  const char *at = length > 0 ? strrchr(text, ')') : NULL;
+  for (int field = 2; at && field < FIELD; field++)
+    at = strchr(at + 1, ' ');
+  return at ? strtoull(at, NULL, 10) : 0;
 }
 
 static int number_from(const char *variable) {

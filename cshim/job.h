@@ -18,6 +18,9 @@ bool job_under_valgrind(void);
 /* Whether its `mpidbg run` is still there, which keeps a lock on the folder. */
 bool job_is_supervised(void);
 
+/* Of this process, in clock ticks since the boot. */
+uint64_t job_start_time(void);
+
 /* The rank that the launcher gave this process, or -1. */
 int job_launcher_rank(void);
 

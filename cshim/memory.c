@@ -40,6 +40,10 @@ bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset) {
   return map(reserved, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset) != NULL;
 }
 
+void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset) {
+  return map(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, offset);
+}
+
 bool scratch_grow(struct scratch *scratch, size_t bytes) {
   struct scratch larger = {.bytes = page_round_up(MAX(bytes, 2 * scratch->bytes))};
   larger.data = memory_allocate(larger.bytes);

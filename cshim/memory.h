@@ -16,6 +16,7 @@ void memory_release(void *memory, size_t bytes);
 void *memory_reserve(size_t bytes);
 bool memory_commit(void *reserved, size_t bytes);
 bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset);
+void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset);
 
 bool scratch_grow(struct scratch *scratch, size_t bytes);
 void scratch_release(struct scratch *scratch);

@@ -65,7 +65,7 @@ static const struct layout *layout_for(const char *version) {
   return NULL;
 }
 
-void python_init(void) {
+static void *find_interpreter(void) {
   const char *(*version)(void) = dlsym(RTLD_DEFAULT, "Py_GetVersion");
   if (version) {
     layout = layout_for(version());
@@ -74,13 +74,22 @@ void python_init(void) {
     this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     line_at = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
     python_present = layout && code_type && is_initialized && this_thread && line_at;
-    if (!python_present)
-      note_gap(MPIDBG_GAP_PYTHON);
-    uint64_t interpreter = (uintptr_t)version;
-    modules_locate(&interpreter, 1);
-    header->python_module = interpreter >> MPIDBG_OFFSET_BITS;
   }
   dlerror();
+  return version;
+}
+
+/* For a crash before MPI_Init. */
+__attribute__((constructor)) static void find_early(void) { find_interpreter(); }
+
+void python_init(void) {
+  uint64_t interpreter = (uintptr_t)find_interpreter();
+  if (!interpreter)
+    return;
+  if (!python_present)
+    note_gap(MPIDBG_GAP_PYTHON);
+  modules_locate(&interpreter, 1);
+  header->python_module = interpreter >> MPIDBG_OFFSET_BITS;
 }
 
 static const char *innermost_frame(void) {

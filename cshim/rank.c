@@ -14,12 +14,12 @@
 #include "module.h"
 #include "python.h"
 #include "request.h"
+#include "signals.h"
 #include "site.h"
 #include "statics.h"
 #include "watch.h"
 #include "words.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -42,19 +42,6 @@ void *rank_resolve(void **slot, const char *name) {
   return next;
 }
 
-static uint64_t start_time(void) {
-  enum { FIELD = 22 };
-  char text[1024] = "";
-  int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-  ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
-  if (fd >= 0)
-    close(fd);
-  const char *at = length > 0 ? strrchr(text, ')') : NULL;
-  for (int field = 2; at && field < FIELD; field++)
-    at = strchr(at + 1, ' ');
-  return at ? strtoull(at, NULL, 10) : 0;
-}
-
 static uint32_t store_text(const char *text) { return words_store_text(text, strlen(text), 0); }
 
 static void describe_process(void) {
@@ -62,7 +49,7 @@ static void describe_process(void) {
   header->level = level;
   header->sync_sends = sync_sends = getenv("MPIDBG_SYNC_SENDS") != NULL;
   header->pid = getpid();
-  header->start_time = start_time();
+  header->start_time = job_start_time();
   header->rank = job_launcher_rank();
   header->call_names = store_text(CALL_NAMES);
   job_world(text, sizeof text);
@@ -86,7 +73,7 @@ static void describe_library(void) {
   static char version[MAX(MPI_MAX_LIBRARY_VERSION_STRING, 8192)];
   int length = 0;
   mpi.Get_library_version(version, &length);
-  header->library = words_store_text(version, strcspn(version, ",\n"), 0);
+  header->library = words_store_text(version, strlen(version), 0);
   if (binding_is_newer())
     note_gap(MPIDBG_GAP_NEWER_MPI);
 }
@@ -136,6 +123,7 @@ void rank_prepare(void) {
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
   /* A child shares the mapping, and must not write to it. */
   pthread_atfork(NULL, NULL, stand_aside);
+  signals_stand_by(ENDING_SIGNALS);
   store_publish();
   recording = true;
 }
@@ -151,7 +139,7 @@ static void note_mpi_signals(void) {
     struct sigaction action;
     int64_t handler = sigaction(number, NULL, &action) ? 0 : (int64_t)(uintptr_t)action.sa_handler;
     if (mpi.code.low <= handler && handler < mpi.code.high)
-      header->mpi_signals |= UINT64_C(1) << (number - 1);
+      header->mpi_signals |= SIGNAL_BIT(number);
   }
 }
 
@@ -169,6 +157,7 @@ static int finish_init(struct call *call, int result) {
     finalize_follow_callbacks();
     farewell_init();
     note_mpi_signals();
+    signals_stand_by(CRASH_SIGNALS | ENDING_SIGNALS);
     header->phase = MPIDBG_PHASE_RUNNING;
   }
   call_leave(call, call_outcome(result, true));

@@ -1,5 +1,6 @@
 #include "signals.h"
 
+#include "crash.h"
 #include "watch.h"
 
 #include <dlfcn.h>
@@ -9,16 +10,17 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define BIT(number) (UINT64_C(1) << ((number)-1))
 #define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
 
 /* glibc keeps this signal for itself, so only we ever block it alone. That marks our own code. */
-#define DEFERRING BIT(32)
+#define DEFERRING SIGNAL_BIT(32)
 
 enum { LAST_SIGNAL = 64 };
 
 static struct sigaction programs[LAST_SIGNAL + 1];
-static uint64_t taken;
+static uint64_t taken, standing_by;
+static uint64_t final_words; /* whose handler is a library's, which prints and then dies */
+static pid_t owner;
 static bool relaying;
 static void *next_sigaction, *next_signal, *next___sysv_signal, *next_pthread_sigmask,
     *next_sigprocmask;
@@ -29,10 +31,16 @@ static void *next_definition(void **slot, const char *name) {
   return *slot;
 }
 
+static void become_owner(void) { owner = getpid(); }
+
+bool signals_belong_to_us(void) { return !owner || owner == getpid(); }
+
 /* Early, because dlsym() is not for signal handlers or the child of vfork(). */
 __attribute__((constructor)) static void resolve(void) {
   (void)NEXT(sigaction), (void)NEXT(signal), (void)NEXT(__sysv_signal);
   (void)NEXT(pthread_sigmask), (void)NEXT(sigprocmask);
+  become_owner();
+  pthread_atfork(NULL, NULL, become_owner);
 }
 
 uint64_t signals_set_mask(uint64_t mask) {
@@ -73,18 +81,52 @@ static int install(int number, signal_handler *handler, int flags, struct sigact
 }
 
 void signals_take(int number, signal_handler *handler) {
-  if (taken & BIT(number))
+  if (taken & SIGNAL_BIT(number))
     return;
-  NEXT(sigaction)(number, NULL, &programs[number]);
-  taken |= BIT(number);
+  sigaction(number, NULL, &programs[number]);
+  taken |= SIGNAL_BIT(number);
   install(number, handler, SA_RESTART, NULL);
+}
+
+bool signals_reach_us(int number) {
+  struct sigaction real = {0};
+  NEXT(sigaction)(number, NULL, &real);
+  return real.sa_sigaction == signals_deliver || taken & SIGNAL_BIT(number);
+}
+
+static bool has_final_words(const struct sigaction *action) {
+  static const char *const libraries[] = {"/libopen-pal.",  "/libucs.",  "/libpsm",
+                                          "/libinfinipath", "/libasan.", "/libclang_rt.asan"};
+  Dl_info found;
+  if (!has_handler(action) || !dladdr(action->sa_handler, &found))
+    return false;
+  for (size_t i = 0; i < COUNT_OF(libraries); i++)
+    if (strstr(found.dli_fname, libraries[i]))
+      return true;
+  return false;
+}
+
+void signals_stand_by(uint64_t numbers) {
+  for (int number = 1; number <= LAST_SIGNAL; number++) {
+    uint64_t bit = SIGNAL_BIT(number);
+    struct sigaction present;
+    if (!(numbers & bit) || sigaction(number, NULL, &present) != 0)
+      continue;
+    bool is_final = has_final_words(&present);
+    /* Any other that went past us may pass signals on to us, which would then go round for ever. */
+    if (standing_by & bit && !is_final)
+      continue;
+    standing_by |= bit;
+    sigaction(number, &present, NULL);
+    final_words |= is_final ? bit : 0;
+  }
 }
 
 void signals_relay_all(void) {
   relaying = true;
   for (int number = 1; number <= LAST_SIGNAL; number++) {
     struct sigaction present;
-    if (!(taken & BIT(number)) && NEXT(sigaction)(number, NULL, &present) == 0 &&
+    if (!(taken & SIGNAL_BIT(number)) && NEXT(sigaction)(number, NULL, &present) == 0 &&
         has_handler(&present))
       sigaction(number, &present, NULL);
   }
@@ -97,55 +139,80 @@ static void send_again(int number, siginfo_t *info) {
 /* It stays pending until the interrupted code of ours puts the program's mask back. */
 static void defer(int number, siginfo_t *info, ucontext_t *context) {
   bool trapping = self.watcher && self.watcher->selector;
-  uint64_t mask = signals_mask_of(&context->uc_sigmask) | BIT(number);
+  uint64_t mask = signals_mask_of(&context->uc_sigmask) | SIGNAL_BIT(number);
   memcpy(&context->uc_sigmask, &mask, sizeof mask);
   watcher_trap_calls(false);
   send_again(number, info);
   watcher_trap_calls(trapping);
 }
 
-static void act_by_default(int number, siginfo_t *info) {
+static void act_by_default(int number, siginfo_t *info, void *context) {
+  crash_by_signal(info, context);
   NEXT(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-  /* A fault comes again by itself. Anything else arrives once this handler has returned. */
-  if (number != SIGSEGV || info->si_code <= 0)
-    send_again(number, info);
+  /* It arrives on our return. A fault might not come again by itself after all this time. */
+  signals_set_mask(~UINT64_C(0));
+  sigdelset(&((ucontext_t *)context)->uc_sigmask, number); /* ppoll() may have opened it */
+  send_again(number, info);
 }
 
 void signals_deliver(int number, siginfo_t *info, void *context) {
   struct sigaction action = programs[number];
   uint64_t interrupted_mask = signals_mask_of(&((ucontext_t *)context)->uc_sigmask);
   int saved_errno = errno;
-  if (interrupted_mask & DEFERRING && !(taken & BIT(number))) {
+  if (crash_absorbs(info)) {
+    errno = saved_errno;
+    return;
+  }
+  if (interrupted_mask & DEFERRING && !((taken | CRASH_SIGNALS) & SIGNAL_BIT(number))) {
     defer(number, info, context);
     errno = saved_errno;
     return;
   }
   struct interruption interruption = watch_interrupt();
   if (has_handler(&action)) {
-    if (action.sa_flags & SA_RESETHAND)
+    uint64_t hidden = self.hidden_signals;
+    if (crash_before_handler(info, context, final_words & SIGNAL_BIT(number)) ||
+        action.sa_flags & SA_RESETHAND)
       sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     signals_set_mask(interrupted_mask | signals_mask_of(&action.sa_mask) |
-                     (action.sa_flags & SA_NODEFER ? 0 : BIT(number)));
+                     (action.sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number)));
     errno = saved_errno;
     action.sa_sigaction(number, info, context); /* as the kernel does, with or without SA_SIGINFO */
     saved_errno = errno;
     signals_defer();
-  } else if (taken & BIT(number) && (action.sa_handler == SIG_DFL || info->si_code > 0)) {
-    act_by_default(number, info);
+    self.hidden_signals = hidden;
+    crash_after_handler(info, context);
+  } else if ((taken | standing_by) & SIGNAL_BIT(number) &&
+             (action.sa_handler == SIG_DFL || (info->si_code > 0 && taken & SIGNAL_BIT(number)))) {
+    act_by_default(number, info, context);
   }
   watch_continue(&interruption, context);
   errno = saved_errno;
 }
 
+static bool concerns_us(int number) {
+  return number >= 1 && number <= LAST_SIGNAL &&
+         (relaying || (taken | standing_by) & SIGNAL_BIT(number));
+}
+
+static bool needs_relay(int number, const struct sigaction *action) {
+  if (has_handler(action))
+    return relaying || standing_by & FAULT_SIGNALS & SIGNAL_BIT(number);
+  return action->sa_handler == SIG_DFL && standing_by & SIGNAL_BIT(number);
+}
+
 EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old) {
-  if (number < 1 || number > LAST_SIGNAL || !(relaying || taken & BIT(number)))
+  if (!concerns_us(number))
     return NEXT(sigaction)(number, wanted, old);
   struct sigaction before = programs[number];
   struct sigaction after = wanted ? *wanted : before;
-  bool is_relayed = wanted && has_handler(&after);
-  if (is_relayed || taken & BIT(number))
+  bool changes = wanted && signals_belong_to_us();
+  bool is_relayed = changes && needs_relay(number, &after);
+  if (is_relayed || (changes && taken & SIGNAL_BIT(number))) {
     programs[number] = after;
-  if (!(taken & BIT(number))) {
+    final_words &= after.sa_handler == before.sa_handler ? ~UINT64_C(0) : ~SIGNAL_BIT(number);
+  }
+  if (!(taken & SIGNAL_BIT(number))) {
     struct sigaction real;
     if ((is_relayed ? install(number, signals_deliver, after.sa_flags, &real)
                     : NEXT(sigaction)(number, wanted, &real)) != 0)
@@ -166,27 +233,32 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler) {
-  return taken ? set_handler(number, handler, SA_RESTART) : NEXT(signal)(number, handler);
+  return concerns_us(number) ? set_handler(number, handler, SA_RESTART)
+                             : NEXT(signal)(number, handler);
 }
 
 /* What signal() means in strict C. */
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
-  return taken ? set_handler(number, handler, (int)SA_RESETHAND | SA_NODEFER)
-               : NEXT(__sysv_signal)(number, handler);
+  return concerns_us(number) ? set_handler(number, handler, (int)SA_RESETHAND | SA_NODEFER)
+                             : NEXT(__sysv_signal)(number, handler);
 }
 
 /* Threads that block everything mean signals from outside, not their own faults. */
 static int change_mask(__typeof__(&sigprocmask) next, int how, const sigset_t *wanted,
                        sigset_t *old) {
-  if (!self.watcher)
-    return next(how, wanted, old);
   uint64_t hidden = self.hidden_signals;
+  uint64_t ours = self.watcher ? taken : 0;
+  if (wanted && (signals_mask_of(wanted) & MEMORY_AND_CPU_SIGNALS) == MEMORY_AND_CPU_SIGNALS &&
+      signals_belong_to_us())
+    ours |= standing_by & MEMORY_AND_CPU_SIGNALS;
+  if (!ours && !hidden)
+    return next(how, wanted, old);
   sigset_t without_ours;
   if (wanted) {
     uint64_t mask = signals_mask_of(wanted);
     self.hidden_signals =
-        how == SIG_UNBLOCK ? hidden & ~mask : (mask & taken) | (how == SIG_BLOCK ? hidden : 0);
-    mask &= how == SIG_UNBLOCK ? ~UINT64_C(0) : ~taken;
+        how == SIG_UNBLOCK ? hidden & ~mask : (mask & ours) | (how == SIG_BLOCK ? hidden : 0);
+    mask &= how == SIG_UNBLOCK ? ~UINT64_C(0) : ~ours;
     without_ours = *wanted;
     memcpy(&without_ours, &mask, sizeof mask);
   }

@@ -1,6 +1,6 @@
 /* Shares signals with the program, which sees its own actions and masks as it set them.
  *
- * Until signals_take() all of this only passes calls on.
+ * Outside a job all of this only passes calls on.
  */
 #ifndef MPIDBG_SIGNALS_H
 #define MPIDBG_SIGNALS_H
@@ -9,10 +9,31 @@
 
 #include <signal.h>
 
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+/* The program's handlers of these run through us. A sandbox's handler of SIGSYS could not. */
+#define FAULT_SIGNALS (MEMORY_AND_CPU_SIGNALS | SIGNAL_BIT(SIGABRT))
+#define MEMORY_AND_CPU_SIGNALS                                                                     \
+  (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL))
+#define CRASH_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+
+/* A rank notes which of these ends it, so that one that leaves no word was killed. */
+#define ENDING_SIGNALS                                                                             \
+  (SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT) |           \
+   SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ))
+
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
 /* From now on the handler gets the signal first, and the program's handlers wait for its end. */
 void signals_take(int number, signal_handler *handler);
+
+/* We hear of these before they end the process. Calling it again takes them back from a library
+ * that went past our sigaction(). */
+void signals_stand_by(uint64_t numbers);
+bool signals_reach_us(int number);
+
+/* False in the child of vfork(), whose actions are its own although our variables are not. */
+bool signals_belong_to_us(void);
 
 /* Runs the program's handlers of all other signals through signals_deliver() too. */
 void signals_relay_all(void);

@@ -11,6 +11,7 @@
 #ifndef MPIDBG_STATE_H
 #define MPIDBG_STATE_H
 
+#include "state_incidents.h"
 #include "state_records.h"
 
 #define MPIDBG_MAGIC 0x0a6762646970d489
@@ -19,6 +20,7 @@
 #define MPIDBG_EXTENTS 24
 #define MPIDBG_WATCH_SLOTS 16
 #define MPIDBG_MPI_THREADS 32
+#define MPIDBG_ENDED_ITSELF 255
 
 enum mpidbg_level { MPIDBG_LEVEL_RECORD, MPIDBG_LEVEL_CHECK, MPIDBG_LEVEL_WATCH };
 
@@ -154,6 +156,7 @@ struct mpidbg_header {
   uint32_t call_names;    /* text: the names of the call numbers, space-separated */
   uint32_t python_module; /* the module that holds the interpreter */
   uint32_t sync_sends;
+  uint64_t ending; /* the signal that ends it, or MPIDBG_ENDED_ITSELF; SIGKILL leaves 0 */
   int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
   uint64_t mpi_signals;                    /* a mask of those that MPI catches itself */
   struct mpidbg_constants constants;

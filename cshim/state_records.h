@@ -195,7 +195,8 @@ struct mpidbg_datatype {
   int64_t size;
   int64_t extent;
   uint32_t site; /* of the commit; 0 for a predefined type */
-  uint32_t freed;
+  uint16_t freed;
+  uint16_t shuffled; /* its signature does not go by address */
   int32_t fortran;
   uint32_t runs; /* words: run_count of struct mpidbg_run */
   uint32_t run_count;

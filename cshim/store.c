@@ -70,6 +70,29 @@ void store_publish(void) {
   mpidbg_state = header;
 }
 
+static void make_private(int fd, uint64_t address, struct mpidbg_extent extent) {
+  volatile char *copy = memory_map_copy((void *)address, extent.bytes, fd, extent.offset);
+  if (copy)
+    *copy = *copy;
+}
+
+/* By default the kernel dumps no shared file, but all of a private one that was written to. */
+void store_keep_for_core(void) {
+  int fd = header && soft_limit(RLIMIT_CORE) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+  for (int id = 0; fd >= 0 && id < MPIDBG_TABLE_COUNT; id++) {
+    const struct mpidbg_table *table = &header->tables[id];
+    uint64_t address = table->address;
+    for (uint32_t i = 0; i < MIN(table->extent_count, MPIDBG_EXTENTS); i++) {
+      make_private(fd, address, table->extents[i]);
+      address += table->extents[i].bytes;
+    }
+  }
+  if (fd >= 0) {
+    make_private(fd, (uintptr_t)header, (struct mpidbg_extent){0, sizeof *header});
+    close(fd);
+  }
+}
+
 void pool_init(struct pool *pool, enum mpidbg_table_id id, size_t record_bytes,
                size_t private_bytes, uint32_t capacity) {
   if (soft_limit(RLIMIT_AS) != RLIM_INFINITY && capacity > 4096)

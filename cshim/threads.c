@@ -1,5 +1,7 @@
-/* Sees threads being made, to tell MPI's own from the program's. */
+/* Sees threads being made, to tell MPI's own from the program's, and to give each a signal stack.
+ */
 #include "job.h"
+#include "signal_stack.h"
 #include "watch.h"
 
 #include <dlfcn.h>
@@ -23,8 +25,30 @@ static void note_mpi_thread(void) {
     header->mpi_threads[slot] = (int32_t)syscall(SYS_gettid);
 }
 
+/* `context` lies in the signal stack, so nobody has to wait for the thread to read it. */
+static void *begin_plain_thread(void *context) {
+  const struct start *start = context;
+  void *(*routine)(void *) = start->routine;
+  void *argument = start->argument;
+  self.hidden_signals = start->hidden_signals;
+  signal_stack_adopt(context);
+  return routine(argument);
+}
+
+static int create_plain(__typeof__(&pthread_create) next, pthread_t *thread,
+                        const pthread_attr_t *attributes, const struct start *start) {
+  void *stack = signal_stack_create();
+  if (!stack)
+    return next(thread, attributes, start->routine, start->argument);
+  int error = next(thread, attributes, begin_plain_thread, memcpy(stack, start, sizeof *start));
+  if (error)
+    signal_stack_destroy(stack);
+  return error;
+}
+
 static void *begin_thread(void *context) {
   struct start *start = context;
+  signal_stack_adopt(signal_stack_create());
   void *(*routine)(void *) = start->routine;
   void *argument = start->argument;
   self.hidden_signals = start->hidden_signals;
@@ -73,7 +97,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
   struct start start = {routine, argument, self.is_mpis || in_init, self.hidden_signals, false};
   if (!start.is_mpis && !watchers_are_wanted())
-    return next(thread, attributes, routine, argument);
+    return create_plain(next, thread, attributes, &start);
   pthread_attr_t roomier;
   if (attributes) {
     roomier = *attributes;

@@ -206,6 +206,7 @@ static void add_derived(struct typemap *map, const struct contents *contents, in
     else
       map->constructor = add_of_one_type(&map->layout, contents, &part);
     map->scattered |= part.scattered;
+    map->shuffled |= part.shuffled || (is_struct && i && n[1 + n[0] + i] < n[n[0] + i]);
     if (is_struct && n[0] > 1)
       signature_add(&map->signature, &part.signature, n[1 + i] * part.size);
     else

@@ -12,6 +12,7 @@ struct typemap {
   const char *constructor; /* empty for a predefined type */
   struct signature signature;
   bool scattered; /* it has free displacements, or an extent of its own */
+  bool shuffled;  /* a struct in it lists a part before one that lies lower */
 };
 
 void typemap_init(struct typemap *map, MPI_Datatype datatype);

@@ -5,6 +5,7 @@
 #include "lock.h"
 #include "memory.h"
 #include "shield.h"
+#include "signal_stack.h"
 #include "signals.h"
 #include "watch.h"
 
@@ -42,6 +43,7 @@ static struct watcher *create(void) {
   struct watcher *watcher = (struct watcher *)(memory + SIGNAL_STACK_BYTES);
   stack_t stack = {.ss_sp = memory, .ss_size = SIGNAL_STACK_BYTES};
   syscall(SYS_sigaltstack, &stack, &watcher->programs_stack);
+  signal_stack_disguise(&watcher->programs_stack);
   watcher->tid = (int)syscall(SYS_gettid);
   int64_t ours = (int64_t)(uintptr_t)&self;
   int64_t block = (int64_t)pthread_self();
@@ -133,17 +135,4 @@ size_t watchers_adopt_new_thread(void) {
   if (watch_pause())
     watch_resume();
   return 2 * THREAD_BLOCK_BYTES + page_bytes();
-}
-
-/* Ours stays in place, and the program's handlers run on it. */
-EXPORT int sigaltstack(const stack_t *wanted, stack_t *old) {
-  struct watcher *watcher = self.watcher;
-  if (!watcher)
-    return (int)syscall(SYS_sigaltstack, wanted, old);
-  stack_t before = watcher->programs_stack;
-  if (wanted)
-    watcher->programs_stack = *wanted;
-  if (old)
-    *old = before;
-  return 0;
 }

@@ -100,7 +100,7 @@ class Builder:
             folder = self._folder / str(len(self._built))
             folder.mkdir(exist_ok=True)
             command = [
-                mpi_tool(compiler, mpi),
+                mpi_tool(compiler, mpi) if mpi else "gcc",
                 "-g",
                 f"-I{TESTS}/programs",
                 f"-I{ROOT}",
@@ -168,6 +168,10 @@ def mpidbg(*arguments, **options):
 
 def checked(command, *options, **more):
     return mpidbg("run", *options, "--", *command, **more)
+
+
+def saved_reports():
+    return sorted(Path().glob("mpidbg-*.json"))
 
 
 def wait_until(condition, what):

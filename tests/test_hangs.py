@@ -24,8 +24,9 @@ from harness import (
     scenarios,
     source,
 )
-from mpidbg.launch import debugger
-from mpidbg.read.discovery import find_job
+from mpidbg import MpidbgError, paths
+from mpidbg.launch.debugger import Debugger
+from mpidbg.snapshot import Target
 
 HANGS = {
     name: (kind, int(ranks))
@@ -173,19 +174,20 @@ def test_a_gdb_that_hangs_leaves_no_rank_stopped(build, monkeypatch):
     job.wait_for(lambda: len(job.rank_pids) == 2, "both ranks were seen")
     pid = job.rank_pids[1]
     Path("gdb").write_text(
-        f"#!{sys.executable}\nimport os, signal\nos.kill({pid}, signal.SIGSTOP)\n"
-        "print(signal.pthread_sigmask(0, []), file=open('mask', 'w'), flush=True)\nsignal.pause()\n"
+        f"#!{sys.executable}\nimport os, signal\n"
+        "print(signal.pthread_sigmask(0, []), file=open('mask', 'w'), flush=True)\n"
+        f"os.read(0, 1)\nos.kill({pid}, signal.SIGSTOP)\nsignal.pause()\n"
     )
     Path("gdb").chmod(0o755)
     monkeypatch.setenv("MPIDBG_GDB", str(Path("gdb").absolute()))
-    for name in "_START_SECONDS", "_SECONDS_PER_RANK", "_QUIT_SECONDS":
-        monkeypatch.setattr(debugger, name, 0)
+    monkeypatch.setenv("MPIDBG_GDB_TIMEOUT", "1")
+    monkeypatch.setattr(paths, "_gdb_hangs", False)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})  # as `mpidbg run` does
-    with debugger.stopped_with_stacks(find_job(job.pid)) as (_, problems):
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        blocked = job.wait_for(
-            lambda: Path("mask").exists() and Path("mask").read_text(), "gdb ran"
-        )
-    assert "SIGCHLD" not in blocked and "did not answer" in problems[0]
+    debugger = Debugger()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    blocked = job.wait_for(lambda: Path("mask").exists() and Path("mask").read_text(), "gdb ran")
+    with pytest.raises(MpidbgError, match="did not answer"):
+        debugger.look([Target(1, pid, pid)])
+    assert "SIGCHLD" not in blocked
     open_gate()
     job.finish().assert_clean()

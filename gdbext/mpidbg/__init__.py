@@ -2,18 +2,68 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import TypeVar, Union
 
-if TYPE_CHECKING:
-    from .model import Job
+from .errors import MpidbgError
+from .model import Call, Crash, Finding, Frame, Job, Rank, Request, Site
+
+__all__ = [
+    "Call",
+    "Crash",
+    "Finding",
+    "Frame",
+    "Job",
+    "MpidbgError",
+    "Rank",
+    "Request",
+    "Site",
+    "command",
+    "open",
+]
+
+_Path = Union[str, "os.PathLike[str]"]
+_Action = TypeVar("_Action", bound=Callable[[Job, str], object])
 
 
-def open(target: int | None = None) -> Job:
-    """A snapshot of a live job, taken without stopping it.
+def open(target: int | _Path | Sequence[_Path] | None = None) -> Job:
+    """A job with its findings. A live one is not stopped.
 
-    `target` is the pid of a launcher, an `mpidbg run` or any rank; without it, your only job.
+    `target` is the pid of a launcher, an `mpidbg run` or any rank; a report; a core, several, or
+    their folder. Without it: in gdb the job that is attached, and otherwise your only one.
     """
-    from .read.discovery import find_job
-    from .snapshot import take_snapshot
+    from .launch.targets import find_target, fleet_of, report_among
+    from .read.report import load_report
 
-    return take_snapshot(find_job(target))
+    given = (
+        []
+        if target is None
+        else [target]
+        if isinstance(target, (int, str, os.PathLike))
+        else target
+    )
+    words = [str(one) for one in given]
+    if path := report_among(words):
+        jobs = load_report(path)
+        return next((job for job in jobs if job.findings), jobs[0])
+    session = sys.modules.get("mpidbg.commands.session")
+    attached: Job | None = session.job_named(words) if session else None
+    if attached:
+        return attached
+    live = find_target(words)
+    return fleet_of(live).inspect(live.name, "all" if live.is_in_cores else "none", hold=True)
+
+
+def command(name: str) -> Callable[[_Action], _Action]:
+    """Makes `function(job, argument)` the gdb command `mpi NAME`. Does nothing outside gdb."""
+
+    def register(action: _Action) -> _Action:
+        if "mpidbg.commands" in sys.modules:
+            from .commands.extensions import add_command
+
+            add_command(name, action)
+        return action
+
+    return register

@@ -19,6 +19,7 @@ class Row(NamedTuple):
     describe: str = ""  # C, before the real call
     after: str = ""  # C, once it has succeeded
     prepare: str = ""  # C, like `describe` but without the lock
+    first: str = ""  # C, before all else, even within another call
     found: str = ""  # C, for a poll: whether it found something
     frees: str = ""  # the kind of object that its first parameter frees
     any_length: bool = False  # its count is only an upper bound on what it receives
@@ -65,7 +66,7 @@ _RESULT = "EQUAL(in, n, type)"
 ROWS = (
     Row("init", "Init Init_thread", by_hand=True),
     Row("finalize", "Finalize", by_hand=True),
-    Row("other", "Abort", "_ code", "errors_note_abort(call, code);"),
+    Row("other", "Abort", "_ code", "errors_note_abort(call, code);", first="crash_if_handling();"),
     Row(
         "local",
         "Comm_set_errhandler Comm_get_errhandler Win_set_errhandler Win_get_errhandler"

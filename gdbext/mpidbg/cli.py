@@ -18,12 +18,12 @@ from .launch.output import Reports, say
 from .paths import GDB_SCRIPT
 from .version import VERSION
 
-_PID_HELP = "a launcher, an `mpidbg run` or any rank; without it, your only job"
+_PID_HELP = "PID is a launcher, an `mpidbg run` or any rank; without it, your only job"
 
 
-def _pid(text: str) -> int:
-    if not text.strip().isdecimal() or len(text) > 10:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a pid; `mpidbg ps` lists your jobs")
+def _count(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9]\d{0,8}", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of runs above 0")
     return int(text)
 
 
@@ -41,6 +41,17 @@ class _ForGdb(argparse.Action):
         namespace.for_gdb = [*namespace.for_gdb, *words]
 
 
+def _scripts(arguments: argparse.Namespace) -> list[str]:
+    from .launch.scripts import find_script
+
+    return [find_script(name) for name in arguments.script]
+
+
+def _reports(arguments: argparse.Namespace) -> Reports:
+    """A script may change the folder."""
+    return Reports(*(path and os.path.abspath(path) for path in (arguments.json, arguments.html)))
+
+
 def _run(arguments: argparse.Namespace) -> int:
     from .launch.run import run
     from .steering import SitePattern
@@ -56,29 +67,47 @@ def _run(arguments: argparse.Namespace) -> int:
             command,
             level=arguments.level or ("watch" if sites else "check"),
             mpicc=arguments.mpicc,
-            reports=Reports(arguments.json, arguments.html),
+            reports=_reports(arguments),
             timeout=arguments.timeout,
             stall_after=arguments.stall_after,
             sync_sends=arguments.sync_sends,
             hold=arguments.hold,
             keep_going=arguments.keep_going,
             watch_sites=sites,
+            report_folder=arguments.report_dir,
+            scripts=_scripts(arguments),
+            cores=arguments.cores,
+            redzones=arguments.redzones,
+            no_aslr=arguments.no_aslr,
+            repeat=arguments.repeat,
         )
     )
 
 
 def _attach(arguments: argparse.Namespace) -> int:
-    from .launch.debugger import exec_attach
-    from .read.discovery import find_job
+    from .launch.debugger import exec_gdb
+    from .launch.targets import find_target
 
-    job = find_job(arguments.pid)
-    exec_attach((job.living or job.ranks)[0].pid, arguments.for_gdb)
+    job = find_target(arguments.target)
+    words = arguments.target if job.is_in_cores else [str((job.living or job.ranks)[0].pid)]
+    exec_gdb(
+        f"python import mpidbg.commands.control as c; c.attach_at_start({words!a})",
+        arguments.for_gdb,
+    )
 
 
 def _inspect(arguments: argparse.Namespace) -> int:
     from .launch.inspection import inspect
 
-    return inspect(arguments.pid, Reports(arguments.json, arguments.html), not arguments.no_stacks)
+    return inspect(
+        arguments.target, _reports(arguments), not arguments.no_stacks, _scripts(arguments)
+    )
+
+
+def _valgrind(arguments: argparse.Namespace) -> int:
+    from .launch.valgrind import valgrind
+
+    return valgrind(arguments.logs, Reports(arguments.json))
 
 
 def _ps(_: argparse.Namespace) -> int:
@@ -147,6 +176,27 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="say who waits for whom once a rank has waited this long (default: %(default).0f)",
     )
+    run.add_argument(
+        "--repeat",
+        type=_count,
+        metavar="N",
+        help="run it up to N times, and show and keep only the first run that fails",
+    )
+    run.add_argument(
+        "--no-aslr", action="store_true", help="turn address randomisation off, as gdb does"
+    )
+    run.add_argument(
+        "--redzones", action="store_true", help="find writes past the end of heap blocks"
+    )
+    run.add_argument(
+        "--cores", action="store_true", help="write every rank's core at a crash or a hang"
+    )
+    run.add_argument(
+        "--report-dir",
+        metavar="FOLDER",
+        default=os.environ.get("MPIDBG_REPORT_DIR") or ".",
+        help="where a run with findings saves its report and cores (default: here)",
+    )
     ending = run.add_mutually_exclusive_group()
     ending.add_argument(
         "--hold", action="store_true", help="keep the job for `mpidbg attach` instead of ending it"
@@ -167,18 +217,33 @@ def _parser() -> argparse.ArgumentParser:
     attach.add_argument("-ex", "--ex", action=_ForGdb, metavar="COMMAND", help="run a gdb command")
     attach.add_argument("-x", action=_ForGdb, metavar="FILE", help="run a gdb or Python script")
 
-    inspect = add("inspect", _inspect, "take one look at a running job, which then runs on")
+    inspect = add(
+        "inspect", _inspect, "look at a running job, which then runs on, or at a report or cores"
+    )
     inspect.add_argument("--no-stacks", action="store_true", help="never stop the ranks")
+
+    valgrind = add("valgrind", _valgrind, "fold memcheck's logs, and set MPI's noise aside")
+    valgrind.add_argument(
+        "logs", nargs="+", metavar="LOGS", help="text or XML; - is standard input"
+    )
+    valgrind.add_argument("--json", metavar="FILE", help="also write the report as JSON")
 
     add("ps", _ps, "list your jobs on this node")
     doctor = add("doctor", _doctor, "say what works on this machine, and how to fix the rest")
     add("gdb-script", _gdb_script, "print the path of mpidbg.py, for gdb -x")
 
-    for command in attach, inspect:
-        command.add_argument("pid", nargs="?", type=_pid, metavar="PID", help=_PID_HELP)
+    attach.add_argument("target", nargs="*", metavar="PID|CORES", help=_PID_HELP)
+    inspect.add_argument("target", nargs="*", metavar="PID|REPORT|CORES", help=_PID_HELP)
     for command in run, inspect:
         command.add_argument("--json", metavar="FILE", help="also write the report as JSON")
         command.add_argument("--html", metavar="FILE", help="also write it as one web page")
+        command.add_argument(
+            "--script",
+            metavar="FILE.py",
+            action="append",
+            default=[],
+            help="run this with the job as `job`" + ", at a crash or a hang" * (command is run),
+        )
     for command in run, doctor:
         command.add_argument(
             "--mpicc",

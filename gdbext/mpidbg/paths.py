@@ -1,6 +1,7 @@
 """Where the parts of the installation are, and gdb."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +13,24 @@ SHIM_SOURCES = PACKAGE / "cshim"
 GDB_SCRIPT = PACKAGE.with_suffix(".py")
 
 
+_GDB_SECONDS = 30.0
+_gdb_hangs = False
+
+
+def gdb_seconds() -> float:
+    """How long gdb may take to start and answer."""
+    text = os.environ.get("MPIDBG_GDB_TIMEOUT", "").strip().removesuffix("s")
+    return float(text) if re.fullmatch(r"\d{0,6}\.?\d{1,6}", text) else _GDB_SECONDS
+
+
+def give_up_on_gdb() -> None:
+    global _gdb_hangs
+    _gdb_hangs = True
+
+
 def find_gdb() -> str:
+    if _gdb_hangs:
+        raise MpidbgError("gdb did not answer before; MPIDBG_GDB_TIMEOUT gives it more seconds")
     if "_gdb" in sys.builtin_module_names:
         return os.readlink("/proc/self/exe")  # the one that we run in
     name = os.environ.get("MPIDBG_GDB") or "gdb"

@@ -14,6 +14,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def in_units(size: int) -> str:
+    for unit, bits in ("GiB", 30), ("MiB", 20), ("KiB", 10):
+        if size >> bits:
+            return f"{size / (1 << bits):.1f}".removesuffix(".0") + f" {unit}"
+    return counted(size, "byte")
+
+
 def describe_frame(frame: Frame | None) -> str:
     if frame is None:
         return "an unknown place"
@@ -33,7 +40,10 @@ def describe_site(site: Site) -> str:
 
 def called_from(site: Site) -> list[str]:
     """One line, or none if the site's function has no caller of the user's."""
-    callers = ", ".join(map(describe_frame, site.callers[:2]))
+    places = dict.fromkeys(
+        describe_frame(frame) for frame in site.callers if frame.place != site.place
+    )
+    callers = ", ".join([*places][:2])
     return [f"called from {callers}"] if callers else []
 
 

@@ -4,19 +4,56 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from .analysis import analyse
 from .analysis.limits import folder_notes, line_notes
 from .errors import DamagedError
 from .model import Frame, Job, Rank, Site, Thread
-from .read.activity import Evidence, observe, progress_of
+from .read.activity import Evidence, progress_of
 from .read.discovery import LiveJob, RankProcess
+from .read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
 from .read.rank import RankReader
-from .read.space import LiveSpace
+from .read.setting import environment_of, without_secrets
+from .read.source import lines_around
+from .read.space import Space
 from .read.symbols import Symbols
 
-# For each thread, its frames' program counters, and whether each is exact or a return address.
-RawStacks = Mapping[int, Sequence[tuple[int, bool]]]
+
+class Target(NamedTuple):
+    """What a debugger needs to know of a rank."""
+
+    rank: int
+    pid: int
+    tid: int  # of the thread that speaks for it
+    core: str | None = None
+    program: str | None = None  # of the core, if it is still as it was
+    crash_place: tuple[int, int] | None = None  # pc and sp
+
+
+class Look(NamedTuple):
+    """What a debugger saw of a rank."""
+
+    stacks: Mapping[int, Sequence[RawFrame]]  # by thread
+    locals: dict[str, str]  # these two are of its crash
+    instruction: str
+
+
+def target_of(process: RankProcess) -> Target:
+    progress, fault, core = progress_of(process.state), process.fault, process.core
+    inside = progress.inside if progress else []
+    tid = inside[0] if inside and process.pid not in inside else process.pid
+    programs = (
+        (i.elf.path for i in core.images() if i.elf and i.module == core.program) if core else ()
+    )
+    return Target(
+        process.rank,
+        process.pid,
+        fault.tid if fault else tid,
+        os.path.abspath(core.path) if core else None,
+        next(iter(programs), None),
+        fault.place if fault else None,
+    )
 
 
 def _with_python(stack: Site, thread: Thread) -> Site:
@@ -33,14 +70,37 @@ def _with_python(stack: Site, thread: Thread) -> Site:
     return Site(frames)
 
 
-def _add_stacks(rank: Rank, stacks: RawStacks, symbols: Symbols) -> None:
-    mappings = LiveSpace(rank.pid)
-    threads = {thread.tid: thread for thread in rank.threads}
-    for tid, frames in stacks.items():
-        thread = threads.setdefault(tid, Thread(tid))
-        stack = symbols.site(tuple(mappings.locate(pc, exact) for pc, exact in frames))
-        thread.stack = _with_python(stack, thread)
-    rank.threads = list(threads.values())
+def _thawed(frames: Sequence[RawFrame], space: Space) -> Sequence[RawFrame]:
+    """Without the handler in which the shim holds the other threads of a crashed process."""
+    start = next((i for i, frame in enumerate(frames) if i and frame.exact), 0)
+    regions = (space.region_at(frame.pc) for frame in frames[:start])
+    return frames[start:] if any(r and "libmpidbg" in r.path for r in regions) else frames
+
+
+def _thread(rank: Rank, tid: int) -> Thread:
+    if not any(thread.tid == tid for thread in rank.threads):
+        rank.threads.append(Thread(tid))
+    return next(thread for thread in rank.threads if thread.tid == tid)
+
+
+def _add_stacks(rank: Rank, process: RankProcess, look: Look, symbols: Symbols) -> None:
+    space = process.space()
+    for tid, frames in look.stacks.items():
+        thread = _thread(rank, tid)
+        own = _thawed(frames, space) if process.fault else frames
+        thread.stack = _with_python(site_of(own, space, symbols), thread)
+
+
+def _add_crash(
+    rank: Rank, process: RankProcess, fault: Fault, look: Look, symbols: Symbols
+) -> None:
+    rank.crash = crash = crash_of(fault, process.pid, look.stacks.get(fault.tid, ()), symbols)
+    environment = environment_of(process)
+    crash.locals = {name: without_secrets(text, environment) for name, text in look.locals.items()}
+    crash.instruction = look.instruction
+    _thread(rank, fault.tid).stack = crash.site
+    if not process.state and process.is_rank and not process.core and fault.space.has_mpi:
+        rank.phase = "starting"
 
 
 def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank:
@@ -49,26 +109,31 @@ def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank
             return RankReader(process.state, symbols).rank()
     except (DamagedError, OSError) as error:
         notes.append(f"the state of rank {process.rank} is damaged: {error}")
-    return Rank(process.rank, process.pid, os.uname().nodename, phase="unrecorded")
+    host = "" if process.core else os.uname().nodename
+    return Rank(process.rank, process.pid, host, phase="unrecorded")
 
 
 def read_job(
     live: LiveJob,
     symbols: Symbols,
-    stacks: Mapping[int, RawStacks] | None = None,
+    looks: Mapping[int, Look] | None = None,
     evidence: Mapping[int, Evidence] | None = None,
 ) -> Job:
-    """Quick, and looks up no source line. `stacks` and `evidence` are by pid."""
-    job = Job([], notes=list(live.problems))
+    """Quick, and looks up no source line. `looks` are by rank, and `evidence` by pid."""
+    job = Job([], notes=list(live.problems), line_problems=symbols.problems)
     before = [progress_of(process.state) for process in live.ranks]
     for process, progress in zip(live.ranks, before):
         alive = process.alive  # first, or a rank could finalize and end unseen
         rank = _read_rank(process, symbols, job.notes)
         rank.alive = alive
-        if rank.alive:
+        if rank.alive and not process.core:
             symbols.add_spare(f"/proc/{rank.pid}/exe")
-        if stacks and rank.pid in stacks:
-            _add_stacks(rank, stacks[rank.pid], symbols)
+        look = (looks or {}).get(process.rank, Look({}, {}, ""))
+        if look.stacks:
+            _add_stacks(rank, process, look, symbols)
+        if process.fault:
+            _add_crash(rank, process, process.fault, look, symbols)
+        rank.overruns = [overrun_of(incident, symbols) for incident in process.overruns]
         seen = evidence.get(rank.pid) if evidence else None
         if seen and seen.progress == progress:
             _, rank.quiet, rank.free_threads, rank.crashed = seen
@@ -76,7 +141,7 @@ def read_job(
     job.consistent = before == [progress_of(process.state) for process in live.ranks]
     if live.folder:
         job.notes += folder_notes(live.folder.notice)
-    elif live.ranks:
+    elif live.ranks and not live.is_in_cores:
         job.notes.append(
             "this job runs without the shim, so there are only stacks;"
             " start it with `mpidbg run --` for requests and checks"
@@ -84,32 +149,37 @@ def read_job(
     return job
 
 
-def _add_variables(ranks: Sequence[Rank], symbols: Symbols) -> None:
+def add_variables(job: Job, symbols: Symbols) -> None:
+    """The slow part of reading: local variables around buffers, and the source around a crash."""
     found = symbols.variables(
-        (seen.site, seen.bytes) for r in ranks for seen in r.observations if seen.kind == "local"
+        (seen.site, seen.bytes)
+        for r in job.ranks
+        for seen in r.observations
+        if seen.kind == "local"
     )
-    for rank in ranks:
+    for rank in job.ranks:
         rank.observations = [
             seen._replace(variables=found.get((seen.site, seen.bytes), ()))
             if seen.kind == "local"
             else seen
             for seen in rank.observations
         ]
+        if (
+            rank.crash
+            and (where := rank.crash.site.where)
+            and where.text
+            and where.file
+            and where.line
+        ):
+            rank.crash.source = lines_around(where.file, where.line)
 
 
-def finish_job(job: Job, symbols: Symbols, shown: Sequence[Site] = ()) -> Job:
+def finish_job(job: Job, shown: Sequence[Site] = ()) -> Job:
     """Adds the findings, and the notes on why any of their sites or of `shown` has no line."""
-    _add_variables(job.ranks, symbols)
     analyse(job)
     sites = [location.site for finding in job.findings for location in finding.locations]
-    job.notes += line_notes([*sites, *shown], symbols.problems)
+    job.notes += line_notes([*sites, *shown], job.line_problems)
     return job
-
-
-def take_snapshot(live: LiveJob) -> Job:
-    """Watches the job for a moment first, without stopping it."""
-    symbols = Symbols()
-    return finish_job(read_job(live, symbols, evidence=observe(live.ranks)), symbols)
 
 
 def shown_sites(ranks: Sequence[Rank]) -> list[Site]:

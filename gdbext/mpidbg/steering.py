@@ -74,6 +74,14 @@ def set_debugger(process: RankProcess, state: int) -> None:
     _write(process, {"debugger": [state]})
 
 
+def release_crashed(process: RankProcess) -> None:
+    """It goes on to die, and its record stays."""
+    for path in process.incident_files:
+        with contextlib.suppress(FileNotFoundError):
+            if path.suffix == ".crash":
+                path.rename(path.with_suffix(".crashed"))
+
+
 def answer(process: RankProcess, site: int, chosen: bool) -> None:
     """To the rank's question whether to watch the requests of a site."""
     _write(process, {"answer": [(2 * site + chosen) & 0xFFFFFFFF]})

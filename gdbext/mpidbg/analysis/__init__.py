@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from ..model import Finding, Job
 from .buffers import buffer_findings
 from .collectives import Collectives, unequal_shares
+from .crashes import crash_findings, lost_rank, overrun_findings
 from .endings import exits, mpi_errors
 from .folding import fold_findings
 from .hang import Hang
@@ -37,6 +38,18 @@ def _unexplained(findings: Iterable[Finding], causes: list[Finding]) -> list[Fin
     ]
 
 
+def _fold_under_cause(crash: Finding, causes: list[Finding]) -> bool:
+    own = [where for where in crash.locations if where.role != "meanwhile"]
+    for cause in causes:
+        places = {where.site.place for where in cause.locations}
+        is_related = any(where.site.place in places for where in own)
+        is_misuse = cause.severity == "error" and cause.kind != "corruption"
+        if is_related and is_misuse and set(crash.ranks) <= set(cause.ranks):
+            cause.locations += [where for where in own if where.role == "crashed"]
+            return True
+    return False
+
+
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
     """Python's collector would walk a large job's millions of records again and again."""
@@ -63,10 +76,13 @@ def analyse(job: Job) -> None:
         [r for r in ranks if not _BLINDING_GAPS & r.gaps.keys()], consistent, finished
     )
     hang = Hang(WaitGraph(ranks, traffic, collectives), traffic, consistent)
-    job.deadlocked = hang.is_deadlocked
+    # A crashed rank that is still there is about to end the job.
+    job.deadlocked = hang.is_deadlocked and not any(
+        r.crash and r.alive and not r.crashed for r in ranks
+    )
     job.picture = hang.picture
 
-    found = buffer_findings(ranks)
+    found = buffer_findings(ranks) + fold_findings(overrun_findings(ranks))
     mismatches = fold_findings(collectives.mismatches()) if checking or job.deadlocked else []
     found += mismatches + _unexplained(unequal_shares(ranks), mismatches)
     too_long = fold_findings(truncations(ranks, traffic, consistent and checking))
@@ -76,7 +92,10 @@ def analyse(job: Job) -> None:
     null_buffers = [finding for finding in found if finding.message.endswith("null pointer")]
     errors = [] if job.interrupted else _unexplained(mpi_errors(ranks, found), null_buffers)
     found += errors
-    if not any(rank.aborted for rank in ranks):
+    lost = None if job.interrupted else lost_rank(job, _is_complete(job))
+    crashes = crash_findings(job) + ([lost] if lost else [])
+    found += [crash for crash in crashes if not _fold_under_cause(crash, found)]
+    if not crashes and not any(rank.aborted for rank in ranks):
         fatal_truncations = [finding for finding in too_long if finding.severity == "error"]
         stuck = hang.findings(mismatches + fatal_truncations + errors)
         found += stuck or ([] if job.interrupted else fold_findings(exits(ranks)))
@@ -85,7 +104,7 @@ def analyse(job: Job) -> None:
     if checking:
         finalized = (r for r in ranks if r.phase == "finalized" and not r.observed("raised"))
         found += _unexplained((leak for rank in finalized for leak in request_leaks(rank)), found)
-    if job.stalled_for is not None and not job.deadlocked:
+    if job.stalled_for is not None and not job.deadlocked and not crashes:
         found += filter(None, [hang.stall(job.stalled_for)])
     job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
     job.notes += gap_notes(ranks) + absence_notes(ranks) + coverage_notes(ranks)

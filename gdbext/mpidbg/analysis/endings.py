@@ -57,7 +57,7 @@ def _error_of(rank: Rank) -> Observation | None:
 
 def _misplaced(rank: Rank) -> Finding | None:
     """Calls that end the process without passing through an error handler."""
-    call = rank.lead_thread.call if rank.lead_thread and not rank.alive else None
+    call = rank.lead_thread.call if rank.lead_thread and (rank.crash or not rank.alive) else None
     operands = [o for o in (call.arguments.send, call.arguments.recv) if o] if call else []
     if late := rank.observed("late"):
         message, where = (

@@ -57,7 +57,8 @@ def program_threads(rank: Rank) -> Iterator[Thread]:
     """Leaves out the threads that MPI and the runtimes keep for themselves."""
     for thread in rank.threads:
         owners = {frame.owner for frame in thread.stack.stack} if thread.stack else set()
-        if thread.call or (owners and thread.tid == rank.pid) or owners & {"user", "python"}:
+        leads = thread.tid in (rank.pid, rank.crash and rank.crash.tid)
+        if thread.call or (owners and leads) or owners & {"user", "python"}:
             yield thread
 
 

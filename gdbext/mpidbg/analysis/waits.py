@@ -41,7 +41,8 @@ class Wait(NamedTuple):
 def has_left(rank: Rank) -> bool:
     """It will never communicate again."""
     finalizing = any(t.call and t.call.name == "MPI_Finalize" for t in rank.threads)
-    return finalizing or rank.phase == "finalized" or rank.exited or rank.crashed or not rank.alive
+    has_ended = rank.exited or rank.crashed or rank.died or not rank.alive
+    return finalizing or rank.phase == "finalized" or has_ended
 
 
 def _is_invalid(kind: str, arguments: Arguments) -> bool:

@@ -24,6 +24,8 @@ def doing(rank: Rank) -> tuple[str, object, str]:
     """Its role in a finding, its place, and a few words."""
     thread, place = rank.lead_thread, whereabouts(rank).place
     latest = rank.latest_call
+    if rank.crash:
+        return "crashed", place, f"crashed of {rank.crash.signal}"
     if has_left(rank) and not rank.died:
         return "left", place, departure(rank)[0]
     if latest and is_polling(rank):

@@ -2,47 +2,36 @@
 
 from __future__ import annotations
 
+import glob
 import re
+from collections.abc import Sequence
 
 import gdb
 
+from ..analysis.limits import line_notes
 from ..errors import MpidbgError, UsageError
+from ..launch.targets import find_target
 from ..phrases import counted
 from ..rankset import fold, name_ranks
 from ..read.activity import observe
-from ..read.discovery import RankProcess, find_job
+from ..read.discovery import RankProcess
 from ..render.findings import verdict_lines
 from ..render.listings import activity, rank_lines
-from ..snapshot import finish_job, shown_sites
+from ..snapshot import shown_sites, target_of
 from . import guard, session
 from .base import Command, Invocation, LeadingOptions, quietly, show
 from .inferiors import (
     detach_from,
-    inferior_of,
+    inferior_for,
     keeping_selection,
     leave_cleanly_on_sigterm,
-    select_thread,
+    select_target,
 )
 from .stacks import attach_ranks
 
 
-def _select(job: session.Session, process: RankProcess) -> None:
-    inferior = inferior_of(process.pid)
-    if inferior is None:
-        raise MpidbgError("not attached" if process.alive else "has ended")
-    threads = job.reader(process).threads() if process.state else []
-    inside = [thread.tid for thread in threads if thread.call]
-    select_thread(inferior, inside[0] if inside and process.pid not in inside else process.pid)
-
-
-def _parse_pid(text: str) -> int | None:
-    if text and not re.fullmatch(r"\d{1,10}", text):
-        raise UsageError(f"'{text}' is not a pid; `mpidbg ps` lists your jobs")
-    return int(text) if text else None
-
-
-def _attach(pid: int | None) -> None:
-    live = find_job(pid)
+def _attach(words: Sequence[str]) -> None:
+    live = find_target(words)
     earlier = session.current()
     pids = {rank.pid for rank in live.ranks}
     for rank in earlier.live.ranks if earlier else ():
@@ -51,48 +40,48 @@ def _attach(pid: int | None) -> None:
     job = session.begin(live)
     job.evidence = observe(live.ranks)
     leave_cleanly_on_sigterm()
-    guarded = [rank for rank in live.living if guard.is_at_level_watch(rank)]
+    guarded = [rank for rank in live.living if guard.is_at_level_watch(rank) and not rank.core]
     guard.announce_arrival(guarded)
-    problems = attach_ranks([(rank.rank, rank.pid) for rank in live.living])
+    targets = [target_of(rank) for rank in live.living]
+    problems = attach_ranks(targets)
     # All-stop, with `continue` for the whole job: a rank that runs alone soon waits for the rest.
     quietly("set schedule-multiple on")
     guard.take_over(guarded)
-    attached = [rank for rank in live.ranks if inferior_of(rank.pid)]
-    snapshot = job.read(live.ranks)
-    snapshot.notes += problems
-    finish_job(snapshot, job.symbols, shown_sites(snapshot.ranks))
+    attached = sorted(filter(inferior_for, targets), key=lambda target: not target.crash_place)
+    snapshot = job.examine(with_stacks=False)
+    snapshot.notes += problems + line_notes(shown_sites(snapshot.ranks), snapshot.line_problems)
     if attached:
-        try:
-            _select(job, attached[0])
-        except MpidbgError:  # its state is damaged, which the notes say
-            quietly(f"inferior {getattr(inferior_of(attached[0].pid), 'num', 1)}")
-    show([f"Attached to {counted(len(attached), 'rank')}. `help mpi` lists the commands."])
+        select_target(attached[0])
+    verb = "Read the cores of" if live.is_in_cores else "Attached to"
+    show([f"{verb} {counted(len(attached), 'rank')}. `help mpi` lists the commands."])
     show(rank_lines(snapshot.ranks, attached[0].rank if attached else None))
     show(verdict_lines(snapshot))
 
 
-def attach_at_start(argument: str) -> None:
+def attach_at_start(words: Sequence[str]) -> None:
     try:
-        pid = _parse_pid(argument)
-        if pid:
-            detach_from(pid)  # gdb has attached by itself, and perhaps to the launcher
-        _attach(pid)
+        if gdb.selected_inferior().pid:  # gdb has attached by itself, and perhaps to the launcher
+            detach_from(gdb.selected_inferior().pid)
+        _attach(words)
     except (MpidbgError, OSError, gdb.error) as error:
         show([f"mpidbg: {error}"])
 
 
 class Attach(Command):
-    """Attach to every rank of an MPI job on this node.
-    Usage: mpi attach [PID]
+    """Attach to every rank of an MPI job on this node, or read their cores.
 
+    Usage: mpi attach [PID | CORES...]
     PID is a launcher, an `mpidbg run` or any rank; without it, your only job.
-    The ranks stop. `continue` runs them all, and quitting gdb leaves them running."""
+    The ranks stop. `continue` runs them all, and quitting gdb leaves them running.
+    CORES are files, patterns such as core.*, or the folder from `run --cores`."""
 
     name = "attach"
     takes_text = True
+    completes = gdb.COMPLETE_FILENAME
 
     def run(self, invocation: Invocation) -> None:
-        _attach(_parse_pid(invocation.rest))
+        words = gdb.string_to_argv(invocation.rest)
+        _attach([path for word in words for path in sorted(glob.glob(word)) or [word]])
 
 
 class Rank(Command):
@@ -109,7 +98,7 @@ class Rank(Command):
         process = job.one(invocation.rest)
         if invocation.rest:
             try:
-                _select(job, process)
+                select_target(target_of(process))
             except MpidbgError as error:
                 raise MpidbgError(f"rank {process.rank}: {error}") from error
         show([f"rank {process.rank}, pid {process.pid}: {activity(job.read([process]).ranks[0])}"])
@@ -134,9 +123,9 @@ class All(LeadingOptions):
     takes_text = True
     completes = gdb.COMPLETE_EXPRESSION
 
-    def _answer(self, job: session.Session, process: RankProcess, command: str) -> str:
+    def _answer(self, process: RankProcess, command: str) -> str:
         try:
-            _select(job, process)
+            select_target(target_of(process))
             # The numbers of gdb's value history would make every answer differ.
             return re.sub(r"^\$\d+ = ", "", quietly(command)).rstrip("\n")
         except (MpidbgError, gdb.error) as error:
@@ -148,7 +137,7 @@ class All(LeadingOptions):
             raise UsageError("give a command: mpi all print step")
         with keeping_selection():
             answers = fold(
-                (process.rank, self._answer(job, process, invocation.rest))
+                (process.rank, self._answer(process, invocation.rest))
                 for process in job.chosen(invocation.options)
             )
         for answer, ranks in answers.items():

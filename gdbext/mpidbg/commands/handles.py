@@ -10,8 +10,9 @@ import gdb
 from ..errors import UsageError
 from ..read.discovery import RankProcess
 from ..read.rank import RankReader
+from ..snapshot import target_of
 from .base import Invocation
-from .inferiors import inferior_of, keeping_selection, select_thread
+from .inferiors import inferior_for, keeping_selection, select_target
 from .session import Session
 
 _KIND = re.compile(
@@ -68,12 +69,12 @@ def find_request(reader: RankReader, handle: Handle) -> Any:
 
 
 def _evaluate(job: Session, process: RankProcess, expression: str) -> Handle:
-    inferior = inferior_of(process.pid)
-    if inferior is None:
+    target = target_of(process)
+    if inferior_for(target) is None:
         raise UsageError(f"rank {process.rank} is not attached: name the request by its number")
     with keeping_selection():
         if process is not job.selected():
-            select_thread(inferior, process.pid)
+            select_target(target)
         return handle_of(gdb.parse_and_eval(expression))
 
 

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import os
+import re
 import signal
 from collections.abc import Iterator
+from itertools import chain, dropwhile
+from typing import Any
 
 import gdb
 
 from ..errors import MpidbgError
 from ..model.ownership import frame_owner
 from ..read import procfs
+from ..snapshot import Target
 from .base import quietly, settings
+from .values import value_of
 
 _DEEPEST = 256
 _SILENCE = {
@@ -24,8 +30,17 @@ _SILENCE = {
 }
 
 
+_cores: dict[str, gdb.Inferior] = {}
+
+
 def inferior_of(pid: int) -> gdb.Inferior | None:
     return next((inferior for inferior in gdb.inferiors() if inferior.pid == pid), None)
+
+
+def inferior_for(target: Target) -> gdb.Inferior | None:
+    """Cores from several nodes may have equal pids."""
+    inferior = _cores.get(target.core) if target.core else inferior_of(target.pid)
+    return inferior if inferior and inferior.is_valid() and inferior.pid else None
 
 
 def _refusal(pid: int, error: gdb.error) -> str:
@@ -72,6 +87,36 @@ def attach_to(pid: int) -> None:
                 raise MpidbgError(_refusal(pid, error)) from error
 
 
+def _plain_name(path: str) -> str:
+    """gdb's releases each quote file names in their own way."""
+    if re.fullmatch(r"[\w/.+-]+", path, re.ASCII):
+        return path
+    return f"/proc/{os.getpid()}/fd/{os.open(path, os.O_RDONLY)}"  # gdb reopens it at will
+
+
+def load_core(target: Target) -> None:
+    if inferior_for(target) or not target.core:
+        return
+    with settings(_SILENCE):
+        try:
+            _select_empty_inferior()
+            if target.program:
+                quietly(f"file {_plain_name(target.program)}")
+            quietly(f"core-file {_plain_name(target.core)}")
+        except gdb.error as error:
+            if not gdb.selected_inferior().pid:
+                raise MpidbgError(" ".join(str(error).split())) from error
+    _cores[target.core] = gdb.selected_inferior()
+
+
+def adopt_core() -> str | None:
+    """The path of the core that the user has given gdb, if that is what it has."""
+    found = re.search(r"^Local core dump file:\n\s*`(.*)',\s", quietly("info files"), re.MULTILINE)
+    if found:
+        _cores[found[1]] = gdb.selected_inferior()
+    return found[1] if found else None
+
+
 def detach_from(pid: int) -> None:
     inferior = inferior_of(pid)
     if inferior:
@@ -113,9 +158,38 @@ def _is_users(frame: gdb.Frame) -> bool:
     return symtab is not None and frame_owner(module, symtab.fullname(), frame.name()) == "user"
 
 
-def select_thread(inferior: gdb.Inferior, tid: int) -> None:
+def stack_pointer(frame: gdb.Frame) -> int:
+    try:
+        return int(frame.read_register("sp"))
+    except gdb.error:
+        return 0
+
+
+def select_thread(inferior: gdb.Inferior, tid: int, crash: tuple[int, int] | None = None) -> None:
     """And in it the innermost frame of the user's own, where their variables are."""
     threads = sorted(inferior.threads(), key=lambda thread: (thread.ptid[1] != tid, thread.num))
     threads[0].switch()
     if threads[0].is_stopped():
-        next(filter(_is_users, frames()), gdb.newest_frame()).select()
+        # A handler of the user's may lie above the crash.
+        beneath = dropwhile(
+            lambda frame: (int(frame.pc()), stack_pointer(frame)) != crash, frames()
+        )
+        candidates = chain(beneath if crash else (), frames())
+        next(filter(_is_users, candidates), gdb.newest_frame()).select()
+
+
+def select_target(target: Target) -> None:
+    inferior = inferior_for(target)
+    if inferior is None:
+        raise MpidbgError(
+            "not attached" if target.core or procfs.process(target.pid) else "has ended"
+        )
+    select_thread(inferior, target.tid, target.crash_place)
+
+
+def evaluate(target: Target, expression: str) -> Any:
+    if target.core and not target.program:
+        raise MpidbgError(f"the program of {target.core} is gone or was rebuilt")
+    with keeping_selection(), settings({"may-call-functions": "off"}):
+        select_target(target)
+        return value_of(expression)

@@ -2,55 +2,59 @@
 
 from __future__ import annotations
 
-import json
-import os
+import contextlib
 from collections.abc import Sequence
 
 import gdb
 
 from ..errors import MpidbgError
 from ..rankset import fold, name_ranks
-from ..snapshot import RawStacks
-from .inferiors import attach_to, frames, inferior_of
+from ..read.incidents import RawFrame
+from ..snapshot import Look, Target
+from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
+from .values import locals_of
 
 
-def thread_stack() -> list[tuple[int, bool]]:
+def thread_stack() -> list[RawFrame]:
     """Of the selected thread."""
     stack = []
     exact = True
     for frame in frames():
         if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
-            stack.append((int(frame.pc()), exact))
+            stack.append(RawFrame(int(frame.pc()), exact, stack_pointer(frame)))
             exact = frame.type() == gdb.SIGTRAMP_FRAME
     return stack
 
 
-def stacks_of(inferior: gdb.Inferior) -> RawStacks:
+def look_at(target: Target) -> Look | None:
     """Leaves one of its threads selected."""
+    inferior = inferior_for(target)
+    if inferior is None:
+        return None
     stacks = {}
     for thread in sorted(inferior.threads(), key=lambda thread: thread.num):
         if thread.is_stopped():
             thread.switch()
             stacks[thread.ptid[1] or inferior.pid] = thread_stack()
-    return stacks
+    if target.crash_place and target.tid in stacks:
+        select_target(target)
+        frame, instruction = gdb.selected_frame(), ""
+        with contextlib.suppress(gdb.error):
+            instruction = str(frame.architecture().disassemble(target.crash_place[0])[0]["asm"])
+        return Look(stacks, locals_of(frame), " ".join(instruction.partition("#  ")[0].split()))
+    return Look(stacks, {}, "")
 
 
-def attach_ranks(ranks: Sequence[tuple[int, int]]) -> list[str]:
-    """Takes (rank, pid) pairs. Returns a line for each cause of failure."""
+def attach_ranks(targets: Sequence[Target]) -> list[str]:
+    """Returns a line for each cause of failure."""
     failures = []
-    for rank, pid in ranks:
+    for target in targets:
         try:
-            attach_to(pid)
+            load_core(target) if target.core else attach_to(target.pid)
         except MpidbgError as error:
-            failures.append((rank, str(error)))
-    return [f"cannot attach to {name_ranks(some)}: {why}" for why, some in fold(failures).items()]
-
-
-def serve(ranks: Sequence[tuple[int, int]], answer_fd: int) -> None:
-    """For `mpidbg inspect`: answers with the stacks, then holds the ranks until its input ends."""
-    problems = attach_ranks(ranks)
-    inferiors = filter(None, (inferior_of(pid) for _, pid in ranks))
-    stacks = [(inferior.pid, list(stacks_of(inferior).items())) for inferior in inferiors]
-    with open(answer_fd, "w") as answer:
-        print(json.dumps({"stacks": stacks, "problems": problems}), file=answer)
-    os.read(0, 1)
+            failures.append(
+                (target.rank, ("read the core of" if target.core else "attach to", str(error)))
+            )
+    return [
+        f"cannot {verb} {name_ranks(some)}: {why}" for (verb, why), some in fold(failures).items()
+    ]

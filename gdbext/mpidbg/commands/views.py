@@ -11,7 +11,7 @@ from ..errors import UsageError
 from ..model import Job
 from ..render import listings
 from ..render.findings import note_lines, verdict_lines
-from ..snapshot import finish_job, shown_sites
+from ..snapshot import shown_sites
 from . import session
 from .base import Command, Invocation, show
 from .handles import named_request
@@ -119,7 +119,7 @@ class Report(Command):
 
     def run(self, invocation: Invocation) -> None:
         attached = session.required()
-        job = finish_job(attached.read(attached.live.ranks), attached.symbols)
+        job = attached.examine(with_stacks=False)
         show([*(["No findings."] if not job.findings else []), *verdict_lines(job)])
 
 
@@ -132,10 +132,7 @@ class Hang(Command):
     name = "hang"
 
     def run(self, invocation: Invocation) -> None:
-        attached = session.required()
-        job = attached.read(attached.live.ranks, with_stacks=True)
-        job.stalled_for = 0
-        finish_job(job, attached.symbols)
+        job = session.required().examine(stalled_for=0)
         show([*(["No rank is waiting."] if not job.findings else []), *verdict_lines(job)])
 
 

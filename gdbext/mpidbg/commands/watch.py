@@ -72,6 +72,8 @@ class Watch(Command):
 
     def run(self, invocation: Invocation) -> None:
         job = session.required()
+        if job.live.is_in_cores:
+            raise MpidbgError("a core does not run, so there is nothing to watch")
         if _is_site(invocation.rest):
             return self._follow(SitePattern.parse(invocation.rest), _attached(job, invocation))
         if invocation.rest:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import errno
 import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ..errors import UsageError
 
 _PASSED_ON = {
     signal.SIGINT,
@@ -19,12 +24,31 @@ _PASSED_ON = {
     signal.SIGUSR2,
 }
 _SI_KERNEL = 0x80
+_ADDR_NO_RANDOMIZE = 0x0040000
+_SHARED_FILES = 0x8  # in coredump_filter
+
+
+@contextlib.contextmanager
+def heritage(no_aslr: bool, cores: bool) -> Iterator[None]:
+    """What a child that is started in this block inherits, apart from its environment."""
+    personality = ctypes.CDLL(None).personality
+    before = personality(0xFFFFFFFF)
+    if no_aslr and personality(before | _ADDR_NO_RANDOMIZE) < 0:
+        raise UsageError("--no-aslr is refused here, as by most containers")
+    if cores:
+        path = Path("/proc/self/coredump_filter")
+        path.write_text(hex(int(path.read_text(), 16) | _SHARED_FILES))
+    try:
+        yield
+    finally:
+        personality(before)
 
 
 class Child:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it would discard the status
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
+        self._mask = mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
+        self.was_signalled = False
         self.status: int | None = None  # negative for a signal
         self.began = time.monotonic()
         self.was_ended = False  # by us
@@ -50,12 +74,39 @@ class Child:
     def pid(self) -> int:
         return self._process.pid
 
+    def restore_signals(self) -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """In this block a signal to end raises KeyboardInterrupt. It is passed on afterwards."""
+        endings, received = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}, []
+
+        def interrupt(number: int, _: object) -> None:
+            signal.pthread_sigmask(signal.SIG_BLOCK, endings)
+            received.append(number)
+            raise KeyboardInterrupt
+
+        handlers = {number: signal.signal(number, interrupt) for number in endings}
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, endings)
+            with contextlib.suppress(KeyboardInterrupt):
+                yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_BLOCK, endings)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            for one in received:
+                os.kill(os.getpid(), one)
+
     def wait(self, seconds: float) -> bool:
         """Whether it has ended. Returns early for that, or after passing on a signal."""
         if self.status is not None:
             return True
         received = signal.sigtimedwait({*_PASSED_ON, signal.SIGCHLD}, seconds)
         if received and received.si_signo in _PASSED_ON:
+            self.was_signalled |= received.si_signo not in (signal.SIGUSR1, signal.SIGUSR2)
             self.on_signal(received.si_signo)
             # The terminal signals the whole process group, and a second Ctrl-C means "force" to
             # mpirun. A hang-up reaches only the session's leader.

@@ -1,37 +1,43 @@
-"""Starts gdb with the extension: at a prompt, or unseen to take stacks."""
+"""Starts gdb with the extension: at a prompt, or unseen to answer questions."""
 
 from __future__ import annotations
 
+import atexit
 import contextlib
-import json
 import os
-import select
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from typing import IO, NoReturn
+import time
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from ..errors import MpidbgError
-from ..paths import GDB_SCRIPT, find_gdb
+from ..paths import GDB_SCRIPT, find_gdb, gdb_seconds, give_up_on_gdb
 from ..read import procfs
-from ..read.discovery import LiveJob
-from ..snapshot import RawStacks
+from ..snapshot import Look, Target
+from ..wire import SilenceError, receive, send
 
-_START_SECONDS = 30
-_SECONDS_PER_RANK = 2
-_QUIT_SECONDS = 10
+_SHARE_PER_RANK = 1 / 15  # of the time that gdb has to start
+_SHARE_TO_QUIT = 1 / 3
+_TIMES_AS_LONG_FOR_A_CORE = 20
 # With a server set, gdb asks a question, or sends the user's build ids out and waits.
 _OFFLINE = {"DEBUGINFOD_URLS": ""}
-# Not -readnever, which loses the unwind tables too.
-_ADDRESSES_ONLY = "-iex", "set debug-file-directory", "-iex", "set auto-load off"
+# Not -readnever, which loses the unwind tables too. The scripts print C++'s containers.
+_LEAN = (
+    "debug-file-directory",
+    "auto-load off",
+    "auto-load python-scripts on",
+    "may-call-functions off",
+    "max-value-size 67108864",
+)
 
 
 def check_python(gdb: str) -> str:
     """The version of gdb's Python, if the extension can run in it."""
     script = "python import sys; print(*sys.version_info[:2])"
     done = subprocess.run(
-        [gdb, "-nx", "-batch", "-ex", script], capture_output=True, timeout=_START_SECONDS
+        [gdb, "-nx", "-batch", "-ex", script], capture_output=True, timeout=gdb_seconds()
     )
     version = tuple(int(word) for word in done.stdout.split() if word.isdigit())
     if version < (3, 9):
@@ -39,51 +45,11 @@ def check_python(gdb: str) -> str:
     return ".".join(map(str, version))
 
 
-def exec_attach(pid: int, gdb_arguments: Sequence[str]) -> NoReturn:
+def exec_gdb(first: str, gdb_arguments: Sequence[str]) -> NoReturn:
     gdb = find_gdb()
     check_python(gdb)
-    command = [gdb, "-q", "-x", str(GDB_SCRIPT), "-ex", f"mpi attach {pid}", *gdb_arguments]
     sys.stdout.flush()
-    os.execv(gdb, command)
-
-
-def _answer(stream: IO[bytes], seconds: float) -> tuple[dict[int, RawStacks], list[str]]:
-    if not select.select([stream], [], [], seconds)[0]:
-        raise MpidbgError(f"gdb did not answer within {seconds:.0f} s")
-    try:
-        answer = json.loads(stream.readline())
-    except ValueError as error:
-        raise MpidbgError("gdb could not run the extension; `mpidbg doctor` says why") from error
-    stacks: dict[int, RawStacks] = {pid: dict(threads) for pid, threads in answer["stacks"]}
-    return stacks, answer["problems"]
-
-
-@contextlib.contextmanager
-def stopped_with_stacks(live: LiveJob) -> Iterator[tuple[dict[int, RawStacks], list[str]]]:
-    """Holds the ranks for the length of the block. Gives their stacks by pid, and any problems."""
-    ranks = [(rank.rank, rank.pid) for rank in live.living]
-    moving = [pid for _, pid in ranks if (found := procfs.process(pid)) and found.state not in "Tt"]
-    with contextlib.ExitStack() as cleanup:
-        try:
-            gdb = find_gdb()
-            reading, writing = os.pipe()
-            stream = cleanup.enter_context(open(reading, "rb"))
-            script = f"python import mpidbg.commands.stacks as s; s.serve({ranks!r}, {writing})"
-            process = subprocess.Popen(
-                [gdb, "-nx", "-batch", *_ADDRESSES_ONLY, "-x", str(GDB_SCRIPT), "-ex", script],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[writing],
-                env={**os.environ, **_OFFLINE},
-                preexec_fn=_hear_children,  # noqa: PLW1509 (one thread)
-            )
-            os.close(writing)
-            cleanup.callback(_dismiss, process, moving)
-            result = _answer(stream, _START_SECONDS + _SECONDS_PER_RANK * len(ranks))
-        except (MpidbgError, OSError) as error:
-            result = {}, [f"{error}. Stacks are those recorded on entering MPI."]
-        yield result
+    os.execv(gdb, [gdb, "-q", "-x", str(GDB_SCRIPT), "-ex", first, *gdb_arguments])
 
 
 def _hear_children() -> None:
@@ -91,13 +57,79 @@ def _hear_children() -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
 
 
-def _dismiss(process: subprocess.Popen[bytes], moving: Sequence[int]) -> None:
-    """gdb lets go when its input ends, so the ranks run on even if we are killed."""
-    try:
-        process.communicate(timeout=_QUIT_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()  # it has set no breakpoint that could be left behind
-        process.wait()
-        for pid in moving:  # but the SIGSTOP of its attaching may still stand
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGCONT)
+class Debugger:
+    """Holds the ranks that it has looked at until it is closed.
+
+    gdb lets go when its input ends, so they run on even if we are killed.
+    """
+
+    def __init__(self) -> None:
+        gdb = find_gdb()
+        self._moving: set[int] = set()
+        reading, writing = os.pipe()
+        self._answers = open(reading, "rb")  # noqa: SIM115 (close() does)
+        options = [f"-iex=set {setting}" for setting in _LEAN]
+        script = f"python import mpidbg.commands.service as s; s.serve({writing})"
+        try:
+            self._process = subprocess.Popen(
+                [gdb, "-nx", "-batch", *options, "-x", str(GDB_SCRIPT), "-ex", script],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[writing],
+                env={**os.environ, **_OFFLINE},
+                start_new_session=True,  # Ctrl-C is for the job
+                preexec_fn=_hear_children,  # noqa: PLW1509 (one thread)
+            )
+        finally:
+            os.close(writing)
+        atexit.register(self.close)
+
+    def _ask(self, targets: Sequence[Target], seconds: float, *question: object) -> Any:
+        live = (procfs.process(target.pid) for target in targets if not target.core)
+        self._moving |= {found.pid for found in live if found and found.state not in "Tt"}
+        if not self._process.stdin or self._process.stdin.closed:
+            raise MpidbgError("gdb has ended")
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                send(self._process.stdin, (question[0], question[1:]))
+            reply = receive(self._answers, time.monotonic() + seconds)
+        except SilenceError:
+            give_up_on_gdb()
+            self.close(patience=0)
+            raise MpidbgError(f"gdb did not answer within {seconds:.0f} s") from None
+        if reply is None:
+            self.close()
+            raise MpidbgError("gdb could not run the extension; `mpidbg doctor` says why")
+        if reply[1]:
+            raise MpidbgError(reply[1])
+        return reply[0]
+
+    def look(self, targets: Sequence[Target]) -> tuple[dict[int, Look], list[str]]:
+        """By rank, and any problems."""
+        seconds = gdb_seconds() * (1 + _SHARE_PER_RANK * len(targets))
+        looks, problems = self._ask(targets, seconds, "look", targets)
+        return looks, problems
+
+    def evaluate(self, target: Target, expression: str) -> Any:
+        return self._ask([target], 2 * gdb_seconds(), "evaluate", target, expression)
+
+    def dump(self, target: Target, folder: str, name: str) -> None:
+        self._ask([], _TIMES_AS_LONG_FOR_A_CORE * gdb_seconds(), "dump", target, folder, name)
+
+    def close(self, patience: float | None = None) -> None:
+        if self._answers.closed:
+            return
+        atexit.unregister(self.close)
+        self._answers.close()
+        try:
+            self._process.communicate(
+                timeout=gdb_seconds() * _SHARE_TO_QUIT if patience is None else patience
+            )
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, signal.SIGKILL)  # it has set no breakpoint to leave behind
+            self._process.wait()
+        if self._process.returncode < 0:  # the SIGSTOP of its attaching may still stand
+            for pid in self._moving:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGCONT)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -9,10 +10,9 @@ from collections.abc import Callable
 
 from ..errors import MpidbgError
 from ..paths import find_gdb
-from ..read import procfs
-from ..read.discovery import LiveJob, RankProcess
+from ..snapshot import Target
 from . import statuses
-from .debugger import check_python, stopped_with_stacks
+from .debugger import Debugger, check_python
 from .job_folder import create_folder, remove_unless_in_use
 from .output import say, show
 from .shim import shim_for
@@ -49,10 +49,8 @@ def _attaching() -> str:
     command = [sys.executable, "-c", _PATIENT]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as patient:
         next(iter(patient.stdout or ()), None)  # until it is ready
-        process = procfs.process(patient.pid)
-        rank = RankProcess(0, patient.pid, process.start_time if process else 0)
-        with stopped_with_stacks(LiveJob([rank])) as (_, problems):
-            if problems:
+        with contextlib.closing(Debugger()) as debugger:
+            if problems := debugger.look([Target(0, patient.pid, patient.pid)])[1]:
                 raise MpidbgError(problems[0])
     return "gdb can attach to a rank"
 

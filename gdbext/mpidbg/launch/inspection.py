@@ -4,54 +4,42 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from ..model import Job
-from ..phrases import counted
 from ..read import procfs
-from ..read.activity import observe
-from ..read.discovery import LiveJob, find_job, live_jobs
-from ..read.symbols import Symbols
-from ..render.findings import verdict_lines
-from ..render.listings import rank_lines, request_lines, stack_lines
+from ..read.discovery import LiveJob, live_jobs
+from ..read.report import load_report
+from ..render.overview import overview_lines
 from ..render.terminal import columns, shorten
-from ..snapshot import finish_job, read_job, shown_sites
 from . import statuses
-from .debugger import stopped_with_stacks
 from .output import Reports, show
+from .scripts import run_scripts
+from .targets import find_target, fleet_of, report_among
 
 
-def _overview(job: Job) -> Iterator[str]:
-    libraries = sorted({rank.library for rank in job.ranks if rank.library})
-    yield ", ".join([counted(len(job.ranks), "rank"), *libraries])
-    yield from rank_lines(job.ranks)
-    yield ""
-    yield "Stacks, outermost frame first"
-    yield from stack_lines(job.ranks)
-    yield ""
-    yield "Requests"
-    yield from request_lines(job.ranks)
-    if job.findings or job.notes:
-        yield ""
-        yield from verdict_lines(job)
+def _present(jobs: Sequence[Job], reports: Reports, scripts: Sequence[str]) -> int:
+    reports.write(jobs)
+    show(
+        (line for n, job in enumerate(jobs) for line in [""] * bool(n) + [*overview_lines(job)]),
+        sys.stdout,
+    )
+    for job in jobs:
+        run_scripts(scripts, job)
+    return statuses.of_jobs(jobs)
 
 
-def inspect(pid: int | None, reports: Reports, stacks: bool) -> int:
+def inspect(words: Sequence[str], reports: Reports, stacks: bool, scripts: Sequence[str]) -> int:
     reports.check()
-    live = find_job(pid)
-    symbols = Symbols()
-    evidence = observe(live.ranks)
-    if stacks:
-        with stopped_with_stacks(live) as (raw_stacks, problems):
-            job = read_job(live, symbols, raw_stacks, evidence)
-        job.notes += problems
-    else:
-        job = read_job(live, symbols, evidence=evidence)
-    job.stalled_for = 0 if evidence else None
-    finish_job(job, symbols, shown_sites(job.ranks))
-    reports.write([job])
-    show(_overview(job), sys.stdout)
-    return statuses.of_jobs([job])
+    if path := report_among(words):
+        return _present(load_report(path), reports, scripts)
+    live = find_target(words)
+    fleet = fleet_of(live)
+    try:
+        job = fleet.inspect(live.name, "all" if stacks else "none", hold=bool(scripts))
+        return _present([job], reports, scripts)
+    finally:
+        fleet.ask("let_go")
 
 
 def _row(job: LiveJob) -> tuple[str, ...]:

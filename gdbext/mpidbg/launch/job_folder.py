@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import MpidbgError
@@ -23,8 +25,6 @@ def create_folder() -> JobFolder:
                 os.posix_fallocate(probe.fileno(), 0, _ROOM_NEEDED)
             path = Path(tempfile.mkdtemp(prefix=folder_prefix(), dir=root))
             if folder := job_folder(path):
-                # Held until we end, however we end: ranks wait for us only while it is.
-                fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
                 return folder
             path.rmdir()
             causes.append(f"{root}: cannot be made private")
@@ -34,6 +34,17 @@ def create_folder() -> JobFolder:
         f"there is nowhere to keep the job's state ({'; '.join(causes)}):"
         " set MPIDBG_STATE_DIR to a local folder with room"
     )
+
+
+@contextlib.contextmanager
+def locked(folder: JobFolder) -> Iterator[JobFolder]:
+    """Ranks wait for us only while it is, which ends with us however we end."""
+    fd = os.open(folder.path, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        yield folder
+    finally:
+        os.close(fd)
 
 
 def remove_unless_in_use(folder: JobFolder) -> None:

@@ -23,3 +23,9 @@ class RunOptions:
     hold: bool = False
     keep_going: bool = False
     watch_sites: Sequence[SitePattern] = ()
+    report_folder: str = "."
+    scripts: Sequence[str] = ()
+    cores: bool = False
+    redzones: bool = False
+    no_aslr: bool = False
+    repeat: int | None = None

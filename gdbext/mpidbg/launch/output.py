@@ -7,10 +7,13 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ..errors import MpidbgError, UsageError
 from ..model import Job
+from ..read.folders import folder_prefix, is_left_over
 from ..render.html_report import page_chunks
 from ..render.json_report import report_chunks
 from ..render.terminal import as_text
@@ -38,18 +41,28 @@ def _is_stream(path: str) -> bool:
     )
 
 
-def _check_writable(path: str) -> None:
+def sweep_partial_files(folder: str) -> None:
+    """Those of an mpidbg that was killed as it wrote."""
+    with contextlib.suppress(OSError):
+        for path in Path(folder).glob(".mpidbg-*"):
+            if is_left_over(path.name[1:]):
+                path.unlink()
+
+
+def check_writable(path: str) -> None:
     """Before a job starts, rather than after it has run for hours."""
     try:
         if os.path.isdir(path):
             raise UsageError(f"cannot write {path}: it is a folder; name a file")
         if not _is_stream(path):
-            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+            folder = os.path.dirname(os.path.realpath(path))
+            tempfile.TemporaryFile(dir=folder).close()
+            sweep_partial_files(folder)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}; choose another place") from error
 
 
-def _write_private(path: str, chunks: Iterable[str]) -> None:
+def write_private(path: str, chunks: Iterable[str]) -> None:
     """The file appears whole or not at all."""
     try:
         if _is_stream(path):
@@ -57,10 +70,12 @@ def _write_private(path: str, chunks: Iterable[str]) -> None:
                 stream.writelines(chunks)
             return
         target = os.path.realpath(path)
-        fd, partial = tempfile.mkstemp(dir=os.path.dirname(target), prefix=".mpidbg-")
+        pieces = iter(chunks)
+        first = next(pieces, "")  # which takes longest
+        fd, partial = tempfile.mkstemp(dir=os.path.dirname(target), prefix=f".{folder_prefix()}")
         try:
             with open(fd, "w", encoding="utf-8") as file:
-                file.writelines(chunks)
+                file.writelines(chain([first], pieces))
             os.replace(partial, target)
         except BaseException:
             os.unlink(partial)
@@ -77,10 +92,10 @@ class Reports(NamedTuple):
 
     def check(self) -> None:
         for path in filter(None, self):
-            _check_writable(path)
+            check_writable(path)
 
     def write(self, jobs: Sequence[Job], notes: Sequence[str] = ()) -> None:
         if self.json:
-            _write_private(self.json, report_chunks(jobs, notes))
+            write_private(self.json, report_chunks(jobs, notes))
         if self.html:
-            _write_private(self.html, page_chunks(jobs, notes))
+            write_private(self.html, page_chunks(jobs, notes))

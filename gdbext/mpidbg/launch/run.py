@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..analysis.limits import folder_notes
@@ -16,11 +19,16 @@ from ..read import procfs
 from ..read.folders import JobFolder
 from ..render.findings import note_lines
 from . import statuses
-from .child import Child, exit_status
+from .child import Child, exit_status, heritage
+from .daemons import Daemons, stay_behind
 from .ending import end_command
-from .job_folder import create_folder, remove_stale_folders, remove_unless_in_use
+from .fleet import Fleet
+from .job_folder import create_folder, locked, remove_stale_folders, remove_unless_in_use
+from .keepsakes import Keepsakes
+from .node import Node
 from .options import RunOptions
-from .output import say, warn
+from .output import check_writable, say, warn
+from .repeat import repeat
 from .shim import LIBRARY_NAME, shim_for
 from .supervisor import Supervisor
 from .toolchain import LAUNCHER, find_mpicc, programs_in
@@ -38,6 +46,7 @@ def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, 
         "MPIDBG_WATCH_BY_SITE": options.watch_sites,
         "MPIDBG_KEEP_GOING": options.keep_going,
         "MPIDBG_SYNC_SENDS": options.sync_sends,
+        "MPIDBG_REDZONES": options.redzones,
     }
     return {
         **{name: value for name, value in given.items() if name not in switches},
@@ -67,54 +76,97 @@ def _why_no_ranks(command: Sequence[str], folder: JobFolder) -> list[str]:
     return []
 
 
-def _supervise(child: Child, options: RunOptions, folder: JobFolder) -> tuple[list[Job], list[str]]:
-    supervisor = Supervisor(child, folder, options)
-    supervisor.run()
-    if supervisor.jobs:
-        return supervisor.jobs, supervisor.notes
-    notes = folder_notes(folder.notice)
-    if not notes and child.status == 0:
-        notes = _why_no_ranks(options.command, folder)
-    return [], notes
+def _notes(
+    supervisor: Supervisor, child: Child, options: RunOptions, folder: JobFolder
+) -> list[str]:
+    if any(rank.phase != "unrecorded" for job in supervisor.jobs for rank in job.ranks):
+        return supervisor.notes
+    notes = folder_notes(folder.notice) + (supervisor.notes if supervisor.jobs else [])
+    return notes or (_why_no_ranks(options.command, folder) if child.status == 0 else [])
 
 
-def _prepare(options: RunOptions) -> tuple[dict[str, str], JobFolder]:
-    shim = shim_for(find_mpicc(options.command, options.mpicc), say)
-    remove_stale_folders()
-    folder = create_folder()
-    return _preloaded(shim, folder, options), folder
+def _follow_daemons(daemons: Daemons, options: RunOptions, folder: JobFolder) -> None:
+    try:
+        keepsakes = Keepsakes(options)
+        supervisor = Supervisor(
+            daemons, _fleet(folder, options), replace(options, timeout=None), keepsakes
+        )
+        supervisor.run()
+        if supervisor.jobs:
+            keepsakes.save(supervisor.jobs, [])
+    finally:
+        remove_unless_in_use(folder)
+
+
+def _fleet(folder: JobFolder, options: RunOptions) -> Fleet:
+    return Fleet(Node.of_folder(folder, options.watch_sites))
+
+
+def _start(options: RunOptions, environment: Mapping[str, str]) -> Child:
+    with heritage(options.no_aslr, options.cores):
+        try:
+            return Child(options.command, environment)
+        except (OSError, ValueError) as error:
+            say(f"cannot run {options.command[0]}: {getattr(error, 'strerror', error)}")
+            missing = isinstance(error, FileNotFoundError)
+            raise SystemExit(statuses.NOT_FOUND if missing else statuses.NOT_EXECUTABLE) from None
+
+
+def _run_unchecked(options: RunOptions, note: str) -> tuple[Child, list[Job]]:
+    """The job may have queued for hours: it runs, whatever is wrong with us."""
+    say(note)
+    child = _start(options, procfs.environment(os.getpid()))
+    while not child.wait(_POLL_SECONDS):
+        if time.monotonic() > child.began + (options.timeout or math.inf):
+            end_command(child, [])
+    options.reports.write([], [note])
+    return child, []
+
+
+def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Child, list[Job]]:
+    daemons = None
+    try:
+        keepsakes = Keepsakes(options)
+        child = _start(options, _preloaded(shim, folder, options))
+        supervisor = Supervisor(child, _fleet(folder, options), options, keepsakes)
+        supervisor.run()
+        jobs, notes = supervisor.jobs, _notes(supervisor, child, options, folder)
+        warn(note_lines([*(note for job in jobs for note in job.notes), *notes]))
+        if not (jobs or child.status or options.repeat or folder.notice("launched")):
+            daemons = Daemons(child, folder)
+    finally:
+        if not (daemons and daemons.processes):
+            remove_unless_in_use(folder)
+    keepsakes.is_wanted = not options.repeat or bool(statuses.of_jobs(jobs) or child.status)
+    keepsakes.save(jobs, notes)
+    if daemons and daemons.processes:
+        stay_behind(daemons, partial(_follow_daemons, daemons, options, folder))
+    return child, jobs
+
+
+def _run_once(options: RunOptions) -> int:
+    """Negative for a signal."""
+    with contextlib.ExitStack() as cleanup:
+        try:
+            shim = shim_for(find_mpicc(options.command, options.mpicc), say)
+            remove_stale_folders()
+            folder = cleanup.enter_context(locked(create_folder()))
+        except UsageError:
+            raise
+        except MpidbgError as error:
+            child, jobs = _run_unchecked(options, f"{error}. The job runs unchecked.")
+        else:
+            child, jobs = _run_checked(options, shim, folder)
+    status = statuses.of_jobs(jobs) or child.status or statuses.CUT_SHORT * child.was_ended
+    if options.repeat:
+        child.restore_signals()
+        return status or statuses.CUT_SHORT * child.was_signalled
+    return status
 
 
 def run(options: RunOptions) -> int:
     options.reports.check()
-    jobs: list[Job] = []
-    notes: list[str] = []
-    try:
-        environment, folder = _prepare(options)
-    except UsageError:
-        raise
-    except MpidbgError as error:
-        # The job may have queued for hours: it runs, whatever is wrong with us.
-        notes.append(f"{error}. The job runs unchecked.")
-        say(notes[0])
-        environment, folder = procfs.environment(os.getpid()), None
-    try:
-        try:
-            child = Child(options.command, environment)
-        except (OSError, ValueError) as error:
-            say(f"cannot run {options.command[0]}: {getattr(error, 'strerror', error)}")
-            missing = isinstance(error, FileNotFoundError)
-            return statuses.NOT_FOUND if missing else statuses.NOT_EXECUTABLE
-        if folder:
-            jobs, notes = _supervise(child, options, folder)
-            warn(note_lines([*(note for job in jobs for note in job.notes), *notes]))
-        while not child.wait(_POLL_SECONDS):
-            if time.monotonic() > child.began + (options.timeout or math.inf):
-                end_command(child, [])
-    finally:
-        if folder:
-            remove_unless_in_use(folder)
-    options.reports.write(jobs, notes)
-    return statuses.of_jobs(jobs) or exit_status(
-        child.status or statuses.CUT_SHORT * child.was_ended
-    )
+    if options.report_folder != ".":
+        check_writable(os.path.join(options.report_folder, "a report"))
+    once = partial(_run_once, options)
+    return exit_status(repeat(options.repeat, once, not options.hold) if options.repeat else once())

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import re
 import signal
 import time
-from pathlib import Path
 
-from ..errors import DamagedError, MpidbgError
 from ..model import Finding, Job
 from ..read import procfs
-from ..read.contract import CONSTANTS
-from ..read.discovery import LiveJob, jobs_in
-from ..read.folders import JobFolder
-from ..read.rank import RankReader
-from ..read.state import State, StateFile
-from ..read.symbols import Symbols
 from ..render.findings import findings_lines
-from ..snapshot import finish_job, read_job
-from ..steering import SitePattern, answer, steer
+from ..snapshot import finish_job
 from .child import Child
 from .ending import end_command
+from .fleet import Fleet
+from .keepsakes import Keepsakes
+from .node import Beat
 from .options import RunOptions
 from .output import say, warn
+from .scripts import run_scripts
 from .vigil import Vigil
 
 _POLL_SECONDS = 0.1
@@ -33,29 +27,43 @@ _ANSWER_SECONDS = 0.01
 # For the other ranks to reach the same instruction, so that one finding names them all.
 _GATHER_SECONDS = 0.2
 _LAUNCHER_SECONDS = 10
+_OUTLIVED_SECONDS = 1  # after a helper's crash, for the command to fail with it
+_WEDGED_SECONDS = 2
+_MOST_HELPER_CRASHES = 5
 
 
 def _identity(finding: Finding) -> object:
-    return finding.kind, finding.severity, *(where.site.place for where in finding.locations)
+    places = (where.site.place for where in finding.locations if where.role != "meanwhile")
+    return finding.kind, finding.severity, *places
 
 
 class _World:
     """What we know of one MPI job from poll to poll."""
 
-    def __init__(self, symbols: Symbols) -> None:
-        self.vigil = Vigil(symbols)
+    def __init__(self, fleet: Fleet, name: str) -> None:
+        self.name = name
+        self.vigil = Vigil(fleet, name)
         self.told: set[object] = set()
         self.verdict: Job | None = None  # why it must end
         self.last_word: Job | None = None  # as it stood when it was told to end
+        self.crash: Job | None = None  # as it stood at its first crash
+        self.is_examined = False  # the user's scripts have seen it
+        self.wedged_since = math.inf
+
+    def tell(self, job: Job) -> None:
+        """Each finding once, though a job may be looked at many times."""
+        fresh = [found for found in job.findings if _identity(found) not in self.told]
+        self.told.update(map(_identity, fresh))
+        warn(findings_lines(fresh))
 
 
 class Supervisor:
-    def __init__(self, child: Child, folder: JobFolder, options: RunOptions) -> None:
-        self._child, self._folder, self._options = child, folder, options
-        self._states: dict[Path, State] = {}
+    def __init__(self, child: Child, fleet: Fleet, options: RunOptions, keepsakes: Keepsakes):
+        self._child, self._fleet, self._options = child, fleet, options
+        self._keepsakes = keepsakes
         self._worlds: dict[str, _World] = {}
-        self._symbols = Symbols()
-        self._matched: set[SitePattern] = set()
+        self._untold: list[tuple[float, _World, Job]] = []  # helpers' crashes, and when they came
+        self._helper_crashes = 0
         self._interrupted = False
         self._aborted_at = math.inf
         self.jobs: list[Job] = []
@@ -63,127 +71,208 @@ class Supervisor:
 
     @property
     def notes(self) -> list[str]:
-        unused = [site for site in self._options.watch_sites if site not in self._matched]
-        return [f"no request was posted at {site}, so nothing was watched there" for site in unused]
+        first, *others = self._fleet.ask("unmatched_sites")
+        unused = [site for site in first if all(site in other for other in others)]
+        notes = [
+            f"no request was posted at {site}, so nothing was watched there" for site in unused
+        ]
+        if (more := self._helper_crashes - _MOST_HELPER_CRASHES) > 0:
+            notes.append(f"{more} more processes crashed, which were not looked at")
+        return notes
 
-    def _open_state(self, path: Path) -> State:
-        if path in self._states:
-            self._states[path].refresh()
-        else:
-            self._states[path] = State(StateFile(path))
-        return self._states[path]
+    def _world(self, name: str) -> _World:
+        if name not in self._worlds:
+            self._worlds[name] = _World(self._fleet, name)
+        return self._worlds[name]
 
-    def _live_jobs(self) -> list[LiveJob]:
-        return jobs_in(self._folder, self._open_state)
-
-    def _world(self, live: LiveJob) -> _World:
-        if live.name not in self._worlds:
-            self._worlds[live.name] = _World(self._symbols)
-        return self._worlds[live.name]
-
-    def _snapshot(self, live: LiveJob) -> Job:
-        job = read_job(live, self._symbols)
+    def _snapshot(self, world: _World) -> Job:
+        job = self._fleet.read(world.name)
         job.interrupted = self._interrupted
-        return finish_job(job, self._symbols)
+        return finish_job(job)
 
-    def _tell(self, live: LiveJob, job: Job) -> None:
-        """Each finding once, though a job may be looked at many times."""
-        told = self._world(live).told
-        fresh = [found for found in job.findings if _identity(found) not in told]
-        told.update(map(_identity, fresh))
-        warn(findings_lines(fresh))
+    def _save(self) -> None:
+        worlds = self._worlds.values()
+        current = (world.crash or world.last_word or world.verdict for world in worlds)
+        self._keepsakes.save_early([*self.jobs, *filter(None, current)])
 
-    def _collect(self, live: LiveJob) -> None:
-        world = self._world(live)
+    def _examine(self, world: _World, job: Job) -> None:
+        """After a crash or a hang, while the ranks are still there. The report comes first."""
+        self._fleet.add_setting(world.name, job)
+        self._save()
+        if not world.is_examined:
+            world.is_examined = True
+            if self._options.cores and any(rank.alive for rank in job.ranks):
+                self._keepsakes.dump_cores(self._fleet, world.name, job)
+            if self._options.scripts:
+                with self._child.interruptible():
+                    run_scripts(self._options.scripts, job)
+        self._fleet.ask("let_go")
+
+    def _examine_hang(self, world: _World, job: Job) -> None:
+        if self._options.cores or self._options.scripts:
+            stopped = {r.rank: r for r in self._fleet.read(world.name, "all", hold=True).ranks}
+            for rank in job.ranks:
+                rank.threads = stopped[rank.rank].threads if rank.rank in stopped else rank.threads
+        self._examine(world, job)
+
+    def _collect(self, world: _World, is_over: bool) -> None:
         stuck = world.verdict if world.verdict and world.verdict.deadlocked else None
-        job = world.last_word or stuck or self._snapshot(live)
-        self._tell(live, job)
+        job = world.crash or world.last_word or stuck or self._snapshot(world)
+        if not job.survived:
+            world.tell(job)
+        if job.findings and not job.setting:
+            self._fleet.add_setting(world.name, job)
         if self.jobs and not self.jobs[-1].findings:
             job.notes[:0] = dict.fromkeys(self.jobs.pop().notes)
         self.jobs.append(job)
-        aborted = any(rank.aborted for rank in job.ranks)
+        aborted = any(rank.aborted or rank.crash for rank in job.ranks) and not job.survived
         self._aborted_at = time.monotonic() if aborted else math.inf
-        del self._worlds[live.name]
-        for path in filter(None, (rank.path for rank in live.ranks if not live.living)):
-            path.unlink(missing_ok=True)
-            self._states.pop(path, None)
+        del self._worlds[world.name]
+        if not world.is_examined and any(found.kind == "crash" for found in job.findings):
+            self._examine(world, job)
+        if is_over:
+            self._fleet.ask("forget", world.name)
+
+    def _collect_ended(self, name: str, beat: Beat) -> None:
+        world = self._world(name)
+        if beat.is_finalized:
+            world.last_word = None
+        self._collect(world, beat.is_over)
 
     def _on_signal(self, number: int) -> None:
         """The report comes first: at a time limit, SIGKILL is soon to follow."""
         if number not in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP) or self._interrupted:
             return
-        self._interrupted = True
-        last_words = []
-        for live in self._live_jobs():
-            world = self._world(live)
-            job = world.verdict or world.vigil.last_look(live, with_stacks=False, interrupted=True)
-            self._tell(live, job)
-            last_words.append(job)
+        self._interrupted = self._keepsakes.is_cut_short = True
+        beats = self._fleet.pulses()
+        for world in map(self._world, beats):
             # A program may catch the signal and go on to a proper end, which then counts instead.
-            world.last_word = job
-        with contextlib.suppress(MpidbgError):  # it is written again at the end, and said then
-            self._options.reports.write([*self.jobs, *last_words])
+            world.last_word = world.crash or world.verdict or world.vigil.last_look("none", True)
+            world.tell(world.last_word)
+        self._save()
 
-    def _answer_questions(self, live: LiveJob) -> None:
-        for process in live.ranks if self._options.watch_sites else ():
-            if process.state and (question := process.state.watch.question):
-                matching = set()
-                with contextlib.suppress(DamagedError):
-                    site = RankReader(process.state, self._symbols).site(question)
-                    matching = {one for one in self._options.watch_sites if one.matches(site)}
-                self._matched |= matching
-                answer(process, question, bool(matching))
+    def _is_helper(self, job: Job) -> bool:
+        """It has no MPI and is not the command itself, so whoever started it may not mind."""
+        pids = {rank.pid for rank in job.ranks}
+        has_mpi = any(rank.phase != "unrecorded" for rank in job.ranks)
+        return not (has_mpi or self._child.pid in pids or self._child.status is not None)
 
-    def _guilty_instruction(self, live: LiveJob) -> Job | None:
-        held = [rank for rank in live.ranks if rank.state and rank.state.watch.held and rank.alive]
-        verdict = self._world(live).verdict
-        if not held or verdict:
-            return verdict if held else None
-        time.sleep(_GATHER_SECONDS)
-        job = self._snapshot(live)
-        errors = (found for found in job.findings if found.severity == "error")
-        if any(found.locations[0].role in ("written", "read", "accessed") for found in errors):
+    def _first_crash(self, world: _World) -> Job:
+        job = self._fleet.read(world.name)
+        self._helper_crashes += self._is_helper(job)
+        if self._is_helper(job) and self._helper_crashes > _MOST_HELPER_CRASHES:
+            world.crash = Job([])
             return job
-        for process in held:  # it was a library's own doing
-            steer(process)
+        time.sleep(_GATHER_SECONDS)
+        self._fleet.pulses()
+        world.crash = job = self._fleet.read(world.name, "all", hold=True)
+        job.survived = self._is_helper(job) and not self._options.hold
+        finish_job(job)
+        if job.survived:
+            self._untold.append((time.monotonic(), world, job))
+        else:
+            world.tell(job)
+        self._examine(world, job)
+        if self._options.hold:
+            say(f"the job is held for you: mpidbg attach {os.getpid()}")
+        return job
+
+    def _later_crashes(self, world: _World, first: Job) -> Job:
+        job = self._fleet.read(world.name)
+        known = {rank.rank: rank for rank in first.ranks}
+        if fresh := [
+            r for r in job.ranks if r.crash and not getattr(known.get(r.rank), "crash", None)
+        ]:
+            known.update((rank.rank, rank) for rank in fresh)
+            first.ranks = [known[number] for number in sorted(known)]
+            finish_job(first)
+            if not first.survived:
+                world.tell(first)
+        return job
+
+    def _follow_crash(self, world: _World) -> None:
+        job = self._later_crashes(world, world.crash) if world.crash else self._first_crash(world)
+        if self._interrupted or not self._options.hold:
+            self._fleet.ask("release_crashed", world.name, [r.rank for r in job.ranks if r.crash])
+
+    def _tell_of_helpers(self, has_ended: bool) -> None:
+        """A helper's crash is an error only if the command fails."""
+        for job in self.jobs if has_ended and self._child.status else ():
+            if job.survived:
+                job.survived = False
+                finish_job(job)
+        while self._untold and (
+            has_ended or self._untold[0][0] < time.monotonic() - _OUTLIVED_SECONDS
+        ):
+            _, world, job = self._untold.pop(0)
+            world.tell(job)
+
+    def _guilty_instruction(self, world: _World, beat: Beat) -> Job | None:
+        held = any(pulse.held for pulse in beat.ranks)
+        if not held or world.verdict:
+            return world.verdict if held else None
+        time.sleep(_GATHER_SECONDS)
+        job = self._snapshot(world)
+        errors = (found for found in job.findings if found.severity == "error")
+        if any(
+            where.role in ("written", "read", "accessed")
+            for f in errors
+            for where in f.locations[:1]
+        ):
+            return job
+        self._fleet.ask("release_watched", world.name)  # it was a library's own doing
         return None
 
-    def _follow(self, live: LiveJob) -> None:
-        world = self._world(live)
-        self._answer_questions(live)
-        verdict = self._guilty_instruction(live) or world.vigil.deadlock(live)
-        if verdict and not world.verdict:
-            self._tell(live, verdict)
+    def _follow(self, world: _World, beat: Beat) -> None:
+        if any(pulse.crashing for pulse in beat.ranks):
+            return self._follow_crash(world)
+        is_wedged = any(pulse.wedged for pulse in beat.ranks)
+        world.wedged_since = min(world.wedged_since, time.monotonic()) if is_wedged else math.inf
+        verdict = self._guilty_instruction(world, beat) or world.vigil.deadlock(beat)
+        is_new, world.verdict = verdict and not world.verdict, verdict
+        if verdict and is_new and not world.crash:
+            world.tell(verdict)
+            self._examine_hang(world, verdict)
             if self._options.hold:
-                self._options.reports.write([*self.jobs, verdict])
                 say(f"the job is held for you: mpidbg attach {os.getpid()}")
-        elif not verdict and (stalled := world.vigil.stall(live, self._options.stall_after)):
-            self._tell(live, stalled)
-        world.verdict = verdict
+        elif not verdict and (stalled := world.vigil.stall(self._options.stall_after)):
+            world.tell(stalled)
+
+    def _reason_to_end(self, running: list[_World]) -> str | None:
+        verdicts = [world.verdict for world in running]
+        # A job that can still move is never ended for another's deadlock.
+        is_over = all(verdicts) or any(job and not job.deadlocked for job in verdicts)
+        if running and is_over and not self._options.hold:
+            return "; --hold would keep it for `mpidbg attach`"
+        if running and all(time.monotonic() > w.wedged_since + _WEDGED_SECONDS for w in running):
+            return ", whose crashed process hangs in its signal handler"
+        if not running and self._launcher_is_stuck():
+            return ", whose launcher hangs though every rank has ended"
+        if time.monotonic() > self._child.began + (self._options.timeout or math.inf):
+            return f" at its --timeout of {self._options.timeout:g} s"
+        return None
 
     def run(self) -> None:
         """Returns once the command has ended, with its jobs in `jobs`."""
         pause = _ANSWER_SECONDS if self._options.watch_sites else _POLL_SECONDS
-        deadline = self._child.began + (self._options.timeout or math.inf)
         while not self._child.wait(pause):
             running = []
-            for live in self._live_jobs():
-                if any(rank.alive for rank in live.ranks):
-                    running.append(live)
-                    self._follow(live)
-                elif live.ranks and not live.problems:
-                    self._collect_ended(live)
-            verdicts = [self._world(live).verdict for live in running]
-            # A job that can still move is never ended for another's deadlock.
-            is_over = all(verdicts) or any(job and not job.deadlocked for job in verdicts)
-            if running and is_over and not self._options.hold:
-                return self._end(running, "; --hold would keep it for `mpidbg attach`")
-            if not running and self._launcher_is_stuck():
-                return self._end([], ", whose launcher hangs though MPI has aborted every rank")
-            if time.monotonic() > deadline:
-                return self._end(running, f" at its --timeout of {self._options.timeout:g} s")
-        for live in self._live_jobs():
-            self._collect_ended(live)
+            for name, beat in self._fleet.pulses().items():
+                if not beat.is_over:
+                    running.append(self._world(name))
+                    self._follow(running[-1], beat)
+                elif beat.ranks and not beat.is_damaged:
+                    self._collect_ended(name, beat)
+            self._tell_of_helpers(False)
+            if reason := self._reason_to_end(running):
+                self._end(running, reason)
+                break
+        else:
+            for name, beat in self._fleet.pulses().items():
+                if any(pulse.crashing for pulse in beat.ranks):
+                    self._follow_crash(self._world(name))
+                self._collect_ended(name, beat)
+        self._tell_of_helpers(True)
 
     def _launcher_is_stuck(self) -> bool:
         """Open MPI 4.1's mpirun can hang when one rank aborts just as the others finalize."""
@@ -193,19 +282,15 @@ class Supervisor:
             )
         )
 
-    def _collect_ended(self, live: LiveJob) -> None:
-        finalized = CONSTANTS["PHASE_FINALIZED"]
-        if all(rank.state and rank.state.header.phase == finalized for rank in live.ranks):
-            self._world(live).last_word = None
-        self._collect(live)
-
-    def _end(self, running: list[LiveJob], why: str) -> None:
-        self._interrupted = True
-        for live in running:
-            world = self._world(live)
-            world.last_word = world.verdict or world.vigil.last_look(live, with_stacks=True)
-            self._collect(live)
-        with contextlib.suppress(MpidbgError):
-            self._options.reports.write(self.jobs)
+    def _end(self, running: list[_World], why: str) -> None:
+        self._interrupted = self._keepsakes.is_cut_short = True
+        for world in running:
+            if not (world.crash or world.verdict):
+                world.last_word = world.vigil.last_look("outside")
+                world.tell(world.last_word)
+                self._examine_hang(world, world.last_word)
+            world.last_word = world.verdict or world.last_word
+            self._collect(world, is_over=False)
+        self._save()
         say(f"ending the job{why}")
-        end_command(self._child, running)
+        end_command(self._child, self._fleet.local.jobs.values())

@@ -31,6 +31,7 @@ _PREAMBLE = """\
 #include "calls.h"
 #include "checks.h"
 #include "collective.h"
+#include "crash.h"
 #include "epochs.h"
 #include "errors.h"
 #include "ledger.h"
@@ -143,6 +144,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     found = f"!result && {row.found}" if row.found else "!result"
     flags = " | ".join(trait for trait, has in traits.items() if has) or "0"
     lines = [
+        row.first,
         before,
         f"if (!call_enter(call, CALL_{_short(name)}, {flags})) {{",
         _nested(name, row, key),

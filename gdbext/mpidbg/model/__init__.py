@@ -1,15 +1,18 @@
 """Plain records of a job. Readers make them; analyses and renderers take nothing else."""
 
 from .code import Frame, Owner, Site, Variable
+from .crash import Crash, Overrun, Setting
 from .findings import Finding, Location, Severity
-from .job import Job, Observation, Rank, Thread, WaitGroup, Watching
+from .job import Access, Job, Observation, Rank, Thread, WaitGroup, Watching
 from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request, Run, Tally
 
 __all__ = [
+    "Access",
     "Arguments",
     "Buffer",
     "Call",
     "Comm",
+    "Crash",
     "Datatype",
     "Finding",
     "Frame",
@@ -17,11 +20,13 @@ __all__ = [
     "Location",
     "Observation",
     "Operand",
+    "Overrun",
     "Owner",
     "Peer",
     "Rank",
     "Request",
     "Run",
+    "Setting",
     "Severity",
     "Site",
     "Tally",

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 Owner = Literal["user", "library", "mpi", "python", "runtime"]
@@ -39,6 +38,21 @@ class Site:
     def __init__(self, stack: Sequence[Frame] | Callable[[], Sequence[Frame]] = ()) -> None:
         self._stack = stack
 
+    def __iter__(self) -> Iterator[Frame]:
+        return iter(self.stack)
+
+    def __getitem__(self, depth: int) -> Frame:
+        return self.stack[depth]
+
+    def __len__(self) -> int:
+        return len(self.stack)
+
+    def __bool__(self) -> bool:
+        return True  # or telling a site from None would look up its lines
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Site, (self.stack,)
+
     @cached_property
     def stack(self) -> tuple[Frame, ...]:
         return tuple(self._stack() if callable(self._stack) else self._stack)
@@ -65,8 +79,14 @@ class Site:
     @property
     def real_frames(self) -> list[list[Frame]]:
         """The native frames as the shim counts them: each with those inlined into it."""
-        native = (frame for frame in self.stack if frame.module)
-        return [list(group) for _, group in groupby(native, lambda f: (f.module, f.offset))]
+        groups: list[list[Frame]] = []
+        for frame in (frame for frame in self.stack if frame.module):
+            first = groups[-1][0] if groups else frame
+            # A recursion has the same address again and again.
+            if frame == first or (frame.module, frame.offset) != (first.module, first.offset):
+                groups.append([])
+            groups[-1].append(frame)
+        return groups
 
     @property
     def is_python(self) -> bool:

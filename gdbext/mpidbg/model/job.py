@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
+from ..errors import MpidbgError
 from .code import NOWHERE, Site, Variable
+from .contents import values_in
+from .crash import Crash, Overrun, Setting
 from .findings import Finding
-from .mpi import Call, Comm, Datatype, Request, Tally
+from .mpi import Buffer, Call, Comm, Datatype, Request, Tally
 
 
 @dataclass
@@ -50,6 +54,14 @@ class Watching(NamedTuple):
     held: bool = False  # a thread waits at a guilty instruction
 
 
+class Access(Protocol):
+    """A way into the memory of a live rank, or of its core."""
+
+    def evaluate(self, expression: str) -> Any: ...
+
+    def read(self, address: int, size: int) -> bytes: ...
+
+
 @dataclass
 class Rank:
     rank: int
@@ -72,18 +84,47 @@ class Rank:
     watching: Watching = field(default_factory=Watching)
     tallies: list[Tally] = field(default_factory=list)
     sync_sends: bool = False
+    crash: Crash | None = None
+    overruns: list[Overrun] = field(default_factory=list)
+    ending: str | None = None  # the signal that ended it, or "itself"; SIGKILL leaves none
+    ended_at: float = 0  # seconds since 1970, where that and its order among the ranks are known
+    access: Access | None = field(default=None, repr=False, compare=False)
     # What watching it for a while has shown:
     quiet: float = 0  # seconds in which it stood still, although it had its turns
     free_threads: bool = True  # a thread outside MPI may still act
     crashed: bool = False  # it hangs in the handler of a fatal signal
+
+    def _memory(self) -> Access:
+        if self.access is None:
+            raise MpidbgError("a report holds no memory to read; that takes a live job, or cores")
+        return self.access
+
+    def eval(self, expression: str) -> Any:
+        """In the innermost frame of your own code, as a number, text, list or dict."""
+        return self._memory().evaluate(expression)
+
+    def read(self, address: int, size: int) -> bytes:
+        return self._memory().read(address, size)
+
+    def contents(self, operation: Request | Call, role: str | None = None) -> list[Any]:
+        """What its buffer holds now, by its datatype. `role` picks "send" or "recv"."""
+        memory, arguments = self._memory(), operation.arguments
+        name = operation.name if isinstance(operation, Call) else operation.call
+        operand = {None: arguments.main, "send": arguments.send, "recv": arguments.recv}.get(role)
+        if not operand or operand.address is None or not operand.datatype:
+            raise MpidbgError(f"this {name} has no such buffer, or its datatype is gone")
+        if re.search("(gather|catter|lltoall)[vw]|Gatherv", name):
+            raise MpidbgError(f"{name} has a block for each rank; use rank.read()")
+        buffer = Buffer("send", operand.address, operand.elements or 0, operand.datatype)
+        return values_in(buffer, memory.read)
 
     def observed(self, kind: str) -> Observation | None:
         return next((seen for seen in self.observations if seen.kind == kind), None)
 
     @property
     def died(self) -> bool:
-        """It ended of a signal, or by _exit(), before MPI_Finalize."""
-        return not (self.alive or self.exited or self.phase == "finalized")
+        """It ended of a signal, or by _exit() before MPI_Finalize."""
+        return bool(self.crash) or not (self.alive or self.exited or self.phase == "finalized")
 
     @property
     def aborted(self) -> bool:
@@ -92,8 +133,11 @@ class Rank:
 
     @property
     def lead_thread(self) -> Thread | None:
-        """The thread that speaks for the rank: one that is in MPI, the main thread first."""
-        ordered = sorted(self.threads, key=lambda t: (t.call is None, t.tid != self.pid))
+        """The thread that speaks for the rank: one that crashed, is in MPI, or is the main one."""
+        crashed = self.crash.tid if self.crash else None
+        ordered = sorted(
+            self.threads, key=lambda t: (t.tid != crashed, t.call is None, t.tid != self.pid)
+        )
         return ordered[0] if ordered else None
 
     @property
@@ -133,3 +177,8 @@ class Job:
     stalled_for: float | None = None  # seconds; set it to get a `stall` note
     deadlocked: bool = False  # proven: no rank can ever move again
     picture: Callable[[], list[WaitGroup]] = field(default_factory=lambda: list)
+    setting: Setting | None = None
+    survived: bool = False  # it is a process without MPI, whose crash its command got over
+    out_of_memory: bool = False  # the kernel killed a process for that as the first rank ended
+    # Why a file has no lines, by its path. Last, since looking at sites is what fills it.
+    line_problems: dict[str, str] = field(default_factory=dict)

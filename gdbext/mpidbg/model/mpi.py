@@ -76,6 +76,7 @@ class Datatype:
     handle: int = 0
     fortran: int = -1
     freed: bool = False
+    ascending: bool = True  # its signature lists its parts by address
 
     @property
     def name(self) -> str:

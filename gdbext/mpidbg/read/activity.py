@@ -99,6 +99,12 @@ def _sleeps_for_good(pid: int, tid: int, threads: Iterable[int]) -> bool:
     return operation & _FUTEX_COMMAND in _FUTEX_WAITS and bool(is_private) and not timeout
 
 
+def is_wedged(process: RankProcess) -> bool:
+    """Its crashed thread sleeps for good, as a handler does that needs a broken heap's lock."""
+    threads = procfs.thread_ids(process.pid)
+    return bool(process.fault and _sleeps_for_good(process.pid, process.fault.tid, threads))
+
+
 class _Watch:
     """One rank under observation."""
 
@@ -147,7 +153,9 @@ def observe(ranks: Iterable[RankProcess], quiet_already: float = 0) -> dict[int,
     """By pid, for the ranks that stood still. Returns at once if none is inside MPI."""
     began = time.monotonic()
     watches = [
-        _Watch(rank, now) for rank in ranks if rank.alive and (now := progress_of(rank.state))
+        _Watch(rank, now)
+        for rank in ranks
+        if rank.alive and not rank.core and (now := progress_of(rank.state))
     ]
     rounds = 0
     while rounds < _ROUNDS or time.monotonic() < began + _SHORTEST_SECONDS:

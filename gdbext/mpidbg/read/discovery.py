@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import DamagedError, UsageError
 from . import procfs
+from .core import Core
 from .folders import JobFolder, job_folder, job_folders
-from .space import LiveSpace
-from .state import NotReadyError, State, StateFile
+from .incidents import Fault, Incident, fault_of, read_incident
+from .space import LiveSpace, Space
+from .state import NotReadyError, State, StateFile, c_string
 
 _RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"
 
@@ -23,15 +24,29 @@ class RankProcess:
     start_time: int
     state: State | None = None
     path: Path | None = None
+    core: Core | None = None
+    fault: Fault | None = None
+    overruns: list[Incident] = field(default_factory=list)
+    incident_files: list[Path] = field(default_factory=list)
+    is_rank: bool = True  # otherwise a plain process, seen only for its crash or overrun
 
     @property
     def alive(self) -> bool:
-        return procfs.is_running(self.pid, self.start_time)
+        """A core is of a moment when it was."""
+        return bool(self.core) or procfs.is_running(self.pid, self.start_time)
+
+    @property
+    def is_crashing(self) -> bool:
+        """It has crashed, and waits for its file to go."""
+        return any(path.suffix == ".crash" for path in self.incident_files)
+
+    def space(self) -> Space:
+        return self.core or LiveSpace(self.pid)
 
 
 @dataclass
 class LiveJob:
-    """The local processes of one MPI_COMM_WORLD."""
+    """The local processes of one MPI_COMM_WORLD, or their cores."""
 
     ranks: list[RankProcess]
     folder: JobFolder | None = None
@@ -41,6 +56,14 @@ class LiveJob:
     @property
     def living(self) -> list[RankProcess]:
         return [rank for rank in self.ranks if rank.alive]
+
+    @property
+    def is_in_cores(self) -> bool:
+        return any(rank.core for rank in self.ranks)
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for rank in self.ranks for path in (rank.path, *rank.incident_files) if path]
 
     @property
     def launcher(self) -> int | None:
@@ -53,6 +76,44 @@ class LiveJob:
 
 def _open_state(path: Path) -> State:
     return State(StateFile(path))
+
+
+def launcher_rank(environment: Mapping[str, str]) -> int | None:
+    text = next((environment[name] for name in _RANK_VARIABLES if name in environment), "")
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
+def _process_of(incident: Incident, worlds: dict[str, LiveJob], folder: JobFolder) -> RankProcess:
+    origin = incident.origin
+    for process in (process for job in worlds.values() for process in job.ranks):
+        if (process.pid, process.start_time) == (origin.pid, origin.start_time):
+            return process
+    name = c_string(origin.world)
+    # What a rank starts has the rank's number too.
+    siblings = worlds[name].ranks if name in worlds else []
+    is_rank = origin.rank >= 0 and all(other.rank != origin.rank for other in siblings)
+    name = name if is_rank else f"process {origin.pid} {origin.start_time}"
+    process = RankProcess(origin.rank * is_rank, origin.pid, origin.start_time, is_rank=is_rank)
+    worlds.setdefault(name, LiveJob([], folder, name=name)).ranks.append(process)
+    return process
+
+
+def _add_incidents(worlds: dict[str, LiveJob], folder: JobFolder) -> Iterator[str]:
+    """Yields the problems."""
+    for path in folder.incident_files():
+        try:
+            incident = read_incident(path)
+        except FileNotFoundError:
+            continue
+        except (DamagedError, OSError) as error:
+            yield f"what process {path.name.partition('.')[0]} left cannot be read: {error}"
+            continue
+        process = _process_of(incident, worlds, folder)
+        process.incident_files.append(path)
+        if path.suffix == ".overrun":
+            process.overruns.append(incident)
+        else:
+            process.fault = fault_of(incident)
 
 
 def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state) -> list[LiveJob]:
@@ -72,6 +133,7 @@ def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state
         except (DamagedError, OSError) as error:
             pid = path.name.partition(".")[0]
             damaged.append(f"the state of process {pid} cannot be read: {error}")
+    damaged += _add_incidents(worlds, folder)
     jobs = sorted(worlds.values(), key=lambda job: min(rank.start_time for rank in job.ranks))
     for job in jobs:
         job.ranks.sort(key=lambda rank: rank.rank)
@@ -83,27 +145,36 @@ def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state
 
 def _launched_processes() -> Iterable[list[RankProcess]]:
     """Ranks by the launchers' own variables, which finds those without the shim too."""
-    variables = {pid: procfs.environment(pid) for pid in procfs.own_pids()}
-    ranks = {
-        pid: int(text)
-        for pid, found in variables.items()
-        for text in [next((found[name] for name in _RANK_VARIABLES if name in found), "")]
-        if text.isdecimal()
-    }
+    numbers = ((pid, launcher_rank(procfs.environment(pid))) for pid in procfs.own_pids())
+    ranks = {pid: number for pid, number in numbers if number is not None}
     worlds: dict[int, dict[int, list[tuple[bool, int, int]]]] = {}
     for pid, rank in ranks.items():
         line = list(procfs.ancestors(pid))
         launcher = next((above for above in line if above not in ranks), 0)
-        has_mpi = any(
-            os.path.basename(path).startswith(("libmpi.", "libmpich", "libmpi_"))
-            for path in LiveSpace(pid).paths
-        )
+        has_mpi = LiveSpace(pid).has_mpi
         # Wrapper scripts carry the same variables, and so do a rank's children.
         depth = -len(line) if has_mpi else len(line)
         worlds.setdefault(launcher, {}).setdefault(rank, []).append((has_mpi, depth, pid))
     for world in worlds.values():
         chosen = ((rank, procfs.process(max(world[rank])[2])) for rank in sorted(world))
         yield [RankProcess(rank, found.pid, found.start_time) for rank, found in chosen if found]
+
+
+def _join(job: LiveJob, launched: list[RankProcess]) -> bool:
+    """Adds the ranks that it lacks, if these are of the same job."""
+    pids = {rank.pid for rank in launched}
+    if not any(rank.pid in pids and rank.is_rank for rank in job.ranks):
+        return False
+    known = {rank.rank for rank in job.ranks}
+    job.ranks += [rank for rank in launched if rank.rank not in known]
+    job.ranks.sort(key=lambda rank: rank.rank)
+    return True
+
+
+def add_unrecorded(job: LiveJob) -> None:
+    """Such as ranks that have not reached MPI_Init."""
+    for launched in _launched_processes():
+        _join(job, launched)
 
 
 def live_jobs(unrecorded: bool = True) -> list[LiveJob]:
@@ -118,13 +189,7 @@ def live_jobs(unrecorded: bool = True) -> list[LiveJob]:
     recorded = [job for folder in folders.values() for job in jobs_in(folder)]
     jobs = [job for job in recorded if job.living]
     for ranks, home in zip(launched, homes):
-        pids = {rank.pid for rank in ranks}
-        job = next((job for job in jobs if any(rank.pid in pids for rank in job.ranks)), None)
-        if job:
-            known = {rank.rank for rank in job.ranks}
-            job.ranks += [rank for rank in ranks if rank.rank not in known]
-            job.ranks.sort(key=lambda rank: rank.rank)
-        else:
+        if not any(_join(job, ranks) for job in jobs):
             problems = [p for job in recorded if job.folder == home for p in job.problems]
             jobs.append(LiveJob(ranks, home, problems))
     return jobs

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import os
 import re
 import stat
@@ -33,6 +35,16 @@ def folder_prefix() -> str:
     return f"mpidbg-{_pid_space()}-{os.getpid()}-{me.start_time if me else 0}-"
 
 
+def is_left_over(name: str) -> bool:
+    """Whether a name was made with folder_prefix() by a process on this node that has ended."""
+    match = _NAME.fullmatch(name)
+    return bool(
+        match
+        and int(match[1]) == _pid_space()
+        and not procfs.is_running(int(match[2]), int(match[3]))
+    )
+
+
 class JobFolder(NamedTuple):
     path: Path
     owner: int  # the pid of its `mpidbg run`
@@ -40,10 +52,25 @@ class JobFolder(NamedTuple):
 
     @property
     def is_supervised(self) -> bool:
-        return procfs.is_running(self.owner, self.owner_start_time)
+        """By its `mpidbg run`, or by the process that it left to follow a daemon."""
+        if procfs.is_running(self.owner, self.owner_start_time):
+            return True
+        with contextlib.suppress(FileNotFoundError):
+            fd = os.open(self.path, os.O_RDONLY)
+            try:
+                fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+            finally:
+                os.close(fd)
+        return False
 
     def state_files(self) -> list[Path]:
         return sorted(self.path.glob("*.state"))
+
+    def incident_files(self) -> list[Path]:
+        kinds = "crash", "crashed", "overrun"
+        return sorted(path for kind in kinds for path in self.path.glob(f"*.{kind}"))
 
     def notice(self, topic: str) -> str | None:
         try:

@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ..errors import MpidbgError
-from ..paths import PACKAGE, find_gdb
+from ..paths import PACKAGE, find_gdb, gdb_seconds
 
-_TOOL_SECONDS = 120
+_TIMES_AS_LONG = 4  # as gdb may take to start: line tables can be huge
 _FILE_AND_LINE = re.compile(r"(.+):(\d+)(?: \(discriminator \d+\))?")
 _FAILURES = OSError, subprocess.TimeoutExpired
 
@@ -47,7 +47,7 @@ def _ask(command: Sequence[str], question: str) -> str:
         input=os.fsencode(question),
         capture_output=True,
         env={**os.environ, "LC_ALL": "C.UTF-8", "DEBUGINFOD_URLS": ""},
-        timeout=_TOOL_SECONDS,
+        timeout=_TIMES_AS_LONG * gdb_seconds(),
     )
     return os.fsdecode(done.stdout)
 

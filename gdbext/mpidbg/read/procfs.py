@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -113,9 +114,36 @@ def ptrace_scope() -> int:
     return int(path.read_text()) if path.exists() else 0
 
 
+def limits(pid: int) -> dict[str, str]:
+    """The soft ones."""
+    return dict(re.findall(r"^Max (.*?)  +(\w+)", _read(pid, "limits").decode(), re.MULTILINE))
+
+
+def personality(pid: int) -> int | None:
+    text = _read(pid, "personality")
+    return int(text, 16) if text else None
+
+
+def randomises() -> bool:
+    return Path("/proc/sys/kernel/randomize_va_space").read_text().strip() != "0"
+
+
+def oom_kills() -> int:
+    """On the whole machine, since it started."""
+    found = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+def is_dying(pid: int) -> bool:
+    """It has given up its memory, but has not ended yet."""
+    return b"\nVmRSS:" not in _read(pid, "status")
+
+
 def maps(pid: int) -> bytes:
     return _read(pid, "maps")
 
 
 def executable(pid: int) -> str:
-    return os.path.realpath(f"/proc/{pid}/exe")
+    with contextlib.suppress(OSError):
+        return os.readlink(f"/proc/{pid}/exe")
+    return ""

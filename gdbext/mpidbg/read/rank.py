@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal
@@ -28,7 +28,7 @@ from ..model import (
 from ..model.code import NOWHERE
 from ..model.mpi import USER_OP
 from .contract import CONSTANTS, layout, names_of
-from .state import State
+from .state import State, c_string, signal_name
 from .symbols import Address, Module, PythonFrame, Symbols
 
 MOST_RANKS = 1 << 24
@@ -51,8 +51,8 @@ def _op(code: int) -> str | None:
     return {"none": None, "user": USER_OP}.get(name, f"MPI_{name.upper()}")
 
 
-def _c_string(data: bytes) -> str:
-    return os.fsdecode(data.partition(b"\0")[0])
+def _ending(code: int) -> str | None:
+    return {0: None, CONSTANTS["ENDED_ITSELF"]: "itself"}.get(code, signal_name(code))
 
 
 class RankReader:
@@ -121,7 +121,7 @@ class RankReader:
             members=tuple(groups[0]),
             remote_members=tuple(groups[1]),
             rank=raw.rank,
-            given_name=_c_string(raw.name),
+            given_name=c_string(raw.name),
             call=self.call_name(raw.call) if raw.call else "",
             site=self.site(raw.site),
             handle=raw.handle,
@@ -156,14 +156,15 @@ class RankReader:
                 size=raw.size,
                 extent=raw.extent,
                 runs=runs if known else None,
-                given_name=_c_string(raw.name),
-                constructor=_c_string(raw.constructor),
+                given_name=c_string(raw.name),
+                constructor=c_string(raw.constructor),
                 element=parts[0].partition("/")[0] if len(parts) == 1 else None,
                 signature=signature,
                 site=self.site(raw.site),
                 handle=raw.handle,
                 fortran=raw.fortran,
                 freed=bool(raw.freed),
+                ascending=not raw.shuffled,
             )
         datatypes.pop(0, None)
         return datatypes
@@ -341,8 +342,9 @@ class RankReader:
             host=self.state.text(header.host),
             phase=_name("phase", header.phase),
             exited=bool(header.exited),
+            ending=_ending(header.ending),
             level=_name("level", header.level),
-            library=" ".join(self.state.text(header.library).split()),
+            library=" ".join(re.split("[,\n]", self.state.text(header.library))[0].split()),
             world_size=header.size,
             thread_multiple=bool(header.thread_multiple),
             threads=self.threads(),

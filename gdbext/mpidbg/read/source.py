@@ -7,6 +7,24 @@ from pathlib import Path
 
 _LARGEST_FILE = 64 << 20
 _LONGEST_LINE = 400
+_CONTEXT = 3
+
+
+def _lines_of(path: str) -> list[bytes]:
+    try:
+        readable = os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE
+        return Path(path).read_bytes().splitlines() if readable else []
+    except (OSError, ValueError):
+        return []
+
+
+def _text(line: bytes) -> str:
+    return line[:_LONGEST_LINE].decode("utf-8-sig", "replace")
+
+
+def lines_around(path: str, number: int) -> dict[int, str]:
+    first = max(number - _CONTEXT, 1)
+    return dict(enumerate(map(_text, _lines_of(path)[first - 1 : number + _CONTEXT]), first))
 
 
 class SourceFiles:
@@ -14,14 +32,13 @@ class SourceFiles:
         self._lines: dict[str, list[bytes]] = {}
 
     def line(self, path: str, number: int, module: str | None) -> str | None:
+        if path not in self._lines:
+            self._lines[path] = _lines_of(path)
+        if not 0 < number <= len(self._lines[path]):
+            return None
         try:
-            if path not in self._lines:
-                readable = os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE
-                self._lines[path] = Path(path).read_bytes().splitlines() if readable else []
-            if not 0 < number <= len(self._lines[path]):
-                return None
-            text = self._lines[path][number - 1][:_LONGEST_LINE].decode("utf-8-sig", "replace")
             edited = module and os.path.getmtime(path) > os.path.getmtime(module)
         except (OSError, ValueError):
             return None
-        return "(file changed since the build) " * bool(edited) + " ".join(text.split())
+        text = " ".join(_text(self._lines[path][number - 1]).split())
+        return "(file changed since the build) " * bool(edited) + text

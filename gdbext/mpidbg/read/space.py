@@ -77,6 +77,11 @@ class Space:
     def paths(self) -> set[str]:
         return {region.path for region in self.regions if region.file}
 
+    @property
+    def has_mpi(self) -> bool:
+        names = map(os.path.basename, self.paths)
+        return any(name.startswith(("libmpi.", "libmpich", "libmpi_")) for name in names)
+
     @cached_property
     def _firsts(self) -> dict[Region, Region]:
         """For each region of a file, the one where that file begins."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import struct
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -27,6 +28,18 @@ _LONGEST_TEXT = 1 << 16
 _CHUNK_RECORDS = 1024
 _ATTEMPTS = 20
 _CODECS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
+
+
+def decode_text(data: bytes, unit: int) -> str:
+    return data.decode(_CODECS[unit], "replace") if unit in _CODECS else os.fsdecode(data)
+
+
+def c_string(data: bytes) -> str:
+    return os.fsdecode(data.partition(b"\0")[0])
+
+
+def signal_name(number: int) -> str:
+    return next((one.name for one in signal.Signals if one == number), f"signal {number}")
 
 
 class Source(Protocol):
@@ -174,8 +187,7 @@ class State:
         if block and block not in self._texts:
             head = next(self.array(block, "text", 1))
             data = self.words(block + 1, min(head.bytes, _LONGEST_TEXT))
-            codec = _CODECS.get(head.unit)
-            self._texts[block] = data.decode(codec, "replace") if codec else os.fsdecode(data)
+            self._texts[block] = decode_text(data, head.unit)
         return self._texts.get(block, "")
 
     def gaps(self) -> dict[str, int]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..model import Finding, Job, Rank
 from ..phrases import called_from, counted, describe_site
 from ..rankset import fold, name_ranks
+from .crashes import crash_lines, setting_lines
 from .listings import request_lines, stack_lines
 from .terminal import printable
 from .wait_picture import picture_lines
@@ -78,11 +79,15 @@ def _job(job: Job) -> Iterator[str]:
         yield 'waited for. A red border marks the root of a deadlock.</p><div class="graph">'
         yield from picture_lines(groups)
         yield "</div>"
+    if crashes := list(crash_lines(job.ranks)):
+        yield "<h2>Crashes</h2>" + _block(crashes)
     stacks = list(islice(stack_lines(job.ranks), _MOST_STACK_LINES + 1))
     stacks[_MOST_STACK_LINES:] = ["..."] * (len(stacks) > _MOST_STACK_LINES)
     yield "<h2>Stacks, outermost frame first</h2>" + _block(stacks)
     yield "<h2>Pending requests</h2>"
     yield from _requests(job.ranks)
+    if job.setting:
+        yield "<h2>Setting</h2>" + _block(setting_lines(job.setting))
 
 
 def page_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[str]:

@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..model import Arguments, Call, Comm, Finding, Frame, Job, Operand, Rank, Request, Site, Thread
-
-FORMAT = 1
+from ..model import (
+    Arguments,
+    Call,
+    Comm,
+    Crash,
+    Finding,
+    Frame,
+    Job,
+    Operand,
+    Rank,
+    Request,
+    Site,
+    Thread,
+)
+from ..version import FORMAT, VERSION
 
 Object = dict[str, Any]
+Sites = dict[Site, int]  # their places in the report's table
 
 
 def _frame(frame: Frame | None) -> Object:
@@ -25,9 +39,14 @@ def _stack(site: Site | None) -> list[Object]:
     return [_frame(frame) for frame in site.stack] if site else []
 
 
+def _place(site: Site, sites: Sites) -> Object:
+    return {"where": _frame(site.where), "site": sites.setdefault(site, len(sites))}
+
+
 def _operand(operand: Operand) -> Object:
     return {
         "peer": operand.peer,
+        "local_peer": operand.local_peer,
         "tag": operand.tag,
         "bytes": operand.bytes,
         "count": operand.elements,
@@ -49,7 +68,7 @@ def _arguments(arguments: Arguments) -> Object:
     return fields
 
 
-def _request(request: Request) -> Object:
+def _request(request: Request, sites: Sites) -> Object:
     return {
         "number": request.number,
         "call": request.call,
@@ -58,11 +77,12 @@ def _request(request: Request) -> Object:
         "persistent": request.persistent,
         "cancelled": request.cancelled,
         "awaited_by": request.awaited_by,
-        "where": _frame(request.site.where),
+        **_place(request.site, sites),
+        "start_site": request.start_site and sites.setdefault(request.start_site, len(sites)),
     }
 
 
-def _call(call: Call) -> Object:
+def _call(call: Call, sites: Sites) -> Object:
     return {
         "number": call.number,
         "call": call.name,
@@ -70,19 +90,20 @@ def _call(call: Call) -> Object:
         "state": call.state,
         "repeats": call.repeats,
         "request": call.request or None,
-        "where": _frame(call.site.where),
+        "request_count": call.request_count,
+        **_place(call.site, sites),
     }
 
 
-def _thread(thread: Thread) -> Object:
+def _thread(thread: Thread, sites: Sites) -> Object:
     return {
         "tid": thread.tid,
         "stack": _stack(thread.stack),
-        "history": [_call(call) for call in thread.history],
+        "history": [_call(call, sites) for call in thread.history],
     }
 
 
-def _comm(comm: Comm) -> Object:
+def _comm(comm: Comm, sites: Sites) -> Object:
     def runs(members: Sequence[range]) -> list[list[int]]:
         return [[run.start, run.step, len(run)] for run in members]
 
@@ -94,11 +115,38 @@ def _comm(comm: Comm) -> Object:
         "members": runs(comm.members),
         "remote_members": runs(comm.remote_members),
         "call": comm.call or None,
-        "where": _frame(comm.site.where),
+        **_place(comm.site, sites),
     }
 
 
-def _rank(rank: Rank, world: int) -> Object:
+def _crash(crash: Crash) -> Object:
+    plain = "signal code tid time address sender message instruction registers locals"
+    return {
+        **{key: getattr(crash, key) for key in (*plain.split(), "stack_limit", "frame_sizes")},
+        "where": _frame(crash.site.where),
+        "source": [{"line": line, "text": text} for line, text in crash.source.items()],
+        "stack": _stack(crash.site),
+    }
+
+
+def _world(job: Job) -> Object:
+    return {
+        "deadlocked": job.deadlocked,
+        "setting": dataclasses.asdict(job.setting) if job.setting else None,
+        "waiting": [
+            {
+                "ranks": group.ranks,
+                "doing": group.doing,
+                "where": _frame(group.site.where),
+                "is_root": group.is_root,
+                "waits_for": group.waits_for,
+            }
+            for group in job.picture()
+        ],
+    }
+
+
+def _rank(rank: Rank, world: int, sites: Sites) -> Object:
     thread = rank.lead_thread
     return {
         "rank": rank.rank,
@@ -107,15 +155,23 @@ def _rank(rank: Rank, world: int) -> Object:
         "pid": rank.pid,
         "alive": rank.alive,
         "phase": rank.phase,
+        "exited": rank.exited,
+        "ending": rank.ending,
+        "crash": _crash(rank.crash) if rank.crash else None,
+        "world_size": rank.world_size,
         "level": rank.level,
         "library": rank.library,
-        "call": _call(thread.call) if thread and thread.call else None,
+        "call": _call(thread.call, sites) if thread and thread.call else None,
         "stack": _stack(rank.stack),
-        "threads": [_thread(thread) for thread in rank.threads],
-        "comms": [_comm(comm) for comm in rank.comms],
+        "threads": [_thread(thread, sites) for thread in rank.threads],
+        "comms": [_comm(comm, sites) for comm in rank.comms],
         "dropped": rank.gaps,
-        "watched": {"buffers": rank.watching.buffers, "lapses": dict(rank.watching.lapses)},
-        "requests": [_request(request) for request in rank.requests],
+        "watched": {
+            "buffers": rank.watching.buffers,
+            "lapses": dict(rank.watching.lapses),
+            "held": rank.watching.held,
+        },
+        "requests": [_request(request, sites) for request in rank.requests],
     }
 
 
@@ -139,12 +195,18 @@ def report_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[st
     """One JSON document, a rank at a time, since a rank may have a million requests."""
     head = {
         "format": FORMAT,
+        "version": VERSION,
         "findings": [_finding(f, world) for world, job in enumerate(jobs) for f in job.findings],
         "deadlocked": any(job.deadlocked for job in jobs),
         "notes": list(dict.fromkeys([*(note for job in jobs for note in job.notes), *notes])),
+        "worlds": [_world(job) for job in jobs],
     }
     yield json.dumps(head, indent=1).removesuffix("\n}") + ',\n "ranks": ['
+    sites: Sites = {}
     ranks = ((rank, world) for world, job in enumerate(jobs) for rank in job.ranks)
     for position, (rank, world) in enumerate(ranks):
-        yield f"{',' * bool(position)}\n  {json.dumps(_rank(rank, world))}"
+        yield f"{',' * bool(position)}\n  {json.dumps(_rank(rank, world, sites))}"
+    yield '],\n "sites": ['
+    for position, site in enumerate(sites):
+        yield f"{',' * bool(position)}\n  {json.dumps(_stack(site))}"
     yield "]\n}\n"

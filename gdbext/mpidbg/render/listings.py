@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from ..analysis.stacks import StackNode, merge_stacks
 from ..model import Call, Comm, Rank, Request, Site
@@ -40,6 +41,8 @@ def activity(rank: Rank) -> str:
     thread = rank.lead_thread
     latest = rank.latest_call
     call = f"{describe_call(latest)} at {describe_site(latest.site)}" if latest else ""
+    if rank.crash:
+        return f"crashed of {rank.crash.signal} at {describe_site(rank.crash.site)}"
     if rank.phase == "finalized":
         return "finalized" if rank.alive else "ended"
     if not rank.alive:
@@ -153,6 +156,13 @@ def history_lines(ranks: Iterable[Rank], most: int) -> Iterator[str]:
         yield from lines
 
 
+def without_repeats(lines: Iterable[str]) -> Iterator[str]:
+    """For the frames of a recursion."""
+    for line, same in groupby(lines):
+        count = len(list(same))
+        yield line.rstrip() + f"  ({count} times)" * (count > 1)
+
+
 def _branch_lines(node: StackNode, indent: str) -> Iterator[str]:
     """One heading for each set of ranks, and under it the frames that they share."""
     threads = f", {node.threads} threads" * (node.threads > len(node.ranks))
@@ -173,7 +183,7 @@ def stack_lines(ranks: Sequence[Rank]) -> Iterator[str]:
     """Outermost frame first."""
     branches = merge_stacks(ranks).children.values()
     for branch in branches:
-        yield from _branch_lines(branch, "")
+        yield from without_repeats(_branch_lines(branch, ""))
     missing = {rank.rank for rank in ranks}.difference(*(branch.ranks for branch in branches))
     if missing:
         yield f"{name_ranks(missing)}: no stack"

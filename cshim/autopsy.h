@@ -1,0 +1,29 @@
+/* Looks at a thread that has crashed, from within. Anything that it follows may be damaged, so a
+ * fault of its own ends just one step of it. */
+#ifndef MPIDBG_AUTOPSY_H
+#define MPIDBG_AUTOPSY_H
+
+#include "shim.h"
+
+#include <signal.h>
+
+void autopsy_init(void);
+
+/* Once, with SIGSEGV and SIGBUS open. */
+void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context);
+
+/* Does not return if the fault is the autopsy's own. */
+void autopsy_recover(const siginfo_t *info);
+
+bool autopsy_is_in_abort(const void *context);
+
+/* Whether it has found the heap or the stack damaged, which no program recovers from. */
+bool autopsy_libc_gave_up(void);
+
+static inline int autopsy_signal(const struct mpidbg_crash *crash) {
+  int number;
+  memcpy(&number, crash->info, sizeof number);
+  return number;
+}
+
+#endif

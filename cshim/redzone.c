@@ -1,0 +1,160 @@
+#include "redzone.h"
+
+#include "heap.h"
+#include "incident.h"
+#include "map.h"
+#include "memory.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { INTACT = 0xa7, MOST_REPORTS = 64 };
+
+struct padded {
+  unsigned char *start; /* NULL while the entry is free */
+  size_t bytes;
+  uint32_t origin; /* or the next free entry */
+};
+
+struct origin {
+  bool reported;
+  unsigned depth;
+  uint64_t pcs[MPIDBG_STACK_DEPTH];
+};
+
+/* Not the state's lock and tables: most blocks come before MPI_Init, or in a process without it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct scratch blocks, origins;
+static struct map by_start, by_pcs;
+static uint32_t block_count, first_free, origin_count;
+
+static struct padded *block_at(uint32_t index) { return (struct padded *)blocks.data + index; }
+static struct origin *origin_at(uint32_t index) { return (struct origin *)origins.data + index; }
+
+static void take_lock(void) { pthread_mutex_lock(&lock); }
+static void give_lock(void) { pthread_mutex_unlock(&lock); }
+
+void redzones_init(void) { pthread_atfork(take_lock, give_lock, give_lock); }
+
+static uint32_t intern(const struct stack *stack) {
+  uint64_t key = 0;
+  for (unsigned i = 0; i < stack->depth; i++)
+    key = hash_mix(key, stack->frames[i].pc);
+  uint32_t index = map_get(&by_pcs, key);
+  if (index || !scratch_reserve(&origins, (origin_count + 2) * sizeof(struct origin)))
+    return index;
+  struct origin *origin = origin_at(++origin_count);
+  origin->depth = stack->depth;
+  for (unsigned i = 0; i < stack->depth; i++)
+    origin->pcs[i] = stack->frames[i].pc;
+  map_put(&by_pcs, key, origin_count);
+  return origin_count;
+}
+
+static uint32_t take_entry(void) {
+  uint32_t index = first_free;
+  if (index)
+    first_free = block_at(index)->origin;
+  else if (scratch_reserve(&blocks, (block_count + 2) * sizeof(struct padded)))
+    index = ++block_count;
+  return index;
+}
+
+void redzone_add(void *block, size_t bytes, void *pc) {
+  int saved_errno = errno;
+  struct stack stack;
+  stack_take(&stack, (uintptr_t)pc);
+  memset((char *)block + bytes, INTACT, MPIDBG_PADDING);
+  take_lock();
+  uint32_t origin = intern(&stack);
+  uint32_t index = map_get(&by_start, (uintptr_t)block); /* a free() may have gone past the shim */
+  if (origin && (index || (index = take_entry())) && map_put(&by_start, (uintptr_t)block, index))
+    *block_at(index) = (struct padded){block, bytes, origin};
+  give_lock();
+  errno = saved_errno;
+}
+
+static bool is_intact(const unsigned char *padding) {
+  unsigned char changes = 0;
+  for (int i = 0; i < MPIDBG_PADDING; i++)
+    changes |= padding[i] ^ INTACT;
+  return !changes;
+}
+
+/* Once for each place that allocates. `freed` may be NULL. */
+static void report(const struct padded *block, enum mpidbg_occasion occasion,
+                   const struct stack *freed) {
+  static struct mpidbg_overrun overrun;
+  static unsigned reports;
+  struct origin *origin = origin_at(block->origin);
+  if (origin->reported || reports++ >= MOST_REPORTS)
+    return;
+  int saved_errno = errno;
+  origin->reported = true;
+  overrun = (struct mpidbg_overrun){.bytes = block->bytes, .occasion = occasion, .intact = INTACT};
+  incident_describe(&overrun.origin);
+  memcpy(overrun.padding, block->start + block->bytes, MPIDBG_PADDING);
+  overrun.allocated.depth = origin->depth;
+  memcpy(overrun.allocated.pcs, origin->pcs, sizeof origin->pcs);
+  if (freed)
+    incident_trace(&overrun.freed, freed);
+  incident_publish("overrun", &overrun, sizeof overrun);
+  errno = saved_errno;
+}
+
+size_t redzone_size(void *block) {
+  take_lock();
+  uint32_t index = map_get(&by_start, (uintptr_t)block);
+  size_t bytes = index ? block_at(index)->bytes : SIZE_MAX;
+  give_lock();
+  return bytes;
+}
+
+size_t redzone_remove(void *block, void *pc) {
+  struct padded gone = {.bytes = SIZE_MAX};
+  take_lock();
+  uint32_t index = map_get(&by_start, (uintptr_t)block);
+  if (index) {
+    gone = *block_at(index);
+    map_remove(&by_start, (uintptr_t)block, index);
+    *block_at(index) = (struct padded){.origin = first_free};
+    first_free = index;
+  }
+  give_lock();
+  if (index && !is_intact(gone.start + gone.bytes)) {
+    struct stack stack;
+    stack_take(&stack, (uintptr_t)pc); /* not under our lock, as it may take the loader's */
+    take_lock();
+    report(&gone, MPIDBG_OCCASION_FREE, &stack);
+    give_lock();
+  }
+  return gone.bytes;
+}
+
+/* The program may have protected its block, or have given it back behind the shim's back. */
+static bool is_overrun(const struct padded *block) {
+  unsigned char padding[MPIDBG_PADDING];
+  struct iovec ours = {padding, sizeof padding};
+  struct iovec theirs = {block->start + block->bytes, sizeof padding};
+  /* A block whose header is gone too was only in the way of an overrun from the one before. */
+  return process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0) == sizeof padding &&
+         !is_intact(padding) &&
+         heap_confirms((struct block){(uintptr_t)block->start, block->bytes + MPIDBG_PADDING});
+}
+
+static void check_all(enum mpidbg_occasion occasion) {
+  for (uint32_t index = 1; index <= block_count; index++)
+    if (block_at(index)->start && is_overrun(block_at(index)))
+      report(block_at(index), occasion, NULL);
+}
+
+__attribute__((destructor)) void redzones_check(void) {
+  take_lock();
+  check_all(MPIDBG_OCCASION_END);
+  give_lock();
+}
+
+/* Without the lock, which the crashed thread may hold. */
+void redzones_check_after_crash(void) { check_all(MPIDBG_OCCASION_CRASH); }

@@ -1,0 +1,199 @@
+"""Tells what kind of fault a crash is."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..model import Buffer, Crash, Location, Rank
+from ..phrases import counted, describe_transfer, in_units
+from ..pointers import pointer_as_text
+from .traffic import Operation, name_of
+
+_NULL_PAGES = 1 << 16
+_FIELD_REACH = 4096
+_BELOW_SP = 1 << 16  # how far under sp a function may write
+_FAR = 1 << 24  # from every mapping: a real address can look like text too
+_ADDRESS_BITS = 48
+_RECURSION = 12
+_ALLOCATOR = re.compile(
+    r"(__libc_|_int_)?(c?free|malloc|calloc|realloc|memalign)|malloc_consolidate|posix_memalign"
+)
+_HEAP_WORDS = re.compile(r"alloc|free|corrupt|munmap_chunk|tcache")
+_ARITHMETIC = {
+    1: "integer division by zero",
+    2: "integer overflow",
+    3: "floating-point division by zero",
+    4: "floating-point overflow",
+    5: "floating-point underflow",
+    7: "invalid floating-point operation",
+}
+_FIND_OVERRUN = "The damage was done earlier. Run again with --redzones to find an overrun."
+
+
+class Diagnosis(NamedTuple):
+    what: str
+    evidence: str = ""
+    advice: str = ""
+    related: tuple[Location, ...] = ()
+
+
+def _is_memory_fault(crash: Crash) -> bool:
+    return crash.signal in ("SIGSEGV", "SIGBUS") and crash.sender is None
+
+
+def _functions(crash: Crash) -> list[str]:
+    """Those between the instruction and the program's own code."""
+    frames = crash.site.stack
+    inner = next((i for i, f in enumerate(frames) if f.owner in ("user", "library")), len(frames))
+    return [frame.function or "" for frame in frames[:inner]]
+
+
+def _pointers(crash: Crash) -> Iterator[int]:
+    """What the bad address may have been made of, the likeliest first."""
+    named = re.findall(r"\b(?:r\w\w?|x\d+)\b", crash.instruction) or crash.registers
+    values = [crash.registers[name] for name in named if name in crash.registers]
+    if crash.address is not None:
+        yield from (value for value in values if 0 <= crash.address - value < _FIELD_REACH)
+        yield crash.address
+    elif "ret" in crash.instruction:
+        yield from crash.around_sp[1:]
+    else:  # x86-64 does not say which address it was, if that is out of all range
+        yield from (value for value in values if value >> _ADDRESS_BITS)
+
+
+def _text(crash: Crash) -> str:
+    if crash.address is None or crash.distance > _FAR:
+        for pointer in _pointers(crash):
+            if text := pointer_as_text(pointer):
+                return f'the pointer {pointer:#x} is the text "{text}"'
+    return ""
+
+
+def _stack_overflow(crash: Crash) -> Diagnosis | None:
+    sp, address = crash.registers.get("sp", 0), crash.address
+    if address is None or not sp - _BELOW_SP <= address < crash.stack_end:
+        return None
+    frames = crash.site.real_frames
+    size, holder = max(zip(crash.frame_sizes[:_RECURSION], range(len(frames))), default=(0, 0))
+    if sp < crash.stack_end - _BELOW_SP - size:
+        return None  # it ran on some other stack, such as a coroutine's
+    names = [real[-1].function for real in frames]
+    own = crash.site.where.function if crash.site.where else None
+    limit = f"the stack's limit is {in_units(crash.stack_limit)}" if crash.stack_limit else ""
+    if own and names.count(own) >= _RECURSION:
+        each = crash.frame_sizes[names.index(own, names.index(own) + 1)]
+        evidence = f"{own}() recurses, with frames of {counted(each, 'byte')}"
+        advice = "Check the condition that should end the recursion."
+    else:
+        name = f"{names[holder]}()" if names and names[holder] else "a function"
+        evidence = f"the frame of {name} takes {counted(size, 'byte')}" if size else ""
+        advice = (
+            "Allocate large arrays on the heap, or raise the limit:"
+            " `ulimit -s`, and OMP_STACKSIZE for OpenMP's threads."
+        )
+    return Diagnosis("stack overflow", ", and ".join(filter(None, [evidence, limit])), advice)
+
+
+def _bad_jump(crash: Crash) -> Diagnosis | None:
+    has_landed = crash.address == crash.registers.get("pc")
+    if "ret" in crash.instruction.split() or (has_landed and crash.address in crash.around_sp[:1]):
+        advice = "Something wrote past a local array. -fsanitize=address finds the line."
+        if crash.address != 0 or len(crash.site.stack) < 2:
+            return Diagnosis("return to an overwritten address", _text(crash), advice)
+    if has_landed or re.match(r"(notrack |bnd )?(call|jmp)q?\s+\*", crash.instruction):
+        return Diagnosis(
+            f"jump through a {'null' if has_landed and not crash.address else 'bad'} pointer",
+            _text(crash),
+            "The function pointer or the object was never set, is overwritten, or came from another"
+            " process: addresses differ between ranks, except under gdb or --no-aslr.",
+        )
+    return None
+
+
+def _in_flight(crash: Crash, rank: Rank) -> Diagnosis | None:
+    calls = [thread.call for thread in rank.threads if thread.call]
+    operations: list[Operation] = [*calls, *(r for r in rank.requests if r.state == "active")]
+    for operation in operations:
+        for role, operand in ("send", operation.arguments.send), ("recv", operation.arguments.recv):
+            if not (operand and operand.address and operand.datatype and operand.elements):
+                continue
+            low, high = Buffer("send", operand.address, operand.elements, operand.datatype).bounds
+            if crash.address is not None and low <= crash.address < high:
+                detail = f"{name_of(operation)} {describe_transfer(operation.arguments, role)}"
+                return Diagnosis(
+                    "bad address inside a buffer that is in flight",
+                    f"that is byte {crash.address - operand.address} of the buffer",
+                    "The buffer is shorter than its count says, was released, or is read-only.",
+                    (Location("posted", operation.site, detail),),
+                )
+    return None
+
+
+def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
+    if found := _stack_overflow(crash) or _bad_jump(crash):
+        return found
+    if any(map(_ALLOCATOR.fullmatch, _functions(crash))):
+        advice = (
+            f"Unless this line frees a bad pointer: {_FIND_OVERRUN[0].lower()}{_FIND_OVERRUN[1:]}"
+        )
+        return Diagnosis("heap corruption", _text(crash), advice)
+    if found := _in_flight(crash, rank):
+        return found
+    if crash.address is not None and crash.address < _NULL_PAGES:
+        return Diagnosis("null pointer")
+    if text := _text(crash):
+        advice = "A string was written over the pointer. --redzones finds overruns of heap blocks."
+        return Diagnosis("pointer overwritten with text", text, advice)
+    if crash.signal == "SIGBUS" and crash.mapped_file:
+        advice = "The file is shorter than its mapping, or its file system is full."
+        return Diagnosis("mapped file has no such page", crash.mapped_file, advice)
+    if crash.permissions.startswith("r-"):
+        advice = "Constants and string literals cannot be changed, through an argument either."
+        return Diagnosis("write to read-only memory", crash.mapped_file, advice)
+    if crash.address is None and crash.instruction and not any(_pointers(crash)):
+        return Diagnosis("misaligned address", crash.instruction)
+    wild = next((f"the pointer is {p:#x}" for p in _pointers(crash) if crash.instruction), "")
+    return Diagnosis(
+        "bad pointer",
+        wild if crash.address is None else "",
+        "The index is out of range, or the pointer is unset or its memory released.",
+    )
+
+
+def _abort(crash: Crash) -> Diagnosis:
+    functions = " ".join(_functions(crash))
+    if "stack smashing" in crash.message or "stack_chk_fail" in functions:
+        return Diagnosis(
+            "stack smashed", "", "This function's frame was overrun, by a local array."
+        )
+    if "chk_fail" in functions or "buffer overflow" in crash.message:
+        return Diagnosis("buffer overflow", crash.message)
+    if "`" in crash.message or "assert_fail" in functions:
+        return Diagnosis("failed assertion", crash.message.rpartition(": Assertion ")[2])
+    if _HEAP_WORDS.search(crash.message) or any(map(_ALLOCATOR.fullmatch, _functions(crash))):
+        is_twice = re.search(r"double free detected|invalid pointer", crash.message)
+        advice = "It frees a block twice, or what is no block." if is_twice else _FIND_OVERRUN
+        return Diagnosis("heap corruption", crash.message, advice)
+    if re.search("cxa_(re)?throw|terminate", functions):
+        return Diagnosis("uncaught C++ exception")
+    return Diagnosis("abort", crash.message)
+
+
+def diagnose(crash: Crash, rank: Rank) -> Diagnosis:
+    if crash.sender not in (None, rank.pid):
+        return Diagnosis(f"{crash.signal} from outside", f"process {crash.sender} sent it")
+    if _is_memory_fault(crash):
+        return _memory_fault(crash, rank)
+    if crash.signal == "SIGABRT":
+        return _abort(crash)
+    if crash.signal == "SIGFPE" and crash.sender is None:
+        return Diagnosis(_ARITHMETIC.get(crash.code, "arithmetic fault"))
+    if crash.signal == "SIGILL" and crash.sender is None:
+        advice = (
+            "The code was built for another CPU, or the compiler put a trap here,"
+            " as it may for a missing return."
+        )
+        return Diagnosis("illegal instruction", crash.instruction, advice)
+    return Diagnosis(f"{crash.signal} raised by the program" if crash.sender else crash.signal)

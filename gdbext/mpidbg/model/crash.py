@@ -1,0 +1,63 @@
+"""How a process died, and what it ran on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .code import NOWHERE, Site
+
+
+@dataclass
+class Crash:
+    """A fatal signal. Where a handler passed it on, this is still the original one."""
+
+    signal: str  # such as SIGSEGV
+    code: int = 0  # si_code
+    site: Site = NOWHERE  # from the instruction outwards
+    tid: int = 0
+    time: float = 0  # seconds since 1970; 0 if unknown
+    address: int | None = None  # that could not be used
+    sender: int | None = None  # the pid, for a signal that was sent and is no fault
+    message: str = ""  # what libc printed before it aborted
+    instruction: str = ""
+    registers: dict[str, int] = field(default_factory=dict)  # with pc and sp
+    locals: dict[str, str] = field(default_factory=dict)  # of `site.where`, as gdb prints them
+    source: dict[int, str] = field(default_factory=dict)  # the lines around it
+    # What lies at `address`:
+    permissions: str = ""  # empty if nothing is mapped there
+    mapped_file: str = ""
+    distance: int = 0  # to the nearest mapping
+    # The thread's stack:
+    stack_end: int = 0  # the lowest address that it has
+    stack_limit: int | None = None
+    frame_sizes: list[int] = field(default_factory=list)  # of `site.real_frames`
+    around_sp: list[int] = field(default_factory=list)  # the word under sp, and the one at it
+
+
+class Overrun(NamedTuple):
+    """Of a heap block into its red zone."""
+
+    allocated: Site
+    size: int
+    first: int  # the first and last changed bytes, counted from the end of the block
+    last: int
+    content: bytes
+    noticed: str  # "free", "end" or "crash"
+    freed: Site = NOWHERE
+
+
+@dataclass
+class Setting:
+    """What may differ between two runs or two machines."""
+
+    host: str = ""
+    command: list[str] = field(default_factory=list)
+    kernel: str = ""
+    cpu: str = ""
+    cpu_features: str = ""
+    randomised: bool | None = None  # addresses
+    mpi: str = ""  # its whole version text
+    limits: dict[str, str] = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)  # build ids, by path
+    environment: dict[str, str | None] = field(default_factory=dict)  # None where withheld

@@ -1,0 +1,1 @@
+"""Scripts for --script, by name. Each gets the job as `job`."""

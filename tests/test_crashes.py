@@ -1,0 +1,287 @@
+"""One crash is enough: it is caught, diagnosed, and the process still dies of it."""
+
+import json
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    GDB,
+    Background,
+    at,
+    checked,
+    gdb_answers,
+    is_running_freely,
+    mpirun,
+    open_gate,
+    place,
+    processes_marked,
+    run,
+    saved_reports,
+    source,
+    wait_until,
+)
+from mpidbg.analysis import analyse
+from mpidbg.model import Job, Rank
+
+CRASHES = {
+    name: (number, words)
+    for name, number, words in re.findall(
+        r"// ([a-z_]+) (SIG\w+) (.*)", source("crashes.c").read_text()
+    )
+}
+EVIDENCE = {
+    "null_pointer": r"SIGSEGV at address 0x8; cell = 0x0, step = 17",
+    "large_array": r"huge_frame\(\) takes 33,55\d,\d+ bytes, and the stack's limit is 8 MiB",
+    "thread_recursion": r"descend\(\) recurses, with frames of 2\d\d bytes, .* is 2\d\d KiB",
+    "text_for_pointer": r'the pointer 0x2f305f35 is the text "5_0/"',
+    "long_text_for_pointer": r'is the text "step_100"',
+    "buffer_too_short": rf"byte \d+ of the buffer.*\n  posted +{at('crashes.c', 'POSTED')}",
+    "failed_assertion": r"`!is_last\(\)' failed",
+    "broken_heap": r"--redzones",
+    "after_finalize": r"crash after MPI_Finalize",
+}
+
+
+def crashing(build, scenario, *options, ranks=2, **more):
+    return checked(mpirun(ranks, build("crashes.c", "-w"), scenario), *options, **more)
+
+
+def followed(job):
+    """How many processes its `mpidbg run` waits to see end."""
+    return run(["ls", "-l", f"/proc/{job.pid}/fd"]).stdout.count("pidfd")
+
+
+def plain(build, *arguments):
+    return [build("plain_crashes.c", "-w", "-fno-stack-protector", mpi=None), *arguments]
+
+
+@pytest.mark.parametrize("scenario", CRASHES)
+def test_diagnosis(build, scenario, state_folder):
+    number, words = CRASHES[scenario]
+    outcome = crashing(build, scenario, "--level", "record")
+    assert (outcome.status, outcome.kinds, outcome.findings[0]["ranks"]) == (66, ["crash"], [1]), (
+        outcome.stderr
+    )
+    assert words in outcome.findings[0]["message"], outcome.stderr
+    assert outcome.places()["crashed"] == at("crashes.c", scenario)
+    assert outcome.report["ranks"][-1]["crash"]["signal"] == number
+    assert re.search(EVIDENCE.get(scenario, ""), outcome.stderr), outcome.stderr
+    assert processes_marked(os.environ["TEST_MARK"]) == [] == list(state_folder.iterdir())
+
+
+@pytest.mark.parametrize("level", ["check", "watch"])
+def test_everything_is_recorded(build, level):
+    outcome = crashing(build, "thread_recursion", "--level", level, ranks=3)
+    *others, last = outcome.report["ranks"]
+    assert "thread_recursion" in [frame["function"] for frame in last["threads"][0]["stack"]]
+    assert (
+        "depth" in last["crash"]["locals"]
+        and last["threads"][0]["history"][0]["call"] == "MPI_Init"
+    )
+    assert any("descend(depth + 1)" in line["text"] for line in last["crash"]["source"])
+    assert [rank["call"]["call"] for rank in others] == ["MPI_Barrier"] * 2
+    assert (
+        outcome.places()["meanwhile"] == at("crashes.c", "WAIT")
+        and not outcome.report["deadlocked"]
+    )
+
+
+@pytest.mark.parametrize(
+    "way", ["raises_again", "aborts", "exits", "exits_at_once", "aborts_the_job"]
+)
+def test_a_handler_that_ends_it_does_not_hide_the_fault(build, way):
+    outcome = crashing(build, f"handler_{way}")
+    crash = outcome.report["ranks"][1]["crash"]
+    assert (outcome.kinds, crash["signal"], crash["address"]) == (["crash"], "SIGSEGV", 20)
+    assert place(crash["stack"][0]) == at("crashes.c", "HANDLED") and "handler" in crash["locals"]
+
+
+@pytest.mark.parametrize("name", ["crashing.f90", "crashing.py"])
+def test_the_runtimes_handler_does_not_either(build, name):
+    outcome = checked(mpirun(2, build(name)))
+    assert (outcome.kinds, outcome.places()["crashed"]) == (["crash"], at(name, "BUG")), (
+        outcome.stderr
+    )
+    assert re.search("Program received signal|Fatal Python error", outcome.stderr)
+
+
+def test_all_ranks_at_once_fold(build):
+    outcome = crashing(build, "all_at_once", ranks=4)
+    (finding,) = outcome.findings
+    first = min(outcome.report["ranks"], key=lambda rank: rank["crash"]["time"])["rank"]
+    assert finding["ranks"] == [0, 1, 2, 3] and f"rank {first} failed first" in finding["message"]
+
+
+def test_a_pointer_from_another_process_crashes_as_it_does_natively(build):
+    command = mpirun(2, build("aslr_function_pointer.c"))
+    outcome = checked(command)
+    assert run(command).returncode != 0 and "jump through a bad pointer" in outcome.stderr
+    assert outcome.places()["crashed"] == at("aslr_function_pointer.c", "BUG")
+    assert outcome.report["worlds"][0]["setting"]["randomised"] is True
+    checked(command, "--no-aslr").assert_clean()
+
+
+def test_it_dies_of_its_own_signal_and_its_threads_stand_still(build):
+    outcome = checked(["sh", "-c", '"$@"; echo $?; exit 1', "sh", *plain(build, "threads")])
+    assert (outcome.status, outcome.stdout) == (66, f"{128 + signal.SIGSEGV}\n")
+    assert (
+        outcome.stderr.count("[crash]") == outcome.stderr.count("error: crash: null pointer") == 1
+    )
+    tops = {place(thread["stack"][0]) for thread in outcome.report["ranks"][0]["threads"]}
+    assert tops == {at("plain_crashes.c", marker) for marker in ("FAULT", "SPIN")}
+
+
+def test_a_helper_that_the_command_outlives_is_a_note(build):
+    script = 'for i in 1 2 3 4 5 6 7; do "$@"; done; true'
+    outcome = checked(["sh", "-c", script, "sh", *plain(build, "trap")], env={"MPIDBG_GDB": "none"})
+    outcome.assert_clean()
+    assert place(outcome.findings[0]["locations"][0]) == at("plain_crashes.c", "TRAP")
+    assert "2 more processes crashed" in outcome.stderr
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 returns through the stack")
+@pytest.mark.parametrize("text", ["0123456789abcdefreturn", "0123456789abcdefreturned and more"])
+def test_an_overwritten_return_address(build, text):
+    outcome = checked(plain(build, "smash", text))
+    assert (
+        "return to an overwritten address" in outcome.stderr
+        and 'the text "return' in outcome.stderr
+    )
+
+
+def test_a_handler_that_hangs_on_a_broken_heap(build):
+    outcome = checked(plain(build, "wedge"))
+    assert outcome.places() == {"crashed": at("plain_crashes.c", "TWICE")}
+    assert "hangs in its signal handler" in outcome.stderr and outcome.status == 66
+
+
+def test_a_daemon_that_has_left_its_command(build, state_folder):
+    outcome = checked(plain(build, "daemon"))
+    assert outcome.status == 0 and "runs on" in outcome.stderr
+    open_gate()
+    wait_until(lambda: not processes_marked(os.environ["TEST_MARK"]), "all had ended")
+    (finding,) = json.loads(saved_reports()[0].read_text())["findings"]
+    assert (finding["severity"], place(finding["locations"][0])) == (
+        "error",
+        at("plain_crashes.c", "FAULT"),
+    )
+    assert list(state_folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("options", [[], ["--redzones"], ["--level", "watch"]])
+def test_a_program_that_survives_its_faults_is_left_alone(build, options):
+    program = build("survivor.c", mpi=None)
+    native, outcome = run([program]), checked([program], *options)
+    assert (native.returncode, outcome.status, outcome.stderr) == (0, 0, "")
+    assert (outcome.stdout, outcome.findings, saved_reports()) == (native.stdout, [], [])
+
+
+@pytest.mark.parametrize("obstacle", ["missing", "refused", "stuck"])
+def test_without_gdb_the_shim_still_has_the_line(build, obstacle):
+    Path("stuck").write_text(f"#!{sys.executable}\nimport signal\nsignal.pause()\n")
+    Path("stuck").chmod(0o755)
+    gdb, cause = {
+        "missing": ("nonesuch", "nonesuch is not installed"),
+        "refused": (str(build("no_ptrace.c")), "ptrace is refused"),
+        "stuck": (os.path.abspath("stuck"), "gdb did not answer within 1 s"),
+    }[obstacle]
+    patience = "1" if obstacle == "stuck" else "30"
+    env = {"MPIDBG_GDB": gdb, "REAL_GDB": GDB, "MPIDBG_GDB_TIMEOUT": patience}
+    outcome = crashing(build, "null_function", env=env)
+    assert (
+        outcome.places()["crashed"] == at("crashes.c", "null_function") and cause in outcome.stderr
+    )
+
+
+def test_hold_keeps_the_crash_for_gdb(build):
+    job = Background(mpirun(2, build("crashes.c", "-w"), "null_pointer"), "--hold")
+    job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
+    step, report = gdb_answers(job.pid, "print step", "mpi report")
+    assert step == "$1 = 17\n" and report in job.stderr
+    job.process.terminate()
+    assert job.finish().kinds == ["crash"]
+
+
+@pytest.mark.parametrize(
+    ("number", "words"), [(signal.SIGKILL, "as SIGKILL does"), (signal.SIGXCPU, "by SIGXCPU")]
+)
+def test_a_killed_rank_has_its_last_state_reported(build, number, words):
+    job = Background(mpirun(2, build("overwrite_later.c"), "wait")).ready(2)
+    wait_until(lambda: followed(job) == 2, "all were seen")
+    os.kill(job.rank_pids[1], number)
+    outcome = job.finish()
+    lost = [finding for finding in outcome.findings if finding["kind"] == "crash"]
+    assert outcome.status == 66 and [finding["ranks"] for finding in lost] == [[1]], outcome.stderr
+    assert words in lost[0]["message"] and lost[0]["locations"][0]["line"]
+    assert outcome.report["ranks"][1]["requests"]
+
+
+def test_a_launcher_that_is_told_to_end_has_lost_no_rank(build):
+    job = Background(
+        mpirun(2, build("slow.c"), "computing"), env={"OMPI_MCA_odls_base_sigkill_timeout": "1"}
+    ).ready(1)
+    job.wait_for(lambda: len(job.rank_pids) == 2, "both ranks were seen")
+    assert all(map(is_running_freely, job.rank_pids))
+    os.kill(
+        int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[0]), signal.SIGTERM
+    )
+    assert job.finish().kinds == []
+
+
+def test_the_out_of_memory_killer_is_named():
+    ranks = [Rank(number, world_size=2, alive=False, ended_at=9 - number) for number in range(2)]
+    job = Job(ranks, out_of_memory=True)
+    analyse(job)
+    assert [f.message for f in job.findings] == [
+        "rank 1 was killed as the kernel ran out of memory"
+    ]
+
+
+def test_the_setting_is_recorded_without_secrets(build):
+    env = {
+        "API_TOKEN": "s3cr3t-value-42",
+        "MY_NOTE": "private-42",
+        "OMP_NUM_THREADS": "3",
+        "UCX_KEY": "hush-42",
+    }
+    outcome = checked(
+        plain(build, "fault", "--password=open-42", "--token", "t-42"), "--no-aslr", env=env
+    )
+    setting = outcome.report["worlds"][0]["setting"]
+    assert not re.search(
+        r"s3cr3t|(private|hush|open|t)-42", saved_reports()[0].read_text() + outcome.stderr
+    )
+    assert (setting["randomised"], setting["environment"]["OMP_NUM_THREADS"]) == (False, "3")
+    assert (
+        "MY_NOTE" in setting["environment"] and setting["cpu"] and "stack size" in setting["limits"]
+    )
+    assert any("libc.so" in path and build_id for path, build_id in setting["libraries"].items())
+
+
+@pytest.mark.parametrize(
+    ("how", "places", "words"),
+    [
+        (
+            "freed",
+            {"allocated": "ALLOCATED", "freed": "FREED"},
+            "a block of 7 bytes; byte 7 was written",
+        ),
+        ("kept", {"allocated": "ALLOCATED"}, "seen at the end"),
+        ("far", {"allocated": "FAR"}, 'bytes 40 to 103 were written, with the text "xxx'),
+    ],
+)
+def test_redzones_name_the_line_that_allocated(build, how, places, words):
+    outcome = checked(plain(build, how), "--redzones")
+    assert outcome.kinds == ["corruption"] + ["crash"] * (how == "far") and words in outcome.stderr
+    assert outcome.places() == {role: at("plain_crashes.c", mark) for role, mark in places.items()}
+
+
+def test_redzones_follow_mpis_blocks_too(build):
+    outcome = crashing(build, "past_mpis_block", "--redzones")
+    assert outcome.kinds == ["corruption"] and "one of MPI's heap blocks" in outcome.stderr
+    assert outcome.places()["allocated"] == at("crashes.c", "ALLOC_MEM")
