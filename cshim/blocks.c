@@ -40,7 +40,7 @@ static struct block block_in(unsigned tier, uintptr_t cell) {
 static uint8_t *make_zone(uintptr_t address) {
   size_t bytes = SMALL_SHADOW + LARGE_CELLS * sizeof(uint64_t);
   int saved_errno = errno;
-  uint8_t *zone = memory_allocate(bytes);
+  uint8_t *zone = memory_undumped(memory_allocate(bytes), bytes);
   uint8_t *other = NULL;
   if (zone && !__atomic_compare_exchange_n(&block_zones[address >> ZONE_BITS], &other, zone, false,
                                            __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)) {

@@ -25,11 +25,15 @@ void memory_release(void *memory, size_t bytes) {
     syscall(SYS_munmap, memory, bytes);
 }
 
+void *memory_undumped(void *memory, size_t bytes) {
+  if (memory)
+    syscall(SYS_madvise, memory, bytes, MADV_DONTDUMP);
+  return memory;
+}
+
 void *memory_reserve(size_t bytes) {
   void *reserved = map(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (reserved)
-    syscall(SYS_madvise, reserved, bytes, MADV_DONTDUMP);
-  return reserved;
+  return memory_undumped(reserved, bytes);
 }
 
 bool memory_commit(void *reserved, size_t bytes) {

@@ -12,6 +12,9 @@ size_t page_round_up(size_t bytes);
 void *memory_allocate(size_t bytes);
 void memory_release(void *memory, size_t bytes);
 
+/* Leaves it out of cores. */
+void *memory_undumped(void *memory, size_t bytes);
+
 /* Address space alone, for an array that must never move. */
 void *memory_reserve(size_t bytes);
 bool memory_commit(void *reserved, size_t bytes);

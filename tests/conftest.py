@@ -34,7 +34,7 @@ def _session_environment(_common):
         for name, value in harness.MPI_SETTINGS.items():
             patch.setenv(name, value)
         patch.setenv("MPIDBG_CACHE", str(_common / "cache"))
-        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        patch.setenv("PYTHONPYCACHEPREFIX", str(_common / "bytecode"))
         # So that a job behind a script, and a plain program, get this MPI's shim too.
         front = _common / "bin"
         patch.setenv("PATH", f"{front}:{os.environ['PATH']}")

@@ -38,8 +38,9 @@ int main(int argc, char **argv) {
   MPI_Type_create_resized(pair, 0, sizeof *particles, &particle);
   MPI_Type_commit(&column);
   MPI_Type_commit(&particle);
-  MPI_Sendrecv(&grid[0][1], 1, column, size - 1 - rank, 0, halo, 4, MPI_DOUBLE, size - 1 - rank, 0, MPI_COMM_WORLD,
-               MPI_STATUS_IGNORE); // HALO
+  int other = size - 1 - rank;
+  MPI_Status status;
+  MPI_Sendrecv(&grid[0][1], 1, column, other, 0, halo, 4, MPI_DOUBLE, other, 0, MPI_COMM_WORLD, &status); // HALO
   MPI_Isend(&grid[0][2], 1, column, MPI_PROC_NULL, 1, MPI_COMM_WORLD, &requests[0]);
   MPI_Isend(particles, 2, particle, MPI_PROC_NULL, 2, MPI_COMM_WORLD, &requests[1]);
   double *weights = is_unlucky ? NULL : halo;

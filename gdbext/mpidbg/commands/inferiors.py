@@ -56,10 +56,10 @@ def _refusal(pid: int, error: gdb.error) -> str:
     return "ptrace is refused; in a container, allow it with --cap-add=SYS_PTRACE"
 
 
-def _select_empty_inferior() -> None:
+def _select_empty_inferior(options: str = "") -> None:
     empty = inferior_of(0)
     if empty is None:
-        quietly("add-inferior")
+        quietly(f"add-inferior {options}")
         empty = inferior_of(0) or gdb.selected_inferior()
     quietly(f"inferior {empty.num}")
     quietly("file")  # or gdb would keep the program that it last had
@@ -99,7 +99,7 @@ def load_core(target: Target) -> None:
         return
     with settings(_SILENCE):
         try:
-            _select_empty_inferior()
+            _select_empty_inferior("-no-connection")  # gdb 13 dies of sharing that of a core
             if target.program:
                 quietly(f"file {_plain_name(target.program)}")
             quietly(f"core-file {_plain_name(target.core)}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import subprocess
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,6 +40,8 @@ def _dump(target: Target, folder: str, name: str) -> None:
     os.chdir(folder)  # gcore has no way to quote a path
     os.umask(0o077)
     quietly(f"gcore {name}.partial")
+    with contextlib.suppress(OSError):  # most of it is zeros, which older gdbs write out
+        subprocess.run(["fallocate", "--dig-holes", f"{name}.partial"])
     os.rename(f"{name}.partial", name)
 
 

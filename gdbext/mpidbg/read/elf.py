@@ -36,7 +36,7 @@ def _string_at(strings: bytes, offset: int) -> str:
 def notes_in(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
     """Each whole note's owner, type and content."""
     at = 0
-    while at + 12 <= len(data):
+    while at + 12 <= len(data) and any(data[at : at + 12]):
         owner_bytes, size, type_ = struct.unpack_from("<III", data, at)
         content = at + 12 + -(-owner_bytes // 4) * 4
         if content + size <= len(data):
