@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _LARGEST_SECTION = 1 << 30
 _PT_LOAD, _PT_INTERP, _PT_NOTE = 1, 3, 4
 _NT_GNU_BUILD_ID = 3
 _DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
-_STT_FUNC, _STT_GNU_IFUNC = 2, 10
+_STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
 
 
 class _Section(NamedTuple):
@@ -27,6 +27,10 @@ class Symbol(NamedTuple):
     address: int
     size: int
     name: str
+
+
+# By build id, since all ranks of a job load the same files.
+_VARIABLES: dict[str, dict[str, Symbol]] = {}
 
 
 def _string_at(strings: bytes, offset: int) -> str:
@@ -154,3 +158,22 @@ class Elf:
     def defines(self, *names: str) -> bool:
         functions, strings = self._functions
         return any(_string_at(strings, name) in names for _, _, name in functions)
+
+    def variables(self) -> Mapping[str, Symbol]:
+        """Those that it exports. A program also has its copies of a library's among them."""
+        build_id = self.build_id
+        if build_id in _VARIABLES:
+            return _VARIABLES[build_id]
+        strings = self._content(".dynstr")
+        symbols = (
+            Symbol(address, size, _string_at(strings, name))
+            for name, info, section, address, size in self._table(
+                "<IBxHQQ", self._sections.get(".dynsym")
+            )
+            if section and info & 15 == _STT_OBJECT
+        )
+        variables = {symbol.name: symbol for symbol in symbols}
+        return _VARIABLES.setdefault(build_id, variables) if build_id else variables
+
+    def has_constant(self, text: bytes) -> bool:
+        return text in self._content(".rodata")
