@@ -1,4 +1,4 @@
-"""What a bad pointer's bytes tell of where it came from."""
+"""What an overwritten pointer says about its overwriter."""
 
 from __future__ import annotations
 
@@ -6,6 +6,6 @@ _SHORTEST_TEXT = 4
 
 
 def pointer_as_text(value: int) -> str | None:
-    """Its bytes, if they are all printable: 0x2f305f35 is "5_0/"."""
+    """The text that these bytes spell, if they are text: 0x2f305f35 is "5_0/"."""
     text = (value % 2**64).to_bytes(8, "little").rstrip(b"\0").decode("latin-1")
     return text if len(text) >= _SHORTEST_TEXT and text.isascii() and text.isprintable() else None
