@@ -6,7 +6,8 @@ BIN := .venv/bin
 BASE_PACKAGES := gcc g++ gfortran gdb openmpi-bin libopenmpi-dev tmux python3-venv
 TEST_PACKAGES := clang-format clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy \
 	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4 \
-	valgrind valgrind-mpi
+	valgrind valgrind-mpi openssh-server openssh-client munge slurmctld slurmd slurm-client \
+	iproute2 procps python3-clustershell
 
 C_FILES = $(shell find cshim tests examples -name '*.[ch]' -o -name '*.cpp')
 
@@ -25,7 +26,7 @@ lint: test-environment
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p mpidbg
-	$(BIN)/mypy scripts/tidy.py
+	$(BIN)/mypy scripts/*.py
 	$(BIN)/mypy gdbext/mpidbg.py
 	clang-format --dry-run -Werror $(C_FILES)
 	$(BIN)/python scripts/tidy.py
@@ -36,7 +37,6 @@ format: test-environment
 	clang-format -i $(C_FILES)
 
 matrix: test-environment
-	scripts/install-packages iproute2
 	scripts/matrix
 
 environment:

@@ -2,6 +2,7 @@
 
 #include "ledger.h"
 #include "members.h"
+#include "object.h"
 #include "words.h"
 
 #include <stdio.h>
@@ -33,6 +34,7 @@ static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_memb
   }
   struct mpidbg_comm *comm = comm_at(index);
   record_begin(&comm->sequence);
+  fresh.object_class = object_class(fresh.handle);
   fresh.sequence = comm->sequence;
   fresh.id = id_after(comm->id, index);
   *comm = fresh;

@@ -6,6 +6,7 @@
 #include "calls.h"
 #include "ledger.h"
 #include "memory.h"
+#include "object.h"
 #include "request.h"
 
 enum { FEW = 16, ALL = -1 };
@@ -72,7 +73,9 @@ static inline void look_up(struct batch *batch) {
     batch->given[i].request = index;
     unknown |= !index && copy[i] != mpi.request_null;
     if (index) {
-      batch->given[i].number = request_at(index)->number;
+      const struct mpidbg_request *request = request_at(index);
+      object_check(request->handle, request->object_class, request->site, request->call);
+      batch->given[i].number = request->number;
       request_at(index)->awaited_by = self.index ? self.index : UINT32_MAX;
       batch->receives |=
           request_private(index)->takes_any_length || request_private(index)->receives;

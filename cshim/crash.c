@@ -4,6 +4,7 @@
 #include "incident.h"
 #include "instruction.h"
 #include "job.h"
+#include "segments.h"
 #include "signals.h"
 #include "store.h"
 #include "watch.h"
@@ -186,7 +187,7 @@ __attribute__((constructor)) static void stand_by(void) {
   next_exit = dlsym(RTLD_NEXT, "exit");
   next_quick_exit = dlsym(RTLD_NEXT, "quick_exit");
   next__exit = dlsym(RTLD_NEXT, "_exit");
-  if (job_directory()) {
+  if (job_is_on()) {
     autopsy_init();
     pthread_atfork(NULL, NULL, forget_parents_crash);
     signals_stand_by(CRASH_SIGNALS);
@@ -198,8 +199,11 @@ __attribute__((destructor)) static void leave(void) { crash_if_handling(); }
 
 static _Noreturn void end_by(void (*next)(int), const char *name, int status) {
   crash_if_handling();
-  if (header && header->pid == getpid() && !header->ending)
+  if (header && header->pid == getpid() && !header->ending) {
     header->ending = MPIDBG_ENDED_ITSELF;
+    if (header->phase == MPIDBG_PHASE_STARTING) /* as when its launcher is killed */
+      segments_note();
+  }
   (next ? next : (void (*)(int))dlsym(RTLD_NEXT, name))(status);
   __builtin_unreachable();
 }

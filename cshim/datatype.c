@@ -55,6 +55,7 @@ static void add(MPI_Datatype handle, const char *name, uint32_t site) {
   typemap_init(&map, handle);
   struct mpidbg_datatype fresh = {
       .handle = HANDLE_KEY(handle),
+      .object_class = object_class(HANDLE_KEY(handle)),
       .size = map.size,
       .extent = map.extent,
       .site = site,
@@ -95,6 +96,7 @@ void datatype_freeing(MPI_Datatype handle) {
   state_lock();
   uint32_t index = datatype_find(handle);
   if (index && datatype_at(index)->constructor[0]) {
+    datatype_check(index);
     datatype_at(index)->freed = true;
     map_remove(&datatype_by_handle, HANDLE_KEY(handle), index);
     datatype_drop(index);

@@ -6,6 +6,7 @@
 #include "binding.h"
 #include "call.h"
 #include "map.h"
+#include "object.h"
 
 struct datatype_private {
   uint32_t link;
@@ -31,6 +32,11 @@ static inline struct datatype_private *datatype_private(uint32_t index) {
 
 static inline uint32_t datatype_find(MPI_Datatype handle) {
   return map_get(&datatype_by_handle, HANDLE_KEY(handle));
+}
+
+static inline void datatype_check(uint32_t index) {
+  const struct mpidbg_datatype *datatype = datatype_at(index);
+  object_check(datatype->handle, datatype->object_class, datatype->site, 0);
 }
 
 static inline void datatype_hold(uint32_t index) {

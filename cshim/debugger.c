@@ -41,6 +41,14 @@ bool debugger_chooses(uint32_t site) {
   return CONTROL->answer == (site << 1 | 1);
 }
 
+void debugger_hold_start(enum mpidbg_start place) {
+  header->size = job_launcher_size();
+  header->waiting = place;
+  while (!CONTROL->start && job_is_supervised())
+    usleep(POLL_MICROSECONDS);
+  header->waiting = MPIDBG_START_NONE;
+}
+
 void debugger_stop_at(uint32_t finding) {
   if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED) {
     state_lock();

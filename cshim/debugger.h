@@ -17,6 +17,9 @@ void debugger_request_posted(uint32_t index);
 /* Only a reader can turn a site into a line, so this asks one, and waits for the answer. */
 bool debugger_chooses(uint32_t site);
 
+/* Waits until a debugger has attached, or has chosen not to. No lock. */
+void debugger_hold_start(enum mpidbg_start place);
+
 /* Stops the thread at a guilty instruction, until gdb lets it go or the job is ended. No lock. */
 void debugger_stop_at(uint32_t finding);
 

@@ -6,6 +6,7 @@
 #include "comm.h"
 #include "datatype.h"
 #include "memory.h"
+#include "object.h"
 
 #define SEND MPIDBG_ROLE_SEND
 #define RECV MPIDBG_ROLE_RECV
@@ -13,6 +14,10 @@
 static inline void describe_comm(struct call *call, uint64_t key) {
   call->comm = comm_find(key);
   call->record->arguments.comm = call->comm ? comm_at(call->comm)->id : 0;
+  if (call->comm) {
+    const struct mpidbg_comm *comm = comm_at(call->comm);
+    object_check(comm->handle, comm->object_class, comm->site, comm->call);
+  }
 }
 
 static inline struct mpidbg_operand *operand_of(const struct call *call, enum mpidbg_role role) {
@@ -35,6 +40,8 @@ static inline uint32_t describe_operand(struct call *call, enum mpidbg_role role
                                         const void *address, int64_t count, MPI_Datatype datatype) {
   struct mpidbg_operand *operand = operand_of(call, role);
   uint32_t index = datatype_find(datatype);
+  if (index)
+    datatype_check(index);
   operand->address = (uintptr_t)address;
   operand->count = count;
   operand->datatype = index ? datatype_at(index)->id : 0;

@@ -1,18 +1,25 @@
-/* Keeps the shim loaded when a script or `mpirun -x` sets an LD_PRELOAD of its own.
+/* Keeps the shim loaded when a script or `mpirun -x` sets an LD_PRELOAD of its own, and
+ * when Open MPI starts its daemons over ssh.
  *
  * These run after vfork() too, so they use nothing but the stack. Unsetting LD_PRELOAD or
  * MPIDBG_JOB is how a program opts out.
  */
-#include "shim.h"
+#include "rendezvous.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/personality.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
 
-enum { MOST_VARIABLES = 4096, LONGEST_PRELOAD = 8192 };
+enum { MOST_VARIABLES = 4096, LONGEST_PRELOAD = 8192, LONGEST_WORD = 16384 };
 
 static const char *shim_path;
 static __typeof__(&execve) next_execve, next_execvpe;
@@ -51,9 +58,52 @@ static bool starts_with(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* A process on another node does not descend from `mpidbg run`, and may have to start again. */
+__attribute__((constructor(101))) static void fix_addresses(int count, char **arguments,
+                                                            char **environment) {
+  int present = count > 0 && getenv("MPIDBG_NO_ASLR") ? personality(0xffffffff) : -1;
+  if (present >= 0 && !(present & ADDR_NO_RANDOMIZE) && !getauxval(AT_SECURE) &&
+      getauxval(AT_BASE) && personality(present | ADDR_NO_RANDOMIZE) >= 0) {
+    char program[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+      syscall(SYS_execve, program, arguments, environment);
+  }
+}
+
+static bool is_remote_shell(const char *file) {
+  const char *name = strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
+  return strcmp(name, "ssh") == 0 || strcmp(name, "rsh") == 0;
+}
+
+/* Every setting that could do this may be the user's or the site's already. The words suit any
+ * login shell, and start the daemon even where the file cannot be seen. */
+static int start_over_ssh(const struct launch *launch, char *const *environment) {
+  const char *folder = getenv("MPIDBG_HOSTS");
+  size_t count = 0;
+  size_t place = 0;
+  for (; launch->arguments[count]; count++)
+    place = !place && rendezvous_find_daemon(launch->arguments[count]) ? count : place;
+  if (!place || !folder || strpbrk(folder, "'!\n") || count > MOST_VARIABLES)
+    return start(launch, environment);
+  const char *word = launch->arguments[place];
+  const char *daemon = rendezvous_find_daemon(word);
+  char longer[LONGEST_WORD];
+  char *arguments[count + 1];
+  memcpy(arguments, launch->arguments, sizeof arguments);
+  if (snprintf(longer, sizeof longer,
+               "%.*ssh -c '[ -r \"$0\" ] && . \"$0\"; exec \"$@\"' '%s/settings' %s",
+               (int)(daemon - word), word, folder, daemon) < (int)sizeof longer)
+    arguments[place] = longer;
+  struct launch changed = *launch;
+  changed.arguments = arguments;
+  return start(&changed, environment);
+}
+
 static int start_preloaded(const struct launch *launch, char *const *environment) {
   if (!next_execve)
     resolve();
+  if (launch->file && launch->arguments && is_remote_shell(launch->file))
+    return start_over_ssh(launch, environment);
   size_t count = 0;
   const char *preload = NULL;
   bool in_job = false;

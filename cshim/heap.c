@@ -54,14 +54,15 @@ static __attribute__((noinline)) bool resolve(void) {
 
 static inline bool ready(void) { return LIKELY(next.free) || resolve(); }
 
-__attribute__((constructor)) static void start_tracking(void) {
+/* Before the other constructors, one of which may prepare a rank. */
+__attribute__((constructor(101))) static void start_tracking(void) {
   ready();
   /* glibc's answer about another allocator's block would be garbage. */
   knows_sizes = same_object(next.malloc_usable_size, next.free);
   is_glibc = same_object(next.free, gnu_get_libc_version) && !job_under_valgrind();
   tracking = job_level() >= MPIDBG_LEVEL_CHECK && heap_is_visible();
   /* AddressSanitizer and valgrind have red zones of their own. */
-  if (getenv("MPIDBG_REDZONES") && job_directory() && heap_is_visible() && !job_under_valgrind() &&
+  if (getenv("MPIDBG_REDZONES") && job_is_on() && heap_is_visible() && !job_under_valgrind() &&
       !dlsym(RTLD_DEFAULT, "__asan_init")) {
     redzones_init();
     padding = MPIDBG_PADDING;

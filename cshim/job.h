@@ -4,7 +4,9 @@
 
 #include "shim.h"
 
-/* NULL unless it exists and is this user's alone. */
+bool job_is_on(void);
+
+/* NULL unless it exists and is this user's alone. On another node, this may wait for it. */
 const char *job_directory(void);
 
 /* Leaves word for `mpidbg run`, for a process that has no state file. One notice of each topic. */
@@ -23,6 +25,7 @@ uint64_t job_start_time(void);
 
 /* The rank that the launcher gave this process, or -1. */
 int job_launcher_rank(void);
+int job_launcher_size(void); /* 1 without a launcher */
 
 /* A text that the ranks of one MPI_COMM_WORLD share, since a script may start several. */
 void job_world(char *text, size_t bytes);

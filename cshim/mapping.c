@@ -8,7 +8,7 @@
 
 enum { CHUNK = 1 << 16 };
 
-static char *read_mappings(void) {
+char *mapping_list(void) {
   static struct scratch text;
   int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   size_t used = 0;
@@ -23,7 +23,7 @@ static char *read_mappings(void) {
 }
 
 bool mapping_is_ordinary(struct range range) {
-  for (char *line = read_mappings(), *end; line && (end = strchr(line, '\n')); line = end + 1) {
+  for (char *line = mapping_list(), *end; line && (end = strchr(line, '\n')); line = end + 1) {
     *end = '\0';
     int64_t low = (int64_t)strtoull(line, &line, 16);
     int64_t high = (int64_t)strtoull(line + 1, &line, 16);

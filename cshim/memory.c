@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 static void *map(void *address, size_t bytes, int protection, int flags, int fd, uint64_t offset) {
@@ -46,6 +47,12 @@ bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset) {
 
 void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset) {
   return map(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, offset);
+}
+
+bool memory_fetch(void *copy, uint64_t address, size_t bytes) {
+  struct iovec into = {copy, bytes};
+  struct iovec from = {(void *)address, bytes};
+  return syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0) == (long)bytes;
 }
 
 bool scratch_grow(struct scratch *scratch, size_t bytes) {

@@ -21,6 +21,9 @@ bool memory_commit(void *reserved, size_t bytes);
 bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset);
 void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset);
 
+/* Copies what may not be there. */
+bool memory_fetch(void *copy, uint64_t address, size_t bytes);
+
 bool scratch_grow(struct scratch *scratch, size_t bytes);
 void scratch_release(struct scratch *scratch);
 

@@ -4,6 +4,7 @@
 #include "calls.h"
 #include "comm.h"
 #include "datatype.h"
+#include "debugger.h"
 #include "errors.h"
 #include "farewell.h"
 #include "finalize.h"
@@ -12,8 +13,10 @@
 #include "job.h"
 #include "ledger.h"
 #include "module.h"
+#include "object.h"
 #include "python.h"
 #include "request.h"
+#include "segments.h"
 #include "signals.h"
 #include "site.h"
 #include "statics.h"
@@ -94,10 +97,10 @@ static bool open_state(const char *directory) {
   return !error;
 }
 
-void rank_prepare(void) {
+static void prepare(enum mpidbg_start place) {
   static atomic_flag tried = ATOMIC_FLAG_INIT;
-  const char *directory = job_directory();
-  if (atomic_flag_test_and_set(&tried) || !directory || !open_state(directory))
+  const char *directory = atomic_flag_test_and_set(&tried) ? NULL : job_directory();
+  if (!directory || !open_state(directory))
     return;
   level = job_level();
   lock_init();
@@ -108,6 +111,7 @@ void rank_prepare(void) {
   modules_init();
   sites_init();
   calls_init();
+  objects_init();
   ledger_init();
   comms_init();
   datatypes_init();
@@ -125,7 +129,19 @@ void rank_prepare(void) {
   pthread_atfork(NULL, NULL, stand_aside);
   signals_stand_by(ENDING_SIGNALS);
   store_publish();
+  if (getenv("MPIDBG_HELD_START"))
+    debugger_hold_start(place);
   recording = true;
+}
+
+void rank_prepare(void) { prepare(MPIDBG_START_INIT); }
+
+/* A program that loads MPI later, as Python does, is held on entering MPI_Init instead. */
+__attribute__((constructor)) static void prepare_before_main(void) {
+  const char *starter = getenv("MPIDBG_HELD_START");
+  if (starter && (job_launcher_rank() >= 0 || getppid() == strtol(starter, NULL, 10)) &&
+      binding_library())
+    prepare(MPIDBG_START_MAIN);
 }
 
 void rank_prepare_early(void) {
@@ -157,6 +173,7 @@ static int finish_init(struct call *call, int result) {
     finalize_follow_callbacks();
     farewell_init();
     note_mpi_signals();
+    segments_note();
     signals_stand_by(CRASH_SIGNALS | ENDING_SIGNALS);
     header->phase = MPIDBG_PHASE_RUNNING;
   }

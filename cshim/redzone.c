@@ -7,8 +7,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 enum { INTACT = 0xa7, MOST_REPORTS = 64 };
 
@@ -136,10 +134,8 @@ size_t redzone_remove(void *block, void *pc) {
 /* The program may have protected its block, or have given it back behind the shim's back. */
 static bool is_overrun(const struct padded *block) {
   unsigned char padding[MPIDBG_PADDING];
-  struct iovec ours = {padding, sizeof padding};
-  struct iovec theirs = {block->start + block->bytes, sizeof padding};
   /* A block whose header is gone too was only in the way of an overrun from the one before. */
-  return process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0) == sizeof padding &&
+  return memory_fetch(padding, (uintptr_t)block->start + block->bytes, sizeof padding) &&
          !is_intact(padding) &&
          heap_confirms((struct block){(uintptr_t)block->start, block->bytes + MPIDBG_PADDING});
 }

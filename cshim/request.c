@@ -87,6 +87,7 @@ static uint32_t create(struct call *call, uint64_t handle) {
   request->start_site = request->awaited_by = request->has_fortran = 0;
   request->number = call->record->request = ++posted;
   request->handle = handle;
+  request->object_class = object_class(handle);
   request->arguments = call->record->arguments;
   request->buffers = buffers_create(index, call);
   request_private(index)->standin = 0;

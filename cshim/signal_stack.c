@@ -31,7 +31,7 @@ static void end_thread(void *stack) {
 static void prepare(void) {
   struct rlimit limit = {0};
   getrlimit(RLIMIT_AS, &limit);
-  if (job_directory() && pthread_key_create(&thread_end, end_thread) == 0)
+  if (job_is_on() && pthread_key_create(&thread_end, end_thread) == 0)
     stack_bytes = limit.rlim_cur == RLIM_INFINITY ? AMPLE : SCARCE;
 }
 

@@ -101,9 +101,12 @@ struct mpidbg_control {
   uint32_t debugger;
   uint32_t by_site;       /* watch the requests of the sites for which the answer is yes */
   uint32_t answer;        /* twice the site in question, plus one for yes */
+  uint64_t start;         /* lets a rank go that is held at its start */
   uint64_t watched_up_to; /* watch the requests with numbers up to this, */
   uint64_t watched[MPIDBG_WATCH_SLOTS]; /* and these, whose end is an event */
 };
+
+enum mpidbg_start { MPIDBG_START_NONE, MPIDBG_START_MAIN, MPIDBG_START_INIT };
 
 enum mpidbg_means {
   MPIDBG_MEANS_KEYS = 1,
@@ -156,6 +159,10 @@ struct mpidbg_header {
   uint32_t call_names;    /* text: the names of the call numbers, space-separated */
   uint32_t python_module; /* the module that holds the interpreter */
   uint32_t sync_sends;
+  uint32_t waiting;  /* enum mpidbg_start: where it is held until `control.start` */
+  uint32_t segments; /* text: the path of Open MPI's shared memory, up to the local rank */
+  uint32_t fifos;    /* words: the address of each local rank's FIFO head, or 0 */
+  uint32_t fifo_count;
   uint64_t ending; /* the signal that ends it, or MPIDBG_ENDED_ITSELF; SIGKILL leaves 0 */
   int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
   uint64_t mpi_signals;                    /* a mask of those that MPI catches itself */

@@ -123,10 +123,11 @@ struct mpidbg_request {
   uint32_t buffers;    /* the first of a list */
   int32_t fortran;
   uint32_t has_fortran;
-  uint64_t starts;  /* of a persistent one */
-  uint64_t number;  /* never reused */
-  uint64_t started; /* a persistent one's place among the numbers, since its latest start */
-  uint64_t handle;  /* as the program holds it */
+  uint64_t starts;       /* of a persistent one */
+  uint64_t number;       /* never reused */
+  uint64_t started;      /* a persistent one's place among the numbers, since its latest start */
+  uint64_t handle;       /* as the program holds it */
+  uint64_t object_class; /* the address of Open MPI's class for it, when it was made; else 0 */
   struct mpidbg_arguments arguments;
 };
 
@@ -163,6 +164,7 @@ struct mpidbg_comm {
   uint32_t sequence;
   uint32_t id;
   uint64_t handle;
+  uint64_t object_class;
   uint64_t identity; /* equal on all its members; 0 where that cannot be known */
   uint16_t kind;
   uint16_t call;
@@ -192,6 +194,7 @@ struct mpidbg_datatype {
   uint32_t sequence;
   uint32_t id;
   uint64_t handle;
+  uint64_t object_class;
   int64_t size;
   int64_t extent;
   uint32_t site; /* of the commit; 0 for a predefined type */
@@ -303,6 +306,7 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_ABORT,     /* `offset` is the code */
   MPIDBG_FINDING_EXIT,      /* `offset` is the status */
   MPIDBG_FINDING_RAISED,    /* a Python exception that nothing caught */
+  MPIDBG_FINDING_CLASS,     /* the object at `reach` now has `offset` in place of the named class */
 };
 
 /* A call or request, and which of its buffers is meant. */

@@ -1,5 +1,6 @@
 #include "system_calls.h"
 
+#include "memory.h"
 #include "signals.h"
 
 #include <sys/syscall.h>
@@ -55,22 +56,16 @@ static const int unruly[] = {SYS_clone,  CLONE3,         SYS_fork,         SYS_v
                              SYS_exit,   SYS_exit_group, SYS_prctl,        SYS_seccomp};
 
 /* Through the kernel, since the program may have passed any pointer. */
-static bool fetch(void *copy, int64_t address, size_t bytes) {
-  struct iovec into = {copy, bytes};
-  struct iovec from = {(void *)address, bytes};
-  return syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0) == (long)bytes;
-}
-
 static bool may_block_our_signals(const int64_t arguments[6]) {
   uint64_t mask = 0;
   return arguments[1] && arguments[0] != SIG_UNBLOCK &&
-         (!fetch(&mask, arguments[1], sizeof mask) || signals_block_ours(mask));
+         (!memory_fetch(&mask, arguments[1], sizeof mask) || signals_block_ours(mask));
 }
 
 int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]) {
   struct iovec given[MOST_PINS] = {0};
   int count = number == SYS_writev ? (int)MIN((uint32_t)arguments[2], MOST_PINS) : 0;
-  if (!count || !fetch(given, arguments[1], count * sizeof *given))
+  if (!count || !memory_fetch(given, arguments[1], count * sizeof *given))
     return 0;
   for (int i = 0; i < count; i++) {
     uintptr_t low = (uintptr_t)given[i].iov_base;

@@ -76,6 +76,11 @@ def line_of(name, marker):
     return number
 
 
+def line_with(name, text):
+    lines = source(name).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
 def at(name, marker):
     return f"{name}:{line_of(name, marker)}"
 

@@ -158,8 +158,6 @@ class Simulation:
     def _rank(self, rank, world, revealing):
         def arguments(transfer):
             peer, tag = transfer.peer, transfer.tag
-            if revealing and transfer.operation == "irecv" and transfer.partner:
-                peer, tag = transfer.partner.rank, transfer.partner.tag
             operand = Operand(*("any" if x == ANY else x for x in (peer, peer, tag)))
             side = "send" if "send" in transfer.operation else "recv"
             return Arguments(world, ordinal=transfer.ordinal, **{side: operand})
@@ -173,6 +171,7 @@ class Simulation:
                 arguments(r),
                 awaited_by=1 if waiting else None,
                 handle=1,
+                taken=(r.partner.rank, r.partner.tag) if revealing and r.partner else None,
             )
             for r in self.requests[rank]
         ]

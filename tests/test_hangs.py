@@ -187,7 +187,7 @@ def test_a_gdb_that_hangs_leaves_no_rank_stopped(build, monkeypatch):
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     blocked = job.wait_for(lambda: Path("mask").exists() and Path("mask").read_text(), "gdb ran")
     with pytest.raises(MpidbgError, match="did not answer"):
-        debugger.look([Target(1, pid, pid)])
+        debugger.ask("look", [Target(1, pid, pid)], True)
     assert "SIGCHLD" not in blocked
     open_gate()
     job.finish().assert_clean()

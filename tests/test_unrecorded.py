@@ -9,14 +9,9 @@ from internals_harness import TCP
 from mpidbg.analysis import analyse
 from mpidbg.analysis.blocking import PROGRESS
 from mpidbg.analysis.unrecorded import fill_unrecorded
-from mpidbg.launch.debugger import stopped_with_stacks
+from mpidbg.launch.targets import find_fleet
 from mpidbg.model import Frame, Job, Rank, Site, Thread
-from mpidbg.read.discovery import find_job
-from mpidbg.read.ompi import join_internals, observe_stillness, read_internals
-from mpidbg.read.space import LiveSpace
-from mpidbg.read.symbols import Symbols
 from mpidbg.render.listings import activity, request_lines
-from mpidbg.snapshot import read_job
 
 open_mpi = pytest.mark.open_mpi
 
@@ -27,13 +22,11 @@ class Look:
     """What one stop of the job shows, which a test may alter before it asks for the verdict."""
 
     def __init__(self, process):
-        live = find_job(process.pid)
-        self.stillness = observe_stillness(rank.pid for rank in live.ranks)
-        with stopped_with_stacks(live) as (stacks, _):
-            ranks = read_job(live, Symbols(), stacks).ranks
-            self.internals = join_internals(
-                {rank.rank: read_internals(LiveSpace(rank.pid), stopped=True) for rank in ranks}
-            )
+        fleet, world = find_fleet([str(process.pid)])
+        fleet.observe(world)
+        ranks = fleet.read(world, "all").ranks
+        self.stillness = {rank.pid: rank.stillness for rank in ranks if rank.stillness}
+        self.internals = {rank.rank: rank.internals for rank in ranks}
         self.stacks = {(r.rank, r.pid): {t.tid: t.stack for t in r.threads} for r in ranks}
 
     def job(self):
@@ -170,10 +163,22 @@ def test_a_wrong_communicator_and_peer_over_tcp(build):
 
 
 @open_mpi
+def test_waits_whose_request_is_not_known(build):
+    _, look = look_at(build, 4, "unnamed_requests", 4)
+    job = look.job()
+    (finding,) = job.findings
+    assert job.deadlocked and finding.message == "deadlock: ranks 0-3 wait for each other"
+    details = "\n".join(detail for _, _, detail in finding.locations)
+    assert "rank 1 waits in a nonblocking collective for rank" in details
+    assert "rank 3 waits in MPI_Comm_dup for rank" in details
+
+
+@open_mpi
 def test_a_late_rank_is_no_deadlock(build):
     process, look = look_at(build, 6, "late_rank", 5)
     (finding,) = look.job().findings
     assert finding.kind == "stall"
+    assert ("outside", "rank 0: outside MPI") in [(w[0], w[2]) for w in described(finding)]
     open_gate()
     assert process.finish().status == 0
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeVar, Union
 
@@ -31,10 +32,10 @@ _Action = TypeVar("_Action", bound=Callable[[Job, str], object])
 def open(target: int | _Path | Sequence[_Path] | None = None) -> Job:
     """A job with its findings. A live one is not stopped.
 
-    `target` is the pid of a launcher, an `mpidbg run` or any rank; a report; a core, several, or
-    their folder. Without it: in gdb the job that is attached, and otherwise your only one.
+    `target` is the pid of a launcher, an `mpidbg run` or any rank; a Slurm job; a report; a
+    core, several, or their folder. Without it: in gdb the attached job, or else your only one.
     """
-    from .launch.targets import find_target, fleet_of, report_among
+    from .launch.targets import find_fleet, report_among
     from .read.report import load_report
 
     given = (
@@ -52,8 +53,12 @@ def open(target: int | _Path | Sequence[_Path] | None = None) -> Job:
     attached: Job | None = session.job_named(words) if session else None
     if attached:
         return attached
-    live = find_target(words)
-    return fleet_of(live).inspect(live.name, "all" if live.is_in_cores else "none", hold=True)
+    fleet, world = find_fleet(words)
+    in_cores = any(job.is_in_cores for job in fleet.local.jobs.values())
+    job = fleet.inspect(world, "all" if in_cores else "none", hold=True)
+    weakref.finalize(fleet, fleet.local.let_go)
+    weakref.finalize(fleet, fleet.remotes.close)
+    return job
 
 
 def command(name: str) -> Callable[[_Action], _Action]:

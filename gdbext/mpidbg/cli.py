@@ -18,6 +18,7 @@ from .launch.output import Reports, say
 from .paths import GDB_SCRIPT
 from .version import VERSION
 
+_STARTING = "With `-- COMMAND...` in place of PID, it starts the job and holds it before your code."
 _PID_HELP = "PID is a launcher, an `mpidbg run` or any rank; without it, your only job"
 
 
@@ -80,27 +81,41 @@ def _run(arguments: argparse.Namespace) -> int:
             redzones=arguments.redzones,
             no_aslr=arguments.no_aslr,
             repeat=arguments.repeat,
+            held_start=arguments.held_start,
         )
     )
 
 
 def _attach(arguments: argparse.Namespace) -> int:
-    from .launch.debugger import exec_gdb
-    from .launch.targets import find_target
+    from .launch.debugger import gdb_command
+    from .launch.starting import debug_command
+    from .launch.targets import find_fleet
 
-    job = find_target(arguments.target)
-    words = arguments.target if job.is_in_cores else [str((job.living or job.ranks)[0].pid)]
-    exec_gdb(
-        f"python import mpidbg.commands.control as c; c.attach_at_start({words!a})",
-        arguments.for_gdb,
-    )
+    if arguments.to_start:
+        return debug_command(arguments.to_start, arguments.for_gdb)
+    find_fleet(arguments.target, arguments.slurm)[
+        0
+    ].close()  # or the user gets a prompt for nothing
+    command = gdb_command(arguments.target, arguments.for_gdb, arguments.slurm, arguments.only)
+    sys.stdout.flush()
+    os.execv(command[0], command)
+
+
+def _tmux(arguments: argparse.Namespace) -> int:
+    from .launch.panes import tmux
+
+    return tmux(arguments.target, arguments.to_start, arguments.slurm, arguments.ranks)
 
 
 def _inspect(arguments: argparse.Namespace) -> int:
     from .launch.inspection import inspect
 
     return inspect(
-        arguments.target, _reports(arguments), not arguments.no_stacks, _scripts(arguments)
+        arguments.target,
+        arguments.slurm,
+        _reports(arguments),
+        not arguments.no_stacks,
+        _scripts(arguments),
     )
 
 
@@ -206,9 +221,11 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="at level watch, run on after a guilty instruction",
     )
+    run.add_argument("--held-start", action="store_true", help=argparse.SUPPRESS)
     run.add_argument("command", nargs=argparse.REMAINDER, help="mpirun ..., srun ..., or a script")
 
-    attach = add("attach", _attach, "open one gdb on every rank of a job")
+    attach = add("attach", _attach, "open one gdb on every rank of a job", epilog=_STARTING)
+    attach.add_argument("--only", type=int, metavar="RANK", help="attach to just this rank")
     attach.set_defaults(for_gdb=[])
     attach.add_argument(
         "-batch", "--batch", action=_ForGdb, nargs=0, help="quit after the commands"
@@ -228,12 +245,22 @@ def _parser() -> argparse.ArgumentParser:
     )
     valgrind.add_argument("--json", metavar="FILE", help="also write the report as JSON")
 
+    tmux = add("tmux", _tmux, "open a tmux pane with a gdb for each rank", epilog=_STARTING)
+    tmux.add_argument("target", nargs="*", metavar="PID", help=_PID_HELP)
+    tmux.add_argument(
+        "--ranks", default="all", help="which get a pane: all, a set like 0,3-5, or suspects"
+    )
+
     add("ps", _ps, "list your jobs on this node")
     doctor = add("doctor", _doctor, "say what works on this machine, and how to fix the rest")
     add("gdb-script", _gdb_script, "print the path of mpidbg.py, for gdb -x")
 
     attach.add_argument("target", nargs="*", metavar="PID|CORES", help=_PID_HELP)
     inspect.add_argument("target", nargs="*", metavar="PID|REPORT|CORES", help=_PID_HELP)
+    for command in attach, inspect, tmux:
+        command.add_argument(
+            "--slurm", metavar="JOB", help="the id of a Slurm job, in place of PID"
+        )
     for command in run, inspect:
         command.add_argument("--json", metavar="FILE", help="also write the report as JSON")
         command.add_argument("--html", metavar="FILE", help="also write it as one web page")
@@ -254,11 +281,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser, to_start = _parser(), None
+    if words[:1] in (["attach"], ["tmux"]) and "--" in words:
+        words, to_start = words[: words.index("--")], words[words.index("--") + 1 :]
+    arguments = parser.parse_args(words, argparse.Namespace(to_start=to_start))
+    if to_start is not None and (not to_start or arguments.target or arguments.slurm):
+        parser.error("give either a job that runs, or -- and a command to start")
+    return arguments
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = _parser().parse_args(argv)
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     try:
         status: int = arguments.action(arguments)
     except KeyboardInterrupt:

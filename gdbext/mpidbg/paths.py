@@ -17,10 +17,14 @@ _GDB_SECONDS = 30.0
 _gdb_hangs = False
 
 
+def seconds_from(variable: str, default: float) -> float:
+    text = os.environ.get(variable, "").strip().removesuffix("s")
+    return (float(text) if re.fullmatch(r"\d{0,6}\.?\d{1,6}", text) else 0) or default
+
+
 def gdb_seconds() -> float:
     """How long gdb may take to start and answer."""
-    text = os.environ.get("MPIDBG_GDB_TIMEOUT", "").strip().removesuffix("s")
-    return float(text) if re.fullmatch(r"\d{0,6}\.?\d{1,6}", text) else _GDB_SECONDS
+    return seconds_from("MPIDBG_GDB_TIMEOUT", _GDB_SECONDS)
 
 
 def give_up_on_gdb() -> None:

@@ -7,17 +7,20 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .analysis import analyse
-from .analysis.limits import folder_notes, line_notes
+from .analysis.limits import ONLY_STACKS, folder_notes, line_notes
 from .errors import DamagedError
 from .model import Frame, Job, Rank, Site, Thread
 from .read.activity import Evidence, progress_of
 from .read.discovery import LiveJob, RankProcess
 from .read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
+from .read.ompi import taken_messages
 from .read.rank import RankReader
 from .read.setting import environment_of, without_secrets
 from .read.source import lines_around
 from .read.space import Space
 from .read.symbols import Symbols
+
+_MOST_WILDCARDS = 10_000
 
 
 class Target(NamedTuple):
@@ -103,6 +106,19 @@ def _add_crash(
         rank.phase = "starting"
 
 
+def _add_taken(rank: Rank, process: RankProcess) -> None:
+    receives = ((r, r.arguments.recv) for r in rank.requests if r.state == "active" and r.handle)
+    wild = [
+        r.handle or 0 for r, receive in receives if receive and "any" in (receive.peer, receive.tag)
+    ]
+    taken = taken_messages(process.space(), wild[:_MOST_WILDCARDS]) if wild else {}
+    for position, request in enumerate(rank.requests if taken else ()):
+        if request.handle in taken and request.arguments.comm:
+            sender, tag = taken[request.handle or 0]
+            if isinstance(source := request.arguments.comm.world_rank_of(sender), int):
+                rank.requests[position] = request._replace(taken=(source, tag))
+
+
 def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank:
     try:
         if process.state:
@@ -137,15 +153,13 @@ def read_job(
         seen = evidence.get(rank.pid) if evidence else None
         if seen and seen.progress == progress:
             _, rank.quiet, rank.free_threads, rank.crashed = seen
+            _add_taken(rank, process)
         job.ranks.append(rank)
     job.consistent = before == [progress_of(process.state) for process in live.ranks]
     if live.folder:
         job.notes += folder_notes(live.folder.notice)
     elif live.ranks and not live.is_in_cores:
-        job.notes.append(
-            "this job runs without the shim, so there are only stacks;"
-            " start it with `mpidbg run --` for requests and checks"
-        )
+        job.notes.append(ONLY_STACKS)
     return job
 
 

@@ -16,7 +16,7 @@ from .read.discovery import RankProcess
 
 SLOTS = CONSTANTS["WATCH_SLOTS"]
 
-_FORMATS = {"watched_up_to": "<Q", "watched": f"<{SLOTS}Q"}
+_FORMATS = {"start": "<Q", "watched_up_to": "<Q", "watched": f"<{SLOTS}Q"}
 
 
 class SitePattern(NamedTuple):
@@ -72,6 +72,11 @@ def set_named(process: RankProcess, numbers: Sequence[int]) -> None:
 def set_debugger(process: RankProcess, state: int) -> None:
     """Without raising the generation, which would let a held rank go."""
     _write(process, {"debugger": [state]})
+
+
+def start(process: RankProcess) -> None:
+    """Lets it go, if it is held at its start."""
+    _write(process, {"start": [1]})
 
 
 def release_crashed(process: RankProcess) -> None:

@@ -1,21 +1,20 @@
-"""Passes records between the processes of one mpidbg, over pipes."""
+"""Passes records between the processes of one mpidbg, a line each, over pipes, ssh or srun."""
 
 from __future__ import annotations
 
+import base64
 import io
 import os
 import pickle
 import select
-import struct
 import time
-from typing import IO, Any
+import zlib
+from typing import Any
 
 from .errors import DamagedError, MpidbgError
 
-_MARK = b"\nmpidbg\0"
-_HEAD = struct.Struct("<8sQ")
-_LARGEST = 1 << 32
-_LONGEST_PREAMBLE = 1 << 20  # what a shell's start-up files print
+MARK = b"mpidbg:"  # other lines are what a shell's start-up files print
+_LARGEST = 1 << 31
 _PROTOCOL = 4  # gdb's Python may be an older one
 _BUILTINS = "range", "complex", "list", "set", "frozenset"
 
@@ -28,53 +27,62 @@ class _Unpickler(pickle.Unpickler):
     """Makes records, and runs nothing."""
 
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) in (("builtins", one) for one in _BUILTINS):
+        if module == "builtins" and name in _BUILTINS:
             return super().find_class(module, name)
         found = super().find_class(module, name) if module.startswith("mpidbg.") else None
         if isinstance(found, type) and (
-            issubclass(found, tuple) or module.startswith("mpidbg.model")
+            issubclass(found, tuple) or found.__module__.startswith("mpidbg.model")
         ):
             return found
         raise DamagedError(f"{module}.{name} is no record")
 
 
-def send(stream: IO[bytes], message: object) -> None:
-    data = pickle.dumps(message, _PROTOCOL)
-    stream.write(_HEAD.pack(_MARK, len(data)) + data)
-    stream.flush()
+def encode(message: object) -> bytes:
+    """What ranks share, such as their stacks, goes once."""
+    return MARK + base64.b64encode(zlib.compress(pickle.dumps(message, _PROTOCOL), 1)) + b"\n"
 
 
-def _read(fd: int, size: int, patience: float | None) -> bytes:
-    """Fewer bytes at the end of the input."""
-    data = bytearray()
-    while len(data) < size:
-        if not select.select([fd], [], [], patience)[0]:
-            raise SilenceError("did not answer")
-        if not (piece := os.read(fd, min(size - len(data), 1 << 20))):
-            break
-        data += piece
-    return bytes(data)
-
-
-def receive(stream: IO[bytes], deadline: float | None = None) -> Any:
-    """None at the end of the input. `deadline` is for its first byte, in time.monotonic()."""
-    patience = None if deadline is None else max(deadline - time.monotonic(), 1.0)
-    if (
-        deadline is not None
-        and not select.select([stream], [], [], max(deadline - time.monotonic(), 0))[0]
-    ):
-        raise SilenceError("did not answer")
-    head = _read(stream.fileno(), _HEAD.size, patience)
-    for _ in range(_LONGEST_PREAMBLE):
-        if head.startswith(_MARK) or len(head) < _HEAD.size:
-            break
-        head = head[1:] + _read(stream.fileno(), 1, patience)
-    if len(head) < _HEAD.size:
-        return None
-    mark, size = _HEAD.unpack(head)
-    if mark != _MARK or size > _LARGEST:
-        raise DamagedError("its answer makes no sense")
+def decode(line: bytes) -> Any:
     try:
-        return _Unpickler(io.BytesIO(_read(stream.fileno(), size, patience))).load()
+        data = zlib.decompressobj().decompress(base64.b64decode(line.partition(MARK)[2]), _LARGEST)
+        return _Unpickler(io.BytesIO(data)).load()
     except Exception as error:  # damage can raise any kind
         raise DamagedError(f"its answer is damaged: {error}") from error
+
+
+def write_all(fd: int, line: bytes) -> None:
+    rest = memoryview(line)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+def send(fd: int, message: object) -> None:
+    write_all(fd, encode(message))
+
+
+class Receiver:
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self._buffer = bytearray()
+        self._searched = 0
+
+    def _line(self, deadline: float | None) -> bytes | None:
+        while (end := self._buffer.find(b"\n", self._searched)) < 0:
+            self._searched = len(self._buffer)
+            patience = None if deadline is None else max(deadline - time.monotonic(), 0)
+            if not select.select([self._fd], [], [], patience)[0]:
+                raise SilenceError("did not answer")
+            if not (piece := os.read(self._fd, 1 << 20)) or self._searched > _LARGEST:
+                return None
+            self._buffer += piece
+        line = bytes(self._buffer[:end])
+        del self._buffer[: end + 1]
+        self._searched = 0
+        return line
+
+    def receive(self, deadline: float | None = None) -> Any:
+        """None at the end of the input. `deadline` is in time.monotonic()."""
+        while (line := self._line(deadline)) is not None:
+            if MARK in line:
+                return decode(line)
+        return None

@@ -15,6 +15,7 @@ from .folding import fold_findings
 from .hang import Hang
 from .limits import absence_notes, coverage_notes, gap_notes
 from .messages import request_leaks, truncations, type_mismatches, unreceived_messages
+from .structures import damage_findings, queue_notes
 from .traffic import Traffic
 from .waits import WaitGraph
 
@@ -82,7 +83,7 @@ def analyse(job: Job) -> None:
     )
     job.picture = hang.picture
 
-    found = buffer_findings(ranks) + fold_findings(overrun_findings(ranks))
+    found = buffer_findings(ranks) + fold_findings(overrun_findings(ranks)) + damage_findings(job)
     mismatches = fold_findings(collectives.mismatches()) if checking or job.deadlocked else []
     found += mismatches + _unexplained(unequal_shares(ranks), mismatches)
     too_long = fold_findings(truncations(ranks, traffic, consistent and checking))
@@ -107,4 +108,4 @@ def analyse(job: Job) -> None:
     if job.stalled_for is not None and not job.deadlocked and not crashes:
         found += filter(None, [hang.stall(job.stalled_for)])
     job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
-    job.notes += gap_notes(ranks) + absence_notes(ranks) + coverage_notes(ranks)
+    job.notes += gap_notes(ranks) + absence_notes(ranks) + coverage_notes(ranks) + queue_notes(job)

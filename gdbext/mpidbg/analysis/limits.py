@@ -10,6 +10,11 @@ from ..model.ownership import module_owner
 from ..phrases import counted
 from ..rankset import name_ranks
 
+ONLY_STACKS = (
+    "this job runs without the shim, so there are only stacks;"
+    " start it with `mpidbg run --` for requests and checks"
+)
+
 _GAPS = {
     "threads": "{count} threads were past the limit: their calls are not shown",
     "requests": "{count} requests were past the limit: they are neither shown nor checked",

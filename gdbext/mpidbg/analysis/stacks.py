@@ -20,9 +20,15 @@ class StackNode:
     children: dict[object, StackNode] = field(default_factory=dict)
 
 
+def public_call(function: str | None) -> str | None:
+    """The MPI call that a function is the entry of."""
+    match = _PUBLIC_CALL.fullmatch(function or "")
+    return match[1] if match else None
+
+
 def _mpi_frame(frames: list[Frame], name: str | None) -> Frame:
-    public = (_PUBLIC_CALL.fullmatch(frame.function or "") for frame in frames)
-    return Frame(name or next((match[1] for match in public if match), "MPI"), owner="mpi")
+    public = filter(None, (public_call(frame.function) for frame in frames))
+    return Frame(name or next(public, "MPI"), owner="mpi")
 
 
 def _condense(frames: list[Frame], call: str | None) -> Iterator[Frame]:

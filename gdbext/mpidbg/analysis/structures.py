@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..model import Finding, Location, Site
+from ..model import Finding, Job, Location, Observation, Rank, Site
 from ..model.internals import Damage, Internals, describe_word
+from ..phrases import counted, short_site
 from ..rankset import fold
+from .folding import fold_findings
 
 _MOST_PER_RANK = 3
+_MOST_NOTES = 4
 _FIND_THE_WRITER = (
     "Something wrote over Open MPI's memory: look for an overrun or a stale pointer,"
     " with gdb's `watch -l` on that address or with AddressSanitizer."
@@ -79,3 +82,54 @@ def corruption_findings(
         in_mpi = not site.stack or site.stack[0].owner == "mpi"
         findings += _torn_fifos(ranks, rank, site) if rank in ranks and in_mpi else ()
     return findings
+
+
+def _lost_class(rank: Rank, seen: Observation) -> Finding:
+    """What the shim saw as the program handed the object to MPI."""
+    role = "posted" if seen.text.endswith("request_t") else "made"
+    origin = f" when {role} at {short_site(seen.posted.site)}" if seen.posted.site.stack else ""
+    message = (
+        f"this was an {seen.text}{origin}; its class pointer is now {describe_word(seen.offset)}"
+    )
+    locations = [Location("used", seen.site, f"the object at {seen.reach:#x}")]
+    locations += [Location(role, seen.posted.site)] * bool(origin)
+    return Finding("corruption", "error", message, [rank.rank], locations, _FIND_THE_WRITER)
+
+
+def _origins(rank: Rank) -> dict[int, Location]:
+    made = {one.handle: Location("made", one.site) for one in rank.comms if one.call}
+    made.update((t.handle, Location("made", t.site)) for t in rank.datatypes if t.constructor)
+    return made | {r.handle: Location("posted", r.site) for r in rank.requests if r.handle}
+
+
+def damage_findings(job: Job) -> list[Finding]:
+    lost = [(r, seen) for r in job.ranks for seen in r.observations if seen.kind == "class"]
+    told = {(rank.rank, seen.reach) for rank, seen in lost}
+    untold = {
+        number: found._replace(
+            damage=tuple(d for d in found.damage if (number, d.address) not in told)
+        )
+        for number, found in job.internals.items()
+    }
+    faults = (r for r in job.ranks if r.crash and r.crash.signal in ("SIGSEGV", "SIGBUS"))
+    origins = {r.rank: _origins(r) for r in job.ranks if r.internals and r.internals.damage}
+    return [
+        *fold_findings(_lost_class(rank, seen) for rank, seen in lost),
+        *corruption_findings(untold, [(rank.rank, rank.stack) for rank in faults], origins),
+    ]
+
+
+def queue_notes(job: Job) -> list[str]:
+    """The evidence of Open MPI's own queues, for the ranks that a hang is laid to."""
+    hangs = (found for found in job.findings if found.kind in ("deadlock", "stall"))
+    accused = {number for found in hangs for number in found.ranks}
+    notes = []
+    for rank in (rank for rank in job.ranks if rank.rank in accused):
+        if waiting := [m for m in rank.undelivered if m.has_arrived and not m.internal]:
+            first = waiting[0]
+            notes.append(
+                f"Open MPI holds {counted(len(waiting), 'message')} for rank {rank.rank} that no"
+                f" receive matches, first {counted(first.bytes, 'byte')} from rank {first.source},"
+                f" tag {first.tag}, {first.comm}"
+            )
+    return notes[:_MOST_NOTES]

@@ -108,6 +108,8 @@ class Inbox:
         in_order = sum(bool(thread.history) for thread in rank.threads) <= 1
         for operation in pending_receives(rank) if self._messages or self._vague else ():
             pattern = pattern_of(operation.arguments)
+            if pattern and isinstance(operation, Request) and operation.taken:
+                pattern = pattern[0], *operation.taken
             if pattern and self.may_hold(pattern):
                 cancelled = isinstance(operation, Request) and operation.cancelled
                 self._serve(operation, pattern, in_order and not cancelled)

@@ -82,6 +82,12 @@ class WaitGraph:
 
     def _need_of_thread(self, rank: Rank, thread: Thread, call: Call) -> int:
         kind = kind_of(call.name)
+        if call.arguments.unknown_requests and not call.request_count:
+            # Without the shim, all that may be known is that it needs one of these.
+            some = [
+                self._need_of(rank, call, r) for r in rank.requests if r.awaited_by == thread.tid
+            ]
+            return self.graph.add(some) if some else self.free
         if kind not in ("wait_all", "wait_any", "poll") or not call.request_count:
             is_blocking = not re.search(r"^MPI_(I[a-z]|File_i)|_init(_c)?$", call.name)
             blocks = is_blocking or call.name == "MPI_Intercomm_create"
@@ -111,7 +117,7 @@ class WaitGraph:
         kind, comm = kind_of(name), arguments.comm
         if comm is None or not comm.identity or _is_invalid(kind, arguments):
             return
-        if kind == "collective":
+        if kind == "collective" or (arguments.tally and arguments.tally.kind == "collective"):
             yield from self._of_collective(operation, comm)
         if self._traffic.is_doubted(comm.identity):
             return

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from ..read import procfs
-from . import control, extensions, printers, views, watch
+from . import control, extensions, insides, printers, steps, views, watch
 from .base import Prefix
 
 # gdb's options that take the next word.
@@ -39,8 +39,9 @@ def start() -> None:
         return
     _started = True
     Prefix()
-    for command in (*control.COMMANDS, *views.COMMANDS, *watch.COMMANDS, *extensions.COMMANDS):
-        command()
+    for module in control, views, insides, watch, steps, extensions:
+        for command in module.COMMANDS:
+            command()
     printers.register()
     # gdb took `attach` for a program that is missing, and passes no arguments to scripts.
     operands = _operands(procfs.command_line(os.getpid())[1:])

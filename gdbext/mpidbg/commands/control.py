@@ -10,68 +10,105 @@ import gdb
 
 from ..analysis.limits import line_notes
 from ..errors import MpidbgError, UsageError
-from ..launch.targets import find_target
+from ..launch.node import Pulse
+from ..launch.targets import find_fleet
 from ..phrases import counted
-from ..rankset import fold, name_ranks
-from ..read.activity import observe
 from ..read.discovery import RankProcess
-from ..render.findings import verdict_lines
+from ..render.findings import note_lines, verdict_lines
 from ..render.listings import activity, rank_lines
+from ..render.motion import answer_lines
 from ..snapshot import shown_sites, target_of
 from . import guard, session
 from .base import Command, Invocation, LeadingOptions, quietly, show
 from .inferiors import (
     detach_from,
     inferior_for,
-    keeping_selection,
     leave_cleanly_on_sigterm,
     select_target,
 )
 from .stacks import attach_ranks
+from .steps import drive
 
 
-def _attach(words: Sequence[str]) -> None:
-    live = find_target(words)
-    earlier = session.current()
-    pids = {rank.pid for rank in live.ranks}
-    for rank in earlier.live.ranks if earlier else ():
-        if rank.pid not in pids:
-            detach_from(rank.pid)
-    job = session.begin(live)
-    job.evidence = observe(live.ranks)
+def _attach_here(chosen: list[RankProcess]) -> list[str]:
     leave_cleanly_on_sigterm()
-    guarded = [rank for rank in live.living if guard.is_at_level_watch(rank) and not rank.core]
+    guarded = [rank for rank in chosen if guard.is_at_level_watch(rank) and not rank.core]
     guard.announce_arrival(guarded)
-    targets = [target_of(rank) for rank in live.living]
-    problems = attach_ranks(targets)
+    problems = attach_ranks([target_of(rank) for rank in chosen])
     # All-stop, with `continue` for the whole job: a rank that runs alone soon waits for the rest.
     quietly("set schedule-multiple on")
     guard.take_over(guarded)
-    attached = sorted(filter(inferior_for, targets), key=lambda target: not target.crash_place)
+    targets = sorted(filter(inferior_for, map(target_of, chosen)), key=lambda t: not t.crash_place)
+    for target in targets[:1]:
+        select_target(target)
+    return problems
+
+
+def _start(job: session.Session, pulses: Sequence[Pulse]) -> None:
+    """Takes the ranks that are held at their start to the first line of the program."""
+    job.fleet.ask("start", job.world, [pulse.rank for pulse in pulses])
+    if before_main := [pulse.rank for pulse in pulses if pulse.waiting == "main"]:
+        drive(job, before_main, "start")
+
+
+def _attach_one(job: session.Session, rank: int) -> None:
+    """For a pane. Other nodes are left alone until a command needs them."""
+    chosen = [process for process in job.live.living if process.rank == rank]
+    if problems := _attach_here(chosen) if chosen else [f"rank {rank} does not run here"]:
+        raise MpidbgError(problems[0])
+    own = [pulse for pulse in job.fleet.local.pulses()[job.world].ranks if pulse.rank == rank]
+    if own[0].waiting == "main":
+        return _start(job, own)
+    _start(job, own)
+    gdb.execute("frame")
+
+
+def _attach(words: Sequence[str], slurm: str | None = None, only: int | None = None) -> None:
+    fleet, world = find_fleet(words, slurm)
+    earlier = session.current()
+    pids = {rank.pid for live in fleet.local.jobs.values() for rank in live.ranks}
+    for rank in earlier.live.ranks if earlier else ():
+        if rank.pid not in pids:
+            detach_from(rank.pid)
+    job = session.begin(fleet, world)
+    if only is not None:
+        return _attach_one(job, only)
+    pulses = job.pulses()
+    fleet.observe(world)
+    problems = _attach_here(job.live.living)
+    if fleet.remotes.links:
+        problems += fleet.read(world, "all", hold=True).notes
+    if waiting := [pulse for pulse in pulses if pulse.waiting != "none"]:
+        show([f"Started {counted(len(waiting), 'rank')}. `help mpi` lists the commands."])
+        show(note_lines(problems))
+        return _start(job, waiting)
     snapshot = job.examine(with_stacks=False)
     snapshot.notes += problems + line_notes(shown_sites(snapshot.ranks), snapshot.line_problems)
-    if attached:
-        select_target(attached[0])
-    verb = "Read the cores of" if live.is_in_cores else "Attached to"
-    show([f"{verb} {counted(len(attached), 'rank')}. `help mpi` lists the commands."])
-    show(rank_lines(snapshot.ranks, attached[0].rank if attached else None))
+    refused = sum(not inferior_for(target_of(rank)) for rank in job.live.living)
+    attached = counted(sum(pulse.alive for pulse in pulses) - refused, "rank")
+    verb = "Read the cores of" if job.live.is_in_cores else "Attached to"
+    current = job.selected()
+    show([f"{verb} {attached}. `help mpi` lists the commands."])
+    show(rank_lines(snapshot.ranks, current.rank if current else None))
     show(verdict_lines(snapshot))
 
 
-def attach_at_start(words: Sequence[str]) -> None:
+def attach_at_start(
+    words: Sequence[str], slurm: str | None = None, only: int | None = None
+) -> None:
     try:
         if gdb.selected_inferior().pid:  # gdb has attached by itself, and perhaps to the launcher
             detach_from(gdb.selected_inferior().pid)
-        _attach(words)
+        _attach(words, slurm, only)
     except (MpidbgError, OSError, gdb.error) as error:
         show([f"mpidbg: {error}"])
 
 
 class Attach(Command):
-    """Attach to every rank of an MPI job on this node, or read their cores.
+    """Attach to every rank of an MPI job, or read their cores.
 
     Usage: mpi attach [PID | CORES...]
-    PID is a launcher, an `mpidbg run` or any rank; without it, your only job.
+    PID is a launcher, an `mpidbg run`, any rank or a Slurm job; without it, your only job.
     The ranks stop. `continue` runs them all, and quitting gdb leaves them running.
     CORES are files, patterns such as core.*, or the folder from `run --cores`."""
 
@@ -101,7 +138,8 @@ class Rank(Command):
                 select_target(target_of(process))
             except MpidbgError as error:
                 raise MpidbgError(f"rank {process.rank}: {error}") from error
-        show([f"rank {process.rank}, pid {process.pid}: {activity(job.read([process]).ranks[0])}"])
+        rank = next(rank for rank in job.read().ranks if rank.rank == process.rank)
+        show([f"rank {process.rank}, pid {process.pid}: {activity(rank)}"])
         if gdb.selected_thread().is_stopped():
             gdb.execute("frame")
 
@@ -123,29 +161,16 @@ class All(LeadingOptions):
     takes_text = True
     completes = gdb.COMPLETE_EXPRESSION
 
-    def _answer(self, process: RankProcess, command: str) -> str:
-        try:
-            select_target(target_of(process))
-            # The numbers of gdb's value history would make every answer differ.
-            return re.sub(r"^\$\d+ = ", "", quietly(command)).rstrip("\n")
-        except (MpidbgError, gdb.error) as error:
-            return str(error)
-
     def run(self, invocation: Invocation) -> None:
         job = session.required()
         if not invocation.rest:
             raise UsageError("give a command: mpi all print step")
-        with keeping_selection():
-            answers = fold(
-                (process.rank, self._answer(process, invocation.rest))
-                for process in job.chosen(invocation.options)
-            )
-        for answer, ranks in answers.items():
-            lines = answer.expandtabs().split("\n")
-            if len(lines) == 1:
-                show([f"{name_ranks(ranks)}: {lines[0] or 'done'}"])
-            else:
-                show([f"{name_ranks(ranks)}:", *(f"  {line}" for line in lines)])
+        alive = {pulse.rank for pulse in job.pulses() if pulse.alive}
+        ranks = job.numbers(invocation.options)
+        answers = {rank: "not attached" if rank in alive else "has ended" for rank in ranks}
+        for some in job.ask("execute", ranks, invocation.rest):
+            answers.update(some)
+        show(answer_lines(answers))
 
     def complete(self, text: str, word: str | None) -> int | list[str]:
         names_the_command = not re.search(r"[a-z]\s", re.sub(r"^\s*-r\s*\S+", "", text))

@@ -21,7 +21,7 @@ def add_command(name: str, action: Callable[[Job, str], object]) -> None:
     def run(_: Command, invocation: Invocation) -> None:
         attached = session.required()
         job = attached.examine()
-        chosen = {process.rank for process in attached.chosen(invocation.options)}
+        chosen = attached.numbers(invocation.options)
         job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         action(job, invocation.rest)
 

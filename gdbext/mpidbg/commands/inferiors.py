@@ -21,7 +21,7 @@ from .base import quietly, settings
 from .values import value_of
 
 _DEEPEST = 256
-_SILENCE = {
+SILENCE = {
     "confirm": "off",
     "pagination": "off",
     "print thread-events": "off",
@@ -78,7 +78,7 @@ def leave_cleanly_on_sigterm() -> None:
 def attach_to(pid: int) -> None:
     if inferior_of(pid):
         return
-    with settings(_SILENCE):
+    with settings(SILENCE):
         try:
             _select_empty_inferior()
             quietly(f"attach {pid}")
@@ -97,7 +97,7 @@ def _plain_name(path: str) -> str:
 def load_core(target: Target) -> None:
     if inferior_for(target) or not target.core:
         return
-    with settings(_SILENCE):
+    with settings(SILENCE):
         try:
             _select_empty_inferior("-no-connection")  # gdb 13 dies of sharing that of a core
             if target.program:
@@ -120,7 +120,7 @@ def adopt_core() -> str | None:
 def detach_from(pid: int) -> None:
     inferior = inferior_of(pid)
     if inferior:
-        with settings(_SILENCE):
+        with settings(SILENCE):
             quietly(f"inferior {inferior.num}")
             quietly("detach")
 
@@ -137,7 +137,7 @@ def keeping_selection() -> Iterator[None]:
             if frame and frame.is_valid():
                 frame.select()
         elif inferior.is_valid():
-            with settings(_SILENCE):
+            with settings(SILENCE):
                 quietly(f"inferior {inferior.num}")
 
 

@@ -1,58 +1,100 @@
-"""Answers the questions of an mpidbg that runs this gdb unseen, until its input ends."""
+"""What a Node asks of gdb: directly at the user's prompt, or over a pipe when gdb runs unseen."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import re
 import subprocess
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import gdb
 
 from ..errors import MpidbgError
 from ..snapshot import Look, Target
-from ..wire import receive, send
+from ..wire import Receiver, send
+from . import driving
 from .base import quietly
-from .inferiors import detach_from, evaluate, inferior_for, select_target
+from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
 from .stacks import attach_ranks, look_at
 
-
-def _look(targets: Sequence[Target]) -> tuple[dict[int, Look], list[str]]:
-    problems = attach_ranks(targets)
-    return {target.rank: look for target in targets if (look := look_at(target))}, problems
+_SHARED_FILES = 0x8  # the state and Open MPI's segments are such
 
 
-def _evaluate(target: Target, expression: str) -> Any:
+def _look(targets: Sequence[Target], attaching: bool) -> tuple[dict[int, Look], list[str]]:
+    problems = attach_ranks(targets) if attaching else []
+    with keeping_selection():
+        return {target.rank: look for target in targets if (look := look_at(target))}, problems
+
+
+def _evaluate(targets: Sequence[Target], expression: str) -> Any:
     """A live rank that nobody holds is stopped for just this long."""
+    (target,) = targets
     is_passing = not (target.core or inferior_for(target))
-    if problems := attach_ranks([target]):
-        raise MpidbgError(problems[0])
-    try:
-        return evaluate(target, expression)
-    finally:
-        if is_passing:
-            detach_from(target.pid)
+    with keeping_selection():
+        if problems := attach_ranks(targets):
+            raise MpidbgError(problems[0])
+        try:
+            return evaluate(target, expression)
+        finally:
+            if is_passing:
+                detach_from(target.pid)
 
 
-def _dump(target: Target, folder: str, name: str) -> None:
-    select_target(target)
+def _execute(targets: Sequence[Target], command: str) -> dict[int, str]:
+    def answer(target: Target) -> str:
+        try:
+            select_target(target)
+            # The numbers of gdb's value history would make every answer differ.
+            return re.sub(r"^\$\d+ = ", "", quietly(command)).rstrip("\n")
+        except (MpidbgError, gdb.error) as error:
+            return str(error)
+
+    with keeping_selection():
+        return {target.rank: answer(target) for target in targets}
+
+
+def _dump(targets: Sequence[Target], folder: str) -> None:
     os.chdir(folder)  # gcore has no way to quote a path
     os.umask(0o077)
-    quietly(f"gcore {name}.partial")
-    with contextlib.suppress(OSError):  # most of it is zeros, which older gdbs write out
-        subprocess.run(["fallocate", "--dig-holes", f"{name}.partial"])
-    os.rename(f"{name}.partial", name)
+    for target in targets:
+        name = f"rank-{target.rank}.core"
+        select_target(target)
+        kinds = Path(f"/proc/{target.pid}/coredump_filter")
+        kinds.write_text(hex(int(kinds.read_text(), 16) | _SHARED_FILES))
+        quietly(f"gcore {name}.partial")
+        with contextlib.suppress(OSError):  # most of it is zeros, which older gdbs write out
+            subprocess.run(["fallocate", "--dig-holes", f"{name}.partial"])
+        os.rename(f"{name}.partial", name)
 
 
-_ANSWERS: dict[str, Callable[..., Any]] = {"look": _look, "evaluate": _evaluate, "dump": _dump}
+_ANSWERS: dict[str, Callable[..., Any]] = {
+    "look": _look,
+    "evaluate": _evaluate,
+    "execute": _execute,
+    "dump": _dump,
+    "break": driving.add_breakpoint,
+    "delete": driving.delete_breakpoints,
+    "begin": driving.begin,
+    "advance": driving.advance,
+}
+
+
+class ThisGdb:
+    def ask(self, question: str, targets: Sequence[Target], *arguments: object) -> Any:
+        return _ANSWERS[question](targets, *arguments)
+
+    def close(self) -> None:
+        """It is the user's to quit."""
 
 
 def serve(answer_fd: int) -> None:
-    with open(0, "rb", closefd=False) as questions, open(answer_fd, "wb") as answers:
-        while question := receive(questions):
-            name, arguments = question
-            try:
-                send(answers, (_ANSWERS[name](*arguments), None))
-            except (MpidbgError, OSError, gdb.error) as error:
-                send(answers, (None, " ".join(str(error).split())))
+    """Until the input ends."""
+    questions = Receiver(0)
+    while question := questions.receive():
+        try:
+            send(answer_fd, (ThisGdb().ask(*question), None))
+        except (MpidbgError, OSError, gdb.error) as error:
+            send(answer_fd, (None, " ".join(str(error).split())))

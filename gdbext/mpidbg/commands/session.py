@@ -2,53 +2,46 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import gdb
 
 from ..errors import MpidbgError, UsageError
+from ..launch.fleet import Fleet
+from ..launch.node import Pulse
+from ..launch.targets import find_fleet
 from ..model import Job, Observation
 from ..rankset import select_ranks
-from ..read.activity import Evidence
-from ..read.cores import job_of_cores
-from ..read.discovery import LiveJob, RankProcess, find_job, jobs_in
+from ..read.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
-from ..read.symbols import Symbols
-from ..snapshot import add_variables, finish_job, read_job, target_of
-from .inferiors import adopt_core, evaluate, inferior_for, keeping_selection
-from .stacks import look_at
-
-
-class _Access(NamedTuple):
-    process: RankProcess
-
-    def evaluate(self, expression: str) -> Any:
-        return evaluate(target_of(self.process), expression)
-
-    def read(self, address: int, size: int) -> bytes:
-        return self.process.space().read(address, size)
+from ..snapshot import finish_job, target_of
+from .inferiors import adopt_core, inferior_for
+from .service import ThisGdb
 
 
 class Session:
-    def __init__(self, live: LiveJob) -> None:
-        self.live = live
-        self.symbols = Symbols()
+    """This gdb has the ranks of its own node. Those of others have an unseen one each."""
+
+    def __init__(self, fleet: Fleet, world: str) -> None:
+        self.fleet, self.world = fleet, world
+        fleet.local.debugger = ThisGdb()
+        self.live = fleet.local.jobs.get(world) or LiveJob([])
+        self.symbols = fleet.local.symbols
         self.observations: list[tuple[int, Observation]] = []  # gdb's own, by rank
-        self.evidence: dict[int, Evidence] = {}  # from just before we stopped the ranks
         self._readers: dict[int, RankReader] = {}
 
-    def refresh(self) -> None:
-        """Ranks may have crashed since we attached."""
-        for live in jobs_in(self.live.folder) if self.live.folder else ():
-            fresh = {rank.pid: rank for rank in live.ranks}
-            for rank in (rank for rank in self.live.ranks if rank.pid in fresh):
-                rank.fault, rank.overruns = fresh[rank.pid].fault, fresh[rank.pid].overruns
+    def pulses(self) -> list[Pulse]:
+        beat = self.fleet.pulses().get(self.world)
+        return beat.ranks if beat else []
+
+    def numbers(self, options: Mapping[str, str]) -> list[int]:
+        """The ranks of the option -r, or all."""
+        return select_ranks(options.get("-r", "all"), {pulse.rank for pulse in self.pulses()})
 
     def chosen(self, options: Mapping[str, str]) -> list[RankProcess]:
-        """The ranks of the option -r, or all."""
-        numbers = set(select_ranks(options.get("-r", "all"), (r.rank for r in self.live.ranks)))
+        """Those of them that are on this node."""
+        numbers = set(self.numbers(options))
         return [rank for rank in self.live.ranks if rank.rank in numbers]
 
     def selected(self) -> RankProcess | None:
@@ -59,29 +52,35 @@ class Session:
     def one(self, ranks: str | None) -> RankProcess:
         """The one rank that `ranks` names, or else the current one."""
         chosen = self.chosen({"-r": ranks}) if ranks else list(filter(None, [self.selected()]))
+        if ranks and not chosen:
+            raise UsageError(
+                f"rank {ranks} is on another node: use `mpi all -r {ranks} COMMAND`,"
+                f" or `mpidbg tmux --ranks {ranks}` for a gdb of its own"
+            )
         if len(chosen) != 1:
             raise UsageError("this needs one rank: choose it with `mpi rank N`")
         return chosen[0]
 
-    def read(self, ranks: list[RankProcess], with_stacks: bool = False) -> Job:
-        self.refresh()
-        targets = {rank.rank: target_of(rank) for rank in ranks}
-        with keeping_selection():
-            wanted = (t for t in targets.values() if with_stacks or t.crash_place)
-            looks = {target.rank: look for target in wanted if (look := look_at(target))}
-        job = read_job(
-            dataclasses.replace(self.live, ranks=ranks), self.symbols, looks, self.evidence
-        )
-        for rank, process in zip(job.ranks, ranks):
+    def ask(self, question: str, ranks: Sequence[int], *arguments: object) -> list[Any]:
+        """Of the gdb of each node."""
+        answers = self.fleet.ask("ask_gdb", self.world, question, ranks, *arguments)
+        if self.fleet.errors:
+            raise MpidbgError(self.fleet.errors[0])
+        return [answer for answer in answers if answer is not None]
+
+    def read(self, with_stacks: bool = False, inside: bool = False) -> Job:
+        pulses = self.pulses()
+        needs_more = any(pulse.crashing or not pulse.progress for pulse in pulses)
+        is_stacked = with_stacks or needs_more or self.live.is_in_cores
+        job = self.fleet.read(self.world, "attached" if is_stacked else "none", True, inside)
+        for rank in job.ranks:
             rank.observations += [seen for number, seen in self.observations if number == rank.rank]
-            rank.access = _Access(process)
         return job
 
     def examine(self, with_stacks: bool = True, stalled_for: float | None = None) -> Job:
-        """All ranks, with findings."""
-        job = self.read(self.live.ranks, with_stacks)
+        """With findings."""
+        job = self.read(with_stacks, inside=True)
         job.stalled_for = stalled_for
-        add_variables(job, self.symbols)
         return finish_job(job)
 
     def reader(self, rank: RankProcess) -> RankReader:
@@ -99,9 +98,11 @@ class Session:
 _current: Session | None = None
 
 
-def begin(live: LiveJob) -> Session:
+def begin(fleet: Fleet, world: str) -> Session:
     global _current
-    _current = Session(live)
+    if _current:
+        _current.fleet.remotes.close()
+    _current = Session(fleet, world)
     return _current
 
 
@@ -110,12 +111,11 @@ def current() -> Session | None:
 
 
 def required() -> Session:
-    """A gdb that was attached to one rank by hand can show the whole job too."""
+    """A gdb that was given one rank or its core by hand can show the whole job too."""
     if _current:
         return _current
-    if gdb.selected_inferior().pid:
-        core = adopt_core()
-        return begin(job_of_cores([core]) if core else find_job(gdb.selected_inferior().pid))
+    if pid := gdb.selected_inferior().pid:
+        return begin(*find_fleet([adopt_core() or str(pid)]))
     raise UsageError("no MPI job is attached: use `mpi attach [PID]`")
 
 
@@ -123,7 +123,7 @@ def job_named(words: Sequence[str]) -> Job | None:
     """For mpidbg.open(): this gdb's own job, which no other gdb could attach to."""
     if not words:
         return required().examine() if _current or gdb.selected_inferior().pid else None
-    if _current and not _current.live.is_in_cores and words[0].isdecimal():
+    if _current and _current.live.living and not _current.live.is_in_cores and words[0].isdecimal():
         named = {rank.pid for rank in find_job(int(words[0])).ranks}
         if any(rank.pid in named for rank in _current.live.ranks):
             return _current.examine()

@@ -22,13 +22,16 @@ _HISTORY_SHOWN = 16
 class View(Command):
     valued = "r"
     with_stacks = False
+    inside = False  # it shows Open MPI's own structures
 
     def lines(self, job: Job, invocation: Invocation) -> Iterable[str]:
         raise NotImplementedError
 
     def run(self, invocation: Invocation) -> None:
         attached = session.required()
-        job = attached.read(attached.chosen(invocation.options), self.with_stacks)
+        chosen = set(attached.numbers(invocation.options))
+        job = attached.read(self.with_stacks, self.inside)
+        job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         show(self.lines(job, invocation))
         missing_lines = line_notes(shown_sites(job.ranks), attached.symbols.problems)
         show(note_lines([*job.notes, *gap_notes(job.ranks), *missing_lines]))

@@ -11,7 +11,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 
 from ..errors import UsageError
 
@@ -25,19 +24,15 @@ _PASSED_ON = {
 }
 _SI_KERNEL = 0x80
 _ADDR_NO_RANDOMIZE = 0x0040000
-_SHARED_FILES = 0x8  # in coredump_filter
 
 
 @contextlib.contextmanager
-def heritage(no_aslr: bool, cores: bool) -> Iterator[None]:
-    """What a child that is started in this block inherits, apart from its environment."""
+def addresses_fixed(wanted: bool) -> Iterator[None]:
+    """For a child that is started in this block. On other nodes the shim sees to it."""
     personality = ctypes.CDLL(None).personality
     before = personality(0xFFFFFFFF)
-    if no_aslr and personality(before | _ADDR_NO_RANDOMIZE) < 0:
+    if wanted and personality(before | _ADDR_NO_RANDOMIZE) < 0:
         raise UsageError("--no-aslr is refused here, as by most containers")
-    if cores:
-        path = Path("/proc/self/coredump_filter")
-        path.write_text(hex(int(path.read_text(), 16) | _SHARED_FILES))
     try:
         yield
     finally:

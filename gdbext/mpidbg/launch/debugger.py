@@ -10,17 +10,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, Protocol
 
 from ..errors import MpidbgError
 from ..paths import GDB_SCRIPT, find_gdb, gdb_seconds, give_up_on_gdb
 from ..read import procfs
-from ..snapshot import Look, Target
-from ..wire import SilenceError, receive, send
+from ..snapshot import Target
+from ..wire import Receiver, SilenceError, send
 
-_SHARE_PER_RANK = 1 / 15  # of the time that gdb has to start
+# Of the time that gdb has to start.
+_SHARE_PER_RANK = {"look": 1 / 15, "execute": 1 / 15, "evaluate": 1, "dump": 20}
 _SHARE_TO_QUIT = 1 / 3
-_TIMES_AS_LONG_FOR_A_CORE = 20
 # With a server set, gdb asks a question, or sends the user's build ids out and waits.
 _OFFLINE = {"DEBUGINFOD_URLS": ""}
 # Not -readnever, which loses the unwind tables too. The scripts print C++'s containers.
@@ -45,16 +45,31 @@ def check_python(gdb: str) -> str:
     return ".".join(map(str, version))
 
 
-def exec_gdb(first: str, gdb_arguments: Sequence[str]) -> NoReturn:
+def gdb_command(
+    words: Sequence[str],
+    gdb_arguments: Sequence[str],
+    slurm: str | None = None,
+    only: int | None = None,
+) -> list[str]:
+    """For a prompt on the job that `words` name."""
     gdb = find_gdb()
     check_python(gdb)
-    sys.stdout.flush()
-    os.execv(gdb, [gdb, "-q", "-x", str(GDB_SCRIPT), "-ex", first, *gdb_arguments])
+    os.environ["MPIDBG_PYTHON"] = sys.executable  # for reaching other nodes
+    attach = (
+        f"python import mpidbg.commands.control as c; c.attach_at_start{(words, slurm, only)!a}"
+    )
+    return [gdb, "-q", "-x", str(GDB_SCRIPT), "-ex", attach, *gdb_arguments]
 
 
 def _hear_children() -> None:
     """`mpidbg run` blocks SIGCHLD, and without it gdb can wait for ever for a rank to stop."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
+
+
+class Gdb(Protocol):
+    def ask(self, question: str, targets: Sequence[Target], *arguments: object) -> Any: ...
+
+    def close(self) -> None: ...
 
 
 class Debugger:
@@ -68,6 +83,7 @@ class Debugger:
         self._moving: set[int] = set()
         reading, writing = os.pipe()
         self._answers = open(reading, "rb")  # noqa: SIM115 (close() does)
+        self._replies = Receiver(reading)
         options = [f"-iex=set {setting}" for setting in _LEAN]
         script = f"python import mpidbg.commands.service as s; s.serve({writing})"
         try:
@@ -85,15 +101,17 @@ class Debugger:
             os.close(writing)
         atexit.register(self.close)
 
-    def _ask(self, targets: Sequence[Target], seconds: float, *question: object) -> Any:
+    def ask(self, question: str, targets: Sequence[Target], *arguments: object) -> Any:
+        """The questions are those of commands/service.py."""
+        seconds = gdb_seconds() * (1 + _SHARE_PER_RANK.get(question, 0) * len(targets))
         live = (procfs.process(target.pid) for target in targets if not target.core)
         self._moving |= {found.pid for found in live if found and found.state not in "Tt"}
         if not self._process.stdin or self._process.stdin.closed:
             raise MpidbgError("gdb has ended")
         try:
             with contextlib.suppress(BrokenPipeError):
-                send(self._process.stdin, (question[0], question[1:]))
-            reply = receive(self._answers, time.monotonic() + seconds)
+                send(self._process.stdin.fileno(), (question, targets, *arguments))
+            reply = self._replies.receive(time.monotonic() + seconds)
         except SilenceError:
             give_up_on_gdb()
             self.close(patience=0)
@@ -104,18 +122,6 @@ class Debugger:
         if reply[1]:
             raise MpidbgError(reply[1])
         return reply[0]
-
-    def look(self, targets: Sequence[Target]) -> tuple[dict[int, Look], list[str]]:
-        """By rank, and any problems."""
-        seconds = gdb_seconds() * (1 + _SHARE_PER_RANK * len(targets))
-        looks, problems = self._ask(targets, seconds, "look", targets)
-        return looks, problems
-
-    def evaluate(self, target: Target, expression: str) -> Any:
-        return self._ask([target], 2 * gdb_seconds(), "evaluate", target, expression)
-
-    def dump(self, target: Target, folder: str, name: str) -> None:
-        self._ask([], _TIMES_AS_LONG_FOR_A_CORE * gdb_seconds(), "dump", target, folder, name)
 
     def close(self, patience: float | None = None) -> None:
         if self._answers.closed:

@@ -50,7 +50,7 @@ def _attaching() -> str:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as patient:
         next(iter(patient.stdout or ()), None)  # until it is ready
         with contextlib.closing(Debugger()) as debugger:
-            if problems := debugger.look([Target(0, patient.pid, patient.pid)])[1]:
+            if problems := debugger.ask("look", [Target(0, patient.pid, patient.pid)], True)[1]:
                 raise MpidbgError(problems[0])
     return "gdb can attach to a rank"
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from ..read import procfs
 from ..read.discovery import LiveJob
 from .child import Child
+from .toolchain import LAUNCHER
 
 _GRACE_SECONDS = 5
 _POLL_SECONDS = 0.01
@@ -34,7 +35,10 @@ def end_command(child: Child, jobs: Iterable[LiveJob]) -> None:
     child.was_ended = True
     ranks = {rank.pid for job in jobs for rank in job.living}
     family = _descendants({child.pid, *ranks})
-    leaders = {child.pid, *(job.launcher for job in jobs)}
+    names = {p.pid: os.path.basename(procfs.executable(p.pid)) for p in family}
+    # With its ranks all on other nodes, a launcher is known only by its name.
+    named = (pid for pid, name in names.items() if LAUNCHER.fullmatch(name) or name == "prte")
+    leaders = {child.pid, *(job.launcher for job in jobs), *named}
     _send([process for process in family if process.pid in leaders], signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
     while family := {p for p in family if procfs.is_running(p.pid, p.start_time)}:

@@ -2,50 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..insides import join_ranks
 from ..model import Job
+from ..read.hosts import Host
 from ..snapshot import finish_job, shown_sites
+from .job_folder import announce_this_host, answer_host
 from .node import Beat, Node, Stacks
+from .remotes import Errand, Remotes
 
 
 class _Access(NamedTuple):
-    node: Node
+    fleet: Fleet
+    host: Host | None
     world: str
     rank: int
 
     def evaluate(self, expression: str) -> Any:
-        return self.node.evaluate(self.world, self.rank, expression)
+        return self.fleet.call(self.host, "evaluate", self.world, self.rank, expression)
 
     def read(self, address: int, size: int) -> bytes:
-        return self.node.read_memory(self.world, self.rank, address, size)
+        return bytes(
+            self.fleet.call(self.host, "read_memory", self.world, self.rank, address, size)
+        )
 
 
 def _merged(parts: Sequence[Job]) -> Job:
     if len(parts) == 1:
         return parts[0]
-    return Job(
-        sorted((rank for part in parts for rank in part.ranks), key=lambda rank: rank.rank),
-        notes=[note for part in parts for note in part.notes],
-        consistent=all(part.consistent for part in parts),
-        out_of_memory=any(part.out_of_memory for part in parts),
-        line_problems={k: v for part in parts for k, v in part.line_problems.items()},
-    )
+    ranks = sorted((rank for part in parts for rank in part.ranks), key=lambda rank: rank.rank)
+    job = parts[0]  # this node's, whose problems with lines have yet to show
+    for part in parts[1:]:
+        job.notes += part.notes
+        job.consistent &= part.consistent
+        job.out_of_memory |= part.out_of_memory
+        job.line_problems.update(part.line_problems)
+    job.ranks = ranks
+    return job
 
 
 class Fleet:
-    def __init__(self, local: Node) -> None:
-        self.local = local
+    """A host of None is this node. The others are reached from the first pulses() on."""
 
-    def _each(self, method: str, *arguments: object) -> Iterator[tuple[Node, Any]]:
-        yield self.local, getattr(self.local, method)(*arguments)
+    def __init__(
+        self, local: Node, errand: Errand | None = None, hosts: Callable[[], list[Host]] = list
+    ) -> None:
+        self.local, self._hosts = local, hosts
+        self.remotes = Remotes(errand or Errand())
+        self.errors: list[str] = []  # of the latest call on other nodes
+
+    def each(self, method: str, *arguments: object) -> dict[Host | None, Any]:
+        """Calls a method of Node on all nodes at once, and gives the answers that came."""
+        self.remotes.post(method, arguments)
+        self.errors = []
+        answers: dict[Host | None, Any] = {None: getattr(self.local, method)(*arguments)}
+        for host, (answer, error) in self.remotes.gather().items():
+            if error:
+                self.errors.append(f"node {host.name}: {error}")
+            else:
+                answers[host] = answer
+        return answers
 
     def ask(self, method: str, *arguments: object) -> list[Any]:
-        """Calls a method of Node on each node."""
-        return [answer for _, answer in self._each(method, *arguments)]
+        return list(self.each(method, *arguments).values())
+
+    def call(self, host: Host | None, method: str, *arguments: object) -> Any:
+        if host:
+            return self.remotes.call(host, method, *arguments)
+        return getattr(self.local, method)(*arguments)
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.remotes.problems, *self.errors]
+
+    def _connect(self) -> None:
+        errand = self.remotes.errand
+        known = self._hosts()
+        hosts = [host for host in known if not host.is_this_one]
+        fresh = [host for host in hosts if host not in self.remotes.links]
+        self.remotes.connect(fresh)
+        if errand.is_run and hosts and self.local.jobs and not any(h.is_this_one for h in known):
+            announce_this_host(Path(errand.rendezvous))
+        for host in fresh if errand.is_run else ():
+            if self.remotes.links[host].problem:  # its ranks need not wait any longer
+                answer_host(Path(errand.rendezvous), host, None)
 
     def pulses(self) -> dict[str, Beat]:
+        self._connect()
         beats: dict[str, Beat] = {}
         for answer in self.ask("pulses"):
             for name, beat in answer.items():
@@ -58,14 +104,20 @@ class Fleet:
         answers = self.ask("observe", world, quiet)
         return any(still for still, _ in answers), all(blocked for _, blocked in answers)
 
-    def read(self, world: str, stacks: Stacks = "none", hold: bool = False) -> Job:
-        """Without findings."""
-        parts = []
-        for node, part in self._each("read", world, stacks, hold):
-            parts.append(part)
+    def read(
+        self, world: str, stacks: Stacks = "none", hold: bool = False, inside: bool = False
+    ) -> Job:
+        """Without findings. `inside` adds what Open MPI's own structures hold."""
+        before = self.each("progress", world) if self.remotes.links else {}
+        parts = self.each("read", world, stacks, hold, inside)
+        for host, part in parts.items():
             for rank in part.ranks:
-                rank.access = _Access(node, world, rank.rank)
-        return _merged(parts)
+                rank.access = _Access(self, host, world, rank.rank)
+        job = _merged(list(parts.values()))
+        job.notes += self.problems
+        job.consistent &= not before or before == self.each("progress", world)
+        join_ranks(job)
+        return job
 
     def add_setting(self, world: str, job: Job) -> None:
         """That of a node where a rank crashed, if one did."""
@@ -74,11 +126,15 @@ class Fleet:
         settings.sort(key=lambda setting: setting.host not in hosts)
         job.setting = settings[0] if settings else None
 
-    def inspect(self, world: str, stacks: Stacks, hold: bool = False) -> Job:
+    def inspect(self, world: str, stacks: Stacks, hold: bool = False, inside: bool = True) -> Job:
         """One look from outside, with findings."""
         self.pulses()
         stood_still, _ = self.observe(world)
-        job = self.read(world, stacks, hold)
+        job = self.read(world, stacks, hold, inside)
         job.stalled_for = 0 if stood_still else None
         self.add_setting(world, job)
         return finish_job(job, shown_sites(job.ranks))
+
+    def close(self) -> None:
+        self.local.let_go()
+        self.remotes.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 import sys
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from ..render.terminal import columns, shorten
 from . import statuses
 from .output import Reports, show
 from .scripts import run_scripts
-from .targets import find_target, fleet_of, report_among
+from .targets import find_fleet, report_among, spread_runs
 
 
 def _present(jobs: Sequence[Job], reports: Reports, scripts: Sequence[str]) -> int:
@@ -29,17 +30,17 @@ def _present(jobs: Sequence[Job], reports: Reports, scripts: Sequence[str]) -> i
     return statuses.of_jobs(jobs)
 
 
-def inspect(words: Sequence[str], reports: Reports, stacks: bool, scripts: Sequence[str]) -> int:
+def inspect(
+    words: Sequence[str], slurm: str | None, reports: Reports, stacks: bool, scripts: Sequence[str]
+) -> int:
     reports.check()
     if path := report_among(words):
         return _present(load_report(path), reports, scripts)
-    live = find_target(words)
-    fleet = fleet_of(live)
-    try:
-        job = fleet.inspect(live.name, "all" if stacks else "none", hold=bool(scripts))
+    fleet, world = find_fleet(words, slurm)
+    with contextlib.closing(fleet):
+        inside = stacks or bool(scripts or reports.json)
+        job = fleet.inspect(world, "all" if stacks else "none", bool(scripts), inside)
         return _present([job], reports, scripts)
-    finally:
-        fleet.ask("let_go")
 
 
 def _row(job: LiveJob) -> tuple[str, ...]:
@@ -59,6 +60,10 @@ def _row(job: LiveJob) -> tuple[str, ...]:
 
 def list_jobs() -> int:
     rows = [_row(job) for job in live_jobs()]
+    for folder in spread_runs().values():
+        if all(row[0] != str(folder.owner) for row in rows):
+            command = shlex.join(procfs.command_line(folder.owner)).partition(" -- ")[2]
+            rows.append((str(folder.owner), "", "yes", "on other nodes", shorten(command, 80)))
     table = columns([("pid", "ranks", "shim", "rank pids", "program"), *rows])
     show(table if rows else ["You have no MPI job on this node."], sys.stdout)
     return 0

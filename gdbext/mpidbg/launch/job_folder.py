@@ -5,16 +5,21 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import re
+import shlex
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..errors import MpidbgError
-from ..read.discovery import jobs_in
+from ..errors import DamagedError, MpidbgError
+from ..read.contract import CONSTANTS
+from ..read.discovery import LiveJob, jobs_in
 from ..read.folders import JobFolder, candidate_roots, folder_prefix, job_folder, job_folders
+from ..read.hosts import Host
 
 _ROOM_NEEDED = 1 << 20
+_SEGMENT = re.compile(r"(vader|sm)_segment\.[\w.-]+\.\d+\.[0-9a-f]+\.")
 
 
 def create_folder() -> JobFolder:
@@ -47,9 +52,57 @@ def locked(folder: JobFolder) -> Iterator[JobFolder]:
         os.close(fd)
 
 
+def create_rendezvous(folder: JobFolder, cache: Path, settings: Mapping[str, str]) -> Path | None:
+    """Where processes on other nodes make themselves known. See the shim's rendezvous.h."""
+    path = cache / folder.path.name
+    exports = {**settings, "MPIDBG_HOSTS": str(path)}
+    preload = shlex.quote(exports.pop("LD_PRELOAD")) + '"${LD_PRELOAD:+:$LD_PRELOAD}"'
+    lines = [f"export {name}={shlex.quote(value)}\n" for name, value in exports.items()]
+    lines += [f'case "$LD_PRELOAD" in *libmpidbg*) ;; *) export LD_PRELOAD={preload} ;; esac\n']
+    try:
+        folder.give_notice("hosts", str(path))
+        path.mkdir(mode=0o700)
+        (path / "settings").write_bytes(os.fsencode("".join(lines)))
+    except OSError:
+        return None  # the notes will say that ranks are missing, if any are
+    return path
+
+
+def announce_this_host(rendezvous: Path) -> None:
+    """So that a look from another node comes here too."""
+    job = os.environ.get("SLURM_JOB_ID", "")
+    with contextlib.suppress(OSError):
+        (rendezvous / str(Host(os.uname().nodename, job))).symlink_to("here")
+
+
+def answer_host(rendezvous: Path, host: Host, folder: Path | None) -> None:
+    """Tells the processes on that node where their folder is, or that they will get none."""
+    with contextlib.suppress(OSError):
+        fresh = rendezvous / f"{host}.{os.getpid()}"
+        fresh.symlink_to(folder or "/none")
+        fresh.replace(rendezvous / f"{host}.folder")
+
+
+def remove_segments(job: LiveJob) -> None:
+    """Open MPI's shared memory, of ranks that have ended. A launcher that was killed leaves it."""
+    for state in (rank.state for rank in job.ranks if rank.state):
+        with contextlib.suppress(DamagedError, OSError, ValueError):
+            stem = Path(state.text(state.header.segments))
+            if _SEGMENT.fullmatch(stem.name) and state.header.phase != CONSTANTS["PHASE_FINALIZED"]:
+                for path in stem.parent.glob(f"{stem.name}[0-9]*"):
+                    path.unlink()
+                return
+
+
 def remove_unless_in_use(folder: JobFolder) -> None:
     """Ranks can outlive their `mpidbg run`, and can then still be inspected."""
-    if not any(job.living for job in jobs_in(folder)):
+    jobs = jobs_in(folder)
+    if not any(job.living for job in jobs):
+        for job in jobs:
+            remove_segments(job)
+        rendezvous = Path(folder.notice("hosts") or "")
+        if rendezvous.name == folder.path.name:  # on other nodes, it is not ours
+            shutil.rmtree(rendezvous, ignore_errors=True)
         shutil.rmtree(folder.path, ignore_errors=True)
 
 

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
+import os
+import signal
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ..errors import DamagedError, MpidbgError
+from ..insides import add_internals
 from ..model import Job, Setting
+from ..model.internals import Stillness
 from ..read.activity import Evidence, Progress, is_wedged, observe, only_polls, progress_of
-from ..read.contract import CONSTANTS
-from ..read.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in
+from ..read.contract import CONSTANTS, names_of
+from ..read.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
 from ..read.folders import JobFolder
+from ..read.ompi import observe_stillness
 from ..read.rank import RankReader
 from ..read.setting import note_setting
 from ..read.state import State, StateFile
 from ..read.symbols import Symbols
 from ..snapshot import Look, add_variables, read_job, target_of
-from ..steering import SitePattern, answer, release_crashed, steer
-from .debugger import Debugger
+from ..steering import SitePattern, answer, release_crashed, start, steer
+from .debugger import Debugger, Gdb
 from .departures import Departures
+from .job_folder import remove_segments
 
 _MOST_STACKS_OUTSIDE = 16
-Stacks = Literal["none", "outside", "all"]
+Stacks = Literal["none", "outside", "attached", "all"]
 
 
 class Pulse(NamedTuple):
@@ -38,6 +43,8 @@ class Pulse(NamedTuple):
     held: bool  # at a guilty instruction
     crashing: bool  # it waits to be looked at
     wedged: bool  # it was let go after its crash, and will never die
+    waiting: str  # for a debugger: before "main", in "init", or "none"
+    size: int  # of its world, once that is known
 
     @property
     def is_inside(self) -> bool:
@@ -62,6 +69,7 @@ class Beat(NamedTuple):
 
 def _pulse(process: RankProcess) -> Pulse:
     alive, progress = process.alive, progress_of(process.state)
+    header = process.state.header if process.state and progress else None
     return Pulse(
         process.rank,
         process.pid,
@@ -71,6 +79,8 @@ def _pulse(process: RankProcess) -> Pulse:
         bool(alive and progress and process.state and process.state.watch.held),
         alive and process.is_crashing,
         bool(alive and process.fault and not process.is_crashing and is_wedged(process)),
+        names_of("start").get(header.waiting, "none") if header and alive else "none",
+        header.size if header else 0,
     )
 
 
@@ -79,10 +89,11 @@ class Node:
 
     def __init__(self, find_jobs: Callable[[], list[LiveJob]], sites: Sequence[SitePattern] = ()):
         self._find_jobs, self._sites = find_jobs, sites
-        self._symbols = Symbols()
+        self.symbols = Symbols()
         self._departures = Departures()
-        self._debugger: Debugger | None = None
+        self.debugger: Gdb | None = None
         self._evidence: dict[int, Evidence] = {}
+        self._stillness: dict[int, Stillness] = {}
         self._settings: dict[str, Callable[[], Setting]] = {}
         self._matched: set[SitePattern] = set()
         self.jobs: dict[str, LiveJob] = {}
@@ -106,6 +117,20 @@ class Node:
 
         return cls(find_jobs, sites)
 
+    @classmethod
+    def of_jobs(cls, find_jobs: Callable[[], list[LiveJob]]) -> Node:
+        """Of those that are there now."""
+        jobs = find_jobs()
+
+        def refreshed() -> list[LiveJob]:
+            for job in jobs:
+                refresh(job)
+            return jobs
+
+        node = cls(refreshed)
+        node.pulses()
+        return node
+
     def _job(self, name: str) -> LiveJob:
         return self.jobs.get(name) or LiveJob([])
 
@@ -115,16 +140,16 @@ class Node:
                 return process
         raise MpidbgError(f"rank {rank} has ended, so there is no memory to read")
 
-    def _gdb(self) -> Debugger:
-        self._debugger = self._debugger or Debugger()
-        return self._debugger
+    def _gdb(self) -> Gdb:
+        self.debugger = self.debugger or Debugger()
+        return self.debugger
 
     def _answer_questions(self, live: LiveJob) -> None:
         for process in live.ranks if self._sites else ():
             if process.state and (question := process.state.watch.question):
                 matching = set()
                 with contextlib.suppress(DamagedError):
-                    site = RankReader(process.state, self._symbols).site(question)
+                    site = RankReader(process.state, self.symbols).site(question)
                     matching = {one for one in self._sites if one.matches(site)}
                 self._matched |= matching
                 answer(process, question, bool(matching))
@@ -155,48 +180,72 @@ class Node:
         self._evidence = observe(live.ranks, quiet)
         seen = [self._evidence.get(rank.pid) for rank in live.living]
         blocked = all(one and one.progress and (one.progress.inside or one.crashed) for one in seen)
-        return bool(self._evidence), blocked
+        if not any(process.state or process.core for process in live.ranks):
+            self._stillness = observe_stillness(process.pid for process in live.living)
+        return bool(self._evidence or self._stillness), blocked
+
+    def progress(self, name: str) -> list[Progress | None]:
+        return [progress_of(process.state) for process in self._job(name).ranks]
 
     def _look(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, Look], list[str]]:
-        chosen = live.living * (stacks != "none")
+        chosen = live.living * (stacks != "none" and bool(stacks != "attached" or self.debugger))
         if stacks == "outside":
             outside = (p for p in chosen if not _pulse(p).is_inside)
             chosen = list(outside)[:_MOST_STACKS_OUTSIDE]
+        if not chosen:
+            return {}, []
         try:
-            return self._gdb().look([*map(target_of, chosen)]) if chosen else ({}, [])
+            looks, problems = self._gdb().ask(
+                "look", [*map(target_of, chosen)], stacks != "attached"
+            )
+            return looks, problems
         except (MpidbgError, OSError) as error:
             self.let_go()
             return {}, [f"{error}. Stacks are those that the shim recorded."]
 
-    def read(self, name: str, stacks: Stacks, hold: bool = False) -> Job:
-        """With the evidence of an observe() just before. `hold` keeps it stopped until let_go()."""
+    def _with_latest_crashes(self, live: LiveJob) -> LiveJob:
+        """More may have crashed before gdb stopped them."""
+        self.pulses()
+        known = {process.pid: process for process in self._job(live.name).ranks}
+        live.ranks = [known.get(process.pid, process) for process in live.ranks]
+        self.jobs[live.name] = live
+        return live
+
+    def read(self, name: str, stacks: Stacks, hold: bool, inside: bool) -> Job:
+        """With the evidence of the latest observe(). `hold` keeps it stopped until let_go()."""
         live = self._job(name)
-        if stacks == "all" and live.folder:
+        if stacks == "all" and live.folder and any(process.fault for process in live.ranks):
             add_unrecorded(live)
         looks, problems = self._look(live, stacks)
-        if looks and live.folder:  # more may have crashed before gdb stopped them
-            self.pulses()
-            known = {process.pid: process for process in self._job(name).ranks}
-            live = dataclasses.replace(live, ranks=[known.get(p.pid, p) for p in live.ranks])
-            self.jobs[name] = live
-        job = read_job(live, self._symbols, looks, self._evidence)
-        self._evidence = {}
+        if looks and live.folder:
+            live = self._with_latest_crashes(live)
+        job = read_job(live, self.symbols, looks, self._evidence)
+        if inside or not any(process.state for process in live.ranks):
+            add_internals(job, live, self._stillness)
         if not hold:
+            self._evidence, self._stillness = {}, {}
             self.let_go()
         job.notes += problems * (stacks == "all")
         self._departures.update(p for one in self.jobs.values() for p in one.living if not p.core)
         for rank in job.ranks:
             rank.ended_at = 0 if rank.alive else self._departures.times.get(rank.pid, 0)
             job.out_of_memory |= rank.pid in self._departures.out_of_memory
-        add_variables(job, self._symbols)
+        add_variables(job, self.symbols)
         return job
+
+    def ask_gdb(self, name: str, question: str, ranks: Sequence[int], *arguments: object) -> Any:
+        """None unless a gdb is attached here."""
+        targets = [
+            target_of(process) for process in self._job(name).living if process.rank in ranks
+        ]
+        return self.debugger.ask(question, targets, *arguments) if self.debugger else None
 
     def setting(self, name: str) -> Setting | None:
         return self._settings[name]() if name in self._settings else None
 
     def evaluate(self, name: str, rank: int, expression: str) -> Any:
         target = target_of(self._process(name, rank))
-        return self._gdb().evaluate(target, expression)
+        return self._gdb().ask("evaluate", [target], expression)
 
     def read_memory(self, name: str, rank: int, address: int, size: int) -> bytes:
         return self._process(name, rank).space().read(address, size)
@@ -204,26 +253,38 @@ class Node:
     def dump_cores(self, name: str, folder: str) -> list[str]:
         """Of ranks that are held. Returns the problems."""
         try:
-            for process in self._job(name).living:
-                self._gdb().dump(target_of(process), folder, f"rank-{process.rank}.core")
+            if targets := [*map(target_of, self._job(name).living)]:
+                self._gdb().ask("dump", targets, folder)
         except (MpidbgError, OSError) as error:
             return [f"not all cores could be written: {error}"]
         return []
 
     def let_go(self) -> None:
-        if self._debugger:
-            self._debugger.close()
-        self._debugger = None
+        if self.debugger:
+            self.debugger.close()
+        self.debugger = None
 
     def release_crashed(self, name: str, ranks: Sequence[int]) -> None:
         for process in self._job(name).ranks:
             if process.rank in ranks:
                 release_crashed(process)
 
+    def start(self, name: str, ranks: Sequence[int]) -> None:
+        """Lets those go that are held at their start."""
+        for process in self._job(name).ranks:
+            if process.rank in ranks and _pulse(process).waiting != "none":
+                start(process)
+
     def release_watched(self, name: str) -> None:
         for process in self._job(name).ranks:
             if _pulse(process).held:
                 steer(process)
+
+    def end(self) -> None:
+        """Ends the ranks that their launcher has left."""
+        for process in (process for job in self.jobs.values() for process in job.living):
+            with contextlib.suppress(OSError):
+                os.kill(process.pid, signal.SIGKILL)
 
     def unmatched_sites(self) -> list[SitePattern]:
         return [site for site in self._sites if site not in self._matched]
@@ -232,5 +293,7 @@ class Node:
         """A world that has ended, since a script may start thousands."""
         live = self._job(name)
         self._settings.pop(name, None)
-        for path in () if live.living else live.files:
-            path.unlink(missing_ok=True)
+        if live.folder and not live.living:
+            remove_segments(live)
+            for path in live.files:
+                path.unlink(missing_ok=True)

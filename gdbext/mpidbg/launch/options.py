@@ -28,4 +28,5 @@ class RunOptions:
     cores: bool = False
     redzones: bool = False
     no_aslr: bool = False
+    held_start: bool = False  # for a debugger that is about to attach
     repeat: int | None = None

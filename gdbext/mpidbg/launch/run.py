@@ -17,17 +17,25 @@ from ..errors import MpidbgError, UsageError
 from ..model import Job
 from ..read import procfs
 from ..read.folders import JobFolder
+from ..read.hosts import announced_hosts
 from ..render.findings import note_lines
 from . import statuses
-from .child import Child, exit_status, heritage
+from .child import Child, addresses_fixed, exit_status
 from .daemons import Daemons, stay_behind
 from .ending import end_command
 from .fleet import Fleet
-from .job_folder import create_folder, locked, remove_stale_folders, remove_unless_in_use
+from .job_folder import (
+    create_folder,
+    create_rendezvous,
+    locked,
+    remove_stale_folders,
+    remove_unless_in_use,
+)
 from .keepsakes import Keepsakes
 from .node import Node
 from .options import RunOptions
 from .output import check_writable, say, warn
+from .remotes import Errand
 from .repeat import repeat
 from .shim import LIBRARY_NAME, shim_for
 from .supervisor import Supervisor
@@ -37,6 +45,7 @@ _POLL_SECONDS = 1.0
 
 
 def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, str]:
+    cache = shim.parent.parent
     if re.search(r"[ :$]", str(shim)):  # LD_PRELOAD has no way to quote these
         (folder.path / LIBRARY_NAME).symlink_to(shim)
         shim = folder.path / LIBRARY_NAME
@@ -47,15 +56,23 @@ def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, 
         "MPIDBG_KEEP_GOING": options.keep_going,
         "MPIDBG_SYNC_SENDS": options.sync_sends,
         "MPIDBG_REDZONES": options.redzones,
+        "MPIDBG_NO_ASLR": options.no_aslr,
+        "MPIDBG_HELD_START": options.held_start,
     }
-    return {
-        **{name: value for name, value in given.items() if name not in switches},
-        **{name: "1" for name, wanted in switches.items() if wanted},
-        "LD_PRELOAD": ":".join(filter(None, [str(shim), *others])),
+    settings = {
+        **{name: str(os.getpid()) for name, wanted in switches.items() if wanted},
+        "LD_PRELOAD": str(shim),
         # Otherwise AddressSanitizer refuses to start behind any preloaded library.
         "ASAN_OPTIONS": f"verify_asan_link_order=0:{given.get('ASAN_OPTIONS', '')}".rstrip(":"),
         "MPIDBG_JOB": str(folder.path),
         "MPIDBG_LEVEL": options.level,
+    }
+    rendezvous = create_rendezvous(folder, cache, settings)
+    return {
+        **{name: value for name, value in given.items() if name not in (*switches, "MPIDBG_HOSTS")},
+        **settings,
+        **({"MPIDBG_HOSTS": str(rendezvous)} if rendezvous else {}),
+        "LD_PRELOAD": ":".join(filter(None, [str(shim), *others])),
     }
 
 
@@ -81,7 +98,7 @@ def _notes(
 ) -> list[str]:
     if any(rank.phase != "unrecorded" for job in supervisor.jobs for rank in job.ranks):
         return supervisor.notes
-    notes = folder_notes(folder.notice) + (supervisor.notes if supervisor.jobs else [])
+    notes = folder_notes(folder.notice) + supervisor.notes
     return notes or (_why_no_ranks(options.command, folder) if child.status == 0 else [])
 
 
@@ -99,17 +116,20 @@ def _follow_daemons(daemons: Daemons, options: RunOptions, folder: JobFolder) ->
 
 
 def _fleet(folder: JobFolder, options: RunOptions) -> Fleet:
-    return Fleet(Node.of_folder(folder, options.watch_sites))
+    rendezvous = folder.notice("hosts") or ""
+    errand = Errand(rendezvous, is_run=True, sites=options.watch_sites)
+    hosts = partial(announced_hosts, Path(rendezvous or os.devnull))
+    return Fleet(Node.of_folder(folder, options.watch_sites), errand, hosts)
 
 
 def _start(options: RunOptions, environment: Mapping[str, str]) -> Child:
-    with heritage(options.no_aslr, options.cores):
-        try:
+    try:
+        with addresses_fixed(options.no_aslr):
             return Child(options.command, environment)
-        except (OSError, ValueError) as error:
-            say(f"cannot run {options.command[0]}: {getattr(error, 'strerror', error)}")
-            missing = isinstance(error, FileNotFoundError)
-            raise SystemExit(statuses.NOT_FOUND if missing else statuses.NOT_EXECUTABLE) from None
+    except (OSError, ValueError) as error:
+        say(f"cannot run {options.command[0]}: {getattr(error, 'strerror', error)}")
+        missing = isinstance(error, FileNotFoundError)
+        raise SystemExit(statuses.NOT_FOUND if missing else statuses.NOT_EXECUTABLE) from None
 
 
 def _run_unchecked(options: RunOptions, note: str) -> tuple[Child, list[Job]]:
@@ -124,17 +144,20 @@ def _run_unchecked(options: RunOptions, note: str) -> tuple[Child, list[Job]]:
 
 
 def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Child, list[Job]]:
-    daemons = None
+    daemons, environment = None, _preloaded(shim, folder, options)
+    fleet = _fleet(folder, options)
     try:
         keepsakes = Keepsakes(options)
-        child = _start(options, _preloaded(shim, folder, options))
-        supervisor = Supervisor(child, _fleet(folder, options), options, keepsakes)
+        child = _start(options, environment)
+        supervisor = Supervisor(child, fleet, options, keepsakes)
+        supervisor.on_ready = lambda: folder.give_notice("ready", "for a debugger")
         supervisor.run()
         jobs, notes = supervisor.jobs, _notes(supervisor, child, options, folder)
         warn(note_lines([*(note for job in jobs for note in job.notes), *notes]))
         if not (jobs or child.status or options.repeat or folder.notice("launched")):
             daemons = Daemons(child, folder)
     finally:
+        fleet.close()
         if not (daemons and daemons.processes):
             remove_unless_in_use(folder)
     keepsakes.is_wanted = not options.repeat or bool(statuses.of_jobs(jobs) or child.status)

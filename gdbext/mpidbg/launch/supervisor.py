@@ -7,7 +7,9 @@ import os
 import re
 import signal
 import time
+from collections.abc import Callable
 
+from ..analysis.structures import queue_notes
 from ..model import Finding, Job
 from ..read import procfs
 from ..render.findings import findings_lines
@@ -16,7 +18,7 @@ from .child import Child
 from .ending import end_command
 from .fleet import Fleet
 from .keepsakes import Keepsakes
-from .node import Beat
+from .node import Beat, Stacks
 from .options import RunOptions
 from .output import say, warn
 from .scripts import run_scripts
@@ -24,6 +26,8 @@ from .vigil import Vigil
 
 _POLL_SECONDS = 0.1
 _ANSWER_SECONDS = 0.01
+_PAUSES_PER_LOOK = 20
+_LONGEST_PAUSE = 1
 # For the other ranks to reach the same instruction, so that one finding names them all.
 _GATHER_SECONDS = 0.2
 _LAUNCHER_SECONDS = 10
@@ -66,7 +70,9 @@ class Supervisor:
         self._helper_crashes = 0
         self._interrupted = False
         self._aborted_at = math.inf
+        self._held_world: str | None = None
         self.jobs: list[Job] = []
+        self.on_ready: Callable[[], None] = lambda: None  # the job waits for a debugger
         child.on_signal = self._on_signal
 
     @property
@@ -78,7 +84,7 @@ class Supervisor:
         ]
         if (more := self._helper_crashes - _MOST_HELPER_CRASHES) > 0:
             notes.append(f"{more} more processes crashed, which were not looked at")
-        return notes
+        return notes + self._fleet.problems
 
     def _world(self, name: str) -> _World:
         if name not in self._worlds:
@@ -109,11 +115,29 @@ class Supervisor:
         self._fleet.ask("let_go")
 
     def _examine_hang(self, world: _World, job: Job) -> None:
-        if self._options.cores or self._options.scripts:
-            stopped = {r.rank: r for r in self._fleet.read(world.name, "all", hold=True).ranks}
-            for rank in job.ranks:
-                rank.threads = stopped[rank.rank].threads if rank.rank in stopped else rank.threads
+        """Adds what took too long for the verdict itself."""
+        stacks: Stacks = "all" if self._options.cores or self._options.scripts else "none"
+        closer = {r.rank: r for r in self._fleet.read(world.name, stacks, True, inside=True).ranks}
+        for rank in (rank for rank in job.ranks if rank.rank in closer):
+            rank.internals = closer[rank.rank].internals
+            rank.threads = closer[rank.rank].threads if stacks == "all" else rank.threads
+        job.notes += queue_notes(job)
         self._examine(world, job)
+
+    def _offer(self) -> None:
+        if self._options.hold:
+            self.on_ready()
+        if self._options.hold and not self._options.held_start:
+            say(f"the job is held for you: mpidbg attach {os.getpid()}")
+
+    def _follow_start(self, world: _World, beat: Beat) -> None:
+        """Only a script's first job is for the debugger."""
+        waiting = [pulse for pulse in beat.ranks if pulse.waiting != "none"]
+        self._held_world = self._held_world or world.name
+        if self._held_world != world.name:
+            self._fleet.ask("start", world.name, [pulse.rank for pulse in waiting])
+        elif waiting and len(waiting) >= waiting[0].size:
+            self.on_ready()
 
     def _collect(self, world: _World, is_over: bool) -> None:
         stuck = world.verdict if world.verdict and world.verdict.deadlocked else None
@@ -165,7 +189,7 @@ class Supervisor:
             return job
         time.sleep(_GATHER_SECONDS)
         self._fleet.pulses()
-        world.crash = job = self._fleet.read(world.name, "all", hold=True)
+        world.crash = job = self._fleet.read(world.name, "all", hold=True, inside=True)
         job.survived = self._is_helper(job) and not self._options.hold
         finish_job(job)
         if job.survived:
@@ -173,8 +197,7 @@ class Supervisor:
         else:
             world.tell(job)
         self._examine(world, job)
-        if self._options.hold:
-            say(f"the job is held for you: mpidbg attach {os.getpid()}")
+        self._offer()
         return job
 
     def _later_crashes(self, world: _World, first: Job) -> Job:
@@ -226,6 +249,8 @@ class Supervisor:
     def _follow(self, world: _World, beat: Beat) -> None:
         if any(pulse.crashing for pulse in beat.ranks):
             return self._follow_crash(world)
+        if any(pulse.waiting != "none" for pulse in beat.ranks):
+            return self._follow_start(world, beat)
         is_wedged = any(pulse.wedged for pulse in beat.ranks)
         world.wedged_since = min(world.wedged_since, time.monotonic()) if is_wedged else math.inf
         verdict = self._guilty_instruction(world, beat) or world.vigil.deadlock(beat)
@@ -233,8 +258,7 @@ class Supervisor:
         if verdict and is_new and not world.crash:
             world.tell(verdict)
             self._examine_hang(world, verdict)
-            if self._options.hold:
-                say(f"the job is held for you: mpidbg attach {os.getpid()}")
+            self._offer()
         elif not verdict and (stalled := world.vigil.stall(self._options.stall_after)):
             world.tell(stalled)
 
@@ -254,10 +278,16 @@ class Supervisor:
 
     def run(self) -> None:
         """Returns once the command has ended, with its jobs in `jobs`."""
-        pause = _ANSWER_SECONDS if self._options.watch_sites else _POLL_SECONDS
+        pause = shortest = _ANSWER_SECONDS if self._options.watch_sites else _POLL_SECONDS
         while not self._child.wait(pause):
             running = []
-            for name, beat in self._fleet.pulses().items():
+            began = time.process_time()
+            beats = self._fleet.pulses()
+            # With many ranks, looking must not take a core from them.
+            pause = min(
+                max(shortest, _PAUSES_PER_LOOK * (time.process_time() - began)), _LONGEST_PAUSE
+            )
+            for name, beat in beats.items():
                 if not beat.is_over:
                     running.append(self._world(name))
                     self._follow(running[-1], beat)
@@ -294,3 +324,4 @@ class Supervisor:
         self._save()
         say(f"ending the job{why}")
         end_command(self._child, self._fleet.local.jobs.values())
+        self._fleet.ask("end")

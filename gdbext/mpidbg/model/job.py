@@ -12,6 +12,7 @@ from .code import NOWHERE, Site, Variable
 from .contents import values_in
 from .crash import Crash, Overrun, Setting
 from .findings import Finding
+from .internals import Internals, Message, Stillness
 from .mpi import Buffer, Call, Comm, Datatype, Request, Tally
 
 
@@ -88,11 +89,19 @@ class Rank:
     overruns: list[Overrun] = field(default_factory=list)
     ending: str | None = None  # the signal that ended it, or "itself"; SIGKILL leaves none
     ended_at: float = 0  # seconds since 1970, where that and its order among the ranks are known
+    fifo_heads: list[int] = field(default_factory=list)  # their addresses here, by local rank
+    internals: Internals | None = None  # what Open MPI's own structures hold, if they were read
+    stillness: Stillness | None = field(default=None, repr=False)
     access: Access | None = field(default=None, repr=False, compare=False)
     # What watching it for a while has shown:
     quiet: float = 0  # seconds in which it stood still, although it had its turns
     free_threads: bool = True  # a thread outside MPI may still act
     crashed: bool = False  # it hangs in the handler of a fatal signal
+
+    @property
+    def undelivered(self) -> tuple[Message, ...]:
+        """The messages to it that no receive has taken."""
+        return self.internals.messages if self.internals else ()
 
     def _memory(self) -> Access:
         if self.access is None:
@@ -182,3 +191,7 @@ class Job:
     out_of_memory: bool = False  # the kernel killed a process for that as the first rank ended
     # Why a file has no lines, by its path. Last, since looking at sites is what fills it.
     line_problems: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def internals(self) -> dict[int, Internals]:
+        return {rank.rank: rank.internals for rank in self.ranks if rank.internals}

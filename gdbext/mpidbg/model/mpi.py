@@ -211,6 +211,7 @@ class Request(NamedTuple):
     fortran: int | None = None
     started: int = 0  # a persistent one's place among the numbers, since its latest start
     starts: int = 0  # how often a persistent one has been started
+    taken: tuple[int, int] | None = None  # a wildcard's source and tag, where MPI's memory tells
 
     @property
     def order(self) -> int:

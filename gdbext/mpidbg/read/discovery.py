@@ -116,6 +116,14 @@ def _add_incidents(worlds: dict[str, LiveJob], folder: JobFolder) -> Iterator[st
             process.fault = fault_of(incident)
 
 
+def refresh(job: LiveJob) -> None:
+    """Its ranks may have crashed since it was found."""
+    if job.folder:
+        for process in job.ranks:
+            process.incident_files, process.overruns = [], []
+        list(_add_incidents({job.name: job}, job.folder))
+
+
 def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state) -> list[LiveJob]:
     """Also those that have ended. A script may start several."""
     worlds: dict[str, LiveJob] = {}
@@ -191,7 +199,8 @@ def live_jobs(unrecorded: bool = True) -> list[LiveJob]:
     for ranks, home in zip(launched, homes):
         if not any(_join(job, ranks) for job in jobs):
             problems = [p for job in recorded if job.folder == home for p in job.problems]
-            jobs.append(LiveJob(ranks, home, problems))
+            name = procfs.environment(ranks[0].pid).get("PMIX_NAMESPACE", "")
+            jobs.append(LiveJob(ranks, home, problems, name))
     return jobs
 
 

@@ -72,6 +72,10 @@ class JobFolder(NamedTuple):
         kinds = "crash", "crashed", "overrun"
         return sorted(path for kind in kinds for path in self.path.glob(f"*.{kind}"))
 
+    def give_notice(self, topic: str, text: str) -> None:
+        with contextlib.suppress(FileExistsError):
+            (self.path / f"{topic}.notice").symlink_to(text)
+
     def notice(self, topic: str) -> str | None:
         try:
             return os.readlink(self.path / f"{topic}.notice")

@@ -342,6 +342,9 @@ class RankReader:
             host=self.state.text(header.host),
             phase=_name("phase", header.phase),
             exited=bool(header.exited),
+            fifo_heads=list(
+                memoryview(self.state.words(header.fifos, 8 * header.fifo_count)).cast("Q")
+            ),
             ending=_ending(header.ending),
             level=_name("level", header.level),
             library=" ".join(re.split("[,\n]", self.state.text(header.library))[0].split()),

@@ -28,6 +28,7 @@ from ..model import (
     Watching,
 )
 from ..model.code import NOWHERE
+from ..model.internals import Communicator, Damage, Fifo, Internals, Message, PendingRequest, Unseen
 from ..version import FORMAT
 from .fields import Fields
 from .rank import MOST_RANKS
@@ -82,6 +83,27 @@ def _members(fields: Fields, key: str) -> tuple[range, ...]:
     if sum(abs(count) for _, _, count in runs) > MOST_RANKS:
         raise DamagedError(f"'{key}' has too many ranks")
     return tuple(range(first, first + step * count, step) for first, step, count in runs)
+
+
+def _internals(rank: Fields) -> Internals:
+    fields = rank.object("open_mpi")
+    for message in (*rank.objects("undelivered"), *fields.objects("backlog")):
+        message.choice("place", ("unexpected", "fifo", "fastbox", "backlog"))
+    unknown = Communicator(0, 0, "", 0, "", 0, (), (), True, 0, (), ())
+    return Internals(
+        problem=fields.get("problem", str),
+        version=fields.get("version", str, ""),
+        fifo=fields.object("fifo").record(Fifo) if fields.has("fifo") else None,
+        comms=tuple(
+            unknown._replace(name=one.need("name", str), identity=one.need("identity", int))
+            for one in fields.objects("comms")
+        ),
+        requests=tuple(one.record(PendingRequest) for one in fields.objects("requests")),
+        messages=tuple(one.record(Message) for one in rank.objects("undelivered")),
+        backlog=tuple(one.record(Message) for one in fields.objects("backlog")),
+        unseen=tuple(one.record(Unseen) for one in fields.objects("unseen")),
+        damage=tuple(one.record(Damage) for one in fields.objects("damage")),
+    )
 
 
 class _RankLoader:
@@ -214,6 +236,8 @@ class _RankLoader:
                 tuple(watched.table("lapses", int).items()),
                 held=watched.get("held", bool, False),
             ),
+            fifo_heads=fields.list("fifo_heads", int),
+            internals=_internals(fields) if fields.has("open_mpi") else None,
             crash=self._crash(fields.object("crash")) if fields.has("crash") else None,
         )
         # Before there was a table of sites, only the rank itself had the stack of its call.

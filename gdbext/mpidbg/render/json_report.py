@@ -21,6 +21,7 @@ from ..model import (
     Site,
     Thread,
 )
+from ..model.internals import Internals
 from ..version import FORMAT, VERSION
 
 Object = dict[str, Any]
@@ -129,6 +130,17 @@ def _crash(crash: Crash) -> Object:
     }
 
 
+def _internals(found: Internals) -> Object:
+    lists = {name: getattr(found, name) for name in ("requests", "backlog", "unseen", "damage")}
+    return {
+        "version": found.version,
+        "problem": found.problem,
+        "fifo": found.fifo._asdict() if found.fifo else None,
+        "comms": [{"name": comm.name, "identity": comm.identity} for comm in found.comms],
+        **{name: [record._asdict() for record in records] for name, records in lists.items()},
+    }
+
+
 def _world(job: Job) -> Object:
     return {
         "deadlocked": job.deadlocked,
@@ -172,6 +184,9 @@ def _rank(rank: Rank, world: int, sites: Sites) -> Object:
             "held": rank.watching.held,
         },
         "requests": [_request(request, sites) for request in rank.requests],
+        "fifo_heads": rank.fifo_heads,
+        "undelivered": [message._asdict() for message in rank.undelivered],
+        "open_mpi": _internals(rank.internals) if rank.internals else None,
     }
 
 

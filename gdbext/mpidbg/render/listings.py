@@ -50,6 +50,8 @@ def activity(rank: Rank) -> str:
         return f"{ended} {'in' if thread and thread.call else 'after'} {call}" if call else ended
     if rank.watching.held:
         return "held at a guilty instruction"
+    if latest is None and rank.phase == "starting":
+        return "before MPI_Init"
     if latest is None:
         return "not recorded" if rank.phase == "unrecorded" else "outside MPI"
     if latest.repeats and latest.state in ("running", "empty"):

@@ -2,6 +2,7 @@
 
 from .join import join_internals
 from .library import RefusedError
+from .matches import taken_messages
 from .objects import list_classes, read_object
 from .rank import read_internals, world_position
 from .stillness import observe_stillness
@@ -13,5 +14,6 @@ __all__ = [
     "observe_stillness",
     "read_internals",
     "read_object",
+    "taken_messages",
     "world_position",
 ]

@@ -15,6 +15,7 @@ TABLE = Struct("<88xi20xQ")  # slots, their address
 POOL = Struct("<88xQQ8xQQ16xQ")  # items, items per growth, their size, alignment and class
 POOL_CHUNKS = 256
 COMPONENT_NAME = 84
+STATUS = Struct("<64xii4xi")  # in a request: source, tag, cancelled
 
 # What ranks write to each other.
 FIFO = Struct("<qq")  # head, tail

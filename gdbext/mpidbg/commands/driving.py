@@ -1,0 +1,278 @@
+"""Runs some of one node's ranks towards a goal each, for a slice of time.
+
+gdb stops all ranks when one stops, and forgets a step that was cut short. So a step is a goal that
+outlasts stops: gdb's own `next` for as long as that is quick, and a breakpoint for the way back
+from a call that blocks.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import gdb
+
+from ..analysis.stacks import public_call
+from ..errors import MpidbgError
+from ..model.motion import Halt
+from ..snapshot import Target
+from .base import quietly, settings
+from .inferiors import SILENCE, frames, inferior_for, select_target, select_thread, stack_pointer
+
+_AT_MAIN = 0  # among the numbers of breakpoints
+_STEP_SECONDS = 0.05
+_DEAF_SECONDS = 2  # for a rank that blocks the alarm
+_NUDGE_SECONDS = 0.003
+# It stops a rank for gdb, and does nothing if it comes too late.
+_ALARM = signal.SIGWINCH
+
+
+class _Break(gdb.Breakpoint):
+    def __init__(self, location: str, pids: set[int], test: str) -> None:
+        super().__init__(location, internal=True)
+        self.silent, self._pids, self._test = True, pids, test
+
+    def stop(self) -> bool:
+        if gdb.selected_inferior().pid not in self._pids:
+            return False
+        try:
+            return not self._test or bool(gdb.parse_and_eval(self._test))
+        except gdb.error:
+            return True  # as gdb's own conditions do
+
+
+class _Waypoint(gdb.Breakpoint):
+    """For the selected thread's return to a frame."""
+
+    def __init__(self, frame: gdb.Frame) -> None:
+        # gdb would put it at the same address in other ranks too, whatever lies there.
+        own = f"$_inferior == {gdb.selected_inferior().num}"
+        with settings({"language": "c"}):
+            super().__init__(f"*({own} ? {int(frame.pc()):#x} : (long) &abort)", internal=True)
+        self.silent, self.thread = True, gdb.selected_thread().global_num
+        self._sp = stack_pointer(frame)
+
+    def stop(self) -> bool:
+        return stack_pointer(gdb.newest_frame()) >= self._sp  # or it is a recursion
+
+
+@cache
+def _catcher() -> gdb.Breakpoint:
+    """A stop for a signal itself cannot be kept quiet."""
+    quietly(f"catch signal {_ALARM.name} SIGSTOP")
+    point = gdb.breakpoints()[-1]
+    point.silent = True
+    quietly("handle SIGSTOP nostop noprint nopass")
+    return point
+
+
+def _has_symbol(name: str) -> bool:
+    with contextlib.suppress(gdb.error), settings({"language": "c"}):
+        return bool(quietly(f"info address {name}"))
+    return False
+
+
+class _Goal:
+    def __init__(self, target: Target, action: str) -> None:
+        select_target(target)
+        self.target, self._action = target, action
+        self.thread, self._frame = gdb.selected_thread(), gdb.selected_frame()
+        self._line = self._frame.find_sal().line
+        self._waypoint: _Waypoint | None = None
+        self.wants_step = False
+        self.halt: Halt | None = None
+        if action in ("next", "step") and not self._line:
+            self.stop("has no source line to step from,")
+        elif action == "finish" and not self._frame.older():
+            self.stop("is in its outermost frame,")
+        else:
+            self.reconsider()
+
+    def drop_waypoint(self) -> None:
+        if self._waypoint and self._waypoint.is_valid():
+            self._waypoint.delete()
+        self._waypoint = None
+
+    def stop(self, why: str = "") -> None:
+        self.drop_waypoint()
+        self.halt = Halt("stopped", why, *_whereabouts(gdb.selected_thread().ptid[1]))
+
+    def reconsider(self) -> None:
+        """Its thread is selected."""
+        self.drop_waypoint()
+        self.wants_step, frame = False, self._frame
+        if self._action in ("continue", "start"):
+            return
+        if not frame.is_valid():
+            self.stop()
+        elif self._action == "finish" and frame.type() != gdb.INLINE_FRAME:
+            self._waypoint = _Waypoint(frame.older() or frame)
+        elif int(frame.pc()) != int(gdb.newest_frame().pc()) or stack_pointer(
+            frame
+        ) != stack_pointer(gdb.newest_frame()):
+            self._waypoint = _Waypoint(frame)
+        elif self._action != "finish" and frame.find_sal().line != self._line:
+            self.stop()
+        else:
+            self.wants_step = True
+
+    def take(self, event: Any) -> None:
+        """A stop of one of its rank's threads, which is selected."""
+        name = getattr(event, "stop_signal", None)
+        points = [p for p in getattr(event, "breakpoints", []) if p != _catcher()]
+        name = name or (_ALARM.name if hasattr(event, "breakpoints") and not points else None)
+        if name and name not in (_ALARM.name, "SIGSTOP", "SIGINT"):
+            self.stop(f"received {name}")
+        elif any(point is not self._waypoint for point in points):
+            self.stop()
+        elif points:
+            self.reconsider()
+        elif self.wants_step and self._action == "step" and not name:
+            self.stop()
+        elif self.wants_step and self.thread.is_valid():
+            self.thread.switch()
+            self.reconsider()
+
+    def step(self) -> None:
+        self.thread.switch()
+        _resume("step" if self._action == "step" else "next", self.target.pid, _STEP_SECONDS)
+
+
+_goals: dict[int, _Goal] = {}
+_breakpoints: dict[int, _Break] = {}
+_is_interrupted = False
+
+
+def _whereabouts(tid: int) -> tuple[str, str, int, int, str | None]:
+    """Of a thread of the selected rank: the rest of a Halt."""
+    select_thread(gdb.selected_inferior(), tid)
+    frame = gdb.selected_frame()
+    calls = [name for name in (public_call(one.name()) for one in frames()) if name]
+    place = frame.find_sal()
+    file = place.symtab.fullname() if place.symtab else ""
+    return frame.name() or "", file, place.line, tid, calls[-1] if calls else None
+
+
+@contextlib.contextmanager
+def _alarm(pid: int, seconds: float) -> Iterator[None]:
+    over = threading.Event()
+
+    def ring() -> None:
+        began = time.monotonic()
+        alarms = [(_ALARM, seconds), (signal.SIGSTOP, seconds + _DEAF_SECONDS)]
+        while not over.wait(_NUDGE_SECONDS):
+            # gdb 13 can overlook a stop that it already holds, if no rank really runs.
+            os.kill(os.getpid(), signal.SIGCHLD)
+            if alarms and time.monotonic() > began + alarms[0][1]:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, alarms.pop(0)[0])
+
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they are gdb's
+    threading.Thread(target=ring, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    try:
+        yield
+    finally:
+        over.set()
+
+
+def _resume(command: str, pid: int, seconds: float) -> None:
+    global _is_interrupted
+    events: list[Any] = []
+    gdb.events.stop.connect(note := events.append)
+    try:
+        with _alarm(pid, seconds):
+            quietly(command)
+    finally:
+        gdb.events.stop.disconnect(note)
+    for event in events[-1:]:
+        _is_interrupted |= getattr(event, "stop_signal", None) == "SIGINT"
+        for goal in _goals.values():
+            if goal.target.pid == gdb.selected_inferior().pid and not goal.halt:
+                goal.take(event)
+
+
+def _pending() -> list[_Goal]:
+    for goal in _goals.values():
+        inferior = inferior_for(goal.target)
+        if not goal.halt and not (inferior and inferior.threads()):
+            goal.drop_waypoint()
+            goal.halt = Halt("ended")
+        elif not goal.halt and inferior and not goal.thread.is_valid():
+            goal.thread, goal.wants_step = inferior.threads()[0], False
+    return [goal for goal in _goals.values() if not goal.halt]
+
+
+def _run(goals: Sequence[_Goal], seconds: float) -> None:
+    *others, last = goals
+    for goal in others:
+        goal.thread.switch()
+        quietly("continue &")
+    last.thread.switch()
+    _resume("continue", last.target.pid, seconds)
+
+
+def begin(targets: Sequence[Target], action: str) -> None:
+    """`action` is continue, next, step, finish or start. No targets end the earlier goals."""
+    global _is_interrupted
+    for goal in _goals.values():
+        goal.drop_waypoint()
+    _goals.clear()
+    _is_interrupted = False
+    delete_breakpoints((), [_AT_MAIN])
+    with settings(SILENCE):
+        _goals.update((t.rank, _Goal(t, action)) for t in targets if inferior_for(t))
+        if action == "start" and _goals:
+            add_breakpoint(targets, _AT_MAIN, "MAIN__" if _has_symbol("MAIN__") else "main", "")
+
+
+def advance(_: Sequence[Target], seconds: float) -> tuple[dict[int, Halt], bool]:
+    """Where each rank now is, and whether the user has pressed Ctrl-C."""
+    deadline = time.monotonic() + seconds
+    if not _catcher().is_valid():  # the user has deleted it
+        _catcher.cache_clear()
+    _catcher().enabled = True
+    quietly(f"handle {_ALARM.name} nopass")
+    try:
+        with settings({**SILENCE, "schedule-multiple": "off"}):
+            while (pending := _pending()) and not _is_interrupted and time.monotonic() < deadline:
+                if stepper := next((goal for goal in pending if goal.wants_step), None):
+                    stepper.step()
+                else:
+                    _run(pending, deadline - time.monotonic())
+    finally:
+        _catcher().enabled = False
+        quietly(f"handle {_ALARM.name} pass")
+    halts = {rank: goal.halt for rank, goal in _goals.items() if goal.halt}
+    for goal in _pending():
+        goal.thread.switch()
+        halts[goal.target.rank] = Halt("running", "", *_whereabouts(goal.thread.ptid[1]))
+    return halts, _is_interrupted
+
+
+def add_breakpoint(targets: Sequence[Target], number: int, location: str, test: str) -> str | None:
+    """Where it is; empty while no code there is loaded; None without a rank here."""
+    if not (attached := [target for target in targets if inferior_for(target)]):
+        return None
+    select_target(attached[0])
+    try:
+        found = gdb.decode_line(location)[1] or ()
+    except gdb.error:
+        found = ()
+    if not found and ":" not in location and not location.isidentifier():
+        raise MpidbgError(f"there is no line or function {location}")
+    _breakpoints[number] = _Break(location, {target.pid for target in attached}, test)
+    places = (f"{os.path.basename(one.symtab.filename)}:{one.line}" for one in found if one.symtab)
+    return next(places, location if found else "")
+
+
+def delete_breakpoints(_: Sequence[Target], numbers: Sequence[int]) -> None:
+    for point in filter(None, (_breakpoints.pop(number, None) for number in numbers)):
+        if point.is_valid():
+            point.delete()

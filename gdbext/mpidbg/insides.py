@@ -1,0 +1,35 @@
+"""Adds what Open MPI's own structures hold to a job's records."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from .analysis.limits import ONLY_STACKS
+from .analysis.unrecorded import NO_SHIM_NOTE, fill_unrecorded
+from .model import Job
+from .model.internals import Stillness
+from .read import procfs
+from .read.discovery import LiveJob
+from .read.ompi import join_internals, read_internals
+
+
+def add_internals(job: Job, live: LiveJob, stillness: Mapping[int, Stillness]) -> None:
+    """On the ranks' own node. `stillness` is by pid."""
+    for rank, process in zip(job.ranks, live.ranks):
+        if rank.alive and (space := process.space()).has_mpi:
+            found = procfs.process(process.pid)
+            is_stopped = bool(process.core or (found and found.state in "Tt"))
+            rank.internals = read_internals(space, is_stopped)
+            rank.stillness = stillness.get(process.pid)
+
+
+def join_ranks(job: Job) -> None:
+    """Once the ranks of all nodes are together."""
+    names = {rank.rank: {comm.handle: comm.name for comm in rank.comms} for rank in job.ranks}
+    joined = join_internals(job.internals, names)
+    for rank in job.ranks:
+        rank.internals = joined.get(rank.rank)
+    # Pids repeat from node to node, and the stillness of the wrong rank proves nothing.
+    stillness = {rank.pid: rank.stillness for rank in job.ranks if rank.stillness}
+    if joined and fill_unrecorded(job, joined, stillness):
+        job.notes = [NO_SHIM_NOTE if note == ONLY_STACKS else note for note in job.notes]

@@ -1,0 +1,115 @@
+"""One prompt drives every rank, and a rank that blocks in MPI never takes it away."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import (
+    DEADLINE,
+    MPIDBG,
+    Background,
+    at,
+    gdb_answers,
+    is_running_freely,
+    line_with,
+    mpirun,
+    open_gate,
+    processes_marked,
+    run,
+    wait_until,
+)
+from mpidbg.read import procfs
+from mpidbg.render.motion import answer_lines
+
+
+def heat(text):
+    return f"heat.c:{line_with('heat.c', text)}"
+
+
+def started(command, *commands):
+    """What the start printed, and then each command."""
+    options = [word for one in commands for word in ("-ex", r"echo @@\n", "-ex", one)]
+    done = run([*MPIDBG, "attach", "-nx", "-batch", *options, "--", *command])
+    assert "Traceback" not in done.stderr and "Warning" not in done.stderr, done.stderr
+    assert processes_marked(os.environ["TEST_MARK"]) == []
+    return done.stdout.split("@@\n"), done
+
+
+def test_a_job_from_its_first_line_to_its_end(build):
+    script = {
+        "mpi break exchange": f"MPI breakpoint 1 at {heat('int left')}, on ranks 0-3\n",
+        "mpi continue": f"ranks 0-3 at {heat('int left')}\n",
+        "mpi all print rank / 3": "ranks 0-2: 0\nrank 3: 1    <-- differs\n",
+        "mpi next": f"ranks 0-3 at {heat('int right')}\n",
+        "mpi next -r 0-3": "ranks 0-3 at",
+        "mpi next -r 1-3": f"ranks 1-3 at {heat('MPI_Recv(&rod[0]')}\n",
+        "mpi next -t 1 -r 1-3": f"ranks 2-3 at {heat('MPI_Send(&rod[1]')}; rank 1 still running in MPI_Recv\n",
+        "mpi next -r 0,1": f"rank 0 at {heat('MPI_Recv(&rod[0]')}; rank 1 at {heat('MPI_Send(&rod[1]')}\n",
+        "mpi delete 1": "",
+        "mpi finish": f"ranks 0-3 at {heat('= relax')}\n",
+        f"mpi break -r 2 {heat('= relax')} if step == 5": "if step == 5, on rank 2\n",
+        "mpi continue -t 1": f"rank 2 at {heat('= relax')}; ranks 0-1,3 still running in MPI_Recv\n",
+        "print step": "= 5\n",
+        "mpi step -r 2": f"rank 2 at {heat('double before')}\n",
+        "mpi continue -r all": "ranks 0-3 ended\n",
+    }
+    command = mpirun(4, build("heat.c"))
+    (start, *answers), done = started(command, *script)
+    assert f"ranks 0-3 at {heat('double rod')}" in start
+    for expected, answer in zip(script.values(), answers):
+        assert expected in answer and "SIG" not in answer, done.stdout
+    assert done.returncode == 0 and run(command).stdout in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("hung.F90", "at hung.F90:"), ("hung.py", "Started 2 ranks")]
+)
+def test_other_languages_start_held_and_quitting_ends_the_job(build, name, words, state_folder):
+    (start, ranks), _ = started(mpirun(2, build(name, "-DUSE_MPI")), "mpi ranks")
+    assert words in start and ranks.count("before MPI_Init") == 2
+    assert list(state_folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("shim", [True, False])
+def test_a_running_job_is_driven_and_left_to_run_on(build, shim):
+    job = Background(mpirun(2, build("overwrite_later.c"), "wait"), shim=shim).ready(2)
+    pids = job.rank_pids
+    _, stop = gdb_answers(job.pid, "mpi break pass_gate", "mpi next")
+    assert stop.startswith("ranks 0-1 at gate.h:") and all(map(is_running_freely, pids))
+    open_gate()
+    assert job.finish().status == 0
+
+
+def test_a_crash_is_a_stop(build):
+    (_, stop), _ = started(mpirun(2, build("crashes.c", "-w"), "null_pointer"), "mpi continue -t 1")
+    assert (
+        f"rank 1 received SIGSEGV at {at('crashes.c', 'null_pointer')}; rank 0 still running in MPI_Barrier"
+        in stop
+    )
+
+
+def test_ctrl_c_stops_them_all(build):
+    job = Background(mpirun(2, build("overwrite_later.c"), "wait")).ready(2)
+    pids = job.rank_pids
+    commands = "-ex", "shell touch going", "-ex", "mpi continue"
+    debugger = subprocess.Popen(
+        [*MPIDBG, "attach", str(job.pid), "-nx", "-batch", *commands],
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    wait_until(lambda: os.path.exists("going") and any(map(is_moving, pids)), "they ran")
+    debugger.send_signal(signal.SIGINT)
+    assert "ranks 0-1 still running at gate.h" in debugger.communicate(timeout=DEADLINE)[0]
+    open_gate()
+    job.finish().assert_clean()
+
+
+def is_moving(pid):
+    return procfs.process(pid).state != "t"
+
+
+def test_numbers_get_their_range():
+    lines = list(answer_lines({0: "2.5", 1: "-1", 2: "10", 3: "2.5", 4: "nan(0x8)"}))
+    assert lines[-1] == "from -1 (rank 1) to 10 (rank 2)" and "differs" not in "".join(lines)
