@@ -26,7 +26,9 @@ bool job_is_on(void) {
   const char *name = directory[0] ? NULL : getenv("MPIDBG_JOB");
   if (name && strlen(name) < sizeof directory) {
     strcpy(directory, name);
-    is_elsewhere = !is_usable() && rendezvous_announce();
+    is_elsewhere = !is_usable() && getenv("MPIDBG_HOSTS");
+    if (is_elsewhere && job_launcher_rank() >= 0)
+      rendezvous_announce(); /* so that the reader starts while the program loads */
   }
   return is_elsewhere || is_usable();
 }

@@ -28,7 +28,13 @@ SALLOC = ["salloc", "--quiet", *SHAPE]
 MPIRUN_SSH = ["mpirun", "--host", "n1:2,n2:2,n3:2", "-n", "6"]
 MPIRUN_SLURM = ["mpirun", "-n", "6"]  # behind SALLOC, or in a script for Cluster.sbatch()
 SRUN = ["srun", "--mpi=pmix", *SHAPE]
-LAUNCHERS = {"ssh": MPIRUN_SSH, "salloc": [*SALLOC, *MPIRUN_SLURM], "srun": SRUN}
+# Ranks spin while they wait, and the scheduler shares the cores between sessions first.
+MODEST = ["sh", "-c", '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; exec nice -n19 "$@"', "sh"]
+LAUNCHERS = {
+    "ssh": [*MPIRUN_SSH, *MODEST],
+    "salloc": [*SALLOC, *MPIRUN_SLURM, *MODEST],
+    "srun": [*SRUN, *MODEST],
+}
 
 # Not so under `unshare --map-root-user`, where root cannot become anybody else.
 HAS_USERS = Path("/proc/self/uid_map").read_text().split()[2] != "1"

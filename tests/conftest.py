@@ -1,3 +1,4 @@
+import compileall
 import contextlib
 import fcntl
 import os
@@ -34,17 +35,16 @@ def _session_environment(_common):
         for name, value in harness.MPI_SETTINGS.items():
             patch.setenv(name, value)
         patch.setenv("MPIDBG_CACHE", str(_common / "cache"))
-        patch.setenv("PYTHONPYCACHEPREFIX", str(_common / "bytecode"))
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         # So that a job behind a script, and a plain program, get this MPI's shim too.
         front = _common / "bin"
         patch.setenv("PATH", f"{front}:{os.environ['PATH']}")
         with _locked(_common, fcntl.LOCK_EX):
             if not front.exists():
                 front.mkdir()
-                (front / "mpicc").write_text(f'#!/bin/sh\nexec {harness.mpi_tool("mpicc")} "$@"\n')
-                (front / "mpicc").chmod(0o755)
-            for mpicc in str(front / "mpicc"), harness.mpi_tool("mpicc"):
-                shim_for(mpicc, print)
+                (front / "mpicc").symlink_to(harness.mpi_tool("mpicc"))
+            compileall.compile_dir(harness.ROOT / "gdbext", quiet=1)  # once, not in each command
+            shim_for(harness.mpi_tool("mpicc"), print)
         yield
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mpidbg.read import procfs
+from mpidbg.read.symbols import Symbols
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
@@ -56,7 +57,8 @@ def mpi_tool(name, mpi=MPI):
 def mpirun(ranks, program, *arguments, options=()):
     interpreter = [PYTHON] if str(program).endswith(".py") else []
     launcher = [mpi_tool("mpirun"), *options, "-n", str(ranks)]
-    return [*launcher, *interpreter, str(program), *map(str, arguments)]
+    # Ranks spin while they wait, and would take the cores from whatever looks at them.
+    return [*launcher, "nice", "-n19", *interpreter, str(program), *map(str, arguments)]
 
 
 def source(name):
@@ -251,6 +253,13 @@ class Background:
     def finish(self):
         status = self.process.wait(DEADLINE)
         return _outcome(status, self.stdout, self.stderr, self._report)
+
+
+class NoLines(Symbols):
+    """Spares each of the many rounds a run of gdb."""
+
+    def _open(self, module):
+        return None
 
 
 def open_gate(name="go"):

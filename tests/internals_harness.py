@@ -2,8 +2,10 @@
 
 import contextlib
 from bisect import bisect_right
+from collections import Counter
+from pathlib import Path
 
-from harness import Background, mpirun
+from harness import GDB, Background, mpirun, run
 from mpidbg.read.discovery import find_job
 from mpidbg.read.ompi import (
     join_internals,
@@ -71,3 +73,23 @@ class Captured(Space):
             yield
         finally:
             piece[at : at + len(before)] = before
+
+
+WORLD = "MPI_COMM_WORLD"
+
+
+def dump(pids, mask):
+    commands = []
+    for pid in pids:
+        Path(f"/proc/{pid}/coredump_filter").write_text(mask)
+        commands += [f"attach {pid}", f"gcore core.{mask}.{pid}", "detach"]
+    options = [word for command in commands for word in ("-ex", command)]
+    run([GDB, "-nx", "-batch", "-readnever", "-iex", "set auto-solib-add off", *options])
+    return [f"core.{mask}.{pid}" for pid in pids]
+
+
+THREE_SENDERS = Counter(
+    (source, 0, tag, (WORLD, "reversed")[tag % 2], (8, 0, 40, 70000, 1000)[tag % 5])
+    for source, count in ((1, 8), (2, 200), (3, 800))
+    for tag in range(count)
+)

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from cluster import ALL_NODES, HAS_USERS, LAUNCHERS, MPIRUN_SLURM, MPIRUN_SSH, SRUN, Cluster
+from cluster import ALL_NODES, HAS_USERS, LAUNCHERS, MODEST, MPIRUN_SLURM, MPIRUN_SSH, SRUN, Cluster
 from harness import at, line_with, place, wait_until
 from screen import Screen
 
@@ -158,25 +158,27 @@ def test_a_node_that_is_cut_off_leaves_a_partial_report(cluster, build, launcher
     partial = report(cluster)
     assert [rank["rank"] for rank in partial["ranks"]] == [0, 1, 4, 5] and not partial["deadlocked"]
     assert done.returncode == 0 and re.search(
-        "node n2 (did not answer within 2 s|is out of reach)", done.stdout
+        "the ranks on node n2 are not shown: (no answer within 2 s|ssh: )", done.stdout
     )
 
 
 def test_a_run_that_loses_a_node_claims_no_deadlock(cluster, build):
     program = cluster.copy_in(build("slow.c"))
-    command = [*RUN, "--stall-after", "1", "--", *MPIRUN_SSH, program, "computing"]
+    command = [*RUN, "--stall-after", "1", "--", *LAUNCHERS["ssh"], program, "computing"]
     job = cluster.start(command, env={"MPIDBG_NODE_TIMEOUT": "2"})
     job.wait_for(lambda: "[stall]" in job.stderr, "a stall was noted")
     cluster.cut_off("n3")
     job.send_signal(signal.SIGTERM)
     job.wait_for((cluster.home() / "report.json").exists, "the report was written")
     assert len(report(cluster)["ranks"]) == 4 and not report(cluster)["deadlocked"]
-    assert any("node n3 did not answer within 2 s" in note for note in report(cluster)["notes"])
+    assert any(
+        "node n3 are not shown: no answer within 2 s" in note for note in report(cluster)["notes"]
+    )
 
 
 @pytest.mark.parametrize("launch", [MPIRUN_SLURM, SRUN, None])
 def test_a_batch_job_is_inspected_by_its_id(cluster, build, launch):
-    command = [cluster.copy_in(build("hung_ring.c"))]
+    command = [*MODEST, cluster.copy_in(build("hung_ring.c"))]
     job = cluster.sbatch(
         [*RUN, "--hold", "--", *launch, *command] if launch else [*MPIRUN_SLURM, *command]
     ).ready(6)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import signal
 import sys
@@ -12,6 +13,7 @@ import pytest
 from harness import (
     GDB,
     Background,
+    NoLines,
     at,
     checked,
     gdb_answers,
@@ -26,7 +28,10 @@ from harness import (
     wait_until,
 )
 from mpidbg.analysis import analyse
+from mpidbg.errors import DamagedError
 from mpidbg.model import Job, Rank
+from mpidbg.read.incidents import crash_of, fault_of, read_incident
+from mpidbg.render.overview import overview_lines
 
 CRASHES = {
     name: (number, words)
@@ -198,11 +203,32 @@ def test_without_gdb_the_shim_still_has_the_line(build, obstacle):
     )
 
 
-def test_hold_keeps_the_crash_for_gdb(build):
+def assert_damage_raises_only_our_own_error(intact):
+    generator, refused = random.Random(8), 0
+    used = [i for i, byte in enumerate(intact[:20000]) if byte]
+    for number in range(300):
+        data = bytearray(
+            intact[: generator.choice([len(intact), generator.randrange(len(intact))])]
+        )
+        for offset in generator.choices(used, k=20):
+            data[offset : offset + 2] = generator.randbytes(2)
+        (path := Path(f"{number}.crash")).write_bytes(data)
+        try:
+            rank = Rank(0, crash=crash_of(fault_of(read_incident(path)), 1, [], NoLines()))
+        except DamagedError:
+            refused += 1
+            continue
+        analyse(job := Job([rank]))
+        assert list(overview_lines(job)) and job.findings
+    assert 0 < refused < 300
+
+
+def test_hold_keeps_the_crash_for_gdb(build, state_folder):
     job = Background(mpirun(2, build("crashes.c", "-w"), "null_pointer"), "--hold")
     job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
     step, report = gdb_answers(job.pid, "print step", "mpi report")
     assert step == "$1 = 17\n" and report in job.stderr
+    assert_damage_raises_only_our_own_error(next(state_folder.glob("*/*.crash")).read_bytes())
     job.process.terminate()
     assert job.finish().kinds == ["crash"]
 

@@ -38,7 +38,7 @@ def hanging(build, scenario):
     return mpirun(HANGS[scenario][1], build("hangs.c"), scenario)
 
 
-@pytest.mark.parametrize("scenario", scenarios("hangs.c"))
+@pytest.mark.parametrize("scenario", HANGS)
 def test_deadlock_is_reported_and_ended(build, scenario, state_folder):
     outcome = checked(hanging(build, scenario), "--level", "record")
     assert (outcome.status, outcome.kinds) == (66, [HANGS[scenario][0]]), outcome.stderr

@@ -11,6 +11,7 @@ import pytest
 from harness import (
     GDB,
     Background,
+    NoLines,
     at,
     is_running_freely,
     mpidbg,
@@ -25,7 +26,6 @@ from mpidbg.model import Job
 from mpidbg.read import procfs
 from mpidbg.read.rank import RankReader
 from mpidbg.read.state import State
-from mpidbg.read.symbols import Symbols
 from mpidbg.render import listings
 from mpidbg.render.json_report import report_chunks
 
@@ -129,13 +129,6 @@ class Bytes:
 
     def read(self, offset, size):
         return bytes(self._data[offset : offset + size])
-
-
-class NoLines(Symbols):
-    """Spares each of the many rounds a run of gdb."""
-
-    def _open(self, module):
-        return None
 
 
 def test_random_damage_raises_only_our_own_error(build, state_folder):

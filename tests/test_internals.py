@@ -6,12 +6,20 @@ import os
 import random
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from harness import GDB, IS_MPICH, open_gate, run
-from internals_harness import TCP, Captured, read_all, shared_memory, start
+from harness import IS_MPICH, open_gate
+from internals_harness import (
+    TCP,
+    THREE_SENDERS,
+    WORLD,
+    Captured,
+    dump,
+    read_all,
+    shared_memory,
+    start,
+)
 from mpidbg.analysis import analyse
 from mpidbg.analysis.structures import corruption_findings
 from mpidbg.analysis.unrecorded import fill_unrecorded
@@ -37,7 +45,6 @@ from mpidbg.render.terminal import as_text
 open_mpi = pytest.mark.open_mpi
 
 PROGRAM, DAMAGES = "undelivered.c", "damages.c"
-WORLD = "MPI_COMM_WORLD"
 
 
 def envelopes(found):
@@ -46,23 +53,6 @@ def envelopes(found):
 
 def squeezed(lines):
     return [" ".join(line.split()) for line in lines]
-
-
-def dump(pids, mask):
-    commands = []
-    for pid in pids:
-        Path(f"/proc/{pid}/coredump_filter").write_text(mask)
-        commands += [f"attach {pid}", f"gcore core.{mask}.{pid}", "detach"]
-    options = [word for command in commands for word in ("-ex", command)]
-    run([GDB, "-nx", "-batch", "-readnever", "-iex", "set auto-solib-add off", *options])
-    return [f"core.{mask}.{pid}" for pid in pids]
-
-
-THREE_SENDERS = Counter(
-    (source, 0, tag, (WORLD, "reversed")[tag % 2], (8, 0, 40, 70000, 1000)[tag % 5])
-    for source, count in ((1, 8), (2, 200), (3, 800))
-    for tag in range(count)
-)
 
 
 def assert_three_senders(ranks):

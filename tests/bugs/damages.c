@@ -89,6 +89,13 @@ static void request_class(void) {
   wait_for_good();
 }
 
+static void request_waited_for(void) {
+  MPI_Request request = receive(MPI_INT);
+  overwrite((void *)(intptr_t)request, TEXT);
+  MPI_Test(&request, &value, MPI_STATUS_IGNORE); // TESTED
+  MPI_Abort(WORLD, 1);
+}
+
 static void request_link(void) {
   overwrite((char *)(intptr_t)receive(MPI_INT) + 16, TEXT);
   wait_for_good();
@@ -160,5 +167,6 @@ static void freed_comm(void) {
   wait_for_good();
 }
 
-SCENARIO_MAIN(SCENARIO(fifo_link), SCENARIO(fifo_cycle), SCENARIO(request_class), SCENARIO(request_link), SCENARIO(datatype_class),
-              SCENARIO(crash_in_release), SCENARIO(crash_on_fifo_tail), SCENARIO(crash_on_fifo_pointer), SCENARIO(freed_comm))
+SCENARIO_MAIN(SCENARIO(fifo_link), SCENARIO(fifo_cycle), SCENARIO(request_class), SCENARIO(request_waited_for), SCENARIO(request_link),
+              SCENARIO(datatype_class), SCENARIO(crash_in_release), SCENARIO(crash_on_fifo_tail), SCENARIO(crash_on_fifo_pointer),
+              SCENARIO(freed_comm))

@@ -198,8 +198,22 @@ static void after_a_freed_receive(void) {
   MPI_Ssend(&value, 1, MPI_INT, other, 0, WORLD); // after_a_freed_receive deadlock 2
 }
 
-SCENARIO_MAIN(SCENARIO(group_without_one), SCENARIO(started_once_less), SCENARIO(after_a_freed_receive), SCENARIO(broadcast_received),
-              SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm), SCENARIO(wrong_peer),
-              SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent), SCENARIO(split_against_receive),
-              SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held), SCENARIO(file_opened_alone),
-              SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early), SCENARIO(after_many_tags))
+/* Had the wildcard taken rank 2's message, the receive would have had rank 1's. */
+static void wildcard_took_it(void) {
+  MPI_Request request;
+  if (rank == 0)
+    MPI_Irecv(large, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+  if (rank == 1)
+    MPI_Ssend(&value, 1, MPI_INT, 0, 0, WORLD);
+  MPI_Barrier(WORLD);
+  if (rank == 2)
+    MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+  MPI_Recv(&value, 1, MPI_INT, rank == 0, 0, WORLD, MPI_STATUS_IGNORE); // WILDCARD
+}
+
+SCENARIO_MAIN(SCENARIO(wildcard_took_it), SCENARIO(group_without_one), SCENARIO(started_once_less), SCENARIO(after_a_freed_receive),
+              SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm),
+              SCENARIO(wrong_peer), SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent),
+              SCENARIO(split_against_receive), SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held),
+              SCENARIO(file_opened_alone), SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early),
+              SCENARIO(after_many_tags))

@@ -13,7 +13,6 @@ import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import gdb
@@ -62,14 +61,24 @@ class _Waypoint(gdb.Breakpoint):
         return stack_pointer(gdb.newest_frame()) >= self._sp  # or it is a recursion
 
 
-@cache
-def _catcher() -> gdb.Breakpoint:
-    """A stop for a signal itself cannot be kept quiet."""
-    quietly(f"catch signal {_ALARM.name} SIGSTOP")
-    point = gdb.breakpoints()[-1]
-    point.silent = True
-    quietly("handle SIGSTOP nostop noprint nopass")
-    return point
+@contextlib.contextmanager
+def _hearing_alarms(silently: bool) -> Iterator[None]:
+    """Only a catchpoint can stop without a word, but it uses up one of the user's numbers."""
+    global _catcher
+    if silently and not (_catcher and _catcher.is_valid()):
+        quietly(f"catch signal {_ALARM.name} SIGSTOP")
+        _catcher = gdb.breakpoints()[-1]
+        _catcher.silent = True
+    quietly(f"handle {_ALARM.name} SIGSTOP {'nostop noprint' if silently else 'stop'} nopass")
+    catcher = _catcher if silently else None
+    try:
+        if catcher:
+            catcher.enabled = True
+        yield
+    finally:
+        if catcher:
+            catcher.enabled = False
+        quietly(f"handle {_ALARM.name} nostop noprint pass")
 
 
 def _has_symbol(name: str) -> bool:
@@ -81,7 +90,7 @@ def _has_symbol(name: str) -> bool:
 class _Goal:
     def __init__(self, target: Target, action: str) -> None:
         select_target(target)
-        self.target, self._action = target, action
+        self.target, self.action = target, action
         self.thread, self._frame = gdb.selected_thread(), gdb.selected_frame()
         self._line = self._frame.find_sal().line
         self._waypoint: _Waypoint | None = None
@@ -107,17 +116,17 @@ class _Goal:
         """Its thread is selected."""
         self.drop_waypoint()
         self.wants_step, frame = False, self._frame
-        if self._action in ("continue", "start"):
+        if self.action in ("continue", "start"):
             return
         if not frame.is_valid():
             self.stop()
-        elif self._action == "finish" and frame.type() != gdb.INLINE_FRAME:
+        elif self.action == "finish" and frame.type() != gdb.INLINE_FRAME:
             self._waypoint = _Waypoint(frame.older() or frame)
         elif int(frame.pc()) != int(gdb.newest_frame().pc()) or stack_pointer(
             frame
         ) != stack_pointer(gdb.newest_frame()):
             self._waypoint = _Waypoint(frame)
-        elif self._action != "finish" and frame.find_sal().line != self._line:
+        elif self.action != "finish" and frame.find_sal().line != self._line:
             self.stop()
         else:
             self.wants_step = True
@@ -125,7 +134,7 @@ class _Goal:
     def take(self, event: Any) -> None:
         """A stop of one of its rank's threads, which is selected."""
         name = getattr(event, "stop_signal", None)
-        points = [p for p in getattr(event, "breakpoints", []) if p != _catcher()]
+        points = [p for p in getattr(event, "breakpoints", []) if p != _catcher]
         name = name or (_ALARM.name if hasattr(event, "breakpoints") and not points else None)
         if name and name not in (_ALARM.name, "SIGSTOP", "SIGINT"):
             self.stop(f"received {name}")
@@ -133,7 +142,7 @@ class _Goal:
             self.stop()
         elif points:
             self.reconsider()
-        elif self.wants_step and self._action == "step" and not name:
+        elif self.wants_step and self.action == "step" and not name:
             self.stop()
         elif self.wants_step and self.thread.is_valid():
             self.thread.switch()
@@ -141,12 +150,12 @@ class _Goal:
 
     def step(self) -> None:
         self.thread.switch()
-        _resume("step" if self._action == "step" else "next", self.target.pid, _STEP_SECONDS)
+        _resume("step" if self.action == "step" else "next", self.target.pid, _STEP_SECONDS)
 
 
 _goals: dict[int, _Goal] = {}
 _breakpoints: dict[int, _Break] = {}
-_is_interrupted = False
+_catcher: gdb.Breakpoint | None = None
 
 
 def _whereabouts(tid: int) -> tuple[str, str, int, int, str | None]:
@@ -183,7 +192,6 @@ def _alarm(pid: int, seconds: float) -> Iterator[None]:
 
 
 def _resume(command: str, pid: int, seconds: float) -> None:
-    global _is_interrupted
     events: list[Any] = []
     gdb.events.stop.connect(note := events.append)
     try:
@@ -192,7 +200,6 @@ def _resume(command: str, pid: int, seconds: float) -> None:
     finally:
         gdb.events.stop.disconnect(note)
     for event in events[-1:]:
-        _is_interrupted |= getattr(event, "stop_signal", None) == "SIGINT"
         for goal in _goals.values():
             if goal.target.pid == gdb.selected_inferior().pid and not goal.halt:
                 goal.take(event)
@@ -220,11 +227,9 @@ def _run(goals: Sequence[_Goal], seconds: float) -> None:
 
 def begin(targets: Sequence[Target], action: str) -> None:
     """`action` is continue, next, step, finish or start. No targets end the earlier goals."""
-    global _is_interrupted
     for goal in _goals.values():
         goal.drop_waypoint()
     _goals.clear()
-    _is_interrupted = False
     delete_breakpoints((), [_AT_MAIN])
     with settings(SILENCE):
         _goals.update((t.rank, _Goal(t, action)) for t in targets if inferior_for(t))
@@ -232,28 +237,21 @@ def begin(targets: Sequence[Target], action: str) -> None:
             add_breakpoint(targets, _AT_MAIN, "MAIN__" if _has_symbol("MAIN__") else "main", "")
 
 
-def advance(_: Sequence[Target], seconds: float) -> tuple[dict[int, Halt], bool]:
-    """Where each rank now is, and whether the user has pressed Ctrl-C."""
+def advance(_: Sequence[Target], seconds: float) -> dict[int, Halt]:
+    """Where each rank now is."""
     deadline = time.monotonic() + seconds
-    if not _catcher().is_valid():  # the user has deleted it
-        _catcher.cache_clear()
-    _catcher().enabled = True
-    quietly(f"handle {_ALARM.name} nopass")
-    try:
-        with settings({**SILENCE, "schedule-multiple": "off"}):
-            while (pending := _pending()) and not _is_interrupted and time.monotonic() < deadline:
-                if stepper := next((goal for goal in pending if goal.wants_step), None):
-                    stepper.step()
-                else:
-                    _run(pending, deadline - time.monotonic())
-    finally:
-        _catcher().enabled = False
-        quietly(f"handle {_ALARM.name} pass")
+    is_start = all(goal.action == "start" for goal in _goals.values())
+    with _hearing_alarms(not is_start), settings({**SILENCE, "schedule-multiple": "off"}):
+        while (pending := _pending()) and time.monotonic() < deadline:
+            if stepper := next((goal for goal in pending if goal.wants_step), None):
+                stepper.step()
+            else:
+                _run(pending, deadline - time.monotonic())
     halts = {rank: goal.halt for rank, goal in _goals.items() if goal.halt}
     for goal in _pending():
         goal.thread.switch()
         halts[goal.target.rank] = Halt("running", "", *_whereabouts(goal.thread.ptid[1]))
-    return halts, _is_interrupted
+    return halts
 
 
 def add_breakpoint(targets: Sequence[Target], number: int, location: str, test: str) -> str | None:
@@ -267,9 +265,11 @@ def add_breakpoint(targets: Sequence[Target], number: int, location: str, test: 
         found = ()
     if not found and ":" not in location and not location.isidentifier():
         raise MpidbgError(f"there is no line or function {location}")
-    _breakpoints[number] = _Break(location, {target.pid for target in attached}, test)
-    places = (f"{os.path.basename(one.symtab.filename)}:{one.line}" for one in found if one.symtab)
-    return next(places, location if found else "")
+    _breakpoints[number] = point = _Break(location, {target.pid for target in attached}, test)
+    # Before gdb 13, only the line of a function's heading is to be had.
+    places = [one.source for one in getattr(point, "locations", ()) if one.source]
+    places += [(one.symtab.filename, one.line) for one in found if one.symtab]
+    return f"{os.path.basename(places[0][0])}:{places[0][1]}" if places else location * bool(found)
 
 
 def delete_breakpoints(_: Sequence[Target], numbers: Sequence[int]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import signal
 import time
 from collections.abc import Sequence
 
@@ -20,35 +21,33 @@ from .base import Command, Invocation, LeadingOptions, show
 from .inferiors import inferior_for, select_target
 
 _SLICE_SECONDS = 0.5
+_SECONDS_TO_MAIN = 10
 _PATIENCE = 2  # with ranks that are blocked in MPI while others are stopped
 _PATIENCE_WITH_ALL = 10  # a collective or a file may be slow
 _numbers = itertools.count(1)
 _breakpoints: dict[int, str] = {}
 
 
-def _drive(job: session.Session, ranks: Sequence[int], patience: float | None) -> dict[int, Halt]:
-    halts: dict[int, Halt] = {}
+def _drive(
+    job: session.Session, ranks: Sequence[int], seconds: float, patience: float
+) -> dict[int, Halt]:
     standstill, since = None, time.monotonic()
-    try:
-        while True:
-            answers = job.ask("advance", ranks, _SLICE_SECONDS)
-            halts = {rank: halt for some, _ in answers for rank, halt in some.items()}
-            running = {rank: halt for rank, halt in halts.items() if halt.state == "running"}
-            if not running or any(is_interrupted for _, is_interrupted in answers):
-                return halts
-            pulses = [p for p in job.pulses() if p.rank in running]
-            is_blocked = all(
-                running[p.rank].call or (p.progress and p.progress.polling) for p in pulses
-            )
-            now = [p.only_polls or p.progress or running[p.rank] for p in pulses]
-            if not is_blocked or now != standstill:
-                standstill, since = now, time.monotonic() - _SLICE_SECONDS
-            living = sum(pulse.alive for pulse in job.pulses())
-            limit = patience or (_PATIENCE if len(running) < living else _PATIENCE_WITH_ALL)
-            if is_blocked and time.monotonic() > since + limit:
-                return halts
-    except KeyboardInterrupt:
-        return halts
+    while True:
+        halts = {r: halt for some in job.ask("advance", ranks, seconds) for r, halt in some.items()}
+        running = {rank: halt for rank, halt in halts.items() if halt.state == "running"}
+        if not running or signal.sigtimedwait({signal.SIGINT}, 0):
+            return halts
+        living = [pulse for pulse in job.pulses() if pulse.alive]
+        pulses = [pulse for pulse in living if pulse.rank in running]
+        is_blocked = all(
+            running[p.rank].call or (p.progress and p.progress.polling) for p in pulses
+        )
+        now = [p.only_polls or p.progress or running[p.rank] for p in pulses]
+        if not is_blocked or now != standstill:
+            standstill, since = now, time.monotonic()
+        limit = patience if len(running) < len(living) else max(patience, _PATIENCE_WITH_ALL)
+        if is_blocked and time.monotonic() + seconds > since + limit:
+            return halts
 
 
 def drive(
@@ -57,10 +56,14 @@ def drive(
     if job.live.is_in_cores:
         raise MpidbgError("a core does not run")
     current = job.selected()
+    seconds = _SECONDS_TO_MAIN if action == "start" else _SLICE_SECONDS
+    # Ctrl-C is taken between slices. Within one, it could leave gdb with some ranks running.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         job.ask("begin", ranks, action)
-        halts = _drive(job, ranks, patience)
+        halts = _drive(job, ranks, seconds, patience or _PATIENCE)
     finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         job.ask("begin", [], "")
     show([halts_line(halts) or "None of those ranks is attached."])
     stopped = {rank: halt for rank, halt in sorted(halts.items()) if halt.state == "stopped"}
@@ -99,8 +102,8 @@ class Continue(_Motion):
     """Run the ranks until each has stopped, ended, or is blocked in MPI.
 
     Usage: mpi continue [-r RANKS] [-t SECONDS]
-    Ctrl-C stops them all. A rank counts as blocked after 2 s in one MPI call, or
-    10 s if no rank is stopped; -t changes that. It goes on with the next command."""
+    Ctrl-C stops them all. A rank counts as blocked after 2 s (or -t) in one MPI
+    call, and not under 10 s if no rank is stopped. It goes on with the next command."""
 
     name = "continue"
 

@@ -37,9 +37,12 @@ def end_command(child: Child, jobs: Iterable[LiveJob]) -> None:
     family = _descendants({child.pid, *ranks})
     names = {p.pid: os.path.basename(procfs.executable(p.pid)) for p in family}
     # With its ranks all on other nodes, a launcher is known only by its name.
-    named = (pid for pid, name in names.items() if LAUNCHER.fullmatch(name) or name == "prte")
-    leaders = {child.pid, *(job.launcher for job in jobs), *named}
-    _send([process for process in family if process.pid in leaders], signal.SIGTERM)
+    named = {pid for pid, name in names.items() if LAUNCHER.fullmatch(name) or name == "prte"}
+    outermost = {pid for pid in named if named.isdisjoint(list(procfs.ancestors(pid))[1:])}
+    # salloc ends with its launcher, and would take the nodes away before that has tidied up.
+    patient = {pid for pid, name in names.items() if name == "salloc" and outermost}
+    leaders = {child.pid, *(job.launcher for job in jobs), *outermost, *patient}
+    _send([process for process in family if process.pid in leaders - patient], signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
     while family := {p for p in family if procfs.is_running(p.pid, p.start_time)}:
         launching = any(process.pid in leaders for process in family)

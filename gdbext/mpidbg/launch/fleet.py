@@ -90,8 +90,9 @@ class Fleet:
             if self.remotes.links[host].problem:  # its ranks need not wait any longer
                 answer_host(Path(errand.rendezvous), host, None)
 
-    def pulses(self) -> dict[str, Beat]:
-        self._connect()
+    def pulses(self, connecting: bool = True) -> dict[str, Beat]:
+        if connecting:
+            self._connect()
         beats: dict[str, Beat] = {}
         for answer in self.ask("pulses"):
             for name, beat in answer.items():

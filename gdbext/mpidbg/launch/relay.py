@@ -20,6 +20,7 @@ from ..wire import MARK, decode, encode, send
 from .reaching import KEEP_ALIVE_SECONDS, node_seconds, srun_on, without_slurm_settings
 
 _GOODBYE_SECONDS = 3
+_MOST_NODES = 1 << 16
 
 
 class _Reader(EventHandler):  # type: ignore[misc]
@@ -83,7 +84,7 @@ def main() -> None:
     os.environ.clear()
     os.environ.update(environment)
     task = task_self()
-    task.set_info("fanout", -1)
+    task.set_info("fanout", _MOST_NODES)
     task.set_info("connect_timeout", max(round(node_seconds()), 1))
     task.set_default("stdout_msgtree", False)
     task.set_default("stderr_msgtree", False)

@@ -53,7 +53,9 @@ class _Link:
 
 
 def _named(hosts: Sequence[Host]) -> str:
-    names = ", ".join(host.name for host in hosts[:_NAMED]) + ", ..." * (len(hosts) > _NAMED)
+    names = ", ".join(sorted(host.name for host in hosts)[:_NAMED]) + ", ..." * (
+        len(hosts) > _NAMED
+    )
     return f"node {names}" if len(hosts) == 1 else f"{len(hosts)} nodes ({names})"
 
 
@@ -71,9 +73,7 @@ class Remotes:
         for host, link in self.links.items():
             if link.problem:
                 hosts.setdefault(link.problem, []).append(host)
-        return [
-            f"{_named(some)} {why}; the ranks there are not shown" for why, some in hosts.items()
-        ]
+        return [f"the ranks on {_named(some)} are not shown: {why}" for why, some in hosts.items()]
 
     def _send(self, host: Host, command: list[str] | None, *question: object) -> None:
         if not self._relay:
@@ -95,15 +95,13 @@ class Remotes:
         link = self.links[host]
         link.heard = max(link.heard, time.monotonic())
         if line is None:
-            link.problem = (
-                "" if link.is_gone else f"is out of reach ({complaint or 'its reader ended'})"
-            )
+            link.problem = "" if link.is_gone else complaint or "the reader there has ended"
             link.is_gone = True
             return
         try:
             serial, *answer = decode(line) or (0,)
         except DamagedError as error:
-            link.problem, link.owes = f"cannot be read ({error})", 0
+            link.problem, link.owes = str(error), 0
             return
         link.is_gone |= serial < 0  # its goodbye
         if serial and serial == link.owes:
@@ -162,7 +160,7 @@ class Remotes:
                 continue
             for link in (self.links[host] for host in awaited):
                 if time.monotonic() > link.heard + node_seconds():
-                    link.problem = f"did not answer within {node_seconds():g} s"
+                    link.problem = f"no answer within {node_seconds():g} s"
             if time.monotonic() > shown + _PROGRESS_SECONDS:
                 shown = time.monotonic()
                 done = len(self._answers)

@@ -154,7 +154,8 @@ def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Ch
         supervisor.run()
         jobs, notes = supervisor.jobs, _notes(supervisor, child, options, folder)
         warn(note_lines([*(note for job in jobs for note in job.notes), *notes]))
-        if not (jobs or child.status or options.repeat or folder.notice("launched")):
+        has_mpi = jobs or folder.notice("launched") or fleet.remotes.links
+        if not (has_mpi or child.status or options.repeat):
             daemons = Daemons(child, folder)
     finally:
         fleet.close()

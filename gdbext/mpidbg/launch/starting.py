@@ -10,12 +10,14 @@ import sys
 import time
 from collections.abc import Sequence
 
+from ..errors import UsageError
 from ..read.folders import job_folders
 from .debugger import gdb_command
+from .targets import find_fleet
 
 _PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.02
-_LAST_SECONDS = 1.5  # for the launcher to follow its ranks
+_LAST_SECONDS = 5  # for the launcher to follow its ranks
 
 
 def run_command(command: Sequence[str], held: bool) -> list[str]:
@@ -30,6 +32,13 @@ def notice_of_run(pid: int, topic: str) -> str | None:
 
 def _end_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _has_ranks(pid: int) -> bool:
+    with contextlib.suppress(UsageError):
+        find_fleet([str(pid)])[0].close()
+        return True
+    return False
 
 
 def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
@@ -48,7 +57,7 @@ def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
         signal.signal(signal.SIGINT, lambda *_: None)
         status = subprocess.run(gdb_command([str(run.pid)], gdb_arguments)).returncode
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return run.wait(_LAST_SECONDS) or status
+            return run.wait(0 if _has_ranks(run.pid) else _LAST_SECONDS) or status
         return status
     finally:
         run.terminate()

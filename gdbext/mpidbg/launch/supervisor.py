@@ -298,7 +298,7 @@ class Supervisor:
                 self._end(running, reason)
                 break
         else:
-            for name, beat in self._fleet.pulses().items():
+            for name, beat in self._fleet.pulses(connecting=False).items():
                 if any(pulse.crashing for pulse in beat.ranks):
                     self._follow_crash(self._world(name))
                 self._collect_ended(name, beat)
