@@ -57,8 +57,7 @@ def mpi_tool(name, mpi=MPI):
 def mpirun(ranks, program, *arguments, options=()):
     interpreter = [PYTHON] if str(program).endswith(".py") else []
     launcher = [mpi_tool("mpirun"), *options, "-n", str(ranks)]
-    # Ranks spin while they wait, and would take the cores from whatever looks at them.
-    return [*launcher, "nice", "-n19", *interpreter, str(program), *map(str, arguments)]
+    return [*launcher, *interpreter, str(program), *map(str, arguments)]
 
 
 def source(name):
