@@ -38,9 +38,9 @@ def places(finding):
 
 def assert_nothing_left(cluster):
     def left():
-        return [
-            one for node in ALL_NODES for one in (*cluster.processes(node), *cluster.files(node))
-        ]
+        found = (one for n in ALL_NODES for one in (*cluster.processes(n), *cluster.files(n)))
+        # Slurm may take the nodes away before Open MPI has removed its own session folders.
+        return [one for one in found if not str(one).startswith("/tmp/ompi.")]
 
     try:
         wait_until(lambda: not left(), "the job to leave nothing behind")

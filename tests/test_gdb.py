@@ -61,9 +61,9 @@ def test_requests_of_c_have_their_lines_and_callers(ring):
     [*(("hung.F90", [f"-DBINDING={n}"]) for n in (77, 90, 2008)), ("hung.py", [])],
 )
 def test_requests_of_other_languages_have_their_lines(build, name, flags):
-    Background(mpirun(4, build(name, *flags)), "--hold").blocked(4)
+    job = Background(mpirun(4, build(name, *flags)), "--hold").blocked(4)
     requests, stacks, by_variable, handle = gdb_answers(
-        None, "mpi requests", "mpi bt", "mpi requests pending(2)", "print world"
+        job.pid, "mpi requests", "mpi bt", "mpi requests pending(2)", "print world"
     )
     assert len(by_rank(requests)) == 4
     for rank, listing in enumerate(by_rank(requests)):
@@ -106,7 +106,7 @@ def test_rank_and_all(ring):
         "print rank",
     )
     assert "rank 2, pid" in switched and value.endswith("= 2\n") and after.endswith("= 2\n")
-    assert (same, different) == ("ranks 0-3: 4\n", "ranks 1,3: 1\nrank 2: 0\n")
+    assert (same, different) == ("ranks 0-3: 4\n", "ranks 1,3: 1\nrank 2: 0    <-- differs\n")
     assert failed.startswith("ranks 0-3: No symbol")
 
 

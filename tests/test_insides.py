@@ -94,7 +94,7 @@ def test_a_job_that_is_already_hung_without_the_shim(build):
         "rank 1 waits for tag 150 from rank 0" in hang and "would add the lines that posted" in hang
     )
     assert "Open MPI holds 1 message for rank 1 that no receive matches" in hang
-    assert "rank 1" in requests and at("plain_hangs.c", "BARRIER") in stacks
+    assert "ranks 0-2: no requests" in requests and at("plain_hangs.c", "BARRIER") in stacks
 
 
 def test_open_mpi_tells_which_message_a_wildcard_took(build):

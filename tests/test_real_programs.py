@@ -9,7 +9,8 @@ import pytest
 
 from harness import Background, checked, mpidbg, mpirun, run
 
-pytestmark = pytest.mark.debian
+# Their ranks yield the core at each message, and would crawl beside another test.
+pytestmark = [pytest.mark.debian, pytest.mark.alone]
 
 SCALAPACK = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "scalapack/openmpi-tests")
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import resource
 import shlex
 import shutil
@@ -38,7 +39,7 @@ def script(*lines, shebang="#!/bin/sh"):
 
 
 def our_lines(outcome):
-    return [line for line in outcome.stderr.splitlines() if line.startswith("mpidbg:")]
+    return re.findall(r"^mpidbg:(?! the report is saved).*", outcome.stderr, re.MULTILINE)
 
 
 def test_a_clean_job_is_untouched_and_leaves_nothing(build, state_folder):
@@ -213,8 +214,8 @@ def test_storage_that_runs_out_in_mid_job(build):
         (["run", "--json", "/proc/r.json", "--", "touch", "ran"], 2, "cannot write"),
         (["run", "--", "nonesuch"], 127, "cannot run nonesuch"),
         (["run", "--", "/"], 126, "cannot run /"),
-        (["inspect"], 2, "you have no MPI job"),
-        (["inspect", "1"], 2, "not part of a running MPI job"),
+        pytest.param(["inspect"], 2, "you have no MPI job", marks=pytest.mark.alone),
+        pytest.param(["inspect", "1"], 2, "not part of a running", marks=pytest.mark.alone),
         (["attach", "99999999"], 2, "there is no process"),
         (["attach", "abc"], 2, "not a pid"),
     ],

@@ -11,6 +11,7 @@ from .buffers import buffer_findings
 from .collectives import Collectives, unequal_shares
 from .crashes import crash_findings, lost_rank, overrun_findings
 from .endings import exits, mpi_errors
+from .faults import HEAP_CORRUPTION
 from .folding import fold_findings
 from .hang import Hang
 from .limits import absence_notes, coverage_notes, gap_notes
@@ -19,6 +20,7 @@ from .structures import damage_findings, queue_notes
 from .traffic import Traffic
 from .waits import WaitGraph
 
+_HEAP_BREAKERS = "buffer-free", "buffer-overrun", "truncation"
 _SEVERITIES = "error", "warning", "note"
 # Any of these means that a rank's tallies or pending requests are not all there.
 _BLINDING_GAPS = {"threads", "requests", "comms", "tallies", "storage", "newer_mpi"}
@@ -43,7 +45,9 @@ def _fold_under_cause(crash: Finding, causes: list[Finding]) -> bool:
     own = [where for where in crash.locations if where.role != "meanwhile"]
     for cause in causes:
         places = {where.site.place for where in cause.locations}
-        is_related = any(where.site.place in places for where in own)
+        is_related = any(where.site.place in places for where in own) or (
+            HEAP_CORRUPTION in crash.message and cause.kind in _HEAP_BREAKERS
+        )
         is_misuse = cause.severity == "error" and cause.kind != "corruption"
         if is_related and is_misuse and set(crash.ranks) <= set(cause.ranks):
             cause.locations += [where for where in own if where.role == "crashed"]

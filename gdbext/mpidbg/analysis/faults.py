@@ -11,6 +11,8 @@ from ..phrases import counted, describe_transfer, in_units
 from ..pointers import pointer_as_text
 from .traffic import Operation, name_of
 
+HEAP_CORRUPTION = "heap corruption"
+
 _NULL_PAGES = 1 << 16
 _FIELD_REACH = 4096
 _BELOW_SP = 1 << 16  # how far under sp a function may write
@@ -138,7 +140,7 @@ def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
         advice = (
             f"Unless this line frees a bad pointer: {_FIND_OVERRUN[0].lower()}{_FIND_OVERRUN[1:]}"
         )
-        return Diagnosis("heap corruption", _text(crash), advice)
+        return Diagnosis(HEAP_CORRUPTION, _text(crash), advice)
     if found := _in_flight(crash, rank):
         return found
     if crash.address is not None and crash.address < _NULL_PAGES:
@@ -175,7 +177,7 @@ def _abort(crash: Crash) -> Diagnosis:
     if _HEAP_WORDS.search(crash.message) or any(map(_ALLOCATOR.fullmatch, _functions(crash))):
         is_twice = re.search(r"double free detected|invalid pointer", crash.message)
         advice = "It frees a block twice, or what is no block." if is_twice else _FIND_OVERRUN
-        return Diagnosis("heap corruption", crash.message, advice)
+        return Diagnosis(HEAP_CORRUPTION, crash.message, advice)
     if re.search("cxa_(re)?throw|terminate", functions):
         return Diagnosis("uncaught C++ exception")
     return Diagnosis("abort", crash.message)

@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from ..read.folders import JobFolder, candidate_roots, folder_prefix, job_folder
 from ..read.hosts import Host
 
 _ROOM_NEEDED = 1 << 20
+_POLL_SECONDS = 0.01
 _SEGMENT = re.compile(r"(vader|sm)_segment\.[\w.-]+\.\d+\.[0-9a-f]+\.")
 
 
@@ -94,9 +96,11 @@ def remove_segments(job: LiveJob) -> None:
                 return
 
 
-def remove_unless_in_use(folder: JobFolder) -> None:
+def remove_unless_in_use(folder: JobFolder, patience: float = 0) -> None:
     """Ranks can outlive their `mpidbg run`, and can then still be inspected."""
-    jobs = jobs_in(folder)
+    jobs, deadline = jobs_in(folder), time.monotonic() + patience
+    while any(job.living for job in jobs) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
     if not any(job.living for job in jobs):
         for job in jobs:
             remove_segments(job)

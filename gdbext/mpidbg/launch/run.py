@@ -42,6 +42,7 @@ from .supervisor import Supervisor
 from .toolchain import LAUNCHER, find_mpicc, programs_in
 
 _POLL_SECONDS = 1.0
+_DYING_SECONDS = 2.0  # a launcher does not wait for the ranks that it has killed
 
 
 def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, str]:
@@ -144,7 +145,7 @@ def _run_unchecked(options: RunOptions, note: str) -> tuple[Child, list[Job]]:
 
 
 def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Child, list[Job]]:
-    daemons, environment = None, _preloaded(shim, folder, options)
+    daemons, child, environment = None, None, _preloaded(shim, folder, options)
     fleet = _fleet(folder, options)
     try:
         keepsakes = Keepsakes(options)
@@ -160,7 +161,7 @@ def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Ch
     finally:
         fleet.close()
         if not (daemons and daemons.processes):
-            remove_unless_in_use(folder)
+            remove_unless_in_use(folder, _DYING_SECONDS if child and child.status else 0)
     keepsakes.is_wanted = not options.repeat or bool(statuses.of_jobs(jobs) or child.status)
     keepsakes.save(jobs, notes)
     if daemons and daemons.processes:

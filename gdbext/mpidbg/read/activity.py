@@ -29,7 +29,6 @@ _ENOUGH_SWITCHES = 5
 
 _FUTEX = {"x86_64": 202, "aarch64": 98}.get(os.uname().machine)
 _FUTEX_WAITS, _FUTEX_PRIVATE, _FUTEX_COMMAND = (0, 9), 128, 127
-_FATAL = [1 << (number - 1) for number in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS)]
 # A handler for one of these may wake a thread, by sem_post().
 _WAKING = sum(
     1 << (number - 1)
@@ -140,13 +139,10 @@ class _Watch:
     def evidence(self, quiet: float) -> Evidence:
         same_threads = procfs.thread_ids(self.process.pid) == self._tids
         idle = all(task and self._sleeper(tid) == task for tid, task in self._others.items())
-        # Open MPI's handler prints a backtrace, and hangs there if the crash was in malloc().
-        sleepers = [self._sleeper(tid) for tid in (*self._others, *self._before)]
-        in_handler = any(t and sum(bool(t.blocked & bit) for bit in _FATAL) == 1 for t in sleepers)
         mpis = self.process.state.header.mpi_signals if self.process.state else 0
         may_wake = bool(self._others and procfs.caught_signals(self.process.pid) & _WAKING & ~mpis)
         is_free = may_wake or not (idle and same_threads)
-        return Evidence(self.progress, quiet, is_free, idle and in_handler)
+        return Evidence(self.progress, quiet, is_free, idle and is_wedged(self.process))
 
 
 def observe(ranks: Iterable[RankProcess], quiet_already: float = 0) -> dict[int, Evidence]:

@@ -152,8 +152,12 @@ class Elf:
         """Only one that really covers the address: the nearest of a stripped file is a lie."""
         functions, strings = self._functions
         position = bisect_right(functions, (address + 1,))
-        start, size, name = functions[position - 1] if position else (0, 0, 0)
-        return Symbol(start, size, _string_at(strings, name)) if address < start + size else None
+        start, size, _ = functions[position - 1] if position else (0, 0, 0)
+        if address >= start + size:
+            return None
+        aliases = functions[bisect_right(functions, (start, size)) : position]
+        names = (_string_at(strings, name) for _, _, name in aliases)
+        return Symbol(start, size, min(names, key=lambda name: (name[:1] == "_", len(name))))
 
     def defines(self, *names: str) -> bool:
         functions, strings = self._functions

@@ -23,7 +23,6 @@ class Task(NamedTuple):
     state: str
     ticks: int  # of CPU time
     switches: int
-    blocked: int  # its signal mask
 
 
 def _read(pid: int, name: str) -> bytes:
@@ -52,13 +51,10 @@ def thread_ids(pid: int) -> set[int]:
 def task(pid: int, tid: int) -> Task | None:
     fields = _read(pid, f"task/{tid}/stat").rpartition(b")")[2].split()
     status = _read(pid, f"task/{tid}/status")
-    blocked = re.search(rb"^SigBlk:\s*(\w+)", status, re.MULTILINE)
-    if not fields or not blocked:
+    if not fields or not status:
         return None
     switches = sum(map(int, re.findall(rb"ctxt_switches:\s*(\d+)", status)))
-    return Task(
-        fields[0].decode(), int(fields[11]) + int(fields[12]), switches, int(blocked[1], 16)
-    )
+    return Task(fields[0].decode(), int(fields[11]) + int(fields[12]), switches)
 
 
 def caught_signals(pid: int) -> int:
