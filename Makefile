@@ -8,6 +8,7 @@ TEST_PACKAGES := clang-format clang-tidy git mpich libmpich-dev python3-mpi4py p
 	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4 \
 	valgrind valgrind-mpi openssh-server openssh-client munge slurmctld slurmd slurm-client \
 	iproute2 procps python3-clustershell
+BENCH_PACKAGES := elfutils time
 
 C_FILES = $(shell find cshim tests examples -name '*.[ch]' -o -name '*.cpp')
 
@@ -19,8 +20,9 @@ demo: environment
 test: lint
 	$(BIN)/pytest -q -n 3
 
-bench: environment
-	$(BIN)/python tests/bench/analysis.py
+bench: test-environment
+	@scripts/install-packages $(BENCH_PACKAGES)
+	$(BIN)/python tests/bench/bench.py $(SECTIONS)
 
 lint: test-environment
 	$(BIN)/ruff check .

@@ -4,30 +4,16 @@
 
 #include <errno.h>
 
-enum { TIERS = 7, TIER_BITS = 4, PLACE_BITS = ZONE_BITS - GRAIN_BITS };
+enum { TIERS = 7 };
 
-/* Tier 0 takes a byte a cell; the others a word, with the size above the place in the cell. */
-#define SMALL_SHADOW ((size_t)1 << (ZONE_BITS - GRAIN_BITS))
 #define LARGE_CELLS ((size_t)2 << (ZONE_BITS - GRAIN_BITS - TIER_BITS))
 
 uint8_t *block_zones[ZONE_COUNT];
 
 static size_t largest_ever;
 
-static unsigned cell_bits(unsigned tier) { return GRAIN_BITS + tier * TIER_BITS; }
-
-static uint8_t *zone_of(uintptr_t address) {
-  return __atomic_load_n(&block_zones[address >> ZONE_BITS & (ZONE_COUNT - 1)], __ATOMIC_RELAXED);
-}
-
-static uint64_t *large_entry(uint8_t *zone, unsigned tier, uintptr_t address) {
-  /* A tier of n cells has the words from n to 2n. */
-  size_t cells = (size_t)1 << (ZONE_BITS - cell_bits(tier));
-  return (uint64_t *)(zone + SMALL_SHADOW) + cells + (address >> cell_bits(tier) & (cells - 1));
-}
-
 static struct block block_in(unsigned tier, uintptr_t cell) {
-  uintptr_t address = cell << cell_bits(tier);
+  uintptr_t address = cell << tier_cell_bits(tier);
   uint8_t *zone = zone_of(address);
   if (!zone)
     return (struct block){0};
@@ -59,19 +45,19 @@ void block_note_slowly(uintptr_t start, size_t bytes) {
   if (!zone && !(zone = make_zone(start)))
     return;
   if (bytes < SMALL_BYTES) {
-    *block_small_entry(start) = bytes;
+    *small_entry(zone, start) = bytes;
     return;
   }
   unsigned tier = MIN((63 - __builtin_clzll(bytes) - GRAIN_BITS) / TIER_BITS, TIERS - 1);
-  uint64_t place = start % ((uintptr_t)1 << cell_bits(tier)) >> GRAIN_BITS;
-  __atomic_store_n(large_entry(zone, tier, start), bytes << PLACE_BITS | place, __ATOMIC_RELAXED);
+  __atomic_store_n(large_entry(zone, tier, start), bytes << PLACE_BITS | place_in(tier, start),
+                   __ATOMIC_RELAXED);
   if (UNLIKELY(bytes > __atomic_load_n(&largest_ever, __ATOMIC_RELAXED)))
     __atomic_store_n(&largest_ever, bytes, __ATOMIC_RELAXED);
 }
 
 size_t block_look_up_large(uintptr_t start, bool forget) {
   for (unsigned tier = 1; tier < TIERS; tier++) {
-    struct block block = block_in(tier, start >> cell_bits(tier));
+    struct block block = block_in(tier, start >> tier_cell_bits(tier));
     if (block.bytes && block.start == start) {
       if (forget)
         __atomic_store_n(large_entry(zone_of(start), tier, start), 0, __ATOMIC_RELAXED);
@@ -82,10 +68,11 @@ size_t block_look_up_large(uintptr_t start, bool forget) {
 }
 
 static struct block search_tier(unsigned tier, uintptr_t address) {
-  uintptr_t cell = address >> cell_bits(tier);
-  size_t reach = tier < TIERS - 1
-                     ? 1 << TIER_BITS
-                     : (__atomic_load_n(&largest_ever, __ATOMIC_RELAXED) >> cell_bits(tier)) + 1;
+  uintptr_t cell = address >> tier_cell_bits(tier);
+  size_t reach =
+      tier < TIERS - 1
+          ? 1 << TIER_BITS
+          : (__atomic_load_n(&largest_ever, __ATOMIC_RELAXED) >> tier_cell_bits(tier)) + 1;
   for (size_t back = 0; back <= MIN(reach, cell); back++) {
     struct block block = block_in(tier, cell - back);
     if (block.bytes && block.start <= address)

@@ -10,6 +10,10 @@
 #include "shim.h"
 
 enum { ZONE_BITS = 28, ZONE_COUNT = 1 << (48 - ZONE_BITS), GRAIN_BITS = 4, SMALL_BYTES = 256 };
+enum { TIER_BITS = 4, PLACE_BITS = ZONE_BITS - GRAIN_BITS };
+
+/* Tier 0 takes a byte a cell; the others a word, with the size above the place in the cell. */
+#define SMALL_SHADOW ((size_t)1 << (ZONE_BITS - GRAIN_BITS))
 
 struct block {
   uintptr_t start;
@@ -24,34 +28,67 @@ extern uint8_t *block_zones[ZONE_COUNT];
 void block_note_slowly(uintptr_t start, size_t bytes);
 size_t block_look_up_large(uintptr_t start, bool forget);
 
-static inline uint8_t *block_small_entry(uintptr_t start) {
-  uint8_t *zone =
-      __atomic_load_n(&block_zones[start >> ZONE_BITS & (ZONE_COUNT - 1)], __ATOMIC_RELAXED);
-  return LIKELY(zone && !(start % (1 << GRAIN_BITS)))
-             ? zone + (start % (1 << ZONE_BITS) >> GRAIN_BITS)
-             : NULL;
+static inline unsigned tier_cell_bits(unsigned tier) { return GRAIN_BITS + tier * TIER_BITS; }
+
+static inline uint8_t *zone_of(uintptr_t address) {
+  return __atomic_load_n(&block_zones[address >> ZONE_BITS & (ZONE_COUNT - 1)], __ATOMIC_RELAXED);
+}
+
+static inline uint8_t *small_entry(uint8_t *zone, uintptr_t start) {
+  return zone + (start % (1 << ZONE_BITS) >> GRAIN_BITS);
+}
+
+static inline uint64_t *large_entry(uint8_t *zone, unsigned tier, uintptr_t address) {
+  /* A tier of n cells has the words from n to 2n. */
+  size_t cells = (size_t)1 << (ZONE_BITS - tier_cell_bits(tier));
+  return (uint64_t *)(zone + SMALL_SHADOW) + cells +
+         (address >> tier_cell_bits(tier) & (cells - 1));
+}
+
+static inline uint64_t place_in(unsigned tier, uintptr_t start) {
+  return start % ((uintptr_t)1 << tier_cell_bits(tier)) >> GRAIN_BITS;
 }
 
 /* After the allocator has returned it. */
-static inline void block_note(const void *start, size_t bytes) {
-  uint8_t *entry = block_small_entry((uintptr_t)start);
-  if (LIKELY(entry && bytes < SMALL_BYTES && start))
-    *entry = bytes;
+static inline void block_note(const void *block, size_t bytes) {
+  uintptr_t start = (uintptr_t)block;
+  uint8_t *zone = zone_of(start);
+  if (UNLIKELY(!zone || !start || start % (1 << GRAIN_BITS) || bytes >= SMALL_BYTES << TIER_BITS))
+    block_note_slowly(start, bytes);
+  else if (bytes < SMALL_BYTES)
+    *small_entry(zone, start) = bytes;
   else
-    block_note_slowly((uintptr_t)start, bytes);
+    __atomic_store_n(large_entry(zone, 1, start), bytes << PLACE_BITS | place_in(1, start),
+                     __ATOMIC_RELAXED);
 }
 
 /* The size of the block that starts there, or 0. Forget it before the allocator gets it back. */
 static inline size_t block_look_up(uintptr_t start, bool forget) {
-  uint8_t *entry = block_small_entry(start);
-  if (UNLIKELY(!entry))
+  uint8_t *zone = zone_of(start);
+  if (UNLIKELY(!zone || start % (1 << GRAIN_BITS)))
     return 0;
-  size_t bytes = *entry;
-  if (UNLIKELY(!bytes))
+  size_t bytes = *small_entry(zone, start);
+  if (!bytes)
     return block_look_up_large(start, forget);
   if (forget)
-    *entry = 0;
+    *small_entry(zone, start) = 0;
   return bytes;
+}
+
+/* False unless it is in one of the first two tiers. */
+static inline bool block_forget_quickly(uintptr_t start) {
+  uint8_t *zone = zone_of(start);
+  if (UNLIKELY(!zone || start % (1 << GRAIN_BITS)))
+    return false;
+  if (*small_entry(zone, start)) {
+    *small_entry(zone, start) = 0;
+    return true;
+  }
+  uint64_t entry = __atomic_load_n(large_entry(zone, 1, start), __ATOMIC_RELAXED);
+  if (!entry || entry % (1 << PLACE_BITS) != place_in(1, start))
+    return false;
+  __atomic_store_n(large_entry(zone, 1, start), 0, __ATOMIC_RELAXED);
+  return true;
 }
 
 /* The block that holds the address. `largest` matters only if a free() went past the shim. */

@@ -8,10 +8,13 @@
 
 /* All in nanoseconds. */
 #define LONGEST_STEP (MILLISECOND / 5)
-#define FIRST_STEPS (600 * MILLISECOND)
+#define TICK (100 * MILLISECOND)
+#define FIRST_STEPS (400 * MILLISECOND)
 #define SITE_STEPS (20 * MILLISECOND)
-#define FIRST_PROTECTING (1000 * MILLISECOND)
+#define FIRST_PROTECTING (500 * MILLISECOND)
 #define FEWEST_STEPS (2 * MILLISECOND)
+
+enum { SHARE = 8, MOST_TICKS = 1000 };
 
 /* Someone who names the lines to watch wants the answer more than the speed. */
 enum { NARROWED_FACTOR = 20 };
@@ -28,11 +31,17 @@ int64_t budget_now(void) {
 
 void budget_begin_window(void) {
   int64_t factor = header->control.by_site || level < MPIDBG_LEVEL_WATCH ? NARROWED_FACTOR : 1;
-  int64_t now = budget_now();
-  int64_t passed = refilled ? now - refilled : 100 * FIRST_PROTECTING;
-  refilled = now;
-  steps = MAX(steps, MIN(steps + factor * passed / 5, factor * FIRST_STEPS));
-  protecting = MAX(protecting, MIN(protecting + factor * passed / 4, factor * FIRST_PROTECTING));
+  /* On the ticks of a clock that all ranks share. If each were slow at a time of its own, the
+   * others would wait for it, and the job would pay the share once for every rank. */
+  struct timespec wall;
+  clock_gettime(CLOCK_REALTIME_COARSE, &wall);
+  int64_t tick = wall.tv_sec * (1000 * MILLISECOND / TICK) + wall.tv_nsec / TICK;
+  if (tick != refilled) {
+    int64_t share = factor * MIN(MAX(tick - refilled, 1), MOST_TICKS) * TICK / SHARE;
+    refilled = tick;
+    steps = MAX(steps, MIN(steps + share, factor * FIRST_STEPS));
+    protecting = MAX(protecting, MIN(protecting + share, factor * FIRST_PROTECTING));
+  }
   window = steps >= FEWEST_STEPS ? steps / 2 : 0;
 }
 

@@ -1,14 +1,14 @@
 #include "buffer.h"
 
-#include "datatype.h"
 #include "guard.h"
+#include "loans.h"
 #include "request.h"
-#include "words.h"
 
 enum { CAPACITY = 1 << 22 };
 
 struct pool buffer_pool;
 struct spans claims[2];
+uint32_t loans[FIRST_BLOCK_LOAN + BLOCK_LOANS];
 
 static bool claiming;
 
@@ -22,16 +22,6 @@ void buffers_init(void) {
                           buffer_pool.table->capacity);
 }
 
-bool piece_footprint(const struct piece *piece, struct footprint *footprint) {
-  const struct mpidbg_datatype *datatype = datatype_at(piece->datatype);
-  return footprint_init(footprint, piece->address, piece->count, datatype->extent,
-                        words_at(datatype->runs), datatype->run_count);
-}
-
-bool buffer_footprint(uint32_t index, struct footprint *footprint) {
-  return piece_footprint(&buffer_private(index)->piece, footprint);
-}
-
 uint32_t buffers_create(uint32_t request, const struct call *call) {
   uint32_t first = 0;
   for (uint32_t position = call->piece_count; position--;) {
@@ -41,7 +31,7 @@ uint32_t buffers_create(uint32_t request, const struct call *call) {
       note_gap(MPIDBG_GAP_BUFFERS);
       break;
     }
-    datatype_hold(piece->datatype);
+    datatype_private(piece->datatype)->references++;
     uint32_t datatype = datatype_at(piece->datatype)->id;
     *buffer_at(index) =
         (struct mpidbg_buffer){piece->address, piece->count, datatype, piece->role, request, first};
@@ -63,26 +53,26 @@ bool buffer_is_abandoned(uint32_t index) {
   return self.index && request->awaited_by == self.index;
 }
 
-void buffers_claim(uint32_t first) {
-  for (uint32_t index = first; claiming && index; index = buffer_at(index)->next) {
-    struct footprint footprint;
-    if (buffer_private(index)->claimed || !buffer_footprint(index, &footprint))
-      continue;
-    const struct mpidbg_buffer *buffer = buffer_at(index);
-    uint64_t shape = footprint_is_dense(&footprint) ? 0 : buffer->datatype;
-    /* What lies beyond its block belongs to others, who are not to blame. */
-    int64_t limit = buffer_private(index)->piece.limit;
-    spans_add(&claims[buffer->role], index, footprint.low, limit ? limit : footprint.high, shape);
-    buffer_private(index)->claimed = true;
-  }
+void buffer_claim(uint32_t index, const struct footprint *footprint) {
+  struct buffer_private *own = buffer_private(index);
+  if (UNLIKELY(!claiming || own->claimed))
+    return;
+  uint64_t shape = footprint_is_dense(footprint) ? 0 : buffer_at(index)->datatype;
+  /* What lies beyond its block belongs to others, who are not to blame. */
+  int64_t high = own->piece.limit ? own->piece.limit : footprint->high;
+  own->claimed = true;
+  loans[own->piece.loan]++;
+  spans_add(&claims[own->piece.role], index, footprint->low, high, shape);
 }
 
 void buffer_unclaim(uint32_t index) {
-  if (UNLIKELY(buffer_private(index)->guard))
+  struct buffer_private *own = buffer_private(index);
+  if (UNLIKELY(own->guard))
     guard_drop(index);
-  if (buffer_private(index)->claimed) {
-    buffer_private(index)->claimed = false;
-    spans_remove(&claims[buffer_at(index)->role], index);
+  if (own->claimed) {
+    own->claimed = false;
+    loans[own->piece.loan]--;
+    spans_remove(&claims[own->piece.role], index);
   }
 }
 
@@ -92,9 +82,11 @@ void buffers_unclaim(uint32_t first) {
 }
 
 void buffers_destroy(uint32_t first) {
-  for (uint32_t index = first; index; index = buffer_at(index)->next) {
-    datatype_drop(id_index(buffer_at(index)->datatype));
+  for (uint32_t index = first, next; index; index = next) {
+    const struct mpidbg_buffer *buffer = buffer_at(index);
+    next = buffer->next;
     pool_give(&buffer_pool, index);
+    datatype_drop(id_index(buffer->datatype));
   }
 }
 

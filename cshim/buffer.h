@@ -6,9 +6,11 @@
 #define MPIDBG_BUFFER_H
 
 #include "call.h"
+#include "datatype.h"
 #include "footprint.h"
 #include "scope.h"
 #include "spans.h"
+#include "words.h"
 
 struct buffer_private {
   uint32_t link;
@@ -37,28 +39,33 @@ static inline struct buffer_private *buffer_private(uint32_t index) {
 
 void buffers_init(void);
 
-/* Returns the first of a list, which the next three take. */
+/* Returns the first of a list, which the next two take. */
 uint32_t buffers_create(uint32_t request, const struct call *call);
-void buffers_claim(uint32_t first);
 void buffers_unclaim(uint32_t first);
 void buffers_destroy(uint32_t first);
 
+void buffer_claim(uint32_t index, const struct footprint *footprint);
 void buffer_unclaim(uint32_t index);
 void buffer_mark_faulty(uint32_t index);
 
 /* Its wait was left by a jump out of an error handler, so nothing is known of it any more. */
 bool buffer_is_abandoned(uint32_t index);
 
-static inline bool claims_exist(void) {
-  return !spans_empty(&claims[MPIDBG_ROLE_SEND]) || !spans_empty(&claims[MPIDBG_ROLE_RECV]);
-}
-
 /* The claimed buffers with a byte in [low, high), twins too. Take all with buffers_next(). */
 uint32_t buffers_meeting(int64_t low, int64_t high);
 uint32_t buffers_next(uint32_t *list);
 
 /* False if there are no bytes to speak of. */
-bool piece_footprint(const struct piece *piece, struct footprint *footprint);
-bool buffer_footprint(uint32_t index, struct footprint *footprint);
+static inline bool piece_footprint(const struct piece *piece, struct footprint *footprint) {
+  const struct mpidbg_datatype *datatype = datatype_at(piece->datatype);
+  if (LIKELY(datatype_private(piece->datatype)->dense))
+    return footprint_init_dense(footprint, piece->address, piece->count, datatype->extent);
+  return footprint_init(footprint, piece->address, piece->count, datatype->extent,
+                        words_at(datatype->runs), datatype->run_count);
+}
+
+static inline bool buffer_footprint(uint32_t index, struct footprint *footprint) {
+  return piece_footprint(&buffer_private(index)->piece, footprint);
+}
 
 #endif

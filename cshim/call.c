@@ -95,9 +95,7 @@ static struct mpidbg_call *begin_record(unsigned id, unsigned traits, uint32_t s
   record->state = MPIDBG_CALL_RUNNING;
   record->request = 0;
   record->request_count = 0;
-  record->arguments.comm = record->arguments.op = record->arguments.has_root = 0;
-  record->arguments.tally = record->arguments.unknown_requests = 0;
-  record->arguments.ordinal = 0;
+  memset(&record->arguments, 0, offsetof(struct mpidbg_arguments, send));
   record->arguments.send.has = record->arguments.recv.has = 0;
   return record;
 }
@@ -121,9 +119,10 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
 void call_forward(struct call *call) {
   if (level >= MPIDBG_LEVEL_CHECK && call->piece_count)
     check_pieces(call);
+  struct mpidbg_call *record = call->record;
   state_unlock();
-  record_end(&call->record->sequence);
-  *(volatile uint64_t *)&self.record->calls = call->record->number;
+  record_end(&record->sequence);
+  *(volatile uint64_t *)&self.record->calls = record->number;
 }
 
 void call_leave(struct call *call, enum mpidbg_call_state state) {

@@ -30,6 +30,7 @@ struct piece {
   bool plain;     /* it can be read without a second thought */
   bool faulty;    /* it has had its finding */
   bool oversized; /* a receive that overruns its block only if the message is long */
+  uint16_t loan;  /* see loans.h */
   int64_t limit;  /* the end of the block that it overruns */
 };
 
@@ -52,6 +53,9 @@ struct call {
   uint32_t comm;        /* an index */
   uint32_t piece_count; /* in self.pieces */
 };
+
+/* Takes in all that it calls, except what is marked as off the fast path. */
+#define FAST_WRAPPER __attribute__((noinline, flatten))
 
 #define REAL(call, name) ((__typeof__(&PMPI_##name))(call)->real)
 

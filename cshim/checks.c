@@ -3,13 +3,14 @@
 #include "checksum.h"
 #include "comm.h"
 #include "finding.h"
+#include "loans.h"
 #include "overlap.h"
 #include "overrun.h"
 #include "region.h"
 #include "request.h"
 #include "status.h"
 
-void check_pieces(const struct call *call) {
+__attribute__((noinline, flatten)) void check_pieces(const struct call *call) {
   for (uint32_t i = 0; i < call->piece_count; i++) {
     struct piece *piece = &call_pieces()[i];
     struct footprint footprint;
@@ -19,7 +20,7 @@ void check_pieces(const struct call *call) {
     }
     overrun_check(call, piece, &footprint);
     /* A buffer that overruns meets its neighbours as a matter of course. */
-    if (!piece->faulty && !(call->traits & CALL_PERSISTENT) && claims_exist())
+    if (!piece->faulty && !(call->traits & CALL_PERSISTENT))
       overlap_check(call, NULL, piece, &footprint);
   }
   /* Programs compare and swap into one variable, and MPI libraries allow it. */
@@ -28,7 +29,8 @@ void check_pieces(const struct call *call) {
     overlap_check_within(call);
 }
 
-void check_activation(uint32_t request, const struct call *call) {
+__attribute__((noinline, flatten)) void check_activation(uint32_t request,
+                                                         const struct call *call) {
   bool persistent = request_at(request)->flags & MPIDBG_REQUEST_PERSISTENT;
   for (uint32_t index = request_at(request)->buffers; index; index = buffer_at(index)->next) {
     struct buffer_private *buffer = buffer_private(index);
@@ -41,6 +43,7 @@ void check_activation(uint32_t request, const struct call *call) {
       struct mpidbg_operation current = operation_of_buffer(index);
       const struct region *region = region_of(footprint.low);
       piece->plain = region_is_plain(region, footprint.low, footprint.high);
+      piece->loan = buffer->claimed ? piece->loan : loan_of(region, footprint.high);
       if (piece->on_heap && region->kind == REGION_UNKNOWN && !piece->faulty) {
         struct mpidbg_finding finding =
             finding_about(MPIDBG_FINDING_DANGLING, index, request_at(request)->site);
@@ -52,6 +55,7 @@ void check_activation(uint32_t request, const struct call *call) {
     }
     if (piece->role == MPIDBG_ROLE_SEND && !piece->faulty)
       buffer->summed = checksum(&footprint, piece->plain, &buffer->sum);
+    buffer_claim(index, &footprint);
   }
 }
 
@@ -83,7 +87,8 @@ static void check_unchanged(uint32_t index, uint32_t site) {
   }
 }
 
-void check_completion(uint32_t request, const struct call *call, int64_t received) {
+__attribute__((noinline, flatten)) void check_completion(uint32_t request, const struct call *call,
+                                                         int64_t received) {
   for (uint32_t index = request_at(request)->buffers; index; index = buffer_at(index)->next) {
     const struct buffer_private *buffer = buffer_private(index);
     if (UNLIKELY(buffer->piece.oversized) && received >= 0) {

@@ -4,29 +4,43 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { LANES = 4, WINDOW_BYTES = 1 << 16 };
+enum { LANES = 4, CHAINS = 8, WINDOW_BYTES = 1 << 16 };
 
 typedef uint64_t lanes __attribute__((vector_size(LANES * sizeof(uint64_t))));
 
-/* Adding and rotating, unlike adding alone, notices an array whose signs were all flipped. */
+enum { STEP_BYTES = CHAINS * sizeof(lanes) };
+
+#define ROTATED(value, bits) ((value) << (bits) | (value) >> (64 - (bits)))
+
+/* Adding and rotating, unlike adding alone, notices an array whose signs were all flipped. It takes
+ * several chains to keep the processor busy. */
 static inline __attribute__((always_inline)) uint64_t sum_wide(uint64_t sum, const char *data,
                                                                size_t steps) {
-  lanes even = {1, 2, 3, 4};
-  lanes odd = {5, 6, 7, 8};
+  lanes chains[CHAINS];
   lanes history = {0};
-  for (; steps; steps--, data += 2 * sizeof(lanes)) {
-    lanes first;
-    lanes second;
-    memcpy(&first, data, sizeof first);
-    memcpy(&second, data + sizeof first, sizeof second);
-    first += even;
-    second += odd;
-    even = first << 23 | first >> 41;
-    odd = second << 29 | second >> 35;
-    history += even ^ odd;
+#pragma GCC unroll 8
+  for (uint64_t i = 0; i < CHAINS; i++)
+    chains[i] = (lanes){1, 2, 3, 4} + i * LANES;
+  for (; steps; steps--, data += STEP_BYTES) {
+    lanes mixed = {0};
+#pragma GCC unroll 8
+    for (int i = 0; i < CHAINS; i++) {
+      lanes next;
+      memcpy(&next, data + i * sizeof next, sizeof next);
+      next += chains[i];
+      mixed ^= chains[i] = ROTATED(next, 23);
+    }
+    history += mixed;
   }
+  uint64_t sums[LANES];
+  memcpy(sums, &history, sizeof sums);
+#pragma GCC unroll 8
+  for (int i = 0; i < CHAINS; i++)
+#pragma GCC unroll 4
+    for (int lane = 0; lane < LANES; lane++)
+      sums[lane] = hash_mix(sums[lane], chains[i][lane]);
   for (int lane = 0; lane < LANES; lane++)
-    sum = hash_mix(hash_mix(hash_mix(sum, even[lane]), odd[lane]), history[lane]);
+    sum = hash_mix(sum, sums[lane]);
   return sum;
 }
 
@@ -35,10 +49,18 @@ static __attribute__((target("avx2"))) uint64_t sum_avx2(uint64_t sum, const cha
                                                          size_t steps) {
   return sum_wide(sum, data, steps);
 }
+
+/* For its rotation. The vectors stay at 256 bits, as wider ones slow some processors down. */
+static __attribute__((target("avx512vl"))) uint64_t sum_avx512(uint64_t sum, const char *data,
+                                                               size_t steps) {
+  return sum_wide(sum, data, steps);
+}
 #endif
 
 static __attribute__((noinline)) uint64_t sum_long(uint64_t sum, const char *data, size_t steps) {
 #if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512vl"))
+    return sum_avx512(sum, data, steps);
   if (__builtin_cpu_supports("avx2"))
     return sum_avx2(sum, data, steps);
 #endif
@@ -46,11 +68,10 @@ static __attribute__((noinline)) uint64_t sum_long(uint64_t sum, const char *dat
 }
 
 static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
-  size_t steps = bytes / (2 * sizeof(lanes));
-  if (steps > 2) {
-    sum = sum_long(sum, data, steps);
-    data += steps * 2 * sizeof(lanes);
-    bytes %= 2 * sizeof(lanes);
+  if (bytes >= STEP_BYTES) {
+    sum = sum_long(sum, data, bytes / STEP_BYTES);
+    data += bytes - bytes % STEP_BYTES;
+    bytes %= STEP_BYTES;
   }
   for (uint64_t word; bytes >= sizeof word; bytes -= sizeof word, data += sizeof word) {
     memcpy(&word, data, sizeof word);
@@ -103,7 +124,8 @@ static bool sum_run_carefully(const struct mpidbg_run *run, void *context) {
   return false;
 }
 
-bool checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
+static __attribute__((noinline)) bool sum_runs(const struct footprint *footprint, bool plain,
+                                               uint64_t *sum) {
   static struct window window;
   *sum = 0;
   if (LIKELY(plain))
@@ -114,4 +136,11 @@ bool checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
       footprint_visit(footprint, footprint->low, footprint->high, sum_run_carefully, &window);
   *sum = window.sum;
   return !refused;
+}
+
+bool checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
+  if (UNLIKELY(!plain || !footprint_is_dense(footprint)))
+    return sum_runs(footprint, plain, sum);
+  *sum = sum_bytes(0, (const char *)footprint->low, footprint->single.length);
+  return true;
 }

@@ -58,7 +58,7 @@ int comm_world_rank(uint32_t index, int rank) {
   return -1;
 }
 
-void comm_retire(uint32_t index) {
+RARE void comm_retire(uint32_t index) {
   if (!(index = retire(&retired, index)))
     return;
   struct mpidbg_comm *comm = comm_at(index);

@@ -48,7 +48,7 @@ static MPI_Request *make_room(struct batch *batch) {
 }
 
 /* Out of memory: stop following these requests, and give the program MPI's own handles. */
-static void forget(struct batch *batch) {
+static RARE void forget(struct batch *batch) {
   for (int i = 0; i < batch->count; i++) {
     uint32_t index = request_find(&batch->program[i]);
     if (index)
@@ -60,28 +60,34 @@ static void forget(struct batch *batch) {
 
 static inline void look_up(struct batch *batch) {
   MPI_Request *copy = make_room(batch);
-  uint32_t known = 0;
-  bool unknown = !copy;
-  uint64_t first = 0;
   if (UNLIKELY(!copy))
     forget(batch);
-  for (int i = 0; copy && i < batch->count; i++) {
-    copy[i] = batch->program[i];
-    uint32_t index = copy[i] == mpi.request_null ? 0 : request_find(&copy[i]);
-    if (copy[i] != batch->program[i])
+  const MPI_Request *program = batch->program;
+  struct given *given = batch->given;
+  uint32_t awaiter = self.index ? self.index : UINT32_MAX;
+  uint32_t known = 0;
+  uint32_t traits = 0;
+  bool unknown = !copy;
+  uint64_t first = 0;
+  for (int i = batch->count - 1; copy && i >= 0; i--) {
+    MPI_Request handle = program[i];
+    uint32_t index = handle == mpi.request_null ? 0 : request_find(&handle);
+    if (handle != program[i])
       batch->handles = copy;
-    batch->given[i].request = index;
-    unknown |= !index && copy[i] != mpi.request_null;
-    if (index) {
-      const struct mpidbg_request *request = request_at(index);
-      object_check(request->handle, request->object_class, request->site, request->call);
-      batch->given[i].number = request->number;
-      request_at(index)->awaited_by = self.index ? self.index : UINT32_MAX;
-      batch->receives |=
-          request_private(index)->takes_any_length || request_private(index)->receives;
-      first = known++ ? first : batch->given[i].number;
+    copy[i] = handle;
+    given[i].request = index;
+    if (!index) {
+      unknown |= handle != mpi.request_null;
+      continue;
     }
+    struct mpidbg_request *request = request_at(index);
+    first = given[i].number = request->number;
+    request->awaited_by = awaiter;
+    traits |= request_private(index)->traits;
+    known++;
+    object_check(request->handle, request->object_class, request->site, request->call);
   }
+  batch->receives = traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES);
   if (batch->outermost) {
     batch->call->record->request = first;
     batch->call->record->request_count = known;
@@ -149,15 +155,15 @@ static void start(uint32_t index, const struct batch *batch, int nth) {
   if (!batch->outermost || request_at(index)->state != MPIDBG_REQUEST_INACTIVE)
     return;
   struct mpidbg_request *request = request_at(index);
-  request_activate(index, batch->call);
-  if (request_private(index)->sends)
+  request_start(index, batch->call);
+  if (request_private(index)->traits & CALL_SENDS)
     ledger_send(&request->arguments, request->start_site, request->call);
 }
 
 static void cancel(uint32_t index, const struct batch *batch, int nth) {
   (void)batch, (void)nth;
   request_at(index)->flags |= MPIDBG_REQUEST_CANCELLED;
-  if (request_private(index)->sends)
+  if (request_private(index)->traits & CALL_SENDS)
     request_lose_sight(index);
 }
 
@@ -167,7 +173,7 @@ static void let_go(uint32_t index, const struct batch *batch, int nth) {
     request_lose_receive(index);
 }
 
-static void fail(uint32_t index, const struct batch *batch, int position, int result) {
+static RARE void fail(uint32_t index, const struct batch *batch, int position, int result) {
   bool by_position = batch->count == 1 || batch->id == CALL_Waitall || batch->id == CALL_Testall;
   const MPI_Status *status = by_position && batch->statuses ? &batch->statuses[position] : NULL;
   int kind = MPI_SUCCESS;
@@ -179,8 +185,11 @@ static void fail(uint32_t index, const struct batch *batch, int position, int re
     request_fail(index, code, status);
 }
 
-static inline void settle(const struct batch *batch, int result) {
-  for (int i = 0; i < batch->count; i++) {
+/* `completes`: the call has completed them all. */
+static inline void settle(const struct batch *batch, int result, bool completes) {
+  const struct call *call = batch->outermost ? batch->call : NULL;
+  const MPI_Status *statuses = batch->statuses;
+  for (int i = 0, count = batch->count; i < count; i++) {
     bool gone = batch->handles[i] == mpi.request_null;
     if (gone && batch->handles != batch->program)
       batch->program[i] = mpi.request_null;
@@ -190,7 +199,11 @@ static inline void settle(const struct batch *batch, int result) {
     request_at(index)->awaited_by = 0;
     if (UNLIKELY(result != MPI_SUCCESS))
       fail(index, batch, i, result);
-    if (gone)
+    if (completes && gone)
+      request_finish(index, call, statuses ? &statuses[i] : NULL);
+    else if (completes)
+      complete(index, batch, i);
+    else if (gone)
       request_release(index);
   }
 }
@@ -200,13 +213,14 @@ static inline int batch_end(struct batch *batch, int result, request_action *act
                             const int *positions) {
   if (batch->count) {
     state_lock();
-    for (int i = 0; i < (chosen == ALL ? batch->count : chosen); i++) {
+    bool completes = action == complete && chosen == ALL;
+    for (int i = 0; !completes && i < (chosen == ALL ? batch->count : chosen); i++) {
       unsigned position = chosen == ALL ? i : positions[i];
       uint32_t index = position < (unsigned)batch->count ? still_there(batch, (int)position) : 0;
       if (index)
         action(index, batch, i);
     }
-    settle(batch, result);
+    settle(batch, result, completes);
     state_unlock();
   }
   if (UNLIKELY(batch->own.data))
@@ -228,14 +242,15 @@ static int some_if(int result, const int *count) {
   return result == MPI_SUCCESS && *count != MPI_UNDEFINED ? *count : 0;
 }
 
-int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {
+FAST_WRAPPER int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {
   struct batch batch;
   request = batch_begin(&batch, call, CALL_Wait, 0, 1, request);
   int result = REAL(call, Wait)(request, batch_statuses(&batch, status));
   return batch_end(&batch, result, complete, all_if(result, NULL), NULL);
 }
 
-int wrap_Waitall(struct call *call, int count, MPI_Request requests[], MPI_Status *statuses) {
+FAST_WRAPPER int wrap_Waitall(struct call *call, int count, MPI_Request requests[],
+                              MPI_Status *statuses) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Waitall, 0, count, requests);
   int result = REAL(call, Waitall)(count, requests, batch_statuses(&batch, statuses));
@@ -259,7 +274,7 @@ int wrap_Waitsome(struct call *call, int count, MPI_Request requests[], int *don
   return batch_end(&batch, result, complete, some_if(result, done), positions);
 }
 
-int wrap_Test(struct call *call, MPI_Request *request, int *flag, MPI_Status *status) {
+FAST_WRAPPER int wrap_Test(struct call *call, MPI_Request *request, int *flag, MPI_Status *status) {
   struct batch batch;
   request = batch_begin(&batch, call, CALL_Test, CALL_POLLS, 1, request);
   int result = REAL(call, Test)(request, flag, batch_statuses(&batch, status));
@@ -274,8 +289,8 @@ int wrap_Testall(struct call *call, int count, MPI_Request requests[], int *flag
   return batch_end(&batch, result, complete, all_if(result, flag), NULL);
 }
 
-int wrap_Testany(struct call *call, int count, MPI_Request requests[], int *position, int *flag,
-                 MPI_Status *status) {
+FAST_WRAPPER int wrap_Testany(struct call *call, int count, MPI_Request requests[], int *position,
+                              int *flag, MPI_Status *status) {
   struct batch batch;
   requests = batch_begin(&batch, call, CALL_Testany, CALL_POLLS, count, requests);
   int result = REAL(call, Testany)(count, requests, position, flag, batch_statuses(&batch, status));

@@ -42,7 +42,10 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   fresh.id = id_after(datatype->id, index);
   *datatype = fresh;
   record_end(&datatype->sequence);
-  *datatype_private(index) = (struct datatype_private){0, 1, ++committed, map->scattered};
+  const struct mpidbg_run *run = words_at(fresh.runs);
+  bool dense =
+      fresh.run_count == 1 && run->count == 1 && !run->offset && run->length == fresh.extent;
+  *datatype_private(index) = (struct datatype_private){0, 1, ++committed, map->scattered, dense};
 }
 
 static void add(MPI_Datatype handle, const char *name, uint32_t site) {

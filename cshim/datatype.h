@@ -13,6 +13,7 @@ struct datatype_private {
   uint32_t references;
   uint64_t serial; /* never reused */
   bool scattered;  /* its displacements might lead into other variables */
+  bool dense;      /* its elements start at their address, and leave no gap */
 };
 
 #pragma GCC visibility push(hidden)

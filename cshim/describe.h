@@ -12,10 +12,10 @@
 #define RECV MPIDBG_ROLE_RECV
 
 static inline void describe_comm(struct call *call, uint64_t key) {
-  call->comm = comm_find(key);
-  call->record->arguments.comm = call->comm ? comm_at(call->comm)->id : 0;
-  if (call->comm) {
-    const struct mpidbg_comm *comm = comm_at(call->comm);
+  uint32_t index = call->comm = comm_find(key);
+  if (LIKELY(index)) {
+    const struct mpidbg_comm *comm = comm_at(index);
+    call->record->arguments.comm = comm->id;
     object_check(comm->handle, comm->object_class, comm->site, comm->call);
   }
 }
@@ -40,13 +40,14 @@ static inline uint32_t describe_operand(struct call *call, enum mpidbg_role role
                                         const void *address, int64_t count, MPI_Datatype datatype) {
   struct mpidbg_operand *operand = operand_of(call, role);
   uint32_t index = datatype_find(datatype);
-  if (index)
-    datatype_check(index);
+  const struct mpidbg_datatype *known = datatype_at(index);
   operand->address = (uintptr_t)address;
   operand->count = count;
-  operand->datatype = index ? datatype_at(index)->id : 0;
-  operand->bytes = index ? (int64_t)((uint64_t)count * datatype_at(index)->size) : -1;
+  operand->datatype = LIKELY(index) ? known->id : 0;
+  operand->bytes = LIKELY(index) ? (int64_t)((uint64_t)count * known->size) : -1;
   operand->has |= MPIDBG_HAS_DATA;
+  if (LIKELY(index))
+    object_check(known->handle, known->object_class, known->site, 0);
   return index;
 }
 
@@ -57,10 +58,16 @@ static inline bool call_wants_pieces(const struct call *call) {
 static inline void describe_piece(struct call *call, struct piece piece) {
   if (!call_wants_pieces(call) || !piece.datatype || piece.count <= 0)
     return;
-  if (LIKELY(scratch_reserve(&self.pieces, (call->piece_count + 1) * sizeof piece)))
-    call_pieces()[call->piece_count++] = piece;
-  else
+  if (UNLIKELY(!scratch_reserve(&self.pieces, (call->piece_count + 1) * sizeof piece))) {
     note_gap(MPIDBG_GAP_BUFFERS);
+    return;
+  }
+  /* Field by field: a wide copy of what was just stored in small parts stalls the processor. */
+  struct piece *listed = memset(&call_pieces()[call->piece_count++], 0, sizeof piece);
+  listed->address = piece.address;
+  listed->count = piece.count;
+  listed->datatype = piece.datatype;
+  listed->role = piece.role;
 }
 
 /* Call it after describe_peer(), if there is a peer. */

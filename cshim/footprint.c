@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define ADDRESS_LIMIT (INT64_C(1) << 57)
-
 bool footprint_init(struct footprint *footprint, uintptr_t address, int64_t count, int64_t extent,
                     const struct mpidbg_run *runs, uint32_t run_count) {
   int64_t span = 0;

@@ -12,6 +12,22 @@ struct footprint {
   struct mpidbg_run single;
 };
 
+#define ADDRESS_LIMIT (INT64_C(1) << 57)
+
+/* The same as the next, for elements of `size` bytes that leave no gap. */
+static inline bool footprint_init_dense(struct footprint *footprint, uintptr_t address,
+                                        int64_t count, int64_t size) {
+  int64_t bytes = 0;
+  if (UNLIKELY(__builtin_mul_overflow(count, size, &bytes) || bytes <= 0 || !address ||
+               address >= ADDRESS_LIMIT || bytes > ADDRESS_LIMIT - (int64_t)address))
+    return false;
+  footprint->low = (int64_t)address;
+  footprint->high = footprint->low + bytes;
+  footprint->runs = NULL;
+  footprint->single = (struct mpidbg_run){footprint->low, bytes, 0, 1, 0};
+  return true;
+}
+
 /* False if it has no bytes, or lies outside any address space. */
 bool footprint_init(struct footprint *footprint, uintptr_t address, int64_t count, int64_t extent,
                     const struct mpidbg_run *runs, uint32_t run_count);

@@ -182,6 +182,8 @@ void guards_yield(struct range pages) {
   guards_plan();
 }
 
+bool guards_need_plan(void) { return plan_is_stale; }
+
 void guards_plan(void) {
   if (!plan_is_stale)
     return;
@@ -217,7 +219,7 @@ uint32_t guard_violated(struct range range, bool is_write, int64_t *byte) {
 }
 
 void guards_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only) {
-  for (size_t i = 0; faultless && i < count; i++) {
+  for (size_t i = count; faultless && i--;) { /* those that have not lapsed are the newest */
     struct guard *guard = guard_at(i);
     if (!guard->lapsed && (guard->has_edges || !edges_only) && byte_in(guard, range))
       lapse(guard, cause);

@@ -24,6 +24,16 @@ static struct {
   void (*free)(void *); /* set last */
 } next;
 
+static void *malloc_at_first(size_t bytes);
+static void *malloc_tracked(size_t bytes);
+static void *malloc_padded(size_t bytes);
+static void free_tracked(void *block);
+static void free_in_any_case(void *block);
+
+/* The two hottest are a single jump, which leaves no frame for tools that record who allocated. */
+static void *(*malloc_route)(size_t) = malloc_at_first;
+static void (*free_route)(void *) = free_in_any_case;
+
 static bool tracking;
 static size_t padding;
 static bool involved; /* either of those */
@@ -69,6 +79,11 @@ __attribute__((constructor(101))) static void start_tracking(void) {
   }
   dlerror();
   involved = tracking || padding;
+  malloc_route = next.malloc;
+  if (involved)
+    malloc_route = padding ? malloc_padded : malloc_tracked;
+  if (!padding && !early_used)
+    free_route = tracking ? free_tracked : next.free;
 }
 
 static bool leads_to(const char *name, const void *object) {
@@ -131,17 +146,26 @@ static inline void *noted(void *block, size_t bytes, void *pc) {
 /* Returns the size that we knew for it, or SIZE_MAX for one that lacks the padding of others. */
 static inline size_t give_up(enum mpidbg_finding_kind kind, void *block, void *pc) {
   size_t bytes = tracking ? block_look_up((uintptr_t)block, true) : 0;
-  if (UNLIKELY(release_matters()) && tracking && block)
+  if (release_matters(block) && tracking && block)
     release_check(kind, block, bytes ? bytes : next.malloc_usable_size(block), pc);
   return UNLIKELY(padding) ? redzone_remove(block, pc) : bytes;
 }
 
-EXPORT void *malloc(size_t bytes) {
-  if (!ready())
-    return allocate_early(bytes);
-  /* As a tail call it leaves no frame, for the sake of tools that record who allocated. */
-  return involved ? noted(next.malloc(padded(bytes)), bytes, CALLER) : next.malloc(bytes);
+static void *malloc_at_first(size_t bytes) {
+  return ready() ? next.malloc(bytes) : allocate_early(bytes);
 }
+
+static void *malloc_tracked(size_t bytes) {
+  void *block = next.malloc(bytes);
+  block_note(block, bytes);
+  return block;
+}
+
+static void *malloc_padded(size_t bytes) {
+  return noted(next.malloc(padded(bytes)), bytes, CALLER);
+}
+
+EXPORT void *malloc(size_t bytes) { return malloc_route(bytes); }
 
 EXPORT void *calloc(size_t count, size_t size) {
   size_t bytes;
@@ -152,13 +176,22 @@ EXPORT void *calloc(size_t count, size_t size) {
   return noted(next.calloc(1, padded(bytes)), bytes, CALLER);
 }
 
-EXPORT void free(void *block) {
+static __attribute__((noinline)) void free_in_any_case(void *block) {
   if (UNLIKELY(is_early(block)) || !ready())
     return;
   if (involved)
     give_up(MPIDBG_FINDING_FREE, block, CALLER);
   next.free(block);
 }
+
+static void free_tracked(void *block) {
+  if (UNLIKELY(block_may_be_lent(block) || !block_forget_quickly((uintptr_t)block)))
+    free_in_any_case(block);
+  else
+    next.free(block);
+}
+
+EXPORT void free(void *block) { free_route(block); }
 
 EXPORT void *realloc(void *block, size_t bytes) {
   if (UNLIKELY(is_early(block)) || !ready()) {

@@ -9,12 +9,22 @@
 /* As the table fills, new tallies first lose their tags and sizes, and then their communicators. */
 enum { CAPACITY = 1 << 18, EXACT_UNTIL = 1 << 13, SEPARATE_UNTIL = 3 << 12 };
 
+enum { RECENT_BITS = 10 };
+
 struct tally_private {
   uint32_t link;
   uint32_t channel; /* the first tally of its communicator, peer and tag, which has the next two */
   uint64_t messages;
   uint64_t last_posted;
 };
+
+/* Where the latest messages were counted, by what their calls know without looking anything up. */
+static struct recent {
+  uint64_t hash;
+  struct mpidbg_tally *tally;
+  struct tally_private *channel;
+  uint32_t index;
+} recents[1 << RECENT_BITS];
 
 static struct pool pool;
 static struct map by_key;
@@ -107,12 +117,15 @@ static inline uint32_t find(struct key key, uint32_t comm) {
 }
 
 static inline void count(struct mpidbg_tally *tally, uint64_t ordinal, int64_t bytes) {
-  tally->first = tally->count ? tally->first : ordinal;
+  if (UNLIKELY(!tally->count))
+    tally->first = ordinal;
   tally->last = ordinal;
   tally->ordinal_sum += ordinal;
-  tally->least_bytes = MIN(tally->least_bytes, bytes);
-  tally->most_bytes = MAX(tally->most_bytes, bytes);
-  tally->last_bytes = bytes;
+  if (bytes != tally->last_bytes || !tally->count) {
+    tally->least_bytes = MIN(tally->least_bytes, bytes);
+    tally->most_bytes = MAX(tally->most_bytes, bytes);
+    tally->last_bytes = bytes;
+  }
   tally->count++;
 }
 
@@ -126,24 +139,51 @@ static uint32_t known_comm(const struct mpidbg_arguments *arguments) {
   return comm && comm_at(comm)->identity ? comm : 0;
 }
 
-static inline uint32_t count_message(struct key key, uint32_t comm, int local_peer, int64_t bytes) {
-  key.peer = comm ? comm_world_rank(comm, local_peer) : -1;
-  uint32_t index = key.peer >= 0 ? find(key, comm) : 0;
-  if (index) {
-    count(tally_at(index), ++tally_private(tally_private(index)->channel)->messages, bytes);
-    /* Threads may reach MPI in another order than they passed through here. */
-    if (UNLIKELY(header->tables[MPIDBG_TABLE_THREADS].used > 2))
-      tally_at(index)->flags |= MPIDBG_TALLY_UNORDERED;
-  }
+static __attribute__((noinline)) bool remember(struct recent *recent, uint64_t hash,
+                                               const struct key *key, uint32_t comm) {
+  struct key worlds = *key;
+  worlds.peer = comm_at(comm)->identity ? comm_world_rank(comm, key->peer) : -1;
+  uint32_t index = worlds.peer >= 0 ? find(worlds, comm) : 0;
+  if (index)
+    *recent =
+        (struct recent){hash, tally_at(index), tally_private(tally_private(index)->channel), index};
   return index;
+}
+
+/* The key's peer is a rank of the communicator. NULL if the message has no tally. */
+static inline const struct recent *count_message(struct key key, uint32_t comm_id, int64_t bytes) {
+  uint32_t comm = id_index(comm_id);
+  if (UNLIKELY(!comm))
+    return NULL;
+  uint64_t envelope = (uint64_t)(uint32_t)key.peer << 32 | (uint32_t)key.tag;
+  uint64_t origin =
+      (uint64_t)key.site << 42 ^ (uint64_t)(2 * key.call + (key.kind & 1)) << 28 ^ key.signature;
+  uint64_t hash = hash_mix(hash_mix(comm_at(comm)->identity + comm_id, origin), envelope) | 1;
+  struct recent *recent = &recents[hash >> (64 - RECENT_BITS)];
+  if (UNLIKELY(recent->hash != hash) && !remember(recent, hash,
+                                                  &(struct key){.kind = key.kind,
+                                                                .peer = key.peer,
+                                                                .tag = key.tag,
+                                                                .site = key.site,
+                                                                .call = key.call,
+                                                                .signature = key.signature},
+                                                  comm))
+    return NULL;
+  count(recent->tally, ++recent->channel->messages, bytes);
+  /* Threads may reach MPI in another order than they passed through here. */
+  if (UNLIKELY(header->tables[MPIDBG_TABLE_THREADS].used > 2))
+    recent->tally->flags |= MPIDBG_TALLY_UNORDERED;
+  return recent;
 }
 
 void ledger_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
   const struct mpidbg_operand *data = &arguments->send;
-  struct key key = {.kind = MPIDBG_TALLY_SEND, .tag = data->tag, .site = site, .call = call};
+  struct key key = {
+      .kind = MPIDBG_TALLY_SEND, .peer = data->peer, .tag = data->tag, .site = site, .call = call};
   key.signature = signature_of(data->datatype, data->bytes);
-  arguments->tally = count_message(key, known_comm(arguments), data->peer, data->bytes);
-  arguments->ordinal = arguments->tally ? tally_at(arguments->tally)->last : 0;
+  const struct recent *counted = count_message(key, arguments->comm, data->bytes);
+  arguments->ordinal = counted ? counted->tally->last : 0;
+  arguments->tally = counted ? counted->index : 0;
 }
 
 void ledger_take_back_send(const struct mpidbg_arguments *arguments) {
@@ -160,16 +200,20 @@ void ledger_receive(const struct mpidbg_arguments *arguments, uint32_t site, uns
       status_is_cancelled(status))
     return;
   int64_t bytes = status_bytes(status);
-  struct key key = {.kind = MPIDBG_TALLY_RECV, .tag = status->MPI_TAG, .site = site, .call = call};
+  struct key key = {.kind = MPIDBG_TALLY_RECV,
+                    .peer = status->MPI_SOURCE,
+                    .tag = status->MPI_TAG,
+                    .site = site,
+                    .call = call};
   key.signature = whole ? signature_of(arguments->recv.datatype, bytes) : 0;
-  uint32_t index = count_message(key, known_comm(arguments), status->MPI_SOURCE, bytes);
-  if (!index)
+  const struct recent *counted = count_message(key, arguments->comm, bytes);
+  if (!counted)
     return;
   /* A blocking receive comes after every request so far, and before the next. */
   uint64_t place = posted ? 2 * posted : 2 * requests_posted() + 1;
-  struct tally_private *channel = tally_private(tally_private(index)->channel);
-  if (place < channel->last_posted || comm_private(known_comm(arguments))->probed)
-    tally_at(index)->flags |= MPIDBG_TALLY_UNORDERED;
+  struct tally_private *channel = counted->channel;
+  if (UNLIKELY(place < channel->last_posted || comm_private(id_index(arguments->comm))->probed))
+    counted->tally->flags |= MPIDBG_TALLY_UNORDERED;
   channel->last_posted = MAX(channel->last_posted, place);
 }
 
@@ -180,7 +224,8 @@ void ledger_received(const struct call *call, const MPI_Status *status) {
   state_unlock();
 }
 
-void ledger_lose_receive(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
+RARE void ledger_lose_receive(const struct mpidbg_arguments *arguments, uint32_t site,
+                              unsigned call) {
   uint32_t comm = known_comm(arguments);
   if (!comm || arguments->recv.peer == MPI_PROC_NULL)
     return;
@@ -219,7 +264,7 @@ void ledger_collective(struct call *call) {
   count(tally, arguments->ordinal, share.bytes);
 }
 
-void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind) {
+RARE void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind) {
   uint32_t index = comm && comm_at(comm)->identity ? find((struct key){.kind = kind}, comm) : 0;
   if (index && !tally_at(index)->count++ && self.call)
     tally_at(index)->site = self.call->record->site;
@@ -244,8 +289,8 @@ static bool runs_attribute_callbacks(unsigned id) {
          id == CALL_Comm_dup_with_info || id == CALL_Comm_idup || id == CALL_Type_free;
 }
 
-void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
-                        enum mpidbg_tally_kind doubt) {
+RARE void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
+                             enum mpidbg_tally_kind doubt) {
   bool is_mpis = (int64_t)call->pc >= mpi.code.low && (int64_t)call->pc < mpi.code.high &&
                  !(self.call && runs_attribute_callbacks(self.call->record->call));
   /* Another tool passes the program's call on under its other name. */

@@ -2,16 +2,9 @@
 
 #include "memory.h"
 
-enum { FIRST_SIZE = 256 };
+enum { FIRST_SIZE = 256, SPARSE_UNTIL = 4095 };
 
-static struct map_entry *find(const struct map *map, uint64_t key) {
-  uint32_t at = map_home(map, key);
-  while (map->entries[at].value && map->entries[at].key != key)
-    at = (at + 1) & map->mask;
-  return &map->entries[at];
-}
-
-static bool grow(struct map *map) {
+static RARE bool grow(struct map *map) {
   size_t old_size = map->entries ? (size_t)map->mask + 1 : 0;
   size_t size = old_size ? 2 * old_size : FIRST_SIZE;
   struct map larger = {memory_allocate(size * sizeof *map->entries), size - 1, map->count};
@@ -19,26 +12,30 @@ static bool grow(struct map *map) {
     return false;
   for (size_t i = 0; i < old_size; i++)
     if (map->entries[i].value)
-      *find(&larger, map->entries[i].key) = map->entries[i];
+      *map_entry_for(&larger, map->entries[i].key) = map->entries[i];
   memory_release(map->entries, old_size * sizeof *map->entries);
   *map = larger;
   return true;
 }
 
+struct map_entry *map_place(struct map *map, uint64_t key) {
+  /* A small one stays sparse, as each collision is a branch that the processor guesses wrong. */
+  uint32_t most = map->mask / (map->mask < SPARSE_UNTIL ? 8 : 2);
+  return LIKELY(map->count < most) || grow(map) ? map_entry_for(map, key) : NULL;
+}
+
 bool map_put(struct map *map, uint64_t key, uint32_t value) {
-  if (UNLIKELY(map->count >= map->mask / 2) && !grow(map))
-    return false;
-  struct map_entry *entry = find(map, key);
-  map->count += !entry->value;
-  *entry = (struct map_entry){key, value};
-  return true;
+  struct map_entry *entry = map_place(map, key);
+  if (entry)
+    map_fill(map, entry, key, value);
+  return entry;
 }
 
 void map_remove(struct map *map, uint64_t key, uint32_t value) {
   if (!map->entries)
     return;
   struct map_entry *entries = map->entries;
-  uint32_t hole = find(map, key) - entries;
+  uint32_t hole = map_entry_for(map, key) - entries;
   if (entries[hole].value != value)
     return;
   /* Close the hole instead of leaving a marker, so that look-ups stay short for ever. */

@@ -21,7 +21,8 @@ static uint64_t piece_key(uint64_t key, const struct piece *piece) {
   return hash_mix(key, datatype_private(piece->datatype)->serial);
 }
 
-static bool pieces_meet(struct search *search, const struct piece *other) {
+static __attribute__((noinline)) bool pieces_meet(struct search *search,
+                                                  const struct piece *other) {
   struct footprint footprint;
   if (!piece_footprint(other, &footprint) || footprint.high <= search->footprint->low ||
       search->footprint->high <= footprint.low)
@@ -43,6 +44,8 @@ void overlap_check(const struct call *call, const struct mpidbg_operation *curre
                    struct piece *piece, const struct footprint *footprint) {
   struct search search = {piece, footprint, 0};
   for (int role = MPIDBG_ROLE_RECV; role >= (piece->role == MPIDBG_ROLE_SEND); role--) {
+    if (!spans_surround(&claims[role], footprint->low, footprint->high))
+      continue;
     uint32_t other;
     /* If that buffer's frame is gone, the program did nothing wrong here, but earlier. */
     while ((other = spans_search(&claims[role], footprint->low, footprint->high, meets_claim,
@@ -64,7 +67,7 @@ void overlap_check(const struct call *call, const struct mpidbg_operation *curre
   }
 }
 
-void overlap_check_within(const struct call *call) {
+__attribute__((noinline)) void overlap_check_within(const struct call *call) {
   struct piece *pieces = call_pieces();
   uint32_t count = MIN(call->piece_count, MOST_COMPARED_IN_PAIRS);
   for (uint32_t i = 1; i < count; i++) {

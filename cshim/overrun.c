@@ -3,6 +3,7 @@
 #include "datatype.h"
 #include "finding.h"
 #include "heap.h"
+#include "loans.h"
 #include "locals.h"
 #include "region.h"
 
@@ -68,7 +69,7 @@ static __attribute__((noinline)) void examine_frame(const struct call *call, str
             (struct region){frame.low, frame.high, "(stack)", .kind = REGION_STACK});
 }
 
-void overrun_check_null(const struct call *call, const struct piece *piece) {
+RARE void overrun_check_null(const struct call *call, const struct piece *piece) {
   const struct mpidbg_datatype *datatype = datatype_at(piece->datatype);
   /* With displacements of its own, the pointer is MPI_BOTTOM. */
   if (piece->address || !datatype->size || datatype_private(piece->datatype)->scattered ||
@@ -84,6 +85,7 @@ void overrun_check(const struct call *call, struct piece *piece,
   piece->on_stack = region->kind == REGION_STACK;
   piece->on_heap = region->kind == REGION_HEAP;
   piece->plain = region_is_plain(region, footprint->low, footprint->high);
+  piece->loan = loan_of(region, footprint->high);
   if (piece->on_stack && UNLIKELY(scope_end(footprint->low, call->trace) < footprint->high) &&
       !datatype_private(piece->datatype)->scattered)
     examine_frame(call, piece, footprint);
@@ -93,7 +95,8 @@ void overrun_check(const struct call *call, struct piece *piece,
     locals_note(call, piece, footprint);
 }
 
-void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received) {
+RARE void overrun_settle(struct mpidbg_finding finding, const struct piece *piece,
+                         int64_t received) {
   struct piece filled = *piece;
   struct footprint footprint;
   if (!piece_footprint(piece, &footprint))

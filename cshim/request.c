@@ -53,7 +53,7 @@ static void join_window(uint32_t index, uint32_t window) {
   *first = index;
 }
 
-static void leave_window(uint32_t index) {
+static __attribute__((noinline)) void leave_window(uint32_t index) {
   struct request_private *own = request_private(index);
   uint32_t window = id_index(request_at(index)->arguments.comm);
   own->in_window = false;
@@ -78,43 +78,55 @@ static uint32_t create(struct call *call, uint64_t handle) {
     return 0;
   }
   struct mpidbg_request *request = request_at(index);
+  struct request_private *own = request_private(index);
+  struct mpidbg_call *record = call->record;
+  uint32_t traits = own->traits = call->traits;
+  own->standin = 0;
   record_begin(&request->sequence);
-  request->call = call->record->call;
+  request->call = record->call;
   request->state = MPIDBG_REQUEST_INACTIVE;
-  request->flags = call->traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
-  request->site = call->record->site;
+  request->flags = traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
+  request->site = record->site;
   request->started = request->starts = 0;
   request->start_site = request->awaited_by = request->has_fortran = 0;
-  request->number = call->record->request = ++posted;
+  request->number = record->request = ++posted;
   request->handle = handle;
   request->object_class = object_class(handle);
-  request->arguments = call->record->arguments;
+  request->arguments = record->arguments;
   request->buffers = buffers_create(index, call);
-  request_private(index)->standin = 0;
-  request_private(index)->sends = call->traits & CALL_SENDS;
-  request_private(index)->receives = call->traits & CALL_RECEIVES;
-  request_private(index)->takes_any_length = call->traits & CALL_TAKES_ANY_LENGTH;
   comm_hold(call->comm);
-  for_each_datatype(&request->arguments, datatype_hold);
+  for_each_datatype(&record->arguments, datatype_hold);
   return index;
 }
 
-void request_activate(uint32_t index, const struct call *call) {
-  struct mpidbg_request *request = request_at(index);
-  if (request->flags & MPIDBG_REQUEST_PERSISTENT) {
-    request->start_site = call->record->site;
-    request->started = ++posted;
-    request->starts++;
-  }
-  request->flags &= ~MPIDBG_REQUEST_CANCELLED;
+static void activate(uint32_t index, struct mpidbg_request *request, const struct call *call) {
   request->state = MPIDBG_REQUEST_ACTIVE;
   if (level >= MPIDBG_LEVEL_CHECK)
     check_activation(index, call);
-  buffers_claim(request->buffers);
   if (UNLIKELY(watch_is_on())) {
     guards_follow_control();
     guards_consider(index);
   }
+}
+
+void request_start(uint32_t index, const struct call *call) {
+  struct mpidbg_request *request = request_at(index);
+  request->start_site = call->record->site;
+  request->started = ++posted;
+  request->starts++;
+  request->flags &= ~MPIDBG_REQUEST_CANCELLED;
+  activate(index, request, call);
+}
+
+/* What an active request holds besides its record. */
+static void let_go(uint32_t index, const struct mpidbg_request *request, bool in_window) {
+  bool watching = watch_is_on();
+  if (level >= MPIDBG_LEVEL_CHECK || UNLIKELY(watching))
+    buffers_unclaim(request->buffers);
+  if (UNLIKELY(in_window))
+    leave_window(index);
+  if (UNLIKELY(watching))
+    debugger_request_over(request->number);
 }
 
 void request_deactivate(uint32_t index) {
@@ -123,41 +135,45 @@ void request_deactivate(uint32_t index) {
     return;
   request->state =
       request->flags & MPIDBG_REQUEST_PERSISTENT ? MPIDBG_REQUEST_INACTIVE : MPIDBG_REQUEST_DONE;
-  buffers_unclaim(request->buffers);
-  if (UNLIKELY(request_private(index)->in_window))
-    leave_window(index);
-  if (UNLIKELY(watch_is_on()))
-    debugger_request_over(request->number);
+  let_go(index, request, request_private(index)->in_window);
 }
 
 static uint64_t order_of(const struct mpidbg_request *request) {
   return request->started ? request->started : request->number;
 }
 
-void request_complete(uint32_t index, const struct call *call, const MPI_Status *status) {
-  const struct mpidbg_request *request = request_at(index);
-  if (request->state != MPIDBG_REQUEST_ACTIVE)
-    return;
-  bool received = status && request_private(index)->takes_any_length;
+static void check_and_count(uint32_t index, const struct mpidbg_request *request, unsigned traits,
+                            const struct call *call, const MPI_Status *status) {
   if (level >= MPIDBG_LEVEL_CHECK)
-    check_completion(index, call, received ? status_bytes(status) : -1);
-  if (request_private(index)->receives && status && !request_private(index)->sends)
+    check_completion(index, call,
+                     status && traits & CALL_TAKES_ANY_LENGTH ? status_bytes(status) : -1);
+  if (!(traits & CALL_RECEIVES))
+    return;
+  if (LIKELY(status && !(traits & CALL_SENDS)))
     ledger_receive(&request->arguments, request->site, request->call, order_of(request), status,
                    true);
-  else if (request_private(index)->receives)
+  else
     request_lose_receive(index); /* MPI_Isendrecv's status is not to be trusted in MPICH */
-  request_deactivate(index);
 }
 
-void request_lose_sight(uint32_t index) {
+__attribute__((noinline, flatten)) void request_complete(uint32_t index, const struct call *call,
+                                                         const MPI_Status *status) {
   const struct mpidbg_request *request = request_at(index);
-  if (request_private(index)->sends || request_private(index)->receives)
+  if (request->state == MPIDBG_REQUEST_ACTIVE) {
+    check_and_count(index, request, request_private(index)->traits, call, status);
+    request_deactivate(index);
+  }
+}
+
+RARE void request_lose_sight(uint32_t index) {
+  const struct mpidbg_request *request = request_at(index);
+  if (request_private(index)->traits & (CALL_SENDS | CALL_RECEIVES))
     ledger_doubt(id_index(request->arguments.comm), MPIDBG_TALLY_DOUBTED_MESSAGES);
 }
 
-void request_lose_receive(uint32_t index) {
+RARE void request_lose_receive(uint32_t index) {
   const struct mpidbg_request *request = request_at(index);
-  if (request_private(index)->receives)
+  if (request_private(index)->traits & CALL_RECEIVES)
     ledger_lose_receive(&request->arguments, request->site, request->call);
 }
 
@@ -166,23 +182,22 @@ void request_fail(uint32_t index, int code, const MPI_Status *status) {
   if (request->state != MPIDBG_REQUEST_ACTIVE)
     return;
   struct mpidbg_operation receive = operation_of_request(index, MPIDBG_ROLE_RECV);
-  if (status && request_private(index)->receives && error_is_truncation(code))
+  if (status && request_private(index)->traits & CALL_RECEIVES && error_is_truncation(code))
     errors_note_truncation(receive, status);
   else
     request_lose_sight(index);
   request_deactivate(index);
 }
 
-void request_release(uint32_t index) {
-  struct mpidbg_request *request = request_at(index);
-  request_deactivate(index);
-  if (request_private(index)->standin)
-    standin_give(request_private(index)->standin);
-  else if (request->flags & MPIDBG_REQUEST_NO_HANDLE)
+static void release(uint32_t index, struct mpidbg_request *request, uint32_t standin) {
+  if (standin)
+    standin_give(standin);
+  else if (UNLIKELY(request->flags & MPIDBG_REQUEST_NO_HANDLE))
     without_handle--;
+  else if (UNLIKELY(request->state == MPIDBG_REQUEST_MATCHED))
+    map_remove(&by_message, request->handle, index);
   else
-    map_remove(request->state == MPIDBG_REQUEST_MATCHED ? &by_message : &by_handle, request->handle,
-               index);
+    map_remove(&by_handle, request->handle, index);
   record_begin(&request->sequence);
   request->state = MPIDBG_REQUEST_UNUSED;
   request->number = 0;
@@ -193,11 +208,25 @@ void request_release(uint32_t index) {
   pool_give(&request_pool, index);
 }
 
+__attribute__((noinline)) void request_release(uint32_t index) {
+  request_deactivate(index);
+  release(index, request_at(index), request_private(index)->standin);
+}
+
+void request_finish(uint32_t index, const struct call *call, const MPI_Status *status) {
+  struct mpidbg_request *request = request_at(index);
+  const struct request_private *own = request_private(index);
+  if (LIKELY(request->state == MPIDBG_REQUEST_ACTIVE)) {
+    check_and_count(index, request, own->traits, call, status);
+    request->state = MPIDBG_REQUEST_DONE;
+    let_go(index, request, own->in_window);
+  }
+  release(index, request, own->standin);
+}
+
 /* MPI gave out a handle that a request of ours still has. Either the handle is a shared one, or
  * that request is over: another thread is just returning from its wait, or we missed its end. */
-static bool is_shared(MPI_Request handle, uint32_t holder) {
-  if (handle == known_shared && !request_at(holder)->awaited_by)
-    return true;
+static RARE bool is_shared(MPI_Request handle, uint32_t holder) {
   int complete = 0;
   MPI_Status status;
   state_unlock();
@@ -211,43 +240,53 @@ static bool is_shared(MPI_Request handle, uint32_t holder) {
 
 static uint32_t create_with_standin(struct call *call, MPI_Request *handle) {
   bool fresh = false;
-  uint32_t standin = standin_take(&fresh);
-  if (!standin ||
-      (fresh && !map_put(&by_handle, HANDLE_KEY(standin_at(standin)->handle), standin | STANDIN))) {
+  uint32_t number = standin_take(&fresh);
+  struct standin *standin = standin_at(number);
+  if (UNLIKELY(!number ||
+               (fresh && !map_put(&by_handle, HANDLE_KEY(standin->handle), number | STANDIN)))) {
     /* A wait on this one ends the holder of the handle early, which can only hide a finding. */
     note_gap(MPIDBG_GAP_REQUESTS);
     return 0;
   }
-  uint32_t index = create(call, HANDLE_KEY(standin_at(standin)->handle));
-  if (!index) {
-    standin_give(standin);
+  uint32_t index = create(call, HANDLE_KEY(standin->handle));
+  if (UNLIKELY(!index)) {
+    standin_give(number);
     return 0;
   }
-  request_private(index)->standin = standin;
-  standin_at(standin)->request = index;
-  standin_at(standin)->real = *handle;
-  *handle = standin_at(standin)->handle;
+  request_private(index)->standin = number;
+  standin->request = index;
+  standin->real = *handle;
+  *handle = standin->handle;
   return index;
+}
+
+/* Returns the place for the handle, anew. */
+static RARE struct map_entry *evict_holder(uint64_t key) {
+  uint32_t holder = map_get(&by_handle, key);
+  if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by) {
+    request_lose_sight(holder);
+    request_release(holder);
+  }
+  return map_place(&by_handle, key);
 }
 
 static uint32_t create_with_handle(struct call *call, MPI_Request *handle) {
   uint64_t key = HANDLE_KEY(*handle);
-  uint32_t holder = map_get(&by_handle, key);
+  struct map_entry *place = map_place(&by_handle, key);
+  uint32_t holder = place ? place->value : 0;
   if (holder && !(holder & STANDIN)) {
-    if (!(call->traits & CALL_PERSISTENT) && is_shared(*handle, holder))
+    bool is_known = *handle == known_shared && !request_at(holder)->awaited_by;
+    if (!(call->traits & CALL_PERSISTENT) && (is_known || is_shared(*handle, holder)))
       return create_with_standin(call, handle);
-    holder = map_get(&by_handle, key);
-    if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by) {
-      request_lose_sight(holder);
-      request_release(holder);
-    }
+    place = evict_holder(key);
   }
-  uint32_t index = create(call, key);
-  if (index && UNLIKELY(!map_put(&by_handle, key, index))) {
+  if (UNLIKELY(!place)) {
     note_gap(MPIDBG_GAP_REQUESTS);
-    request_release(index);
     return 0;
   }
+  uint32_t index = create(call, key);
+  if (LIKELY(index))
+    map_fill(&by_handle, place, key, index);
   return index;
 }
 
@@ -271,11 +310,13 @@ void request_post(struct call *call, MPI_Request *handle) {
   state_lock();
   uint32_t index = handle ? create_with_handle(call, handle) : create_without_handle(call);
   if (LIKELY(index)) {
+    struct mpidbg_request *request = request_at(index);
     if (!(call->traits & CALL_PERSISTENT))
-      request_activate(index, call);
-    if (call->comm && UNLIKELY(comm_at(call->comm)->kind == MPIDBG_COMM_WINDOW))
+      activate(index, request, call);
+    if (!(call->traits & (CALL_SENDS | CALL_RECEIVES)) && call->comm &&
+        comm_at(call->comm)->kind == MPIDBG_COMM_WINDOW)
       join_window(index, call->comm);
-    record_end(&request_at(index)->sequence);
+    record_end(&request->sequence);
   }
   state_unlock();
 }

@@ -9,9 +9,8 @@ struct request_private {
   uint32_t link;
   uint32_t standin;
   uint32_t next_rma, previous_rma;
-  bool takes_any_length;
-  bool sends, receives; /* a message, which the ledger counts */
-  bool in_window;       /* is in its window's list */
+  uint32_t traits; /* of the call that made it */
+  bool in_window;  /* is in its window's list */
 };
 
 #pragma GCC visibility push(hidden)
@@ -36,11 +35,15 @@ uint64_t requests_posted(void);
 /* Makes the message that a probe matched the call's source. */
 void request_take_message(struct call *call, MPI_Message message);
 
-void request_activate(uint32_t index, const struct call *call);
+/* A persistent one. */
+void request_start(uint32_t index, const struct call *call);
 
 /* The program has learnt that it is complete. `call` is NULL within another call, and
  * `status` where there is none. */
 void request_complete(uint32_t index, const struct call *call, const MPI_Status *status);
+
+/* Both request_complete() and request_release(), which is how most end. */
+void request_finish(uint32_t index, const struct call *call, const MPI_Status *status);
 
 /* Its wait has returned an error. `status` is NULL where there is none that is surely its own. */
 void request_fail(uint32_t index, int code, const MPI_Status *status);

@@ -25,7 +25,7 @@ int64_t scope_end(int64_t address, const struct trace *trace) {
   return scope.slot ? (int64_t)(trace->sp + trace->frames[scope.depth].sp_offset) : INT64_MAX;
 }
 
-struct frame_bounds scope_exact_frame(int64_t address, uintptr_t pc) {
+RARE struct frame_bounds scope_exact_frame(int64_t address, uintptr_t pc) {
   struct stack stack;
   state_unlock();
   stack_take(&stack, pc);

@@ -156,6 +156,8 @@ void shield_remove_keys(struct range pages) { set_key(pages, 0); }
 
 bool shield_has_edges_up(void) { return edges_up; }
 
+bool shield_is_up(void) { return raised[0].count || raised[1].count; }
+
 bool shield_is_up_on(struct range range) {
   return ranges_touch(&raised[0], range) || ranges_touch(&raised[1], range);
 }

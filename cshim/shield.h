@@ -30,6 +30,7 @@ void shield_lower(void);
 void shield_remove_keys(struct range pages);
 
 bool shield_has_edges_up(void);
+bool shield_is_up(void);
 bool shield_is_up_on(struct range range);
 bool shield_has_key_on(struct range range);
 

@@ -10,20 +10,23 @@ enum { FIRST_BUCKETS = 128, SMALLEST_CELL_BITS = 4 };
 
 static unsigned cell_bits(unsigned size_class) { return SMALLEST_CELL_BITS + 2 * size_class; }
 
-static unsigned class_of(const struct span *span) {
-  uint64_t last = (uint64_t)(span->high - span->low - 1) | ((1U << SMALLEST_CELL_BITS) - 1);
+static unsigned class_of(int64_t bytes) {
+  uint64_t last = (uint64_t)(bytes - 1) | ((1U << SMALLEST_CELL_BITS) - 1);
   return (64 - __builtin_clzll(last) - SMALLEST_CELL_BITS + 1) / 2;
 }
 
 /* Neighbouring cells get neighbouring buckets, which the cache likes. */
-static uint32_t *bucket_of(const struct spans *spans, unsigned size_class, int64_t cell) {
+static uint32_t hash_of(unsigned size_class, int64_t cell) {
   uint64_t scatter = ((uint64_t)cell >> 4 ^ (uint64_t)size_class << 56) * 0x9e3779b97f4a7c15U;
-  return &spans->buckets[((scatter >> 36) + cell) & RACY(spans->mask)];
+  return (scatter >> 36) + cell;
+}
+
+static uint32_t *bucket_of(const struct spans *spans, unsigned size_class, int64_t cell) {
+  return &spans->buckets[hash_of(size_class, cell) & RACY(spans->mask)];
 }
 
 static uint32_t *home_of(const struct spans *spans, const struct span *span) {
-  unsigned size_class = class_of(span);
-  return bucket_of(spans, size_class, span->low >> cell_bits(size_class));
+  return &spans->buckets[span->hash & spans->mask];
 }
 
 bool spans_init(struct spans *spans, void *nodes, size_t node_bytes, uint32_t capacity) {
@@ -32,7 +35,7 @@ bool spans_init(struct spans *spans, void *nodes, size_t node_bytes, uint32_t ca
   return spans->buckets && memory_commit(spans->buckets, FIRST_BUCKETS * sizeof(uint32_t));
 }
 
-static void grow(struct spans *spans) {
+static RARE void grow(struct spans *spans) {
   size_t size = (size_t)spans->mask + 1;
   if (!memory_commit(spans->buckets, 2 * size * sizeof(uint32_t)))
     return; /* slower, but still right */
@@ -54,7 +57,9 @@ static void grow(struct spans *spans) {
 
 void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, uint64_t shape) {
   struct span *span = span_at(spans, number);
-  *span = (struct span){low, high, shape, 0, number, number, false};
+  unsigned size_class = class_of(high - low);
+  uint32_t hash = hash_of(size_class, low >> cell_bits(size_class));
+  *span = (struct span){low, high, shape, 0, number, number, hash, size_class, false};
   uint32_t *bucket = home_of(spans, span);
   for (uint32_t other = *bucket; other; other = span_at(spans, other)->next) {
     struct span *twin = span_at(spans, other);
@@ -70,7 +75,8 @@ void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, 
   span->next = *bucket;
   span->in_bucket = true;
   *bucket = number;
-  unsigned size_class = class_of(span);
+  spans->low = spans->filed ? MIN(spans->low, low) : low;
+  spans->high = spans->filed ? MAX(spans->high, high) : high;
   struct span_class *members = &spans->by_class[size_class];
   members->low = members->filed ? MIN(members->low, low) : low;
   members->high = members->filed ? MAX(members->high, high) : high;
@@ -97,7 +103,7 @@ void spans_remove(struct spans *spans, uint32_t number) {
     twin->in_bucket = true;
     *link = span->next_twin;
   } else {
-    unsigned size_class = class_of(span);
+    unsigned size_class = span->size_class;
     *link = span->next;
     spans->filed--;
     if (!--spans->by_class[size_class].filed)
@@ -126,7 +132,7 @@ static inline uint32_t search_bucket(const struct spans *spans, const uint32_t *
   return 0;
 }
 
-static uint32_t search_everything(const struct spans *spans, const struct search *search) {
+static RARE uint32_t search_everything(const struct spans *spans, const struct search *search) {
   uint32_t found = 0;
   for (uint32_t i = 0; !found && i <= RACY(spans->mask); i++)
     found = search_bucket(spans, &spans->buckets[i], search);
@@ -155,8 +161,8 @@ static inline uint32_t search_classes(const struct spans *spans, const struct se
   return 0;
 }
 
-uint32_t spans_search(const struct spans *spans, int64_t low, int64_t high, span_visitor *visit,
-                      void *context) {
+__attribute__((noinline)) uint32_t spans_search(const struct spans *spans, int64_t low,
+                                                int64_t high, span_visitor *visit, void *context) {
   return search_classes(spans, &(struct search){low, high, visit, context, spans->sequence});
 }
 

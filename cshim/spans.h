@@ -16,7 +16,9 @@ struct span {
   uint64_t shape;
   uint32_t next;                     /* in its bucket */
   uint32_t next_twin, previous_twin; /* a ring, of which only one member is in the bucket */
-  uint32_t in_bucket;
+  uint32_t hash;                     /* of its cell */
+  uint8_t size_class;
+  bool in_bucket;
 };
 
 struct spans {
@@ -25,10 +27,11 @@ struct spans {
   uint32_t mask;
   uint32_t filed;
   uint32_t *buckets;
+  int64_t low, high; /* around all that it has held since it was last empty */
   char *nodes;
   size_t node_bytes;
   struct span_class {
-    int64_t low, high; /* around all that it has held since it was last empty */
+    int64_t low, high; /* likewise */
     uint32_t filed;
   } by_class[SPAN_CLASSES];
 };
@@ -55,8 +58,9 @@ uint32_t spans_search(const struct spans *spans, int64_t low, int64_t high, span
 /* From any thread, without the lock. False is certain. */
 bool spans_may_meet(const struct spans *spans, int64_t low, int64_t high);
 
-static inline bool spans_empty(const struct spans *spans) {
-  return !__atomic_load_n(&spans->classes, __ATOMIC_RELAXED);
+/* False means that no range meets this one. */
+static inline bool spans_surround(const struct spans *spans, int64_t low, int64_t high) {
+  return spans->filed && low < spans->high && spans->low < high;
 }
 
 #endif

@@ -18,7 +18,7 @@ struct standin *standin_at(uint32_t index) {
   return (struct standin *)standins.data + index;
 }
 
-static uint32_t make(void) {
+static RARE uint32_t make(void) {
   if (made >= LIMIT)
     return 0;
   MPI_Request handle = mpi.request_null;

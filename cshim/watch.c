@@ -134,7 +134,7 @@ bool watch_pause(void) {
   state_lock();
   self.paused = true;
   paused_threads++;
-  if (shield_is_up_on(EVERYWHERE)) {
+  if (shield_is_up()) {
     int64_t since = budget_now();
     shield_lower();
     budget_spend_protecting(since);
@@ -174,9 +174,35 @@ static __attribute__((noinline)) void resume_at_a_distance(void) {
   watcher_trap_calls(tight);
 }
 
+/* Where nothing would be protected, it needs none of the system calls that make a thread tight. */
+static bool resume_loosely(void) {
+  if (!recording || over || header->control.debugger)
+    return false;
+  state_lock();
+  guards_follow_control();
+  bool has_keys = watchers_means() & MPIDBG_MEANS_KEYS;
+  if (guard_count())
+    budget_begin_window();
+  bool is_idle = guard_count() ? !budget_can_protect() : !watch_follows_calls();
+  bool may = is_idle && !shield_is_up() && !(has_keys && guards_need_plan());
+  if (may) {
+    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
+    paused_threads -= self.paused;
+    self.paused = false;
+    if (self.watcher)
+      self.watcher->tight = false;
+  }
+  state_unlock();
+  return may;
+}
+
 void watch_resume(void) {
   if (forked)
     return;
+  if (resume_loosely()) {
+    shield_open_keys(self.is_mpis);
+    return;
+  }
   /* The pages that we are about to protect may be this stack's, so work well below them. */
   volatile char *distance = __builtin_alloca(2 * page_bytes());
   distance[page_bytes()] = distance[0] = 0;

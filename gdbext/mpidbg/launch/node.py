@@ -62,6 +62,18 @@ class Beat(NamedTuple):
         return not any(rank.alive for rank in self.ranks)
 
     @property
+    def is_running(self) -> bool:
+        """All are through MPI_Init, and none waits for us."""
+        return all(
+            rank.alive
+            and rank.progress
+            and rank.progress.phase == CONSTANTS["PHASE_RUNNING"]
+            and not (rank.held or rank.crashing or rank.wedged)
+            and rank.waiting == "none"
+            for rank in self.ranks
+        )
+
+    @property
     def is_finalized(self) -> bool:
         phases = {rank.progress and rank.progress.phase for rank in self.ranks}
         return phases == {CONSTANTS["PHASE_FINALIZED"]}
@@ -96,6 +108,9 @@ class Node:
         self._stillness: dict[int, Stillness] = {}
         self._settings: dict[str, Callable[[], Setting]] = {}
         self._matched: set[SitePattern] = set()
+        self._folder: JobFolder | None = None
+        self._files: list[str] = []  # in that folder
+        self._glances: dict[int, Progress | None] = {}
         self.jobs: dict[str, LiveJob] = {}
 
     @classmethod
@@ -115,7 +130,9 @@ class Node:
                 del states[path]
             return jobs
 
-        return cls(find_jobs, sites)
+        node = cls(find_jobs, sites)
+        node._folder = folder
+        return node
 
     @classmethod
     def of_jobs(cls, find_jobs: Callable[[], list[LiveJob]]) -> Node:
@@ -173,6 +190,18 @@ class Node:
             beats[name] = Beat([_pulse(process) for process in live.ranks], bool(live.problems))
         self._departures.update(p for job in self.jobs.values() for p in job.living if not p.core)
         return beats
+
+    def _moves(self, process: RankProcess) -> bool:
+        before = self._glances.get(process.pid)
+        self._glances[process.pid] = now = progress_of(process.state)
+        return bool(now and (now != before or not now.inside))
+
+    def is_calm(self) -> bool:
+        """Far cheaper than pulses(): no process has come or crashed, and no world hangs."""
+        known, self._files = self._files, self._folder.names() if self._folder else []
+        return known == self._files and all(
+            any(map(self._moves, job.ranks)) for job in self.jobs.values()
+        )
 
     def observe(self, name: str, quiet: float = 0) -> tuple[bool, bool]:
         """Whether any rank was seen to stand still, and whether all that live are blocked."""
@@ -293,6 +322,7 @@ class Node:
         """A world that has ended, since a script may start thousands."""
         live = self._job(name)
         self._settings.pop(name, None)
+        self._glances.clear()
         if live.folder and not live.living:
             remove_segments(live)
             for path in live.files:

@@ -20,6 +20,12 @@ C_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fvisibility=hidden",
 _UNWIND_FLAGS = ("-fasynchronous-unwind-tables",)
 # A private unwinder: preloading the system's libgcc_s would hide a newer one from the program.
 _LINK_FLAGS = ("-shared", "-static-libgcc", "-pthread", "-Wl,-z,defs,-z,now,--exclude-libs,ALL")
+# These are optimised as one, so that a message's wrapper is a single function.
+_FAST_PATH = {
+    *("fast_wrappers", "call", "site_cache", "comm", "ledger", "map", "request", "standin"),
+    *("complete", "buffer", "checks", "checksum", "locals", "overlap", "overrun", "region"),
+    *("scope", "spans"),
+}
 
 _MPI_HEADERS = """\
 #include <mpi.h>
@@ -70,18 +76,36 @@ def write_generated(toolchain: Toolchain, work: Path) -> list[str]:
     return [*C_FLAGS, *toolchain.flags, "-iquote", str(SHIM_SOURCES), "-iquote", str(work)]
 
 
-def _build(toolchain: Toolchain, target: Path) -> None:
+def _compile(toolchain: Toolchain, work: Path, inlining: list[str]) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
+    flags = [*write_generated(toolchain, work), *_UNWIND_FLAGS, "-pipe", "-c"]
+
+    def compile_one(file: Path) -> None:
+        _run([toolchain.compiler, *flags, *inlining * (file.stem in _FAST_PATH), file], work)
+
+    sources = [*work.glob("*.c"), *SHIM_SOURCES.glob("*.c")]
+    with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
+        list(pool.map(compile_one, sources))
+    link = [
+        *C_FLAGS,
+        *_UNWIND_FLAGS,
+        *inlining,
+        *_LINK_FLAGS,
+        *sorted(map(str, work.glob("*.o"))),
+        "-ldl",
+    ]
+    _run([toolchain.compiler, *link, "-o", LIBRARY_NAME], work)
+
+
+def _build(toolchain: Toolchain, target: Path) -> None:
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix="build-") as folder:
         work = Path(folder)
-        flags = [*write_generated(toolchain, work), *_UNWIND_FLAGS, "-pipe", "-c"]
-        sources = [*work.glob("*.c"), *SHIM_SOURCES.glob("*.c")]
-        with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
-            list(pool.map(lambda file: _run([toolchain.compiler, *flags, file], work), sources))
-        objects = sorted(work.glob("*.o"))
-        _run([toolchain.compiler, *_LINK_FLAGS, *objects, "-ldl", "-o", LIBRARY_NAME], work)
+        try:
+            _compile(toolchain, work, ["-flto=2"])
+        except MpidbgError:  # some clusters' compilers lack the linker's plugin for that
+            _compile(toolchain, work, [])
         # In one step, since many jobs of an array may all be building it.
         os.replace(work / LIBRARY_NAME, target)
 

@@ -7,7 +7,7 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from ..analysis.structures import queue_notes
 from ..model import Finding, Job
@@ -28,6 +28,8 @@ _POLL_SECONDS = 0.1
 _ANSWER_SECONDS = 0.01
 _PAUSES_PER_LOOK = 20
 _LONGEST_PAUSE = 1
+_CALM_PAUSES_PER_LOOK = 500
+_LONGEST_CALM = 5
 # For the other ranks to reach the same instruction, so that one finding names them all.
 _GATHER_SECONDS = 0.2
 _LAUNCHER_SECONDS = 10
@@ -276,23 +278,44 @@ class Supervisor:
             return f" at its --timeout of {self._options.timeout:g} s"
         return None
 
+    def _next_look(self, beats: Collection[Beat], cost: float) -> float:
+        """Until when a job that stays calm needs no closer look."""
+        is_running = beats and all(beat.is_running for beat in beats)
+        if (
+            not is_running
+            or self._options.level == "watch"
+            or any(w.vigil.is_still for w in self._worlds.values())
+        ):
+            return 0
+        return min(
+            time.monotonic() + min(_CALM_PAUSES_PER_LOOK * cost, _LONGEST_CALM),
+            self._child.began + (self._options.timeout or math.inf),
+        )
+
     def run(self) -> None:
         """Returns once the command has ended, with its jobs in `jobs`."""
         pause = shortest = _ANSWER_SECONDS if self._options.watch_sites else _POLL_SECONDS
+        next_look = 0.0
         while not self._child.wait(pause):
+            # What we take from one rank's core, all the others wait for.
+            is_early = time.monotonic() < next_look
+            if is_early and all(self._fleet.ask("is_calm")):
+                pause = shortest
+                continue
             running = []
             began = time.process_time()
             beats = self._fleet.pulses()
-            # With many ranks, looking must not take a core from them.
-            pause = min(
-                max(shortest, _PAUSES_PER_LOOK * (time.process_time() - began)), _LONGEST_PAUSE
-            )
+            cost = time.process_time() - began
+            pause = min(max(shortest, _PAUSES_PER_LOOK * cost), _LONGEST_PAUSE)
             for name, beat in beats.items():
                 if not beat.is_over:
                     running.append(self._world(name))
                     self._follow(running[-1], beat)
                 elif beat.ranks and not beat.is_damaged:
                     self._collect_ended(name, beat)
+            next_look = self._next_look(beats.values(), cost)
+            if is_early:  # it may just have got stuck, which takes a second look to tell
+                pause, next_look = _ANSWER_SECONDS, 0
             self._tell_of_helpers(False)
             if reason := self._reason_to_end(running):
                 self._end(running, reason)

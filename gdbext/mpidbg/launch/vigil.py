@@ -21,11 +21,17 @@ class Vigil:
         self._fleet, self._world = fleet, world
         self._progress: dict[int, Progress | None] = {}
         self._moved = time.monotonic()
+        self._quiet = 0.0
         self._waiting_since: dict[int, float] = {}
         self._next_look = 0.0  # in seconds of quiet
         self._proof: Job | None = None
         self._stall_told = 0.0
         self._stall_notes = 0
+
+    @property
+    def is_still(self) -> bool:
+        """All are inside MPI, where they have been since the look before the last."""
+        return self._quiet > 0 and all(one and one.inside for one in self._progress.values())
 
     def _poll(self, beat: Beat) -> float:
         """Seconds since any rank moved."""
@@ -38,7 +44,8 @@ class Vigil:
             if pulse.progress and (pulse.progress.inside or pulse.progress.polling):
                 self._waiting_since.setdefault(pulse.rank, now)
             self._progress[pulse.rank] = pulse.progress
-        return now - self._moved
+        self._quiet = now - self._moved
+        return self._quiet
 
     def deadlock(self, beat: Beat) -> Job | None:
         """To be called at each poll."""

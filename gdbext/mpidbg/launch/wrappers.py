@@ -15,6 +15,8 @@ _PARAMETER = re.compile(r"(.*?)\w+\s*((?:\[\w*\]\s*)*)", re.DOTALL)
 _KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"}
 _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
+_FAST = "MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Iprobe"
+
 _SENDING = "send", "sendrecv"
 _RECEIVING = "recv", "sendrecv", "matched_recv"
 _PREPARATIONS = {
@@ -165,7 +167,8 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         "return result;",
     ]
     body = "".join(f"  {line}\n" for line in lines if line)
-    return f"static __attribute__((noinline)) {_signature(name, parameters)} {{\n{body}}}\n"
+    attribute = "FAST_WRAPPER" if name in _FAST else "__attribute__((noinline))"
+    return f"static {attribute} {_signature(name, parameters)} {{\n{body}}}\n"
 
 
 def _short(name: str) -> str:
@@ -218,12 +221,13 @@ def generate(header: str) -> dict[str, str]:
     declared = declared_calls(re.sub(r"^#.*", "", header, flags=re.MULTILINE))
     rows = {name: row for name, row in rows_by_name().items() if name in declared}
     by_hand = []
-    parts = [_PREAMBLE] * WRAPPER_FILES
+    files = [f"wrappers{number}.c" for number in range(WRAPPER_FILES)]
+    parts = dict.fromkeys([*files, "fast_wrappers.c"], _PREAMBLE)
     for number, (name, row) in enumerate(rows.items()):
         parameters = _name_parameters(row, declared[name])
         if row.by_hand:
             by_hand.append(f"{_signature(name, parameters)};")
-        parts[number % WRAPPER_FILES] += (
+        parts["fast_wrappers.c" if name in _FAST else files[number % WRAPPER_FILES]] += (
             ("" if row.by_hand else _wrapper(name, row, parameters))
             + _entry(name, name, row, parameters)
             + _entry(f"P{name}", name, row, parameters)
@@ -238,5 +242,5 @@ def generate(header: str) -> dict[str, str]:
     return {
         "mpi_features.h": _features(declared, header),
         "calls.h": "\n".join(calls) + "\n",
-        **{f"wrappers{number}.c": text for number, text in enumerate(parts)},
+        **parts,
     }

@@ -65,12 +65,18 @@ class JobFolder(NamedTuple):
                 os.close(fd)
         return False
 
+    def names(self) -> list[str]:
+        try:
+            return sorted(os.listdir(self.path))
+        except OSError:
+            return []
+
     def state_files(self) -> list[Path]:
-        return sorted(self.path.glob("*.state"))
+        return [self.path / name for name in self.names() if name.endswith(".state")]
 
     def incident_files(self) -> list[Path]:
-        kinds = "crash", "crashed", "overrun"
-        return sorted(path for kind in kinds for path in self.path.glob(f"*.{kind}"))
+        kinds = ".crash", ".crashed", ".overrun"
+        return [self.path / name for name in self.names() if name.endswith(kinds)]
 
     def give_notice(self, topic: str, text: str) -> None:
         with contextlib.suppress(FileExistsError):

@@ -1,0 +1,46 @@
+"""Measures what mpidbg costs, beside its peers: bench.py [SECTION...]. Prints Markdown tables."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+import large_jobs_speed
+import look_speed
+import run_speed
+
+import harness
+
+SECTIONS = {
+    "messages": run_speed.messages,
+    "programs": run_speed.programs,
+    "heap": run_speed.heap,
+    "pending": run_speed.pending,
+    "memory": run_speed.memory,
+    "start": run_speed.start,
+    "inspect": look_speed.inspect,
+    "analysis": large_jobs_speed.analysis,
+}
+
+
+def main(names):
+    if unknown := set(names) - set(SECTIONS):
+        sys.exit(f"there is no section {unknown.pop()}; choose from: {' '.join(SECTIONS)}")
+    # Open MPI's own choices: it binds and spins where the ranks fit, and yields where they do not.
+    own_choices = "OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_mpi_yield_when_idle"
+    os.environ.update({k: v for k, v in harness.MPI_SETTINGS.items() if k not in own_choices})
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+        os.chdir(folder)
+        os.environ["MPIDBG_CACHE"] = f"{folder}/cache"
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/compiled"  # as an installed package has
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        harness.checked([harness.mpi_tool("mpirun"), "--version"])
+        build = harness.Builder(Path(folder))
+        for name in names or SECTIONS:
+            SECTIONS[name](build)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

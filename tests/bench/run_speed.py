@@ -1,0 +1,158 @@
+"""What a job pays for running under mpidbg, and under the peers."""
+
+import os
+import re
+import sysconfig
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from figures import TURNS, duration, heading, in_turns, output_of, ratios, row, seconds_for, spread
+
+from harness import MPIDBG, mpirun
+
+LEVELS = "record", "check", "watch"
+_LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
+_FEWER_IN_VALGRIND = 40
+_LONGER_AT_WATCH = 4  # it starts with an allowance, which a run of a second would be all about
+
+# Each takes about a second.
+MESSAGES = {
+    "8-byte ping-pong": ("ping-pong", 1_500_000, 8),
+    "64 messages in flight": ("window", 100_000, 0),
+    "1 MiB ping-pong": ("ping-pong", 8_000, 1 << 20),
+    "halo stencil": ("stencil", 25_000, 0),
+}
+
+
+def _under(tool, command):
+    return [*MPIDBG, "run", "--level", tool, "--", *command] if tool in LEVELS else command
+
+
+def _valgrind():
+    (wrapper,) = _LIBRARIES.glob("valgrind/libmpiwrap-*.so")
+    return ["env", f"LD_PRELOAD={wrapper}:libmpi.so.40", "MPIWRAP_DEBUG=quiet", "valgrind", "-q"]
+
+
+def _figure(text, name):
+    return float(re.search(rf"^{name} (\S+)", text, re.MULTILINE)[1])
+
+
+class Workloads:
+    def __init__(self, build):
+        self._build = build
+        self.coverage = []
+
+    def run(self, tool, name, rounds, size=0, ranks=2):
+        flags = ["-O2", "-fsanitize=address"] if tool == "AddressSanitizer" else ["-O2"]
+        front = _valgrind() if tool == "valgrind" else ["env", "ASAN_OPTIONS=detect_leaks=0"]
+        rounds = {"valgrind": rounds // _FEWER_IN_VALGRIND, "watch": rounds * _LONGER_AT_WATCH}.get(
+            tool, rounds
+        )
+        program = [*front, self._build("workloads.c", *flags), name, rounds, size]
+        options = ["--bind-to", "none"] * (ranks == 1)
+        done = output_of(_under(tool, mpirun(ranks, *program, options=options)))
+        self.coverage += re.findall(r"watched [\d,]+ of [\d,]+", done.stderr)
+        return done.stdout
+
+    def seconds(self, *arguments, **options):
+        return _figure(self.run(*arguments, **options), "seconds")
+
+    def compare(self, tools, *arguments, turns=TURNS, **options):
+        measures = {t: partial(self.seconds, t, *arguments, **options) for t in ("native", *tools)}
+        return in_turns(measures, turns)
+
+
+def messages(build):
+    slow = "watch", "AddressSanitizer", "valgrind"
+    heading("Time against native", "", "Native", *LEVELS, *slow[1:], "Byte for byte at watch")
+    workloads = Workloads(build)
+    for title, arguments in MESSAGES.items():
+        quick = workloads.compare(LEVELS[:2], *arguments)
+        others = workloads.compare(slow, *arguments, turns=min(TURNS, 3))
+        cells = [ratios(quick, tool) for tool in LEVELS[:2]] + [ratios(others, t) for t in slow]
+        row(
+            title,
+            duration(median(quick["native"])),
+            *cells,
+            workloads.coverage[-1].removeprefix("watched "),
+        )
+
+
+def _lammps(steps):
+    script = Path("/usr/share/lammps/examples/melt/in.melt").read_text()
+    Path("in.melt").write_text(re.sub(r"run\s+250", f"run {steps}", script))
+    return ["lmp", "-in", "in.melt"]
+
+
+def _time_lammps(tool):
+    stdout = output_of(_under(tool, mpirun(2, *_lammps(3000)))).stdout
+    return _figure(stdout, "Loop time of")
+
+
+def _time_hpcc(tool):
+    """By its own clock, so without the start of the job."""
+    lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()
+    lines[5], lines[10] = "2000 Ns", "1 Ps"
+    Path("hpccinf.txt").write_text("\n".join(lines) + "\n")
+    timed = ["bash", "-c", 'TIMEFORMAT="seconds %R"; time hpcc']
+    return _figure(output_of(_under(tool, mpirun(2, *timed))).stderr, "seconds")
+
+
+def programs(_):
+    heading("Real programs: time against native", "", "Native", *LEVELS)
+    for title, measure in ("LAMMPS", _time_lammps), ("hpcc", _time_hpcc):
+        values = in_turns({t: partial(measure, t) for t in ("native", *LEVELS)}, min(TURNS, 5))
+        row(title, duration(median(values["native"])), *(ratios(values, t) for t in LEVELS))
+
+
+def heap(build):
+    tools = *LEVELS[:2], "AddressSanitizer"
+    heading("malloc and free: time against native", "Threads", "Native", *tools)
+    for threads in 1, 4:
+        values = Workloads(build).compare(tools, "heap", 30_000_000 // threads, threads, ranks=1)
+        row(threads, duration(median(values["native"])), *(ratios(values, t) for t in tools))
+
+
+def pending(build):
+    tools = "native", *LEVELS[:2]
+    heading("A receive, a send and their wait, in ns", "Other requests pending", *tools)
+    for crowd in 10, 1_000, 100_000, 1_000_000:
+        values = Workloads(build).compare(
+            tools[1:], "crowd", 2_000_000, crowd, ranks=1, turns=min(TURNS, 3)
+        )
+        row(f"{crowd:,}", *(spread([1e9 * value for value in values[t]]) for t in tools))
+
+
+def _lammps_mib(tool):
+    measured = ["/usr/bin/time", "-f", "kib %M", *_lammps(250)]
+    return _figure(output_of(_under(tool, mpirun(2, *measured))).stderr, "kib") / 1024
+
+
+def memory(build):
+    heading("Peak memory of a rank, in MiB", "", "native", *LEVELS[:2])
+    tools = "native", *LEVELS[:2]
+    values = in_turns({tool: partial(_lammps_mib, tool) for tool in tools}, min(TURNS, 3))
+    row("LAMMPS", *(f"{median(values[tool]):.1f}" for tool in tools))
+    outputs = [Workloads(build).run(tool, "churn", 10**8, ranks=1) for tool in tools]
+    for title, name in ("After 10^6 messages", "early_kib"), ("After 10^8", "late_kib"):
+        row(title, *(f"{_figure(output, name) / 1024:.1f}" for output in outputs))
+
+
+def start(build):
+    command = mpirun(2, build("workloads.c", "-O2"))
+    heading("Starting a job of two ranks that does nothing", "", "Seconds")
+    values = in_turns(
+        {
+            t: partial(seconds_for, partial(output_of, _under(t, command)))
+            for t in ("native", "check")
+        },
+        3 * TURNS,
+    )
+    row("Native", spread(values["native"]))
+    row("Added by `mpidbg run`", spread([a - b for a, b in zip(values["check"], values["native"])]))
+    cold = {**os.environ, "MPIDBG_CACHE": os.path.abspath("empty")}
+    row(
+        "The first run, which builds the shim",
+        f"{seconds_for(partial(output_of, _under('check', command), env=cold)):.1f}",
+    )
