@@ -188,6 +188,13 @@ def add_variables(job: Job, symbols: Symbols) -> None:
             rank.crash.source = lines_around(where.file, where.line)
 
 
+def learn_lines(live: LiveJob, symbols: Symbols) -> None:
+    """Has `symbols` ask gdb now what a later reading of the job will need."""
+    job = read_job(live, symbols)
+    add_variables(job, symbols)
+    line_notes(shown_sites(job.ranks), job.line_problems)
+
+
 def finish_job(job: Job, shown: Sequence[Site] = ()) -> Job:
     """Adds the findings, and the notes on why any of their sites or of `shown` has no line."""
     analyse(job)

@@ -18,6 +18,7 @@ from ..wire import Receiver, send
 from . import driving
 from .base import quietly
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
+from .libraries import be_lazy, read_all_libraries, stop_being_lazy
 from .stacks import attach_ranks, look_at
 
 _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
@@ -29,6 +30,11 @@ def _look(targets: Sequence[Target], attaching: bool) -> tuple[dict[int, Look], 
         return {target.rank: look for target in targets if (look := look_at(target))}, problems
 
 
+def _select_fully(target: Target) -> None:
+    select_target(target)
+    read_all_libraries()
+
+
 def _evaluate(targets: Sequence[Target], expression: str) -> Any:
     """A live rank that nobody holds is stopped for just this long."""
     (target,) = targets
@@ -37,6 +43,7 @@ def _evaluate(targets: Sequence[Target], expression: str) -> Any:
         if problems := attach_ranks(targets):
             raise MpidbgError(problems[0])
         try:
+            _select_fully(target)
             return evaluate(target, expression)
         finally:
             if is_passing:
@@ -61,7 +68,7 @@ def _dump(targets: Sequence[Target], folder: str) -> None:
     os.umask(0o077)
     for target in targets:
         name = f"rank-{target.rank}.core"
-        select_target(target)
+        _select_fully(target)
         kinds = Path(f"/proc/{target.pid}/coredump_filter")
         kinds.write_text(hex(int(kinds.read_text(), 16) | _SHARED_FILES))
         quietly(f"gcore {name}.partial")
@@ -84,6 +91,8 @@ _ANSWERS: dict[str, Callable[..., Any]] = {
 
 class ThisGdb:
     def ask(self, question: str, targets: Sequence[Target], *arguments: object) -> Any:
+        if question not in ("look", "evaluate", "dump"):
+            stop_being_lazy()
         return _ANSWERS[question](targets, *arguments)
 
     def close(self) -> None:
@@ -92,6 +101,7 @@ class ThisGdb:
 
 def serve(answer_fd: int) -> None:
     """Until the input ends."""
+    be_lazy()
     questions = Receiver(0)
     while question := questions.receive():
         try:

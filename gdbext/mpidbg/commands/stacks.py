@@ -12,6 +12,7 @@ from ..rankset import fold, name_ranks
 from ..read.incidents import RawFrame
 from ..snapshot import Look, Target
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
+from .libraries import read_all_libraries, read_libraries_on_stacks
 from .values import locals_of
 
 
@@ -31,6 +32,11 @@ def look_at(target: Target) -> Look | None:
     inferior = inferior_for(target)
     if inferior is None:
         return None
+    if target.crash_place:
+        inferior.threads()[0].switch()
+        read_all_libraries()
+    else:
+        read_libraries_on_stacks(inferior)
     stacks = {}
     for thread in sorted(inferior.threads(), key=lambda thread: thread.num):
         if thread.is_stopped():

@@ -100,9 +100,11 @@ class Fleet:
                 beats[name] = Beat(so_far.ranks + beat.ranks, so_far.is_damaged or beat.is_damaged)
         return beats
 
-    def observe(self, world: str, quiet: float = 0) -> tuple[bool, bool]:
+    def observe(
+        self, world: str, quiet: float = 0, then: Stacks | None = None
+    ) -> tuple[bool, bool]:
         """Whether any rank was seen to stand still, and whether all that live are blocked."""
-        answers = self.ask("observe", world, quiet)
+        answers = self.ask("observe", world, quiet, then)
         return any(still for still, _ in answers), all(blocked for _, blocked in answers)
 
     def read(
@@ -130,7 +132,7 @@ class Fleet:
     def inspect(self, world: str, stacks: Stacks, hold: bool = False, inside: bool = True) -> Job:
         """One look from outside, with findings."""
         self.pulses()
-        stood_still, _ = self.observe(world)
+        stood_still, _ = self.observe(world, then=stacks)
         job = self.read(world, stacks, hold, inside)
         job.stalled_for = 0 if stood_still else None
         self.add_setting(world, job)

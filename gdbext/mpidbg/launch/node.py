@@ -22,9 +22,10 @@ from ..read.rank import RankReader
 from ..read.setting import note_setting
 from ..read.state import State, StateFile
 from ..read.symbols import Symbols
-from ..snapshot import Look, add_variables, read_job, target_of
+from ..snapshot import Look, add_variables, learn_lines, read_job, target_of
 from ..steering import SitePattern, answer, release_crashed, start, steer
-from .debugger import Debugger, Gdb
+from .debugger import Gdb
+from .debuggers import Debuggers
 from .departures import Departures
 from .job_folder import remove_segments
 
@@ -158,7 +159,7 @@ class Node:
         raise MpidbgError(f"rank {rank} has ended, so there is no memory to read")
 
     def _gdb(self) -> Gdb:
-        self.debugger = self.debugger or Debugger()
+        self.debugger = self.debugger or Debuggers()
         return self.debugger
 
     def _answer_questions(self, live: LiveJob) -> None:
@@ -203,10 +204,21 @@ class Node:
             any(map(self._moves, job.ranks)) for job in self.jobs.values()
         )
 
-    def observe(self, name: str, quiet: float = 0) -> tuple[bool, bool]:
-        """Whether any rank was seen to stand still, and whether all that live are blocked."""
+    def _prepare(self, live: LiveJob, stacks: Stacks | None) -> None:
+        """The slow parts of read() that do not depend on the moment."""
+        with contextlib.suppress(MpidbgError, OSError):
+            if stacks == "all" and live.living:
+                self._gdb()
+            if stacks == "none":
+                learn_lines(live, self.symbols)
+
+    def observe(self, name: str, quiet: float = 0, then: Stacks | None = None) -> tuple[bool, bool]:
+        """Whether any rank was seen to stand still, and whether all that live are blocked.
+
+        It takes a while, which goes to preparing for `then`: the stacks of a read() to come.
+        """
         live = self._job(name)
-        self._evidence = observe(live.ranks, quiet)
+        self._evidence = observe(live.ranks, quiet, lambda: self._prepare(live, then))
         seen = [self._evidence.get(rank.pid) for rank in live.living]
         blocked = all(one and one.progress and (one.progress.inside or one.crashed) for one in seen)
         if not any(process.state or process.core for process in live.ranks):

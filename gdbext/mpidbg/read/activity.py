@@ -11,7 +11,7 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..calls import kind_of
@@ -145,7 +145,11 @@ class _Watch:
         return Evidence(self.progress, quiet, is_free, idle and is_wedged(self.process))
 
 
-def observe(ranks: Iterable[RankProcess], quiet_already: float = 0) -> dict[int, Evidence]:
+def observe(
+    ranks: Iterable[RankProcess],
+    quiet_already: float = 0,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> dict[int, Evidence]:
     """By pid, for the ranks that stood still. Returns at once if none is inside MPI."""
     began = time.monotonic()
     watches = [
@@ -153,14 +157,13 @@ def observe(ranks: Iterable[RankProcess], quiet_already: float = 0) -> dict[int,
         for rank in ranks
         if rank.alive and not rank.core and (now := progress_of(rank.state))
     ]
+    meanwhile()
+    deadline = time.monotonic() + _LONGEST_SECONDS
     rounds = 0
     while rounds < _ROUNDS or time.monotonic() < began + _SHORTEST_SECONDS:
         time.sleep(_SAMPLE_SECONDS)
         watches = [watch for watch in watches if watch.is_unchanged()]
-        if (
-            not any(w.progress.inside for w in watches)
-            or time.monotonic() > began + _LONGEST_SECONDS
-        ):
+        if not any(w.progress.inside for w in watches) or time.monotonic() > deadline:
             return {}
         if all(watch.has_had_its_turn() for watch in watches):
             rounds += 1

@@ -151,20 +151,23 @@ def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state
     return jobs
 
 
+def _the_rank_among(family: list[tuple[int, int]]) -> int:
+    """Wrapper scripts carry a rank's variables, and so do its children. Each has its depth."""
+    with_mpi = [one for one in family if len(family) == 1 or LiveSpace(one[1]).has_mpi]
+    return (min(with_mpi) if with_mpi else max(family))[1]
+
+
 def _launched_processes() -> Iterable[list[RankProcess]]:
     """Ranks by the launchers' own variables, which finds those without the shim too."""
     numbers = ((pid, launcher_rank(procfs.environment(pid))) for pid in procfs.own_pids())
     ranks = {pid: number for pid, number in numbers if number is not None}
-    worlds: dict[int, dict[int, list[tuple[bool, int, int]]]] = {}
+    worlds: dict[int, dict[int, list[tuple[int, int]]]] = {}
     for pid, rank in ranks.items():
         line = list(procfs.ancestors(pid))
         launcher = next((above for above in line if above not in ranks), 0)
-        has_mpi = LiveSpace(pid).has_mpi
-        # Wrapper scripts carry the same variables, and so do a rank's children.
-        depth = -len(line) if has_mpi else len(line)
-        worlds.setdefault(launcher, {}).setdefault(rank, []).append((has_mpi, depth, pid))
+        worlds.setdefault(launcher, {}).setdefault(rank, []).append((len(line), pid))
     for world in worlds.values():
-        chosen = ((rank, procfs.process(max(world[rank])[2])) for rank in sorted(world))
+        chosen = ((rank, procfs.process(_the_rank_among(world[rank]))) for rank in sorted(world))
         yield [RankProcess(rank, found.pid, found.start_time) for rank, found in chosen if found]
 
 

@@ -6,7 +6,7 @@ import os
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..errors import DamagedError
@@ -105,7 +105,7 @@ class Elf:
         paths = ":".join(self._dynamic_strings(_DT_RPATH, _DT_RUNPATH))
         return paths.replace("${ORIGIN}", origin).replace("$ORIGIN", origin).split(":")
 
-    @property
+    @cached_property
     def is_static(self) -> bool:
         return all(kind != _PT_INTERP for kind, _, _ in self._segments)
 
@@ -128,7 +128,7 @@ class Elf:
         has_own = ".debug_line" in self._sections or ".zdebug_line" in self._sections
         return has_own or any(map(os.path.exists, separate))
 
-    @property
+    @cached_property
     def build_id(self) -> str:
         return self._content(".note.gnu.build-id")[16:48].hex()
 
@@ -181,3 +181,14 @@ class Elf:
 
     def has_constant(self, text: bytes) -> bool:
         return text in self._content(".rodata")
+
+
+@lru_cache(maxsize=1024)
+def _opened(path: str, *_identity: int) -> Elf:
+    return Elf(path)
+
+
+def shared_elf(path: str) -> Elf:
+    """Parsed once, as all ranks of a job load the same files."""
+    status = os.stat(path)
+    return _opened(path, status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)

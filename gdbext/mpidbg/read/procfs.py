@@ -28,7 +28,8 @@ class Task(NamedTuple):
 def _read(pid: int, name: str) -> bytes:
     """Empty if the process is gone or is not ours."""
     try:
-        return Path(f"/proc/{pid}/{name}").read_bytes()
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.read()
     except OSError:
         return b""
 

@@ -144,30 +144,32 @@ class RankReader:
                     raise
         return comms
 
+    def _datatype(self, index: int, raw: Any) -> Datatype:
+        runs = tuple(Run(*run[:4]) for run in self.state.array(raw.runs, "run", raw.run_count))
+        # Only a derived one can have been freed since, and its runs overwritten.
+        latest = self.state.record("datatypes", index) if raw.constructor[0] else raw
+        known = raw.runs and latest.sequence == raw.sequence
+        signature = self.state.text(raw.signature)
+        parts = signature.split()
+        return Datatype(
+            size=raw.size,
+            extent=raw.extent,
+            runs=runs if known else None,
+            given_name=c_string(raw.name),
+            constructor=c_string(raw.constructor),
+            element=parts[0].partition("/")[0] if len(parts) == 1 else None,
+            signature=signature,
+            site=self.site(raw.site),
+            handle=raw.handle,
+            fortran=raw.fortran,
+            freed=bool(raw.freed),
+            ascending=not raw.shuffled,
+        )
+
     @cached_property
     def datatypes(self) -> dict[int, Datatype]:
-        datatypes = {}
-        for index, raw in self.state.records("datatypes"):
-            runs = tuple(Run(*run[:4]) for run in self.state.array(raw.runs, "run", raw.run_count))
-            known = raw.runs and self.state.record("datatypes", index).sequence == raw.sequence
-            signature = self.state.text(raw.signature)
-            parts = signature.split()
-            datatypes[raw.id] = Datatype(
-                size=raw.size,
-                extent=raw.extent,
-                runs=runs if known else None,
-                given_name=c_string(raw.name),
-                constructor=c_string(raw.constructor),
-                element=parts[0].partition("/")[0] if len(parts) == 1 else None,
-                signature=signature,
-                site=self.site(raw.site),
-                handle=raw.handle,
-                fortran=raw.fortran,
-                freed=bool(raw.freed),
-                ascending=not raw.shuffled,
-            )
-        datatypes.pop(0, None)
-        return datatypes
+        records = self.state.records("datatypes")
+        return {raw.id: self._datatype(index, raw) for index, raw in records if raw.id}
 
     def _tally(self, raw: Any) -> Tally:
         kind = _name("tally_kind", raw.kind)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..errors import DamagedError, UnreadableError
 from . import procfs
-from .elf import Elf
+from .elf import Elf, shared_elf
 from .symbols import Address, Module
 
 LONGEST_READ = 1 << 30
@@ -123,7 +123,7 @@ class LiveSpace(Space):
 
     def __init__(self, pid: int, maps: bytes | None = None) -> None:
         super().__init__(parse_maps(procfs.maps(pid) if maps is None else maps))
-        self._pid = pid
+        self._pid, self._program = pid, procfs.executable(pid)
 
     def _read(self, address: int, size: int) -> bytes:
         try:
@@ -137,8 +137,8 @@ class LiveSpace(Space):
     def _identify(self, first: Region) -> tuple[Module, Elf | None]:
         path = first.file or ""
         try:
-            is_program = procfs.executable(self._pid) == first.path
-            elf = Elf(f"/proc/{self._pid}/exe" if is_program else first.path)
+            is_program = self._program == first.path
+            elf = shared_elf(f"/proc/{self._pid}/exe" if is_program else first.path)
             return Module(path, elf.build_id), elf
         except (OSError, DamagedError):
             return Module(path, "unknown"), None

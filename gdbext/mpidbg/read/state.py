@@ -6,6 +6,7 @@ import os
 import signal
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, Protocol
 
 from ..errors import DamagedError
@@ -67,6 +68,11 @@ def _counts(enum: str, array: bytes) -> dict[str, int]:
     return {name: count for name, count in zip(names_of(enum).values(), counts) if count}
 
 
+@lru_cache(maxsize=256)
+def _extents(array: bytes, count: int) -> list[Any]:
+    return list(layout("extent").unpack_all(array))[:count]
+
+
 class NotReadyError(DamagedError):
     """The rank has made its file but not yet filled in the header."""
 
@@ -98,7 +104,7 @@ class State:
     def _read_extents(self, name: str, offset: int, size: int) -> bytes:
         table = self._tables[name]
         data = b""
-        for extent in list(layout("extent").unpack_all(table.extents))[: table.extent_count]:
+        for extent in _extents(table.extents, table.extent_count):
             wanted = min(size - len(data), extent.bytes - offset)
             if wanted > 0 and extent.offset + extent.bytes <= _LARGEST_FILE:
                 data += self._source.read(extent.offset + offset, wanted)

@@ -143,10 +143,21 @@ def _undelivered_lines(rank: int, found: Internals, everything: bool) -> Iterato
         yield from _folded(entries, "  ", everything)
 
 
+def without_collectives(found: Internals) -> Internals:
+    return found._replace(
+        messages=tuple(message for message in found.messages if not message.internal),
+        requests=tuple(request for request in found.requests if not request.internal),
+    )
+
+
 def fifo_lines(ranks: Mapping[int, Internals], everything: bool = False) -> Iterator[str]:
-    rows = [_fifo_row(rank, found.fifo) for rank, found in ranks.items() if found.fifo]
-    if rows:
+    fifos = {rank: found.fifo for rank, found in ranks.items() if found.fifo}
+    is_long = len(fifos) > _FEW_ROWS and not everything
+    empty = {r for r, fifo in fifos.items() if is_long and fifo.depth == 0 and not fifo.problem}
+    if rows := [_fifo_row(rank, fifo) for rank, fifo in fifos.items() if rank not in empty]:
         yield from columns([("rank", "FIFO at", "head", "tail", "depth", ""), *rows])
+    if empty:
+        yield f"{name_ranks(empty)}: the FIFO is empty"
     for rank, found in ranks.items():
         yield from _undelivered_lines(rank, found, everything)
     whole = {rank: found for rank, found in ranks.items() if not found.problem}
