@@ -20,7 +20,7 @@ static RARE bool grow(struct map *map) {
 
 struct map_entry *map_place(struct map *map, uint64_t key) {
   /* A small one stays sparse, as each collision is a branch that the processor guesses wrong. */
-  uint32_t most = map->mask / (map->mask < SPARSE_UNTIL ? 8 : 2);
+  uint32_t most = map->mask >> (map->mask < SPARSE_UNTIL ? 3 : 1);
   return LIKELY(map->count < most) || grow(map) ? map_entry_for(map, key) : NULL;
 }
 

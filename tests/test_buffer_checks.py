@@ -5,7 +5,7 @@ import sysconfig
 
 import pytest
 
-from harness import at, checked, mpirun, place, scenarios, source
+from harness import at, checked, mpirun, place, run, scenarios, source
 
 LIBRARIES = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
 MISUSES = dict(re.findall(r"// (\w+) (buffer-\w+)", source("misuses.c").read_text()))
@@ -72,3 +72,7 @@ def test_other_allocators(build, allocator, level):
     outcome("legal_buffers.c", "type_across_objects").assert_clean()
     outcome("ok_in_place_bottom.c").assert_clean()
     assert outcome("early_frees.c", "middle_of_block").kinds == ["buffer-free"]
+
+
+def test_every_variant_of_the_checksum_notices_changes(build):
+    assert run([build("vector_sums.c", "-O2", mpi=None)]).stdout == "22960 changes\n"

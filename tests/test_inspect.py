@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -163,3 +164,13 @@ def test_doctor():
     ailing = mpidbg("doctor", env={"MPIDBG_GDB": "nonesuch"})
     assert ailing.status == 125 and re.search(r"problem +gdb .*conda-forge", ailing.stdout)
     assert re.search(r"ok +shim", ailing.stdout)
+
+
+def test_more_ranks_than_one_gdb_takes(build):
+    job = Background(mpirun(34, build("hangs.c"), "probes"), "--hold")
+    job.wait_for(lambda: "held for you" in job.stderr, "it was held")
+    Path("ask.py").write_text("print('last', job.ranks[-1].eval('rank'))")
+    outcome = mpidbg("inspect", "--script", "ask.py", job.pid)
+    assert all(len(rank["threads"]) > 1 for rank in outcome.report["ranks"]), outcome.stdout
+    assert "last 33" in outcome.stdout and "ranks 0-33: the FIFO is empty" in outcome.stdout
+    assert all(map(is_running_freely, job.rank_pids))

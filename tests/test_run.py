@@ -178,8 +178,13 @@ def test_without_mpicc_the_job_still_runs():
     assert "no mpicc" in note and "--mpicc" in note and "unchecked" in note
 
 
-def test_a_cache_that_cannot_be_written(build):
-    outcome = checked(mpirun(1, build("vector_growth.cpp")), env={"MPIDBG_CACHE": "/proc/cache"})
+def test_an_unwritable_cache_and_a_compiler_without_link_time_optimisation(build):
+    Path("gcc").write_text(
+        f'#!/bin/sh\ncase "$*" in *-flto*) exit 1;; esac\nexec {shutil.which("gcc")} "$@"\n'
+    )
+    Path("gcc").chmod(0o700)
+    env = {"MPIDBG_CACHE": "/proc/cache", "PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
+    outcome = checked(mpirun(1, build("vector_growth.cpp")), env=env)
     assert outcome.status == 66 and "set MPIDBG_CACHE" in our_lines(outcome)[0]
 
 

@@ -19,6 +19,7 @@ _LONGER_AT_WATCH = 4  # it starts with an allowance, which a run of a second wou
 # Each takes about a second.
 MESSAGES = {
     "8-byte ping-pong": ("ping-pong", 1_500_000, 8),
+    "The same with blocking calls": ("blocking", 1_500_000, 8),
     "64 messages in flight": ("window", 100_000, 0),
     "1 MiB ping-pong": ("ping-pong", 8_000, 1 << 20),
     "halo stencil": ("stencil", 25_000, 0),

@@ -21,7 +21,15 @@ static void print_clock(const char *name, long rounds) {
     printf("%s %g\n", name, (MPI_Wtime() - began) / (double)rounds);
 }
 
-static void transfer(char *buffer, int bytes, int sends) {
+static void transfer_blocking(char *buffer, int bytes, int sends) {
+  if (sends)
+    MPI_Send(buffer, bytes, MPI_CHAR, peer, 0, MPI_COMM_WORLD);
+  else
+    MPI_Recv(buffer, bytes, MPI_CHAR, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Only the buffers of nonblocking calls are summed and watched. */
+static void transfer_posting(char *buffer, int bytes, int sends) {
   MPI_Request request;
   if (sends)
     MPI_Isend(buffer, bytes, MPI_CHAR, peer, 0, MPI_COMM_WORLD, &request);
@@ -30,8 +38,7 @@ static void transfer(char *buffer, int bytes, int sends) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* Nonblocking, since only those buffers are summed and watched. */
-static void ping_pong(long rounds, int bytes) {
+static void ping_pong(long rounds, int bytes, void (*transfer)(char *, int, int)) {
   char *out = memset(malloc(bytes), 1, bytes);
   char *in = memset(malloc(bytes), 2, bytes);
   start_clock();
@@ -195,7 +202,9 @@ int main(int argc, char **argv) {
   long rounds = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
   int size = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 1;
   if (!strcmp(name, "ping-pong"))
-    ping_pong(rounds, size);
+    ping_pong(rounds, size, transfer_posting);
+  else if (!strcmp(name, "blocking"))
+    ping_pong(rounds, size, transfer_blocking);
   else if (!strcmp(name, "window"))
     window(rounds);
   else if (!strcmp(name, "stencil"))

@@ -26,6 +26,8 @@ _FAST_PATH = {
     *("complete", "buffer", "checks", "checksum", "locals", "overlap", "overrun", "region"),
     *("scope", "spans"),
 }
+# Packing neighbouring fields into vectors only lengthens that path.
+_INLINING = ["-flto=2", "-fno-tree-slp-vectorize"]
 
 _MPI_HEADERS = """\
 #include <mpi.h>
@@ -103,7 +105,7 @@ def _build(toolchain: Toolchain, target: Path) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix="build-") as folder:
         work = Path(folder)
         try:
-            _compile(toolchain, work, ["-flto=2"])
+            _compile(toolchain, work, _INLINING)
         except MpidbgError:  # some clusters' compilers lack the linker's plugin for that
             _compile(toolchain, work, [])
         # In one step, since many jobs of an array may all be building it.
