@@ -34,7 +34,8 @@ static inline __attribute__((always_inline)) uint64_t sum_wide(uint64_t sum, con
     history += mixed;
   }
   uint64_t sums[LANES];
-  memcpy(sums, &history, sizeof sums);
+  for (int lane = 0; lane < LANES; lane++)
+    sums[lane] = hash_mix(0, history[lane]); /* or the last step would cancel itself out */
 #pragma GCC unroll 8
   for (int i = 0; i < CHAINS; i++)
 #pragma GCC unroll 4

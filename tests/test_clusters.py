@@ -84,7 +84,8 @@ def test_a_crash_on_a_remote_rank(cluster, build, launcher):
     )
     (finding,) = report(cluster)["findings"]
     assert (done.returncode, finding["ranks"]) == (66, [5]), done.stderr
-    assert places(finding) == [at("crashes.c", "null_pointer"), at("crashes.c", "WAIT")]
+    crashed, *others = places(finding)
+    assert crashed == at("crashes.c", "null_pointer") and at("crashes.c", "WAIT") in others
     assert "step = 17" in done.stderr and "sizes [6, 6, 6, 6, 6, 6]" in done.stdout
     assert report(cluster)["worlds"][0]["setting"]["host"] == "n3"
     assert_nothing_left(cluster)

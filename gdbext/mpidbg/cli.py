@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -295,6 +296,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # a job may have millions of records, and they form few cycles
     arguments = _parse(sys.argv[1:] if argv is None else argv)
     try:
         status: int = arguments.action(arguments)

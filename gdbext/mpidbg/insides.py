@@ -7,16 +7,20 @@ from collections.abc import Mapping
 from .analysis.limits import ONLY_STACKS
 from .analysis.unrecorded import NO_SHIM_NOTE, fill_unrecorded
 from .model import Job
-from .model.internals import Stillness
+from .model.internals import Internals, Stillness
 from .read import procfs
 from .read.discovery import LiveJob
 from .read.ompi import join_internals, read_internals
+
+_MOST_REQUESTS = 200_000
 
 
 def add_internals(job: Job, live: LiveJob, stillness: Mapping[int, Stillness]) -> None:
     """On the ranks' own node. `stillness` is by pid."""
     for rank, process in zip(job.ranks, live.ranks):
-        if rank.alive and (space := process.space()).has_mpi:
+        if len(rank.requests) > _MOST_REQUESTS:
+            rank.internals = Internals(f"it has over {_MOST_REQUESTS:,} requests, too many to read")
+        elif rank.alive and (space := process.space()).has_mpi:
             found = procfs.process(process.pid)
             is_stopped = bool(process.core or (found and found.state in "Tt"))
             rank.internals = read_internals(space, is_stopped)

@@ -21,6 +21,7 @@ from .read.space import Space
 from .read.symbols import Symbols
 
 _MOST_WILDCARDS = 10_000
+_QUICKLY_READ_REQUESTS = 10_000
 
 
 class Target(NamedTuple):
@@ -190,6 +191,8 @@ def add_variables(job: Job, symbols: Symbols) -> None:
 
 def learn_lines(live: LiveJob, symbols: Symbols) -> None:
     """Has `symbols` ask gdb now what a later reading of the job will need."""
+    if sum(p.state.used("requests") for p in live.ranks if p.state) > _QUICKLY_READ_REQUESTS:
+        return
     job = read_job(live, symbols)
     add_variables(job, symbols)
     line_notes(shown_sites(job.ranks), job.line_problems)
