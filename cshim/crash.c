@@ -114,6 +114,10 @@ static bool is_handling(void) {
          is_at_handled_fault(handled.context);
 }
 
+bool crash_is_within_handler(const void *context) {
+  return context != handled.context && is_handling();
+}
+
 void crash_if_handling(void) {
   if (UNLIKELY(holder || handled.context) && is_ours_to_report()) {
     if (is_handling())
@@ -149,7 +153,7 @@ bool crash_before_handler(const siginfo_t *info, void *context, bool is_final) {
     crash_by_signal(info, context);
     return true;
   }
-  if (context == handled.context || !is_handling()) {
+  if (!crash_is_within_handler(context)) {
     handled.info = *info;
     handled.context = info->si_code > 0 || aborts ? context : NULL;
     handled.pc = instruction_pc(context);
@@ -169,7 +173,7 @@ void crash_after_handler(const siginfo_t *info, void *context) {
 void crash_by_signal(const siginfo_t *info, void *context) {
   if (!is_ours_to_report())
     return;
-  if (context != handled.context && is_handling())
+  if (crash_is_within_handler(context))
     hold(&handled.info, handled.context);
   else if (is_from_this_process(info) && is_at_handled_fault(context))
     hold(&handled.info, context); /* raised by the handler, and delivered on its return */

@@ -18,6 +18,10 @@ bool crash_absorbs(const siginfo_t *info);
 bool crash_before_handler(const siginfo_t *info, void *context, bool is_final);
 void crash_after_handler(const siginfo_t *info, void *context);
 
+/* Whether the program's handler of a fault is running. `context` is that of a new signal, or NULL.
+ */
+bool crash_is_within_handler(const void *context);
+
 /* The signal is about to end the process. */
 void crash_by_signal(const siginfo_t *info, void *context);
 

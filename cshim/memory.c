@@ -32,6 +32,13 @@ void *memory_undumped(void *memory, size_t bytes) {
   return memory;
 }
 
+void *memory_allocate_stack(size_t bytes, size_t dumped) {
+  char *stack = memory_allocate(bytes);
+  if (stack)
+    syscall(SYS_madvise, stack, bytes, MADV_NOHUGEPAGE);
+  return bytes > dumped ? memory_undumped(stack, bytes - dumped) : stack;
+}
+
 void *memory_reserve(size_t bytes) {
   void *reserved = map(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return memory_undumped(reserved, bytes);

@@ -15,6 +15,9 @@ void memory_release(void *memory, size_t bytes);
 /* Leaves it out of cores. */
 void *memory_undumped(void *memory, size_t bytes);
 
+/* Little of it is ever touched, and only its top goes into cores. */
+void *memory_allocate_stack(size_t bytes, size_t dumped);
+
 /* Address space alone, for an array that must never move. */
 void *memory_reserve(size_t bytes);
 bool memory_commit(void *reserved, size_t bytes);

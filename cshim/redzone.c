@@ -31,10 +31,30 @@ static uint32_t block_count, first_free, origin_count;
 static struct padded *block_at(uint32_t index) { return (struct padded *)blocks.data + index; }
 static struct origin *origin_at(uint32_t index) { return (struct origin *)origins.data + index; }
 
-static void take_lock(void) { pthread_mutex_lock(&lock); }
-static void give_lock(void) { pthread_mutex_unlock(&lock); }
+/* The thread holds the lock across fork(), while other libraries' handlers may allocate. */
+static _Thread_local bool forking __attribute__((tls_model("initial-exec")));
 
-void redzones_init(void) { pthread_atfork(take_lock, give_lock, give_lock); }
+static void take_lock(void) {
+  if (!forking)
+    pthread_mutex_lock(&lock);
+}
+
+static void give_lock(void) {
+  if (!forking)
+    pthread_mutex_unlock(&lock);
+}
+
+static void begin_fork(void) {
+  take_lock();
+  forking = true;
+}
+
+static void end_fork(void) {
+  forking = false;
+  give_lock();
+}
+
+void redzones_init(void) { pthread_atfork(begin_fork, end_fork, end_fork); }
 
 static uint32_t intern(const struct stack *stack) {
   uint64_t key = 0;

@@ -2,6 +2,7 @@
 
 #include "job.h"
 #include "memory.h"
+#include "signals.h"
 #include "watcher.h"
 
 #include <pthread.h>
@@ -9,8 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The program's handlers of faults run on it too. */
-enum { AMPLE = 1 << 20, SCARCE = 1 << 17 };
+/* The program's handlers of faults run on it too, and expect a thread's usual room. */
+enum { AMPLE = 8 << 20, DUMPED = 1 << 20, SCARCE = 1 << 17 };
 
 static size_t stack_bytes;
 static pthread_key_t thread_end;
@@ -38,7 +39,7 @@ static void prepare(void) {
 void *signal_stack_create(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, prepare); /* libraries start threads before our constructors run */
-  return stack_bytes ? memory_allocate(stack_bytes) : NULL;
+  return stack_bytes ? memory_allocate_stack(stack_bytes, DUMPED) : NULL;
 }
 
 void signal_stack_destroy(void *stack) { memory_release(stack, stack_bytes); }
@@ -77,6 +78,8 @@ EXPORT int sigaltstack(const stack_t *wanted, stack_t *old) {
   int result = exchange(wanted, old);
   if (result == 0 && old)
     signal_stack_disguise(old);
+  if (result == 0 && wanted && !(wanted->ss_flags & SS_DISABLE))
+    signals_spare_programs_stack();
   if (result == 0 && wanted)
     fill_vacancy();
   return result;

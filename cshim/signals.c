@@ -21,7 +21,10 @@ static struct sigaction programs[LAST_SIGNAL + 1];
 static uint64_t taken, standing_by;
 static uint64_t final_words; /* whose handler is a library's, which prints and then dies */
 static pid_t owner;
-static bool relaying;
+static bool relaying, program_has_stack;
+/* The fault that the thread's handler believes to be blocked. If it were, and came again, the
+ * kernel would end the process without a word. */
+static _Thread_local uint64_t left_open __attribute__((tls_model("initial-exec")));
 static void *next_sigaction, *next_signal, *next___sysv_signal, *next_pthread_sigmask,
     *next_sigprocmask;
 
@@ -73,27 +76,6 @@ static bool has_handler(const struct sigaction *action) {
   return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-static int install(int number, signal_handler *handler, int flags, struct sigaction *old) {
-  struct sigaction ours = {.sa_sigaction = handler, .sa_flags = flags | SA_SIGINFO | SA_ONSTACK};
-  memcpy(&ours.sa_mask, &(uint64_t){DEFERRING}, sizeof(uint64_t));
-  ours.sa_flags &= ~(int)(SA_RESETHAND | SA_NODEFER);
-  return NEXT(sigaction)(number, &ours, old);
-}
-
-void signals_take(int number, signal_handler *handler) {
-  if (taken & SIGNAL_BIT(number))
-    return;
-  sigaction(number, NULL, &programs[number]);
-  taken |= SIGNAL_BIT(number);
-  install(number, handler, SA_RESTART, NULL);
-}
-
-bool signals_reach_us(int number) {
-  struct sigaction real = {0};
-  NEXT(sigaction)(number, NULL, &real);
-  return real.sa_sigaction == signals_deliver || taken & SIGNAL_BIT(number);
-}
-
 static bool has_final_words(const struct sigaction *action) {
   static const char *const libraries[] = {"/libopen-pal.",  "/libucs.",  "/libpsm",
                                           "/libinfinipath", "/libasan.", "/libclang_rt.asan"};
@@ -104,6 +86,27 @@ static bool has_final_words(const struct sigaction *action) {
     if (strstr(found.dli_fname, libraries[i]))
       return true;
   return false;
+}
+
+static int install(int number, signal_handler *handler, int flags, struct sigaction *old) {
+  struct sigaction ours = {.sa_sigaction = handler, .sa_flags = flags | SA_SIGINFO};
+  memcpy(&ours.sa_mask, &(uint64_t){DEFERRING}, sizeof(uint64_t));
+  ours.sa_flags &= ~(int)(SA_RESETHAND | SA_NODEFER);
+  return NEXT(sigaction)(number, &ours, old);
+}
+
+void signals_take(int number, signal_handler *handler) {
+  if (taken & SIGNAL_BIT(number))
+    return;
+  sigaction(number, NULL, &programs[number]);
+  taken |= SIGNAL_BIT(number);
+  install(number, handler, SA_RESTART | SA_ONSTACK, NULL);
+}
+
+bool signals_reach_us(int number) {
+  struct sigaction real = {0};
+  NEXT(sigaction)(number, NULL, &real);
+  return real.sa_sigaction == signals_deliver || taken & SIGNAL_BIT(number);
 }
 
 void signals_stand_by(uint64_t numbers) {
@@ -163,7 +166,11 @@ void signals_deliver(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
     return;
   }
-  if (interrupted_mask & DEFERRING && !((taken | CRASH_SIGNALS) & SIGNAL_BIT(number))) {
+  bool is_blocked = left_open & SIGNAL_BIT(number) && crash_is_within_handler(context);
+  if (is_blocked && info->si_code > 0)
+    action.sa_handler = SIG_DFL;
+  else if (is_blocked ||
+           (interrupted_mask & DEFERRING && !((taken | CRASH_SIGNALS) & SIGNAL_BIT(number)))) {
     defer(number, info, context);
     errno = saved_errno;
     return;
@@ -174,13 +181,20 @@ void signals_deliver(int number, siginfo_t *info, void *context) {
     if (crash_before_handler(info, context, final_words & SIGNAL_BIT(number)) ||
         action.sa_flags & SA_RESETHAND)
       sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    signals_set_mask(interrupted_mask | signals_mask_of(&action.sa_mask) |
-                     (action.sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number)));
+    uint64_t mask = interrupted_mask | signals_mask_of(&action.sa_mask) |
+                    (action.sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number));
+    uint64_t open_before = left_open;
+    if (info->si_code > 0 && !relaying && crash_is_within_handler(NULL)) {
+      left_open = mask & ~taken & MEMORY_AND_CPU_SIGNALS & SIGNAL_BIT(number);
+      mask &= ~left_open;
+    }
+    signals_set_mask(mask);
     errno = saved_errno;
     action.sa_sigaction(number, info, context); /* as the kernel does, with or without SA_SIGINFO */
     saved_errno = errno;
     signals_defer();
     self.hidden_signals = hidden;
+    left_open = open_before;
     crash_after_handler(info, context);
   } else if ((taken | standing_by) & SIGNAL_BIT(number) &&
              (action.sa_handler == SIG_DFL || (info->si_code > 0 && taken & SIGNAL_BIT(number)))) {
@@ -201,6 +215,21 @@ static bool needs_relay(int number, const struct sigaction *action) {
   return action->sa_handler == SIG_DFL && standing_by & SIGNAL_BIT(number);
 }
 
+static int relay_flags(const struct sigaction *action) {
+  bool may_not_fit =
+      program_has_stack && !relaying && has_handler(action) && !has_final_words(action);
+  return action->sa_flags | (may_not_fit ? 0 : SA_ONSTACK);
+}
+
+void signals_spare_programs_stack(void) {
+  if (program_has_stack || !signals_belong_to_us())
+    return;
+  program_has_stack = true;
+  for (int number = 1; number <= LAST_SIGNAL; number++)
+    if (standing_by & ~taken & SIGNAL_BIT(number) && signals_reach_us(number))
+      install(number, signals_deliver, relay_flags(&programs[number]), NULL);
+}
+
 EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old) {
   if (!concerns_us(number))
     return NEXT(sigaction)(number, wanted, old);
@@ -214,7 +243,7 @@ EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigactio
   }
   if (!(taken & SIGNAL_BIT(number))) {
     struct sigaction real;
-    if ((is_relayed ? install(number, signals_deliver, after.sa_flags, &real)
+    if ((is_relayed ? install(number, signals_deliver, relay_flags(&after), &real)
                     : NEXT(sigaction)(number, wanted, &real)) != 0)
       return -1;
     if (real.sa_sigaction != signals_deliver)
@@ -246,6 +275,11 @@ EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
 /* Threads that block everything mean signals from outside, not their own faults. */
 static int change_mask(__typeof__(&sigprocmask) next, int how, const sigset_t *wanted,
                        sigset_t *old) {
+  if (UNLIKELY(left_open)) {
+    if (crash_is_within_handler(NULL)) /* it has not jumped out, and must see the mask it expects */
+      syscall(SYS_rt_sigprocmask, SIG_BLOCK, &left_open, NULL, sizeof left_open);
+    left_open = 0;
+  }
   uint64_t hidden = self.hidden_signals;
   uint64_t ours = self.watcher ? taken : 0;
   if (wanted && (signals_mask_of(wanted) & MEMORY_AND_CPU_SIGNALS) == MEMORY_AND_CPU_SIGNALS &&

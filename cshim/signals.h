@@ -32,6 +32,9 @@ void signals_take(int number, signal_handler *handler);
 void signals_stand_by(uint64_t numbers);
 bool signals_reach_us(int number);
 
+/* The program has a signal stack of its own, on which only handlers that ask for it may run. */
+void signals_spare_programs_stack(void);
+
 /* False in the child of vfork(), whose actions are its own although our variables are not. */
 bool signals_belong_to_us(void);
 

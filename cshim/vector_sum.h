@@ -29,7 +29,7 @@ static inline __attribute__((always_inline)) uint64_t sum_wide(uint64_t sum, con
       lanes next;
       memcpy(&next, data + i * sizeof next, sizeof next);
       next += chains[i];
-      mixed ^= chains[i] = ROTATED(next, 23);
+      mixed += chains[i] = ROTATED(next, 23);
     }
     history += mixed;
   }

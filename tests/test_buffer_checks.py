@@ -75,4 +75,4 @@ def test_other_allocators(build, allocator, level):
 
 
 def test_every_variant_of_the_checksum_notices_changes(build):
-    assert run([build("vector_sums.c", "-O2", mpi=None)]).stdout == "22960 changes\n"
+    assert run([build("vector_sums.c", "-O2", mpi=None)]).stdout == "23984 changes\n"

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+import mpidbg as api
 from harness import (
     GDB,
+    IS_MPICH,
     Background,
     NoLines,
     at,
@@ -29,7 +31,7 @@ from harness import (
 )
 from mpidbg.analysis import analyse
 from mpidbg.errors import DamagedError
-from mpidbg.model import Job, Rank
+from mpidbg.model import Crash, Job, Rank
 from mpidbg.read.incidents import crash_of, fault_of, read_incident
 from mpidbg.render.overview import overview_lines
 
@@ -97,7 +99,7 @@ def test_everything_is_recorded(build, level):
 
 
 @pytest.mark.parametrize(
-    "way", ["raises_again", "aborts", "exits", "exits_at_once", "aborts_the_job"]
+    "way", ["raises_again", "aborts", "exits", "exits_at_once", "aborts_the_job", "faults_too"]
 )
 def test_a_handler_that_ends_it_does_not_hide_the_fault(build, way):
     outcome = crashing(build, f"handler_{way}")
@@ -257,6 +259,39 @@ def test_a_launcher_that_is_told_to_end_has_lost_no_rank(build):
         int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[0]), signal.SIGTERM
     )
     assert job.finish().kinds == []
+
+
+@pytest.mark.open_mpi
+@pytest.mark.parametrize("tolerated", ["0", "1"])
+def test_a_rank_that_leaves_abruptly_is_named(build, tolerated):
+    env = {
+        "OMPI_MCA_orte_allowed_exit_without_sync": tolerated,
+        "OMPI_MCA_odls_base_sigkill_timeout": "1",
+    }
+    outcome = crashing(build, "leaves_abruptly", env=env)
+    assert (outcome.kinds, outcome.findings[0]["ranks"]) == (["early-exit"], [1]), outcome.stderr
+    assert "called _exit()" in outcome.stderr
+
+
+def test_the_crash_of_a_ranks_child_leaves_the_jobs_status(build):
+    outcome = crashing(build, "child_crashes", env={"MPIDBG_GDB": "none"})
+    assert (outcome.status, outcome.kinds) == (3, []) and "the rank started" in outcome.stderr
+
+
+def test_a_rank_that_was_killed_before_another_crashed_leads():
+    killed = Rank(1, world_size=2, alive=False, ended_at=1)
+    job = Job([Rank(0, world_size=2, crash=Crash("SIGABRT", time=2)), killed])
+    analyse(job)
+    assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [1]), ("crash", [0])]
+
+
+def test_fortran_values_and_structures_from_cores(build):
+    checked(mpirun(2, build("crashing.f90")), "--cores")
+    rank = api.open(next(Path().glob("*.cores"))).ranks[1]
+    assert (rank.eval("phase"), rank.eval("cells(2)"), rank.eval("rank")) == (1 + 2j, 5, 1)
+    assert IS_MPICH or (rank.internals.problem, bool(rank.internals.fifo)) == (None, True)
+    with pytest.raises(api.MpidbgError, match="would change the program"):
+        rank.eval("rank = 7")
 
 
 def test_the_out_of_memory_killer_is_named():

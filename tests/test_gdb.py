@@ -62,10 +62,15 @@ def test_requests_of_c_have_their_lines_and_callers(ring):
 )
 def test_requests_of_other_languages_have_their_lines(build, name, flags):
     job = Background(mpirun(4, build(name, *flags)), "--hold").blocked(4)
-    requests, stacks, by_variable, handle = gdb_answers(
-        job.pid, "mpi requests", "mpi bt", "mpi requests pending(2)", "print world"
+    size, requests, stacks, by_variable, handle = gdb_answers(
+        job.pid,
+        "mpi all print size",
+        "mpi requests",
+        "mpi bt",
+        "mpi requests pending(2)",
+        "print world",
     )
-    assert len(by_rank(requests)) == 4
+    assert len(by_rank(requests)) == 4 and (size == "ranks 0-3: 4\n" or name == "hung.py"), size
     for rank, listing in enumerate(by_rank(requests)):
         pattern = rf"{at(name, 'IRECV')} .*MPI_Irecv(_c)? 40 bytes .* rank {(rank + 1) % 4}, tag 7"
         assert re.search(pattern, listing, re.DOTALL)

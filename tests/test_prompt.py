@@ -1,6 +1,7 @@
 """One prompt drives every rank, and a rank that blocks in MPI never takes it away."""
 
 import os
+import re
 import signal
 import subprocess
 
@@ -83,11 +84,22 @@ def test_a_running_job_is_driven_and_left_to_run_on(build, shim):
 
 
 def test_a_crash_is_a_stop(build):
-    (_, stop), _ = started(mpirun(2, build("crashes.c", "-w"), "null_pointer"), "mpi continue -t 1")
-    assert (
-        f"rank 1 received SIGSEGV at {at('crashes.c', 'null_pointer')}; rank 0 still running"
-        in stop
+    command, line = (
+        mpirun(2, build("crashes.c", "-w"), "null_pointer"),
+        at("crashes.c", "null_pointer"),
     )
+    (_, stop, *later), done = started(command, *["mpi continue -t 1"] * 3)
+    assert f"rank 1 received SIGSEGV at {line}; rank 0 still running" in stop
+    assert all(f"rank 1 crashed at {line}; rank 0 still running" in answer for answer in later)
+    assert done.returncode == 66
+
+
+def test_a_rank_that_ends_the_job_while_the_others_are_driven(build):
+    command = mpirun(2, build("crashes.c", "-w"), "leaves_abruptly")
+    (*_, end), _ = started(
+        command, "mpi break leaves_abruptly", "mpi continue", "mpi finish", "mpi continue"
+    )
+    assert "error" not in end and re.search("ranks? 0.* ended|None of those", end), end
 
 
 def test_ctrl_c_stops_them_all(build):

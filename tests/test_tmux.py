@@ -1,6 +1,7 @@
 """A pane for each rank, in a real tmux inside the user's own."""
 
 import os
+import re
 
 from harness import (
     MPIDBG,
@@ -90,7 +91,7 @@ def test_suspects_after_a_hang(build, state_folder):
     screen.type("quit")
     screen.shows("Quit anyway", 3)
     screen.type("y")
-    assert "the report is saved" in screen.close()
+    assert re.search("the report is saved.*exit status 66", screen.close(), re.DOTALL)
     assert_nothing_left(state_folder)
 
 

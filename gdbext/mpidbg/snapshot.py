@@ -138,6 +138,7 @@ def read_job(
 ) -> Job:
     """Quick, and looks up no source line. `looks` are by rank, and `evidence` by pid."""
     job = Job([], notes=list(live.problems), line_problems=symbols.problems)
+    job.is_ranks_child = any(process.is_ranks_child for process in live.ranks)
     before = [progress_of(process.state) for process in live.ranks]
     for process, progress in zip(live.ranks, before):
         alive = process.alive  # first, or a rank could finalize and end unseen

@@ -13,7 +13,7 @@ from harness import MPIDBG, mpirun
 
 LEVELS = "record", "check", "watch"
 _LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
-_FEWER_IN_VALGRIND = 40
+_FEWER_WHERE_SLOW = 40
 _LONGER_AT_WATCH = 4  # it starts with an allowance, which a run of a second would be all about
 
 # Each takes about a second.
@@ -21,8 +21,8 @@ MESSAGES = {
     "8-byte ping-pong": ("ping-pong", 1_500_000, 8),
     "The same with blocking calls": ("blocking", 1_500_000, 8),
     "64 messages in flight": ("window", 100_000, 0),
-    "1 MiB ping-pong": ("ping-pong", 8_000, 1 << 20),
-    "halo stencil": ("stencil", 25_000, 0),
+    "1 MiB ping-pong": ("ping-pong", 6_000, 1 << 20),
+    "halo stencil": ("stencil", 20_000, 0),
 }
 
 
@@ -47,9 +47,10 @@ class Workloads:
     def run(self, tool, name, rounds, size=0, ranks=2):
         flags = ["-O2", "-fsanitize=address"] if tool == "AddressSanitizer" else ["-O2"]
         front = _valgrind() if tool == "valgrind" else ["env", "ASAN_OPTIONS=detect_leaks=0"]
-        rounds = {"valgrind": rounds // _FEWER_IN_VALGRIND, "watch": rounds * _LONGER_AT_WATCH}.get(
-            tool, rounds
-        )
+        if tool == "valgrind" or (tool, name) == ("AddressSanitizer", "heap"):
+            rounds //= _FEWER_WHERE_SLOW
+        elif tool == "watch" and (name == "stencil" or size > 8):
+            rounds *= _LONGER_AT_WATCH
         program = [*front, self._build("workloads.c", *flags), name, rounds, size]
         options = ["--bind-to", "none"] * (ranks == 1)
         done = output_of(_under(tool, mpirun(ranks, *program, options=options)))

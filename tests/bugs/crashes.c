@@ -26,6 +26,24 @@ static void null_pointer(void) {
     cell[2] = step; // null_pointer SIGSEGV null pointer
 }
 
+static void null_array(void) {
+  int *cells = nowhere;
+  if (is_last())
+    cells[100000] = 1; // null_array SIGSEGV null pointer
+}
+
+static void leaves_abruptly(void) {
+  if (is_last())
+    _exit(0);
+}
+
+static void child_crashes(void) {
+  system("sh -c 'kill -SEGV $$'");
+  MPI_Barrier(WORLD);
+  MPI_Finalize();
+  exit(3);
+}
+
 static void null_in_libc(void) {
   if (is_last())
     rank = (int)strlen((char *)nowhere); // null_in_libc SIGSEGV null pointer
@@ -146,6 +164,8 @@ static void handler_raises_again(void) { fault_with(raises_again); }
 static void handler_aborts(void) { fault_with(aborts); }
 static void handler_exits(void) { fault_with(exits); }
 static void handler_exits_at_once(void) { fault_with(exits_at_once); }
+static void faults_too(int number) { nowhere[number] = 1; }
+static void handler_faults_too(void) { fault_with(faults_too); }
 static void handler_aborts_the_job(void) { fault_with(aborts_the_job); }
 
 static void handler_of_abort_returns(void) {
@@ -177,7 +197,7 @@ static void after_finalize(void) {
 
 int main(int argc, char **argv) {
   static const struct scenario scenarios[] = {
-      SCENARIO(null_pointer), SCENARIO(null_in_libc), SCENARIO(all_at_once), SCENARIO(large_array), SCENARIO(thread_recursion),
+      SCENARIO(null_pointer), SCENARIO(null_array), SCENARIO(leaves_abruptly), SCENARIO(child_crashes), SCENARIO(handler_faults_too), SCENARIO(null_in_libc), SCENARIO(all_at_once), SCENARIO(large_array), SCENARIO(thread_recursion),
       SCENARIO(broken_heap), SCENARIO(null_function), SCENARIO(text_for_pointer), SCENARIO(long_text_for_pointer),
       SCENARIO(buffer_too_short), SCENARIO(failed_assertion), SCENARIO(short_file), SCENARIO(constant), SCENARIO(handler_raises_again),
       SCENARIO(handler_aborts), SCENARIO(handler_exits), SCENARIO(handler_exits_at_once), SCENARIO(handler_aborts_the_job),

@@ -3,8 +3,9 @@ program crashing
   implicit none
   integer :: rank, error, cells(3) = [4, 5, 6]
   real, pointer :: field(:) => null()
+  complex :: phase = (1, 2)
   call MPI_Init(error)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
-  if (rank == 1) field(rank) = cells(1) ! BUG
+  if (rank == 1) field(rank) = cells(1) * real(phase) ! BUG
   call MPI_Finalize(error)
 end program

@@ -15,12 +15,12 @@ program hung
 #endif
   integer :: pending(2), world
 #endif
-  integer :: me, ierr
+  integer :: me, ierr, size = 4
   integer, save :: inbox(10), outbox(2)
   call MPI_Init(ierr)
   world = MPI_COMM_WORLD
   call MPI_Comm_rank(world, me, ierr)
-  call MPI_Irecv(inbox, 10, MPI_INTEGER, mod(me + 1, 4), 7, world, pending(1), ierr) ! IRECV
+  call MPI_Irecv(inbox, 10, MPI_INTEGER, mod(me + 1, size), 7, world, pending(1), ierr) ! IRECV
   call MPI_Isend(outbox, 2, MPI_INTEGER, mod(me + 3, 4), 8, world, pending(2), ierr) ! ISEND
   print *, 'ready'
   flush(6)

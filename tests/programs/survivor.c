@@ -29,6 +29,40 @@ static void handle(int number, void (*handler)(int)) {
   sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
 }
 
+static void needs_room(int number) {
+  volatile char frame[3 << 19];
+  sigset_t mask;
+  for (size_t i = sizeof frame; i; i -= 1024)
+    frame[i - 1] = 1;
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
+  siglongjmp(landing, frame[1023] + sigismember(&mask, number));
+}
+
+static void fault_into_a_large_handler(void) {
+  struct sigaction before;
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = needs_room}, &before);
+  switch (sigsetjmp(landing, 1)) {
+  case 0:
+    *nowhere = 1;
+    break;
+  case 2:
+    puts("blocked in its handler");
+    break;
+  default:
+    puts("open in its handler");
+  }
+  sigaction(SIGSEGV, &before, NULL);
+}
+
+static void allocate(void) {
+  void *volatile block = malloc(1);
+  free(block);
+}
+
+/* Before any constructor, as a library's would be before the shim's. */
+static void prepare_for_forks(void) { pthread_atfork(allocate, allocate, allocate); }
+__attribute__((used, section(".preinit_array"))) static void (*early)(void) = prepare_for_forks;
+
 static void *show_signals(void *title) {
   struct sigaction action;
   stack_t stack;
@@ -59,6 +93,9 @@ static void start_children(void) {
     _exit(0);
   }
   waitpid(child, &status, 0);
+  if ((child = fork()) == 0)
+    _exit(0);
+  waitpid(child, &status, 0);
   signal(SIGFPE, SIG_IGN);
   printf("inherited %d\n", system("kill -FPE $$"));
 }
@@ -83,6 +120,7 @@ int main(void) {
   for (volatile int i = 0; i < 3; i++)
     if (!sigsetjmp(landing, 1))
       *nowhere = 1;
+  fault_into_a_large_handler();
   handle(SIGABRT, jumps);
   if (!sigsetjmp(landing, 1))
     abort();
@@ -91,6 +129,7 @@ int main(void) {
   sigaltstack(&(stack_t){.ss_sp = own_stack, .ss_size = sizeof own_stack}, NULL);
   raise(SIGABRT);
   printf("own stack %d\n", is_on_own_stack);
+  fault_into_a_large_handler();
   sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
   use_all_of_each_block();
   show_signals("end");

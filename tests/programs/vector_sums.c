@@ -3,9 +3,10 @@
 
 #include <stdio.h>
 
-enum { STEPS = 5, WORDS = (size_t)STEPS * STEP_BYTES / sizeof(uint64_t) };
+enum { MOST_STEPS = 1024, STEPS = 5, WORDS = (size_t)STEPS * STEP_BYTES / sizeof(uint64_t) };
 
 static uint64_t words[WORDS];
+static double zeros[2][MOST_STEPS][STEP_BYTES / sizeof(double)];
 
 static uint64_t sum(void) {
   const char *data = (const char *)words;
@@ -52,6 +53,13 @@ int main(void) {
     if (sum() == intact)
       printf("the sign of one word in %zu\n", i + 1);
     flip(0, i + 1, UINT64_C(1) << 63);
+  }
+  for (size_t steps = 1; steps <= MOST_STEPS; steps++, tried++) {
+    uint64_t positive = sum_long(0, (const char *)zeros[0], steps);
+    for (size_t i = 0; i < STEP_BYTES / sizeof(double); i++)
+      zeros[1][steps - 1][i] = -0.0;
+    if (sum_long(0, (const char *)zeros[1], steps) == positive)
+      printf("the signs of %zu steps of zeros\n", steps);
   }
   printf("%u changes\n", tried);
 }

@@ -98,7 +98,7 @@ def analyse(job: Job) -> None:
     errors = [] if job.interrupted else _unexplained(mpi_errors(ranks, found), null_buffers)
     found += errors
     lost = None if job.interrupted else lost_rank(job, _is_complete(job))
-    crashes = crash_findings(job) + ([lost] if lost else [])
+    crashes = ([lost] if lost else []) + crash_findings(job)
     found += [crash for crash in crashes if not _fold_under_cause(crash, found)]
     if not crashes and not any(rank.aborted for rank in ranks):
         fatal_truncations = [finding for finding in too_long if finding.severity == "error"]
@@ -110,6 +110,6 @@ def analyse(job: Job) -> None:
         finalized = (r for r in ranks if r.phase == "finalized" and not r.observed("raised"))
         found += _unexplained((leak for rank in finalized for leak in request_leaks(rank)), found)
     if job.stalled_for is not None and not job.deadlocked and not crashes:
-        found += filter(None, [hang.stall(job.stalled_for)])
+        found += filter(None, [hang.stall(job.stalled_for, job.interrupted)])
     job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
     job.notes += gap_notes(ranks) + absence_notes(ranks) + coverage_notes(ranks) + queue_notes(job)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from ..model import Crash, Finding, Job, Location, Overrun, Rank
 from ..phrases import counted, describe_call
 from ..rankset import fold, name_ranks
+from .endings import departure
 from .faults import diagnose
 from .folding import fold_findings
 from .whereabouts import doing, whereabouts
@@ -15,7 +16,7 @@ from .whereabouts import doing, whereabouts
 _MOST_GROUPS = 6
 _MOST_VALUES = 4
 _LONGEST_VALUE = 40
-_ASKED_TO_END = "itself", "SIGTERM", "SIGINT", "SIGHUP"
+_ASKED_TO_END = "SIGTERM", "SIGINT", "SIGHUP"
 _ENDINGS = {
     "SIGPIPE": "It wrote to a pipe or socket that nobody reads.",
     "SIGXCPU": "It reached its limit of CPU time: see `ulimit -t`.",
@@ -85,22 +86,44 @@ def crash_findings(job: Job) -> list[Finding]:
         found[0].message += f"; rank {crashes[0][1].rank} failed first"
     if found:
         found[0].locations += _others(job.ranks)
+    how = "the rank started" if job.is_ranks_child else "the command outlived"
     for finding in found if job.survived else ():
         finding.severity = "note"
-        finding.message += f", in process {crashes[0][1].pid}, which the command outlived"
+        finding.message += f", in process {crashes[0][1].pid}, which {how}"
     return found
+
+
+def _first_to_end(job: Job) -> Rank | None:
+    """In a job too short to have been followed, it is the one that the launcher did not end."""
+    ended = [rank for rank in job.ranks if not rank.alive]
+    first = min(ended, key=lambda rank: rank.ended_at, default=None)
+    if not first or first.ended_at:
+        return first
+    unasked = [rank for rank in ended if rank.ending != "SIGTERM"]
+    return unasked[0] if len(unasked) == 1 < len(ended) else None
+
+
+def _left_abruptly(rank: Rank, job: Job) -> Finding | None:
+    """When a launcher is lost, all ranks leave so, and nobody is to blame."""
+    others_ended = any(other.died and other.ending != "itself" for other in job.ranks)
+    if rank.phase != "running" or not others_ended or any(other.crash for other in job.ranks):
+        return None
+    how, where = departure(rank)
+    advice = "The launcher then ended the others. End with MPI_Finalize, or with MPI_Abort."
+    return Finding("early-exit", "error", f"a rank {how}", [rank.rank], [where], advice)
 
 
 def lost_rank(job: Job, complete: bool) -> Finding | None:
     """The rank that ended first, if it did so unasked and without a word."""
-    ended = [rank for rank in job.ranks if not rank.alive]
-    first = min(ended, key=lambda rank: rank.ended_at, default=None)
-    if not first or not first.died or first.ending in _ASKED_TO_END or not first.ended_at:
+    first = _first_to_end(job)
+    if not first or not first.died or first.crash or any(rank.aborted for rank in job.ranks):
+        return None
+    if first.ending == "itself":
+        return _left_abruptly(first, job)
+    if first.ending in _ASKED_TO_END:
         return None
     if not complete and not (first.ending or job.out_of_memory):
         return None  # the launcher may have killed it for one that we never saw
-    if any(rank.crash or rank.aborted for rank in job.ranks):
-        return None
     latest = first.latest_call
     role = "in" if latest and latest.state == "running" else "after"
     pending = f"; {counted(len(first.requests), 'request')} pending" * bool(first.requests)

@@ -25,6 +25,9 @@ def departure(rank: Rank) -> tuple[str, Location]:
             return "finalized", Location("after", earlier[0].site, "its last MPI call")
         return "finalized", Location("finalized", latest.site)
     exited = rank.observed("exit")
+    if rank.died and not exited:
+        how = "called _exit() without MPI_Finalize" if rank.ending == "itself" else "was ended"
+        return how, Location("after", latest.site if latest else Site(), "its last MPI call")
     how = "exited without MPI_Finalize"
     status = f"with status {exited.offset}" if exited else ""
     if exited and exited.site.where and exited.site.where.owner in ("user", "library"):

@@ -14,6 +14,7 @@ from .traffic import Operation, name_of
 HEAP_CORRUPTION = "heap corruption"
 
 _NULL_PAGES = 1 << 16
+_LARGEST_ARRAY = 1 << 36
 _FIELD_REACH = 4096
 _BELOW_SP = 1 << 16  # how far under sp a function may write
 _FAR = 1 << 24  # from every mapping: a real address can look like text too
@@ -133,6 +134,13 @@ def _in_flight(crash: Crash, rank: Rank) -> Diagnosis | None:
     return None
 
 
+def _is_index_into_null(crash: Crash) -> bool:
+    line = (crash.site.where and crash.site.where.text) or ""
+    indexed = re.findall(r"(\w+)\s*\[", line)
+    is_low = crash.address is not None and crash.address < _LARGEST_ARRAY and not crash.permissions
+    return is_low and any(crash.locals.get(name) == "0x0" for name in indexed)
+
+
 def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
     if found := _stack_overflow(crash) or _bad_jump(crash):
         return found
@@ -145,6 +153,8 @@ def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
         return found
     if crash.address is not None and crash.address < _NULL_PAGES:
         return Diagnosis("null pointer")
+    if _is_index_into_null(crash):
+        return Diagnosis("null pointer", "the address is only the offset from it")
     if text := _text(crash):
         advice = "A string was written over the pointer. --redzones finds overruns of heap blocks."
         return Diagnosis("pointer overwritten with text", text, advice)

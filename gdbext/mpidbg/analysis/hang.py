@@ -196,8 +196,9 @@ class Hang:
             explained[0].locations += self._bystanders(rest)
             explained[0].message += ", and the job hangs" * self.is_deadlocked
             return []
-        # A rank that was killed is the launcher's doing, or a crash.
-        gone = [r for n, r in ranks.items() if n in self._roots and has_left(r) and not r.died]
+        # A rank that was killed is the launcher's doing, or a crash, unless the rest hang on.
+        left = (rank for number, rank in ranks.items() if number in self._roots and has_left(rank))
+        gone = [rank for rank in left if self.is_deadlocked or not rank.died]
         living = [wait for wait in waits if ranks[wait.rank].alive]
         in_cycle = [wait for wait in living if wait.node in self._roots]
         direct = self._waiting.graph.needing({rank.rank for rank in gone}, self._waiting.size)
@@ -229,7 +230,7 @@ class Hang:
             for t in list(doubts.values())[:_MOST_GROUPS]
         ]
 
-    def stall(self, seconds: float) -> Finding | None:
+    def stall(self, seconds: float, is_ending: bool) -> Finding | None:
         """What is known of a job that does not move, where that falls short of a proof."""
         ranks, graph = self._waiting.ranks, self._waiting.graph
         living = [rank for rank in ranks.values() if rank.alive]
@@ -252,7 +253,7 @@ class Hang:
             )
             & suspects
         )
-        advice = "No deadlock is proven, so the job runs on."
+        advice = "No deadlock is proven" + ("." if is_ending else ", so the job runs on.")
         if cycle and not awaited:
             advice = (
                 f"Suspected cycle among {name_ranks(cycle)}, unproven:"

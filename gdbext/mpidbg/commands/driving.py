@@ -20,11 +20,13 @@ import gdb
 from ..analysis.stacks import public_call
 from ..errors import MpidbgError
 from ..model.motion import Halt
+from ..read import procfs
 from ..snapshot import Target
 from .base import quietly, settings
 from .inferiors import SILENCE, frames, inferior_for, select_target, select_thread, stack_pointer
 
 _AT_MAIN = 0  # among the numbers of breakpoints
+_SI_TKILL = -6
 _STEP_SECONDS = 0.05
 _DEAF_SECONDS = 2  # for a rank that blocks the alarm
 _NUDGE_SECONDS = 0.003
@@ -131,12 +133,23 @@ class _Goal:
         else:
             self.wants_step = True
 
+    def _is_freeze(self, name: str) -> bool:
+        """The shim holds the other threads of a crashed rank by sending them its signal."""
+        earlier, thread = _received.get(self.target.pid, (None, 0))
+        with contextlib.suppress(gdb.error), settings({"language": "c"}):
+            is_sent = int(gdb.parse_and_eval("$_siginfo.si_code")) == _SI_TKILL
+            return is_sent and name == earlier and thread != gdb.selected_thread().global_num
+        return False
+
     def take(self, event: Any) -> None:
         """A stop of one of its rank's threads, which is selected."""
         name = getattr(event, "stop_signal", None)
         points = [p for p in getattr(event, "breakpoints", []) if p != _catcher]
         name = name or (_ALARM.name if hasattr(event, "breakpoints") and not points else None)
+        if name and self._is_freeze(name):
+            return
         if name and name not in (_ALARM.name, "SIGSTOP", "SIGINT"):
+            _received[self.target.pid] = name, gdb.selected_thread().global_num
             self.stop(f"received {name}")
         elif any(point is not self._waypoint for point in points):
             self.stop()
@@ -155,12 +168,15 @@ class _Goal:
 
 _goals: dict[int, _Goal] = {}
 _breakpoints: dict[int, _Break] = {}
+_received: dict[int, tuple[str, int]] = {}  # the latest signal and its thread, by pid
 _catcher: gdb.Breakpoint | None = None
 
 
-def _whereabouts(tid: int) -> tuple[str, str, int, int, str | None]:
+def _whereabouts(
+    tid: int, crash: tuple[int, int] | None = None
+) -> tuple[str, str, int, int, str | None]:
     """Of a thread of the selected rank: the rest of a Halt."""
-    select_thread(gdb.selected_inferior(), tid)
+    select_thread(gdb.selected_inferior(), tid, crash)
     frame = gdb.selected_frame()
     calls = [name for name in (public_call(one.name()) for one in frames()) if name]
     place = frame.find_sal()
@@ -237,16 +253,39 @@ def begin(targets: Sequence[Target], action: str) -> None:
             add_breakpoint(targets, _AT_MAIN, "MAIN__" if _has_symbol("MAIN__") else "main", "")
 
 
-def advance(_: Sequence[Target], seconds: float) -> dict[int, Halt]:
+def _halt_if_crashed(target: Target) -> None:
+    """The shim holds it from then on, so it would never stop by itself."""
+    if target.crash_place and (goal := _goals.get(target.rank)) and goal in _pending():
+        goal.drop_waypoint()
+        select_target(target)
+        goal.halt = Halt("stopped", "crashed", *_whereabouts(target.tid, target.crash_place))
+
+
+def _bury_the_killed() -> bool:
+    """gdb fails over a rank that the launcher has killed while it was stopped."""
+    killed = [one for one in gdb.inferiors() if one.pid and not procfs.process(one.pid)]
+    for inferior in killed:
+        with contextlib.suppress(gdb.error):
+            quietly(f"kill inferiors {inferior.num}")
+    return any(not inferior.pid for inferior in killed)
+
+
+def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
     """Where each rank now is."""
+    for target in targets:
+        _halt_if_crashed(target)
     deadline = time.monotonic() + seconds
     is_start = all(goal.action == "start" for goal in _goals.values())
     with _hearing_alarms(not is_start), settings({**SILENCE, "schedule-multiple": "off"}):
         while (pending := _pending()) and time.monotonic() < deadline:
-            if stepper := next((goal for goal in pending if goal.wants_step), None):
-                stepper.step()
-            else:
-                _run(pending, deadline - time.monotonic())
+            try:
+                if stepper := next((goal for goal in pending if goal.wants_step), None):
+                    stepper.step()
+                else:
+                    _run(pending, deadline - time.monotonic())
+            except gdb.error:
+                if not _bury_the_killed():
+                    raise
     halts = {rank: goal.halt for rank, goal in _goals.items() if goal.halt}
     for goal in _pending():
         goal.thread.switch()

@@ -20,6 +20,7 @@ from .base import quietly
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
 from .libraries import be_lazy, read_all_libraries, stop_being_lazy
 from .stacks import attach_ranks, look_at
+from .values import despite_keywords
 
 _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
 
@@ -55,7 +56,7 @@ def _execute(targets: Sequence[Target], command: str) -> dict[int, str]:
         try:
             select_target(target)
             # The numbers of gdb's value history would make every answer differ.
-            return re.sub(r"^\$\d+ = ", "", quietly(command)).rstrip("\n")
+            return re.sub(r"^\$\d+ = ", "", despite_keywords(quietly, command)).rstrip("\n")
         except (MpidbgError, gdb.error) as error:
             return str(error)
 

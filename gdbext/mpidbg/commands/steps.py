@@ -78,7 +78,7 @@ def drive(
             ]
         )
     # The current rank stays so, unless only others have something to show.
-    targets = filter(inferior_for, map(target_of, job.live.ranks))
+    targets = filter(inferior_for, map(target_of, job.live.living))
     ordered = sorted(
         targets, key=lambda t: (t.rank not in stopped, not current or t.rank != current.rank)
     )

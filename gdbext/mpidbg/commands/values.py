@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import re
+from collections.abc import Callable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import gdb
 
 from ..errors import MpidbgError
 from ..render.terminal import shorten
+from .base import settings
 
 MOST_VALUES = 1 << 22
 _DEEPEST = 16
 _MOST_LOCALS = 64
 _LONGEST_LOCAL = 200
 _LONGEST_STRING = 4096
+_Result = TypeVar("_Result")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_ASSIGNMENT = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--")
 _INTEGERS = gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_FLAGS
 
 
@@ -72,15 +78,32 @@ def _scalar(value: gdb.Value, type_: gdb.Type) -> Any:
     if type_.code == gdb.TYPE_CODE_FLT:
         return float(value)
     if type_.code == gdb.TYPE_CODE_COMPLEX and value.address:
-        parts = value.address.cast(type_.target().pointer())
-        return complex(float(parts[0]), float(parts[1]))
+        with settings({"language": "c"}):  # Fortran cannot index a pointer
+            parts = value.address.cast(type_.target().pointer())
+            return complex(float(parts[0]), float(parts[1]))
     return int(value) if type_.code in (*_INTEGERS, gdb.TYPE_CODE_PTR) else str(value)
+
+
+def despite_keywords(parse: Callable[[str], _Result], text: str) -> _Result:
+    """In Fortran, gdb 13 takes variables named `rank` or `size` for the intrinsic functions."""
+    try:
+        return parse(text)
+    except gdb.error as error:
+        if "syntax error" not in str(error) or not re.search(
+            r"\b(rank|size|kind|shape|loc)\b", text
+        ):
+            raise
+    with settings({"language": "c"}):
+        return parse(text)
 
 
 def value_of(expression: str) -> Any:
     """In the selected frame."""
+    if _ASSIGNMENT.search(_QUOTED.sub("", expression)):
+        raise MpidbgError(f"{expression}: that would change the program; compare with ==")
     try:
-        value = gdb.parse_and_eval(expression)
+        with settings({"may-write-memory": "off"}):
+            value = despite_keywords(gdb.parse_and_eval, expression)
         if value.is_optimized_out and value.type.strip_typedefs().code != gdb.TYPE_CODE_STRUCT:
             raise MpidbgError(f"{expression} is optimised out here")
         return _Converter().convert(value)

@@ -38,6 +38,7 @@ def _merged(parts: Sequence[Job]) -> Job:
     for part in parts[1:]:
         job.notes += part.notes
         job.consistent &= part.consistent
+        job.is_ranks_child |= part.is_ranks_child
         job.out_of_memory |= part.out_of_memory
         job.line_problems.update(part.line_problems)
     job.ranks = ranks

@@ -17,6 +17,7 @@ from ..errors import MpidbgError, UsageError
 from ..rankset import name_ranks, select_ranks
 from ..read import procfs
 from ..read.hosts import Host
+from . import statuses
 from .output import say, show
 from .reaching import module_command, with_terminal_on
 from .starting import notice_of_run, run_command
@@ -205,6 +206,13 @@ class _Screen:
         ):
             time.sleep(_POLL_SECONDS / 5)
 
+    def _job_status(self) -> str:
+        """Of a job that has just ended, which tmux takes a moment to learn."""
+        deadline = time.monotonic() + 1
+        while not (status := self.tmux.panes()[self.job_pane][2]) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS / 5)
+        return status
+
     def close(self) -> int:
         """The debuggers let go first. Then what the job printed goes to the user's own terminal."""
         status, text = "", ""
@@ -216,6 +224,8 @@ class _Screen:
             if self.job_pane in self.tmux.panes():
                 status = self.tmux.panes()[self.job_pane][2]
                 self._end([self.job_pane], signal.SIGTERM)
+                if (last := self._job_status()) == str(statuses.FINDINGS):
+                    status = last
             for pane in filter(None, [self.job_pane, *failed[:1]]):
                 text += self.tmux.run(["capture-pane", "-p", "-J", "-S", "-", "-t", pane]) + "\n"
         self.tmux.close()

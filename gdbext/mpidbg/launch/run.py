@@ -191,7 +191,11 @@ def _run_once(options: RunOptions) -> int:
 
 def run(options: RunOptions) -> int:
     options.reports.check()
+    if not os.path.isdir(options.report_folder):
+        raise UsageError(
+            f"there is no folder {options.report_folder} for the report; make it first"
+        )
     if options.report_folder != ".":
-        check_writable(os.path.join(options.report_folder, "a report"))
+        check_writable(os.path.join(options.report_folder, "mpidbg-*.json"))
     once = partial(_run_once, options)
     return exit_status(repeat(options.repeat, once, not options.hold) if options.repeat else once())

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from ..errors import UsageError
 from ..read.folders import job_folders
+from . import statuses
 from .debugger import gdb_command
 from .targets import find_fleet
 
@@ -58,7 +59,8 @@ def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
         status = subprocess.run(gdb_command([str(run.pid)], gdb_arguments)).returncode
         with contextlib.suppress(subprocess.TimeoutExpired):
             return run.wait(0 if _has_ranks(run.pid) else _LAST_SECONDS) or status
-        return status
+        run.terminate()
+        return statuses.FINDINGS if run.wait() == statuses.FINDINGS else status
     finally:
         run.terminate()
         run.wait()

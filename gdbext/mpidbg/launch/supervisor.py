@@ -63,6 +63,10 @@ class _World:
         warn(findings_lines(fresh))
 
 
+def _interrupted_look(world: _World) -> Job:
+    return world.vigil.last_look("none", interrupted=True)
+
+
 class Supervisor:
     def __init__(self, child: Child, fleet: Fleet, options: RunOptions, keepsakes: Keepsakes):
         self._child, self._fleet, self._options = child, fleet, options
@@ -173,7 +177,8 @@ class Supervisor:
         beats = self._fleet.pulses()
         for world in map(self._world, beats):
             # A program may catch the signal and go on to a proper end, which then counts instead.
-            world.last_word = world.crash or world.verdict or world.vigil.last_look("none", True)
+            look = self._snapshot if self._options.held_start else _interrupted_look
+            world.last_word = world.crash or world.verdict or look(world)
             world.tell(world.last_word)
         self._save()
 
@@ -181,7 +186,9 @@ class Supervisor:
         """It has no MPI and is not the command itself, so whoever started it may not mind."""
         pids = {rank.pid for rank in job.ranks}
         has_mpi = any(rank.phase != "unrecorded" for rank in job.ranks)
-        return not (has_mpi or self._child.pid in pids or self._child.status is not None)
+        return job.is_ranks_child or not (
+            has_mpi or self._child.pid in pids or self._child.status is not None
+        )
 
     def _first_crash(self, world: _World) -> Job:
         job = self._fleet.read(world.name)
@@ -223,9 +230,11 @@ class Supervisor:
     def _tell_of_helpers(self, has_ended: bool) -> None:
         """A helper's crash is an error only if the command fails."""
         for job in self.jobs if has_ended and self._child.status else ():
-            if job.survived:
+            if job.survived and not job.is_ranks_child:
                 job.survived = False
                 finish_job(job)
+                if all(job is not untold for _, _, untold in self._untold):
+                    warn(findings_lines(job.findings))
         while self._untold and (
             has_ended or self._untold[0][0] < time.monotonic() - _OUTLIVED_SECONDS
         ):

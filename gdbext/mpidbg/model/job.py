@@ -188,6 +188,7 @@ class Job:
     picture: Callable[[], list[WaitGroup]] = field(default_factory=lambda: list)
     setting: Setting | None = None
     survived: bool = False  # it is a process without MPI, whose crash its command got over
+    is_ranks_child: bool = False  # it is a process that a rank has started, and has to cope with
     out_of_memory: bool = False  # the kernel killed a process for that as the first rank ended
     # Why a file has no lines, by its path. Last, since looking at sites is what fills it.
     line_problems: dict[str, str] = field(default_factory=dict)

@@ -29,6 +29,7 @@ class RankProcess:
     overruns: list[Incident] = field(default_factory=list)
     incident_files: list[Path] = field(default_factory=list)
     is_rank: bool = True  # otherwise a plain process, seen only for its crash or overrun
+    is_ranks_child: bool = False
 
     @property
     def alive(self) -> bool:
@@ -93,7 +94,8 @@ def _process_of(incident: Incident, worlds: dict[str, LiveJob], folder: JobFolde
     siblings = worlds[name].ranks if name in worlds else []
     is_rank = origin.rank >= 0 and all(other.rank != origin.rank for other in siblings)
     name = name if is_rank else f"process {origin.pid} {origin.start_time}"
-    process = RankProcess(origin.rank * is_rank, origin.pid, origin.start_time, is_rank=is_rank)
+    process = RankProcess(max(origin.rank, 0), origin.pid, origin.start_time, is_rank=is_rank)
+    process.is_ranks_child = origin.rank >= 0 and not is_rank
     worlds.setdefault(name, LiveJob([], folder, name=name)).ranks.append(process)
     return process
 

@@ -108,7 +108,8 @@ class Space:
     def images(self) -> Iterator[Image]:
         """The files that have code mapped, by address."""
         firsts = (first for region, first in self._firsts.items() if "x" in region.permissions)
-        return map(self._image, dict.fromkeys(firsts))
+        # A backtrace's printer maps bits of a library again, to read its symbols.
+        return (self._image(first) for first in dict.fromkeys(firsts) if first.offset == 0)
 
     def locate(self, pc: int, exact: bool) -> Address:
         region = self.region_at(pc)

@@ -10,7 +10,7 @@ job: Job
 
 
 def calls_of(rank: Rank) -> dict[int, str]:
-    history = rank.lead_thread.history if rank.lead_thread else []
+    history = max((thread.history for thread in rank.threads), key=len, default=[])
     return {call.number: f"{call.name} at {describe_site(call.site)}" for call in history}
 
 
