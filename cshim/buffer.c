@@ -22,10 +22,11 @@ void buffers_init(void) {
                           buffer_pool.table->capacity);
 }
 
-uint32_t buffers_create(uint32_t request, const struct call *call) {
+uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count,
+                        const struct trace *trace) {
   uint32_t first = 0;
-  for (uint32_t position = call->piece_count; position--;) {
-    const struct piece *piece = &call_pieces()[position];
+  for (uint32_t position = count; position--;) {
+    const struct piece *piece = &pieces[position];
     uint32_t index = pool_take(&buffer_pool);
     if (UNLIKELY(!index)) {
       note_gap(MPIDBG_GAP_BUFFERS);
@@ -40,7 +41,7 @@ uint32_t buffers_create(uint32_t request, const struct call *call) {
     own->piece = *piece;
     own->scope.slot = NULL;
     if (piece->on_stack && piece_footprint(piece, &footprint))
-      own->scope = scope_of(footprint.low, call->trace);
+      own->scope = scope_of(footprint.low, trace);
     first = index;
   }
   return first;

@@ -1,6 +1,6 @@
 /* The buffers of requests, and the claims that active ones have on memory. Callers hold the lock.
  *
- * Buffers are recorded at every level; claims are kept from level `check` up.
+ * Claims are kept from level `check` up. Below that, see call_implies_buffer().
  */
 #ifndef MPIDBG_BUFFER_H
 #define MPIDBG_BUFFER_H
@@ -40,7 +40,8 @@ static inline struct buffer_private *buffer_private(uint32_t index) {
 void buffers_init(void);
 
 /* Returns the first of a list, which the next two take. */
-uint32_t buffers_create(uint32_t request, const struct call *call);
+uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count,
+                        const struct trace *trace);
 void buffers_unclaim(uint32_t first);
 void buffers_destroy(uint32_t first);
 

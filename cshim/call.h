@@ -41,11 +41,18 @@ struct share {
   uint64_t balance;  /* see struct mpidbg_tally */
 };
 
-/* Lives in the frame of the exported function, which sets the first two fields. */
+/* An exported function, and the next definition of its name once that is known. */
+struct entry {
+  void *next;
+  const char *name;
+};
+
+/* Lives in the frame of the exported function, which sets the first three fields. */
 struct call {
   void *real;
   uintptr_t pc;
-  uintptr_t seal; /* tells a call in progress from one that longjmp left behind */
+  struct entry *entry; /* only off the fast path */
+  uintptr_t seal;      /* tells a call in progress from one that longjmp left behind */
   struct mpidbg_call *record;
   const struct trace *trace;
   struct share share;
@@ -70,6 +77,11 @@ void call_leave(struct call *call, enum mpidbg_call_state state);
 /* While MPI_Finalize runs the program's callbacks, whose calls count as the program's own. */
 void call_suspend(struct call *call);
 void call_reenter(struct call *call);
+
+/* At level `record`, a plain message's buffer is listed only when a debugger asks to watch it. */
+static inline bool call_implies_buffer(unsigned traits) {
+  return level < MPIDBG_LEVEL_CHECK && !(traits & CALL_SENDS) != !(traits & CALL_RECEIVES);
+}
 
 static inline struct piece *call_pieces(void) { return self.pieces.data; }
 

@@ -52,7 +52,8 @@ static inline uint32_t describe_operand(struct call *call, enum mpidbg_role role
 }
 
 static inline bool call_wants_pieces(const struct call *call) {
-  return call->traits & CALL_POSTS || level >= MPIDBG_LEVEL_CHECK;
+  return level >= MPIDBG_LEVEL_CHECK ||
+         (call->traits & CALL_POSTS && !call_implies_buffer(call->traits));
 }
 
 static inline void describe_piece(struct call *call, struct piece piece) {

@@ -124,6 +124,7 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
 
 void guards_consider(uint32_t index) {
   const struct mpidbg_request *request = request_at(index);
+  request_list_buffer(index);
   bool wanted = request->buffers && is_wanted(index) && watch_start();
   if (wanted && !(*site_flags(request->site) & SITE_SEEN)) {
     *site_flags(request->site) |= SITE_SEEN;

@@ -93,10 +93,24 @@ static uint32_t create(struct call *call, uint64_t handle) {
   request->handle = handle;
   request->object_class = object_class(handle);
   request->arguments = record->arguments;
-  request->buffers = buffers_create(index, call);
+  request->buffers = buffers_create(index, call_pieces(), call->piece_count, call->trace);
   comm_hold(call->comm);
   for_each_datatype(&record->arguments, datatype_hold);
   return index;
+}
+
+RARE void request_list_buffer(uint32_t index) {
+  struct mpidbg_request *request = request_at(index);
+  uint32_t traits = request_private(index)->traits;
+  bool sends = traits & CALL_SENDS;
+  const struct mpidbg_operand *data = sends ? &request->arguments.send : &request->arguments.recv;
+  if (request->buffers || !call_implies_buffer(traits) || !(data->has & MPIDBG_HAS_DATA) ||
+      !data->datatype || data->count <= 0 ||
+      (data->has & MPIDBG_HAS_PEER && data->peer == MPI_PROC_NULL))
+    return;
+  struct piece piece = {data->address, data->count, id_index(data->datatype),
+                        .role = sends ? MPIDBG_ROLE_SEND : MPIDBG_ROLE_RECV};
+  request->buffers = buffers_create(index, &piece, 1, NULL);
 }
 
 static void activate(uint32_t index, struct mpidbg_request *request, const struct call *call) {

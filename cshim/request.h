@@ -35,6 +35,9 @@ uint64_t requests_posted(void);
 /* Makes the message that a probe matched the call's source. */
 void request_take_message(struct call *call, MPI_Message message);
 
+/* If its call only implied it. */
+void request_list_buffer(uint32_t index);
+
 /* A persistent one. */
 void request_start(uint32_t index, const struct call *call);
 

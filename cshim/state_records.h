@@ -120,7 +120,7 @@ struct mpidbg_request {
   uint32_t site;
   uint32_t start_site; /* of the latest MPI_Start */
   uint32_t awaited_by; /* the thread that is in a wait or test for it */
-  uint32_t buffers;    /* the first of a list */
+  uint32_t buffers;    /* the first of a list; at level `record`, 0 for a plain message */
   int32_t fortran;
   uint32_t has_fortran;
   uint64_t starts;       /* of a persistent one */

@@ -127,8 +127,8 @@ def pending(build):
 
 
 def _lammps_mib(tool):
-    measured = ["/usr/bin/time", "-f", "kib %M", *_lammps(250)]
-    return _figure(output_of(_under(tool, mpirun(2, *measured))).stderr, "kib") / 1024
+    output_of(_under(tool, mpirun(2, "time", "-f", "%M", "-o", "peak", *_lammps(250))))
+    return int(Path("peak").read_text()) / 1024
 
 
 def memory(build):

@@ -30,7 +30,11 @@ def _watch(job: session.Session, process: RankProcess, raws: list[Any]) -> Itera
     inferior = inferior_of(process.pid)
     if inferior is None:
         raise MpidbgError(f"rank {process.rank} is not attached")
-    active = [raw for raw in raws if raw.state == CONSTANTS["REQUEST_ACTIVE"] and raw.buffers]
+    active = [
+        raw
+        for raw in raws
+        if raw.state == CONSTANTS["REQUEST_ACTIVE"] and (raw.buffers or any(reader.buffers(raw)))
+    ]
     wanted = [(reader.request(raw), list(reader.buffers(raw))) for raw in active[:_MOST_CONSIDERED]]
     select_thread(inferior, process.pid)
     add_watchpoints(process, wanted)

@@ -180,33 +180,47 @@ def _signature(name: str, parameters: list[Parameter]) -> str:
     return f"int wrap_{_short(name)}(struct call *call{declared})"
 
 
-def _entry(symbol: str, name: str, row: Row, parameters: list[Parameter]) -> str:
-    """Takes whole words, so that it can pass on the handles of any MPI library unharmed."""
+def _entries(name: str, row: Row, parameters: list[Parameter]) -> str:
+    """They take whole words, so that they can pass on the handles of any MPI library unharmed."""
     words = ", ".join(f"word {p.name}" for p in parameters) or "void"
+    more_words = "".join(f", word {p.name}" for p in parameters)
+    names = "".join(f", {p.name}" for p in parameters)
     typed = "".join(f", ({p.type}){p.name}" for p in parameters)
-    return f"""\
-EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
-int entry_{symbol}({words}) {{
-  static void *next;
-  struct call call;
-  call.real = LIKELY(next) ? next : rank_resolve(&next, "{symbol}");
-  call.pc = (uintptr_t)__builtin_return_address(0);
-  if (UNLIKELY(!recording))
+    careful = f"""\
+static __attribute__((noinline)) int careful_{_short(name)}(struct call *call{more_words}) {{
+  if (!call->real)
+    call->real = rank_resolve(&call->entry->next, call->entry->name);
+  if (!recording)
     {_PREPARATIONS.get(row.kind, "(void)0")};
-  if (UNLIKELY(!recording)) {{
-    uint32_t late = errors_begin_late_call(CALL_{_short(name)}, call.pc);
-    int result = ((int (*)({words}))call.real)({", ".join(p.name for p in parameters)});
+  if (!recording) {{
+    uint32_t late = errors_begin_late_call(CALL_{_short(name)}, call->pc);
+    int result = ((int (*)({words}))call->real)({names[2:]});
     errors_end_late_call(late);
     return result;
   }}
-  bool paused = UNLIKELY(watch_is_on()) && !self.locked &&
-                (watch_pause() || !call_is_nested(&call));
-  int result = wrap_{_short(name)}(&call{typed});
-  if (UNLIKELY(paused))
+  bool paused = watch_is_on() && !self.locked && (watch_pause() || !call_is_nested(call));
+  int result = wrap_{_short(name)}(call{typed});
+  if (paused)
     watch_resume();
   return result;
 }}
 """
+    return careful + "".join(
+        f"""\
+EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
+int entry_{symbol}({words}) {{
+  static struct entry entry = {{NULL, "{symbol}"}};
+  struct call call;
+  call.real = entry.next;
+  call.pc = (uintptr_t)__builtin_return_address(0);
+  if (LIKELY(call.real && recording && !watch_is_on()))
+    return wrap_{_short(name)}(&call{typed});
+  call.entry = &entry;
+  return careful_{_short(name)}(&call{names});
+}}
+"""
+        for symbol in (name, f"P{name}")
+    )
 
 
 def _features(declared: dict[str, list[str]], header: str) -> str:
@@ -228,10 +242,8 @@ def generate(header: str) -> dict[str, str]:
         if row.by_hand:
             by_hand.append(f"{_signature(name, parameters)};")
         parts["fast_wrappers.c" if name in _FAST else files[number % WRAPPER_FILES]] += (
-            ("" if row.by_hand else _wrapper(name, row, parameters))
-            + _entry(name, name, row, parameters)
-            + _entry(f"P{name}", name, row, parameters)
-        )
+            "" if row.by_hand else _wrapper(name, row, parameters)
+        ) + _entries(name, row, parameters)
     calls = [
         '#include "binding.h"',
         '#include "call.h"',

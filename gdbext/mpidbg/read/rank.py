@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal
 
+from ..calls import kind_of
 from ..errors import DamagedError
 from ..model import (
     Arguments,
@@ -33,6 +34,7 @@ from .symbols import Address, Module, PythonFrame, Symbols
 
 MOST_RANKS = 1 << 24
 
+_PLAIN_MESSAGES = "send", "recv", "matched_recv"
 _OFFSET_MASK = (1 << CONSTANTS["OFFSET_BITS"]) - 1
 _HAS_DATA, _HAS_PEER, _HAS_TAG = (CONSTANTS[f"HAS_{name}"] for name in ("DATA", "PEER", "TAG"))
 _PERSISTENT, _CANCELLED, _NO_HANDLE = (
@@ -292,6 +294,16 @@ class RankReader:
     def buffers(self, raw_request: Any) -> Iterator[Buffer]:
         """Those whose bytes are known. For a rank that is stopped."""
         index = raw_request.buffers
+        if not index and kind_of(self.call_name(raw_request.call)) in _PLAIN_MESSAGES:
+            arguments = self.arguments(raw_request.arguments)
+            data = arguments.main
+            if data.elements and data.datatype and data.datatype.runs and data.peer != "null":
+                yield Buffer(
+                    "send" if arguments.send else "recv",
+                    data.address or 0,
+                    data.elements,
+                    data.datatype,
+                )
         for _ in range(self.state.used("buffers")):
             if not index:
                 return
