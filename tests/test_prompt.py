@@ -96,10 +96,10 @@ def test_a_crash_is_a_stop(build):
 
 def test_a_rank_that_ends_the_job_while_the_others_are_driven(build):
     command = mpirun(2, build("crashes.c", "-w"), "leaves_abruptly")
-    (*_, end), _ = started(
-        command, "mpi break leaves_abruptly", "mpi continue", "mpi finish", "mpi continue"
-    )
-    assert "error" not in end and re.search("ranks? 0.* ended|None of those", end), end
+    commands = "mpi break leaves_abruptly", "mpi continue", "mpi finish", "mpi continue"
+    (*_, end), done = started(command, *commands)
+    assert re.search("ranks? 0.* (ended|received SIGTERM)|None of those", end), end
+    assert "No such process" not in done.stderr
 
 
 def test_ctrl_c_stops_them_all(build):

@@ -148,7 +148,7 @@ class _Goal:
         name = name or (_ALARM.name if hasattr(event, "breakpoints") and not points else None)
         if name and self._is_freeze(name):
             return
-        if name and name not in (_ALARM.name, "SIGSTOP", "SIGINT"):
+        if name and name not in (_ALARM.name, "SIGSTOP", "SIGCONT", "SIGINT"):
             _received[self.target.pid] = name, gdb.selected_thread().global_num
             self.stop(f"received {name}")
         elif any(point is not self._waypoint for point in points):

@@ -207,10 +207,10 @@ class _Screen:
             time.sleep(_POLL_SECONDS / 5)
 
     def _job_status(self) -> str:
-        """Of a job that has just ended, which tmux takes a moment to learn."""
+        """Of a job that has just ended, which tmux 3.3 may not learn until another child ends."""
         deadline = time.monotonic() + 1
         while not (status := self.tmux.panes()[self.job_pane][2]) and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS / 5)
+            self.tmux.run(["run-shell", "true"])
         return status
 
     def close(self) -> int:
@@ -222,9 +222,9 @@ class _Screen:
             ]
             self._end(self.rank_panes, signal.SIGHUP)
             if self.job_pane in self.tmux.panes():
-                status = self.tmux.panes()[self.job_pane][2]
+                had_ended = self.tmux.panes()[self.job_pane][1] == "1"
                 self._end([self.job_pane], signal.SIGTERM)
-                if (last := self._job_status()) == str(statuses.FINDINGS):
+                if (last := self._job_status()) == str(statuses.FINDINGS) or had_ended:
                     status = last
             for pane in filter(None, [self.job_pane, *failed[:1]]):
                 text += self.tmux.run(["capture-pane", "-p", "-J", "-S", "-", "-t", pane]) + "\n"

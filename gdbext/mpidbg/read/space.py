@@ -141,5 +141,5 @@ class LiveSpace(Space):
             is_program = self._program == first.path
             elf = shared_elf(f"/proc/{self._pid}/exe" if is_program else first.path)
             return Module(path, elf.build_id), elf
-        except (OSError, DamagedError):
+        except (OSError, ValueError, DamagedError):
             return Module(path, "unknown"), None
