@@ -9,7 +9,7 @@
 /* All in nanoseconds. */
 #define LONGEST_STEP (MILLISECOND / 5)
 #define TICK (100 * MILLISECOND)
-#define FIRST_STEPS (400 * MILLISECOND)
+#define FIRST_STEPS (600 * MILLISECOND)
 #define SITE_STEPS (20 * MILLISECOND)
 #define FIRST_PROTECTING (500 * MILLISECOND)
 #define FEWEST_STEPS (2 * MILLISECOND)
@@ -23,19 +23,21 @@ enum { LARGEST_CROWD = 2000, EACH_IN_CROWD = 30000 };
 static int64_t steps, window, protecting;
 static int64_t refilled;
 
-int64_t budget_now(void) {
+static int64_t read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
 }
+
+int64_t budget_now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+int64_t budget_cpu_time(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 void budget_begin_window(void) {
   int64_t factor = header->control.by_site || level < MPIDBG_LEVEL_WATCH ? NARROWED_FACTOR : 1;
   /* On the ticks of a clock that all ranks share. If each were slow at a time of its own, the
    * others would wait for it, and the job would pay the share once for every rank. */
-  struct timespec wall;
-  clock_gettime(CLOCK_REALTIME_COARSE, &wall);
-  int64_t tick = wall.tv_sec * (1000 * MILLISECOND / TICK) + wall.tv_nsec / TICK;
+  int64_t tick = read_clock(CLOCK_REALTIME_COARSE) / TICK;
   if (tick != refilled) {
     int64_t share = factor * MIN(MAX(tick - refilled, 1), MOST_TICKS) * TICK / SHARE;
     refilled = tick;
@@ -69,4 +71,4 @@ void budget_spend_stepping(int64_t since) {
 
 bool budget_can_protect(void) { return protecting > 0; }
 
-void budget_spend_protecting(int64_t since) { protecting -= budget_now() - since; }
+void budget_spend_protecting(int64_t since) { protecting -= budget_cpu_time() - since; }

@@ -26,6 +26,9 @@ bool budget_allows_step(void);
 void budget_spend_stepping(int64_t since);
 
 bool budget_can_protect(void);
+
+/* `since` is the thread's CPU time, so that a busy machine watches as much as an idle one. */
+int64_t budget_cpu_time(void);
 void budget_spend_protecting(int64_t since);
 
 #endif

@@ -7,6 +7,7 @@
 #include "segments.h"
 #include "signals.h"
 #include "store.h"
+#include "unwind_stack.h"
 #include "watch.h"
 
 #include <dirent.h>
@@ -31,6 +32,7 @@ static _Thread_local struct {
   siginfo_t info;
   void *context;
   uintptr_t pc, sp;
+  uintptr_t handlers_sp; /* the bottom of the kernel's frame */
 } handled __attribute__((tls_model("initial-exec")));
 
 static int this_thread(void) { return (int)syscall(SYS_gettid); }
@@ -109,8 +111,12 @@ static bool is_at_handled_fault(const void *context) {
 static bool is_handling(void) {
   stack_t stack;
   uintptr_t frame = (uintptr_t)handled.context;
-  return frame && syscall(SYS_sigaltstack, NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK &&
-         frame > (uintptr_t)&stack && frame - (uintptr_t)stack.ss_sp < stack.ss_size &&
+  if (frame <= (uintptr_t)&stack || syscall(SYS_sigaltstack, NULL, &stack) != 0)
+    return false;
+  if (frame - (uintptr_t)stack.ss_sp < stack.ss_size)
+    return stack.ss_flags & SS_ONSTACK && is_at_handled_fault(handled.context);
+  /* On the ordinary stack, what is left of that frame may lie untouched above us. */
+  return stack_has_call((uintptr_t)signals_deliver, handled.handlers_sp) &&
          is_at_handled_fault(handled.context);
 }
 
@@ -156,6 +162,7 @@ bool crash_before_handler(const siginfo_t *info, void *context, bool is_final) {
   if (!crash_is_within_handler(context)) {
     handled.info = *info;
     handled.context = info->si_code > 0 || aborts ? context : NULL;
+    handled.handlers_sp = MIN((uintptr_t)info, (uintptr_t)context);
     handled.pc = instruction_pc(context);
     handled.sp = instruction_sp(context);
   }

@@ -58,6 +58,21 @@ uint64_t signals_defer(void) {
   return old;
 }
 
+static _Thread_local volatile struct {
+  bool is_on;
+  uint64_t came;
+} holding __attribute__((tls_model("initial-exec")));
+
+void signals_hold(void) { holding.is_on = true; }
+
+void signals_release(void) {
+  holding.is_on = false;
+  uint64_t came = holding.came;
+  holding.came = 0;
+  if (UNLIKELY(came))
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &came, NULL, sizeof came);
+}
+
 bool signals_block_ours(uint64_t mask) { return mask & taken; }
 
 void signals_open_ours(void) {
@@ -167,10 +182,12 @@ void signals_deliver(int number, siginfo_t *info, void *context) {
     return;
   }
   bool is_blocked = left_open & SIGNAL_BIT(number) && crash_is_within_handler(context);
-  if (is_blocked && info->si_code > 0)
+  bool must_wait = (interrupted_mask & DEFERRING || holding.is_on) &&
+                   !((taken | CRASH_SIGNALS) & SIGNAL_BIT(number));
+  if (is_blocked && info->si_code > 0) {
     action.sa_handler = SIG_DFL;
-  else if (is_blocked ||
-           (interrupted_mask & DEFERRING && !((taken | CRASH_SIGNALS) & SIGNAL_BIT(number)))) {
+  } else if (is_blocked || must_wait) {
+    holding.came |= holding.is_on ? SIGNAL_BIT(number) : 0;
     defer(number, info, context);
     errno = saved_errno;
     return;

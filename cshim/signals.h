@@ -55,6 +55,10 @@ uint64_t signals_set_mask(uint64_t mask);
  * are not blocked, or the kernel would give them to another thread. */
 uint64_t signals_defer(void);
 
+/* The same without a system call, unless a signal does come in between. Not to be nested. */
+void signals_hold(void);
+void signals_release(void);
+
 static inline uint64_t signals_mask_of(const sigset_t *set) {
   uint64_t mask;
   memcpy(&mask, set, sizeof mask);

@@ -63,3 +63,21 @@ bool stack_passes_through(const struct stack *stack, uintptr_t low, uintptr_t hi
       return true;
   return false;
 }
+
+struct search {
+  uintptr_t function, callers_sp;
+  bool was_in_it, found;
+};
+
+static _Unwind_Reason_Code look_for_call(struct _Unwind_Context *context, void *argument) {
+  struct search *search = argument;
+  search->found = search->was_in_it && _Unwind_GetCFA(context) == search->callers_sp;
+  search->was_in_it = _Unwind_GetRegionStart(context) == search->function;
+  return _Unwind_GetCFA(context) < search->callers_sp ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+bool stack_has_call(uintptr_t function, uintptr_t callers_sp) {
+  struct search search = {function, callers_sp, false, false};
+  _Unwind_Backtrace(look_for_call, &search);
+  return search.found;
+}

@@ -22,4 +22,7 @@ void stack_take(struct stack *stack, uintptr_t first_pc);
 /* Whether any of its frames runs code in [low, high). */
 bool stack_passes_through(const struct stack *stack, uintptr_t low, uintptr_t high);
 
+/* Whether that call of the function is still under way. Reads no frame beyond it. */
+bool stack_has_call(uintptr_t function, uintptr_t callers_sp);
+
 #endif

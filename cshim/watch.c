@@ -91,7 +91,7 @@ static void collect_spared(bool edges) {
 }
 
 static void refresh(bool counts) {
-  int64_t since = budget_now();
+  int64_t since = budget_cpu_time();
   shield_lower();
   /* Keys outlast a pause, so they must follow the guards at once. */
   bool affordable = budget_can_protect();
@@ -131,15 +131,17 @@ bool watch_pause(void) {
     return false;
   watcher_trap_calls(false);
   shield_open_keys(true);
+  signals_hold(); /* a handler would take the shield for lowered, and may have faults blocked */
   state_lock();
   self.paused = true;
   paused_threads++;
   if (shield_is_up()) {
-    int64_t since = budget_now();
+    int64_t since = budget_cpu_time();
     shield_lower();
     budget_spend_protecting(since);
   }
   state_unlock();
+  signals_release();
   return true;
 }
 

@@ -101,8 +101,9 @@ def test_everything_is_recorded(build, level):
 @pytest.mark.parametrize(
     "way", ["raises_again", "aborts", "exits", "exits_at_once", "aborts_the_job", "faults_too"]
 )
-def test_a_handler_that_ends_it_does_not_hide_the_fault(build, way):
-    outcome = crashing(build, f"handler_{way}")
+@pytest.mark.parametrize("own_stack", [{}, {"OWN_STACK": "1"}])
+def test_a_handler_that_ends_it_does_not_hide_the_fault(build, way, own_stack):
+    outcome = crashing(build, f"handler_{way}", env=own_stack)
     crash = outcome.report["ranks"][1]["crash"]
     assert (outcome.kinds, crash["signal"], crash["address"]) == (["crash"], "SIGSEGV", 20)
     assert place(crash["stack"][0]) == at("crashes.c", "HANDLED") and "handler" in crash["locals"]
@@ -286,7 +287,7 @@ def test_a_rank_that_was_killed_before_another_crashed_leads():
 
 
 def test_fortran_values_and_structures_from_cores(build):
-    checked(mpirun(2, build("crashing.f90")), "--cores")
+    checked(mpirun(2, build("crashing.f90", "-O0")), "--cores")
     rank = api.open(next(Path().glob("*.cores"))).ranks[1]
     assert (rank.eval("phase"), rank.eval("cells(2)"), rank.eval("rank")) == (1 + 2j, 5, 1)
     assert IS_MPICH or (rank.internals.problem, bool(rank.internals.fifo)) == (None, True)

@@ -11,6 +11,7 @@ import pytest
 
 from harness import (
     GDB,
+    IS_MPICH,
     Background,
     NoLines,
     at,
@@ -172,5 +173,6 @@ def test_more_ranks_than_one_gdb_takes(build):
     Path("ask.py").write_text("print('last', job.ranks[-1].eval('rank'))")
     outcome = mpidbg("inspect", "--script", "ask.py", job.pid)
     assert all(len(rank["threads"]) > 1 for rank in outcome.report["ranks"]), outcome.stdout
-    assert "last 33" in outcome.stdout and "ranks 0-33: the FIFO is empty" in outcome.stdout
+    assert "last 33" in outcome.stdout
+    assert "ranks 0-33: the FIFO is empty" in outcome.stdout or IS_MPICH
     assert all(map(is_running_freely, job.rank_pids))

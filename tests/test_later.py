@@ -285,6 +285,7 @@ def test_damage_to_a_core_raises_only_our_own_error(cores):
     reason="this kernel does not write cores to the current folder",
 )
 @pytest.mark.parametrize("shim", [True, False])
+@pytest.mark.open_mpi  # under MPICH, UCX raises the signal anew
 def test_the_kernels_own_core(build, shim):
     command = [*ALLOWING_CORES, *rare(build)]
     checked(command) if shim else run(command)

@@ -78,7 +78,7 @@ def test_without_steps_a_small_send_is_still_compared(build):
 def test_neighbours_are_unharmed(build, scenario, without):
     outcome = watched(mpirun(2, build("beside.c", "-fopenmp", "-O3"), scenario), without=without)
     outcome.assert_clean()
-    assert len(outcome.stderr.splitlines()) == 1
+    assert outcome.stderr.count("mpidbg:") == 1
 
 
 @needs_steps

@@ -1,9 +1,9 @@
 """One prompt drives every rank, and a rank that blocks in MPI never takes it away."""
 
 import os
-import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -94,12 +94,16 @@ def test_a_crash_is_a_stop(build):
     assert done.returncode == 66
 
 
-def test_a_rank_that_ends_the_job_while_the_others_are_driven(build):
-    command = mpirun(2, build("crashes.c", "-w"), "leaves_abruptly")
-    commands = "mpi break leaves_abruptly", "mpi continue", "mpi finish", "mpi continue"
-    (*_, end), done = started(command, *commands)
-    assert re.search("ranks? 0.* (ended|received SIGTERM)|None of those", end), end
-    assert "No such process" not in done.stderr
+def test_ranks_that_were_killed_while_they_stood_still(build):
+    Path("kill.py").write_text(
+        "import os\nfrom mpidbg.read import procfs\n"
+        "for pid in [inferior.pid for inferior in gdb.inferiors()]:\n"
+        "    os.kill(pid, 9)\n"
+        "    while procfs.process(pid) and not procfs.is_dying(pid): pass\n"
+    )
+    commands = "mpi break relax", "mpi continue", "source kill.py", "mpi finish"
+    (*_, end), done = started(mpirun(2, build("heat.c")), *commands)
+    assert "None of those ranks is attached" in end and "No such process" not in done.stderr
 
 
 def test_ctrl_c_stops_them_all(build):

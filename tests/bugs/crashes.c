@@ -155,6 +155,8 @@ static void aborts_the_job(int number) { MPI_Abort(WORLD, 59); }
 static void returns(int number) {}
 
 static void fault_with(void (*handler)(int)) {
+  if (getenv("OWN_STACK")) /* as UCX has */
+    sigaltstack(&(stack_t){.ss_sp = malloc(1 << 14), .ss_size = 1 << 14}, NULL);
   signal(SIGSEGV, handler);
   if (is_last())
     nowhere[5] = 1; // HANDLED

@@ -122,8 +122,11 @@ static void timer_signals(void) {
   post();
   MPI_Irecv(local, 4, MPI_INT, other, 1, WORLD, &on_the_stack);
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
-  for (int flag = 0; page.ticks < 40; usleep(300))
+  for (int flag = 0; page.ticks < 80;) {
     MPI_Test(&on_the_stack, &flag, MPI_STATUS_IGNORE);
+    if (page.ticks < 40) /* after that, ticks come at any point of the call */
+      usleep(300);
+  }
   setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
   MPI_Cancel(&on_the_stack);
   MPI_Wait(&on_the_stack, MPI_STATUS_IGNORE);

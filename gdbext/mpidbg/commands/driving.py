@@ -243,6 +243,7 @@ def _run(goals: Sequence[_Goal], seconds: float) -> None:
 
 def begin(targets: Sequence[Target], action: str) -> None:
     """`action` is continue, next, step, finish or start. No targets end the earlier goals."""
+    _bury_the_killed()
     for goal in _goals.values():
         goal.drop_waypoint()
     _goals.clear()
@@ -263,7 +264,7 @@ def _halt_if_crashed(target: Target) -> None:
 
 def _bury_the_killed() -> bool:
     """gdb fails over a rank that the launcher has killed while it was stopped."""
-    killed = [one for one in gdb.inferiors() if one.pid and not procfs.process(one.pid)]
+    killed = [one for one in gdb.inferiors() if one.pid and procfs.is_dying(one.pid)]
     for inferior in killed:
         with contextlib.suppress(gdb.error):
             quietly(f"kill inferiors {inferior.num}")
