@@ -198,7 +198,8 @@ __attribute__((constructor)) static void stand_by(void) {
   next_exit = dlsym(RTLD_NEXT, "exit");
   next_quick_exit = dlsym(RTLD_NEXT, "quick_exit");
   next__exit = dlsym(RTLD_NEXT, "_exit");
-  if (job_is_on()) {
+  /* Open MPI 4.1's mpirun sometimes crashes after an abort, which is not for the user to mend. */
+  if (job_is_on() && !job_is_launcher()) {
     autopsy_init();
     pthread_atfork(NULL, NULL, forget_parents_crash);
     signals_stand_by(CRASH_SIGNALS);

@@ -2,6 +2,7 @@
 
 #include "rendezvous.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -92,6 +93,16 @@ static int first_number(const char *one, const char *second, const char *third) 
   if (getenv(one))
     return number_from(one);
   return number_from(getenv(second) ? second : third);
+}
+
+bool job_is_launcher(void) {
+  static const char *const names[] = {"mpirun", "mpiexec", "orterun", "orted",          "prterun",
+                                      "prte",   "prted",   "srun",    "hydra_pmi_proxy"};
+  size_t length = strcspn(program_invocation_short_name, ".");
+  for (size_t i = 0; i < COUNT_OF(names); i++)
+    if (strlen(names[i]) == length && !strncmp(program_invocation_short_name, names[i], length))
+      return true;
+  return false;
 }
 
 int job_launcher_rank(void) {

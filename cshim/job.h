@@ -6,6 +6,9 @@
 
 bool job_is_on(void);
 
+/* Whether this process is MPI's launcher, or one of its daemons. */
+bool job_is_launcher(void);
+
 /* NULL unless it exists and is this user's alone. On another node, this may wait for it. */
 const char *job_directory(void);
 

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -142,6 +143,12 @@ def test_it_dies_of_its_own_signal_and_its_threads_stand_still(build):
     )
     tops = {place(thread["stack"][0]) for thread in outcome.report["ranks"][0]["threads"]}
     assert tops == {at("plain_crashes.c", marker) for marker in ("FAULT", "SPIN")}
+
+
+def test_the_launchers_own_crash_is_no_finding(build):
+    shutil.copy(plain(build)[0], "mpirun.openmpi")
+    outcome = checked(["./mpirun.openmpi", "fault"])
+    assert (outcome.status, outcome.findings) == (128 + signal.SIGSEGV, [])
 
 
 def test_a_helper_that_the_command_outlives_is_a_note(build):
