@@ -20,6 +20,7 @@ SECTIONS = {
     "pending": run_speed.pending,
     "memory": run_speed.memory,
     "start": run_speed.start,
+    "verdict": run_speed.verdict,
     "inspect": look_speed.inspect,
     "analysis": large_jobs_speed.analysis,
 }

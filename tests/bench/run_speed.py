@@ -9,7 +9,7 @@ from statistics import median
 
 from figures import TURNS, duration, heading, in_turns, output_of, ratios, row, seconds_for, spread
 
-from harness import MPIDBG, mpirun
+from harness import MPIDBG, Background, mpirun
 
 LEVELS = "record", "check", "watch"
 _LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
@@ -104,7 +104,7 @@ def _time_hpcc(tool):
 def programs(_):
     heading("Real programs: time against native", "", "Native", *LEVELS)
     for title, measure in ("LAMMPS", _time_lammps), ("hpcc", _time_hpcc):
-        values = in_turns({t: partial(measure, t) for t in ("native", *LEVELS)}, min(TURNS, 5))
+        values = in_turns({t: partial(measure, t) for t in ("native", *LEVELS)})
         row(title, duration(median(values["native"])), *(ratios(values, t) for t in LEVELS))
 
 
@@ -121,7 +121,7 @@ def pending(build):
     heading("A receive, a send and their wait, in ns", "Other requests pending", *tools)
     for crowd in 10, 1_000, 100_000, 1_000_000:
         values = Workloads(build).compare(
-            tools[1:], "crowd", 2_000_000, crowd, ranks=1, turns=min(TURNS, 3)
+            tools[1:], "crowd", 1_000_000, crowd, ranks=1, turns=TURNS
         )
         row(f"{crowd:,}", *(spread([1e9 * value for value in values[t]]) for t in tools))
 
@@ -158,3 +158,15 @@ def start(build):
         "The first run, which builds the shim",
         f"{seconds_for(partial(output_of, _under('check', command), env=cold)):.1f}",
     )
+
+
+def verdict(build):
+    heading("From a deadlock of two ranks to its report", "", "Seconds")
+
+    def measure():
+        job = Background(mpirun(2, build("workloads.c", "-O2"), "hang", 10**6)).ready(2)
+        seconds = seconds_for(partial(job.wait_for, lambda: "[deadlock]" in job.stderr, "a proof"))
+        job.finish()
+        return seconds
+
+    row("`mpidbg run`", spread([measure() for _ in range(TURNS)]))

@@ -181,11 +181,12 @@ static void churn(long rounds) {
   free(pair);
 }
 
-static void hang(void) {
+static void hang(long rounds) {
   int size = 0;
   int message = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  MPI_Barrier(MPI_COMM_WORLD);
+  for (long round = 0; round <= rounds; round++)
+    MPI_Barrier(MPI_COMM_WORLD);
   puts("ready");
   (void)fflush(stdout);
   if (rank < 2)
@@ -216,6 +217,6 @@ int main(int argc, char **argv) {
   else if (!strcmp(name, "churn"))
     churn(rounds);
   else if (!strcmp(name, "hang"))
-    hang();
+    hang(rounds);
   return MPI_Finalize();
 }
