@@ -26,6 +26,7 @@ from harness import (
 )
 from mpidbg import MpidbgError, paths
 from mpidbg.launch.debugger import Debugger
+from mpidbg.launch.targets import find_fleet
 from mpidbg.snapshot import Target
 
 HANGS = {
@@ -88,6 +89,15 @@ def test_hold_keeps_it_and_every_view_agrees(build):
         ["deadlock"],
         1,
     )
+
+
+def test_no_glance_takes_a_hung_job_for_a_moving_one(build):
+    job = Background(hanging(build, "pair_with_bystanders"), "--hold")
+    job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
+    fleet, _ = find_fleet([str(job.pid)])
+    assert [fleet.ask("is_calm") for _ in range(4)] == [[False]] * 4
+    job.process.terminate()
+    job.finish()
 
 
 def test_another_job_of_the_script_runs_to_its_end(build):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -192,16 +192,17 @@ class Node:
         self._departures.update(p for job in self.jobs.values() for p in job.living if not p.core)
         return beats
 
-    def _moves(self, process: RankProcess) -> bool:
-        before = self._glances.get(process.pid)
+    def _moves(self, process: RankProcess, glances: Mapping[int, Progress | None]) -> bool:
         self._glances[process.pid] = now = progress_of(process.state)
-        return bool(now and (now != before or not now.inside))
+        return bool(now and (now != glances.get(process.pid, now) or not now.inside))
 
     def is_calm(self) -> bool:
         """Far cheaper than pulses(): no process has come or crashed, and no world hangs."""
         known, self._files = self._files, self._folder.names() if self._folder else []
+        # Against an older glance, each rank of a hung job in turn would seem to have moved.
+        latest, self._glances = self._glances, {}
         return known == self._files and all(
-            any(map(self._moves, job.ranks)) for job in self.jobs.values()
+            any(self._moves(process, latest) for process in job.ranks) for job in self.jobs.values()
         )
 
     def _prepare(self, live: LiveJob, stacks: Stacks | None) -> None:
@@ -334,7 +335,6 @@ class Node:
         """A world that has ended, since a script may start thousands."""
         live = self._job(name)
         self._settings.pop(name, None)
-        self._glances.clear()
         if live.folder and not live.living:
             remove_segments(live)
             for path in live.files:

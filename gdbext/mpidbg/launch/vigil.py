@@ -11,7 +11,9 @@ from .fleet import Fleet
 from .node import Beat, Stacks
 
 # A rank that stands outside MPI may hang in a crash, and one that is gone is the launcher's affair.
-_PATIENCE_WITH_OTHERS = 3.0
+_PATIENCE = 3.0
+# A job of long collectives stands still all the time. Past this much CPU, it gets patience too.
+_ALLOWED_SECONDS, _ALLOWED_SHARE = 1.0, 0.01
 _LONGEST_BACKOFF = 30.0
 _MOST_STALL_NOTES = 5
 
@@ -20,7 +22,8 @@ class Vigil:
     def __init__(self, fleet: Fleet, world: str) -> None:
         self._fleet, self._world = fleet, world
         self._progress: dict[int, Progress | None] = {}
-        self._moved = time.monotonic()
+        self._began = self._moved = time.monotonic()
+        self._spent = 0.0
         self._quiet = 0.0
         self._waiting_since: dict[int, float] = {}
         self._next_look = 0.0  # in seconds of quiet
@@ -52,15 +55,23 @@ class Vigil:
         quiet = self._poll(beat)
         if self._proof or quiet <= self._next_look:
             return self._proof
-        if quiet < _PATIENCE_WITH_OTHERS and not all(p.alive and p.is_inside for p in beat.ranks):
+        allowed = _ALLOWED_SECONDS + _ALLOWED_SHARE * (time.monotonic() - self._began)
+        is_urgent = self._spent < allowed and all(p.alive and p.is_inside for p in beat.ranks)
+        if quiet < _PATIENCE and not is_urgent:
             return None
         self._next_look = quiet + min(max(quiet, 0.5), _LONGEST_BACKOFF)
-        if self._fleet.observe(self._world, quiet)[1]:
-            job = self._fleet.read(self._world)
-            # Only the ranks' own evidence makes a proof, whatever the tallies say.
-            if all(rank.quiet for rank in job.ranks if rank.alive):
-                self._proof = job if finish_job(job).deadlocked else None
+        before = time.process_time()
+        self._proof = self._prove(quiet)
+        self._spent += time.process_time() - before
         return self._proof
+
+    def _prove(self, quiet: float) -> Job | None:
+        if not self._fleet.observe(self._world, quiet, then="none")[1]:
+            return None
+        job = self._fleet.read(self._world)
+        # Only the ranks' own evidence makes a proof, whatever the tallies say.
+        is_quiet = all(rank.quiet for rank in job.ranks if rank.alive)
+        return job if is_quiet and finish_job(job).deadlocked else None
 
     def _waited(self) -> float:
         return time.monotonic() - min(self._waiting_since.values(), default=time.monotonic())
