@@ -212,7 +212,7 @@ __attribute__((destructor)) static void leave(void) { crash_if_handling(); }
 static _Noreturn void end_by(void (*next)(int), const char *name, int status) {
   crash_if_handling();
   if (header && header->pid == getpid() && !header->ending) {
-    header->ending = MPIDBG_ENDED_ITSELF;
+    header->ending = self.is_mpis ? MPIDBG_ENDED_BY_MPI : MPIDBG_ENDED_ITSELF;
     if (header->phase == MPIDBG_PHASE_STARTING) /* as when its launcher is killed */
       segments_note();
   }

@@ -21,6 +21,7 @@
 #define MPIDBG_WATCH_SLOTS 16
 #define MPIDBG_MPI_THREADS 32
 #define MPIDBG_ENDED_ITSELF 255
+#define MPIDBG_ENDED_BY_MPI 254 /* one of its own threads, as when the launcher is gone */
 
 enum mpidbg_level { MPIDBG_LEVEL_RECORD, MPIDBG_LEVEL_CHECK, MPIDBG_LEVEL_WATCH };
 
@@ -163,7 +164,7 @@ struct mpidbg_header {
   uint32_t segments; /* text: the path of Open MPI's shared memory, up to the local rank */
   uint32_t fifos;    /* words: the address of each local rank's FIFO head, or 0 */
   uint32_t fifo_count;
-  uint64_t ending; /* the signal that ends it, or MPIDBG_ENDED_ITSELF; SIGKILL leaves 0 */
+  uint64_t ending; /* the signal that ends it, or MPIDBG_ENDED_...; SIGKILL leaves 0 */
   int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
   uint64_t mpi_signals;                    /* a mask of those that MPI catches itself */
   struct mpidbg_constants constants;

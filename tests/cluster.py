@@ -29,7 +29,7 @@ MPIRUN_SSH = ["mpirun", "--host", "n1:2,n2:2,n3:2", "-n", "6"]
 MPIRUN_SLURM = ["mpirun", "-n", "6"]  # behind SALLOC, or in a script for Cluster.sbatch()
 SRUN = ["srun", "--mpi=pmix", *SHAPE]
 # Ranks spin while they wait, and the scheduler shares the cores between sessions first.
-MODEST = ["sh", "-c", '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; exec nice -n19 "$@"', "sh"]
+MODEST = ["sh", "-c", '{ echo 10 >/proc/self/autogroup; } 2>/dev/null; exec nice -n10 "$@"', "sh"]
 LAUNCHERS = {
     "ssh": [*MPIRUN_SSH, *MODEST],
     "salloc": [*SALLOC, *MPIRUN_SLURM, *MODEST],
@@ -83,20 +83,20 @@ class _Running:
         def met():
             ended = self.poll() is not None
             result = condition()
-            assert result or not ended, f"it ended before {what}:\n{self.stdout}{self.stderr}"
+            assert result or not ended, f"it ended before {what}"
             return result
 
-        return wait_until(met, what)
+        try:
+            return wait_until(met, what)
+        except AssertionError as error:
+            raise AssertionError(f"{error}:\n{self.stdout}{self.stderr}") from None
 
     def ready(self, ranks):
         self.wait_for(lambda: self.stdout.count("ready") >= ranks, "its ranks were ready")
         return self
 
     def finish(self):
-        try:
-            wait_until(lambda: self.poll() is not None, f"{self.args} to end")
-        except AssertionError as error:
-            raise AssertionError(f"{error}:\n{self.stdout}{self.stderr}") from None
+        self.wait_for(lambda: self.poll() is not None, f"{self.args} ended")
         return subprocess.CompletedProcess(self.args, self.poll(), self.stdout, self.stderr)
 
 

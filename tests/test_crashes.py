@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -33,6 +34,7 @@ from harness import (
 from mpidbg.analysis import analyse
 from mpidbg.errors import DamagedError
 from mpidbg.model import Crash, Job, Rank
+from mpidbg.read import procfs
 from mpidbg.read.incidents import crash_of, fault_of, read_incident
 from mpidbg.render.overview import overview_lines
 
@@ -266,7 +268,23 @@ def test_a_launcher_that_is_told_to_end_has_lost_no_rank(build):
     os.kill(
         int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[0]), signal.SIGTERM
     )
-    assert job.finish().kinds == []
+    outcome = job.finish()
+    assert outcome.kinds == [], outcome.stderr
+
+
+@pytest.mark.open_mpi
+def test_a_rank_that_mpi_ends_for_want_of_a_launcher_is_not_accused(build):
+    launch = shlex.join(map(str, mpirun(2, build("slow.c"), "computing")))
+    job = Background(["sh", "-c", f"{launch}; until [ -e done ]; do sleep 0.05; done"]).ready(1)
+    wait_until(lambda: followed(job) == 2, "all were seen")
+    first, second = job.rank_pids
+    os.kill(second, signal.SIGSTOP)
+    os.kill(procfs.process(first).parent, signal.SIGKILL)
+    wait_until(lambda: not procfs.executable(first), "MPI to end the first")
+    Path("done").touch()
+    outcome = job.finish()
+    assert outcome.kinds == [], outcome.stderr
+    assert outcome.report["ranks"][0]["ending"] == "mpi"
 
 
 @pytest.mark.open_mpi

@@ -57,6 +57,18 @@ def test_agrees_with_real_jobs(build, seed):
     assert outcome.report["deadlocked"] == simulation.is_deadlocked(), programs
 
 
+@pytest.mark.parametrize(("quiet", "kinds"), [(0, []), (3, ["early-exit"])])
+def test_a_terminated_rank_is_missed_only_once_the_others_stay(quiet, kinds):
+    simulation = Simulation([[("recv", 1, 0)], [("send", 0, 0)]])
+    while 0 in simulation.movable():
+        simulation.step(0)
+    job = simulation.job(False)
+    waiting, ended = job.ranks
+    waiting.quiet, ended.alive, ended.ending = quiet, False, "SIGTERM"
+    analyse(job)
+    assert [found.kind for found in job.findings] == kinds
+
+
 def test_roots_are_the_components_that_need_nothing_else():
     generator = random.Random(5)
     for _ in range(500):

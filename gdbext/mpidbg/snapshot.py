@@ -157,6 +157,10 @@ def read_job(
             _, rank.quiet, rank.free_threads, rank.crashed = seen
             _add_taken(rank, process)
         job.ranks.append(rank)
+    # The others have not been seen to wait for a rank that left since.
+    if any(not rank.alive and rank.quiet for rank in job.ranks):
+        for rank in job.ranks:
+            rank.quiet = 0
     job.consistent = before == [progress_of(process.state) for process in live.ranks]
     if live.folder:
         job.notes += folder_notes(live.folder.notice)

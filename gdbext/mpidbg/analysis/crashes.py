@@ -16,7 +16,6 @@ from .whereabouts import doing, whereabouts
 _MOST_GROUPS = 6
 _MOST_VALUES = 4
 _LONGEST_VALUE = 40
-_ASKED_TO_END = "SIGTERM", "SIGINT", "SIGHUP"
 _ENDINGS = {
     "SIGPIPE": "It wrote to a pipe or socket that nobody reads.",
     "SIGXCPU": "It reached its limit of CPU time: see `ulimit -t`.",
@@ -104,7 +103,7 @@ def _first_to_end(job: Job) -> Rank | None:
 
 
 def _left_abruptly(rank: Rank, job: Job) -> Finding | None:
-    """When a launcher is lost, all ranks leave so, and nobody is to blame."""
+    """Where all ranks leave so, nobody is to blame."""
     others_ended = any(other.died and other.ending != "itself" for other in job.ranks)
     if rank.phase != "running" or not others_ended or any(other.crash for other in job.ranks):
         return None
@@ -120,7 +119,7 @@ def lost_rank(job: Job, complete: bool) -> Finding | None:
         return None
     if first.ending == "itself":
         return _left_abruptly(first, job)
-    if first.ending in _ASKED_TO_END:
+    if first.was_asked_to_end:
         return None
     if not complete and not (first.ending or job.out_of_memory):
         return None  # the launcher may have killed it for one that we never saw

@@ -67,11 +67,14 @@ class WaitGraph:
         self._anyone: dict[tuple[int, int], int] = {}
         self._latecomers: dict[int, tuple[list[int], list[int]]] = {}
         self._unstarted: dict[tuple[int, int, int], list[int]] = {}
+        self._may_be_ending = not all(rank.quiet for rank in ranks if rank.alive)
         for number in range(self.size):
             self.graph.define(number, self._needs_of_rank(self.ranks.get(number)))
 
     def _needs_of_rank(self, rank: Rank | None) -> list[int]:
         if rank is None or rank.phase in ("unrecorded", "starting"):
+            return [self.free]
+        if self._may_be_ending and rank.was_asked_to_end:  # and the others may be next
             return [self.free]
         # A rank that was killed shows where it stood, which explains an exit of another.
         needs = [self._need_of_thread(rank, t, t.call) for t in rank.threads if t.call]

@@ -22,6 +22,7 @@ class Vigil:
     def __init__(self, fleet: Fleet, world: str) -> None:
         self._fleet, self._world = fleet, world
         self._progress: dict[int, Progress | None] = {}
+        self._living: set[int] = set()
         self._began = self._moved = time.monotonic()
         self._spent = 0.0
         self._quiet = 0.0
@@ -39,6 +40,9 @@ class Vigil:
     def _poll(self, beat: Beat) -> float:
         """Seconds since any rank moved."""
         now = time.monotonic()
+        before, self._living = self._living, {pulse.rank for pulse in beat.ranks if pulse.alive}
+        if before != self._living and not self._proof:  # the launcher may be ending them all
+            self._moved, self._next_look = now, 0
         for pulse in beat.ranks:
             if pulse.rank not in self._progress or pulse.progress != self._progress[pulse.rank]:
                 self._moved, self._next_look, self._proof = now, 0, None
@@ -70,7 +74,7 @@ class Vigil:
             return None
         job = self._fleet.read(self._world)
         # Only the ranks' own evidence makes a proof, whatever the tallies say.
-        is_quiet = all(rank.quiet for rank in job.ranks if rank.alive)
+        is_quiet = all(r.quiet if r.alive else r.rank not in self._living for r in job.ranks)
         return job if is_quiet and finish_job(job).deadlocked else None
 
     def _waited(self) -> float:

@@ -87,7 +87,7 @@ class Rank:
     sync_sends: bool = False
     crash: Crash | None = None
     overruns: list[Overrun] = field(default_factory=list)
-    ending: str | None = None  # the signal that ended it, or "itself"; SIGKILL leaves none
+    ending: str | None = None  # the signal that ended it, "itself" or "mpi"; SIGKILL leaves none
     ended_at: float = 0  # seconds since 1970, where that and its order among the ranks are known
     fifo_heads: list[int] = field(default_factory=list)  # their addresses here, by local rank
     internals: Internals | None = None  # what Open MPI's own structures hold, if they were read
@@ -134,6 +134,11 @@ class Rank:
     def died(self) -> bool:
         """It ended of a signal, or by _exit() before MPI_Finalize."""
         return bool(self.crash) or not (self.alive or self.exited or self.phase == "finalized")
+
+    @property
+    def was_asked_to_end(self) -> bool:
+        """As all ranks are when their launcher ends."""
+        return self.ending in ("SIGTERM", "SIGINT", "SIGHUP", "mpi")
 
     @property
     def aborted(self) -> bool:

@@ -54,7 +54,8 @@ def _op(code: int) -> str | None:
 
 
 def _ending(code: int) -> str | None:
-    return {0: None, CONSTANTS["ENDED_ITSELF"]: "itself"}.get(code, signal_name(code))
+    words = {0: None, CONSTANTS["ENDED_ITSELF"]: "itself", CONSTANTS["ENDED_BY_MPI"]: "mpi"}
+    return words.get(code, signal_name(code))
 
 
 class RankReader:
