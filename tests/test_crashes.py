@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -36,6 +37,7 @@ from mpidbg.errors import DamagedError
 from mpidbg.model import Crash, Job, Rank
 from mpidbg.read import procfs
 from mpidbg.read.incidents import crash_of, fault_of, read_incident
+from mpidbg.read.space import LiveSpace
 from mpidbg.render.overview import overview_lines
 
 CRASHES = {
@@ -372,3 +374,13 @@ def test_redzones_follow_mpis_blocks_too(build):
     outcome = crashing(build, "past_mpis_block", "--redzones")
     assert outcome.kinds == ["corruption"] and "one of MPI's heap blocks" in outcome.stderr
     assert outcome.places()["allocated"] == at("crashes.c", "ALLOC_MEM")
+
+
+def test_a_program_is_still_known_once_its_process_has_ended():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        os.write(process.stdin.fileno(), b"loaded\n")
+        process.stdout.readline()
+        space = LiveSpace(process.pid)
+        program = procfs.executable(process.pid)
+    (image,) = (image for image in space.images() if image.module.path == program)
+    assert image.elf and image.module.build_id == image.elf.build_id

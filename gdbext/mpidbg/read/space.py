@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -137,9 +138,9 @@ class LiveSpace(Space):
 
     def _identify(self, first: Region) -> tuple[Module, Elf | None]:
         path = first.file or ""
-        try:
-            is_program = self._program == first.path
-            elf = shared_elf(f"/proc/{self._pid}/exe" if is_program else first.path)
-            return Module(path, elf.build_id), elf
-        except (OSError, ValueError, DamagedError):
-            return Module(path, "unknown"), None
+        # The link outlives a rebuild, and the path outlives the process.
+        for way in *[f"/proc/{self._pid}/exe"] * (self._program == first.path), first.path:
+            with contextlib.suppress(OSError, ValueError, DamagedError):
+                elf = shared_elf(way)
+                return Module(path, elf.build_id), elf
+        return Module(path, "unknown"), None
