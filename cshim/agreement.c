@@ -6,8 +6,8 @@ struct share share_of(MPI_Datatype datatype, int64_t count) {
   uint32_t index = datatype_find(datatype);
   if (!index || count < 0)
     return (struct share){.bytes = count ? -1 : 0};
-  return (struct share){datatype_at(index)->id,
-                        (int64_t)((uint64_t)count * datatype_at(index)->size), 0};
+  return (struct share){.datatype = datatype_at(index)->id,
+                        .bytes = (int64_t)((uint64_t)count * datatype_at(index)->size)};
 }
 
 /* For the two blocks that a rank sends to itself and receives from itself. */
@@ -38,28 +38,38 @@ static void agree_on(struct call *call, const struct blocks *block, bool is_seco
     call->share = share;
 }
 
-/* The sender of a block adds its weight to the balance, and its receiver takes it off. */
-static uint64_t weight(struct call *call, const struct blocks *blocks, int peer, int from, int to) {
+static int64_t bytes_for(struct call *call, const struct blocks *blocks, int peer) {
   bool varying = blocks->counts.item_bytes;
   int64_t count = varying && blocks->counts.items ? number_at(blocks->counts, peer) : blocks->count;
   struct share share =
       share_of(blocks->datatypes && count ? blocks->datatypes[peer] : blocks->datatype, count);
   call->share.bytes = share.bytes < 0 ? -1 : call->share.bytes;
-  return hash_mix(hash_mix((uint64_t)from << 32, to + 1), share.bytes);
+  return share.bytes;
 }
 
-enum { TO_ALL = -2 };
+/* The sender of a block books it once for each receiver, and a receiver -1 times. */
+static void book(struct call *call, int from, int to, int64_t bytes, int64_t times) {
+  uint64_t pair = (uint64_t)from * (peer_count(call) + 1) + to;
+  uint64_t odd = 2 * pair + 1;
+  uint64_t amount = (uint64_t)bytes * times;
+  call->share.balance += hash_mix(hash_mix(pair, 1), bytes) * times;
+  call->share.surplus += amount;
+  call->share.surplus_pair += amount * pair;
+  call->share.surplus_check += amount * odd * odd * odd * odd * odd;
+}
 
-/* Returns the weight of this rank's own block. */
-static uint64_t weigh_all(struct call *call, enum mpidbg_role role, const struct blocks *blocks,
-                          bool to_all) {
+/* Returns the bytes of this rank's own block. */
+static int64_t book_all(struct call *call, enum mpidbg_role role, const struct blocks *blocks,
+                        bool to_all) {
   int me = comm_at(call->comm)->rank;
-  uint64_t own = 0;
+  int64_t own = 0;
   for (int peer = 0; !is_inter(call) && peer < peer_count(call); peer++) {
-    uint64_t one = role == SEND ? weight(call, blocks, peer, me, peer)
-                                : weight(call, blocks, peer, peer, to_all ? TO_ALL : me);
-    call->share.balance += role == SEND ? one : -one;
-    own = peer == me ? one : own;
+    int64_t bytes = bytes_for(call, blocks, peer);
+    if (role == SEND)
+      book(call, me, peer, bytes, 1);
+    else
+      book(call, peer, to_all ? peer_count(call) : me, bytes, -1);
+    own = peer == me ? bytes : own;
   }
   return own;
 }
@@ -80,20 +90,23 @@ void agree_with_root(struct call *call, enum mpidbg_role role, const struct bloc
   }
   int me = comm_at(call->comm)->rank;
   int root = call->record->arguments.root;
-  uint64_t own = is_root(call) ? weigh_all(call, role, all, false) : 0;
+  int64_t own = is_root(call) ? book_all(call, role, all, false) : 0;
   if (is_given)
-    own = role == RECV ? weight(call, mine, 0, me, root) : weight(call, mine, 0, root, me);
-  call->share.balance += role == RECV ? own : -own;
+    own = bytes_for(call, mine, 0);
+  if (role == RECV)
+    book(call, me, root, own, 1);
+  else
+    book(call, root, me, own, -1);
 }
 
 void agree_on_allgather(struct call *call, const struct blocks *mine, const struct blocks *all) {
   if (!in_place(mine->address))
     compare_types(call, mine, all);
   if (has_own_counts(all)) {
-    uint64_t own = weigh_all(call, RECV, all, true);
+    int64_t own = book_all(call, RECV, all, true);
     if (!in_place(mine->address))
-      own = weight(call, mine, 0, comm_at(call->comm)->rank, TO_ALL);
-    call->share.balance += own * peer_count(call);
+      own = bytes_for(call, mine, 0);
+    book(call, comm_at(call->comm)->rank, peer_count(call), own, peer_count(call));
     return;
   }
   agree_on(call, all, false);
@@ -103,8 +116,8 @@ void agree_on_allgather(struct call *call, const struct blocks *mine, const stru
 
 void agree_on_alltoall(struct call *call, const struct blocks *out, const struct blocks *in) {
   if (has_own_counts(in)) {
-    weigh_all(call, SEND, in_place(out->address) ? in : out, false);
-    weigh_all(call, RECV, in, false);
+    book_all(call, SEND, in_place(out->address) ? in : out, false);
+    book_all(call, RECV, in, false);
     return;
   }
   agree_on(call, in, false);

@@ -108,7 +108,8 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
   self.call = call;
   call->traits = traits;
   call->comm = call->piece_count = 0;
-  call->share = (struct share){0};
+  if (!(traits & (CALL_SENDS | CALL_RECEIVES | CALL_POLLS)))
+    call->share = (struct share){0};
   call->trace = site_cache_trace(call->pc, (uintptr_t)call);
   uint32_t site = call->trace->site;
   call->record = begin_record(id, traits, python_present ? site_with_python(site) : site);

@@ -36,9 +36,9 @@ struct piece {
 
 /* What all ranks of a collective must agree on. */
 struct share {
-  uint32_t datatype; /* an id */
-  int64_t bytes;     /* -1 if unknown */
-  uint64_t balance;  /* see struct mpidbg_tally */
+  uint32_t datatype;                                      /* an id */
+  int64_t bytes;                                          /* -1 if unknown */
+  uint64_t balance, surplus, surplus_pair, surplus_check; /* see struct mpidbg_tally */
 };
 
 /* An exported function, and the next definition of its name once that is known. */
@@ -55,7 +55,7 @@ struct call {
   uintptr_t seal;      /* tells a call in progress from one that longjmp left behind */
   struct mpidbg_call *record;
   const struct trace *trace;
-  struct share share;
+  struct share share; /* not of a message or a poll */
   uint32_t traits;
   uint32_t comm;        /* an index */
   uint32_t piece_count; /* in self.pieces */

@@ -261,6 +261,9 @@ void ledger_collective(struct call *call) {
   tally->flags |= share.bytes < 0 ? MPIDBG_TALLY_UNSIZED : 0;
   tally->size_sum += hash_mix(arguments->ordinal << 32, share.bytes);
   tally->balance += share.balance * (2 * arguments->ordinal + 1);
+  tally->surplus += share.surplus;
+  tally->surplus_pair += share.surplus_pair;
+  tally->surplus_check += share.surplus_check;
   count(tally, arguments->ordinal, share.bytes);
 }
 

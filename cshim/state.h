@@ -15,7 +15,7 @@
 #include "state_records.h"
 
 #define MPIDBG_MAGIC 0x0a6762646970d489
-#define MPIDBG_LAYOUT 2
+#define MPIDBG_LAYOUT 3
 
 #define MPIDBG_EXTENTS 24
 #define MPIDBG_WATCH_SLOTS 16

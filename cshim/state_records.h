@@ -275,6 +275,11 @@ struct mpidbg_tally {
   int64_t last_bytes;
   uint64_t size_sum; /* collectives: a hash of each ordinal and size, summed */
   uint64_t balance;  /* collectives with counts per peer: sums to 0 over the ranks if those agree */
+  /* Their bytes sent, less those expected. Summed over the ranks, these tell a single pair that
+   * disagrees: p = sender * (comm_size + 1) + receiver, with comm_size for "all". */
+  uint64_t surplus;
+  uint64_t surplus_pair;  /* each times p */
+  uint64_t surplus_check; /* each times the fifth power of 2p + 1 */
 };
 
 enum mpidbg_finding_kind {

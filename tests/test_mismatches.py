@@ -35,6 +35,22 @@ def test_agreement_is_not_accused(build, scenario):
     assert scenario == "aliases" or outcome.findings == []
 
 
+@pytest.mark.parametrize(
+    ("scenario", "ranks", "words"),
+    [
+        ("gathered", [2, 3], "rank 2 sends 4 bytes less than rank 3 expects\n"),
+        ("scattered", [1, 3], "rank 3 sends 12 bytes less than rank 1 expects, over all calls"),
+        ("exchanged", [0, 2], "rank 0 sends 4 bytes less than rank 2 expects\n"),
+        ("gathered_by_all", [1], "rank 1 sends less than its entry in the receive counts"),
+        ("two_pairs", [0, 1, 2, 3], "ranks 0-3: MPI_Gatherv"),
+    ],
+)
+def test_the_pair_whose_counts_disagree_is_named(build, scenario, ranks, words):
+    outcome = checked(mpirun(4, build("unpaired.c"), scenario))
+    assert outcome.kinds == ["collective-mismatch"] and words in outcome.stderr, outcome.stderr
+    assert outcome.findings[0]["ranks"] == ranks
+
+
 def test_level_record_compares_nothing(build):
     mismatched(build, "different_types", "--level", "record").assert_clean()
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..model import Comm, Finding, Location, Observation, Rank, Site, Tally
+from ..phrases import counted
 from ..rankset import fold, name_ranks
 from .signatures import describe_signature, first_difference, is_packed
 
@@ -189,6 +190,9 @@ class Group:
                 ]
                 finding = self._finding(f"give {call} amounts of data that do not pair up", sides)
                 finding.advice = _PAIRS
+                if self.comm and (unpaired := _unpaired(self.comm, [t for _, t in pairs])):
+                    finding.ranks, detail = unpaired
+                    finding.locations[0] = finding.locations[0]._replace(detail=detail)
                 return finding
         return None
 
@@ -207,6 +211,28 @@ class Group:
         side = self._side(ahead, min(later, key=lambda tally: tally.last))
         behind = name_ranks(rank for rank, count in counts.items() if count == fewest)
         return self._finding(f"call a collective that {behind} never joined", [side])
+
+
+def _signed(value: int) -> int:
+    return (value + 2**63) % 2**64 - 2**63
+
+
+def _unpaired(comm: Comm, tallies: Sequence[Tally]) -> tuple[list[int], str] | None:
+    """The sender and receiver that disagree, and by how much, if they are the only two."""
+    surplus, by_pair, check = (_signed(sum(sums)) for sums in zip(*(t.surplus for t in tallies)))
+    pair = by_pair // (surplus or 1)
+    members = list(comm.world_ranks())
+    sender, receiver = divmod(pair, len(members) + 1)
+    if not (surplus and 0 <= sender < len(members)):
+        return None
+    if (by_pair, check) != (surplus * pair, _signed(surplus * (2 * pair + 1) ** 5)):
+        return None
+    sends, more = f"rank {members[sender]} sends", "more" if surplus > 0 else "less"
+    if receiver == len(members):
+        return [members[sender]], f"{sends} {more} than its entry in the receive counts"
+    in_all = ", over all calls" * (sum(tally.times for tally in tallies) > len(members))
+    detail = f"{sends} {counted(abs(surplus), 'byte')} {more} than rank {members[receiver]} expects"
+    return sorted({members[sender], members[receiver]}), detail + in_all
 
 
 def _steps(tallies: Iterable[Tally]) -> Counter[Step]:

@@ -160,6 +160,7 @@ class Tally(NamedTuple):
     op: str | None = None
     size_sum: int = 0
     balance: int = 0
+    surplus: tuple[int, int, int] = (0, 0, 0)
     unordered: bool = False
     unsized: bool = False
     comm: Comm | None = None  # if the rank still knows it

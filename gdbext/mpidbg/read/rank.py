@@ -194,6 +194,7 @@ class RankReader:
             op=_op(raw.tag) if kind == "collective" else None,
             size_sum=raw.size_sum,
             balance=raw.balance,
+            surplus=(raw.surplus, raw.surplus_pair, raw.surplus_check),
             unordered=bool(raw.flags & CONSTANTS["TALLY_UNORDERED"]),
             unsized=bool(raw.flags & CONSTANTS["TALLY_UNSIZED"]),
             comm=self.comms.get(raw.comm),
