@@ -120,9 +120,7 @@ def pending(build):
     tools = "native", *LEVELS[:2]
     heading("A receive, a send and their wait, in ns", "Other requests pending", *tools)
     for crowd in 10, 1_000, 100_000, 1_000_000:
-        values = Workloads(build).compare(
-            tools[1:], "crowd", 1_000_000, crowd, ranks=1, turns=TURNS
-        )
+        values = Workloads(build).compare(tools[1:], "crowd", 1_000_000, crowd, ranks=1)
         row(f"{crowd:,}", *(spread([1e9 * value for value in values[t]]) for t in tools))
 
 

@@ -63,10 +63,6 @@ class _World:
         warn(findings_lines(fresh))
 
 
-def _interrupted_look(world: _World) -> Job:
-    return world.vigil.last_look("none", interrupted=True)
-
-
 class Supervisor:
     def __init__(self, child: Child, fleet: Fleet, options: RunOptions, keepsakes: Keepsakes):
         self._child, self._fleet, self._options = child, fleet, options
@@ -169,6 +165,11 @@ class Supervisor:
             world.last_word = None
         self._collect(world, beat.is_over)
 
+    def _interrupted_look(self, world: _World) -> Job:
+        if self._options.held_start:
+            return self._snapshot(world)
+        return world.vigil.last_look("none", interrupted=True)
+
     def _on_signal(self, number: int) -> None:
         """The report comes first: at a time limit, SIGKILL is soon to follow."""
         if number not in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP) or self._interrupted:
@@ -177,8 +178,7 @@ class Supervisor:
         beats = self._fleet.pulses()
         for world in map(self._world, beats):
             # A program may catch the signal and go on to a proper end, which then counts instead.
-            look = self._snapshot if self._options.held_start else _interrupted_look
-            world.last_word = world.crash or world.verdict or look(world)
+            world.last_word = world.crash or world.verdict or self._interrupted_look(world)
             world.tell(world.last_word)
         self._save()
 

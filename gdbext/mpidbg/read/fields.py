@@ -45,9 +45,10 @@ class Fields:
 
     def choice(self, key: str, choices: Sequence[str], default: str | None = None) -> Any:
         value = self.need(key, str) if default is None else self.get(key, str, default)
-        if value.strip().lower() not in choices:
+        word = value.strip().lower()
+        if word not in choices:
             raise DamagedError(f"'{key}' has the value {value[:30]!r}")
-        return value.strip().lower()
+        return word
 
     def number_or(self, key: str, choices: Sequence[str]) -> Any:
         is_word = isinstance(self._content.get(key), str)

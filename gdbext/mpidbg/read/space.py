@@ -139,7 +139,9 @@ class LiveSpace(Space):
     def _identify(self, first: Region) -> tuple[Module, Elf | None]:
         path = first.file or ""
         # The link outlives a rebuild, and the path outlives the process.
-        for way in *[f"/proc/{self._pid}/exe"] * (self._program == first.path), first.path:
+        is_program = self._program == first.path
+        ways = [f"/proc/{self._pid}/exe", first.path] if is_program else [first.path]
+        for way in ways:
             with contextlib.suppress(OSError, ValueError, DamagedError):
                 elf = shared_elf(way)
                 return Module(path, elf.build_id), elf
