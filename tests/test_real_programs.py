@@ -81,7 +81,9 @@ def test_inspect_in_mid_run(name):
     def look():
         ranks = mpidbg("inspect", job.pid).report.get("ranks", [])
         stacks = all(len(rank["stack"]) > 3 for rank in ranks)
-        return stacks and [request for rank in ranks for request in rank["requests"]]
+        # A look before MPI_Init finds no state, and then reads Open MPI's requests, without sites.
+        recorded = (rank for rank in ranks if rank["level"] == "check")
+        return stacks and [request for rank in recorded for request in rank["requests"]]
 
     request = job.wait_for(look, "a request was seen")[0]
     assert request["call"].startswith("MPI_I") and request["where"]["owner"] != "mpi"
