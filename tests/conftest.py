@@ -36,6 +36,7 @@ def _session_environment(_common):
             patch.setenv(name, value)
         patch.setenv("MPIDBG_CACHE", str(_common / "cache"))
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        patch.delenv("PYTHONUNBUFFERED", raising=False)  # it would hide a missing flush
         # So that a job behind a script, and a plain program, get this MPI's shim too.
         front = _common / "bin"
         patch.setenv("PATH", f"{front}:{os.environ['PATH']}")

@@ -236,3 +236,9 @@ def test_a_closed_standard_error_costs_nothing(build):
     with open("/dev/full", "w") as full:
         assert subprocess.run(command, stderr=full, stdout=subprocess.DEVNULL).returncode == 66
     assert Path("r.json").exists()
+
+
+def test_a_full_standard_output_gets_one_line():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*MPIDBG, "gdb-script"], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (125, 1) and b"No space" in done.stderr

@@ -15,7 +15,7 @@ from typing import Any
 from .errors import MpidbgError, UsageError
 from .launch import statuses
 from .launch.options import STALL_SECONDS, RunOptions
-from .launch.output import Reports, say
+from .launch.output import Reports, drop_unwritten, say
 from .paths import GDB_SCRIPT
 from .version import VERSION
 
@@ -139,7 +139,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _gdb_script(_: argparse.Namespace) -> int:
-    print(GDB_SCRIPT)
+    print(GDB_SCRIPT, flush=True)
     return 0
 
 
@@ -303,9 +303,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again on exit
         return 128 + signal.SIGPIPE
     except (MpidbgError, OSError) as error:
         say(str(error))
         return statuses.USAGE if isinstance(error, UsageError) else statuses.FAILED
+    finally:
+        drop_unwritten()
     return status

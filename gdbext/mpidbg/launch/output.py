@@ -35,6 +35,15 @@ def say(message: str) -> None:
     warn([f"mpidbg: {message}"])
 
 
+def drop_unwritten() -> None:
+    """Python would try once more as it exits, and put a status of its own in place of ours."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def _is_stream(path: str) -> bool:
     return path.startswith(("/dev/std", "/dev/fd/")) or (
         os.path.exists(path) and not os.path.isfile(path)
