@@ -177,6 +177,12 @@ void crash_after_handler(const siginfo_t *info, void *context) {
   handled.context = NULL;
 }
 
+static void note_ending(int how) {
+  header->ending = how;
+  if (header->phase == MPIDBG_PHASE_STARTING) /* as when its launcher is killed */
+    segments_note();
+}
+
 void crash_by_signal(const siginfo_t *info, void *context) {
   if (!is_ours_to_report())
     return;
@@ -186,8 +192,10 @@ void crash_by_signal(const siginfo_t *info, void *context) {
     hold(&handled.info, context); /* raised by the handler, and delivered on its return */
   else if (SIGNAL_BIT(info->si_signo) & CRASH_SIGNALS)
     hold(info, context);
-  if (header)
+  if (header && holder)
     header->ending = info->si_signo;
+  else if (header) /* MPI's own thread writes to a launcher that is gone */
+    note_ending(self.is_mpis && info->si_signo == SIGPIPE ? MPIDBG_ENDED_BY_MPI : info->si_signo);
 }
 
 static void (*next_exit)(int), (*next_quick_exit)(int), (*next__exit)(int);
@@ -211,11 +219,8 @@ __attribute__((destructor)) static void leave(void) { crash_if_handling(); }
 
 static _Noreturn void end_by(void (*next)(int), const char *name, int status) {
   crash_if_handling();
-  if (header && header->pid == getpid() && !header->ending) {
-    header->ending = self.is_mpis ? MPIDBG_ENDED_BY_MPI : MPIDBG_ENDED_ITSELF;
-    if (header->phase == MPIDBG_PHASE_STARTING) /* as when its launcher is killed */
-      segments_note();
-  }
+  if (header && header->pid == getpid() && !header->ending)
+    note_ending(self.is_mpis ? MPIDBG_ENDED_BY_MPI : MPIDBG_ENDED_ITSELF);
   (next ? next : (void (*)(int))dlsym(RTLD_NEXT, name))(status);
   __builtin_unreachable();
 }

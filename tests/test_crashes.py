@@ -313,6 +313,15 @@ def test_a_rank_that_was_killed_before_another_crashed_leads():
     assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [1]), ("crash", [0])]
 
 
+@pytest.mark.parametrize(("ending", "blamed"), [("SIGXCPU", 1), ("SIGPIPE", 0), ("SIGTERM", 0)])
+def test_a_rank_that_the_launcher_killed_may_be_gone_before_the_guilty_one(ending, blamed):
+    ranks = [Rank(number, world_size=2, alive=False, ended_at=1 + number) for number in range(2)]
+    ranks[1].ending = ending
+    job = Job(ranks)
+    analyse(job)
+    assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [blamed])]
+
+
 def test_fortran_values_and_structures_from_cores(build):
     checked(mpirun(2, build("crashing.f90", "-O0")), "--cores")
     rank = api.open(next(Path().glob("*.cores"))).ranks[1]

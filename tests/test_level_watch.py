@@ -7,6 +7,7 @@ import pytest
 
 from harness import (
     CAN_STEP,
+    IS_MPICH,
     Background,
     at,
     checked,
@@ -78,7 +79,7 @@ def test_without_steps_a_small_send_is_still_compared(build):
 def test_neighbours_are_unharmed(build, scenario, without):
     outcome = watched(mpirun(2, build("beside.c", "-fopenmp", "-O3"), scenario), without=without)
     outcome.assert_clean()
-    assert outcome.stderr.count("mpidbg:") == 1
+    assert outcome.stderr.count("mpidbg:" if IS_MPICH else "\n") == 1, outcome.stderr
 
 
 @needs_steps

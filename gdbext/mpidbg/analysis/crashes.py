@@ -21,6 +21,7 @@ _ENDINGS = {
     "SIGXCPU": "It reached its limit of CPU time: see `ulimit -t`.",
     "SIGXFSZ": "It reached the limit of a file's size: see `ulimit -f`.",
 }
+_OWN_CAUSES = "SIGXCPU", "SIGXFSZ", "SIGQUIT"  # which never follow from another rank's end
 _NOTICED = {"end": "at the end", "crash": "after the crash", "free": "on freeing it"}
 
 
@@ -96,9 +97,13 @@ def _first_to_end(job: Job) -> Rank | None:
     """In a job too short to have been followed, it is the one that the launcher did not end."""
     ended = [rank for rank in job.ranks if not rank.alive]
     first = min(ended, key=lambda rank: rank.ended_at, default=None)
+    # MPICH kills the others once a rank's socket closes, and they may be gone before it is.
+    by_own_cause = [rank for rank in ended if rank.ending in _OWN_CAUSES]
+    if first and first.died and not first.ending and not job.out_of_memory and by_own_cause:
+        return min(by_own_cause, key=lambda rank: rank.ended_at)
     if not first or first.ended_at:
         return first
-    unasked = [rank for rank in ended if rank.ending != "SIGTERM"]
+    unasked = [rank for rank in ended if not rank.was_asked_to_end]
     return unasked[0] if len(unasked) == 1 < len(ended) else None
 
 
