@@ -29,10 +29,12 @@ static void release_thread(void *unused) {
     memory_release(self.record, sizeof *self.record);
   }
   self.record = NULL;
+  self.idle_trace = NULL;
   self.index = 0;
   site_cache_release();
   scratch_release(&self.pieces);
   scratch_release(&self.awaited);
+  scratch_release(&self.polled);
   if (paused)
     watch_resume();
 }
@@ -106,6 +108,7 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
     return false;
   call->seal = ~(uintptr_t)call;
   self.call = call;
+  self.idle_trace = NULL;
   call->traits = traits;
   call->comm = call->piece_count = 0;
   if (!(traits & (CALL_SENDS | CALL_RECEIVES | CALL_POLLS)))
@@ -115,6 +118,23 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
   call->record = begin_record(id, traits, python_present ? site_with_python(site) : site);
   state_lock();
   return true;
+}
+
+bool call_repeats_poll(const struct call *call, unsigned id) {
+  return self.idle_trace && site_cache_confirms(self.idle_trace, call->pc, (uintptr_t)call) &&
+         self.idle_record->call == id;
+}
+
+void call_repeat_poll(struct call *call) {
+  call->seal = ~(uintptr_t)call;
+  self.call = call;
+  call->trace = self.idle_trace;
+  self.idle_trace = NULL;
+  call->traits = CALL_POLLS;
+  call->comm = call->piece_count = 0;
+  call->record = self.idle_record;
+  call->record->repeats++;
+  call->record->state = MPIDBG_CALL_RUNNING;
 }
 
 void call_forward(struct call *call) {
@@ -131,6 +151,10 @@ void call_leave(struct call *call, enum mpidbg_call_state state) {
   call->record->state = state;
   call->seal = 0;
   self.call = NULL;
+  if (state == MPIDBG_CALL_EMPTY && !python_present) {
+    self.idle_trace = call->trace;
+    self.idle_record = call->record;
+  }
 }
 
 static struct mpidbg_call suspended; /* only MPI_Finalize ever is */
@@ -143,6 +167,7 @@ void call_suspend(struct call *call) {
 void call_reenter(struct call *call) {
   call->seal = ~(uintptr_t)call;
   self.call = call;
+  self.idle_trace = NULL;
   if (self.record->calls == suspended.number) {
     call->record->state = MPIDBG_CALL_RUNNING;
     return;

@@ -70,6 +70,11 @@ void calls_init(void);
 
 /* False, with nothing to undo, for a call that MPI, a tool or a callback makes within another. */
 bool call_enter(struct call *call, unsigned id, unsigned traits);
+/* In place of call_enter() and call_forward(), for a poll that comes from the same stack as the
+ * empty one just before it. It takes no lock, and leaves the record's arguments as they are. */
+bool call_repeats_poll(const struct call *call, unsigned id);
+void call_repeat_poll(struct call *call);
+
 bool call_is_nested(const struct call *call);
 void call_forward(struct call *call);
 void call_leave(struct call *call, enum mpidbg_call_state state);

@@ -24,9 +24,13 @@ static inline uint64_t object_class(uint64_t handle) {
 
 void object_report(uint64_t handle, uint64_t recorded, uint32_t site, unsigned call);
 
+static inline bool object_has_changed(uint64_t handle, uint64_t recorded) {
+  return level >= MPIDBG_LEVEL_CHECK && recorded && object_class(handle) != recorded;
+}
+
 /* With the lock, before the handle goes to MPI. `site` and `call` are those that made it. */
 static inline void object_check(uint64_t handle, uint64_t recorded, uint32_t site, unsigned call) {
-  if (level >= MPIDBG_LEVEL_CHECK && recorded && UNLIKELY(object_class(handle) != recorded))
+  if (UNLIKELY(object_has_changed(handle, recorded)))
     object_report(handle, recorded, site, call);
 }
 

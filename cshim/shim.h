@@ -29,6 +29,9 @@ struct scratch {
 struct thread {
   struct call *call; /* the outermost MPI call that it is in */
   struct mpidbg_thread *record;
+  /* Its latest call, if that was a poll that found nothing. See call_repeat_poll(). */
+  const struct trace *idle_trace;
+  struct mpidbg_call *idle_record;
   uint32_t index;
   bool locked;    /* holds the state lock, so it must not enter the shim again */
   bool owns_bias; /* takes that lock without atomics */
@@ -42,6 +45,7 @@ struct thread {
   struct site_cache *sites;
   struct scratch pieces;
   struct scratch awaited;
+  struct scratch polled; /* the requests of its polling loop */
 };
 
 /* Initial-exec, because any other model may allocate, and malloc itself comes here. */

@@ -85,6 +85,10 @@ const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp) {
   }
 }
 
+bool site_cache_confirms(const struct trace *trace, uintptr_t pc, uintptr_t sp) {
+  return trace->pc == pc && trace->sp == sp && !first_difference(trace);
+}
+
 void site_cache_release(void) {
   memory_release(self.sites, sizeof *self.sites);
   self.sites = NULL;

@@ -27,6 +27,9 @@ struct trace {
 /* Good until the thread's next call. `sp` is any address in the shim's outermost frame. */
 const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp);
 
+/* Whether it is what site_cache_trace() would return. */
+bool site_cache_confirms(const struct trace *trace, uintptr_t pc, uintptr_t sp);
+
 void site_cache_release(void);
 
 #endif

@@ -91,9 +91,11 @@ def test_each_thread_has_its_own_call(build):
 def test_history_is_a_ring_that_folds_polls(build):
     job = held(build, "polling", 1)
     history = job.snapshot().ranks[0].threads[0].history
-    assert [call.number for call in history] == list(range(39, 103))
-    assert [(call.name, call.repeats) for call in history[-2:]] == [
-        ("MPI_Barrier", 0),
+    assert [call.number for call in history] == list(range(42, 106))
+    assert [(call.name, call.repeats) for call in history[-4:]] == [
+        ("MPI_Irecv", 0),
+        ("MPI_Test", 299),
+        ("MPI_Test", 199),
         ("MPI_Iprobe", 999),
     ]
     release(job)

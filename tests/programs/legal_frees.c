@@ -229,6 +229,57 @@ static void in_a_forked_child(void) {
   free(in);
 }
 
+/* Each form is one call site, as in a program's polling loop. */
+static void poll_once(int form, int count, MPI_Request *requests) {
+  int flag = 0;
+  int indices[MANY];
+  if (form == 0)
+    MPI_Test(requests, &flag, MPI_STATUS_IGNORE);
+  if (form == 1)
+    MPI_Testall(count, requests, &flag, MPI_STATUSES_IGNORE);
+  if (form == 2)
+    MPI_Testany(count, requests, indices, &flag, MPI_STATUS_IGNORE);
+  if (form == 3)
+    MPI_Testsome(count, requests, &flag, indices, MPI_STATUSES_IGNORE);
+}
+
+/* The handles and their number change between polls, with no other MPI call in between. */
+static void shuffled_while_polled(void) {
+  unsigned seed = 1;
+  for (int round = 0; round < 40; round++) {
+    int *buffers[MANY];
+    MPI_Request requests[MANY];
+    for (int i = 0; i < MANY; i++)
+      if (i % 8)
+        MPI_Irecv(buffers[i] = calloc(1, 4), 1, MPI_INT, other, i, WORLD, &requests[i]);
+      else /* these share one handle */
+        MPI_Isend(buffers[i] = calloc(1, 4), 1, MPI_INT, MPI_PROC_NULL, i, WORLD, &requests[i]);
+    for (int left = MANY, sent = 0, count = MANY; left;) {
+      int one = rand_r(&seed) % MANY;
+      int whim = rand_r(&seed) % 32;
+      if (whim == 0 && sent < MANY && sent++ % 8)
+        MPI_Send(&round, 1, MPI_INT, other, sent - 1, WORLD);
+      if (whim == 1)
+        count = 1 + one;
+      if (whim > 24) {
+        MPI_Request request = requests[0];
+        int *buffer = buffers[0];
+        requests[0] = requests[one], buffers[0] = buffers[one];
+        requests[one] = request, buffers[one] = buffer;
+      }
+      poll_once(round % 4, count, requests);
+      left = MANY - sent;
+      for (int i = 0; i < MANY; i++) {
+        left += requests[i] != MPI_REQUEST_NULL;
+        if (requests[i] == MPI_REQUEST_NULL) {
+          free(buffers[i]);
+          buffers[i] = NULL;
+        }
+      }
+    }
+  }
+}
+
 static void *exchange_often(void *argument) {
   int tag = *(int *)argument;
   for (int step = 0; step < 500; step++) {
@@ -262,4 +313,5 @@ static void many_threads(void) {
 
 SCENARIO_MAIN(SCENARIO(every_completion), SCENARIO(shuffled_handles), SCENARIO(some_of_many), SCENARIO(freed_request),
               SCENARIO(cancelled_and_waited), SCENARIO(nothing_to_transfer), SCENARIO(ignored_arguments), SCENARIO(window_synchronisation),
-              SCENARIO(completed_by_callback), SCENARIO(after_a_jump), SCENARIO(in_a_forked_child), SCENARIO(many_threads))
+              SCENARIO(completed_by_callback), SCENARIO(after_a_jump), SCENARIO(in_a_forked_child), SCENARIO(shuffled_while_polled),
+              SCENARIO(many_threads))

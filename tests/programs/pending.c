@@ -99,13 +99,25 @@ static void blocked_threads(void) {
     pthread_join(threads[i], NULL);
 }
 
+static __attribute__((noinline)) void test_often(MPI_Request *request, int times) {
+  for (int i = 0, flag = 0; i < times && !flag; i++)
+    MPI_Test(request, &flag, MPI_STATUS_IGNORE);
+}
+
 static void polling(void) {
   int flag = 0;
+  int message = 0;
+  MPI_Request request;
   for (int i = 0; i < 100; i++)
     MPI_Barrier(WORLD);
+  MPI_Irecv(&message, 1, MPI_INT, 0, 1, WORLD, &request);
+  test_often(&request, 300);
+  test_often(&request, 200);
   for (int i = 0; i < 1000; i++)
     MPI_Iprobe(0, 0, WORLD, &flag, MPI_STATUS_IGNORE);
   hold();
+  MPI_Send(&flag, 1, MPI_INT, 0, 1, WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 /* As many receives as the environment asks for. */

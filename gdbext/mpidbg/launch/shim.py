@@ -24,7 +24,7 @@ _LINK_FLAGS = ("-shared", "-static-libgcc", "-pthread", "-Wl,-z,defs,-z,now,--ex
 _FAST_PATH = {
     *("fast_wrappers", "call", "site_cache", "comm", "ledger", "map", "request", "standin"),
     *("complete", "buffer", "checks", "checksum", "locals", "overlap", "overrun", "region"),
-    *("scope", "spans"),
+    *("polls", "scope", "spans"),
 }
 # Packing neighbouring fields into vectors only lengthens that path.
 _INLINING = ["-flto=2", "-fno-tree-slp-vectorize"]
