@@ -13,6 +13,7 @@ from ..errors import DamagedError
 
 _LARGEST_SECTION = 1 << 30
 _PT_LOAD, _PT_INTERP, _PT_NOTE = 1, 3, 4
+_EM_X86_64 = 62
 _NT_GNU_BUILD_ID = 3
 _DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
 _STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
@@ -69,6 +70,7 @@ class Elf:
         header = self.read(0, 64) if os.path.isfile(path) else b""
         if not header.startswith(b"\x7fELF\x02\x01") or len(header) < 64:
             raise DamagedError(f"{path} is not a 64-bit program or library")
+        self.is_x86 = header[18] == _EM_X86_64
         segments, sections, segment_count, section_count, names = struct.unpack_from(
             "<32xQQ8xH2xHH", header
         )
@@ -82,6 +84,11 @@ class Elf:
             if offset > os.fstat(file.fileno()).st_size:
                 return b""
             return os.pread(file.fileno(), min(size, _LARGEST_SECTION), offset)
+
+    def code(self, address: int, size: int) -> bytes:
+        loaded = [(at, offset) for kind, offset, at in self._segments if kind == _PT_LOAD]
+        at, offset = max((one for one in loaded if one[0] <= address), default=(None, 0))
+        return b"" if at is None else self.read(offset + address - at, size)
 
     def _table(self, layout: str, section: _Section | None) -> list[tuple[int, ...]]:
         data = self.read(*section) if section else b""

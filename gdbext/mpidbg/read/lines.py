@@ -89,6 +89,20 @@ def _attempt(tool: Tool, path: str, offsets: Sequence[int]) -> Places | None:
         return None
 
 
+def lines_by_binutils(path: str, offsets: Sequence[int]) -> Places:
+    """Quicker than source_lines()."""
+    return _attempt(_by_addr2line, path, offsets) or {}
+
+
+def disassembly(path: str, start: int, end: int) -> str:
+    """Empty without objdump."""
+    bounds = f"--start-address={start}", f"--stop-address={end}"
+    try:
+        return _ask(["objdump", "-d", "--no-show-raw-insn", *bounds, path], "")
+    except _FAILURES:
+        return ""
+
+
 def source_lines(path: str, offsets: Sequence[int]) -> Places:
     """For the offsets that have any. Innermost first, through inlined functions.
 
@@ -106,7 +120,12 @@ def source_lines(path: str, offsets: Sequence[int]) -> Places:
     for offset, found in (binutils or {}).items():
         if offset not in places or places[offset][0].line != found[0].line:
             places[offset] = found
-    return places
+    # GCC names an OpenMP region after its function's mangled name.
+    names = demangle(p.function or "" for found in places.values() for p in found)
+    return {
+        offset: [p._replace(function=names[p.function or ""] or None) for p in found]
+        for offset, found in places.items()
+    }
 
 
 def demangle(names: Iterable[str]) -> dict[str, str]:

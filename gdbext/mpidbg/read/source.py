@@ -22,6 +22,10 @@ def _text(line: bytes) -> str:
     return line[:_LONGEST_LINE].decode("utf-8-sig", "replace")
 
 
+def all_lines(path: str) -> list[str]:
+    return list(map(_text, _lines_of(path)))
+
+
 def lines_around(path: str, number: int) -> dict[int, str]:
     first = max(number - _CONTEXT, 1)
     return dict(enumerate(map(_text, _lines_of(path)[first - 1 : number + _CONTEXT]), first))

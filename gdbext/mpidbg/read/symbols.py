@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..errors import DamagedError, MpidbgError
 from ..model import Frame, Site, Variable
 from ..model.ownership import frame_owner, module_owner
+from .call_lines import mend_fortran, tail_callers
 from .elf import Elf
 from .lines import Place, demangle, source_lines
 from .source import SourceFiles
@@ -47,6 +48,7 @@ class Symbols:
         self._variables: dict[Address, tuple[Variable, ...]] = {}
         self._wanted: dict[Module, set[int]] = {}
         self._places: dict[tuple[Module, int], list[Place]] = {}
+        self._exits: dict[Address, list[Frame]] = {}
         self._files: dict[Module, Elf | None] = {}
         self._spares: set[str] = set()
         self.problems: dict[str, str] = {}  # why a module has no lines, by its path
@@ -83,7 +85,14 @@ class Symbols:
         return {frame: self._variables[address] for frame, address in addresses.items()}
 
     def _stack(self, addresses: Sequence[Address], python: Sequence[PythonFrame]) -> list[Frame]:
-        frames = [frame for address in addresses for frame in self._frames(address)]
+        own = next(
+            (a for a in addresses if a.module and module_owner(a.module.path) == "user"), None
+        )
+        frames = [
+            frame
+            for address in addresses
+            for frame in (self._exit(address) if address is own else self._frames(address))
+        ]
         if python:
             first = next((i for i, f in enumerate(frames) if f.owner == "python"), len(frames))
             frames[first:] = [self._frame(Place(f.function, f.file, f.line)) for f in python]
@@ -96,6 +105,19 @@ class Symbols:
         if module in self._wanted:
             self._look_up(module, sorted(self._wanted.pop(module)))
         return [self._frame(place, address) for place in self._places[module, address.instruction]]
+
+    def _exit(self, address: Address) -> list[Frame]:
+        """Where the user's code was left. Tail callers count as inlined into their caller."""
+        if address not in self._exits:
+            frames = self._frames(address)
+            elf = self._file(address.module) if address.module else None
+            if elf and address.module and frames[0].line and not address.exact:
+                places = self._places[address.module, address.instruction]
+                places = mend_fortran(elf, address.instruction, places)
+                places = tail_callers(elf, address.offset) + places
+                frames = [self._frame(place, address) for place in places]
+            self._exits[address] = frames
+        return self._exits[address]
 
     def _frame(self, place: Place, address: Address | None = None) -> Frame:
         module = address.module if address else None
