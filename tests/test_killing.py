@@ -25,7 +25,8 @@ def kill_one(job, victim, generator):
         "launcher": [
             pid
             for pid in pids
-            if getattr(procfs.process(pid), "parent", 0) == job.pid and programs[pid] != "gdb"
+            if getattr(procfs.process(pid), "parent", 0) == job.pid
+            and programs[pid] not in ("gdb", "cat")
         ],
         "gdb": [pid for pid, name in programs.items() if name == "gdb"],
     }[victim]

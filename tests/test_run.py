@@ -23,6 +23,7 @@ from harness import (
     run,
     wait_until,
 )
+from mpidbg.read import procfs
 
 OTHER_MPI = "openmpi" if IS_MPICH else "mpich"
 
@@ -108,6 +109,33 @@ def test_ctrl_c_reaches_the_job_once():
             screen += os.read(terminal, 100)
     os.close(terminal)
     assert screen.count(b"interrupt") == 1
+
+
+@pytest.mark.parametrize("own_group", [False, True])
+def test_a_signal_to_the_group_reaches_the_job_once(own_group):
+    """mpirun takes a second SIGTERM for "force", and the ranks then lose their checkpoint."""
+    echo = (
+        f"import os, signal; {own_group} and os.setpgrp()\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, {10, 12, 15}); print(0, flush=True)\n"
+        "while (n := signal.sigwaitinfo({10, 12, 15}).si_signo) != 12: print(n, flush=True)"
+    )
+    command = [*MPIDBG, "run", "--", MPIDBG[0], "-c", echo]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as job:
+        assert job.stdout.readline() == b"0\n"
+        for send in os.killpg, os.kill:
+            wait_until(lambda: is_idle(job.pid), "the last signal was dealt with")
+            send(job.pid, signal.SIGTERM)
+            assert job.stdout.readline() == b"15\n"
+        job.send_signal(signal.SIGUSR2)
+        assert (job.stdout.read(), job.wait()) == (b"", 0)
+
+
+def is_idle(pid):
+    """`mpidbg run` has its witness, which has no signal left to tell of."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    names = {os.path.basename(procfs.executable(int(one))): int(one) for one in children}
+    is_waiting = procfs.system_call(pid, pid)[:1] in ([128], [137])  # sigtimedwait, on either CPU
+    return "cat" in names and not procfs.has_pending(names["cat"], signal.SIGTERM) and is_waiting
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

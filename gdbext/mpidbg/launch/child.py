@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..errors import UsageError
+from .witness import Witness
 
 _PASSED_ON = {
     signal.SIGINT,
@@ -22,7 +23,6 @@ _PASSED_ON = {
     signal.SIGUSR1,
     signal.SIGUSR2,
 }
-_SI_KERNEL = 0x80
 _ADDR_NO_RANDOMIZE = 0x0040000
 
 
@@ -64,6 +64,7 @@ class Child:
                 raise
             # A script without #!, which a shell would run too.
             self._process = spawn(["sh", "-c", '"$0" "$@"', *command])
+        self._witness = Witness(_PASSED_ON)
 
     @property
     def pid(self) -> int:
@@ -95,6 +96,12 @@ class Child:
             for one in received:
                 os.kill(os.getpid(), one)
 
+    def _pass_on(self, number: int) -> None:
+        if self._witness.has_had(number) and os.getpgid(self.pid) == os.getpgrp():
+            signal.sigtimedwait({number}, 0)  # `timeout` sends it to us, and then to the group
+        else:
+            self._process.send_signal(number)
+
     def wait(self, seconds: float) -> bool:
         """Whether it has ended. Returns early for that, or after passing on a signal."""
         if self.status is not None:
@@ -103,12 +110,10 @@ class Child:
         if received and received.si_signo in _PASSED_ON:
             self.was_signalled |= received.si_signo not in (signal.SIGUSR1, signal.SIGUSR2)
             self.on_signal(received.si_signo)
-            # The terminal signals the whole process group, and a second Ctrl-C means "force" to
-            # mpirun. A hang-up reaches only the session's leader.
-            leads = received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
-            if received.si_code != _SI_KERNEL or leads:
-                self._process.send_signal(received.si_signo)
+            self._pass_on(received.si_signo)
         self.status = self._process.poll()
+        if self.status is not None:
+            self._witness.dismiss()
         return self.status is not None
 
 

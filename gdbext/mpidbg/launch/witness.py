@@ -1,0 +1,51 @@
+"""Tells a signal that was sent to us alone from one that the user's command has had too.
+
+`kill %1`, `timeout`, a terminal and a batch system signal the whole process group. mpirun takes a
+second copy for "force", and kills ranks that were about to write a checkpoint. Nothing in a signal
+says how it was sent, so an idle process stands beside us, with those signals blocked.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+import time
+from collections.abc import Collection
+
+from ..read import procfs
+
+_SENDER_SECONDS = 0.05  # for one that goes through the processes one by one
+
+
+class Witness:
+    """Make it while the signals are blocked. It ends with us, however we end."""
+
+    def __init__(self, signals: Collection[int]) -> None:
+        self._signals = signals
+        self._had: set[int] = set()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._start()
+
+    def _start(self) -> None:
+        with contextlib.suppress(OSError):  # at the limit of processes, all is passed on
+            self._process = subprocess.Popen(
+                ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+            )
+
+    def has_had(self, number: int) -> bool:
+        """Since this was last asked."""
+        time.sleep(_SENDER_SECONDS)
+        pid = self._process.pid if self._process else 0
+        if pending := {one for one in self._signals if procfs.has_pending(pid, one)}:
+            self._had |= pending
+            self.dismiss()
+            self._start()
+        had = number in self._had
+        self._had.discard(number)
+        return had
+
+    def dismiss(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+            self._process = None
