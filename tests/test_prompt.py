@@ -1,6 +1,7 @@
 """One prompt drives every rank, and a rank that blocks in MPI never takes it away."""
 
 import os
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -32,7 +33,8 @@ def heat(text):
 def started(command, *commands):
     """What the start printed, and then each command."""
     options = [word for one in commands for word in ("-ex", r"echo @@\n", "-ex", one)]
-    done = run([*MPIDBG, "attach", "-nx", "-batch", *options, "--", *command])
+    grace = {"OMPI_MCA_odls_base_sigkill_timeout": "1"}  # as users have it
+    done = run([*MPIDBG, "attach", "-nx", "-batch", *options, "--", *command], env=grace)
     assert "Traceback" not in done.stderr and "Warning" not in done.stderr, done.stderr
     assert processes_marked(os.environ["TEST_MARK"]) == []
     return done.stdout.split("@@\n"), done
@@ -71,6 +73,22 @@ def test_other_languages_start_held_and_quitting_ends_the_job(build, name, words
     (start, ranks), _ = started(mpirun(4, build(name, "-DUSE_MPI")), "mpi ranks")
     assert words in start and ranks.count("before MPI_Init") == 4
     assert list(state_folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("through_a_shell", [False, True])
+def test_a_started_job_does_nothing_more_once_gdb_quits(build, through_a_shell):
+    command = mpirun(2, build("heat.c"))
+    if through_a_shell:
+        command = ["sh", "-c", f"{shlex.join(map(str, command))}; true"]
+    _, done = started(command, f"mpi break {heat('MPI_Reduce')}", "mpi continue")
+    assert (done.returncode, "total heat" in done.stdout) == (0, False), done.stderr
+
+
+@pytest.mark.parametrize("motion", ["next", "step"])
+def test_a_step_out_of_main_runs_to_the_end(build, motion):
+    commands = f"mpi break {heat('return 0')}", "mpi continue", "mpi finish", *[f"mpi {motion}"] * 2
+    (*_, refusal, _, end), _ = started(mpirun(2, build("heat.c")), *commands)
+    assert "ranks 0-1 cannot finish" in refusal and "ranks 0-1 ended" in end
 
 
 @pytest.mark.parametrize("shim", [True, False])

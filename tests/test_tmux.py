@@ -57,7 +57,8 @@ def test_four_panes_from_the_start(build, state_folder):
     ]
     assert "break" not in panes["the job's input and output"]
     screen.press("F10")
-    assert "exit status 0" in screen.close()
+    last = screen.close()
+    assert "exit status 0" in last and "total heat" not in last
     assert_nothing_left(state_folder)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
+import os
 import re
 from collections.abc import Sequence
 
@@ -102,6 +104,25 @@ def attach_at_start(
         _attach(words, slurm, only)
     except (MpidbgError, OSError, gdb.error) as error:
         show([f"mpidbg: {error}"])
+
+
+def end_job_on_exit(starter: int) -> None:
+    """`starter` is a socket to the `mpidbg attach` that started the job, and has it ended."""
+
+    job = session.current()
+    ranks = {rank.pid for rank in job.live.ranks} if job else set()  # the user may attach to more
+
+    def on_exit(_: object) -> None:
+        with contextlib.suppress(OSError):
+            os.write(starter, b".")
+            os.read(starter, 1)
+        for number in [inferior.num for inferior in gdb.inferiors() if inferior.pid in ranks]:
+            with contextlib.suppress(gdb.error):
+                quietly(f"kill inferiors {number}")
+
+    os.set_inheritable(starter, False)
+    if hasattr(gdb.events, "gdb_exiting"):  # new in gdb 12
+        gdb.events.gdb_exiting.connect(on_exit)
 
 
 class Attach(Command):

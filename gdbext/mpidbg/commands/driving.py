@@ -95,13 +95,14 @@ class _Goal:
         self.target, self.action = target, action
         self.thread, self._frame = gdb.selected_thread(), gdb.selected_frame()
         self._line = self._frame.find_sal().line
+        self._is_main = not self._frame.older()
         self._waypoint: _Waypoint | None = None
         self.wants_step = False
         self.halt: Halt | None = None
         if action in ("next", "step") and not self._line:
-            self.stop("has no source line to step from,")
-        elif action == "finish" and not self._frame.older():
-            self.stop("is in its outermost frame,")
+            self.stop("cannot step without a source line,")
+        elif action == "finish" and self._is_main:
+            self.stop("cannot finish the outermost frame,")
         else:
             self.reconsider()
 
@@ -114,10 +115,16 @@ class _Goal:
         self.drop_waypoint()
         self.halt = Halt("stopped", why, *_whereabouts(gdb.selected_thread().ptid[1]))
 
+    def _has_left_main(self) -> bool:
+        """What follows is not the user's code."""
+        return self._is_main and self.action in ("next", "step") and not self._frame.is_valid()
+
     def reconsider(self) -> None:
         """Its thread is selected."""
         self.drop_waypoint()
         self.wants_step, frame = False, self._frame
+        if self._has_left_main():
+            self.action = "continue"
         if self.action in ("continue", "start"):
             return
         if not frame.is_valid():
@@ -155,7 +162,7 @@ class _Goal:
             self.stop()
         elif points:
             self.reconsider()
-        elif self.wants_step and self.action == "step" and not name:
+        elif self.wants_step and self.action == "step" and not (name or self._has_left_main()):
             self.stop()
         elif self.wants_step and self.thread.is_valid():
             self.thread.switch()

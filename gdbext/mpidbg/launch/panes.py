@@ -20,7 +20,7 @@ from ..read.hosts import Host
 from . import statuses
 from .output import say, show
 from .reaching import module_command, with_terminal_on
-from .starting import notice_of_run, run_command
+from .starting import end_while_stopped, notice_of_run, run_command
 from .targets import find_fleet
 
 MOST_PANES = 64
@@ -214,16 +214,18 @@ class _Screen:
         return status
 
     def close(self) -> int:
-        """The debuggers let go first. Then what the job printed goes to the user's own terminal."""
+        """What the job printed goes to the user's own terminal."""
         status, text = "", ""
         with contextlib.suppress(MpidbgError):
             failed = [
                 p for p in self.rank_panes if self.tmux.panes().get(p, "000")[2] not in ("", "0")
             ]
+            pid, dead, *_ = self.tmux.panes().get(self.job_pane, ["", "1"])
+            was_ended = dead == "0" and end_while_stopped(int(pid))
             self._end(self.rank_panes, signal.SIGHUP)
             if self.job_pane in self.tmux.panes():
-                had_ended = self.tmux.panes()[self.job_pane][1] == "1"
-                self._end([self.job_pane], signal.SIGTERM)
+                had_ended = self.tmux.panes()[self.job_pane][1] == "1" and not was_ended
+                self._end([self.job_pane], 0 if was_ended else signal.SIGTERM)
                 if (last := self._job_status()) == str(statuses.FINDINGS) or had_ended:
                     status = last
             for pane in filter(None, [self.job_pane, *failed[:1]]):

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import os
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 
 from ..errors import UsageError
+from ..read import procfs
 from ..read.folders import job_folders
 from . import statuses
 from .debugger import gdb_command
@@ -35,11 +38,42 @@ def _end_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def _has_ranks(pid: int) -> bool:
-    with contextlib.suppress(UsageError):
-        find_fleet([str(pid)])[0].close()
-        return True
-    return False
+def end_while_stopped(run_pid: int) -> bool:
+    """Before the debuggers let go: Open MPI would leave the ranks a second to run on, and write.
+
+    False if the job has no ranks left."""
+    try:
+        fleet, _ = find_fleet([str(run_pid)])
+    except UsageError:
+        return False
+    ranks = [rank.pid for job in fleet.local.jobs.values() for rank in job.living]
+    launchers = {pid for job in fleet.local.jobs.values() if (pid := job.launcher)}
+    fleet.close()
+    os.kill(run_pid, signal.SIGTERM)
+    deadline = time.monotonic() + _LAST_SECONDS
+    while time.monotonic() < deadline and not all(
+        procfs.is_dying(pid) or procfs.has_pending(pid, signal.SIGTERM) for pid in ranks
+    ):
+        # A script ends without passing the signal on.
+        for orphan in [pid for pid in launchers if run_pid not in procfs.ancestors(pid)]:
+            launchers.remove(orphan)
+            with contextlib.suppress(OSError):
+                os.kill(orphan, signal.SIGTERM)
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _debug(run_pid: int, gdb_arguments: Sequence[str]) -> tuple[int, bool]:
+    """gdb's status, and whether the job had to be ended."""
+    ours, its = socket.socketpair()
+    with ours, its:
+        hook = f"python import mpidbg.commands.control as c; c.end_job_on_exit({its.fileno()})"
+        command = gdb_command([str(run_pid)], ["-ex", hook, *gdb_arguments])
+        debugger = subprocess.Popen(command, pass_fds=[its.fileno()])
+        its.close()
+        ours.recv(1)
+        was_ended = end_while_stopped(run_pid)
+    return debugger.wait(), was_ended
 
 
 def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
@@ -56,10 +90,11 @@ def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
                 return run.returncode
             time.sleep(_POLL_SECONDS)
         signal.signal(signal.SIGINT, lambda *_: None)
-        status = subprocess.run(gdb_command([str(run.pid)], gdb_arguments)).returncode
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return run.wait(0 if _has_ranks(run.pid) else _LAST_SECONDS) or status
-        run.terminate()
+        status, was_ended = _debug(run.pid, gdb_arguments)
+        if not was_ended:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return run.wait(_LAST_SECONDS) or status
+            run.terminate()
         return statuses.FINDINGS if run.wait() == statuses.FINDINGS else status
     finally:
         run.terminate()

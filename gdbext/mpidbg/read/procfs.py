@@ -58,10 +58,18 @@ def task(pid: int, tid: int) -> Task | None:
     return Task(fields[0].decode(), int(fields[11]) + int(fields[12]), switches)
 
 
+def _signal_mask(pid: int, field: bytes) -> int:
+    mask = re.search(rb"^%b:\s*(\w+)" % field, _read(pid, "status"), re.MULTILINE)
+    return int(mask[1], 16) if mask else 0
+
+
 def caught_signals(pid: int) -> int:
     """A mask of those that have a handler."""
-    caught = re.search(rb"^SigCgt:\s*(\w+)", _read(pid, "status"), re.MULTILINE)
-    return int(caught[1], 16) if caught else 0
+    return _signal_mask(pid, b"SigCgt")
+
+
+def has_pending(pid: int, number: int) -> bool:
+    return bool(_signal_mask(pid, b"ShdPnd") >> (number - 1) & 1)
 
 
 def system_call(pid: int, tid: int) -> list[int]:
