@@ -44,6 +44,10 @@ static int64_t bytes_for(struct call *call, const struct blocks *blocks, int pee
   struct share share =
       share_of(blocks->datatypes && count ? blocks->datatypes[peer] : blocks->datatype, count);
   call->share.bytes = share.bytes < 0 ? -1 : call->share.bytes;
+  if (share.bytes > 0 && !call->share.has_blocks) {
+    call->share.datatype = share.datatype;
+    call->share.has_blocks = true;
+  }
   return share.bytes;
 }
 
@@ -118,6 +122,7 @@ void agree_on_alltoall(struct call *call, const struct blocks *out, const struct
   if (has_own_counts(in)) {
     book_all(call, SEND, in_place(out->address) ? in : out, false);
     book_all(call, RECV, in, false);
+    call->share.has_blocks = false; /* each pair of ranks may have a type of its own */
     return;
   }
   agree_on(call, in, false);

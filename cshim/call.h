@@ -36,8 +36,9 @@ struct piece {
 
 /* What all ranks of a collective must agree on. */
 struct share {
-  uint32_t datatype;                                      /* an id */
-  int64_t bytes;                                          /* -1 if unknown */
+  uint32_t datatype; /* an id */
+  bool has_blocks;   /* of that datatype, though their sizes vary and `bytes` is 0 */
+  int64_t bytes;     /* -1 if unknown */
   uint64_t balance, surplus, surplus_pair, surplus_check; /* see struct mpidbg_tally */
 };
 

@@ -251,7 +251,7 @@ void ledger_collective(struct call *call) {
       .peer = arguments->has_root && !is_inter ? arguments->root : -1,
       .tag = is_inter ? 0 : (int32_t)arguments->op,
       .site = call->record->site,
-      .signature = signature_of(share.datatype, share.bytes),
+      .signature = signature_of(share.datatype, share.bytes + share.has_blocks),
       .call = call->record->call,
   };
   arguments->ordinal = ++comm_at(comm)->collectives;

@@ -84,6 +84,12 @@ static void shares_do_not_pair(void) {
   MPI_Gatherv(ints, 2, MPI_INT, results, counts, places, MPI_INT, 0, WORLD); // shares_do_not_pair collective-mismatch
 }
 
+static void block_of_another_type(void) {
+  int counts[2] = {2, 3}, places[2] = {0, 8};
+  MPI_Datatype type = rank ? MPI_FLOAT : MPI_INT;
+  MPI_Gatherv(ints, counts[rank], type, results, counts, places, MPI_INT, 0, WORLD); // block_of_another_type collective-mismatch
+}
+
 static void total_as_receive_count(void) {
   MPI_Allgather(ints, 2, MPI_INT, results, 2 * size, MPI_INT, WORLD); // total_as_receive_count collective-mismatch
 }
@@ -135,5 +141,5 @@ static void gathered_as_floats(void) {
 SCENARIO_MAIN(SCENARIO(gathered_as_floats), SCENARIO(one_in_many), SCENARIO(swapped_messages), SCENARIO(fields_reordered),
               SCENARIO(after_many_comms), SCENARIO(too_long), SCENARIO(different_roots), SCENARIO(one_operation_in_many),
               SCENARIO(different_types), SCENARIO(different_order), SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count),
-              SCENARIO(root_alone), SCENARIO(receive_left_over), SCENARIO(bad_rank), SCENARIO(bad_call_that_is_not_wrapped),
-              SCENARIO(called_too_late), SCENARIO(null_buffer), SCENARIO(aborted), SCENARIO(exited))
+              SCENARIO(block_of_another_type), SCENARIO(root_alone), SCENARIO(receive_left_over), SCENARIO(bad_rank),
+              SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late), SCENARIO(null_buffer), SCENARIO(aborted), SCENARIO(exited))

@@ -95,6 +95,21 @@ static void uneven_collectives(void) {
   }
 }
 
+/* An empty block has no type, so each rank's calls alone seem to differ from the other's. */
+static void empty_blocks(void) {
+  static double out[4], in[4];
+  const int places[2] = {0, 1};
+  for (int turn = 0; turn < 6; turn++) {
+    const int counts[2] = {turn % 2, 0};
+    const int alone[2] = {turn % 2, 1 - turn % 2};
+    MPI_Datatype type = turn % 2 ? MPI_INT : MPI_DOUBLE;
+    MPI_Gatherv(out, counts[rank], rank ? MPI_FLOAT : type, in, counts, places, type, 0, WORLD);
+    MPI_Scatterv(out, alone, places, type, in, alone[rank], alone[rank] ? type : MPI_FLOAT, turn / 3, WORLD);
+    const int across[2] = {rank, 1 - rank};
+    MPI_Alltoallv(out, across, places, rank ? MPI_INT : MPI_FLOAT, in, across, places, rank ? MPI_FLOAT : MPI_INT, WORLD);
+  }
+}
+
 static int handled;
 
 static void count_error(MPI_Comm *comm, int *code, ...) {
@@ -146,6 +161,6 @@ static void halves_joined(void) {
   MPI_Barrier(link);
 }
 
-SCENARIO_MAIN(SCENARIO(barrier_in_a_callback), SCENARIO(halves_joined), SCENARIO(signatures), SCENARIO(aliases),
+SCENARIO_MAIN(SCENARIO(barrier_in_a_callback), SCENARIO(empty_blocks), SCENARIO(halves_joined), SCENARIO(signatures), SCENARIO(aliases),
               SCENARIO(completed_out_of_order), SCENARIO(probed_first), SCENARIO(freed_receive), SCENARIO(uneven_collectives),
               SCENARIO(own_error_handlers))

@@ -40,6 +40,11 @@ def _step(tally: Tally, size: int | None) -> Step:
     return Step(_family(tally.call), tally.peer, tally.op, tally.signature, known)
 
 
+def _counted_step(tally: Tally) -> Step:
+    """Where counts vary, a rank without data has no signature. So theirs cannot be added up."""
+    return _step(tally if tally.bytes != 0 else tally._replace(signature=""), tally.bytes)
+
+
 def _conflict(one: Step, other: Step) -> str | None:
     if one.call != other.call:
         return "make different calls"
@@ -63,7 +68,9 @@ class Side(NamedTuple):
 
 def _describe(side: Side, others_have_data: bool) -> str:
     step = side.step
-    parts = [describe_signature(step.signature, step.bytes)] * bool(step.bytes or step.signature)
+    parts = [describe_signature(step.signature, step.bytes or None)] * bool(
+        step.bytes or step.signature
+    )
     parts += ["no data"] * (others_have_data and step.bytes == 0)
     parts += [step.op] if step.op else []
     parts += [f"root {step.root}"] * (step.root >= 0)
@@ -103,20 +110,30 @@ class Group:
         if len(sides) > 1 and (fork := _fork(sides[0].tally.site, sides[-1].tally.site)):
             locations.insert(1, fork)
         name = self.comm.name if self.comm else "a communicator"
+        advice = _SIZES if re.search("amounts|datatypes", problem) else _ADVICE
+        if "datatypes" in problem and not any(side.step.bytes for side in sides):
+            advice = "Each block must be received as the datatype that it was sent as."
         return Finding(
             "collective-mismatch",
             "error",
             f"ranks {problem} {where or 'on'} {name}",
             sorted({rank for side in sides for rank in side.ranks}),
             locations,
-            _SIZES if re.search("amounts|datatypes", problem) else _ADVICE,
+            advice,
         )
 
     def compare_points(self) -> Finding | None:
         """The calls whose place in the order is known on several ranks."""
         for ordinal, known in sorted(self.points.items()):
             steps = fold((rank, _step(*point)) for rank, point in known.items())
-            usual = max(steps, key=lambda step: (step.bytes is not None, len(steps[step])))
+            usual = max(
+                steps,
+                key=lambda s: (
+                    s.bytes is not None,
+                    s.bytes == 0 and s.signature != "",
+                    len(steps[s]),
+                ),
+            )
             odd = {step: problem for step in steps if (problem := _conflict(usual, step))}
             if odd:
                 sides = [Side(steps[s], known[steps[s][0]][0], s) for s in (*odd, usual)]
@@ -136,8 +153,8 @@ class Group:
             problems = {other: _conflict(step, other) for other in lacking}
             if all(problems.values()):
                 other = max(problems, key=lambda other: other.call == step.call)
-                odd = min((t for t in mine if _step(t, t.bytes) == step), key=lambda t: t.times)
-                rivals = [t for t in usual if _step(t, t.bytes) == other]
+                odd = min((t for t in mine if _counted_step(t) == step), key=lambda t: t.times)
+                rivals = [t for t in usual if _counted_step(t) == other]
                 rival = max(
                     rivals,
                     key=lambda t: (t.first <= odd.first <= t.last, t.site.place == odd.site.place),
@@ -238,7 +255,7 @@ def _unpaired(comm: Comm, tallies: Sequence[Tally]) -> tuple[list[int], str] | N
 def _steps(tallies: Iterable[Tally]) -> Counter[Step]:
     counts: Counter[Step] = Counter()
     for tally in tallies:
-        counts[_step(tally, tally.bytes)] += tally.times
+        counts[_counted_step(tally)] += tally.times
     return counts
 
 
@@ -259,7 +276,7 @@ def _most_unlike(mine: list[Tally], theirs: list[Tally], call: object, field: st
 
 
 def _digest(tallies: Iterable[Tally]) -> frozenset[object]:
-    return frozenset((_step(t, t.bytes), t.times, t.ordinal_sum, t.size_sum) for t in tallies)
+    return frozenset((_counted_step(t), t.times, t.ordinal_sum, t.size_sum) for t in tallies)
 
 
 class Collectives:
