@@ -49,6 +49,22 @@ void debugger_hold_start(enum mpidbg_start place) {
   header->waiting = MPIDBG_START_NONE;
 }
 
+static void hold_for_reader(void) {
+  uint64_t endings = SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT);
+  uint64_t mask = signals_set_mask(~endings);
+  uint32_t generation = CONTROL->generation; /* which a reader raises to let us go */
+  __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);
+  while (CONTROL->generation == generation && job_is_supervised())
+    usleep(POLL_MICROSECONDS);
+  __atomic_fetch_sub(&header->watch.held, 1, __ATOMIC_RELEASE);
+  signals_set_mask(mask);
+}
+
+void debugger_hold_abort(void) {
+  if (getenv("MPIDBG_HELD_ABORT"))
+    hold_for_reader();
+}
+
 void debugger_stop_at(uint32_t finding) {
   if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED) {
     state_lock();
@@ -56,13 +72,6 @@ void debugger_stop_at(uint32_t finding) {
     state_unlock();
   } else if (level == MPIDBG_LEVEL_WATCH && finding_is_first(finding) &&
              !getenv("MPIDBG_KEEP_GOING")) {
-    uint64_t endings = SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT);
-    uint64_t mask = signals_set_mask(~endings);
-    uint32_t generation = CONTROL->generation; /* which a reader raises to let us go */
-    __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);
-    while (CONTROL->generation == generation && job_is_supervised())
-      usleep(POLL_MICROSECONDS);
-    __atomic_fetch_sub(&header->watch.held, 1, __ATOMIC_RELEASE);
-    signals_set_mask(mask);
+    hold_for_reader();
   }
 }

@@ -2,6 +2,7 @@
 
 #include "calls.h"
 #include "comm.h"
+#include "debugger.h"
 #include "finding.h"
 #include "ledger.h"
 #include "site.h"
@@ -41,6 +42,7 @@ static void note_fatal(int code, void *pc) {
   else
     finding.site = site_here((uintptr_t)pc);
   report(finding, code);
+  debugger_hold_abort();
 }
 
 /* Open MPI's own handler is a function, and prints the name of the call that comes with `more`. */

@@ -104,7 +104,16 @@ def test_everything_is_recorded(build, level):
 
 
 @pytest.mark.parametrize(
-    "way", ["raises_again", "aborts", "exits", "exits_at_once", "aborts_the_job", "faults_too"]
+    "way",
+    [
+        "raises_again",
+        "aborts",
+        "exits",
+        "exits_at_once",
+        "aborts_the_job",
+        "faults_too",
+        "finalizes",
+    ],
 )
 @pytest.mark.parametrize("own_stack", [{}, {"OWN_STACK": "1"}])
 def test_a_handler_that_ends_it_does_not_hide_the_fault(build, way, own_stack):
@@ -121,6 +130,13 @@ def test_the_runtimes_handler_does_not_either(build, name):
         outcome.stderr
     )
     assert re.search("Program received signal|Fatal Python error", outcome.stderr)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"), [((), "crash: uncaught C++ exception"), (("region",), " in solve() ")]
+)
+def test_crashes_of_optimised_cpp(build, arguments, words):
+    assert words in checked([build("throwing.cpp", "-O2", "-fopenmp"), *arguments]).stderr
 
 
 def test_all_ranks_at_once_fold(build):
@@ -326,6 +342,7 @@ def test_fortran_values_and_structures_from_cores(build):
     checked(mpirun(2, build("crashing.f90", "-O0")), "--cores")
     rank = api.open(next(Path().glob("*.cores"))).ranks[1]
     assert (rank.eval("phase"), rank.eval("cells(2)"), rank.eval("rank")) == (1 + 2j, 5, 1)
+    assert rank.eval("label") == "it's".ljust(20)
     assert IS_MPICH or (rank.internals.problem, bool(rank.internals.fifo)) == (None, True)
     with pytest.raises(api.MpidbgError, match="would change the program"):
         rank.eval("rank = 7")

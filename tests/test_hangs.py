@@ -60,6 +60,7 @@ def test_deadlock_is_reported_and_ended(build, scenario, state_folder):
             "wrong_peer",
             r"rank 1 waits for tag 0 from rank 0, which sent it to rank 2 at hangs.c:\d+",
         ),
+        ("wrong_comm_and_so_wrong_peer", r"rank 2 sent it on MPI_COMM_WORLD, and so to rank 1,"),
         ("finalized_early", r"rank 1 finalized while ranks 0,2 wait for it"),
     ],
 )
@@ -73,6 +74,12 @@ def test_a_plain_python_hang_is_provable(build):
     assert re.search(
         rf"tag 7 from rank 1, which sent it tag 8 at {at('hung.py', 'ISEND')}", outcome.stderr
     )
+
+
+def test_a_pickled_collective_is_explained(build):
+    outcome = checked(mpirun(3, build("pickled.py")))
+    assert at("pickled.py", "BUG") in map(place, outcome.findings[0]["locations"])
+    assert "mpi4py builds allreduce()" in outcome.stderr and "sent it" not in outcome.stderr
 
 
 def test_hold_keeps_it_and_every_view_agrees(build):

@@ -87,6 +87,20 @@ def test_repeat_draws_a_bar_and_gives_each_run_its_input():
     )
 
 
+def test_repeat_owns_up_to_warnings(build):
+    outcome = checked(mpirun(1, build("signs.c")), "--repeat", "2")
+    assert "2 runs had warnings" in outcome.stderr and outcome.stderr.count("warning: ") == 1
+
+
+@pytest.mark.parametrize("scenario", ["bad_rank", "aborted"])
+def test_an_abort_waits_for_cores_and_scripts(build, scenario):
+    reading = script('print("ranks", [rank.eval("rank") for rank in job.ranks])')
+    outcome = checked(mpirun(2, build("mismatches.c"), scenario), "--cores", *reading)
+    assert (outcome.status, outcome.kinds) == (66, ["mpi-error"]), outcome.stderr
+    assert outcome.stdout.count("ranks [0, 1]") == 1
+    assert "[mpi-error]" in mpidbg("inspect", *Path().glob("*.cores")).stdout
+
+
 def test_a_signal_ends_the_repeating():
     job = Background(["sh", "-c", "touch started; exec sleep 1000"], "--repeat", "5")
     job.wait_for(Path("started").exists, "it started")

@@ -66,7 +66,14 @@ _RESULT = "EQUAL(in, n, type)"
 ROWS = (
     Row("init", "Init Init_thread", by_hand=True),
     Row("finalize", "Finalize", by_hand=True),
-    Row("other", "Abort", "_ code", "errors_note_abort(call, code);", first="crash_if_handling();"),
+    Row(
+        "other",
+        "Abort",
+        "_ code",
+        "errors_note_abort(call, code);",
+        first="crash_if_handling();",
+        prepare="debugger_hold_abort();",
+    ),
     Row(
         "local",
         "Comm_set_errhandler Comm_get_errhandler Win_set_errhandler Win_get_errhandler"

@@ -92,6 +92,8 @@ def _attach(arguments: argparse.Namespace) -> int:
     from .launch.starting import debug_command
     from .launch.targets import find_fleet
 
+    if arguments.to_start and arguments.only is not None:
+        raise UsageError("--only needs a job that runs; `mpidbg tmux --ranks` starts one")
     if arguments.to_start:
         return debug_command(arguments.to_start, arguments.for_gdb)
     find_fleet(arguments.target, arguments.slurm)[
@@ -175,7 +177,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE:LINE",
         action="append",
         default=[],
-        help="watch only the requests posted at or beneath this line; may be repeated",
+        help="watch only the requests posted at this line, or in what it calls; may be repeated",
     )
     run.add_argument(
         "--sync-sends",
@@ -205,7 +207,9 @@ def _parser() -> argparse.ArgumentParser:
         "--redzones", action="store_true", help="find writes past the end of heap blocks"
     )
     run.add_argument(
-        "--cores", action="store_true", help="write every rank's core at a crash or a hang"
+        "--cores",
+        action="store_true",
+        help="write every rank's core at a crash, an abort or a hang",
     )
     run.add_argument(
         "--report-dir",
@@ -270,7 +274,8 @@ def _parser() -> argparse.ArgumentParser:
             metavar="FILE.py",
             action="append",
             default=[],
-            help="run this with the job as `job`" + ", at a crash or a hang" * (command is run),
+            help="run this with the job as `job`"
+            + ", at a crash, an abort or a hang" * (command is run),
         )
     for command in run, doctor:
         command.add_argument(

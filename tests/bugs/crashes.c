@@ -167,6 +167,8 @@ static void handler_aborts(void) { fault_with(aborts); }
 static void handler_exits(void) { fault_with(exits); }
 static void handler_exits_at_once(void) { fault_with(exits_at_once); }
 static void faults_too(int number) { nowhere[number] = 1; }
+static void finalizes(int number) { exit(MPI_Finalize() + number); }
+static void handler_finalizes(void) { fault_with(finalizes); }
 static void handler_faults_too(void) { fault_with(faults_too); }
 static void handler_aborts_the_job(void) { fault_with(aborts_the_job); }
 
@@ -199,7 +201,7 @@ static void after_finalize(void) {
 
 int main(int argc, char **argv) {
   static const struct scenario scenarios[] = {
-      SCENARIO(null_pointer), SCENARIO(null_array), SCENARIO(leaves_abruptly), SCENARIO(child_crashes), SCENARIO(handler_faults_too), SCENARIO(null_in_libc), SCENARIO(all_at_once), SCENARIO(large_array), SCENARIO(thread_recursion),
+      SCENARIO(null_pointer), SCENARIO(null_array), SCENARIO(leaves_abruptly), SCENARIO(child_crashes), SCENARIO(handler_finalizes), SCENARIO(handler_faults_too), SCENARIO(null_in_libc), SCENARIO(all_at_once), SCENARIO(large_array), SCENARIO(thread_recursion),
       SCENARIO(broken_heap), SCENARIO(null_function), SCENARIO(text_for_pointer), SCENARIO(long_text_for_pointer),
       SCENARIO(buffer_too_short), SCENARIO(failed_assertion), SCENARIO(short_file), SCENARIO(constant), SCENARIO(handler_raises_again),
       SCENARIO(handler_aborts), SCENARIO(handler_exits), SCENARIO(handler_exits_at_once), SCENARIO(handler_aborts_the_job),

@@ -35,6 +35,24 @@ static void wrong_comm(void) {
     MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE); // wrong_comm deadlock 2
 }
 
+static void wrong_comm_and_so_wrong_peer(void) {
+  MPI_Comm half;
+  MPI_Comm_split(WORLD, rank / 2, rank, &half);
+  if (rank == 2)
+    MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD); // wrong_comm_and_so_wrong_peer deadlock 4
+  if (rank == 3)
+    MPI_Recv(&value, 1, MPI_INT, 0, 0, half, MPI_STATUS_IGNORE);
+}
+
+static void wrong_comm_and_so_wrong_source(void) {
+  MPI_Comm half;
+  MPI_Comm_split(WORLD, rank / 2, rank, &half);
+  if (rank == 2)
+    MPI_Send(&value, 1, MPI_INT, 1, 0, half); // wrong_comm_and_so_wrong_source deadlock 4
+  if (rank == 3)
+    MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
 static void wrong_peer(void) {
   if (rank == 0)
     MPI_Send(&value, 1, MPI_INT, 2, 0, WORLD);
@@ -213,7 +231,7 @@ static void wildcard_took_it(void) {
 
 SCENARIO_MAIN(SCENARIO(wildcard_took_it), SCENARIO(group_without_one), SCENARIO(started_once_less), SCENARIO(after_a_freed_receive),
               SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm),
-              SCENARIO(wrong_peer), SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent),
-              SCENARIO(split_against_receive), SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held),
-              SCENARIO(file_opened_alone), SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early),
-              SCENARIO(after_many_tags))
+              SCENARIO(wrong_comm_and_so_wrong_peer), SCENARIO(wrong_comm_and_so_wrong_source), SCENARIO(wrong_peer),
+              SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent), SCENARIO(split_against_receive),
+              SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held), SCENARIO(file_opened_alone),
+              SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early), SCENARIO(after_many_tags))

@@ -6,7 +6,7 @@ import contextlib
 import gc
 from collections.abc import Iterable, Iterator
 
-from ..model import Finding, Job
+from ..model import Finding, Job, Rank
 from .buffers import buffer_findings
 from .collectives import Collectives, unequal_shares
 from .crashes import crash_findings, lost_rank, overrun_findings
@@ -16,11 +16,13 @@ from .folding import fold_findings
 from .hang import Hang
 from .limits import absence_notes, coverage_notes, gap_notes
 from .messages import request_leaks, truncations, type_mismatches, unreceived_messages
+from .pickling import explain_pickling
 from .structures import damage_findings, queue_notes
 from .traffic import Traffic
 from .waits import WaitGraph
 
 _HEAP_BREAKERS = "buffer-free", "buffer-overrun", "truncation"
+_BETWEEN_RANKS = "deadlock", "early-exit", "collective-mismatch", "unreceived-message"
 _SEVERITIES = "error", "warning", "note"
 # Any of these means that a rank's tallies or pending requests are not all there.
 _BLINDING_GAPS = {"threads", "requests", "comms", "tallies", "storage", "newer_mpi"}
@@ -31,6 +33,12 @@ def _is_complete(job: Job) -> bool:
     return sorted(rank.rank for rank in job.ranks) == list(range(size)) and not any(
         rank.phase == "unrecorded" or _BLINDING_GAPS & rank.gaps.keys() for rank in job.ranks
     )
+
+
+def _is_about_to_die(rank: Rank) -> bool:
+    """Of its crash, unless its handler hangs, or has called MPI_Finalize."""
+    finalizes = any(thread.call and thread.call.name == "MPI_Finalize" for thread in rank.threads)
+    return bool(rank.crash) and rank.alive and not (rank.crashed or finalizes)
 
 
 def _unexplained(findings: Iterable[Finding], causes: list[Finding]) -> list[Finding]:
@@ -81,10 +89,7 @@ def analyse(job: Job) -> None:
         [r for r in ranks if not _BLINDING_GAPS & r.gaps.keys()], consistent, finished
     )
     hang = Hang(WaitGraph(ranks, traffic, collectives), traffic, consistent)
-    # A crashed rank that is still there is about to end the job.
-    job.deadlocked = hang.is_deadlocked and not any(
-        r.crash and r.alive and not r.crashed for r in ranks
-    )
+    job.deadlocked = hang.is_deadlocked and not any(map(_is_about_to_die, ranks))
     job.picture = hang.picture
 
     found = buffer_findings(ranks) + fold_findings(overrun_findings(ranks)) + damage_findings(job)
@@ -110,6 +115,9 @@ def analyse(job: Job) -> None:
         finalized = (r for r in ranks if r.phase == "finalized" and not r.observed("raised"))
         found += _unexplained((leak for rank in finalized for leak in request_leaks(rank)), found)
     if job.stalled_for is not None and not job.deadlocked and not crashes:
-        found += filter(None, [hang.stall(job.stalled_for, job.interrupted)])
+        found += filter(None, [hang.stall(job.stalled_for, job.interrupted or job.is_ending)])
+    for finding in found:
+        if finding.kind in _BETWEEN_RANKS and "Python exception" not in finding.message:
+            explain_pickling(finding)
     job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
     job.notes += gap_notes(ranks) + absence_notes(ranks) + coverage_notes(ranks) + queue_notes(job)

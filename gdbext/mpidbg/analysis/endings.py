@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ..calls import kind_of
-from ..model import Finding, Location, Observation, Rank, Site
+from ..model import Call, Finding, Location, Observation, Rank, Site
 from ..phrases import describe_arguments, describe_transfer
 from ..rankset import name_ranks
+
+_NULL_COMM = (
+    "It may be MPI_COMM_NULL, as it is once freed, and on the ranks that MPI_Comm_split or"
+    " MPI_Cart_create leaves out."
+)
+
+
+def _has_line(call: Call) -> bool:
+    return bool(call.site.where and call.site.where.line)
 
 
 def departure(rank: Rank) -> tuple[str, Location]:
@@ -20,9 +30,9 @@ def departure(rank: Rank) -> tuple[str, Location]:
         return "crashed, and hangs in its signal handler", after
     if latest and latest.name == "MPI_Finalize":
         # At the end of a Python program, no line calls it.
-        earlier = [call for thread in rank.threads for call in thread.history[-2:-1]]
-        if not (latest.site.where and latest.site.where.line) and earlier:
-            return "finalized", Location("after", earlier[0].site, "its last MPI call")
+        earlier = [call for thread in rank.threads for call in thread.history if _has_line(call)]
+        if not _has_line(latest) and earlier:
+            return "finalized", Location("after", earlier[-1].site, "its last MPI call")
         return "finalized", Location("finalized", latest.site)
     exited = rank.observed("exit")
     if rank.died and not exited:
@@ -41,6 +51,9 @@ def _failed_call(rank: Rank, seen: Observation) -> list[Location]:
     if seen.posted.call == "?":  # one that the shim does not wrap
         return [Location("called", seen.site)]
     detail = f"{seen.posted.call}({describe_arguments(seen.posted.arguments)})"
+    detail += "; a count is that of all blocks" * bool(
+        re.search("ather|catter|lltoall", seen.posted.call)
+    )
     awaited = [request for request in rank.requests if request.awaited_by][:1]
     return [
         Location("called", seen.site, detail),
@@ -90,7 +103,10 @@ def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Fin
         ):
             summary = seen.text.partition("\n")[0].partition(", error stack")[0]
             message = f"MPI error: {summary or seen.offset}"
-            yield Finding("mpi-error", "error", message, [rank.rank], _failed_call(rank, seen))
+            advice = _NULL_COMM * ("invalid communicator" in summary.lower())
+            yield Finding(
+                "mpi-error", "error", message, [rank.rank], _failed_call(rank, seen), advice
+            )
         elif not seen and (abort := rank.observed("abort")) and not rank.observed("truncated"):
             if rank.observed("raised"):
                 how, where = departure(rank)

@@ -33,6 +33,7 @@ _ARITHMETIC = {
     7: "invalid floating-point operation",
 }
 _FIND_OVERRUN = "The damage was done earlier. Run again with --redzones to find an overrun."
+_UNLESS_BAD_POINTER = f"Unless this line frees a bad pointer: t{_FIND_OVERRUN[1:]}"
 
 
 class Diagnosis(NamedTuple):
@@ -145,10 +146,7 @@ def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
     if found := _stack_overflow(crash) or _bad_jump(crash):
         return found
     if any(map(_ALLOCATOR.fullmatch, _functions(crash))):
-        advice = (
-            f"Unless this line frees a bad pointer: {_FIND_OVERRUN[0].lower()}{_FIND_OVERRUN[1:]}"
-        )
-        return Diagnosis(HEAP_CORRUPTION, _text(crash), advice)
+        return Diagnosis(HEAP_CORRUPTION, _text(crash), _UNLESS_BAD_POINTER)
     if found := _in_flight(crash, rank):
         return found
     if crash.address is not None and crash.address < _NULL_PAGES:
@@ -185,11 +183,17 @@ def _abort(crash: Crash) -> Diagnosis:
     if "`" in crash.message or "assert_fail" in functions:
         return Diagnosis("failed assertion", crash.message.rpartition(": Assertion ")[2])
     if _HEAP_WORDS.search(crash.message) or any(map(_ALLOCATOR.fullmatch, _functions(crash))):
-        is_twice = re.search(r"double free detected|invalid pointer", crash.message)
-        advice = "It frees a block twice, or what is no block." if is_twice else _FIND_OVERRUN
+        advice = _FIND_OVERRUN
+        if "double free detected" in crash.message:
+            advice = "It frees a block twice."
+        elif "invalid pointer" in crash.message:
+            advice = _UNLESS_BAD_POINTER
         return Diagnosis(HEAP_CORRUPTION, crash.message, advice)
     if re.search("cxa_(re)?throw|terminate", functions):
         return Diagnosis("uncaught C++ exception")
+    if "gxx_personality" in functions:
+        advice = "It was thrown beneath this function, and met a destructor or a noexcept function."
+        return Diagnosis("uncaught C++ exception", "", advice)
     return Diagnosis("abort", crash.message)
 
 

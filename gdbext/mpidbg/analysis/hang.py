@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from ..model import Finding, Location, Rank, Site, WaitGroup
+from ..model import Comm, Finding, Location, Rank, Site, WaitGroup
 from ..phrases import short_site
 from ..rankset import fold, name_ranks
 from .endings import departure
+from .pickling import pickled_collective
 from .picture import folded_graph
 from .traffic import Channel, Route, Traffic, name_of, pattern_of
 from .waits import Wait, WaitGraph, has_left
@@ -30,6 +31,20 @@ def _grouped(waits: Iterable[Wait]) -> list[list[Wait]]:
             wait
         )
     return list(groups.values())
+
+
+def _pair_as_written(wait: Wait, route: Route, sent_on: Comm) -> bool:
+    """Whether the two calls would match, if one of them had the other's communicator."""
+    own, receive = wait.operation.arguments.comm, wait.operation.arguments.recv
+    if not own or not receive or "inter" in (own.kind, sent_on.kind):
+        return False
+    destination = sent_on.local_rank_of(route.target)
+    return any(
+        comm.local_rank_of(wait.rank) == destination
+        and (source := comm.local_rank_of(route.source)) is not None
+        and (receive.peer == "any" or source == receive.local_peer)
+        for comm in (own, sent_on)
+    )
 
 
 class Hang:
@@ -57,7 +72,7 @@ class Hang:
     def _near_miss(self, wait: Wait) -> tuple[str, Site] | None:
         """A message that nobody wants, and that differs from the awaited one in one respect."""
         pattern = pattern_of(wait.operation.arguments)
-        if wait.kind != "recv" or not pattern:
+        if wait.kind != "recv" or not pattern or pickled_collective(wait.call.site):
             return None
         identity, source, tag = pattern
         for route, channel, _ in self._unwanted:
@@ -73,6 +88,10 @@ class Hang:
             texts = [text for text, differs in differences.items() if differs]
             if len(texts) == 1 and (source is not None or wait.rank == route.target):
                 return f"{texts[0]} at {short_site(tally.site)}", tally.site
+            is_alike = identity != route.identity and tag in (None, route.tag)
+            if is_alike and tally.comm and _pair_as_written(wait, route, tally.comm):
+                sent = f"rank {route.source} sent it on {comm}, and so to rank {route.target}"
+                return f"and {sent}, at {short_site(tally.site)}", tally.site
         return None
 
     def _awaited(self, waits: Iterable[Wait]) -> set[int]:
@@ -142,7 +161,7 @@ class Hang:
                 _grouped([*sends, *(w for w in waits if w.kind != "send")])
             )
             advice = (
-                "It runs only while MPI buffers the message, which a larger one ends."
+                "It works only because MPI buffers small messages; a larger one would hang."
                 " Receive first, or use MPI_Sendrecv or MPI_Isend."
             )
             return Finding(
@@ -260,7 +279,7 @@ class Hang:
                 " a thread or a transfer may still move."
             )
         locations += self._doubts(busy)
-        message = f"no progress for {seconds:.0f} s" if seconds >= 1 else "some ranks are waiting"
+        message = f"no progress for {seconds:.0f} s" if seconds >= 1 else "where the ranks stand"
         numbers = [rank.rank for rank in busy] or sorted(waiting)
         return Finding("stall", "note", message, numbers, locations, advice) if locations else None
 

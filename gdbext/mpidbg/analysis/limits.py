@@ -35,7 +35,7 @@ _GAPS = {
 
 
 _LAPSES = {
-    "means": "only on whole pages, as single steps need x86-64, Linux 5.11 and no gdb",
+    "means": "only on whole pages, without single steps (which need x86-64, Linux 5.11 and no gdb)",
     "neighbours": "only on whole pages at times, as their neighbours used up the budget",
     "threads": "only on whole pages at times, as a thread could not be followed",
     "cost": "only at times, as protecting them took too long",

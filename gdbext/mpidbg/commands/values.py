@@ -68,7 +68,11 @@ def _scalar(value: gdb.Value, type_: gdb.Type) -> Any:
         return None
     if type_.code == gdb.TYPE_CODE_ARRAY:
         return value.string(errors="replace", length=type_.sizeof).partition("\0")[0]
-    if type_.code == gdb.TYPE_CODE_STRING:  # Fortran's
+    if type_.code == gdb.TYPE_CODE_STRING and value.address:  # Fortran's
+        size = min(type_.sizeof, _LONGEST_STRING)
+        text = gdb.selected_inferior().read_memory(int(value.address), size) if size else b""
+        return bytes(text).decode(errors="replace")
+    if type_.code == gdb.TYPE_CODE_STRING:  # a literal
         return str(value).strip("'")
     if type_.code == gdb.TYPE_CODE_PTR and _is_character(type_.target()) and int(value):
         with contextlib.suppress(gdb.error):

@@ -14,11 +14,12 @@ from pathlib import Path
 
 from ..analysis.limits import folder_notes
 from ..errors import MpidbgError, UsageError
-from ..model import Job
+from ..model import Finding, Job
+from ..phrases import counted
 from ..read import procfs
 from ..read.folders import JobFolder
 from ..read.hosts import announced_hosts
-from ..render.findings import note_lines
+from ..render.findings import findings_lines, note_lines
 from . import statuses
 from .child import Child, addresses_fixed, exit_status
 from .daemons import Daemons, stay_behind
@@ -59,6 +60,7 @@ def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, 
         "MPIDBG_REDZONES": options.redzones,
         "MPIDBG_NO_ASLR": options.no_aslr,
         "MPIDBG_HELD_START": options.held_start,
+        "MPIDBG_HELD_ABORT": options.cores or options.scripts,
     }
     settings = {
         **{name: str(os.getpid()) for name, wanted in switches.items() if wanted},
@@ -169,8 +171,8 @@ def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Ch
     return child, jobs
 
 
-def _run_once(options: RunOptions) -> int:
-    """Negative for a signal."""
+def _run_once(options: RunOptions, warned: list[list[Finding]]) -> int:
+    """Negative for a signal. `warned` gets its warnings, if it has any."""
     with contextlib.ExitStack() as cleanup:
         try:
             shim = shim_for(find_mpicc(options.command, options.mpicc), say)
@@ -184,6 +186,8 @@ def _run_once(options: RunOptions) -> int:
             child, jobs = _run_checked(options, shim, folder)
     status = statuses.of_jobs(jobs) or child.status or statuses.CUT_SHORT * child.was_ended
     if options.repeat:
+        if warnings := [f for job in jobs for f in job.findings if f.severity == "warning"]:
+            warned.append([] if warned else warnings)
         child.restore_signals()
         return status or statuses.CUT_SHORT * child.was_signalled
     return status
@@ -197,5 +201,10 @@ def run(options: RunOptions) -> int:
         )
     if options.report_folder != ".":
         check_writable(os.path.join(options.report_folder, "mpidbg-*.json"))
-    once = partial(_run_once, options)
-    return exit_status(repeat(options.repeat, once, not options.hold) if options.repeat else once())
+    warned: list[list[Finding]] = []
+    once = partial(_run_once, options, warned)
+    status = repeat(options.repeat, once, not options.hold) if options.repeat else once()
+    if warned and not status and not options.hold:
+        say(f"{counted(len(warned), 'run')} had warnings; those of the first:")
+        warn(findings_lines(warned[0]))
+    return exit_status(status)

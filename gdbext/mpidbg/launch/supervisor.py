@@ -241,6 +241,11 @@ class Supervisor:
             _, world, job = self._untold.pop(0)
             world.tell(job)
 
+    def _examine_abort(self, world: _World) -> None:
+        world.last_word = finish_job(self._fleet.read(world.name, "all", hold=True, inside=True))
+        world.tell(world.last_word)
+        self._examine(world, world.last_word)
+
     def _guilty_instruction(self, world: _World, beat: Beat) -> Job | None:
         held = any(pulse.held for pulse in beat.ranks)
         if not held or world.verdict:
@@ -254,7 +259,9 @@ class Supervisor:
             for where in f.locations[:1]
         ):
             return job
-        self._fleet.ask("release_watched", world.name)  # it was a library's own doing
+        if any(rank.aborted for rank in job.ranks) and not world.is_examined:
+            self._examine_abort(world)
+        self._fleet.ask("release_watched", world.name)  # or it was a library's own doing
         return None
 
     def _follow(self, world: _World, beat: Beat) -> None:
@@ -348,7 +355,7 @@ class Supervisor:
         self._interrupted = self._keepsakes.is_cut_short = True
         for world in running:
             if not (world.crash or world.verdict):
-                world.last_word = world.vigil.last_look("outside")
+                world.last_word = world.vigil.last_look("outside", is_ending=True)
                 world.tell(world.last_word)
                 self._examine_hang(world, world.last_word)
             world.last_word = world.verdict or world.last_word

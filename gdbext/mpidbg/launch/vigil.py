@@ -93,12 +93,12 @@ class Vigil:
         self._stall_notes += 1
         return self.last_look("outside")
 
-    def last_look(self, stacks: Stacks, interrupted: bool = False) -> Job:
+    def last_look(self, stacks: Stacks, interrupted: bool = False, is_ending: bool = False) -> Job:
         """With a `stall` note, if ranks are waiting and no deadlock is proven."""
         if not interrupted:
             self._fleet.observe(self._world)
         job = self._fleet.read(self._world, stacks)
-        job.interrupted = interrupted
+        job.interrupted, job.is_ending = interrupted, is_ending
         if interrupted and not job.consistent:
             job.stalled_for = None
         elif not interrupted or self._waited() >= 1:

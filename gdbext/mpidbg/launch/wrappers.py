@@ -34,6 +34,7 @@ _PREAMBLE = """\
 #include "checks.h"
 #include "collective.h"
 #include "crash.h"
+#include "debugger.h"
 #include "epochs.h"
 #include "errors.h"
 #include "ledger.h"

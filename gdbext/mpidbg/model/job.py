@@ -188,6 +188,7 @@ class Job:
     notes: list[str] = field(default_factory=list)  # what could not be shown, and the remedy
     consistent: bool = True  # no rank moved while they were being read
     interrupted: bool = False  # it was told to end, so the way its ranks left means nothing
+    is_ending: bool = False  # it is about to be told so
     stalled_for: float | None = None  # seconds; set it to get a `stall` note
     deadlocked: bool = False  # proven: no rank can ever move again
     picture: Callable[[], list[WaitGroup]] = field(default_factory=lambda: list)

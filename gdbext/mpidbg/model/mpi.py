@@ -46,6 +46,14 @@ class Comm:
         for run in self.remote_members if remote else self.members:
             yield from run
 
+    def local_rank_of(self, world_rank: int) -> int | None:
+        before = 0
+        for run in self.members:
+            if world_rank in run:
+                return before + run.index(world_rank)
+            before += len(run)
+        return None
+
     def world_rank_of(self, peer: int) -> Peer:
         for run in self.remote_members or self.members:
             if 0 <= peer < len(run):
