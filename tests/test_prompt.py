@@ -101,6 +101,12 @@ def test_a_running_job_is_driven_and_left_to_run_on(build, shim):
     assert job.finish().status == 0
 
 
+def test_ranks_may_exit_just_as_a_slice_of_running_ends(build):
+    shorten = "python import mpidbg.commands.steps as steps; steps._SLICE_SECONDS = 0.01"
+    (*_, end), done = started(mpirun(4, build("heat.c")), shorten, "mpi continue")
+    assert "ranks 0-3 ended" in end and done.returncode == 0, done.stderr
+
+
 def test_a_crash_is_a_stop(build):
     command, line = (
         mpirun(2, build("crashes.c", "-w"), "null_pointer"),

@@ -270,12 +270,24 @@ def _halt_if_crashed(target: Target) -> None:
 
 
 def _bury_the_killed() -> bool:
-    """gdb fails over a rank that the launcher has killed while it was stopped."""
+    """gdb fails over a rank that was killed while it was stopped, or exited as it was stopped."""
     killed = [one for one in gdb.inferiors() if one.pid and procfs.is_dying(one.pid)]
     for inferior in killed:
         with contextlib.suppress(gdb.error):
             quietly(f"kill inferiors {inferior.num}")
     return any(not inferior.pid for inferior in killed)
+
+
+def _on_its_way(goal: _Goal) -> Halt:
+    if not goal.thread.is_valid():
+        return Halt("running")
+    try:
+        goal.thread.switch()
+        return Halt("running", "", *_whereabouts(goal.thread.ptid[1]))
+    except gdb.error:
+        if not _bury_the_killed():
+            raise
+        return Halt("running")  # it had just exited, as the next slice will tell
 
 
 def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
@@ -295,10 +307,7 @@ def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
                 if not _bury_the_killed():
                     raise
     halts = {rank: goal.halt for rank, goal in _goals.items() if goal.halt}
-    for goal in _pending():
-        goal.thread.switch()
-        halts[goal.target.rank] = Halt("running", "", *_whereabouts(goal.thread.ptid[1]))
-    return halts
+    return halts | {goal.target.rank: _on_its_way(goal) for goal in _pending()}
 
 
 def add_breakpoint(targets: Sequence[Target], number: int, location: str, test: str) -> str | None:
