@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import at, checked, mpi_tool, mpirun, run
-from mpidbg.read.call_lines import mend_fortran
+from mpidbg.read.call_lines import exit_places
 from mpidbg.read.elf import Elf
-from mpidbg.read.lines import disassembly, lines_by_binutils
+from mpidbg.read.lines import lines_by_binutils
 
 STATEMENTS = (
     "call MPI_Barrier(comm, e)",
@@ -58,10 +58,12 @@ def test_fortran_calls_in_random_constructs(module, ending):
     Path("calls.f90").write_bytes(text.replace("\n", ending).encode())
     built = run([mpi_tool("mpif90"), "-g", "-w", "-shared", "-fPIC", "calls.f90", "-o", "calls.so"])
     assert built.returncode == 0, built.stderr
-    listing = disassembly("calls.so", 0, 1 << 30)
-    calls = [int(a, 16) for a in re.findall(r"(\w+):\t(?:call|bl)\s.*<mpi_barrier", listing)]
-    elf, given, lines = Elf("calls.so"), lines_by_binutils("calls.so", calls), text.split("\n")
-    found = [mend_fortran(elf, address, given[address])[0].line for address in calls]
+    listing = run(["objdump", "-d", "--no-show-raw-insn", "calls.so"]).stdout
+    after_calls = re.findall(r"\t(?:call|bl)\s.*<mpi_barrier.*\n(?= *(\w+):)", listing)
+    calls, lines = [int(address, 16) for address in after_calls], text.split("\n")
+    before = lines_by_binutils("calls.so", [address - 1 for address in calls])
+    given = {address: before[address - 1] for address in calls}
+    found = [places[0].line for places in exit_places(Elf("calls.so"), given).values()]
     pattern = re.compile(r"(if \S+ > 1\) )?call mpi_barrier", re.IGNORECASE)
     truth = [number for number, line in enumerate(lines, 1) if pattern.match(line)]
     assert len(truth) == len(calls) > 50

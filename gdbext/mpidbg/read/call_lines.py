@@ -1,100 +1,128 @@
-"""Mends the line from which the user's code called out, where the debug information misleads."""
+"""Mends the line from which the user's code called out, where the debug information misleads.
+
+A job has hundreds of such lines, and starting a disassembler for each would take too long. So bytes
+count as a branch if they look like one and lead exactly to the start of a function.
+"""
 
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+import struct
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..model.ownership import is_fortran
 from .elf import Elf, Symbol
 from .fortran import true_lines
-from .lines import Place, disassembly, lines_by_binutils
-from .source import all_lines
+from .lines import Place, Places, imported_functions, lines_by_binutils
 
 _LONGEST_CHAIN = 4  # of tail calls
 _LARGEST_FUNCTION = 4 << 20
-_BRANCH = re.compile(
-    r"^ *([0-9a-f]+):\t(?:bnd |notrack )?(call|bl|j[a-z]+|br?)q?\s(?:.*?([0-9a-f]+) <(.*)>)?", re.M
-)
-_FORTRAN_BINDING = re.compile(r"(mpi_\w+?)(_f08(ts)?)?_@")
+_X86_BRANCH = re.compile(rb"(?=(\xe8|\xe9|\x0f[\x80-\x8f])(....)|(\xeb)(.))", re.DOTALL)
+_ARM_JUMP, _ARM_CALL = 0b000101, 0b100101
+_FORTRAN_BINDING = re.compile(r"(mpi_\w+?)(_f08(ts)?)?_")
 
 
 class _Branch(NamedTuple):
     address: int
+    end: int
+    target: int
     is_call: bool
-    target: int | None
-    name: str
 
 
-@lru_cache(maxsize=256)
-def _branches(elf: Elf, function: Symbol) -> list[_Branch]:
-    end = function.address + min(function.size, _LARGEST_FUNCTION)
-    return [
-        _Branch(int(address, 16), kind in ("call", "bl"), int(target, 16) if target else None, name)
-        for address, kind, target, name in _BRANCH.findall(
-            disassembly(elf.path, function.address, end)
+def _branches(elf: Elf, start: int, size: int) -> Iterator[_Branch]:
+    code = elf.code(start, min(size, _LARGEST_FUNCTION))
+    if elf.is_x86:
+        for found in _X86_BRANCH.finditer(code):
+            kind, distance = filter(None, found.groups())
+            end = start + found.start() + len(kind + distance)
+            target = end + int.from_bytes(distance, "little", signed=True)
+            yield _Branch(start + found.start(), end, target, kind == b"\xe8")
+        return
+    for index, (word,) in enumerate(struct.iter_unpack("<I", code[: len(code) // 4 * 4])):
+        if word >> 26 in (_ARM_JUMP, _ARM_CALL):
+            address, words = start + 4 * index, (word + (1 << 25)) % (1 << 26) - (1 << 25)
+            yield _Branch(address, address + 4, address + 4 * words, word >> 26 == _ARM_CALL)
+
+
+class _Code:
+    def __init__(self, elf: Elf) -> None:
+        self._elf = elf
+        self._imports = imported_functions(elf.path)
+
+    def _starting_at(self, address: int) -> Symbol | None:
+        function = self._elf.function_at(address)
+        return function if function and function.address == address else None
+
+    def call_before(self, address: int) -> _Branch | None:
+        size = 5 if self._elf.is_x86 else 4
+        branches = _branches(self._elf, address - size, size)
+        return next((one for one in branches if one.is_call and one.end == address), None)
+
+    def tail_calls(self, call: _Branch) -> list[_Branch]:
+        """Of the functions that left by a jump, while each has just one. Innermost first."""
+        jumps = [call]
+        while len(jumps) <= _LONGEST_CHAIN and (function := self._starting_at(jumps[0].target)):
+            exits = [
+                one
+                for one in _branches(self._elf, function.address, function.size)
+                if not one.is_call and self._leaves(one, function)
+            ]
+            if len(exits) != 1:
+                break
+            jumps[:0] = exits
+        return jumps[:-1]
+
+    def _leaves(self, jump: _Branch, function: Symbol) -> bool:
+        other = self._starting_at(jump.target)
+        return jump.target in self._imports or bool(
+            other and other != function and ".cold" not in other.name
         )
-    ]
+
+    def binding(self, branch: _Branch) -> str | None:
+        """The MPI call, if it is one through Fortran's bindings."""
+        found = _FORTRAN_BINDING.fullmatch(self._imports.get(branch.target, ""))
+        return found[1] if found else None
+
+    def twins(self, branch: _Branch) -> list[int]:
+        """The addresses of all such calls in its function."""
+        function = self._elf.function_at(branch.address) if self.binding(branch) else None
+        branches = _branches(self._elf, function.address, function.size) if function else ()
+        return [one.address for one in branches if one.target == branch.target]
 
 
-def _callee(elf: Elf, return_address: int) -> Symbol | None:
-    """Of a direct call to a function in the same file. Most are not, which is cheap to see."""
-    code = elf.code(return_address - 5, 5)
-    word = int.from_bytes(code[1:], "little", signed=True)
-    if elf.is_x86 and code[:1] == b"\xe8":
-        target = return_address + word
-    elif not elf.is_x86 and word >> 26 & 63 == 0b100101:  # aarch64's bl
-        target = return_address - 4 + 4 * ((word + (1 << 25)) % (1 << 26) - (1 << 25))
-    else:
-        return None
-    function = elf.function_at(target)
-    return function if function and function.address == target else None
+def exit_places(elf: Elf, places: Mapping[int, list[Place]]) -> Places:
+    """By return address, with the functions that left no frame before those given."""
+    code = _Code(elf)
+    calls = {address: call for address in places if (call := code.call_before(address))}
+    tails = {address: code.tail_calls(call) for address, call in calls.items()}
+    jumps = {jump for chain in tails.values() for jump in chain}
+    twins = {branch: code.twins(branch) for branch in (*calls.values(), *jumps)}
+    wanted = {jump.address for jump in jumps}.union(*twins.values())
+    lines = lines_by_binutils(elf.path, sorted(wanted)) if wanted else {}
 
+    def mended(branch: _Branch, found: list[Place]) -> list[Place]:
+        file, name = found[0].file if found else None, code.binding(branch)
+        given = {
+            at: lines[at][0].line or 0
+            for at in twins[branch]
+            if at in lines and lines[at][0].file == file
+        }
+        if not (file and name and is_fortran(file) and branch.address in given):
+            return found
+        line = dict(zip(given, true_lines(file, name, list(given.values()))))[branch.address]
+        return (
+            found if line == given[branch.address] else [found[0]._replace(line=line), *found[1:]]
+        )
 
-def tail_callers(elf: Elf, return_address: int) -> list[Place]:
-    """The functions that left by a jump, and so have no frame, if each has just one such jump."""
-    places: list[Place] = []
-    function = _callee(elf, return_address)
-    for _ in range(_LONGEST_CHAIN):
-        if not function:
-            break
-        exits = [
-            branch
-            for branch in _branches(elf, function)
-            if not branch.is_call
-            and branch.name.partition("+")[0].split(".cold")[0] != function.name
+    return dict(places) | {
+        address: [
+            *(
+                place
+                for jump in tails[address]
+                for place in mended(jump, lines.get(jump.address, []))
+            ),
+            *mended(call, places[address]),
         ]
-        if len(exits) != 1 or exits[0].target is None:
-            break
-        jump = exits[0]
-        found = lines_by_binutils(elf.path, [jump.address]).get(jump.address, [])
-        places[:0] = mend_fortran(elf, jump.address, found)
-        function = None if "@" in jump.name else elf.function_at(exits[0].target)
-    return places
-
-
-def mend_fortran(elf: Elf, instruction: int, places: list[Place]) -> list[Place]:
-    """`places` are those of an address within a call, innermost first."""
-    file = places[0].file if places else None
-    function = elf.function_at(instruction) if is_fortran(file) else None
-    branches = _branches(elf, function) if function else []
-    own = next((branch for branch in reversed(branches) if branch.address <= instruction), None)
-    binding = _FORTRAN_BINDING.match(own.name) if own else None
-    if not (file and own and binding):
-        return places
-    given = {
-        address: found[0].line or 0
-        for address, found in _lines_of_bindings(elf, function).items()
-        if found[0].file == file and address in {b.address for b in branches if b.name == own.name}
+        for address, call in calls.items()
     }
-    lines = dict(zip(given, true_lines(file, all_lines(file), binding[1], list(given.values()))))
-    if lines.get(own.address) == given.get(own.address):
-        return places
-    return [places[0]._replace(line=lines[own.address]), *places[1:]]
-
-
-@lru_cache(maxsize=256)
-def _lines_of_bindings(elf: Elf, function: Symbol) -> dict[int, list[Place]]:
-    calls = [b.address for b in _branches(elf, function) if _FORTRAN_BINDING.match(b.name)]
-    return lines_by_binutils(elf.path, calls)

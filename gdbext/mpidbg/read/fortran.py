@@ -10,9 +10,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..rankset import fold
+from .source import all_lines
 
 _TEXT_AND_COMMENTS = re.compile(r"""'[^']*'|"[^"]*"|!.*""")
 _LABELS = re.compile(r"(\d+ +)?(?:\w+ *:(?!:) *)?(.*)")
@@ -23,7 +25,7 @@ _OPENER = re.compile(
     r"if *\(.*\) *then$|do( +\w.*)?$|select *(case|type|rank) *\(|block$|associate *\("
 )
 _CLOSER = re.compile(
-    r"end *((if|do|select|block|associate|subroutine|function|program|procedure)( +\w+)?)?$"
+    r"end *((if|do|select|block|associate|subroutine|function|program|procedure|module)( +\w+)?)?$"
 )
 _CASE = re.compile(r"(case|type is|class is|rank) *\(.*\)( +\w+)?$|(case|class|rank) +default")
 _CALL = re.compile(r"(?:^|\) *)call +(\w+)")
@@ -84,6 +86,8 @@ def _calls(source: Sequence[str], is_fixed: bool) -> Iterator[_Call]:
     body = _Body(_Statement(range(0), ""))
     for lines, whole in _statements(source, is_fixed):
         label, text = _LABELS.findall(whole.strip())[0]
+        if not body.outer and text and not _PROCEDURE.match(text):  # it may be a main program
+            body = _Body(_Statement(lines, "program main"), body)
         is_case, is_end = _CASE.match(text), _CLOSER.match(text)
         if body.outer and _CASE.match(body.opener.text) and (is_case or is_end):
             body.outer.last, body = body.last, body.outer
@@ -102,19 +106,26 @@ def _calls(source: Sequence[str], is_fixed: bool) -> Iterator[_Call]:
                 body = _Body(_Statement(lines, text), body)
 
 
-def true_lines(file: str, source: Sequence[str], name: str, given: Sequence[int]) -> list[int]:
+@lru_cache(maxsize=64)
+def _calls_in(file: str) -> dict[str, list[_Call]]:
+    is_fixed = bool(re.search(r"\.(f|for|ftn|f77)$", file, re.IGNORECASE))
+    calls: dict[str, list[_Call]] = {}
+    for call in _calls(all_lines(file), is_fixed):
+        calls.setdefault(call.name, []).append(call)
+    return calls
+
+
+def true_lines(file: str, name: str, given: Sequence[int]) -> list[int]:
     """For all calls of `name` in one function, in the order of their addresses.
 
     Where the statements and the instructions do not pair up, the line stays as it was given."""
-    is_fixed = bool(re.search(r"\.(f|for|ftn|f77)$", file, re.IGNORECASE))
-    calls = [call for call in _calls(source, is_fixed) if call.name == name]
-    lost = [call for call in calls if not any(line in call.lines for line in given)]
-    found = list(given)
+    calls, lines, found = _calls_in(file).get(name, []), set(given), list(given)
+    lost = {call.lines: call.around.lines(lines) for call in calls if lines.isdisjoint(call.lines)}
     for line, positions in fold(enumerate(given)).items():
         choices = [
             line if line in call.lines else call.lines[0]
             for call in calls
-            if line in call.lines or (call in lost and line in call.around.lines(set(given)))
+            if line in call.lines or line in lost.get(call.lines, ())
         ]
         if len(choices) in (1, len(positions)):
             for position, choice in zip(positions, choices * len(positions)):

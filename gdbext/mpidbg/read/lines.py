@@ -94,13 +94,15 @@ def lines_by_binutils(path: str, offsets: Sequence[int]) -> Places:
     return _attempt(_by_addr2line, path, offsets) or {}
 
 
-def disassembly(path: str, start: int, end: int) -> str:
-    """Empty without objdump."""
-    bounds = f"--start-address={start}", f"--stop-address={end}"
+def imported_functions(path: str) -> dict[int, str]:
+    """By the address of their stubs. Empty without objdump."""
     try:
-        return _ask(["objdump", "-d", "--no-show-raw-insn", *bounds, path], "")
+        stubs = _ask(["objdump", "-d", "-j.plt", "-j.plt.sec", "-j.plt.got", path], "")
     except _FAILURES:
-        return ""
+        return {}
+    return {
+        int(at, 16): name for at, name in re.findall(r"^(\w+) <(.*)@plt>:", stubs, re.MULTILINE)
+    }
 
 
 def source_lines(path: str, offsets: Sequence[int]) -> Places:

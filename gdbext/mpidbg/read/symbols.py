@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import DamagedError, MpidbgError
 from ..model import Frame, Site, Variable
 from ..model.ownership import frame_owner, module_owner
-from .call_lines import mend_fortran, tail_callers
+from .call_lines import exit_places
 from .elf import Elf
 from .lines import Place, demangle, source_lines
 from .source import SourceFiles
@@ -40,6 +40,12 @@ class PythonFrame(NamedTuple):
 SiteFrame = tuple[Site, int]  # with a depth in it
 
 
+def _exit_of(addresses: Sequence[Address]) -> Address | None:
+    """The call by which a stack leaves the user's code."""
+    own = next((a for a in addresses if a.module and module_owner(a.module.path) == "user"), None)
+    return own if own and not own.exact else None
+
+
 class Symbols:
     def __init__(self) -> None:
         self._sources = SourceFiles()
@@ -48,7 +54,8 @@ class Symbols:
         self._variables: dict[Address, tuple[Variable, ...]] = {}
         self._wanted: dict[Module, set[int]] = {}
         self._places: dict[tuple[Module, int], list[Place]] = {}
-        self._exits: dict[Address, list[Frame]] = {}
+        self._wanted_exits: dict[Module, set[Address]] = {}
+        self._exits: dict[Address, list[Place]] = {}
         self._files: dict[Module, Elf | None] = {}
         self._spares: set[str] = set()
         self.problems: dict[str, str] = {}  # why a module has no lines, by its path
@@ -63,6 +70,8 @@ class Symbols:
             for address in addresses:
                 if address.module and (address.module, address.instruction) not in self._places:
                     self._wanted.setdefault(address.module, set()).add(address.instruction)
+            if (own := _exit_of(addresses)) and own.module and own not in self._exits:
+                self._wanted_exits.setdefault(own.module, set()).add(own)
             self._sites[key] = Site(lambda: self._stack(addresses, python))
             self._addresses[self._sites[key]] = addresses
         return self._sites[key]
@@ -85,14 +94,10 @@ class Symbols:
         return {frame: self._variables[address] for frame, address in addresses.items()}
 
     def _stack(self, addresses: Sequence[Address], python: Sequence[PythonFrame]) -> list[Frame]:
-        own = next(
-            (a for a in addresses if a.module and module_owner(a.module.path) == "user"), None
-        )
-        frames = [
-            frame
-            for address in addresses
-            for frame in (self._exit(address) if address is own else self._frames(address))
-        ]
+        own, frames = _exit_of(addresses), []
+        for address in addresses:
+            module = address.module if address is own else None
+            frames += self._exit(address, module) if module else self._frames(address)
         if python:
             first = next((i for i, f in enumerate(frames) if f.owner == "python"), len(frames))
             frames[first:] = [self._frame(Place(f.function, f.file, f.line)) for f in python]
@@ -106,18 +111,18 @@ class Symbols:
             self._look_up(module, sorted(self._wanted.pop(module)))
         return [self._frame(place, address) for place in self._places[module, address.instruction]]
 
-    def _exit(self, address: Address) -> list[Frame]:
-        """Where the user's code was left. Tail callers count as inlined into their caller."""
-        if address not in self._exits:
-            frames = self._frames(address)
-            elf = self._file(address.module) if address.module else None
-            if elf and address.module and frames[0].line and not address.exact:
-                places = self._places[address.module, address.instruction]
-                places = mend_fortran(elf, address.instruction, places)
-                places = tail_callers(elf, address.offset) + places
-                frames = [self._frame(place, address) for place in places]
-            self._exits[address] = frames
-        return self._exits[address]
+    def _exit(self, address: Address, module: Module) -> list[Frame]:
+        """Tail callers count as inlined into their caller."""
+        frames = self._frames(address)
+        if wanted := self._wanted_exits.pop(module, None):
+            places = {one.offset: self._places[module, one.instruction] for one in wanted}
+            places = {offset: found for offset, found in places.items() if found[0].line}
+            if places and (elf := self._file(module)):
+                found = exit_places(elf, places)
+                self._exits.update(
+                    (one, found[one.offset]) for one in wanted if one.offset in found
+                )
+        return [self._frame(place, address) for place in self._exits.get(address, ())] or frames
 
     def _frame(self, place: Place, address: Address | None = None) -> Frame:
         module = address.module if address else None
