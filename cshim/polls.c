@@ -20,7 +20,8 @@ static FAST_WRAPPER void look_up_anew(struct batch *batch, struct call *call, un
 /* What look_up() would do, if it would find the same as last time. */
 static inline bool mark_again(struct batch *batch, const struct call *call, int count,
                               const MPI_Request *handles) {
-  if (batch->call != call || batch->program != handles || batch->count != count)
+  /* With a stand-in, the copy has a handle that is another request's too. */
+  if (batch->call != call || batch->handles != handles || batch->count != count)
     return false;
   for (int i = 0; i < count; i++) {
     struct mpidbg_request *request = request_at(batch->given[i].request);

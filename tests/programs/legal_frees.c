@@ -2,6 +2,7 @@
 #include "scenarios.h"
 #include <pthread.h>
 #include <setjmp.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -280,6 +281,32 @@ static void shuffled_while_polled(void) {
   }
 }
 
+/* MPI knows both sends by the first one's handle, which takes the second one's place in the loop. */
+static void twins_while_polled(void) {
+  if (rank) {
+    while (access("swapped", F_OK) != 0)
+      usleep(1000);
+    MPI_Send(&rank, 1, MPI_INT, other, 0, WORLD);
+    return;
+  }
+  int *buffers[3] = {calloc(1, 4), calloc(1, 4), calloc(1, 4)};
+  MPI_Request sends[2];
+  MPI_Request polled[2];
+  for (int i = 0; i < 2; i++)
+    MPI_Isend(buffers[i], 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &sends[i]);
+  MPI_Irecv(buffers[2], 1, MPI_INT, other, 0, WORLD, &polled[1]);
+  for (volatile int turn = 0; polled[1] != MPI_REQUEST_NULL; turn++) {
+    polled[0] = sends[turn < 4];
+    if (turn == 4)
+      EXPECT(mkdir("swapped", 0700) == 0);
+    poll_once(1, 2, polled);
+  }
+  free(buffers[0]);
+  free(buffers[2]);
+  MPI_Wait(&sends[1], MPI_STATUS_IGNORE);
+  free(buffers[1]);
+}
+
 static void *exchange_often(void *argument) {
   int tag = *(int *)argument;
   for (int step = 0; step < 500; step++) {
@@ -314,4 +341,4 @@ static void many_threads(void) {
 SCENARIO_MAIN(SCENARIO(every_completion), SCENARIO(shuffled_handles), SCENARIO(some_of_many), SCENARIO(freed_request),
               SCENARIO(cancelled_and_waited), SCENARIO(nothing_to_transfer), SCENARIO(ignored_arguments), SCENARIO(window_synchronisation),
               SCENARIO(completed_by_callback), SCENARIO(after_a_jump), SCENARIO(in_a_forked_child), SCENARIO(shuffled_while_polled),
-              SCENARIO(many_threads))
+              SCENARIO(twins_while_polled), SCENARIO(many_threads))
