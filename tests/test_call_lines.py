@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import at, checked, mpi_tool, mpirun, run
+from harness import at, checked, mpi_tool, mpirun, place, run
 from mpidbg.read.call_lines import exit_places
 from mpidbg.read.elf import Elf
+from mpidbg.read.fortran import true_lines
 from mpidbg.read.lines import lines_by_binutils
 
 STATEMENTS = (
@@ -80,5 +81,28 @@ def test_fortran_calls_in_random_constructs(module, ending):
 def test_a_deadlock_is_shown_on_the_calls_own_lines(build, name, optimisation):
     outcome = checked(mpirun(2, build(name, optimisation)))
     waits = [where for where in outcome.findings[0]["locations"] if where["role"] == "waits"]
-    shown = {f"{Path(where['file']).name}:{where['line']}" for where in waits}
+    shown = set(map(place, waits))
     assert shown == {at(name, "WAIT"), at(name, "BARRIER")}, outcome.stderr
+
+
+def test_a_jump_through_a_pointer_blames_no_other_line(build):
+    outcome = checked(mpirun(2, build("tail_calls.c", "-O2"), "choose"))
+    assert at("tail_calls.c", "CHOSEN") in map(place, outcome.findings[0]["locations"])
+
+
+def test_optimised_branches_are_not_paired_by_their_order():
+    lines = (
+        "subroutine s",
+        "select case (k)",
+        "case (0)",
+        "call f",
+        "case (1)",
+        "call f",
+        "end select",
+    )
+    Path("order.f90").write_text("\n".join(lines))
+    file = str(Path("order.f90").resolve())
+    assert [true_lines(file, "f", [6, 6], is_plain) for is_plain in (True, False)] == [
+        [4, 6],
+        [6, 6],
+    ]

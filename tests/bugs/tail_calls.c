@@ -17,12 +17,20 @@ __attribute__((noinline)) void synchronise(void) {
   MPI_Barrier(MPI_COMM_WORLD); // BARRIER
 }
 
+__attribute__((noinline)) int wait_for_all(void) { return MPI_Barrier(MPI_COMM_WORLD); }
+
+int (*method)(void) = wait_for_all;
+
+__attribute__((noinline)) int choose(void) { return method ? method() : MPI_Finalize(); }
+
 int main(int argc, char **argv) {
   int rank;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (rank == 0)
     receive(1);
+  if (argc > 1)
+    choose(); // CHOSEN
   synchronise();
   MPI_Finalize();
 }

@@ -20,6 +20,8 @@ _LONGEST_CHAIN = 4  # of tail calls
 _LARGEST_FUNCTION = 4 << 20
 _X86_BRANCH = re.compile(rb"(?=(\xe8|\xe9|\x0f[\x80-\x8f])(....)|(\xeb)(.))", re.DOTALL)
 _ARM_JUMP, _ARM_CALL = 0b000101, 0b100101
+_X86_INDIRECT_JUMP = re.compile(rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]")
+_ARM_INDIRECT_JUMP = re.compile(rb"\x1f\xd6")
 _FORTRAN_BINDING = re.compile(r"(mpi_\w+?)(_f08(ts)?)?_")
 
 
@@ -68,16 +70,20 @@ class _Code:
                 for one in _branches(self._elf, function.address, function.size)
                 if not one.is_call and self._leaves(one, function)
             ]
-            if len(exits) != 1:
+            if len(exits) != 1 or self._may_jump_indirectly(function):
                 break
             jumps[:0] = exits
         return jumps[:-1]
 
     def _leaves(self, jump: _Branch, function: Symbol) -> bool:
-        other = self._starting_at(jump.target)
-        return jump.target in self._imports or bool(
-            other and other != function and ".cold" not in other.name
+        return jump.target in self._imports or self._starting_at(jump.target) not in (
+            None,
+            function,
         )
+
+    def _may_jump_indirectly(self, function: Symbol) -> bool:
+        jump = _X86_INDIRECT_JUMP if self._elf.is_x86 else _ARM_INDIRECT_JUMP
+        return bool(jump.search(self._elf.code(function.address, function.size)))
 
     def binding(self, branch: _Branch) -> str | None:
         """The MPI call, if it is one through Fortran's bindings."""
@@ -110,7 +116,8 @@ def exit_places(elf: Elf, places: Mapping[int, list[Place]]) -> Places:
         }
         if not (file and name and is_fortran(file) and branch.address in given):
             return found
-        line = dict(zip(given, true_lines(file, name, list(given.values()))))[branch.address]
+        true = true_lines(file, name, list(given.values()), elf.has_plain_fortran)
+        line = dict(zip(given, true))[branch.address]
         return (
             found if line == given[branch.address] else [found[0]._replace(line=line), *found[1:]]
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -185,6 +186,14 @@ class Elf:
         )
         variables = {symbol.name: symbol for symbol in symbols}
         return _VARIABLES.setdefault(build_id, variables) if build_id else variables
+
+    @cached_property
+    def has_plain_fortran(self) -> bool:
+        """Whether gfortran says of all that it compiled here that it did not optimise it."""
+        commands = re.findall(rb"GNU Fortran[^\0]*", self._content(".debug_str"))
+        return bool(commands) and all(
+            b" -g" in c and not re.search(rb" -O(?!0)", c) for c in commands
+        )
 
     def has_constant(self, text: bytes) -> bool:
         return text in self._content(".rodata")

@@ -115,19 +115,18 @@ def _calls_in(file: str) -> dict[str, list[_Call]]:
     return calls
 
 
-def true_lines(file: str, name: str, given: Sequence[int]) -> list[int]:
+def true_lines(file: str, name: str, given: Sequence[int], is_plain: bool) -> list[int]:
     """For all calls of `name` in one function, in the order of their addresses.
 
-    Where the statements and the instructions do not pair up, the line stays as it was given."""
+    Where the statements and the instructions do not pair up, the line stays as it was given.
+    Only in plain, unoptimised code do the branches of a construct lie in the source's order."""
     calls, lines, found = _calls_in(file).get(name, []), set(given), list(given)
     lost = {call.lines: call.around.lines(lines) for call in calls if lines.isdisjoint(call.lines)}
     for line, positions in fold(enumerate(given)).items():
-        choices = [
-            line if line in call.lines else call.lines[0]
-            for call in calls
-            if line in call.lines or line in lost.get(call.lines, ())
-        ]
-        if len(choices) in (1, len(positions)):
+        meant = [call for call in calls if line in call.lines or line in lost.get(call.lines, ())]
+        choices = [line if line in call.lines else call.lines[0] for call in meant]
+        is_in_order = is_plain or all(call.around is meant[0].around for call in meant)
+        if is_in_order and len(choices) in (1, len(positions)):
             for position, choice in zip(positions, choices * len(positions)):
                 found[position] = choice
     return found
