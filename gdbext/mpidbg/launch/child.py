@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ..errors import UsageError
 from .witness import Witness
@@ -24,12 +24,13 @@ _PASSED_ON = {
     signal.SIGUSR2,
 }
 _ADDR_NO_RANDOMIZE = 0x0040000
+_LIBC = ctypes.CDLL(None)
 
 
 @contextlib.contextmanager
 def addresses_fixed(wanted: bool) -> Iterator[None]:
     """For a child that is started in this block. On other nodes the shim sees to it."""
-    personality = ctypes.CDLL(None).personality
+    personality = _LIBC.personality
     before = personality(0xFFFFFFFF)
     if wanted and personality(before | _ADDR_NO_RANDOMIZE) < 0:
         raise UsageError("--no-aslr is refused here, as by most containers")
@@ -37,6 +38,13 @@ def addresses_fixed(wanted: bool) -> Iterator[None]:
         yield
     finally:
         personality(before)
+
+
+def _take_signal(numbers: Iterable[int], seconds: float) -> int:
+    """-1 if none comes. Python's own call makes one up if we were stopped for that long."""
+    wanted = (ctypes.c_uint64 * 16)(sum(1 << (number - 1) for number in numbers))
+    timeout = (ctypes.c_int64 * 2)(*divmod(int(seconds * 1e9), 10**9))
+    return int(_LIBC.sigtimedwait(wanted, None, timeout))
 
 
 class Child:
@@ -98,7 +106,7 @@ class Child:
 
     def _pass_on(self, number: int) -> None:
         if self._witness.has_had(number) and os.getpgid(self.pid) == os.getpgrp():
-            signal.sigtimedwait({number}, 0)  # `timeout` sends it to us, and then to the group
+            _take_signal({number}, 0)  # `timeout` sends it to us, and then to the group
         else:
             self._process.send_signal(number)
 
@@ -106,11 +114,11 @@ class Child:
         """Whether it has ended. Returns early for that, or after passing on a signal."""
         if self.status is not None:
             return True
-        received = signal.sigtimedwait({*_PASSED_ON, signal.SIGCHLD}, seconds)
-        if received and received.si_signo in _PASSED_ON:
-            self.was_signalled |= received.si_signo not in (signal.SIGUSR1, signal.SIGUSR2)
-            self.on_signal(received.si_signo)
-            self._pass_on(received.si_signo)
+        number = _take_signal({*_PASSED_ON, signal.SIGCHLD}, seconds)
+        if number in _PASSED_ON:
+            self.was_signalled |= number not in (signal.SIGUSR1, signal.SIGUSR2)
+            self.on_signal(number)
+            self._pass_on(number)
         self.status = self._process.poll()
         if self.status is not None:
             self._witness.dismiss()
