@@ -194,8 +194,10 @@ void crash_by_signal(const siginfo_t *info, void *context) {
     hold(info, context);
   if (header && holder)
     header->ending = info->si_signo;
-  else if (header) /* MPI's own thread writes to a launcher that is gone */
-    note_ending(self.is_mpis && info->si_signo == SIGPIPE ? MPIDBG_ENDED_BY_MPI : info->si_signo);
+  else if (header && info->si_signo == SIGPIPE && (self.is_mpis || self.call))
+    note_ending(MPIDBG_ENDED_BY_MPI); /* which wrote to a launcher that is gone */
+  else if (header)
+    note_ending(info->si_signo);
 }
 
 static void (*next_exit)(int), (*next_quick_exit)(int), (*next__exit)(int);

@@ -170,6 +170,18 @@ void errors_note_abort(const struct call *call, int code) {
   finding_report(&finding);
 }
 
+void errors_note_nested_abort(const struct call *call, int code) {
+  /* Another tool passes the program's call on under its other name. */
+  if (self.locked || !self.call || !call_is_nested(call) || self.call->record->call == CALL_Abort)
+    return;
+  struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_ABORT, .site = site_here(call->pc)};
+  finding.offset = code;
+  state_lock();
+  finding_report(&finding);
+  state_unlock();
+  debugger_hold_abort();
+}
+
 void errors_note_truncation(struct mpidbg_operation receive, const MPI_Status *status) {
   ledger_receive(&receive.arguments, receive.site, receive.call, receive.request, status, false);
   struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_TRUNCATED, .site = receive.site};

@@ -21,6 +21,9 @@ void errors_returned(const struct call *call, int code, const MPI_Status *status
 uint32_t errors_begin_late_call(unsigned id, uintptr_t pc);
 void errors_end_late_call(uint32_t finding);
 
+/* As from an error handler of the program's. Does nothing for an outermost call. */
+void errors_note_nested_abort(const struct call *call, int code);
+
 /* The next three want the lock held. */
 void errors_note_abort(const struct call *call, int code);
 bool error_is_truncation(int code);

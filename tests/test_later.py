@@ -92,7 +92,7 @@ def test_repeat_owns_up_to_warnings(build):
     assert "2 runs had warnings" in outcome.stderr and outcome.stderr.count("warning: ") == 1
 
 
-@pytest.mark.parametrize("scenario", ["bad_rank", "aborted"])
+@pytest.mark.parametrize("scenario", ["bad_rank", "aborted", "aborted_by_handler"])
 def test_an_abort_waits_for_cores_and_scripts(build, scenario):
     reading = script('print("ranks", [rank.eval("rank") for rank in job.ranks])')
     outcome = checked(mpirun(2, build("mismatches.c"), scenario), "--cores", *reading)

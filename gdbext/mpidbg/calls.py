@@ -71,7 +71,7 @@ ROWS = (
         "Abort",
         "_ code",
         "errors_note_abort(call, code);",
-        first="crash_if_handling();",
+        first="crash_if_handling(); errors_note_nested_abort(call, code);",
         prepare="debugger_hold_abort();",
     ),
     Row(

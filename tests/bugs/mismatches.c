@@ -127,6 +127,19 @@ static void aborted(void) {
   MPI_Barrier(WORLD);
 }
 
+static void give_up(MPI_Comm *comm, int *code, ...) {
+  MPI_Abort(*comm, 9); // aborted_by_handler mpi-error
+}
+
+static void aborted_by_handler(void) {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(give_up, &handler);
+  MPI_Comm_set_errhandler(WORLD, handler);
+  if (rank)
+    MPI_Send(ints, 1, MPI_INT, size, 0, WORLD);
+  MPI_Barrier(WORLD);
+}
+
 static void exited(void) {
   MPI_Barrier(WORLD);
   if (rank)
@@ -142,4 +155,5 @@ SCENARIO_MAIN(SCENARIO(gathered_as_floats), SCENARIO(one_in_many), SCENARIO(swap
               SCENARIO(after_many_comms), SCENARIO(too_long), SCENARIO(different_roots), SCENARIO(one_operation_in_many),
               SCENARIO(different_types), SCENARIO(different_order), SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count),
               SCENARIO(block_of_another_type), SCENARIO(root_alone), SCENARIO(receive_left_over), SCENARIO(bad_rank),
-              SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late), SCENARIO(null_buffer), SCENARIO(aborted), SCENARIO(exited))
+              SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late), SCENARIO(null_buffer), SCENARIO(aborted),
+              SCENARIO(aborted_by_handler), SCENARIO(exited))

@@ -6,7 +6,7 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..read import procfs
 from ..read.discovery import LiveJob
@@ -29,7 +29,9 @@ def _descendants(roots: set[int]) -> set[procfs.Process]:
     return set(filter(None, map(procfs.process, family)))
 
 
-def end_command(child: Child, jobs: Iterable[LiveJob]) -> None:
+def end_command(
+    child: Child, jobs: Iterable[LiveJob], meanwhile: Callable[[], None] = lambda: None
+) -> None:
     """Asks the launchers first, since they remove MPI's shared memory and session folders."""
     jobs = list(jobs)
     child.was_ended = True
@@ -45,6 +47,7 @@ def end_command(child: Child, jobs: Iterable[LiveJob]) -> None:
     _send([process for process in family if process.pid in leaders - patient], signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
     while family := {p for p in family if procfs.is_running(p.pid, p.start_time)}:
+        meanwhile()
         launching = any(process.pid in leaders for process in family)
         if not launching or time.monotonic() > deadline:
             family |= _descendants({process.pid for process in family})

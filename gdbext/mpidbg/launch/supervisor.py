@@ -362,5 +362,12 @@ class Supervisor:
             self._collect(world, is_over=False)
         self._save()
         say(f"ending the job{why}")
-        end_command(self._child, self._fleet.local.jobs.values())
+
+        def let_aborts_pass() -> None:
+            """As from a handler of SIGTERM."""
+            for world in running if self._options.cores or self._options.scripts else ():
+                if not world.verdict or world.verdict.deadlocked:
+                    self._fleet.local.release_watched(world.name)
+
+        end_command(self._child, self._fleet.local.jobs.values(), let_aborts_pass)
         self._fleet.ask("end")
