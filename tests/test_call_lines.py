@@ -57,7 +57,9 @@ def test_fortran_calls_in_random_constructs(module, ending):
     head = f"(comm, n)\nuse {module}\n{comm} :: comm\ninteger :: n, e\n"
     text = "".join(f"subroutine s{i}{head}{statements(generator, 3)}\nend\n" for i in range(25))
     Path("calls.f90").write_bytes(text.replace("\n", ending).encode())
-    built = run([mpi_tool("mpif90"), "-g", "-w", "-shared", "-fPIC", "calls.f90", "-o", "calls.so"])
+    built = run(
+        [mpi_tool("mpif90"), "-g", "-O0", "-w", "-shared", "-fPIC", "calls.f90", "-o", "calls.so"]
+    )
     assert built.returncode == 0, built.stderr
     listing = run(["objdump", "-d", "--no-show-raw-insn", "calls.so"]).stdout
     after_calls = re.findall(r"\t(?:call|bl)\s.*<mpi_barrier.*\n(?= *(\w+):)", listing)

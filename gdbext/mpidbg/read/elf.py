@@ -191,9 +191,8 @@ class Elf:
     def has_plain_fortran(self) -> bool:
         """Whether gfortran says of all that it compiled here that it did not optimise it."""
         commands = re.findall(rb"GNU Fortran[^\0]*", self._content(".debug_str"))
-        return bool(commands) and all(
-            b" -g" in c and not re.search(rb" -O(?!0)", c) for c in commands
-        )
+        levels = {[b"0", *re.findall(rb" -O(\w*)", command)][-1] for command in commands}
+        return levels == {b"0"} and all(b" -g" in command for command in commands)
 
     def has_constant(self, text: bytes) -> bool:
         return text in self._content(".rodata")
