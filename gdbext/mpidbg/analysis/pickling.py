@@ -7,9 +7,8 @@ import re
 from ..model import Finding, Site
 
 _CALL = re.compile(r"\.((?:all)?(?:reduce|gather)|(?:ex)?scan|bcast|scatter|alltoall)\s*\(")
-_OTHER_CALL = re.compile(
-    r"\.([A-Z][a-z]\w*|i?s?send|i?recv|sendrecv)\s*\("
-)  # around numpy's reduce
+# Beside one of these, the lower-case name is more likely numpy's.
+_OTHER_CALL = re.compile(r"\.([A-Z][a-z]\w*|i?s?send|i?recv|sendrecv)\s*\(")
 
 
 def pickled_collective(site: Site) -> str | None:

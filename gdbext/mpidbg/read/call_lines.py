@@ -76,10 +76,8 @@ class _Code:
         return jumps[:-1]
 
     def _leaves(self, jump: _Branch, function: Symbol) -> bool:
-        return jump.target in self._imports or self._starting_at(jump.target) not in (
-            None,
-            function,
-        )
+        callee = self._starting_at(jump.target)
+        return jump.target in self._imports or callee not in (None, function)
 
     def _may_jump_indirectly(self, function: Symbol) -> bool:
         jump = _X86_INDIRECT_JUMP if self._elf.is_x86 else _ARM_INDIRECT_JUMP
