@@ -1,4 +1,5 @@
 /* Each scenario frees a buffer at the first moment that the standard allows. */
+#include "gate.h"
 #include "scenarios.h"
 #include <pthread.h>
 #include <setjmp.h>
@@ -284,8 +285,7 @@ static void shuffled_while_polled(void) {
 /* MPI knows both sends by the first one's handle, which takes the second one's place in the loop. */
 static void twins_while_polled(void) {
   if (rank) {
-    while (access("swapped", F_OK) != 0)
-      usleep(1000);
+    pass_gate("swapped");
     MPI_Send(&rank, 1, MPI_INT, other, 0, WORLD);
     return;
   }

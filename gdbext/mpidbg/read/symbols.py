@@ -107,22 +107,25 @@ class Symbols:
         module = address.module
         if not module:
             return [Frame(None, offset=address.offset, owner="runtime")]
+        return [self._frame(place, address) for place in self._places_of(module, address)]
+
+    def _places_of(self, module: Module, address: Address) -> list[Place]:
         if module in self._wanted:
             self._look_up(module, sorted(self._wanted.pop(module)))
-        return [self._frame(place, address) for place in self._places[module, address.instruction]]
+        return self._places[module, address.instruction]
 
     def _exit(self, address: Address, module: Module) -> list[Frame]:
         """Tail callers count as inlined into their caller."""
-        frames = self._frames(address)
         if wanted := self._wanted_exits.pop(module, None):
-            places = {one.offset: self._places[module, one.instruction] for one in wanted}
+            places = {one.offset: self._places_of(module, one) for one in wanted}
             places = {offset: found for offset, found in places.items() if found[0].line}
             if places and (elf := self._file(module)):
                 found = exit_places(elf, places)
                 self._exits.update(
                     (one, found[one.offset]) for one in wanted if one.offset in found
                 )
-        return [self._frame(place, address) for place in self._exits.get(address, ())] or frames
+        own = self._exits.get(address) or self._places_of(module, address)
+        return [self._frame(place, address) for place in own]
 
     def _frame(self, place: Place, address: Address | None = None) -> Frame:
         module = address.module if address else None
