@@ -97,7 +97,9 @@ class _Goal:
         self._line = self._frame.find_sal().line
         self._is_main = not self._frame.older()
         self._waypoint: _Waypoint | None = None
-        self.wants_step = False
+        self._berth = _hits.get(self.thread.global_num)  # until it has left that breakpoint
+        self._was_held_back = False
+        self.command = ""  # the step that it needs next, if any
         self.halt: Halt | None = None
         if action in ("next", "step") and not self._line:
             self.stop("cannot step without a source line,")
@@ -122,7 +124,9 @@ class _Goal:
     def reconsider(self) -> None:
         """Its thread is selected."""
         self.drop_waypoint()
-        self.wants_step, frame = False, self._frame
+        if self._berth != _pc():
+            self._berth = None
+        self.command, frame = "stepi" if self._berth else "", self._frame
         if self._has_left_main():
             self.action = "continue"
         if self.action in ("continue", "start"):
@@ -131,14 +135,16 @@ class _Goal:
             self.stop()
         elif self.action == "finish" and frame.type() != gdb.INLINE_FRAME:
             self._waypoint = _Waypoint(frame.older() or frame)
-        elif int(frame.pc()) != int(gdb.newest_frame().pc()) or stack_pointer(
-            frame
-        ) != stack_pointer(gdb.newest_frame()):
+        elif (int(frame.pc()), stack_pointer(frame)) != (_pc(), stack_pointer(gdb.newest_frame())):
             self._waypoint = _Waypoint(frame)
         elif self.action != "finish" and frame.find_sal().line != self._line:
             self.stop()
         else:
-            self.wants_step = True
+            self.command = "step" if self.action == "step" else "next"
+
+    def _is_echo(self) -> bool:
+        """Where another thread's stop cuts a step off a breakpoint short, gdb hits it again."""
+        return self._was_held_back and gdb.selected_thread() == self.thread and _pc() == self._berth
 
     def _is_freeze(self, name: str) -> bool:
         """The shim holds the other threads of a crashed rank by sending them its signal."""
@@ -151,32 +157,53 @@ class _Goal:
     def take(self, event: Any) -> None:
         """A stop of one of its rank's threads, which is selected."""
         name = getattr(event, "stop_signal", None)
-        points = [p for p in getattr(event, "breakpoints", []) if p != _catcher]
+        points = _breakpoints_of(event)
         name = name or (_ALARM.name if hasattr(event, "breakpoints") and not points else None)
         if name and self._is_freeze(name):
             return
         if name and name not in (_ALARM.name, "SIGSTOP", "SIGCONT", "SIGINT"):
             _received[self.target.pid] = name, gdb.selected_thread().global_num
             self.stop(f"received {name}")
+        elif not name and self._is_echo():
+            self._was_held_back = False
         elif any(point is not self._waypoint for point in points):
             self.stop()
         elif points:
             self.reconsider()
-        elif self.wants_step and self.action == "step" and not (name or self._has_left_main()):
+        elif self.command == "step" and not (name or self._has_left_main()):
             self.stop()
-        elif self.wants_step and self.thread.is_valid():
+        elif self.command and self.thread.is_valid():
             self.thread.switch()
             self.reconsider()
+            self._was_held_back = self._berth is not None
 
     def step(self) -> None:
         self.thread.switch()
-        _resume("step" if self.action == "step" else "next", self.target.pid, _STEP_SECONDS)
+        _resume(self.command, self.target.pid, _STEP_SECONDS)
 
 
 _goals: dict[int, _Goal] = {}
 _breakpoints: dict[int, _Break] = {}
 _received: dict[int, tuple[str, int]] = {}  # the latest signal and its thread, by pid
 _catcher: gdb.Breakpoint | None = None
+_hits: dict[int, int] = {}  # the address of the latest breakpoint, by thread
+
+
+def _pc() -> int:
+    return int(gdb.newest_frame().pc())
+
+
+def _breakpoints_of(event: Any) -> list[gdb.Breakpoint]:
+    return [point for point in getattr(event, "breakpoints", []) if point != _catcher]
+
+
+def _note_hit(event: Any) -> None:
+    if any(not isinstance(point, _Waypoint) for point in _breakpoints_of(event)):
+        with contextlib.suppress(gdb.error):
+            _hits[gdb.selected_thread().global_num] = _pc()
+
+
+gdb.events.stop.connect(_note_hit)
 
 
 def _whereabouts(
@@ -235,7 +262,7 @@ def _pending() -> list[_Goal]:
             goal.drop_waypoint()
             goal.halt = Halt("ended")
         elif not goal.halt and inferior and not goal.thread.is_valid():
-            goal.thread, goal.wants_step = inferior.threads()[0], False
+            goal.thread, goal.command = inferior.threads()[0], ""
     return [goal for goal in _goals.values() if not goal.halt]
 
 
@@ -299,7 +326,7 @@ def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
     with _hearing_alarms(not is_start), settings({**SILENCE, "schedule-multiple": "off"}):
         while (pending := _pending()) and time.monotonic() < deadline:
             try:
-                if stepper := next((goal for goal in pending if goal.wants_step), None):
+                if stepper := next((goal for goal in pending if goal.command), None):
                     stepper.step()
                 else:
                     _run(pending, deadline - time.monotonic())
