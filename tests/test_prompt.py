@@ -107,6 +107,29 @@ def test_ranks_may_exit_just_as_a_slice_of_running_ends(build):
     assert "ranks 0-3 ended" in end and done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize("in_a_library", [False, True])
+def test_a_step_that_is_cut_short_ends_in_the_same_place(build, in_a_library):
+    program = build("heat.c")
+    if in_a_library:  # whose calls then go through the dynamic linker
+        library, program = build("heat.c", "-Dstatic=", "-fPIC", "-shared"), "./heat"
+        assert run(["gcc", library, "-o", program]).returncode == 0
+    hasten = (
+        "python from mpidbg.commands import alarms, driving;"
+        " driving._STEP_SECONDS, alarms._NUDGE_SECONDS = 0, 0.0005"
+    )
+    script = [
+        ("continue", "int left"),
+        ("next", "int right"),
+        ("finish", "= relax"),
+        ("step", "double before"),
+    ] * 12
+    commands = hasten, f"mpi break {heat('int left')}", *(f"mpi {motion}" for motion, _ in script)
+    (*answers, _, step), _ = started(mpirun(2, program), *commands, "mpi finish", "mpi all p step")
+    stops = [answer.splitlines()[0] for answer in answers[3:]]
+    assert stops == [f"ranks 0-1 at {heat(line)}" for _, line in script]
+    assert step.startswith("ranks 0-1: 11\n")
+
+
 def test_a_crash_is_a_stop(build):
     command, line = (
         mpirun(2, build("crashes.c", "-w"), "null_pointer"),

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
-import threading
+import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gdb
@@ -22,16 +21,21 @@ from ..errors import MpidbgError
 from ..model.motion import Halt
 from ..read import procfs
 from ..snapshot import Target
+from .alarms import ALARM, alarm_after, breakpoints_of, hearing_alarms
 from .base import quietly, settings
-from .inferiors import SILENCE, frames, inferior_for, select_target, select_thread, stack_pointer
+from .inferiors import (
+    SILENCE,
+    frames,
+    inferior_for,
+    is_users,
+    select_target,
+    select_thread,
+    stack_pointer,
+)
 
 _AT_MAIN = 0  # among the numbers of breakpoints
 _SI_TKILL = -6
 _STEP_SECONDS = 0.05
-_DEAF_SECONDS = 2  # for a rank that blocks the alarm
-_NUDGE_SECONDS = 0.003
-# It stops a rank for gdb, and does nothing if it comes too late.
-_ALARM = signal.SIGWINCH
 
 
 class _Break(gdb.Breakpoint):
@@ -63,30 +67,31 @@ class _Waypoint(gdb.Breakpoint):
         return stack_pointer(gdb.newest_frame()) >= self._sp  # or it is a recursion
 
 
-@contextlib.contextmanager
-def _hearing_alarms(silently: bool) -> Iterator[None]:
-    """Only a catchpoint can stop without a word, but it uses up one of the user's numbers."""
-    global _catcher
-    if silently and not (_catcher and _catcher.is_valid()):
-        quietly(f"catch signal {_ALARM.name} SIGSTOP")
-        _catcher = gdb.breakpoints()[-1]
-        _catcher.silent = True
-    quietly(f"handle {_ALARM.name} SIGSTOP {'nostop noprint' if silently else 'stop'} nopass")
-    catcher = _catcher if silently else None
-    try:
-        if catcher:
-            catcher.enabled = True
-        yield
-    finally:
-        if catcher:
-            catcher.enabled = False
-        quietly(f"handle {_ALARM.name} nostop noprint pass")
-
-
 def _has_symbol(name: str) -> bool:
     with contextlib.suppress(gdb.error), settings({"language": "c"}):
         return bool(quietly(f"info address {name}"))
     return False
+
+
+def _has_called(frame: gdb.Frame) -> bool:
+    """A function that is not inlined."""
+    return (int(frame.pc()), stack_pointer(frame)) != (_pc(), stack_pointer(gdb.newest_frame()))
+
+
+def _is_at_heading(frame: gdb.Frame) -> bool:
+    function = frame.function()
+    if not function or frame.type() != gdb.NORMAL_FRAME or _has_called(frame):
+        return False
+    return frame.find_sal().line == gdb.find_pc_line(int(function.value().address)).line
+
+
+def _is_linkers(frame: gdb.Frame) -> bool:
+    """On the way from a call to its function in a shared library."""
+    pc = int(frame.pc())
+    if os.path.basename(gdb.solib_name(pc) or "").startswith("ld-"):
+        return True
+    stubs = re.findall(r"^\s*(0x\w+) - (0x\w+) is \.plt", quietly("info files"), re.MULTILINE)
+    return any(int(low, 16) <= pc < int(high, 16) for low, high in stubs)
 
 
 class _Goal:
@@ -98,7 +103,7 @@ class _Goal:
         self._is_main = not self._frame.older()
         self._waypoint: _Waypoint | None = None
         self._berth = _hits.get(self.thread.global_num)  # until it has left that breakpoint
-        self._was_held_back = False
+        self._was_held_back = self._is_entering = False
         self.command = ""  # the step that it needs next, if any
         self.halt: Halt | None = None
         if action in ("next", "step") and not self._line:
@@ -135,12 +140,27 @@ class _Goal:
             self.stop()
         elif self.action == "finish" and frame.type() != gdb.INLINE_FRAME:
             self._waypoint = _Waypoint(frame.older() or frame)
-        elif (int(frame.pc()), stack_pointer(frame)) != (_pc(), stack_pointer(gdb.newest_frame())):
+        elif _has_called(frame) and self._is_entering:
+            self._go_on_into(frame.newer() or frame)
+        elif _has_called(frame):
             self._waypoint = _Waypoint(frame)
         elif self.action != "finish" and frame.find_sal().line != self._line:
             self.stop()
         else:
-            self.command = "step" if self.action == "step" else "next"
+            self.command, self._is_entering = "step" if self.action == "step" else "next", False
+
+    def _go_on_into(self, callee: gdb.Frame) -> None:
+        """With a step that was cut short in a call."""
+        if is_users(callee) and _is_at_heading(callee):
+            self.command = "step"
+        elif is_users(callee):
+            self.stop()
+        elif not _is_linkers(callee):
+            self._waypoint = _Waypoint(self._frame)
+        elif _has_called(callee):
+            self._waypoint = _Waypoint(callee)
+        else:
+            self.command = "stepi"
 
     def _is_echo(self) -> bool:
         """Where another thread's stop cuts a step off a breakpoint short, gdb hits it again."""
@@ -157,11 +177,11 @@ class _Goal:
     def take(self, event: Any) -> None:
         """A stop of one of its rank's threads, which is selected."""
         name = getattr(event, "stop_signal", None)
-        points = _breakpoints_of(event)
-        name = name or (_ALARM.name if hasattr(event, "breakpoints") and not points else None)
+        points = breakpoints_of(event)
+        name = name or (ALARM.name if hasattr(event, "breakpoints") and not points else None)
         if name and self._is_freeze(name):
             return
-        if name and name not in (_ALARM.name, "SIGSTOP", "SIGCONT", "SIGINT"):
+        if name and name not in (ALARM.name, "SIGSTOP", "SIGCONT", "SIGINT"):
             _received[self.target.pid] = name, gdb.selected_thread().global_num
             self.stop(f"received {name}")
         elif not name and self._is_echo():
@@ -170,10 +190,11 @@ class _Goal:
             self.stop()
         elif points:
             self.reconsider()
-        elif self.command == "step" and not (name or self._has_left_main()):
+        elif self.command == "step" and not (name or self._is_entering or self._has_left_main()):
             self.stop()
         elif self.command and self.thread.is_valid():
             self.thread.switch()
+            self._is_entering |= self.command == "step"
             self.reconsider()
             self._was_held_back = self._berth is not None
 
@@ -185,7 +206,6 @@ class _Goal:
 _goals: dict[int, _Goal] = {}
 _breakpoints: dict[int, _Break] = {}
 _received: dict[int, tuple[str, int]] = {}  # the latest signal and its thread, by pid
-_catcher: gdb.Breakpoint | None = None
 _hits: dict[int, int] = {}  # the address of the latest breakpoint, by thread
 
 
@@ -193,12 +213,8 @@ def _pc() -> int:
     return int(gdb.newest_frame().pc())
 
 
-def _breakpoints_of(event: Any) -> list[gdb.Breakpoint]:
-    return [point for point in getattr(event, "breakpoints", []) if point != _catcher]
-
-
 def _note_hit(event: Any) -> None:
-    if any(not isinstance(point, _Waypoint) for point in _breakpoints_of(event)):
+    if any(not isinstance(point, _Waypoint) for point in breakpoints_of(event)):
         with contextlib.suppress(gdb.error):
             _hits[gdb.selected_thread().global_num] = _pc()
 
@@ -218,34 +234,11 @@ def _whereabouts(
     return frame.name() or "", file, place.line, tid, calls[-1] if calls else None
 
 
-@contextlib.contextmanager
-def _alarm(pid: int, seconds: float) -> Iterator[None]:
-    over = threading.Event()
-
-    def ring() -> None:
-        began = time.monotonic()
-        alarms = [(_ALARM, seconds), (signal.SIGSTOP, seconds + _DEAF_SECONDS)]
-        while not over.wait(_NUDGE_SECONDS):
-            # gdb 13 can overlook a stop that it already holds, if no rank really runs.
-            os.kill(os.getpid(), signal.SIGCHLD)
-            if alarms and time.monotonic() > began + alarms[0][1]:
-                with contextlib.suppress(OSError):
-                    os.kill(pid, alarms.pop(0)[0])
-
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they are gdb's
-    threading.Thread(target=ring, daemon=True).start()
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    try:
-        yield
-    finally:
-        over.set()
-
-
 def _resume(command: str, pid: int, seconds: float) -> None:
     events: list[Any] = []
     gdb.events.stop.connect(note := events.append)
     try:
-        with _alarm(pid, seconds):
+        with alarm_after(pid, seconds):
             quietly(command)
     finally:
         gdb.events.stop.disconnect(note)
@@ -310,7 +303,8 @@ def _on_its_way(goal: _Goal) -> Halt:
         return Halt("running")
     try:
         goal.thread.switch()
-        return Halt("running", "", *_whereabouts(goal.thread.ptid[1]))
+        libraries = len(goal.thread.inferior.progspace.objfiles())
+        return Halt("running", "", *_whereabouts(goal.thread.ptid[1]), libraries)
     except gdb.error:
         if not _bury_the_killed():
             raise
@@ -323,7 +317,7 @@ def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
         _halt_if_crashed(target)
     deadline = time.monotonic() + seconds
     is_start = all(goal.action == "start" for goal in _goals.values())
-    with _hearing_alarms(not is_start), settings({**SILENCE, "schedule-multiple": "off"}):
+    with hearing_alarms(not is_start), settings({**SILENCE, "schedule-multiple": "off"}):
         while (pending := _pending()) and time.monotonic() < deadline:
             try:
                 if stepper := next((goal for goal in pending if goal.command), None):

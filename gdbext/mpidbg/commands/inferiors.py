@@ -152,7 +152,7 @@ def frames() -> Iterator[gdb.Frame]:
             frame = frame.older()
 
 
-def _is_users(frame: gdb.Frame) -> bool:
+def is_users(frame: gdb.Frame) -> bool:
     symtab = frame.find_sal().symtab
     module = gdb.solib_name(int(frame.pc())) or gdb.selected_inferior().progspace.filename
     return symtab is not None and frame_owner(module, symtab.fullname(), frame.name()) == "user"
@@ -175,7 +175,7 @@ def select_thread(inferior: gdb.Inferior, tid: int, crash: tuple[int, int] | Non
             lambda frame: (int(frame.pc()), stack_pointer(frame)) != crash, frames()
         )
         candidates = chain(beneath if crash else (), frames())
-        next(filter(_is_users, candidates), gdb.newest_frame()).select()
+        next(filter(is_users, candidates), gdb.newest_frame()).select()
 
 
 def select_target(target: Target) -> None:

@@ -42,7 +42,11 @@ def _drive(
         is_blocked = all(
             running[p.rank].call or (p.progress and p.progress.polling) for p in pulses
         )
-        now = [p.only_polls or p.progress or running[p.rank] for p in pulses]
+        # MPI_Init is slow rather than blocked while gdb reads the plug-ins of many ranks.
+        now = [
+            (p.only_polls or p.progress or running[p.rank], running[p.rank].libraries)
+            for p in pulses
+        ]
         if not is_blocked or now != standstill:
             standstill, since = now, time.monotonic()
         limit = patience if len(running) < len(living) else max(patience, _PATIENCE_WITH_ALL)

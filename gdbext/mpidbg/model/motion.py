@@ -13,3 +13,4 @@ class Halt(NamedTuple):
     line: int = 0
     tid: int = 0
     call: str | None = None  # of MPI's, that it is in
+    libraries: int = 0  # how many it has loaded, if it is still running
