@@ -122,20 +122,22 @@ def test_a_signal_to_the_group_reaches_the_job_once(own_group):
     command = [*MPIDBG, "run", "--", MPIDBG[0], "-c", echo]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as job:
         assert job.stdout.readline() == b"0\n"
-        for send in os.killpg, os.kill:
-            wait_until(lambda: is_idle(job.pid), "the last signal was dealt with")
+        os.kill(wait_until(lambda: idle_witness(job.pid), "it had started"), signal.SIGTERM)
+        for send in os.kill, os.killpg, os.kill:
+            wait_until(lambda: idle_witness(job.pid), "the last signal was dealt with")
             send(job.pid, signal.SIGTERM)
             assert job.stdout.readline() == b"15\n"
         job.send_signal(signal.SIGUSR2)
         assert (job.stdout.read(), job.wait()) == (b"", 0)
 
 
-def is_idle(pid):
-    """`mpidbg run` has its witness, which has no signal left to tell of."""
+def idle_witness(pid):
+    """Of an `mpidbg run`, once it has no signal left to tell of."""
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     names = {os.path.basename(procfs.executable(int(one))): int(one) for one in children}
     is_waiting = procfs.system_call(pid, pid)[:1] in ([128], [137])  # sigtimedwait, on either CPU
-    return "cat" in names and not procfs.has_pending(names["cat"], signal.SIGTERM) and is_waiting
+    witness = names.get("cat")
+    return witness and is_waiting and not procfs.pending_signals(witness) and witness
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

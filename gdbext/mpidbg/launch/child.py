@@ -119,6 +119,8 @@ class Child:
             self.was_signalled |= number not in (signal.SIGUSR1, signal.SIGUSR2)
             self.on_signal(number)
             self._pass_on(number)
+        elif number < 0:
+            self._witness.forget_stale()
         self.status = self._process.poll()
         if self.status is not None:
             self._witness.dismiss()

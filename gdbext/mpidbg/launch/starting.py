@@ -52,7 +52,7 @@ def end_while_stopped(run_pid: int) -> bool:
     os.kill(run_pid, signal.SIGTERM)
     deadline = time.monotonic() + _LAST_SECONDS
     while time.monotonic() < deadline and not all(
-        procfs.is_dying(pid) or procfs.has_pending(pid, signal.SIGTERM) for pid in ranks
+        procfs.is_dying(pid) or signal.SIGTERM in procfs.pending_signals(pid) for pid in ranks
     ):
         # A script ends without passing the signal on.
         for orphan in [pid for pid in launchers if run_pid not in procfs.ancestors(pid)]:

@@ -15,6 +15,7 @@ from collections.abc import Collection
 from ..read import procfs
 
 _SENDER_SECONDS = 0.05  # for one that goes through the processes one by one
+_STALE_SECONDS = 2
 
 
 class Witness:
@@ -23,6 +24,7 @@ class Witness:
     def __init__(self, signals: Collection[int]) -> None:
         self._signals = signals
         self._had: set[int] = set()
+        self._pending_since: float | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._start()
 
@@ -32,14 +34,29 @@ class Witness:
                 ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
             )
 
+    def _pending(self) -> set[int]:
+        pending = procfs.pending_signals(self._process.pid) if self._process else set()
+        return pending.intersection(self._signals)
+
+    def _renew(self) -> None:
+        self.dismiss()
+        self._start()
+        self._pending_since = None
+
+    def forget_stale(self) -> None:
+        """While we have no signal. One that never reached us says nothing about the next."""
+        self._had.clear()
+        if self._pending():
+            self._pending_since = self._pending_since or time.monotonic()
+            if time.monotonic() > self._pending_since + _STALE_SECONDS:
+                self._renew()
+
     def has_had(self, number: int) -> bool:
         """Since this was last asked."""
         time.sleep(_SENDER_SECONDS)
-        pid = self._process.pid if self._process else 0
-        if pending := {one for one in self._signals if procfs.has_pending(pid, one)}:
+        if pending := self._pending():
             self._had |= pending
-            self.dismiss()
-            self._start()
+            self._renew()
         had = number in self._had
         self._had.discard(number)
         return had

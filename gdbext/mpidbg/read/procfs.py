@@ -68,8 +68,9 @@ def caught_signals(pid: int) -> int:
     return _signal_mask(pid, b"SigCgt")
 
 
-def has_pending(pid: int, number: int) -> bool:
-    return bool(_signal_mask(pid, b"ShdPnd") >> (number - 1) & 1)
+def pending_signals(pid: int) -> set[int]:
+    mask = _signal_mask(pid, b"ShdPnd")
+    return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
 
 
 def system_call(pid: int, tid: int) -> list[int]:
