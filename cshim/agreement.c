@@ -10,16 +10,22 @@ struct share share_of(MPI_Datatype datatype, int64_t count) {
                         .bytes = (int64_t)((uint64_t)count * datatype_at(index)->size)};
 }
 
+static int64_t count_for(const struct blocks *blocks, int peer) {
+  bool varying = blocks->counts.item_bytes && blocks->counts.items;
+  return varying ? number_at(blocks->counts, peer) : blocks->count;
+}
+
 /* For the two blocks that a rank sends to itself and receives from itself. */
 static void compare_types(struct call *call, const struct blocks *one, const struct blocks *other) {
-  if (level < MPIDBG_LEVEL_CHECK || one->datatype == other->datatype || one->count <= 0 ||
-      is_inter(call))
+  if (level < MPIDBG_LEVEL_CHECK || one->datatype == other->datatype || is_inter(call))
     return;
+  int64_t count = count_for(one, comm_at(call->comm)->rank);
   uint32_t first = datatype_find(one->datatype), second = datatype_find(other->datatype);
-  if (!first || !second || datatype_at(first)->signature == datatype_at(second)->signature)
+  if (count <= 0 || !first || !second ||
+      datatype_at(first)->signature == datatype_at(second)->signature)
     return;
   struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_SHARE_TYPES, call, SEND);
-  finding.bytes = share_of(one->datatype, one->count).bytes;
+  finding.bytes = share_of(one->datatype, count).bytes;
   finding_report(&finding);
 }
 
@@ -39,8 +45,7 @@ static void agree_on(struct call *call, const struct blocks *block, bool is_seco
 }
 
 static int64_t bytes_for(struct call *call, const struct blocks *blocks, int peer) {
-  bool varying = blocks->counts.item_bytes;
-  int64_t count = varying && blocks->counts.items ? number_at(blocks->counts, peer) : blocks->count;
+  int64_t count = count_for(blocks, peer);
   struct share share =
       share_of(blocks->datatypes && count ? blocks->datatypes[peer] : blocks->datatype, count);
   call->share.bytes = share.bytes < 0 ? -1 : call->share.bytes;
@@ -118,16 +123,45 @@ void agree_on_allgather(struct call *call, const struct blocks *mine, const stru
     agree_on(call, mine, true);
 }
 
+/* Each pair of ranks may have a type of its own. But two ranks that each use one type, and send
+ * to all others, must use the same. */
+static bool has_one_type_for_all(const struct call *call, const struct blocks *out,
+                                 const struct blocks *in) {
+  bool has = !out->datatypes && out->datatype == in->datatype;
+  for (int peer = 0; has && peer < peer_count(call); peer++)
+    has = peer == comm_at(call->comm)->rank || count_for(out, peer) > 0;
+  return has;
+}
+
 void agree_on_alltoall(struct call *call, const struct blocks *out, const struct blocks *in) {
+  bool is_given = !in_place(out->address);
+  if (is_given && !out->datatypes)
+    compare_types(call, out, in);
   if (has_own_counts(in)) {
-    book_all(call, SEND, in_place(out->address) ? in : out, false);
+    book_all(call, SEND, is_given ? out : in, false);
     book_all(call, RECV, in, false);
-    call->share.has_blocks = false; /* each pair of ranks may have a type of its own */
+    call->share.has_blocks &= has_one_type_for_all(call, is_given ? out : in, in);
     return;
   }
   agree_on(call, in, false);
-  if (!in_place(out->address)) {
+  if (is_given)
     agree_on(call, out, true);
-    compare_types(call, out, in);
+}
+
+void agree_with_neighbours(struct call *call, const struct blocks *out, const struct blocks *in) {
+  const struct comm_private *comm = comm_private(call->comm);
+  const int *sources = comm_neighbours(call->comm);
+  if (!sources) {
+    call->share.bytes = comm->sources || comm->destinations ? -1 : 0;
+    return;
   }
+  const int *destinations = sources + comm->sources;
+  int me = comm_at(call->comm)->rank;
+  for (int block = 0; block < comm->sources; block++)
+    if (sources[block] != MPI_PROC_NULL)
+      book(call, sources[block], me, bytes_for(call, in, block), -1);
+  for (int block = 0; block < comm->destinations; block++)
+    if (destinations[block] != MPI_PROC_NULL)
+      book(call, me, destinations[block], bytes_for(call, out, block), 1);
+  call->share.has_blocks = false; /* each pair of ranks may have a type of its own */
 }

@@ -36,5 +36,6 @@ void agree_with_root(struct call *call, enum mpidbg_role role, const struct bloc
                      const struct blocks *mine);
 void agree_on_allgather(struct call *call, const struct blocks *mine, const struct blocks *all);
 void agree_on_alltoall(struct call *call, const struct blocks *out, const struct blocks *in);
+void agree_with_neighbours(struct call *call, const struct blocks *out, const struct blocks *in);
 
 #endif

@@ -24,12 +24,14 @@
   X(Comm_set_errhandler)                                                                           \
   X(Comm_size)                                                                                     \
   X(Comm_test_inter)                                                                               \
+  X(Dist_graph_neighbors)                                                                          \
   X(Dist_graph_neighbors_count)                                                                    \
   X(Errhandler_free)                                                                               \
   X(Error_class)                                                                                   \
   X(Error_string)                                                                                  \
   X(Get_elements_x)                                                                                \
   X(Get_library_version)                                                                           \
+  X(Graph_neighbors)                                                                               \
   X(Graph_neighbors_count)                                                                         \
   X(Group_free)                                                                                    \
   X(Group_size)                                                                                    \

@@ -122,6 +122,7 @@ void describe_neighbor_allgather(struct call *call, const struct blocks *mine,
   if (out.count > __builtin_popcountll(out.absent))
     describe_one(call, SEND, mine);
   describe_blocks(call, RECV, in, neighbours(call, RECV));
+  agree_with_neighbours(call, mine, in);
 }
 
 void describe_neighbor_alltoall(struct call *call, const struct blocks *out,
@@ -130,6 +131,7 @@ void describe_neighbor_alltoall(struct call *call, const struct blocks *out,
     return;
   describe_blocks(call, SEND, out, neighbours(call, SEND));
   describe_blocks(call, RECV, in, neighbours(call, RECV));
+  agree_with_neighbours(call, out, in);
 }
 
 void describe_reduce(struct call *call, const void *input, const struct blocks *result) {

@@ -2,7 +2,9 @@
 
 #include "ledger.h"
 #include "members.h"
+#include "memory.h"
 #include "object.h"
+#include "topology.h"
 #include "words.h"
 
 #include <stdio.h>
@@ -22,8 +24,12 @@ void comms_init(void) {
             CAPACITY);
 }
 
+static size_t neighbour_bytes(const struct comm_private *own) {
+  return sizeof(int) * ((size_t)own->sources + own->destinations);
+}
+
 static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_members *runs,
-                struct comm_private own) {
+                struct comm_private own, const int *neighbours) {
   size_t bytes = fresh.member_runs * sizeof *runs;
   fresh.members = words_store(runs, bytes);
   uint32_t index = fresh.members ? pool_take(&comm_pool) : 0;
@@ -42,6 +48,7 @@ static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_memb
   own.references = 1;
   own.children = own.first_rma = own.accesses = 0;
   own.shares_tallies = ledger_is_crowded();
+  own.neighbours = neighbours ? words_store(neighbours, neighbour_bytes(&own)) : 0;
   *comm_private(index) = own;
 }
 
@@ -58,6 +65,10 @@ int comm_world_rank(uint32_t index, int rank) {
   return -1;
 }
 
+const int *comm_neighbours(uint32_t index) {
+  return comm_private(index)->neighbours ? words_at(comm_private(index)->neighbours) : NULL;
+}
+
 RARE void comm_retire(uint32_t index) {
   if (!(index = retire(&retired, index)))
     return;
@@ -66,31 +77,8 @@ RARE void comm_retire(uint32_t index) {
   comm->kind = MPIDBG_COMM_UNUSED;
   record_end(&comm->sequence);
   words_release(comm->members, comm->member_runs * sizeof(struct mpidbg_members));
+  words_release(comm_private(index)->neighbours, neighbour_bytes(comm_private(index)));
   pool_give(&comm_pool, index);
-}
-
-static struct comm_private neighbours_of(MPI_Comm comm, int rank) {
-  struct comm_private own = {0};
-  int topology = MPI_UNDEFINED;
-  int unused = 0;
-  mpi.Topo_test(comm, &topology);
-  if (topology == MPI_DIST_GRAPH) {
-    mpi.Dist_graph_neighbors_count(comm, &own.sources, &own.destinations, &unused);
-  } else if (topology == MPI_GRAPH) {
-    mpi.Graph_neighbors_count(comm, rank, &own.sources);
-    own.destinations = own.sources;
-  } else if (topology == MPI_CART) {
-    int dimensions = 0;
-    mpi.Cartdim_get(comm, &dimensions);
-    for (int axis = 0; axis < dimensions && axis < 32; axis++) {
-      int sides[2];
-      mpi.Cart_shift(comm, axis, 1, &sides[0], &sides[1]);
-      for (int side = 0; side < 2; side++)
-        own.absent_neighbours |= (uint64_t)(sides[side] == MPI_PROC_NULL) << (2 * axis + side);
-      own.sources = own.destinations = 2 * (axis + 1);
-    }
-  }
-  return own;
 }
 
 static uint64_t next_child(uint32_t parent) {
@@ -132,12 +120,16 @@ static void add_comm(const struct call *call, MPI_Comm handle, enum origin origi
         .remote_size = members.remote_size,
         .member_runs = members.run_count,
     };
-    struct comm_private own =
-        members.is_inter ? (struct comm_private){0} : neighbours_of(handle, members.rank);
+    struct topology topology =
+        members.is_inter ? (struct topology){0} : topology_of(handle, members.rank);
+    struct comm_private own = {.sources = topology.sources,
+                               .destinations = topology.destinations,
+                               .absent_neighbours = topology.absent};
     state_lock();
     comm.identity = identity_of(origin, seed, &members);
-    add(COMM_KEY(handle), comm, members.runs, own);
+    add(COMM_KEY(handle), comm, members.runs, own, topology.ranks.data);
     state_unlock();
+    scratch_release(&topology.ranks);
   } else {
     note_gap(MPIDBG_GAP_COMMS);
   }
@@ -187,7 +179,7 @@ static void add_copy(const struct call *call, uint64_t key, uint64_t handle, int
   copy.collectives = 0;
   copy.fortran = fortran;
   memset(copy.name, 0, sizeof copy.name);
-  add(key, copy, words_at(copy.members), *comm_private(call->comm));
+  add(key, copy, words_at(copy.members), *comm_private(call->comm), comm_neighbours(call->comm));
   state_unlock();
 }
 

@@ -15,8 +15,10 @@ struct comm_private {
   uint32_t accesses;  /* MPI_Win_start calls so far */
   bool shares_tallies;
   bool probed; /* a matched probe takes its message long before the receive is counted */
+  /* As in struct topology: */
   int sources, destinations;
-  uint64_t absent_neighbours; /* one bit for each MPI_PROC_NULL at a Cartesian edge */
+  uint32_t neighbours; /* words */
+  uint64_t absent_neighbours;
 };
 
 #pragma GCC visibility push(hidden)
@@ -47,6 +49,9 @@ static inline void comm_hold(uint32_t index) {
 
 /* Of a rank as the program names it, in the remote group if there is one. Negative for none. */
 int comm_world_rank(uint32_t index, int rank);
+
+/* The sources, then the destinations. NULL for none, or if there was no room for them. */
+const int *comm_neighbours(uint32_t index);
 
 void comm_retire(uint32_t index);
 

@@ -29,7 +29,7 @@ def test_mismatch_is_one_finding_with_its_line(build, scenario):
 
 @pytest.mark.parametrize("scenario", scenarios("legal_matches.c"))
 def test_agreement_is_not_accused(build, scenario):
-    ranks = 4 if scenario == "halves_joined" else 2
+    ranks = 4 if scenario in ("halves_joined", "neighbours", "types_by_pair") else 2
     outcome = checked(mpirun(ranks, build("legal_matches.c", "-O2"), scenario))
     outcome.assert_clean()
     assert scenario == "aliases" or outcome.findings == []
@@ -42,6 +42,8 @@ def test_agreement_is_not_accused(build, scenario):
         ("scattered", [1, 3], "rank 3 sends 12 bytes less than rank 1 expects, over all calls"),
         ("exchanged", [0, 2], "rank 0 sends 4 bytes less than rank 2 expects\n"),
         ("gathered_by_all", [1], "rank 1 sends less than its entry in the receive counts"),
+        ("along_a_line", [1, 2], "rank 1 sends 4 bytes less than rank 2 expects\n"),
+        ("round_a_ring", [0, 3], "rank 3 sends 4 bytes less than rank 0 expects\n"),
         ("two_pairs", [0, 1, 2, 3], "ranks 0-3: MPI_Gatherv"),
     ],
 )

@@ -151,9 +151,20 @@ static void gathered_as_floats(void) {
   MPI_Allgather(ints, 2, MPI_INT, floats, 2, MPI_FLOAT, WORLD); // gathered_as_floats collective-mismatch
 }
 
-SCENARIO_MAIN(SCENARIO(gathered_as_floats), SCENARIO(one_in_many), SCENARIO(swapped_messages), SCENARIO(fields_reordered),
-              SCENARIO(after_many_comms), SCENARIO(too_long), SCENARIO(different_roots), SCENARIO(one_operation_in_many),
-              SCENARIO(different_types), SCENARIO(different_order), SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count),
-              SCENARIO(block_of_another_type), SCENARIO(root_alone), SCENARIO(receive_left_over), SCENARIO(bad_rank),
-              SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late), SCENARIO(null_buffer), SCENARIO(aborted),
-              SCENARIO(aborted_by_handler), SCENARIO(exited))
+static void exchanged_as_floats(void) {
+  int ones[] = {1, 1}, at[] = {0, 1};
+  MPI_Alltoallv(ints, ones, at, MPI_INT, floats, ones, at, MPI_FLOAT, WORLD); // exchanged_as_floats collective-mismatch
+}
+
+static void exchanged_by_types_of_their_own(void) {
+  int counts[] = {rank, other}, at[] = {0, 1};
+  MPI_Datatype own = rank ? MPI_INT : MPI_FLOAT;
+  MPI_Alltoallv(ints, counts, at, own, floats, counts, at, own, WORLD); // exchanged_by_types_of_their_own collective-mismatch
+}
+
+SCENARIO_MAIN(SCENARIO(exchanged_as_floats), SCENARIO(exchanged_by_types_of_their_own), SCENARIO(gathered_as_floats), SCENARIO(one_in_many),
+              SCENARIO(swapped_messages), SCENARIO(fields_reordered), SCENARIO(after_many_comms), SCENARIO(too_long),
+              SCENARIO(different_roots), SCENARIO(one_operation_in_many), SCENARIO(different_types), SCENARIO(different_order),
+              SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count), SCENARIO(block_of_another_type), SCENARIO(root_alone),
+              SCENARIO(receive_left_over), SCENARIO(bad_rank), SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late),
+              SCENARIO(null_buffer), SCENARIO(aborted), SCENARIO(aborted_by_handler), SCENARIO(exited))

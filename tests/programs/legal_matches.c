@@ -161,6 +161,28 @@ static void halves_joined(void) {
   MPI_Barrier(link);
 }
 
-SCENARIO_MAIN(SCENARIO(barrier_in_a_callback), SCENARIO(empty_blocks), SCENARIO(halves_joined), SCENARIO(signatures), SCENARIO(aliases),
-              SCENARIO(completed_out_of_order), SCENARIO(probed_first), SCENARIO(freed_receive), SCENARIO(uneven_collectives),
-              SCENARIO(own_error_handlers))
+/* Even ranks trade ints, and odd ones doubles. Then one rank sends what the others take. */
+static void types_by_pair(void) {
+  int counts[4] = {0}, at[] = {0, 1, 2, 3}, ones[] = {1, 1, 1, 1}, none[4] = {0};
+  MPI_Datatype own = rank % 2 ? MPI_DOUBLE : MPI_INT;
+  counts[rank] = counts[rank ^ 2] = 1;
+  MPI_Alltoallv(ints, counts, at, own, room, counts, at, own, WORLD);
+  MPI_Alltoallv(ints, rank ? none : ones, at, own, room, (int[4]){1}, at, MPI_INT, WORLD);
+}
+
+static void neighbours(void) {
+  MPI_Comm grid, star, graph;
+  MPI_Cart_create(WORLD, 3, (int[]){2, 2, 1}, (int[]){1, 0, 1}, 1, &grid);
+  MPI_Neighbor_alltoall(ints, 2, MPI_INT, room, 2, MPI_INT, grid);
+  int leaves[] = {3, 1, 1}, counts[] = {3, 1, 1}, at[] = {0, 4, 8};
+  MPI_Dist_graph_create_adjacent(WORLD, rank ? 0 : 3, leaves, counts, rank % 2 + (rank == 1), (int[]){0, 0}, counts, MPI_INFO_NULL, 0,
+                                 &star);
+  MPI_Neighbor_allgatherv(ints, rank, MPI_INT, room, counts, at, MPI_INT, star);
+  MPI_Graph_create(WORLD, 4, (int[]){2, 3, 4, 4}, (int[]){2, 1, 0, 0}, 0, &graph);
+  int shares[] = {rank ? rank : 2, 1};
+  MPI_Neighbor_alltoallv(ints, shares, at, MPI_INT, room, shares, at, MPI_INT, graph);
+}
+
+SCENARIO_MAIN(SCENARIO(types_by_pair), SCENARIO(neighbours), SCENARIO(barrier_in_a_callback), SCENARIO(empty_blocks),
+              SCENARIO(halves_joined), SCENARIO(signatures), SCENARIO(aliases), SCENARIO(completed_out_of_order), SCENARIO(probed_first),
+              SCENARIO(freed_receive), SCENARIO(uneven_collectives), SCENARIO(own_error_handlers))

@@ -16,7 +16,7 @@ from .signatures import describe_signature, first_difference, is_packed
 _MOST_SIDES = 4
 _ADVICE = "All ranks of a communicator must make the same collective calls in the same order."
 _SIZES = "All ranks must pass the same count and datatype, and a count is that of one rank's block."
-_PAIRS = "What each rank sends must equal the entry for it in its receiver's array of counts."
+_PAIRS = "What each rank sends must equal the count that its receiver gives for it."
 
 
 @cache
