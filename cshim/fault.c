@@ -49,6 +49,14 @@ static uint32_t record(const struct hit *hit, uint32_t site) {
   return finding_report(&finding);
 }
 
+static bool may_be_mpis_doing(const struct stack *stack, uint32_t buffer) {
+  /* A reduction's function may hand its work to other threads, whose keys are closed. */
+  bool has_function = request_at(buffer_at(buffer)->request)->arguments.op == MPIDBG_OP_USER;
+  /* Calls that we do not wrap are local, but nothing forbids MPI to make progress in them. */
+  return (has_function && watch_has_others_paused()) ||
+         stack_passes_through(stack, mpi.code.low, mpi.code.high);
+}
+
 /* Without the lock. The buffer is unguarded afterwards, so the instruction can go ahead. */
 static void report(const struct hit *hit, void *context) {
   watch_pause();
@@ -62,8 +70,7 @@ static void report(const struct hit *hit, void *context) {
   /* Another thread may have made the same mistake in the meantime. */
   if (buffer_private(hit->buffer)->guard &&
       request_at(buffer_at(hit->buffer)->request)->number == hit->request) {
-    /* Calls that we do not wrap are local, but nothing forbids MPI to make progress in them. */
-    if (stack_passes_through(&stack, mpi.code.low, mpi.code.high))
+    if (may_be_mpis_doing(&stack, hit->buffer))
       guards_lapse(MPIDBG_LAPSE_MEMORY, (struct range){hit->byte, hit->byte + 1}, false);
     else if (!check_scope(hit->buffer, trace, site))
       finding = record(hit, site);

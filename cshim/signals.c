@@ -25,8 +25,7 @@ static bool relaying, program_has_stack;
 /* The fault that the thread's handler believes to be blocked. If it were, and came again, the
  * kernel would end the process without a word. */
 static _Thread_local uint64_t left_open __attribute__((tls_model("initial-exec")));
-static void *next_sigaction, *next_signal, *next___sysv_signal, *next_pthread_sigmask,
-    *next_sigprocmask;
+static void *next_sigaction, *next_pthread_sigmask, *next_sigprocmask;
 
 static void *next_definition(void **slot, const char *name) {
   if (UNLIKELY(!*slot))
@@ -40,8 +39,7 @@ bool signals_belong_to_us(void) { return !owner || owner == getpid(); }
 
 /* Early, because dlsym() is not for signal handlers or the child of vfork(). */
 __attribute__((constructor)) static void resolve(void) {
-  (void)NEXT(sigaction), (void)NEXT(signal), (void)NEXT(__sysv_signal);
-  (void)NEXT(pthread_sigmask), (void)NEXT(sigprocmask);
+  (void)NEXT(sigaction), (void)NEXT(pthread_sigmask), (void)NEXT(sigprocmask);
   become_owner();
   pthread_atfork(NULL, NULL, become_owner);
 }
@@ -269,24 +267,6 @@ EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigactio
   if (old)
     *old = before;
   return 0;
-}
-
-/* libc's own versions would go past our sigaction(). */
-static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
-  struct sigaction wanted = {.sa_handler = handler, .sa_flags = flags};
-  struct sigaction old;
-  return sigaction(number, &wanted, &old) == 0 ? old.sa_handler : SIG_ERR;
-}
-
-EXPORT sighandler_t signal(int number, sighandler_t handler) {
-  return concerns_us(number) ? set_handler(number, handler, SA_RESTART)
-                             : NEXT(signal)(number, handler);
-}
-
-/* What signal() means in strict C. */
-EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
-  return concerns_us(number) ? set_handler(number, handler, (int)SA_RESETHAND | SA_NODEFER)
-                             : NEXT(__sysv_signal)(number, handler);
 }
 
 /* Threads that block everything mean signals from outside, not their own faults. */

@@ -44,6 +44,8 @@ bool watch_start(void) {
   return !over;
 }
 
+bool watch_has_others_paused(void) { return paused_threads > 1; }
+
 bool watch_has_progress_thread(void) { return has_progress_thread; }
 
 bool watch_peers_can_force(void) { return peers_can_force; }

@@ -53,6 +53,9 @@ void watch_loosen(bool lasting);
 /* Whether it pays to step over the calling thread's system calls, so that it stays tight. */
 bool watch_follows_calls(void);
 
+/* Whether a thread besides the calling one, which is paused, is in MPI. */
+bool watch_has_others_paused(void);
+
 bool watch_has_progress_thread(void);
 bool watch_peers_can_force(void);
 

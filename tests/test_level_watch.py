@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,16 @@ def assert_stopped(outcome, scenario):
 @pytest.mark.parametrize("scenario", TOUCHES)
 def test_stops_at_the_instruction(build, scenario):
     assert_stopped(watched(touches(build, scenario)), scenario)
+
+
+@pytest.mark.skipif(
+    "ospke" not in Path("/proc/cpuinfo").read_text(), reason="needs protection keys"
+)
+@pytest.mark.parametrize("without", ["steps", "keys"])
+def test_keys_are_used_unless_declined(build, without):
+    outcome = watched(touches(build, ON_WHOLE_PAGES[1]), without=without)
+    assert_stopped(outcome, ON_WHOLE_PAGES[1])
+    assert ("with protection keys" in outcome.stderr) == (without != "keys")
 
 
 @pytest.mark.parametrize("scenario", ON_WHOLE_PAGES)

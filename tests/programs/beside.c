@@ -1,5 +1,6 @@
 /* Things that go on in the very page of a pending receive. All are correct, unless READ_IT
  * asks for a read of the buffer afterwards, which shows that it is still watched. */
+#define _GNU_SOURCE
 #include "scenarios.h"
 #include <errno.h>
 #include <pthread.h>
@@ -239,6 +240,50 @@ static void interleaved_loads(void) {
   finish();
 }
 
-SCENARIO_MAIN(SCENARIO(gathered_write), SCENARIO(interleaved_loads), SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker),
-              SCENARIO(openmp), SCENARIO(timer_signals), SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings),
-              SCENARIO(large_send), SCENARIO(value_used_if_done))
+static void add_in_parallel(void *in, void *sums, int *count, MPI_Datatype *type) {
+  (void)type;
+#pragma omp parallel for num_threads(3)
+  for (int i = 0; i < *count; i++)
+    ((int *)sums)[i] += ((int *)in)[i];
+}
+
+static void threads_in_a_reduction(void) {
+  enum { COUNT = 1 << 16 };
+  static int terms[COUNT], sums[COUNT];
+  MPI_Op op;
+  MPI_Request pending;
+  MPI_Op_create(add_in_parallel, 1, &op);
+  terms[COUNT / 2] = 1;
+  MPI_Iallreduce(terms, sums, COUNT, MPI_INT, op, WORLD, &pending);
+  MPI_Wait(&pending, MPI_STATUS_IGNORE);
+  EXPECT(sums[COUNT / 2] == size);
+  post();
+  finish();
+}
+
+static void save_outbox(int number) { page.ticks += write(page.pipe[1], page.outbox + 8192, number) == number; }
+
+/* The kernel closes all protection keys for a handler, however that was set. */
+static void older_signal_calls(void) {
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  sighandler_t (*const setters[])(int, sighandler_t) = {signal, ssignal, sysv_signal, sigset};
+  struct sigaction seen;
+  MPI_Request sending;
+  EXPECT(pipe(page.pipe) == 0);
+  MPI_Isend(page.outbox, sizeof page.outbox, MPI_CHAR, other, 1, WORLD, &sending);
+  for (int i = 0; i < 4; i++)
+    EXPECT(setters[i](SIGUSR1, save_outbox) == (i % 3 ? save_outbox : SIG_DFL) && raise(SIGUSR1) == 0 && page.ticks == i + 1);
+  EXPECT(sigset(SIGUSR1, SIG_HOLD) == save_outbox && sigset(SIGUSR1, SIG_DFL) == SIG_HOLD);
+  EXPECT(siginterrupt(SIGUSR1, 1) == 0 && signal(SIGUSR1, save_outbox) == SIG_DFL);
+  EXPECT(sigaction(SIGUSR1, NULL, &seen) == 0 && !(seen.sa_flags & SA_RESTART));
+  EXPECT(sigignore(SIGUSR1) == 0 && raise(SIGUSR1) == 0 && page.ticks == 4);
+  static char copy[sizeof page.outbox];
+  MPI_Recv(copy, sizeof copy, MPI_CHAR, other, 1, WORLD, MPI_STATUS_IGNORE);
+  MPI_Wait(&sending, MPI_STATUS_IGNORE);
+  post();
+  finish();
+}
+
+SCENARIO_MAIN(SCENARIO(threads_in_a_reduction), SCENARIO(older_signal_calls), SCENARIO(gathered_write), SCENARIO(interleaved_loads),
+              SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker), SCENARIO(openmp), SCENARIO(timer_signals),
+              SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings), SCENARIO(large_send), SCENARIO(value_used_if_done))
