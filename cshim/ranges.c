@@ -57,3 +57,18 @@ bool ranges_touch(const struct ranges *ranges, struct range range) {
   }
   return first < ranges->count && ranges_meet(*range_at(ranges, first), range);
 }
+
+void ranges_subtract(const struct ranges *ranges, const struct ranges *without,
+                     struct ranges *rest) {
+  rest->count = 0;
+  for (size_t i = 0, first = 0; i < ranges->count; i++) {
+    struct range left = *range_at(ranges, i);
+    while (first < without->count && range_at(without, first)->high <= left.low)
+      first++;
+    for (size_t j = first; j < without->count && ranges_meet(*range_at(without, j), left); j++) {
+      ranges_add(rest, (struct range){left.low, range_at(without, j)->low});
+      left.low = range_at(without, j)->high;
+    }
+    ranges_add(rest, left);
+  }
+}

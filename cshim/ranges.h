@@ -31,7 +31,9 @@ bool ranges_add(struct ranges *ranges, struct range range);
 /* Sorts them, and joins those that touch. */
 void ranges_tidy(struct ranges *ranges);
 
-/* For a tidy list. */
+/* These are for tidy lists. */
 bool ranges_touch(const struct ranges *ranges, struct range range);
+void ranges_subtract(const struct ranges *ranges, const struct ranges *without,
+                     struct ranges *rest);
 
 #endif

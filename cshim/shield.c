@@ -14,8 +14,8 @@ static const int protections[] = {[MPIDBG_ROLE_SEND] = PROT_READ, [MPIDBG_ROLE_R
 static int keys[2];
 static bool has_keys;
 
-/* All by role. `touched` leaves out the whole pages where those have keys. */
-static struct ranges whole[2], touched[2], keyed[2], raised[2];
+/* All by role, and all but `filled` in pages. `touched` leaves out whole pages that have keys. */
+static struct ranges filled[2], whole[2], touched[2], keyed[2], raised[2];
 static bool edges_up;
 static uint64_t generation;
 
@@ -46,7 +46,7 @@ void shield_open_keys(bool open) {
 
 void shield_plan_begin(void) {
   for (int role = 0; role < 2; role++)
-    whole[role].count = touched[role].count = 0;
+    filled[role].count = whole[role].count = touched[role].count = 0;
 }
 
 struct addition {
@@ -54,16 +54,11 @@ struct addition {
   bool has_edges;
 };
 
-static bool add_stretch(struct addition *addition, struct range bytes, bool filled) {
+static bool add_stretch(struct addition *addition, struct range bytes, bool is_filled) {
   struct range outer = range_outer_pages(bytes);
-  struct range inner = range_inner_pages(bytes);
-  struct ranges *list = &touched[addition->role];
-  if (!filled || inner.low >= inner.high)
-    inner = (struct range){outer.high, outer.high};
-  addition->has_edges |= inner.low != outer.low || inner.high != outer.high;
-  return list->count < MOST_STRETCHES && ranges_add(&whole[addition->role], inner) &&
-         ranges_add(list, has_keys ? (struct range){outer.low, inner.low} : outer) &&
-         ranges_add(list, (struct range){inner.high, outer.high});
+  struct ranges *list = is_filled ? &filled[addition->role] : &touched[addition->role];
+  addition->has_edges |= !is_filled || bytes.low != outer.low || bytes.high != outer.high;
+  return list->count < MOST_STRETCHES && ranges_add(list, is_filled ? bytes : outer);
 }
 
 static bool add_run(const struct mpidbg_run *run, void *context) {
@@ -83,22 +78,35 @@ int shield_plan_add(const struct footprint *footprint, enum mpidbg_role role) {
   return addition.has_edges ? PLANNED_WITH_EDGES : PLANNED;
 }
 
-static bool holds(const struct ranges *ranges, size_t *position, struct range range) {
-  while (*position < ranges->count && range_at(ranges, *position)->low < range.low)
-    ++*position;
-  return *position < ranges->count && !memcmp(range_at(ranges, *position), &range, sizeof range);
+/* Buffers that lie end to end count as one, which spares a protection for each seam. */
+static bool plan_pages(int role) {
+  bool fits = true;
+  ranges_tidy(&filled[role]);
+  for (size_t i = 0; fits && i < filled[role].count; i++) {
+    struct range outer = range_outer_pages(*range_at(&filled[role], i));
+    struct range inner = range_inner_pages(*range_at(&filled[role], i));
+    if (inner.low >= inner.high)
+      inner = (struct range){outer.high, outer.high};
+    fits = ranges_add(&whole[role], inner) &&
+           ranges_add(&touched[role], has_keys ? (struct range){outer.low, inner.low} : outer) &&
+           ranges_add(&touched[role], (struct range){inner.high, outer.high});
+  }
+  return fits;
+}
+
+static void key_the_difference(const struct ranges *pages, const struct ranges *without, int key) {
+  static struct ranges difference;
+  ranges_subtract(pages, without, &difference);
+  for (size_t i = 0; i < difference.count; i++)
+    set_key(*range_at(&difference, i), key);
 }
 
 /* Only what differs: a million pages take milliseconds. */
 static void move_keys(void) {
   for (int role = 0; role < 2; role++)
-    for (size_t i = 0, j = 0; i < keyed[role].count; i++)
-      if (!holds(&whole[role], &j, *range_at(&keyed[role], i)))
-        set_key(*range_at(&keyed[role], i), 0);
+    key_the_difference(&keyed[role], &whole[role], 0);
   for (int role = 0; role < 2; role++) {
-    for (size_t i = 0, j = 0; i < whole[role].count; i++)
-      if (!holds(&keyed[role], &j, *range_at(&whole[role], i)))
-        set_key(*range_at(&whole[role], i), keys[role]);
+    key_the_difference(&whole[role], &keyed[role], keys[role]);
     struct ranges spare = keyed[role];
     keyed[role] = whole[role];
     whole[role] = spare;
@@ -109,6 +117,7 @@ static void move_keys(void) {
 bool shield_plan_end(void) {
   bool fits = true;
   for (int role = 0; role < 2; role++) {
+    fits &= plan_pages(role);
     struct ranges *lists[] = {&whole[role], &touched[role]};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
       ranges_tidy(lists[i]);
@@ -123,18 +132,8 @@ bool shield_plan_end(void) {
 }
 
 void shield_raise(bool edges, const struct ranges *spared) {
-  for (int role = 0; role < 2; role++) {
-    const struct ranges *plan = edges ? &touched[role] : &whole[role];
-    for (size_t i = 0; i < plan->count; i++) {
-      struct range rest = *range_at(plan, i);
-      for (size_t j = 0; j < spared->count; j++)
-        if (ranges_meet(*range_at(spared, j), rest)) {
-          ranges_add(&raised[role], (struct range){rest.low, range_at(spared, j)->low});
-          rest.low = range_at(spared, j)->high;
-        }
-      ranges_add(&raised[role], rest);
-    }
-  }
+  for (int role = 0; role < 2; role++)
+    ranges_subtract(edges ? &touched[role] : &whole[role], spared, &raised[role]);
   edges_up = edges;
   generation++;
   for (int role = 0; role < 2; role++)

@@ -1,6 +1,6 @@
 /* The page protections behind watched buffers. Callers hold the lock, unless it says otherwise.
  *
- * A page that a buffer fills is "whole": any fault on it is a finding. It gets a protection key
+ * A page that buffers fill is "whole": any fault on it is a finding. It gets a protection key
  * where the CPU has them, which each thread opens for itself while it is in MPI. A page that a
  * buffer shares with other data is an "edge". Edges, and whole pages without keys, are protected
  * with mprotect() while no thread is in MPI.

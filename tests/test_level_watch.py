@@ -27,7 +27,7 @@ TOUCHES = {
         r"// (\w+) (read|write) (\d+)", source("touches.c").read_text()
     )
 }
-ON_WHOLE_PAGES = "middle_of_a_gibibyte", "middle_of_a_large_send"
+ON_WHOLE_PAGES = "middle_of_a_gibibyte", "middle_of_a_large_send", "one_of_many_rows"
 
 needs_steps = pytest.mark.skipif(not CAN_STEP, reason="needs x86-64 and syscall user dispatch")
 

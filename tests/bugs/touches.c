@@ -31,6 +31,16 @@ static void last_of_a_thousand(void) {
   drain(1000, requests);
 }
 
+/* No row fills a page by itself. */
+static void one_of_many_rows(void) {
+  static MPI_Request requests[100];
+  char(*rows)[1000] = calloc(100, sizeof *rows);
+  for (int i = 0; i < 100; i++)
+    MPI_Isend(rows[i * 7 % 100], 1000, MPI_BYTE, other, 0, WORLD, &requests[i]);
+  rows[50][999] = 1; // one_of_many_rows write 999
+  drain(100, requests);
+}
+
 static void middle_of_a_gibibyte(void) {
   char *huge = malloc(1 << 30);
   MPI_Request request;
@@ -154,6 +164,7 @@ static void already_pending(void) {
   drain(1, &request);
 }
 
-SCENARIO_MAIN(SCENARIO(last_of_a_thousand), SCENARIO(middle_of_a_gibibyte), SCENARIO(middle_of_a_large_send), SCENARIO(stack_variable),
-              SCENARIO(static_column), SCENARIO(wide_store), SCENARIO(copied_by_libc), SCENARIO(filled_by_the_kernel),
-              SCENARIO(by_an_openmp_worker), SCENARIO(restarted_request), SCENARIO(two_sites), SCENARIO(already_pending))
+SCENARIO_MAIN(SCENARIO(one_of_many_rows), SCENARIO(last_of_a_thousand), SCENARIO(middle_of_a_gibibyte), SCENARIO(middle_of_a_large_send),
+              SCENARIO(stack_variable), SCENARIO(static_column), SCENARIO(wide_store), SCENARIO(copied_by_libc),
+              SCENARIO(filled_by_the_kernel), SCENARIO(by_an_openmp_worker), SCENARIO(restarted_request), SCENARIO(two_sites),
+              SCENARIO(already_pending))
