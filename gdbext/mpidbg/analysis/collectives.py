@@ -16,6 +16,7 @@ from .signatures import describe_signature, first_difference, is_packed
 _MOST_SIDES = 4
 _ADVICE = "All ranks of a communicator must make the same collective calls in the same order."
 _SIZES = "All ranks must pass the same count and datatype, and a count is that of one rank's block."
+_TYPES = "Each block must be received as the datatype that it was sent as."
 _PAIRS = "What each rank sends must equal the count that its receiver gives for it."
 
 
@@ -112,7 +113,7 @@ class Group:
         name = self.comm.name if self.comm else "a communicator"
         advice = _SIZES if re.search("amounts|datatypes", problem) else _ADVICE
         if "datatypes" in problem and not any(side.step.bytes for side in sides):
-            advice = "Each block must be received as the datatype that it was sent as."
+            advice = _TYPES
         return Finding(
             "collective-mismatch",
             "error",
@@ -347,6 +348,6 @@ def unequal_shares(ranks: Iterable[Rank]) -> Iterator[Finding]:
                     f"the send and receive {problem[0]} of {seen.posted.call} do not match",
                     [rank.rank],
                     [Location("called", seen.site, problem[1])],
-                    _SIZES,
+                    _SIZES if seen.kind == "shares" else _TYPES,
                     seen.times,
                 )
