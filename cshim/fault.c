@@ -92,6 +92,8 @@ static bool begin_step(int64_t address, int64_t page, void *context) {
   step->pages[step->opened++] = page;
   step->generation = shield_generation();
   shield_open_page(page);
+  if (shield_has_key_on((struct range){page, page + 1}))
+    shield_remove_keys((struct range){page, page + (int64_t)page_bytes()});
   if (instruction_access(context) == ACCESS_WRITE) {
     step->written =
         (struct range){address, MIN(address + COMPARED_BYTES, page + (int64_t)page_bytes())};
@@ -141,8 +143,7 @@ static bool examine_fault(int64_t address, void *context, struct hit *hit) {
   static _Thread_local uint64_t retried __attribute__((tls_model("initial-exec")));
   struct range byte = {address, address + 1};
   int64_t page = range_outer_pages(byte).low;
-  bool has_key = shield_has_key_on(byte);
-  if (!has_key && !shield_is_up_on(byte)) {
+  if (!shield_has_key_on(byte) && !shield_is_up_on(byte)) {
     /* Another thread may have lifted the protection since. Then trying again works. */
     bool changed = retried != shield_generation();
     retried = shield_generation();
@@ -151,7 +152,7 @@ static bool examine_fault(int64_t address, void *context, struct hit *hit) {
   *hit = find_hit(byte, instruction_access(context), true);
   if (hit->buffer && is_harmless(hit->buffer, address, page, context))
     hit->buffer = 0;
-  if (!hit->buffer && (has_key || !begin_step(address, page, context)))
+  if (!hit->buffer && !begin_step(address, page, context))
     watch_give_up_page(page, MPIDBG_LAPSE_NEIGHBOURS);
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include "memory.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,7 +25,17 @@ static void protect(struct range pages, int protection) {
   syscall(SYS_mprotect, pages.low, pages.high - pages.low, protection);
 }
 
+/* Pieces of a mapping that are first written while a key keeps them apart never join again, and
+ * mremap() then fails. So the kernel is made to write, with an operation that changes nothing. */
+static void touch(int64_t address) {
+  static int nobody_waits;
+  syscall(SYS_futex, &nobody_waits, FUTEX_WAKE_OP_PRIVATE, 0, 0L, address,
+          FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 1));
+}
+
 static void set_key(struct range pages, int key) {
+  if (key)
+    touch(pages.low);
   syscall(SYS_pkey_mprotect, pages.low, pages.high - pages.low, OPEN, key);
 }
 
@@ -36,6 +47,8 @@ bool shield_allocate_keys(void) {
 #endif
   return has_keys;
 }
+
+void shield_forgo_keys(void) { has_keys = false; }
 
 void shield_open_keys(bool open) {
   if (has_keys) {
@@ -177,4 +190,7 @@ void shield_close_page(int64_t page) {
   generation++;
   if (ranges_touch(&raised[role], range))
     protect(range, protections[role]);
+  for (role = 0; role < 2; role++)
+    if (ranges_touch(&keyed[role], range))
+      set_key(range, keys[role]);
 }

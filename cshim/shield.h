@@ -13,6 +13,7 @@
 
 /* Before any thread is made, since threads inherit their rights. Needs no lock. */
 bool shield_allocate_keys(void);
+void shield_forgo_keys(void); /* before the first plan */
 
 /* For the calling thread. Needs no lock, and does nothing without keys. */
 void shield_open_keys(bool open);
@@ -37,7 +38,7 @@ bool shield_has_key_on(struct range range);
 /* Changes whenever a protection does, to tell a fault that is ours but came late. */
 uint64_t shield_generation(void);
 
-/* For one instruction. Opening needs no lock. */
+/* For one instruction. Opening needs no lock, and leaves a key to shield_remove_keys(). */
 void shield_open_page(int64_t page);
 void shield_close_page(int64_t page);
 

@@ -1,10 +1,8 @@
-/* The older ways to set a signal's handler. libc's own versions would go past our sigaction(). */
+/* The older ways to set a signal's handler. libc's own versions would go past our sigaction().
+ * sigset() and ssignal() are left to it: ours would hide a library's variable of such a name. */
 #include "signals.h"
 
 #include <errno.h>
-
-/* They are defined here, not called. */
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 static sigset_t interrupting; /* whose handlers, if signal() sets them, restart no system call */
 
@@ -15,6 +13,8 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
     errno = EINVAL;
     return SIG_ERR;
   }
+  if (!(flags & SA_NODEFER))
+    sigaddset(&wanted.sa_mask, number);
   return sigaction(number, &wanted, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
@@ -23,8 +23,6 @@ EXPORT sighandler_t signal(int number, sighandler_t handler) {
 }
 
 EXPORT sighandler_t bsd_signal(int number, sighandler_t handler) { return signal(number, handler); }
-
-EXPORT sighandler_t ssignal(int number, sighandler_t handler) { return signal(number, handler); }
 
 /* What signal() means in strict C. */
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
@@ -35,18 +33,8 @@ EXPORT sighandler_t sysv_signal(int number, sighandler_t handler) {
   return __sysv_signal(number, handler);
 }
 
-EXPORT int sigignore(int number) { return set_handler(number, SIG_IGN, 0) == SIG_ERR ? -1 : 0; }
-
-EXPORT sighandler_t sigset(int number, sighandler_t handler) {
-  struct sigaction old;
-  sigset_t alone, blocked;
-  sigemptyset(&alone);
-  bool holds = handler == SIG_HOLD;
-  if (sigaddset(&alone, number) != 0 ||
-      sigaction(number, holds ? NULL : &(struct sigaction){.sa_handler = handler}, &old) != 0 ||
-      sigprocmask(holds ? SIG_BLOCK : SIG_UNBLOCK, &alone, &blocked) != 0)
-    return SIG_ERR;
-  return sigismember(&blocked, number) ? SIG_HOLD : old.sa_handler;
+EXPORT int sigignore(int number) {
+  return sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 EXPORT int siginterrupt(int number, int interrupts) {

@@ -148,6 +148,16 @@ void signals_relay_all(void) {
   }
 }
 
+bool signals_are_all_relayed(void) {
+  for (int number = 1; number <= LAST_SIGNAL; number++) {
+    struct sigaction real;
+    if (NEXT(sigaction)(number, NULL, &real) == 0 && has_handler(&real) &&
+        !signals_reach_us(number))
+      return false;
+  }
+  return true;
+}
+
 static void send_again(int number, siginfo_t *info) {
   syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info);
 }

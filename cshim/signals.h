@@ -40,6 +40,7 @@ bool signals_belong_to_us(void);
 
 /* Runs the program's handlers of all other signals through signals_deliver() too. */
 void signals_relay_all(void);
+bool signals_are_all_relayed(void); /* false once a handler was set past our sigaction() */
 
 /* Does what the program asked to be done with the signal. */
 signal_handler signals_deliver;

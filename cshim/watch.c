@@ -35,6 +35,10 @@ static bool is_set(const char *variable) {
 bool watch_start(void) {
   if (!started) {
     started = true;
+    /* The kernel closes all keys for a handler, so that it could not read a send buffer. */
+    if (!signals_are_all_relayed())
+      watchers_forgo_keys();
+    header->watch.means = watchers_means();
     faults_install(false);
     peers_can_force = peer_copy_can_force();
     has_progress_thread = is_set("MPIR_CVAR_ASYNC_PROGRESS") || is_set("MPICH_ASYNC_PROGRESS") ||

@@ -76,11 +76,23 @@ static void end_thread(void *watcher) {
     watch_resume();
 }
 
+/* Those too that glibc and the kernel make. Each is a link of this folder. 0 if unknown. */
+static unsigned thread_count(void) {
+  struct stat tasks;
+  return stat("/proc/self/task", &tasks) == 0 ? tasks.st_nlink - 2 : 0;
+}
+
+void watchers_forgo_keys(void) {
+  means &= ~(unsigned)MPIDBG_MEANS_KEYS;
+  shield_forgo_keys();
+}
+
 void watchers_prepare(void) {
   static atomic_flag tried = ATOMIC_FLAG_INIT;
   if (job_level() < MPIDBG_LEVEL_WATCH || job_under_valgrind() || atomic_flag_test_and_set(&tried))
     return;
-  if (is_wanted("keys") && shield_allocate_keys())
+  /* A thread that is older than a key could not even read a send buffer. */
+  if (is_wanted("keys") && thread_count() == 1 && shield_allocate_keys())
     means |= MPIDBG_MEANS_KEYS;
   pthread_key_create(&thread_end, end_thread);
   faults_install(true);
@@ -111,9 +123,7 @@ bool watchers_all_tight(void) {
     count++;
     link = &watcher->next;
   }
-  /* glibc and the kernel make threads of their own. Each is a link of this folder. */
-  struct stat tasks;
-  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == count + 2;
+  return count && thread_count() == count;
 }
 
 void watchers_add_pins(struct ranges *pins, bool own) {

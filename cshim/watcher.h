@@ -48,6 +48,7 @@ size_t watchers_adopt_new_thread(void);
 
 /* Which of enum mpidbg_means the process has. */
 unsigned watchers_means(void);
+void watchers_forgo_keys(void); /* before the first guard */
 
 /* These want the lock held. */
 bool watchers_all_tight(void);

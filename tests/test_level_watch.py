@@ -101,6 +101,10 @@ def test_the_buffer_is_still_watched_after_its_neighbours(build, scenario):
     assert outcome.places()["read"] == at("beside.c", "READ"), outcome.stderr
 
 
+def test_a_thread_that_is_older_than_mpi_can_read_a_send_buffer(build):
+    watched(mpirun(1, build("early_thread.c"))).assert_clean()
+
+
 @needs_steps
 def test_hot_neighbours_are_owned_up_to(build):
     assert (

@@ -41,6 +41,16 @@ static void one_of_many_rows(void) {
   drain(100, requests);
 }
 
+/* Its first load might have begun on the page before. */
+static __attribute__((optimize("O3"))) void page_read_in_vectors(void) {
+  double *page = aligned_alloc(4096, 4096), *twice = (double *)sink;
+  MPI_Request request;
+  MPI_Irecv(page, 512, MPI_DOUBLE, other, 0, WORLD, &request);
+  for (int i = 0; i < 512; i++)
+    twice[i] = 2 * page[i]; // page_read_in_vectors read 16
+  abandon(&request);
+}
+
 static void middle_of_a_gibibyte(void) {
   char *huge = malloc(1 << 30);
   MPI_Request request;
@@ -164,7 +174,7 @@ static void already_pending(void) {
   drain(1, &request);
 }
 
-SCENARIO_MAIN(SCENARIO(one_of_many_rows), SCENARIO(last_of_a_thousand), SCENARIO(middle_of_a_gibibyte), SCENARIO(middle_of_a_large_send),
-              SCENARIO(stack_variable), SCENARIO(static_column), SCENARIO(wide_store), SCENARIO(copied_by_libc),
-              SCENARIO(filled_by_the_kernel), SCENARIO(by_an_openmp_worker), SCENARIO(restarted_request), SCENARIO(two_sites),
-              SCENARIO(already_pending))
+SCENARIO_MAIN(SCENARIO(page_read_in_vectors), SCENARIO(one_of_many_rows), SCENARIO(last_of_a_thousand), SCENARIO(middle_of_a_gibibyte),
+              SCENARIO(middle_of_a_large_send), SCENARIO(stack_variable), SCENARIO(static_column), SCENARIO(wide_store),
+              SCENARIO(copied_by_libc), SCENARIO(filled_by_the_kernel), SCENARIO(by_an_openmp_worker), SCENARIO(restarted_request),
+              SCENARIO(two_sites), SCENARIO(already_pending))

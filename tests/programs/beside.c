@@ -1,6 +1,8 @@
 /* Things that go on in the very page of a pending receive. All are correct, unless READ_IT
  * asks for a read of the buffer afterwards, which shows that it is still watched. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "scenarios.h"
 #include <errno.h>
 #include <pthread.h>
@@ -261,29 +263,57 @@ static void threads_in_a_reduction(void) {
   finish();
 }
 
+static MPI_Request send_outbox(void) {
+  MPI_Request sending;
+  MPI_Isend(page.outbox, sizeof page.outbox, MPI_CHAR, other, 1, WORLD, &sending);
+  return sending;
+}
+
+static void finish_outbox(MPI_Request *sending) {
+  static char copy[sizeof page.outbox];
+  MPI_Recv(copy, sizeof copy, MPI_CHAR, other, 1, WORLD, MPI_STATUS_IGNORE);
+  MPI_Wait(sending, MPI_STATUS_IGNORE);
+  post();
+  finish();
+}
+
 static void save_outbox(int number) { page.ticks += write(page.pipe[1], page.outbox + 8192, number) == number; }
 
 /* The kernel closes all protection keys for a handler, however that was set. */
 static void older_signal_calls(void) {
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-  sighandler_t (*const setters[])(int, sighandler_t) = {signal, ssignal, sysv_signal, sigset};
   struct sigaction seen;
-  MPI_Request sending;
   EXPECT(pipe(page.pipe) == 0);
-  MPI_Isend(page.outbox, sizeof page.outbox, MPI_CHAR, other, 1, WORLD, &sending);
-  for (int i = 0; i < 4; i++)
-    EXPECT(setters[i](SIGUSR1, save_outbox) == (i % 3 ? save_outbox : SIG_DFL) && raise(SIGUSR1) == 0 && page.ticks == i + 1);
-  EXPECT(sigset(SIGUSR1, SIG_HOLD) == save_outbox && sigset(SIGUSR1, SIG_DFL) == SIG_HOLD);
+  MPI_Request sending = send_outbox();
+  EXPECT(sysv_signal(SIGUSR1, save_outbox) == SIG_DFL && raise(SIGUSR1) == 0 && page.ticks == 1);
   EXPECT(siginterrupt(SIGUSR1, 1) == 0 && signal(SIGUSR1, save_outbox) == SIG_DFL);
-  EXPECT(sigaction(SIGUSR1, NULL, &seen) == 0 && !(seen.sa_flags & SA_RESTART));
-  EXPECT(sigignore(SIGUSR1) == 0 && raise(SIGUSR1) == 0 && page.ticks == 4);
-  static char copy[sizeof page.outbox];
-  MPI_Recv(copy, sizeof copy, MPI_CHAR, other, 1, WORLD, MPI_STATUS_IGNORE);
-  MPI_Wait(&sending, MPI_STATUS_IGNORE);
+  EXPECT(sigaction(SIGUSR1, NULL, &seen) == 0 && !(seen.sa_flags & SA_RESTART) && sigismember(&seen.sa_mask, SIGUSR1));
+  EXPECT(sigignore(SIGUSR1) == 0 && raise(SIGUSR1) == 0 && page.ticks == 1);
+  finish_outbox(&sending);
+}
+
+static void handler_set_unseen(void) {
+  EXPECT(pipe(page.pipe) == 0 && sigset(SIGUSR1, save_outbox) == SIG_DFL);
+  MPI_Request sending = send_outbox();
+  EXPECT(raise(SIGUSR1) == 0 && page.ticks == 1);
+  finish_outbox(&sending);
+}
+
+static void fresh_mapping_grows(void) {
+  enum { PIECE = sizeof page.outbox };
+  char *fresh = mmap(NULL, 8 * PIECE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  MPI_Request pending[2];
+  for (int i = 0; i < 2; i++)
+    MPI_Irecv(fresh + (1 + 4 * i) * PIECE, PIECE, MPI_CHAR, other, 1, WORLD, &pending[i]);
+  for (int i = 0; i < 2; i++)
+    MPI_Send(page.outbox, PIECE, MPI_CHAR, other, 1, WORLD);
+  MPI_Waitall(2, pending, MPI_STATUSES_IGNORE);
+  EXPECT(mremap(fresh, 8 * PIECE, 16 * PIECE, MREMAP_MAYMOVE) != MAP_FAILED);
   post();
   finish();
 }
 
-SCENARIO_MAIN(SCENARIO(threads_in_a_reduction), SCENARIO(older_signal_calls), SCENARIO(gathered_write), SCENARIO(interleaved_loads),
-              SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker), SCENARIO(openmp), SCENARIO(timer_signals),
-              SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings), SCENARIO(large_send), SCENARIO(value_used_if_done))
+SCENARIO_MAIN(SCENARIO(handler_set_unseen), SCENARIO(fresh_mapping_grows), SCENARIO(threads_in_a_reduction), SCENARIO(older_signal_calls),
+              SCENARIO(gathered_write), SCENARIO(interleaved_loads), SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker),
+              SCENARIO(openmp), SCENARIO(timer_signals), SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings),
+              SCENARIO(large_send), SCENARIO(value_used_if_done))
