@@ -2,6 +2,7 @@
 
 import random
 import re
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from harness import at, checked, mpi_tool, mpirun, place, run
 from mpidbg.read.call_lines import exit_places
 from mpidbg.read.elf import Elf
 from mpidbg.read.fortran import true_lines
-from mpidbg.read.lines import lines_by_binutils
+from mpidbg.read.lines import Place, lines_by_binutils
 
 STATEMENTS = (
     "call MPI_Barrier(comm, e)",
@@ -90,6 +91,14 @@ def test_a_deadlock_is_shown_on_the_calls_own_lines(build, name, optimisation):
 def test_a_jump_through_a_pointer_blames_no_other_line(build):
     outcome = checked(mpirun(2, build("tail_calls.c", "-O2"), "choose"))
     assert at("tail_calls.c", "CHOSEN") in map(place, outcome.findings[0]["locations"])
+
+
+@pytest.mark.debian
+def test_any_bytes_of_a_real_program_may_look_like_a_jump():
+    elf = Elf("/usr/lib/" + sysconfig.get_config_var("MULTIARCH") + "/libstdc++.so.6")
+    places = {address: [Place("caller")] for address in range(0xB0000, 0xC0000)}
+    assert all(found[-1].function == "caller" for found in exit_places(elf, places).values())
+    assert elf.function_at(-1) is None
 
 
 def test_optimised_branches_are_not_paired_by_their_order():

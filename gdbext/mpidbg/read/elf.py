@@ -161,7 +161,7 @@ class Elf:
         functions, strings = self._functions
         position = bisect_right(functions, (address + 1,))
         start, size, _ = functions[position - 1] if position else (0, 0, 0)
-        if address >= start + size:
+        if not start <= address < start + size:
             return None
         aliases = functions[bisect_right(functions, (start, size)) : position]
         names = (_string_at(strings, name) for _, _, name in aliases)
