@@ -139,6 +139,10 @@ def test_crashes_of_optimised_cpp(build, arguments, words):
     assert words in checked([build("throwing.cpp", "-O2", "-fopenmp"), *arguments]).stderr
 
 
+def test_variables_are_those_of_the_function_that_crashed(build):
+    assert "; box = 0x0\n" in checked([build("inlined_crash.c", "-O2", mpi=None)]).stderr
+
+
 def test_all_ranks_at_once_fold(build):
     outcome = crashing(build, "all_at_once", ranks=4)
     (finding,) = outcome.findings

@@ -153,7 +153,9 @@ def frames() -> Iterator[gdb.Frame]:
 
 
 def is_users(frame: gdb.Frame) -> bool:
-    symtab = frame.find_sal().symtab
+    # At the first instruction of an inlined call, its line is already the callee's.
+    function = frame.function()
+    symtab = function.symtab if function else frame.find_sal().symtab
     module = gdb.solib_name(int(frame.pc())) or gdb.selected_inferior().progspace.filename
     return symtab is not None and frame_owner(module, symtab.fullname(), frame.name()) == "user"
 
