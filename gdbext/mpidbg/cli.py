@@ -312,6 +312,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (MpidbgError, OSError) as error:
         say(str(error))
         return statuses.USAGE if isinstance(error, UsageError) else statuses.FAILED
+    except Exception:  # a bug of ours, whose status must not pass for the job's
+        sys.excepthook(*sys.exc_info())
+        return statuses.FAILED
     finally:
         drop_unwritten()
     return status

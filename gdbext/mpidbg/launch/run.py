@@ -7,7 +7,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -135,18 +135,24 @@ def _start(options: RunOptions, environment: Mapping[str, str]) -> Child:
         raise SystemExit(statuses.NOT_FOUND if missing else statuses.NOT_EXECUTABLE) from None
 
 
+def _wait_out(child: Child, options: RunOptions) -> None:
+    while not child.wait(_POLL_SECONDS):
+        if time.monotonic() > child.began + (options.timeout or math.inf):
+            end_command(child, [])
+
+
 def _run_unchecked(options: RunOptions, note: str) -> tuple[Child, list[Job]]:
     """The job may have queued for hours: it runs, whatever is wrong with us."""
     say(note)
     child = _start(options, procfs.environment(os.getpid()))
-    while not child.wait(_POLL_SECONDS):
-        if time.monotonic() > child.began + (options.timeout or math.inf):
-            end_command(child, [])
+    _wait_out(child, options)
     options.reports.write([], [note])
     return child, []
 
 
-def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Child, list[Job]]:
+def _run_checked(
+    options: RunOptions, shim: Path, folder: JobFolder, unlock: Callable[[], None]
+) -> tuple[Child, list[Job]]:
     daemons, child, environment = None, None, _preloaded(shim, folder, options)
     fleet = _fleet(folder, options)
     try:
@@ -160,6 +166,13 @@ def _run_checked(options: RunOptions, shim: Path, folder: JobFolder) -> tuple[Ch
         has_mpi = jobs or folder.notice("launched") or fleet.remotes.links
         if not (has_mpi or child.status or options.repeat):
             daemons = Daemons(child, folder)
+    except Exception as error:
+        if child and child.status is None:
+            say(f"mpidbg itself has failed ({error}). The job runs on unchecked.")
+            fleet.close()
+            unlock()  # or a rank that crashes would wait for us
+            _wait_out(child, options)
+        raise
     finally:
         fleet.close()
         if not (daemons and daemons.processes):
@@ -183,7 +196,7 @@ def _run_once(options: RunOptions, warned: list[list[Finding]]) -> int:
         except MpidbgError as error:
             child, jobs = _run_unchecked(options, f"{error}. The job runs unchecked.")
         else:
-            child, jobs = _run_checked(options, shim, folder)
+            child, jobs = _run_checked(options, shim, folder, cleanup.close)
     status = statuses.of_jobs(jobs) or child.status or statuses.CUT_SHORT * child.was_ended
     if options.repeat:
         if warnings := [f for job in jobs for f in job.findings if f.severity == "warning"]:
