@@ -1,5 +1,5 @@
 /* The older ways to set a signal's handler. libc's own versions would go past our sigaction().
- * sigset() and ssignal() are left to it: ours would hide a library's variable of such a name. */
+ * sigset() and ssignal() are left to it, being obsolete and likely as names of the program's. */
 #include "signals.h"
 
 #include <errno.h>
@@ -18,11 +18,16 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
   return sigaction(number, &wanted, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
-EXPORT sighandler_t signal(int number, sighandler_t handler) {
+/* Only for calls that were linked against libc's, as a library may have a variable of that name. */
+#if defined(__x86_64__)
+__asm__(".symver bsd_signal, signal@GLIBC_2.2.5");
+#else
+__asm__(".symver bsd_signal, signal@GLIBC_2.17");
+#endif
+
+EXPORT sighandler_t bsd_signal(int number, sighandler_t handler) {
   return set_handler(number, handler, sigismember(&interrupting, number) ? 0 : SA_RESTART);
 }
-
-EXPORT sighandler_t bsd_signal(int number, sighandler_t handler) { return signal(number, handler); }
 
 /* What signal() means in strict C. */
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {

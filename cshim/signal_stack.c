@@ -29,11 +29,15 @@ static void end_thread(void *stack) {
   ours = NULL;
 }
 
-static void prepare(void) {
+static bool is_limited(int resource) {
   struct rlimit limit = {0};
-  getrlimit(RLIMIT_AS, &limit);
+  getrlimit(resource, &limit);
+  return limit.rlim_cur != RLIM_INFINITY;
+}
+
+static void prepare(void) {
   if (job_is_on() && pthread_key_create(&thread_end, end_thread) == 0)
-    stack_bytes = limit.rlim_cur == RLIM_INFINITY ? AMPLE : SCARCE;
+    stack_bytes = is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ? SCARCE : AMPLE;
 }
 
 void *signal_stack_create(void) {

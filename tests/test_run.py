@@ -183,6 +183,38 @@ def test_without_gdb_there_are_still_lines(build):
     assert "outbox.push_back" in outcome.findings[0]["locations"][0]["source"]
 
 
+def test_a_library_keeps_its_variables_that_are_named_like_libcs_functions():
+    Path("dsp.c").write_text(
+        "int signal[9], sigset; int sum(void) { return (signal[1] = 3) + (sigset = 4); }"
+    )
+    Path("main.c").write_text("int sum(void); int main(void) { return sum() != 7; }")
+    run(["sh", "-c", "gcc -shared -fPIC dsp.c -o dsp.so && gcc main.c ./dsp.so"], check=True)
+    checked(["./a.out"]).assert_clean()
+
+
+def test_threads_fit_under_a_limit_on_data():
+    threads = (
+        "import threading; threading.stack_size(1 << 18); end = threading.Barrier(200)\n"
+        "for _ in range(200): threading.Thread(target=end.wait, args=[60]).start()"
+    )
+    limited = "sh", "-c", 'ulimit -d 1000000; exec "$@"', "sh", "env", "MALLOC_ARENA_MAX=1"
+    checked([*limited, MPIDBG[0], "-c", threads]).assert_clean()
+
+
+@pytest.mark.parametrize("timeout", [False, True])
+def test_the_job_outlasts_a_bug_of_ours(build, timeout):
+    broken = (
+        "import sys; from mpidbg import cli; from mpidbg.launch.supervisor import Supervisor\n"
+        "Supervisor.run = lambda _: 1 / 0; sys.exit(cli.main())"
+    )
+    command = mpirun(2, build("both_send_first.c" if timeout else "heat.c"))
+    options = ["--sync-sends", "--timeout", "1"] * timeout
+    done = run([MPIDBG[0], "-c", broken, "run", *options, "--", *command])
+    assert done.returncode == 125 and "The job runs on unchecked" in done.stderr
+    assert timeout or "total heat" in done.stdout
+    assert processes_marked(os.environ["TEST_MARK"]) == []
+
+
 def test_another_mpi_runs_unharmed_and_is_named(build):
     command = mpirun(2, build("legal_frees.c"), "every_completion")
     outcome = checked(command, "--mpicc", f"mpicc.{OTHER_MPI}")

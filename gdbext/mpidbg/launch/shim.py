@@ -20,6 +20,8 @@ C_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fvisibility=hidden",
 _UNWIND_FLAGS = ("-fasynchronous-unwind-tables",)
 # A private unwinder: preloading the system's libgcc_s would hide a newer one from the program.
 _LINK_FLAGS = ("-shared", "-static-libgcc", "-pthread", "-Wl,-z,defs,-z,now,--exclude-libs,ALL")
+# For signal_calls.c. The loader would give the first version to callers that name none.
+_SYMBOL_VERSIONS = "MPIDBG {}; GLIBC_2.2.5 {}; GLIBC_2.17 {};"
 # These are optimised as one, so that a message's wrapper is a single function.
 _FAST_PATH = {
     *("fast_wrappers", "call", "site_cache", "comm", "ledger", "map", "request", "standin"),
@@ -89,11 +91,13 @@ def _compile(toolchain: Toolchain, work: Path, inlining: list[str]) -> None:
     sources = [*work.glob("*.c"), *SHIM_SOURCES.glob("*.c")]
     with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
         list(pool.map(compile_one, sources))
+    (work / "versions").write_text(_SYMBOL_VERSIONS)
     link = [
         *C_FLAGS,
         *_UNWIND_FLAGS,
         *inlining,
         *_LINK_FLAGS,
+        "-Wl,--version-script=versions",
         *sorted(map(str, work.glob("*.o"))),
         "-ldl",
     ]
