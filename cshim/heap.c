@@ -1,5 +1,6 @@
 #include "heap.h"
 
+#include "bypass.h"
 #include "job.h"
 #include "memory.h"
 #include "redzone.h"
@@ -64,8 +65,11 @@ static __attribute__((noinline)) bool resolve(void) {
 
 static inline bool ready(void) { return LIKELY(next.free) || resolve(); }
 
-/* Before the other constructors, one of which may prepare a rank. */
-__attribute__((constructor(101))) static void start_tracking(void) {
+__attribute__((constructor(101))) void heap_start(void) {
+  static bool started;
+  if (started)
+    return;
+  started = true;
   ready();
   /* glibc's answer about another allocator's block would be garbage. */
   knows_sizes = same_object(next.malloc_usable_size, next.free);
@@ -79,6 +83,8 @@ __attribute__((constructor(101))) static void start_tracking(void) {
   }
   dlerror();
   involved = tracking || padding;
+  if (involved && is_glibc)
+    bypass_init(next.free, next.realloc);
   malloc_route = next.malloc;
   if (involved)
     malloc_route = padding ? malloc_padded : malloc_tracked;
@@ -108,7 +114,11 @@ bool heap_sees_delete(void) {
 
 bool heap_separates_blocks(void) { return is_glibc; }
 
+size_t heap_usable_bytes(void *block) { return next.malloc_usable_size(block); }
+
 bool heap_confirms(struct block block) {
+  if (bypass_was_seen())
+    return false;
   /* glibc's own function follows the size in the header, which may be any bytes by now. */
   size_t usable = is_glibc ? ((const size_t *)block.start)[-1] & ~(size_t)7
                            : next.malloc_usable_size((void *)block.start);

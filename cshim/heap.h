@@ -4,11 +4,16 @@
 
 #include "blocks.h"
 
+/* By itself, unless a library's constructor calls MPI_Init first. */
+void heap_start(void);
+
 /* Whether the program's free() comes through the shim. */
 bool heap_is_visible(void);
 
 /* Whether `delete` does, which an allocator such as jemalloc takes over. */
 bool heap_sees_delete(void);
+
+size_t heap_usable_bytes(void *block);
 
 /* Asks the allocator whether it still has the block, in case a free() went past the shim. */
 bool heap_confirms(struct block block);

@@ -1,5 +1,6 @@
 #include "overrun.h"
 
+#include "bypass.h"
 #include "datatype.h"
 #include "finding.h"
 #include "heap.h"
@@ -20,6 +21,18 @@ static bool is_meant_for_one_object(const struct piece *piece, const struct foot
     return llabs(datatype_at(piece->datatype)->extent) <= region->high - region->low;
   return region->kind == REGION_HEAP && heap_separates_blocks() &&
          footprint_touches(footprint, region->high, region->high + 1);
+}
+
+/* Once for each site, as an oversized receive may come a million times. */
+static bool is_bypassed(uint32_t site) {
+  static uint32_t looked_at[64];
+  if (looked_at[site % COUNT_OF(looked_at)] != site + 1) {
+    looked_at[site % COUNT_OF(looked_at)] = site + 1;
+    state_unlock();
+    bypass_look();
+    state_lock();
+  }
+  return bypass_was_seen();
 }
 
 static bool is_certain(const struct footprint *footprint, const struct region *region) {
@@ -46,7 +59,8 @@ static __attribute__((noinline)) void examine(const struct call *call, struct pi
   if (region.kind == REGION_UNKNOWN && !scattered)
     region = *region_of(footprint->high - 1); /* it may start before its block */
   if (!is_certain(footprint, &region) ||
-      (scattered && !is_meant_for_one_object(piece, footprint, &region)))
+      (scattered && !is_meant_for_one_object(piece, footprint, &region)) ||
+      (region.kind == REGION_HEAP && is_bypassed(call->record->site)))
     return;
   bool may_fit = piece->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH &&
                  footprint->low >= region.low;

@@ -103,6 +103,7 @@ static void prepare(enum mpidbg_start place) {
   if (!directory || !open_state(directory))
     return;
   level = job_level();
+  heap_start();
   lock_init();
   words_init();
   describe_process();

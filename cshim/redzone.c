@@ -1,5 +1,6 @@
 #include "redzone.h"
 
+#include "bypass.h"
 #include "heap.h"
 #include "incident.h"
 #include "map.h"
@@ -141,7 +142,7 @@ size_t redzone_remove(void *block, void *pc) {
     first_free = index;
   }
   give_lock();
-  if (index && !is_intact(gone.start + gone.bytes)) {
+  if (index && !is_intact(gone.start + gone.bytes) && !bypass_look()) {
     struct stack stack;
     stack_take(&stack, (uintptr_t)pc); /* not under our lock, as it may take the loader's */
     take_lock();
@@ -167,6 +168,8 @@ static void check_all(enum mpidbg_occasion occasion) {
 }
 
 __attribute__((destructor)) void redzones_check(void) {
+  if (block_count)
+    bypass_look();
   take_lock();
   check_all(MPIDBG_OCCASION_END);
   give_lock();

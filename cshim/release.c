@@ -1,6 +1,8 @@
 #include "release.h"
 
+#include "bypass.h"
 #include "finding.h"
+#include "heap.h"
 #include "site.h"
 #include "watch.h"
 
@@ -44,8 +46,10 @@ void release_check(enum mpidbg_finding_kind kind, const void *block, size_t byte
     return;
   int saved_errno = errno;
   bool paused = watch_is_on() && watch_pause();
-  if (is_claimed(low, high))
+  if (is_claimed(low, high)) {
+    high = bypass_look() ? low + (int64_t)heap_usable_bytes((void *)block) : high;
     report(kind, low, high, site_here((uintptr_t)pc));
+  }
   if (paused)
     watch_resume();
   errno = saved_errno;

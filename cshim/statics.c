@@ -1,5 +1,6 @@
 #include "statics.h"
 
+#include "bypass.h"
 #include "lock.h"
 #include "memory.h"
 #include "variables.h"
@@ -112,6 +113,8 @@ EXPORT int dlclose(void *object) {
     next = dlsym(RTLD_NEXT, "dlclose");
   bool matters = recording && known.count && !self.locked;
   bool paused = matters && watch_is_on() && watch_pause();
+  if (!self.call && !self.locked) /* its stale blocks would outlast it */
+    bypass_look();
   int result = next(object);
   if (matters)
     statics_refresh();

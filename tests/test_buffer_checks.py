@@ -74,5 +74,14 @@ def test_other_allocators(build, allocator, level):
     assert outcome("early_frees.c", "middle_of_block").kinds == ["buffer-free"]
 
 
+@pytest.mark.parametrize("options", [(), ("--redzones",)])
+@pytest.mark.parametrize("more", [(), ("closed",)])
+def test_a_library_that_goes_past_our_allocator(build, options, more):
+    library = build("plug_in.c", "-fPIC", "-shared")
+    outcome = checked(mpirun(1, build("plug_in.c"), library, *more), *options)
+    outcome.assert_clean()
+    assert "RTLD_DEEPBIND" in outcome.stderr
+
+
 def test_every_variant_of_the_checksum_notices_changes(build):
     assert run([build("vector_sums.c", "-O2", mpi=None)]).stdout == "23984 changes\n"

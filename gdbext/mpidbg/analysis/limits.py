@@ -27,7 +27,8 @@ _GAPS = {
     "tallies": "{count} calls were past the limit of the tallies, so ranks are not compared",
     "storage": "the state file could not grow; free some space, or set MPIDBG_STATE_DIR",
     "python": "this Python is not a CPython 3.8 to 3.14 with the GIL, so there are no Python lines",
-    "allocator": "the program has its own allocator built in, so heap blocks are not checked",
+    "allocator": "an allocator built into the program, or a library opened with RTLD_DEEPBIND,"
+    " keeps heap blocks from being checked",
     "delete": "the allocator has its own C++ new and delete, whose blocks are not checked",
     "newer_mpi": "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
     " give its own with --mpicc",
