@@ -133,6 +133,34 @@ static void borrowed_place(void) {
   MPI_Bcast(memset(later, 0, sizeof later), sizeof later, MPI_CHAR, 0, WORLD);
 }
 
+static __attribute__((noinline)) void number(double *values, int count) {
+  for (int i = 0; i < count; i++)
+    values[i] = i;
+}
+
+static double total;
+
+/* Optimised, the two arrays have one place, and the two calls are one. */
+static __attribute__((noinline)) void reduce(int in_full) {
+  if (in_full) {
+    double large[100];
+    number(large, 100);
+    MPI_Allreduce(MPI_IN_PLACE, large, 100, MPI_DOUBLE, MPI_SUM, WORLD);
+    total += large[0];
+  } else {
+    double small[2];
+    number(small, 2);
+    MPI_Allreduce(MPI_IN_PLACE, small, 2, MPI_DOUBLE, MPI_SUM, WORLD);
+    total += small[0];
+  }
+}
+
+static void merged_calls(void) {
+  for (int round = 0; round < size; round++)
+    reduce(round);
+  EXPECT(total == 0);
+}
+
 /* As a GPU's memory is to the CPU. */
 static void unreadable_memory(void) {
   void *mapped = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -152,6 +180,6 @@ static void unreadable_memory(void) {
   free(allocated);
 }
 
-SCENARIO_MAIN(SCENARIO(type_across_objects), SCENARIO(last_column_of_a_block), SCENARIO(usable_slack), SCENARIO(grown_block),
-              SCENARIO(exempt_arguments), SCENARIO(callers_variable), SCENARIO(coroutines), SCENARIO(borrowed_place),
+SCENARIO_MAIN(SCENARIO(merged_calls), SCENARIO(type_across_objects), SCENARIO(last_column_of_a_block), SCENARIO(usable_slack),
+              SCENARIO(grown_block), SCENARIO(exempt_arguments), SCENARIO(callers_variable), SCENARIO(coroutines), SCENARIO(borrowed_place),
               SCENARIO(unreadable_memory))

@@ -89,7 +89,7 @@ class Symbols:
             elf = self._file(module)
             if elf and elf.may_have_lines:
                 own = {a.instruction: a for a in new if a.module == module}
-                found = local_variables(elf.path, list(own))
+                found = local_variables(elf, list(own))
                 self._variables.update((own[at], tuple(listed)) for at, listed in found.items())
         return {frame: self._variables[address] for frame, address in addresses.items()}
 
