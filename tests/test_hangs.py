@@ -51,6 +51,7 @@ def test_deadlock_is_reported_and_ended(build, scenario, state_folder):
 @pytest.mark.parametrize(
     ("scenario", "words"),
     [
+        ("tags_of_their_own", "tag 7 from rank 1; likewise rank 1, with tag 8"),
         (
             "pair_with_bystanders",
             r"ranks 0-1 wait for each other(.*\n)+  held up .*\n(.*\n)?.*ranks 2-3, in MPI_Barrier",

@@ -229,9 +229,13 @@ static void wildcard_took_it(void) {
   MPI_Recv(&value, 1, MPI_INT, rank == 0, 0, WORLD, MPI_STATUS_IGNORE); // WILDCARD
 }
 
-SCENARIO_MAIN(SCENARIO(wildcard_took_it), SCENARIO(group_without_one), SCENARIO(started_once_less), SCENARIO(after_a_freed_receive),
-              SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders), SCENARIO(large_sends), SCENARIO(wrong_comm),
-              SCENARIO(wrong_comm_and_so_wrong_peer), SCENARIO(wrong_comm_and_so_wrong_source), SCENARIO(wrong_peer),
+static void tags_of_their_own(void) {
+  MPI_Recv(&value, 1, MPI_INT, other, 7 + rank, WORLD, MPI_STATUS_IGNORE); // tags_of_their_own deadlock 2
+}
+
+SCENARIO_MAIN(SCENARIO(tags_of_their_own), SCENARIO(wildcard_took_it), SCENARIO(group_without_one), SCENARIO(started_once_less),
+              SCENARIO(after_a_freed_receive), SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders), SCENARIO(large_sends),
+              SCENARIO(wrong_comm), SCENARIO(wrong_comm_and_so_wrong_peer), SCENARIO(wrong_comm_and_so_wrong_source), SCENARIO(wrong_peer),
               SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent), SCENARIO(split_against_receive),
               SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held), SCENARIO(file_opened_alone),
               SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early), SCENARIO(after_many_tags))

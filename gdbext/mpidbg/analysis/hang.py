@@ -33,6 +33,21 @@ def _grouped(waits: Iterable[Wait]) -> list[list[Wait]]:
     return list(groups.values())
 
 
+def _tag_of(wait: Wait) -> object:
+    arguments = wait.operation.arguments
+    operand = {"send": arguments.send, "recv": arguments.recv}.get(wait.kind)
+    return operand.tag if operand else None
+
+
+def _other_tags(group: Sequence[Wait]) -> str:
+    """Unless the other ranks have just the tags of the first, which may be the very bug."""
+    first = {_tag_of(wait) for wait in group if wait.rank == group[0].rank}
+    others = {_tag_of(wait) for wait in group if wait.rank != group[0].rank}
+    if others <= first:
+        return ""
+    return f", with tag {others.pop()}" if len(others) == 1 else ", with other tags"
+
+
 def _pair_as_written(wait: Wait, route: Route, sent_on: Comm) -> bool:
     """Whether the two calls would match, if one of them had the other's communicator."""
     own, receive = wait.operation.arguments.comm, wait.operation.arguments.recv
@@ -122,7 +137,7 @@ class Hang:
             first, miss = group[0], misses.get(id(group))
             others = {wait.rank for wait in group} - {first.rank}
             detail = self._sentence(first) + (f", {miss[0]}" if miss else "")
-            detail += f"; likewise {name_ranks(others)}" * bool(others)
+            detail += f"; likewise {name_ranks(others)}{_other_tags(group)}" * bool(others)
             if first.operation is not first.call:
                 locations.append(Location("posted", first.operation.site, detail))
                 detail = f"in {first.call.name}"
