@@ -34,7 +34,7 @@ from harness import (
 )
 from mpidbg.analysis import analyse
 from mpidbg.errors import DamagedError
-from mpidbg.model import Crash, Job, Rank
+from mpidbg.model import Crash, Job, Observation, Rank, Site
 from mpidbg.read import procfs
 from mpidbg.read.incidents import crash_of, fault_of, read_incident
 from mpidbg.read.space import LiveSpace
@@ -331,6 +331,17 @@ def test_a_rank_that_was_killed_before_another_crashed_leads():
     job = Job([Rank(0, world_size=2, crash=Crash("SIGABRT", time=2)), killed])
     analyse(job)
     assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [1]), ("crash", [0])]
+
+
+@pytest.mark.parametrize(("delay", "is_killed"), [(1e-5, False), (1, True)])
+def test_a_rank_that_was_killed_is_not_blamed_if_another_exited_at_once(delay, is_killed):
+    left = Rank(1, world_size=2, alive=False, exited=True, ended_at=1 + delay)
+    left.observations = [Observation("exit", "send", Site(), None, offset=3)]
+    job = Job([Rank(0, world_size=2, alive=False, ended_at=1), left])
+    analyse(job)
+    assert (job.findings[0].kind, job.findings[0].ranks) == (
+        ("crash", [0]) if is_killed else ("early-exit", [1])
+    )
 
 
 @pytest.mark.parametrize(("ending", "blamed"), [("SIGXCPU", 1), ("SIGPIPE", 0), ("SIGTERM", 0)])

@@ -13,6 +13,7 @@ from .faults import diagnose
 from .folding import fold_findings
 from .whereabouts import doing, whereabouts
 
+_AT_ONCE_SECONDS = 0.001  # a later exit() may be the answer to the launcher's SIGTERM
 _MOST_GROUPS = 6
 _MOST_VALUES = 4
 _LONGEST_VALUE = 40
@@ -98,7 +99,12 @@ def _first_to_end(job: Job) -> Rank | None:
     ended = [rank for rank in job.ranks if not rank.alive]
     first = min(ended, key=lambda rank: rank.ended_at, default=None)
     # MPICH kills the others once a rank's socket closes, and they may be gone before it is.
-    by_own_cause = [rank for rank in ended if rank.ending in _OWN_CAUSES]
+    at_once = (first.ended_at if first else 0) + _AT_ONCE_SECONDS
+    by_own_cause = [
+        rank
+        for rank in ended
+        if rank.ending in _OWN_CAUSES or (rank.observed("exit") and 0 < rank.ended_at < at_once)
+    ]
     if first and first.died and not first.ending and not job.out_of_memory and by_own_cause:
         return min(by_own_cause, key=lambda rank: rank.ended_at)
     if not first or first.ended_at:
