@@ -133,4 +133,5 @@ def locals_of(frame: gdb.Frame) -> dict[str, str]:
                 if (symbol.is_variable or symbol.is_argument) and symbol.name[:1] not in "_.":
                     symbols.setdefault(symbol.name, symbol)
             block = None if block.function else block.superblock
-    return {name: _printed(one, frame) for name, one in islice(symbols.items(), _MOST_LOCALS)}
+    with settings({"python print-stack": "none"}):  # libstdc++'s printers fail on optimised code
+        return {name: _printed(one, frame) for name, one in islice(symbols.items(), _MOST_LOCALS)}
