@@ -12,6 +12,8 @@ import pytest
 
 from harness import Background, checked, mpirun, processes_marked, saved_reports, wait_until
 from mpidbg.read import procfs
+from mpidbg.read.discovery import jobs_in
+from mpidbg.read.folders import job_folders
 
 ROUNDS = 10
 
@@ -34,6 +36,13 @@ def kill_one(job, victim, generator):
         os.kill(generator.choice(chosen), signal.SIGKILL)
 
 
+def has_started():
+    """Whether some rank has told where Open MPI's shared memory is."""
+    with contextlib.suppress(FileNotFoundError):
+        jobs = [job for folder in job_folders() for job in jobs_in(folder)]
+        return any(r.state and r.state.header.segments for job in jobs for r in job.living)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_jobs_killed_at_random_moments(build, state_folder, seed):
     generator = random.Random(seed)
@@ -42,11 +51,16 @@ def test_jobs_killed_at_random_moments(build, state_folder, seed):
     checked(command)
     lifetime = time.monotonic() - began
     for _ in range(ROUNDS):
+        earlier = set(state_folder.parent.glob("*_segment*"))
         job = Background(command)
         time.sleep(generator.uniform(0, lifetime))  # the random moment
+        is_early = not has_started()
         kill_one(job, generator.choice(["mpidbg", "mpidbg", "rank", "launcher", "gdb"]), generator)
         job.finish()
         wait_until(lambda: not processes_marked(os.environ["TEST_MARK"]), "all had ended")
+        if is_early:  # Open MPI may just have made a segment that no rank could tell us of
+            for segment in set(state_folder.parent.glob("*_segment*")) - earlier:
+                segment.unlink()
     checked(["true"]).assert_clean()
     assert all(json.loads(report.read_text())["findings"] for report in saved_reports())
     assert list(state_folder.iterdir()) == [] == list(Path().glob(".mpidbg*"))

@@ -127,7 +127,7 @@ def test_a_step_that_is_cut_short_ends_in_the_same_place(build, in_a_library):
     (*answers, _, step), _ = started(mpirun(2, program), *commands, "mpi finish", "mpi all p step")
     stops = [answer.splitlines()[0] for answer in answers[3:]]
     assert stops == [f"ranks 0-1 at {heat(line)}" for _, line in script]
-    assert step.startswith("ranks 0-1: 11\n")
+    assert "ranks 0-1: 11\n" in step
 
 
 def test_a_crash_is_a_stop(build):

@@ -285,17 +285,17 @@ static void older_signal_calls(void) {
   struct sigaction seen;
   EXPECT(pipe(page.pipe) == 0);
   MPI_Request sending = send_outbox();
-  EXPECT(sysv_signal(SIGUSR1, save_outbox) == SIG_DFL && raise(SIGUSR1) == 0 && page.ticks == 1);
-  EXPECT(siginterrupt(SIGUSR1, 1) == 0 && signal(SIGUSR1, save_outbox) == SIG_DFL);
-  EXPECT(sigaction(SIGUSR1, NULL, &seen) == 0 && !(seen.sa_flags & SA_RESTART) && sigismember(&seen.sa_mask, SIGUSR1));
-  EXPECT(sigignore(SIGUSR1) == 0 && raise(SIGUSR1) == 0 && page.ticks == 1);
+  EXPECT(sysv_signal(SIGUSR2, save_outbox) == SIG_DFL && raise(SIGUSR2) == 0 && page.ticks == 1);
+  EXPECT(siginterrupt(SIGUSR2, 1) == 0 && signal(SIGUSR2, save_outbox) == SIG_DFL);
+  EXPECT(sigaction(SIGUSR2, NULL, &seen) == 0 && !(seen.sa_flags & SA_RESTART) && sigismember(&seen.sa_mask, SIGUSR2));
+  EXPECT(sigignore(SIGUSR2) == 0 && raise(SIGUSR2) == 0 && page.ticks == 1);
   finish_outbox(&sending);
 }
 
 static void handler_set_unseen(void) {
-  EXPECT(pipe(page.pipe) == 0 && sigset(SIGUSR1, save_outbox) == SIG_DFL);
+  EXPECT(pipe(page.pipe) == 0 && sigset(SIGUSR2, save_outbox) == SIG_DFL);
   MPI_Request sending = send_outbox();
-  EXPECT(raise(SIGUSR1) == 0 && page.ticks == 1);
+  EXPECT(raise(SIGUSR2) == 0 && page.ticks == 1);
   finish_outbox(&sending);
 }
 
