@@ -132,6 +132,9 @@ static bool is_harmless(uint32_t buffer, int64_t address, int64_t page, const vo
   struct footprint footprint;
   if (!buffer_footprint(buffer, &footprint))
     return false;
+  /* For `own[i] ? u[i] : 0`, a compiler loads all of an array whose size it knows. */
+  if (!buffer_private(buffer)->piece.on_heap && instruction_loads_for_a_choice(context))
+    return true;
   bool is_deep_inside = footprint_is_dense(&footprint) && footprint.low <= page - COMPARED_BYTES &&
                         page + (int64_t)page_bytes() <= footprint.high;
   return !is_deep_inside && (instruction_may_be_idle(context, address) ||

@@ -1,5 +1,6 @@
 #include "instruction.h"
 
+#include "memory.h"
 #include "module.h"
 
 #include <dlfcn.h>
@@ -16,6 +17,10 @@ static struct range libc_code;
 
 void instructions_init(void) {
   libc_code = module_segment(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
+}
+
+static bool is_in_libc(const void *context) {
+  return REGISTER(RIP) >= libc_code.low && REGISTER(RIP) < libc_code.high;
 }
 
 uintptr_t instruction_pc(const void *context) { return REGISTER(RIP); }
@@ -84,6 +89,29 @@ static bool feeds_a_choice(const uint8_t *code) {
   return false;
 }
 
+static bool picks_lanes(struct vector_instruction vector) {
+  unsigned opcode = vector.opcode;
+  bool masks = (opcode & 0xfe) == 0x54 || (opcode & 0xfb) == 0xdb; /* and, and-not */
+  bool blends = vector.map == 2 ? opcode == 0x10 || (opcode & 0xfe) == 0x14
+                                : opcode >= 0x4a && opcode <= 0x4c;
+  return vector.map && (vector.masked || (vector.map == 1 ? masks : blends));
+}
+
+bool instruction_loads_for_a_choice(const void *context) {
+  enum { FAR_AHEAD = 64, LONGEST_HEAD = 8 };
+  uint8_t code[FAR_AHEAD + LONGEST_HEAD] = {0};
+  uintptr_t pc = REGISTER(RIP);
+  if (instruction_access(context) != ACCESS_READ || !instruction_vector_bytes(context) ||
+      is_in_libc(context))
+    return false;
+  if (!memory_fetch(code, pc, FAR_AHEAD))
+    memcpy(code, (const void *)pc, MIN(FAR_AHEAD, SMALLEST_PAGE - pc % SMALLEST_PAGE));
+  for (size_t i = 0; i < FAR_AHEAD; i++)
+    if (picks_lanes(decode(code + i)))
+      return true;
+  return false;
+}
+
 /* strlen() and its kin read whole vectors around a string. The string itself is at rdi or rsi,
  * except near the end of a page, where they round those down. */
 static bool may_read_past_a_string(const void *context, int64_t address) {
@@ -105,7 +133,7 @@ static bool is_speculative(const void *context, int64_t address) {
 }
 
 int64_t instruction_address(const void *context, int64_t fault) {
-  bool in_libc = REGISTER(RIP) >= libc_code.low && REGISTER(RIP) < libc_code.high;
+  bool in_libc = is_in_libc(context);
   int64_t start = instruction_access(context) == ACCESS_WRITE ? REGISTER(RDI) : REGISTER(RSI);
   bool is_near =
       start <= fault && fault - start < 64 && start / SMALLEST_PAGE == fault / SMALLEST_PAGE;
@@ -114,7 +142,7 @@ int64_t instruction_address(const void *context, int64_t fault) {
 
 bool instruction_may_be_idle(const void *context, int64_t address) {
   bool is_write = instruction_access(context) == ACCESS_WRITE;
-  bool in_libc = REGISTER(RIP) >= libc_code.low && REGISTER(RIP) < libc_code.high;
+  bool in_libc = is_in_libc(context);
   /* The address of a masked access need not be that of a lane in use, but memset() and memcpy()
    * mask only the end. */
   bool from_its_start = in_libc && (is_write ? REGISTER(RDI) : REGISTER(RSI)) == address;
@@ -166,6 +194,11 @@ unsigned instruction_vector_bytes(const void *context) {
 
 bool instruction_may_be_idle(const void *context, int64_t address) {
   (void)context, (void)address;
+  return false;
+}
+
+bool instruction_loads_for_a_choice(const void *context) {
+  (void)context;
   return false;
 }
 

@@ -19,6 +19,9 @@ int64_t instruction_address(const void *context, int64_t fault);
 /* Whether it may touch the address only in passing, with no effect on the program. */
 bool instruction_may_be_idle(const void *context, int64_t address);
 
+/* Whether it loads a vector of which the next instructions may keep only some lanes. */
+bool instruction_loads_for_a_choice(const void *context);
+
 /* The width of a packed vector operand; 0 for any other. */
 unsigned instruction_vector_bytes(const void *context);
 

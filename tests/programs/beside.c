@@ -313,7 +313,25 @@ static void fresh_mapping_grows(void) {
   finish();
 }
 
-SCENARIO_MAIN(SCENARIO(handler_set_unseen), SCENARIO(fresh_mapping_grows), SCENARIO(threads_in_a_reduction), SCENARIO(older_signal_calls),
-              SCENARIO(gathered_write), SCENARIO(interleaved_loads), SCENARIO(mutex), SCENARIO(blocked_read), SCENARIO(masked_worker),
-              SCENARIO(openmp), SCENARIO(timer_signals), SCENARIO(own_fault_handler), SCENARIO(system_calls), SCENARIO(strings),
-              SCENARIO(large_send), SCENARIO(value_used_if_done))
+/* Vectorised, the loop loads every element, and then drops those that are not its own. */
+static void masked_loop(void) {
+  enum { COUNT = 4096, OWN = 48 };
+  static double values[COUNT], kept[COUNT], out[COUNT];
+  static int is_own[COUNT];
+  MPI_Request pending;
+  for (int i = 0; i < COUNT; i++)
+    is_own[i] = i < OWN / 2 * size;
+  MPI_Irecv(values + OWN, COUNT - OWN, MPI_DOUBLE, other, 1, WORLD, &pending);
+  for (int i = 0; i < COUNT; i++)
+    kept[i] = is_own[i] ? values[i] : 0;
+  MPI_Send(out, COUNT - OWN, MPI_DOUBLE, other, 1, WORLD);
+  MPI_Wait(&pending, MPI_STATUS_IGNORE);
+  EXPECT(kept[size] == 0);
+  post();
+  finish();
+}
+
+SCENARIO_MAIN(SCENARIO(masked_loop), SCENARIO(handler_set_unseen), SCENARIO(fresh_mapping_grows), SCENARIO(threads_in_a_reduction),
+              SCENARIO(older_signal_calls), SCENARIO(gathered_write), SCENARIO(interleaved_loads), SCENARIO(mutex), SCENARIO(blocked_read),
+              SCENARIO(masked_worker), SCENARIO(openmp), SCENARIO(timer_signals), SCENARIO(own_fault_handler), SCENARIO(system_calls),
+              SCENARIO(strings), SCENARIO(large_send), SCENARIO(value_used_if_done))
