@@ -34,7 +34,7 @@ from harness import (
 )
 from mpidbg.analysis import analyse
 from mpidbg.errors import DamagedError
-from mpidbg.model import Crash, Job, Observation, Rank, Site
+from mpidbg.model import Arguments, Crash, Job, Observation, Rank, Request, Site
 from mpidbg.read import procfs
 from mpidbg.read.incidents import crash_of, fault_of, read_incident
 from mpidbg.read.space import LiveSpace
@@ -336,7 +336,9 @@ def test_a_rank_that_was_killed_before_another_crashed_leads():
 @pytest.mark.parametrize(("delay", "is_killed"), [(1e-5, False), (1, True)])
 def test_a_rank_that_was_killed_is_not_blamed_if_another_exited_at_once(delay, is_killed):
     left = Rank(1, world_size=2, alive=False, exited=True, ended_at=1 + delay)
-    left.observations = [Observation("exit", "send", Site(), None, offset=3)]
+    left.observations = [
+        Observation("exit", "send", Site(), Request(0, "?", Arguments()), offset=3)
+    ]
     job = Job([Rank(0, world_size=2, alive=False, ended_at=1), left])
     analyse(job)
     assert (job.findings[0].kind, job.findings[0].ranks) == (

@@ -155,9 +155,20 @@ static __attribute__((noinline)) void reduce(int in_full) {
   }
 }
 
+static __attribute__((noinline)) void share(int unnamed, int count) {
+  if (unnamed) {
+    MPI_Bcast((int[16]){unnamed, 1, 2}, count, MPI_INT, 0, WORLD);
+  } else {
+    int named[8] = {1};
+    MPI_Bcast(named, count, MPI_INT, 0, WORLD);
+  }
+}
+
 static void merged_calls(void) {
-  for (int round = 0; round < size; round++)
+  for (int round = 0; round < size; round++) {
     reduce(round);
+    share(round, 8 + 8 * round);
+  }
   EXPECT(total == 0);
 }
 

@@ -30,6 +30,8 @@ class Variable(NamedTuple):
     name: str
     start: int  # from the end of its frame, so negative
     size: int
+    # An optimiser may have merged the call with one on a larger object, which has the same place.
+    may_be_another: bool = False
 
 
 class Site:

@@ -194,6 +194,12 @@ class Elf:
         levels = {[b"0", *re.findall(rb" -O(\w*)", command)][-1] for command in commands}
         return levels == {b"0"} and all(b" -g" in command for command in commands)
 
+    @cached_property
+    def may_be_folded(self) -> bool:
+        """Whether its linker is one that can make one function of several with the same code."""
+        is_golds = ".note.gnu.gold-version" in self._sections
+        return is_golds or bool(re.search(rb"\b(LLD|mold) ", self._content(".comment")))
+
     def has_constant(self, text: bytes) -> bool:
         return text in self._content(".rodata")
 

@@ -8,7 +8,7 @@ import re
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import MpidbgError
 from ..paths import PACKAGE, find_gdb, gdb_seconds
@@ -56,15 +56,15 @@ def _place(function: str | None, file: str, line: int) -> Place:
     return Place(plain_name(function) if function else None, os.path.normpath(file), line)
 
 
-def ask_gdb(path: str, options: Sequence[str], question: str = "") -> str:
-    command = [find_gdb(), "-nx", "-batch", "-iex=set auto-load off", *options, f"--se={path}"]
-    return _ask(command, question)
+def ask_script(name: str, path: str, question: object) -> Any:
+    """One of ours, in a gdb that has loaded the file."""
+    script = str(PACKAGE / "commands" / name)
+    command = [find_gdb(), "-nx", "-batch", "-iex=set auto-load off", "-x", script, f"--se={path}"]
+    return json.loads(_ask(command, json.dumps(question)).rstrip().rpartition("\n")[2])
 
 
 def _by_gdb(path: str, offsets: Sequence[int]) -> Places:
-    script = str(PACKAGE / "commands/look_up_lines.py")
-    printed = ask_gdb(path, ["-x", script], json.dumps(offsets))
-    answer = json.loads(printed.rstrip().rpartition("\n")[2])
+    answer = ask_script("look_up_lines.py", path, offsets)
     return {offset: [_place(*place) for place in places] for offset, places in answer if places}
 
 
