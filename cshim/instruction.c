@@ -89,27 +89,42 @@ static bool feeds_a_choice(const uint8_t *code) {
   return false;
 }
 
-static bool picks_lanes(struct vector_instruction vector) {
+enum { MASKS = 1, COMPARES = 2, CHOOSES = MASKS | COMPARES };
+
+/* An `and` alone is how fabs() is done. The bytes may be no instruction at all. */
+static unsigned part_in_a_choice(const uint8_t *code) {
+  struct vector_instruction vector = decode(code);
   unsigned opcode = vector.opcode;
-  bool masks = (opcode & 0xfe) == 0x54 || (opcode & 0xfb) == 0xdb; /* and, and-not */
-  bool blends = vector.map == 2 ? opcode == 0x10 || (opcode & 0xfe) == 0x14
-                                : opcode >= 0x4a && opcode <= 0x4c;
-  return vector.map && (vector.masked || (vector.map == 1 ? masks : blends));
+  if (!vector.map || (code[0] == 0x62 && (code[1] & 0xc || !(code[2] & 4))))
+    return 0;
+  if (vector.masked)
+    return CHOOSES;
+  if (vector.map == 3)
+    return opcode >= 0x4a && opcode <= 0x4c ? CHOOSES : 0; /* blends */
+  if (vector.map == 2 && (opcode == 0x10 || (opcode & 0xfe) == 0x14))
+    return CHOOSES;
+  if (vector.map == 2)
+    return opcode == 0x29 || opcode == 0x37 ? COMPARES : 0;
+  if (opcode == 0x55 || opcode == 0xdf) /* and-not */
+    return CHOOSES;
+  if (opcode == 0x54 || opcode == 0xdb)
+    return MASKS;
+  return opcode == 0xc2 || ((opcode & 0xec) == 0x64 && (opcode & 3) != 3) ? COMPARES : 0;
 }
 
 bool instruction_loads_for_a_choice(const void *context) {
-  enum { FAR_AHEAD = 64, LONGEST_HEAD = 8 };
-  uint8_t code[FAR_AHEAD + LONGEST_HEAD] = {0};
+  enum { REACH = 64, LONGEST_HEAD = 8 };
+  uint8_t code[2 * REACH + LONGEST_HEAD] = {0};
   uintptr_t pc = REGISTER(RIP);
   if (instruction_access(context) != ACCESS_READ || !instruction_vector_bytes(context) ||
       is_in_libc(context))
     return false;
-  if (!memory_fetch(code, pc, FAR_AHEAD))
-    memcpy(code, (const void *)pc, MIN(FAR_AHEAD, SMALLEST_PAGE - pc % SMALLEST_PAGE));
-  for (size_t i = 0; i < FAR_AHEAD; i++)
-    if (picks_lanes(decode(code + i)))
-      return true;
-  return false;
+  if (!memory_fetch(code, pc - REACH, sizeof code))
+    memcpy(code + REACH, (const void *)pc, MIN(REACH, SMALLEST_PAGE - pc % SMALLEST_PAGE));
+  unsigned parts = 0;
+  for (size_t i = 0; i < sizeof code - LONGEST_HEAD; i++)
+    parts |= part_in_a_choice(code + i) & (i < REACH ? COMPARES : CHOOSES);
+  return parts == CHOOSES;
 }
 
 /* strlen() and its kin read whole vectors around a string. The string itself is at rdi or rsi,

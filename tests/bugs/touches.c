@@ -51,6 +51,16 @@ static __attribute__((optimize("O3"))) void page_read_in_vectors(void) {
   abandon(&request);
 }
 
+static __attribute__((optimize("O3"))) void residual_in_vectors(void) {
+  static double __attribute__((aligned(64))) halo[64];
+  double *errors = (double *)sink;
+  MPI_Request request;
+  MPI_Irecv(halo + 8, 56, MPI_DOUBLE, other, 0, WORLD, &request);
+  for (int i = 0; i < 64; i++)
+    errors[i] = __builtin_fabs(halo[i]); // residual_in_vectors read 0
+  abandon(&request);
+}
+
 static void middle_of_a_gibibyte(void) {
   char *huge = malloc(1 << 30);
   MPI_Request request;
@@ -174,7 +184,7 @@ static void already_pending(void) {
   drain(1, &request);
 }
 
-SCENARIO_MAIN(SCENARIO(page_read_in_vectors), SCENARIO(one_of_many_rows), SCENARIO(last_of_a_thousand), SCENARIO(middle_of_a_gibibyte),
-              SCENARIO(middle_of_a_large_send), SCENARIO(stack_variable), SCENARIO(static_column), SCENARIO(wide_store),
-              SCENARIO(copied_by_libc), SCENARIO(filled_by_the_kernel), SCENARIO(by_an_openmp_worker), SCENARIO(restarted_request),
-              SCENARIO(two_sites), SCENARIO(already_pending))
+SCENARIO_MAIN(SCENARIO(residual_in_vectors), SCENARIO(page_read_in_vectors), SCENARIO(one_of_many_rows), SCENARIO(last_of_a_thousand),
+              SCENARIO(middle_of_a_gibibyte), SCENARIO(middle_of_a_large_send), SCENARIO(stack_variable), SCENARIO(static_column),
+              SCENARIO(wide_store), SCENARIO(copied_by_libc), SCENARIO(filled_by_the_kernel), SCENARIO(by_an_openmp_worker),
+              SCENARIO(restarted_request), SCENARIO(two_sites), SCENARIO(already_pending))
