@@ -1,6 +1,7 @@
 #include "collective.h"
 
 #include "agreement.h"
+#include "overrun.h"
 
 enum { NOBODY = -1 };
 
@@ -38,6 +39,25 @@ static struct piece block_of(const struct blocks *blocks, int peer, uint32_t dat
   return piece;
 }
 
+/* Displacements in bytes lead far outside the buffer, where no block would be held against it.
+ * But displacements may also lead to other objects, so this is only for that very pattern. */
+static void check_unit(const struct call *call, enum mpidbg_role role, const struct blocks *blocks,
+                       uint32_t datatype, int peers) {
+  int64_t extent = datatype_at(datatype)->extent;
+  uint64_t before = 0;
+  struct piece outline = {(uintptr_t)blocks->address, .datatype = datatype, .role = role};
+  for (int peer = 0; peer < peers; peer++) {
+    int64_t count = number_at(blocks->counts, peer);
+    if ((uint64_t)number_at(blocks->displacements, peer) != before * extent)
+      return;
+    outline.count = count > 0 ? (int64_t)(before * extent + count) : outline.count;
+    before += count;
+  }
+  struct footprint footprint;
+  if (extent > 1 && outline.count > 0 && piece_footprint(&outline, &footprint))
+    overrun_check(call, &outline, &footprint);
+}
+
 static void describe_blocks(struct call *call, enum mpidbg_role role, const struct blocks *blocks,
                             struct peers peers) {
   bool varying = blocks->counts.item_bytes;
@@ -61,6 +81,8 @@ static void describe_blocks(struct call *call, enum mpidbg_role role, const stru
     operand->bytes += piece.count * datatype_at(piece.datatype)->size;
     add_joined(call, piece);
   }
+  if (varying && datatype && !peers.absent && level >= MPIDBG_LEVEL_CHECK)
+    check_unit(call, role, blocks, datatype, peers.count);
 }
 
 static struct peers everyone(const struct call *call, bool own_in_place) {

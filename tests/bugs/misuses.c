@@ -84,6 +84,11 @@ static __attribute__((noinline)) void past_its_frame(void) {
   MPI_Sendrecv(local, 100, MPI_INT, other, 0, sink, 100, MPI_INT, other, 0, WORLD, MPI_STATUS_IGNORE); // past_its_frame buffer-overrun
 }
 
+static void displacements_in_bytes(void) {
+  int *all = calloc(8, sizeof *all), counts[] = {4, 4}, at[] = {0, 4 * sizeof *all}, fours[] = {0, 4};
+  MPI_Alltoallv(all, counts, at, MPI_INT, sink, counts, fours, MPI_INT, WORLD); // displacements_in_bytes buffer-overrun
+}
+
 static void local_of_a_block(void) {
   if (size > 1) {
     int halo[10] = {0};
@@ -212,9 +217,9 @@ static void oversized(void) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-SCENARIO_MAIN(SCENARIO(local_of_a_block), SCENARIO(halo_corner), SCENARIO(receive_into_pending_send), SCENARIO(collective_over_receive),
-              SCENARIO(started_together), SCENARIO(sendrecv_shifted), SCENARIO(two_gets), SCENARIO(bytes_as_count),
-              SCENARIO(past_its_frame), SCENARIO(into_the_next_local), SCENARIO(one_byte_too_many), SCENARIO(column_too_long),
-              SCENARIO(gather_without_room), SCENARIO(too_many_structs), SCENARIO(message_too_long), SCENARIO(waits_deeper),
-              SCENARIO(put_of_a_local), SCENARIO(signs_flipped), SCENARIO(mapped_column_changed), SCENARIO(reduction_input_changed),
-              SCENARIO(oversized))
+SCENARIO_MAIN(SCENARIO(displacements_in_bytes), SCENARIO(local_of_a_block), SCENARIO(halo_corner), SCENARIO(receive_into_pending_send),
+              SCENARIO(collective_over_receive), SCENARIO(started_together), SCENARIO(sendrecv_shifted), SCENARIO(two_gets),
+              SCENARIO(bytes_as_count), SCENARIO(past_its_frame), SCENARIO(into_the_next_local), SCENARIO(one_byte_too_many),
+              SCENARIO(column_too_long), SCENARIO(gather_without_room), SCENARIO(too_many_structs), SCENARIO(message_too_long),
+              SCENARIO(waits_deeper), SCENARIO(put_of_a_local), SCENARIO(signs_flipped), SCENARIO(mapped_column_changed),
+              SCENARIO(reduction_input_changed), SCENARIO(oversized))

@@ -14,6 +14,10 @@ from .folding import fold_findings
 from .libraries import excuse_library
 from .variables import local_overrun
 
+_COUNT_OR_POINTER = (
+    "Check the count, which is in elements, and the datatype. The buffer must be one piece of"
+    " memory: not the address of a pointer or container, nor the first of separate rows."
+)
 _NOUNS = {"send": "send buffer", "recv": "receive buffer"}
 _GROWTH = re.compile(
     r"std::(\w+::)?vector::(_M_realloc|_M_default_append|_M_\w*insert|_M_assign|reserve|resize"
@@ -162,13 +166,22 @@ def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error")
         f"{operand.elements} x {datatype} span bytes {seen.offset} to {seen.reach - 1}"
         f" of {home}, which has {counted(seen.bytes, 'byte')}"
     )
+    advice = (
+        "Check the count and the datatype: a count is in elements of the datatype, not in bytes."
+    )
+    if re.search("(ather|catter|lltoall)v", seen.posted.call):
+        advice = "Check the counts and the displacements: both are in elements, not in bytes."
+    elif seen.reach - seen.offset != seen.bytes * (
+        operand.datatype.size if operand.datatype else 0
+    ):
+        advice = _COUNT_OR_POINTER
     verb = "starts before" if seen.offset < 0 else "runs past the end of"
     return _finding(
         seen,
         "buffer-overrun",
         f"{_NOUNS[seen.role]} {verb} {home}",
         [Location("posted", seen.site, detail + outcome)],
-        "Check the count and the datatype: a count is in elements of the datatype, not in bytes.",
+        advice,
         severity,
     )
 
