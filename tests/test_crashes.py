@@ -143,6 +143,17 @@ def test_variables_are_those_of_the_function_that_crashed(build):
     assert "; box = 0x0\n" in checked([build("inlined_crash.c", "-O2", mpi=None)]).stderr
 
 
+@pytest.mark.open_mpi
+@pytest.mark.parametrize("kind", ["request", "datatype", "communicator", "argument"])
+def test_a_bad_argument_is_the_cause_of_a_crash_in_mpi(build, kind):
+    name = "bad_argument.f90" if kind == "argument" else "bad_handles.c"
+    outcome = checked(mpirun(2, build(name), kind), env={"MALLOC_PERTURB_": "170"})
+    assert outcome.kinds == ["crash"] and f"bad {kind} passed to MPI" in outcome.stderr, (
+        outcome.stderr
+    )
+    assert outcome.places()["crashed"] == at(name, kind)
+
+
 def test_all_ranks_at_once_fold(build):
     outcome = crashing(build, "all_at_once", ranks=4)
     (finding,) = outcome.findings

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..model import Buffer, Crash, Location, Rank
 from ..phrases import counted, describe_transfer, in_units
 from ..pointers import pointer_as_text
+from .arguments import ADVICE, bad_argument
 from .traffic import Operation, name_of
 
 HEAP_CORRUPTION = "heap corruption"
@@ -149,6 +150,8 @@ def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
         return Diagnosis(HEAP_CORRUPTION, _text(crash), _UNLESS_BAD_POINTER)
     if found := _in_flight(crash, rank):
         return found
+    if kind := bad_argument(crash, rank):
+        return Diagnosis(f"bad {kind} passed to MPI", "", ADVICE[kind])
     if crash.address is not None and crash.address < _NULL_PAGES:
         return Diagnosis("null pointer")
     if _is_index_into_null(crash):

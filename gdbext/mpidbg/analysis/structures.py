@@ -8,6 +8,7 @@ from ..model import Finding, Job, Location, Observation, Rank, Site
 from ..model.internals import Damage, Internals, describe_word
 from ..phrases import counted, short_site
 from ..rankset import fold
+from .arguments import unknown_handle
 from .folding import fold_findings
 
 _MOST_PER_RANK = 3
@@ -105,9 +106,15 @@ def _origins(rank: Rank) -> dict[int, Location]:
 def damage_findings(job: Job) -> list[Finding]:
     lost = [(r, seen) for r in job.ranks for seen in r.observations if seen.kind == "class"]
     told = {(rank.rank, seen.reach) for rank, seen in lost}
+    # The memory of a freed object is no longer Open MPI's, though the program passes it on.
+    freed = {(r.rank, f"a {unknown_handle(t.call, r)}") for r in job.ranks for t in r.threads}
     untold = {
         number: found._replace(
-            damage=tuple(d for d in found.damage if (number, d.address) not in told)
+            damage=tuple(
+                d
+                for d in found.damage
+                if (number, d.address) not in told and (number, d.what) not in freed
+            )
         )
         for number, found in job.internals.items()
     }

@@ -1,0 +1,43 @@
+"""Explains a fault inside MPI by an argument that is no live object of MPI's."""
+
+from __future__ import annotations
+
+import re
+
+from ..calls import kind_of
+from ..model import Call, Crash, Rank
+
+ADVICE = {
+    "request": "Check the count, and set the requests that were not posted to MPI_REQUEST_NULL.",
+    "datatype": "It was freed, perhaps through a copy of its handle, or was never set.",
+    "communicator": "It was freed, perhaps through a copy of its handle, or was never set.",
+    "argument": "Check that the call has all its arguments, status and ierror included."
+    " With `use mpi`, the compiler checks that.",
+}
+_WITH_COMMUNICATOR = "send", "recv", "sendrecv", "collective"
+_OLD_BINDING = re.compile(r"p?mpi_(?!\w*_f08)[a-z_]+")
+
+
+def unknown_handle(call: Call | None, rank: Rank) -> str | None:
+    """The kind of one that the shim has not seen made, or has seen freed."""
+    if not call or rank.phase != "running" or rank.gaps:
+        return None
+    arguments = call.arguments
+    if arguments.unknown_requests:
+        return "request"
+    if kind_of(call.name) in _WITH_COMMUNICATOR and not arguments.comm:
+        return "communicator"
+    operands = filter(None, (arguments.send, arguments.recv))
+    return "datatype" if any(o.elements and o.bytes is None for o in operands) else None
+
+
+def bad_argument(crash: Crash, rank: Rank) -> str | None:
+    """A key of ADVICE."""
+    stack, where = crash.site.stack, crash.site.where
+    inner = stack[: stack.index(where)] if where else ()
+    if not inner or inner[-1].owner != "mpi":
+        return None
+    call = next((thread.call for thread in rank.threads if thread.tid == crash.tid), None)
+    if not call and _OLD_BINDING.fullmatch(inner[-1].function or ""):
+        return "argument"
+    return unknown_handle(call, rank)

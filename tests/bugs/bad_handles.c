@@ -1,0 +1,24 @@
+/* Each scenario hands Open MPI something that is no object of its own, and it crashes. */
+#include "scenarios.h"
+
+static double values[16];
+
+static void request(void) {
+  MPI_Request requests[2] = {MPI_REQUEST_NULL, (MPI_Request)0x5f72635f69706d6f};
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE); // request
+}
+
+static void datatype(void) {
+  MPI_Datatype column, copy;
+  MPI_Type_vector(4, 1, 4, MPI_DOUBLE, &column);
+  MPI_Type_commit(&column);
+  copy = column;
+  MPI_Type_free(&column);
+  MPI_Bcast(values, 1, copy, 0, WORLD); // datatype
+}
+
+static void communicator(void) {
+  MPI_Barrier((MPI_Comm)8); // communicator
+}
+
+SCENARIO_MAIN(SCENARIO(request), SCENARIO(datatype), SCENARIO(communicator))
