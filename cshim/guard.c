@@ -16,7 +16,7 @@ struct guard {
   struct range bounds;
   uint32_t buffer;
   uint8_t role;
-  bool has_edges;
+  bool has_edges; /* or has not been planned yet */
   bool lapsed;
 };
 
@@ -26,7 +26,7 @@ enum { SITE_SEEN = 1, SITE_ASKED = 2, SITE_CHOSEN = 4 };
 static struct scratch guards;
 static size_t count;
 static size_t faultless; /* guards that have not lapsed */
-static bool plan_is_stale;
+static bool plan_is_stale, keys_are_stale;
 static struct scratch sites; /* a byte of SITE_ flags each */
 static uint32_t followed_generation;
 
@@ -115,7 +115,7 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
     header->watch.lapses[MPIDBG_LAPSE_MEMORY]++;
     return;
   }
-  *guard_at(count++) = (struct guard){bounds, buffer, .role = own->piece.role};
+  *guard_at(count++) = (struct guard){bounds, buffer, .role = own->piece.role, .has_edges = true};
   own->guard = count;
   faultless++;
   budget_welcome_crowd(count);
@@ -156,6 +156,7 @@ void guard_drop(uint32_t buffer) {
   if (!place)
     return;
   faultless -= !guard_at(place - 1)->lapsed;
+  keys_are_stale |= shield_has_key_on(guard_at(place - 1)->bounds);
   *guard_at(place - 1) = *guard_at(--count);
   buffer_private(guard_at(place - 1)->buffer)->guard = place;
   buffer_private(buffer)->guard = 0;
@@ -183,12 +184,12 @@ void guards_yield(struct range pages) {
   guards_plan();
 }
 
-bool guards_need_plan(void) { return plan_is_stale; }
+bool guards_have_stale_keys(void) { return keys_are_stale; }
 
 void guards_plan(void) {
   if (!plan_is_stale)
     return;
-  plan_is_stale = false;
+  plan_is_stale = keys_are_stale = false;
   shield_plan_begin();
   for (size_t i = 0; i < count; i++) {
     struct guard *guard = guard_at(i);

@@ -20,7 +20,7 @@ size_t guard_count(void);
 
 /* Brings the shield's plan up to date. */
 void guards_plan(void);
-bool guards_need_plan(void);
+bool guards_have_stale_keys(void); /* on pages of a buffer that is the program's again */
 
 /* A guarded buffer that an access to `range` violates, or 0. Sets `*byte` to one of its bytes. */
 uint32_t guard_violated(struct range range, bool is_write, int64_t *byte);

@@ -99,12 +99,13 @@ static void collect_spared(bool edges) {
 static void refresh(bool counts) {
   int64_t since = budget_cpu_time();
   shield_lower();
-  /* Keys outlast a pause, so they must follow the guards at once. */
+  /* Keys outlast a pause, and must come off at once, whatever that costs. */
   bool affordable = budget_can_protect();
-  if (watchers_means() & MPIDBG_MEANS_KEYS || (!paused_threads && affordable))
+  bool has_keys = watchers_means() & MPIDBG_MEANS_KEYS;
+  if (guards_have_stale_keys() || (affordable && (has_keys || !paused_threads)))
     guards_plan();
   if (!paused_threads && guard_count() && !affordable) {
-    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, watchers_means() & MPIDBG_MEANS_KEYS);
+    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
   } else if (!paused_threads && guard_count()) {
     bool edges = may_protect_edges(counts);
     collect_spared(edges);
@@ -192,7 +193,7 @@ static bool resume_loosely(void) {
   if (guard_count())
     budget_begin_window();
   bool is_idle = guard_count() ? !budget_can_protect() : !watch_follows_calls();
-  bool may = is_idle && !shield_is_up() && !(has_keys && guards_need_plan());
+  bool may = is_idle && !shield_is_up() && !guards_have_stale_keys();
   if (may) {
     guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
     paused_threads -= self.paused;
