@@ -15,7 +15,7 @@ ADVICE = {
     " With `use mpi`, the compiler checks that.",
 }
 _WITH_COMMUNICATOR = "send", "recv", "sendrecv", "collective"
-_OLD_BINDING = re.compile(r"p?mpi_(?!\w*_f08)[a-z_]+")
+_OLD_BINDING = re.compile(r"p?mpi_(?!\w*_f08)[a-z_]+|P?MPI_[A-Z_]+")
 
 
 def unknown_handle(call: Call | None, rank: Rank) -> str | None:

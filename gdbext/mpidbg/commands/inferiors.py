@@ -153,8 +153,9 @@ def frames() -> Iterator[gdb.Frame]:
 
 
 def is_users(frame: gdb.Frame) -> bool:
-    # At the first instruction of an inlined call, its line is already the callee's.
-    function = frame.function()
+    # At the first instruction of an inlined call, the caller's line is already the callee's.
+    # But an inlined function's own symbol has the place of its call.
+    function = frame.function() if frame.type() != gdb.INLINE_FRAME else None
     symtab = function.symtab if function else frame.find_sal().symtab
     module = gdb.solib_name(int(frame.pc())) or gdb.selected_inferior().progspace.filename
     return symtab is not None and frame_owner(module, symtab.fullname(), frame.name()) == "user"
