@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from ..calls import kind_of
-from ..model import Call, Crash, Rank
+from ..model import Call, Crash, Frame, Rank
 
+_GONE = "It was freed, perhaps through a copy of its handle, or was never set."
 ADVICE = {
     "request": "Check the count, and set the requests that were not posted to MPI_REQUEST_NULL.",
-    "datatype": "It was freed, perhaps through a copy of its handle, or was never set.",
-    "communicator": "It was freed, perhaps through a copy of its handle, or was never set.",
+    "datatype": _GONE,
+    "communicator": _GONE,
     "argument": "Check that the call has all its arguments, status and ierror included."
     " With `use mpi`, the compiler checks that.",
 }
@@ -31,13 +33,18 @@ def unknown_handle(call: Call | None, rank: Rank) -> str | None:
     return "datatype" if any(o.elements and o.bytes is None for o in operands) else None
 
 
+def beneath_the_line(crash: Crash, rank: Rank) -> tuple[Sequence[Frame], Call | None]:
+    """The frames that the user's line had entered, and the MPI call that its thread was in."""
+    stack, where = crash.site.stack, crash.site.where
+    call = next((thread.call for thread in rank.threads if thread.tid == crash.tid), None)
+    return stack[: stack.index(where)] if where else (), call
+
+
 def bad_argument(crash: Crash, rank: Rank) -> str | None:
     """A key of ADVICE."""
-    stack, where = crash.site.stack, crash.site.where
-    inner = stack[: stack.index(where)] if where else ()
+    inner, call = beneath_the_line(crash, rank)
     if not inner or inner[-1].owner != "mpi":
         return None
-    call = next((thread.call for thread in rank.threads if thread.tid == crash.tid), None)
     if not call and _OLD_BINDING.fullmatch(inner[-1].function or ""):
         return "argument"
     return unknown_handle(call, rank)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from ..model import Crash, Finding, Job, Location, Overrun, Rank
 from ..phrases import counted, describe_call
 from ..rankset import fold, name_ranks
+from .arguments import beneath_the_line
 from .endings import departure
 from .faults import diagnose
 from .folding import fold_findings
@@ -41,9 +42,7 @@ def _signal(crash: Crash, rank: Rank) -> str:
     words = [crash.signal]
     if crash.address is not None and crash.signal in ("SIGSEGV", "SIGBUS"):
         words.append(f"at address {crash.address:#x}")
-    stack = crash.site.stack
-    inner = stack[: stack.index(crash.site.where)] if crash.site.where else ()
-    call = next((t.call for t in rank.threads if t.tid == crash.tid), None)
+    inner, call = beneath_the_line(crash, rank)
     if call and inner:
         words.append(f"inside {describe_call(call)}")
     elif named := [frame.function for frame in inner if frame.function]:
