@@ -154,6 +154,14 @@ def _aliased(seen: Observation) -> Finding:
     return _finding(seen, "buffer-overlap", f"the {which} of {call} overlap", [called], advice)
 
 
+def _overrun_advice(seen: Observation, element_bytes: int) -> str:
+    if re.search("(ather|catter|lltoall)v", seen.posted.call):
+        return "Check the counts and the displacements: both are in elements, not in bytes."
+    if seen.reach - seen.offset != seen.bytes * element_bytes:
+        return _COUNT_OR_POINTER
+    return "Check the count and the datatype: a count is in elements of the datatype, not in bytes."
+
+
 def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error") -> Finding:
     # gcc numbers a function's static variables, and gfortran puts a module's name first.
     name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.text)
@@ -166,22 +174,13 @@ def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error")
         f"{operand.elements} x {datatype} span bytes {seen.offset} to {seen.reach - 1}"
         f" of {home}, which has {counted(seen.bytes, 'byte')}"
     )
-    advice = (
-        "Check the count and the datatype: a count is in elements of the datatype, not in bytes."
-    )
-    if re.search("(ather|catter|lltoall)v", seen.posted.call):
-        advice = "Check the counts and the displacements: both are in elements, not in bytes."
-    elif seen.reach - seen.offset != seen.bytes * (
-        operand.datatype.size if operand.datatype else 0
-    ):
-        advice = _COUNT_OR_POINTER
     verb = "starts before" if seen.offset < 0 else "runs past the end of"
     return _finding(
         seen,
         "buffer-overrun",
         f"{_NOUNS[seen.role]} {verb} {home}",
         [Location("posted", seen.site, detail + outcome)],
-        advice,
+        _overrun_advice(seen, operand.datatype.size if operand.datatype else 0),
         severity,
     )
 
