@@ -1,4 +1,7 @@
-/* A hash map from 64-bit keys, such as MPI handles, to table indices. Callers hold the lock. */
+/* A hash map to table indices. Callers hold the lock.
+ *
+ * A key of 64 bits, such as an MPI handle, is kept whole: use map_get() and map_put(). A longer key
+ * stays in its record, and the map has only its hash: use map_find() and map_add(). */
 #ifndef MPIDBG_MAP_H
 #define MPIDBG_MAP_H
 
@@ -45,6 +48,23 @@ static inline void map_fill(struct map *map, struct map_entry *entry, uint64_t k
 
 /* Adds or replaces. False when out of memory. */
 bool map_put(struct map *map, uint64_t key, uint32_t value);
+
+/* Whether the record `value` has the key that is sought. */
+typedef bool map_matcher(uint32_t value, const void *key);
+
+/* 0 if absent. */
+static inline uint32_t map_find(const struct map *map, uint64_t hash, map_matcher *matches,
+                                const void *key) {
+  if (UNLIKELY(!map->entries))
+    return 0;
+  for (uint32_t at = map_home(map, hash); map->entries[at].value; at = (at + 1) & map->mask)
+    if (map->entries[at].key == hash && matches(map->entries[at].value, key))
+      return map->entries[at].value;
+  return 0;
+}
+
+/* Beside any others with that hash. False when out of memory. */
+bool map_add(struct map *map, uint64_t hash, uint32_t value);
 
 /* Only if the key still leads to this value: MPI may have given the handle out again already. */
 void map_remove(struct map *map, uint64_t key, uint32_t value);

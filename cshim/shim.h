@@ -56,8 +56,9 @@ extern bool recording;
 extern enum mpidbg_level level;
 extern bool sync_sends; /* standard sends are made synchronous */
 
+/* Quick, for finding a candidate. The whole key has to decide. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+  hash = (hash * 0xff51afd7ed558ccdU + value) * 0x9e3779b97f4a7c15U;
   return hash ^ (hash >> 29);
 }
 

@@ -11,11 +11,12 @@
 #ifndef MPIDBG_STATE_H
 #define MPIDBG_STATE_H
 
+#include "state_gaps.h"
 #include "state_incidents.h"
 #include "state_records.h"
 
 #define MPIDBG_MAGIC 0x0a6762646970d489
-#define MPIDBG_LAYOUT 3
+#define MPIDBG_LAYOUT 4
 
 #define MPIDBG_EXTENTS 24
 #define MPIDBG_WATCH_SLOTS 16
@@ -43,25 +44,6 @@ enum mpidbg_table_id {
   MPIDBG_TABLE_TALLIES,
   MPIDBG_TABLE_WORDS,
   MPIDBG_TABLE_COUNT,
-};
-
-/* What the shim could not record or check. The job ran on regardless. */
-enum mpidbg_gap {
-  MPIDBG_GAP_THREADS,
-  MPIDBG_GAP_REQUESTS,
-  MPIDBG_GAP_BUFFERS,
-  MPIDBG_GAP_COMMS,
-  MPIDBG_GAP_DATATYPES,
-  MPIDBG_GAP_LAYOUTS,
-  MPIDBG_GAP_SITES,
-  MPIDBG_GAP_FINDINGS,
-  MPIDBG_GAP_TALLIES,
-  MPIDBG_GAP_STORAGE,
-  MPIDBG_GAP_PYTHON,
-  MPIDBG_GAP_ALLOCATOR,
-  MPIDBG_GAP_DELETE,
-  MPIDBG_GAP_NEWER_MPI,
-  MPIDBG_GAP_COUNT,
 };
 
 struct mpidbg_extent {
