@@ -9,12 +9,14 @@ from collections.abc import Iterable, Iterator
 from ..model import Finding, Job, Rank
 from .buffers import buffer_findings
 from .collectives import Collectives, unequal_shares
+from .coverage import blind_spot_notes, coverage_of
 from .crashes import crash_findings, lost_rank, overrun_findings
 from .endings import exits, mpi_errors
 from .faults import HEAP_CORRUPTION
 from .folding import fold_findings
+from .gaps import gap_spots, hides_calls
 from .hang import Hang
-from .limits import absence_notes, coverage_notes, gap_notes
+from .limits import absence_notes, watch_notes
 from .messages import request_leaks, truncations, type_mismatches, unreceived_messages
 from .pickling import explain_pickling
 from .structures import damage_findings, queue_notes
@@ -24,14 +26,12 @@ from .waits import WaitGraph
 _HEAP_BREAKERS = "buffer-free", "buffer-overrun", "truncation"
 _BETWEEN_RANKS = "deadlock", "early-exit", "collective-mismatch", "unreceived-message"
 _SEVERITIES = "error", "warning", "note"
-# Any of these means that a rank's tallies or pending requests are not all there.
-_BLINDING_GAPS = {"threads", "requests", "comms", "tallies", "storage", "newer_mpi"}
 
 
 def _is_complete(job: Job) -> bool:
     size = max((rank.world_size for rank in job.ranks), default=0)
     return sorted(rank.rank for rank in job.ranks) == list(range(size)) and not any(
-        rank.phase == "unrecorded" or _BLINDING_GAPS & rank.gaps.keys() for rank in job.ranks
+        rank.phase == "unrecorded" or hides_calls(rank) for rank in job.ranks
     )
 
 
@@ -85,9 +85,7 @@ def analyse(job: Job) -> None:
         r.phase == "finalized" and not r.observed("raised") for r in ranks
     )
     traffic = Traffic(ranks)
-    collectives = Collectives(
-        [r for r in ranks if not _BLINDING_GAPS & r.gaps.keys()], consistent, finished
-    )
+    collectives = Collectives([r for r in ranks if not hides_calls(r)], consistent, finished)
     hang = Hang(WaitGraph(ranks, traffic, collectives), traffic, consistent)
     job.deadlocked = hang.is_deadlocked and not any(map(_is_about_to_die, ranks))
     job.picture = hang.picture
@@ -120,4 +118,7 @@ def analyse(job: Job) -> None:
         if finding.kind in _BETWEEN_RANKS and "Python exception" not in finding.message:
             explain_pickling(finding)
     job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
-    job.notes += gap_notes(ranks) + absence_notes(ranks) + coverage_notes(ranks) + queue_notes(job)
+    spots = [*job.blind_spots, *gap_spots(ranks)]
+    job.coverage = coverage_of(ranks, spots)
+    job.notes += blind_spot_notes(ranks, spots)
+    job.notes += absence_notes(ranks) + watch_notes(ranks) + queue_notes(job)

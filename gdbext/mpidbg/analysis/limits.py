@@ -8,32 +8,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ..model import Rank, Site
 from ..model.ownership import module_owner
 from ..phrases import counted
-from ..rankset import name_ranks
 
 ONLY_STACKS = (
     "this job runs without the shim, so there are only stacks;"
     " start it with `mpidbg run --` for requests and checks"
 )
-
-_GAPS = {
-    "threads": "{count} threads were past the limit: their calls are not shown",
-    "requests": "{count} requests were past the limit: they are neither shown nor checked",
-    "buffers": "{count} buffers were past the limit and are not checked",
-    "comms": "{count} communicators, windows or files could not be recorded",
-    "datatypes": "{count} datatypes were past the limit: their buffers are not checked",
-    "layouts": "{count} datatypes were too intricate to follow: their buffers are not checked",
-    "sites": "{count} call sites were past the limit and have no source line",
-    "findings": "{count} further findings were past the limit",
-    "tallies": "{count} calls were past the limit of the tallies, so ranks are not compared",
-    "storage": "the state file could not grow; free some space, or set MPIDBG_STATE_DIR",
-    "python": "this Python is not a CPython 3.8 to 3.14 with the GIL, so there are no Python lines",
-    "allocator": "an allocator built into the program, or a library opened with RTLD_DEEPBIND,"
-    " keeps heap blocks from being checked",
-    "delete": "the allocator has its own C++ new and delete, whose blocks are not checked",
-    "newer_mpi": "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
-    " give its own with --mpicc",
-}
-
 
 _LAPSES = {
     "means": "only on whole pages, without single steps (which need x86-64, Linux 5.11 and no gdb)",
@@ -44,16 +23,7 @@ _LAPSES = {
 }
 
 
-def gap_notes(ranks: Sequence[Rank]) -> list[str]:
-    notes = []
-    for gap, text in _GAPS.items():
-        counts = {rank.rank: rank.gaps[gap] for rank in ranks if gap in rank.gaps}
-        if counts:
-            notes.append(f"{name_ranks(counts)}: {text.format(count=f'{sum(counts.values()):,}')}")
-    return notes
-
-
-def coverage_notes(ranks: Sequence[Rank]) -> list[str]:
+def watch_notes(ranks: Sequence[Rank]) -> list[str]:
     if not any(rank.level == "watch" for rank in ranks):
         return []
     total = sum(rank.watching.buffers for rank in ranks)

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 import gdb
 
-from ..analysis.limits import gap_notes, line_notes
+from ..analysis.coverage import blind_spot_notes
+from ..analysis.gaps import gap_spots
+from ..analysis.limits import line_notes
 from ..errors import UsageError
 from ..model import Job
 from ..render import listings
@@ -34,7 +36,8 @@ class View(Command):
         job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         show(self.lines(job, invocation))
         missing_lines = line_notes(shown_sites(job.ranks), attached.symbols.problems)
-        show(note_lines([*job.notes, *gap_notes(job.ranks), *missing_lines]))
+        blind = blind_spot_notes(job.ranks, [*job.blind_spots, *gap_spots(job.ranks)])
+        show(note_lines([*job.notes, *blind, *missing_lines]))
 
 
 class Ranks(View):

@@ -37,6 +37,7 @@ def _merged(parts: Sequence[Job]) -> Job:
     job = parts[0]  # this node's, whose problems with lines have yet to show
     for part in parts[1:]:
         job.notes += part.notes
+        job.blind_spots += part.blind_spots
         job.consistent &= part.consistent
         job.is_ranks_child |= part.is_ranks_child
         job.out_of_memory |= part.out_of_memory

@@ -1,6 +1,7 @@
 """Plain records of a job. Readers make them; analyses and renderers take nothing else."""
 
 from .code import Frame, Owner, Site, Variable
+from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding, Location, Severity
 from .job import Access, Job, Observation, Rank, Thread, WaitGroup, Watching
@@ -9,9 +10,11 @@ from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request
 __all__ = [
     "Access",
     "Arguments",
+    "BlindSpot",
     "Buffer",
     "Call",
     "Comm",
+    "Coverage",
     "Crash",
     "Datatype",
     "Finding",

@@ -25,3 +25,4 @@ class Finding:
     locations: list[Location] = field(default_factory=list)
     advice: str = ""
     count: int = 1  # over all its ranks
+    variant: str = ""  # which form of its kind it is, so that no decision has to read the message

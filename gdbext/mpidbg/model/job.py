@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from ..errors import MpidbgError
 from .code import NOWHERE, Site, Variable
 from .contents import values_in
+from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding
 from .internals import Internals, Message, Stillness
@@ -186,6 +187,8 @@ class Job:
     ranks: list[Rank]
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what could not be shown, and the remedy
+    blind_spots: list[BlindSpot] = field(default_factory=list)  # those that the reader knows of
+    coverage: list[Coverage] = field(default_factory=list)
     consistent: bool = True  # no rank moved while they were being read
     interrupted: bool = False  # it was told to end, so the way its ranks left means nothing
     is_ending: bool = False  # it is about to be told so

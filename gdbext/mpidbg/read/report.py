@@ -12,6 +12,7 @@ from ..model import (
     Arguments,
     Call,
     Comm,
+    Coverage,
     Crash,
     Datatype,
     Finding,
@@ -278,6 +279,15 @@ def _world(fields: Fields) -> Job:
     return Job([], deadlocked=deadlocked, picture=lambda: groups, setting=setting)
 
 
+def _coverage(fields: Fields) -> Coverage:
+    return Coverage(
+        fields.need("check", str),
+        fields.choice("state", ("ran", "partial", "blind", "off"), "ran"),
+        fields.list("ranks", int),
+        fields.get("reason", str, ""),
+    )
+
+
 def _intact(
     report: Fields, key: str, load: Callable[[Fields], Record], problems: list[str]
 ) -> Iterator[tuple[int, Record]]:
@@ -303,6 +313,8 @@ def _jobs(report: Fields) -> list[Job]:
         jobs.setdefault(world, Job([])).ranks.append(rank)
     for world, finding in _intact(report, "findings", _finding, problems):
         jobs.setdefault(world, Job([])).findings.append(finding)
+    for world, coverage in _intact(report, "coverage", _coverage, problems):
+        jobs.setdefault(world, Job([])).coverage.append(coverage)
     jobs[max(jobs)].notes = [*report.list("notes", str), *problems]
     return [jobs[world] for world in sorted(jobs)]
 

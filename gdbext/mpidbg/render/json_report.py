@@ -214,6 +214,11 @@ def report_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[st
         "findings": [_finding(f, world) for world, job in enumerate(jobs) for f in job.findings],
         "deadlocked": any(job.deadlocked for job in jobs),
         "notes": list(dict.fromkeys([*(note for job in jobs for note in job.notes), *notes])),
+        "coverage": [
+            {"check": check, "state": state, "ranks": list(ranks), "reason": reason, "world": world}
+            for world, job in enumerate(jobs)
+            for check, state, ranks, reason in job.coverage
+        ],
         "worlds": [_world(job) for job in jobs],
     }
     yield json.dumps(head, indent=1).removesuffix("\n}") + ',\n "ranks": ['
