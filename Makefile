@@ -47,6 +47,7 @@ environment:
 
 test-environment: environment
 	@scripts/install-packages $(TEST_PACKAGES)
+	@scripts/install-tools openmpi5 mpich5 glibc
 	@$(MAKE) --no-print-directory -s .venv/tools
 
 .venv/installed: setup.cfg pyproject.toml

@@ -34,7 +34,7 @@ def _session_environment(_common):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in harness.MPI_SETTINGS.items():
             patch.setenv(name, value)
-        patch.setenv("MPIDBG_CACHE", str(_common / "cache"))
+        patch.setenv("MPIDBG_CACHE", os.environ.get("TEST_CACHE", str(_common / "cache")))
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         patch.delenv("PYTHONUNBUFFERED", raising=False)  # it would hide a missing flush
         # So that a job behind a script, and a plain program, get this MPI's shim too.

@@ -23,6 +23,10 @@ DEADLINE = int(os.environ.get("TEST_DEADLINE", "120"))  # only a failing test wa
 # TEST_MPI is openmpi or mpich for Debian's, or the prefix of another Open MPI.
 MPI = os.environ.get("TEST_MPI", "openmpi")
 IS_MPICH = MPI == "mpich"
+# From conda-forge, for what Debian's versions lack. scripts/install-tools makes them.
+OPEN_MPI_5, MPICH_5, OLD_GLIBC = (
+    str((ROOT / "build/tools" / name).resolve()) for name in ("openmpi5", "mpich5", "glibc")
+)
 PYTHON = os.environ.get("TEST_PYTHON", "/usr/bin/python3")
 
 _KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
@@ -44,19 +48,28 @@ MPI_SETTINGS = {
     "OMPI_CC": "gcc",
     "OMPI_CXX": "g++",
     "OMPI_FC": "gfortran",
+    "MPICH_CC": "gcc",
+    "MPICH_CXX": "g++",
+    "MPICH_FC": "gfortran",
+    "FI_PROVIDER": "shm",
     "HYDRA_IFACE": "lo",
     "UCX_TLS": "self,sm",
     "OPENBLAS_NUM_THREADS": "1",
 }
+_OWN_NETWORK = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+if os.geteuid():
+    _OWN_NETWORK[1:1] = ["--map-current-user", "--keep-caps"]
 
 
 def mpi_tool(name, mpi=MPI):
     return f"{mpi}/bin/{name}" if "/" in mpi else f"/usr/bin/{name}.{mpi}"
 
 
-def mpirun(ranks, program, *arguments, options=()):
+def mpirun(ranks, program, *arguments, options=(), mpi=MPI):
     interpreter = [PYTHON] if str(program).endswith(".py") else []
-    launcher = [mpi_tool("mpirun"), *options, "-n", str(ranks)]
+    launcher = [mpi_tool("mpirun", mpi), *options, "-n", str(ranks)]
+    if mpi == OPEN_MPI_5 != MPI:  # it cannot be told to keep to loopback
+        launcher = [*_OWN_NETWORK, *launcher]
     return [*launcher, *interpreter, str(program), *map(str, arguments)]
 
 
@@ -113,6 +126,8 @@ class Builder:
                 path,
                 *flags,
             ]
+            if mpi == MPICH_5:
+                command.append(f"-Wl,-rpath,{mpi}/lib")
             if compiler == "mpif90":
                 command.append("-fallow-argument-mismatch")
             done = run([*command, "-pthread", "-o", folder / path.stem], cwd=folder)
@@ -152,6 +167,15 @@ class Outcome:
 
     def places(self, position=0):
         return {where["role"]: place(where) for where in self.findings[position]["locations"]}
+
+    @property
+    def blind(self):
+        """The reasons for which each check saw less than all of the job."""
+        reasons = {}
+        for entry in self.report["coverage"]:
+            if entry["state"] in ("partial", "blind"):
+                reasons.setdefault(entry["check"], []).append(entry["reason"])
+        return reasons
 
     def assert_clean(self):
         assert (self.status, self.kinds) == (0, []), self.stdout + self.stderr
