@@ -45,8 +45,9 @@ def _finding(
     locations: list[Location],
     advice: str,
     severity: Severity = "error",
+    variant: str = "",
 ) -> Finding:
-    return Finding(kind, severity, message, [], locations, advice, seen.times)
+    return Finding(kind, severity, message, [], locations, advice, seen.times, variant)
 
 
 def _is_fortran_temporary(seen: Observation) -> bool:
@@ -188,9 +189,8 @@ def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error")
 def _null(seen: Observation) -> Finding:
     posted = Location("posted", seen.site, describe_transfer(seen.posted.arguments, seen.role))
     advice = "Only a buffer that the call ignores on this rank, or one of no bytes, may be null."
-    return _finding(
-        seen, "buffer-overrun", f"{_NOUNS[seen.role]} is a null pointer", [posted], advice
-    )
+    message = f"{_NOUNS[seen.role]} is a null pointer"
+    return _finding(seen, "buffer-overrun", message, [posted], advice, variant="null")
 
 
 def _oversized(seen: Observation, rank: Rank) -> Finding:
@@ -226,6 +226,7 @@ def _touched(seen: Observation) -> Finding:
         f"{_NOUNS[seen.role]} {verb} while in flight",
         [Location(verb, seen.site, f"at byte {seen.offset} of the buffer"), _posted(seen)],
         _WAIT_FIRST,
+        variant="instruction",
     )
 
 
