@@ -21,9 +21,38 @@ class Row(NamedTuple):
     prepare: str = ""  # C, like `describe` but without the lock
     first: str = ""  # C, before all else, even within another call
     found: str = ""  # C, for a poll: whether it found something
+    makes: str = ""  # the kind of object that it makes, in the parameter `created`
     frees: str = ""  # the kind of object that its first parameter frees
     any_length: bool = False  # its count is only an upper bound on what it receives
     by_hand: bool = False  # the shim has its wrap_NAME()
+    nonblocking: bool = False  # already under these names
+    mode: str = ""  # of a send: "standard", "buffered", "synchronous" or "ready"
+    family: str = ""  # the call that its names match as on other ranks, if not each as itself
+    varying: bool = False  # it has a count for each peer
+    needs_everyone: bool = False  # it cannot end before all have joined, unless it has no data
+
+
+class Traits(NamedTuple):
+    """What one form of a call does."""
+
+    kind: str = "other"
+    family: str = ""  # equal for the collectives that match each other
+    blocks: bool = False  # it may wait for another rank
+    persistent: bool = False
+    mode: str = ""
+    varying: bool = False
+    needs_everyone: bool = False
+    makes: str = ""
+    frees: str = ""
+
+    @property
+    def sends(self) -> bool:
+        """A point-to-point message."""
+        return self.kind in ("send", "sendrecv")
+
+    @property
+    def receives(self) -> bool:
+        return self.kind in ("recv", "sendrecv", "matched_recv")
 
 
 def _message(role: str, buffer: str = "buf, count, type", envelope: str = "peer, tag") -> str:
@@ -33,18 +62,26 @@ def _message(role: str, buffer: str = "buf, count, type", envelope: str = "peer,
 def _collective(names: str, parameters: str, function: str, *buffers: str) -> Row:
     root = "describe_root(call, root);" if parameters.endswith("root") else ""
     describe = f"{root} describe_{function}(call, {', '.join(buffers)});"
-    return Row("collective", names, parameters, describe)
+    varying = any(buffer.startswith(("VARYING", "TYPED")) for buffer in buffers)
+    return Row("collective", names, parameters, describe, varying=varying)
 
 
 def _rma(role: str, buffer: str = "buf, count, type") -> str:
     return f"describe_rma(call, {role}, {buffer}, peer);"
 
 
-def _io(kind: str, suffixes: str, parameters: str) -> Iterator[Row]:
+def _io(kind: str, suffixes: str, at: bool = False) -> Iterator[Row]:
+    """Libraries match a collective at an offset with the same one at the file pointer."""
     for verb, role in ("read", "RECV"), ("write", "SEND"):
-        names = " ".join(f"File_{verb}{suffix}" for suffix in suffixes.split(","))
-        describe = f"describe_data(call, {role}, buf, count, type);"
-        yield Row(kind, names, parameters, describe, any_length=verb == "read")
+        for suffix in suffixes.split(","):
+            yield Row(
+                kind,
+                f"File_{verb}_at{suffix}" if at else f"File_{verb}{suffix}",
+                "_ _ buf count type" if at else "_ buf count type",
+                f"describe_data(call, {role}, buf, count, type);",
+                any_length=verb == "read",
+                family=f"File_{verb}{suffix}",
+            )
 
 
 _ENVELOPE = "describe_envelope(call, RECV, peer, tag);"
@@ -62,6 +99,14 @@ _OUT, _IN = "EQUAL(out, n, type)", "EQUAL(in, m, rtype)"
 _OUT_V, _IN_V = "VARYING(out, n, at, type)", "VARYING(in, m, rat, rtype)"
 _OUT_W, _IN_W = "TYPED(out, n, at, type)", "TYPED(in, m, rat, rtype)"
 _RESULT = "EQUAL(in, n, type)"
+_ALLREDUCE = _collective("Allreduce", "out in n type", "allreduce", "out", _RESULT)
+_DUP = Row(
+    "collective",
+    "Comm_dup Comm_dup_with_info",
+    after="comm_copied(call, *created);",
+    makes="COMM",
+    family="Comm_dup",
+)
 
 ROWS = (
     Row("init", "Init Init_thread", by_hand=True),
@@ -81,7 +126,15 @@ ROWS = (
         by_hand=True,
     ),
     # Point to point
-    Row("send", "Send Bsend Ssend Rsend", "buf count type peer tag", _message("SEND")),
+    *(
+        Row("send", name, "buf count type peer tag", _message("SEND"), mode=mode)
+        for name, mode in (
+            ("Send", "standard"),
+            ("Bsend", "buffered"),
+            ("Ssend", "synchronous"),
+            ("Rsend", "ready"),
+        )
+    ),
     Row("recv", "Recv", "buf count type peer tag", _message("RECV"), any_length=True),
     Row(
         "sendrecv",
@@ -133,7 +186,7 @@ ROWS = (
     Row("local", "Start Startall Cancel Request_free Request_c2f", by_hand=True),
     Row("other", "Grequest_start"),
     # Collectives
-    Row("collective", "Barrier"),
+    Row("collective", "Barrier", needs_everyone=True),
     _collective("Bcast", "out n type root", "bcast", _OUT),
     _collective("Gather", "out n type in m rtype root", "gather", _OUT, _IN),
     _collective("Gatherv", "out n type in m rat rtype root", "gather", _OUT, _IN_V),
@@ -151,35 +204,41 @@ ROWS = (
         )
     ),
     _collective("Reduce", "out in n type _ root", "reduce", "out", _RESULT),
-    _collective("Allreduce Scan", "out in n type", "allreduce", "out", _RESULT),
+    _ALLREDUCE._replace(needs_everyone=True),
+    _ALLREDUCE._replace(names="Scan"),
     _collective("Exscan", "out in n type", "exscan", "out", _RESULT),
     _collective("Reduce_scatter_block", "out in n type", "reduce_scatter", "out", _RESULT),
     _collective(
         "Reduce_scatter", "out in n type", "reduce_scatter", "out", "VARYING(in, n, n, type)"
     ),
     # Communicators
-    Row(
-        "collective",
-        "Comm_dup Comm_dup_with_info Comm_idup Comm_idup_with_info",
-        after="comm_copied(call, *created);",
-    ),
+    _DUP,
+    _DUP._replace(names="Comm_idup Comm_idup_with_info", family="Comm_idup", nonblocking=True),
     Row(
         "collective",
         "Comm_create Comm_split Comm_split_type Intercomm_merge Cart_create Cart_sub Graph_create"
         " Dist_graph_create Dist_graph_create_adjacent",
         after=_DERIVED,
+        makes="COMM",
     ),
     Row(
         "grouping",
         "Comm_create_group",
         "_ group tag",
         after="comm_gathered(call, *created, tag);",
+        makes="COMM",
         prepare="epoch_open(call, MPIDBG_TALLY_GROUPED, group);",
     ),
     # Only the leaders' tag counts.
-    Row("collective", "Intercomm_create", after="comm_gathered(call, *created, 0);"),
+    Row("collective", "Intercomm_create", after="comm_gathered(call, *created, 0);", makes="COMM"),
     *(
-        Row("other", name, parameters, after="comm_gathered(call, *created, hash_text(tag));")
+        Row(
+            "other",
+            name,
+            parameters,
+            after="comm_gathered(call, *created, hash_text(tag));",
+            makes="COMM",
+        )
         for name, parameters in (
             ("Comm_create_from_group", "_ tag"),
             ("Intercomm_create_from_groups", "_ _ _ _ tag"),
@@ -189,6 +248,7 @@ ROWS = (
         "other",
         "Comm_spawn Comm_spawn_multiple Comm_accept Comm_connect Comm_join Comm_get_parent",
         after="comm_connected(call, *created);",
+        makes="COMM",
     ),
     Row("local", "Comm_set_name", "comm name", after="comm_named(COMM_KEY(comm), name);"),
     Row("other", "Comm_free Comm_disconnect", frees="COMM"),
@@ -199,6 +259,7 @@ ROWS = (
         "Type_commit Type_dup Type_match_size Type_create_f90_real Type_create_f90_complex"
         " Type_create_f90_integer",
         after=_COMMITTED,
+        makes="DATATYPE",
     ),
     Row("local", "Type_set_name", "type name", after="datatype_named(type, name);"),
     Row("local", "Type_free", frees="DATATYPE"),
@@ -208,6 +269,7 @@ ROWS = (
         "collective",
         "Win_create Win_allocate Win_allocate_shared Win_create_dynamic",
         after="window_created(call, *created); errors_adopt_window(*created);",
+        makes="WINDOW",
     ),
     Row("collective", "Win_free", after=_WHOLE_WINDOW, frees="WINDOW"),
     Row("local", "Win_set_name", "win name", after="comm_named(WINDOW_KEY(win), name);"),
@@ -256,17 +318,23 @@ ROWS = (
     Row("other", "Win_sync"),
     Row("poll", "Win_test", "_ flag", found="*flag"),
     # Files
-    Row("collective", "File_open", "_ name", after="file_opened(call, *created, name);"),
+    Row(
+        "collective",
+        "File_open",
+        "_ name",
+        after="file_opened(call, *created, name);",
+        makes="FILE",
+    ),
     Row("collective", "File_close", frees="FILE"),
     Row(
         "collective",
         "File_set_view File_set_size File_preallocate File_set_info File_set_atomicity File_sync"
         " File_seek_shared",
     ),
-    *_io("other", ",_shared", "_ buf count type"),
-    *_io("other", "_at", "_ _ buf count type"),
-    *_io("collective", "_all,_ordered,_all_begin,_ordered_begin", "_ buf count type"),
-    *_io("collective", "_at_all,_at_all_begin", "_ _ buf count type"),
+    *_io("other", ",_shared"),
+    *_io("other", "", at=True),
+    *_io("collective", "_all,_ordered,_all_begin,_ordered_begin"),
+    *_io("collective", "_all,_all_begin", at=True),
     Row(
         "other",
         "File_read_all_end File_read_at_all_end File_read_ordered_end File_write_all_end"
@@ -275,36 +343,52 @@ ROWS = (
 )
 
 
-def _forms(name: str) -> Iterator[str]:
-    family, _, verb = name.partition("_")
-    nonblocking = f"File_i{verb}" if family == "File" else f"I{name[0].lower()}{name[1:]}"
-    for form in name, nonblocking, f"{name}_init":
-        yield from (f"MPI_{form}", f"MPI_{form}_c", f"MPIX_{form}")
+_WAITING = (
+    *("send", "recv", "sendrecv", "matched_recv", "probe", "wait_all", "wait_any"),
+    *("collective", "grouping", "access", "exposure", "lock", "finalize"),
+)
+
+
+def _forms(name: str) -> dict[str, str]:
+    """As the standard spells them."""
+    group, _, verb = name.partition("_")
+    nonblocking = f"File_i{verb}" if group == "File" else f"I{name[0].lower()}{name[1:]}"
+    return {"plain": name, "nonblocking": nonblocking, "persistent": f"{name}_init"}
+
+
+def _traits(row: Row, name: str, form: str) -> Traits:
+    return Traits(
+        row.kind,
+        family=f"MPI_{_forms(row.family or name)[form]}",
+        blocks=row.kind in _WAITING and form == "plain" and not row.nonblocking,
+        persistent=form == "persistent",
+        mode=row.mode,
+        varying=row.varying,
+        needs_everyone=row.needs_everyone,
+        makes=row.makes,
+        frees=row.frees,
+    )
 
 
 @cache
-def rows_by_name() -> dict[str, Row]:
+def calls_by_name() -> dict[str, tuple[Row, Traits]]:
     """Every name that a row could have. A call's own row wins over one that it is a form of."""
     pairs = [(name, row) for row in ROWS for name in row.names.split()]
-    rows = {form: row for name, row in pairs if not row.by_hand for form in _forms(name)}
-    rows.update((f"MPI_{name}", row) for name, row in pairs)
-    return rows
+    calls = {
+        spelling: (row, _traits(row, name, form))
+        for name, row in pairs
+        if not row.by_hand
+        for form, spelt in _forms(name).items()
+        for spelling in (f"MPI_{spelt}", f"MPI_{spelt}_c", f"MPIX_{spelt}")
+    }
+    calls.update((f"MPI_{name}", (row, _traits(row, name, "plain"))) for name, row in pairs)
+    return calls
+
+
+def traits_of(call: str) -> Traits:
+    known = calls_by_name().get(call)
+    return known[1] if known else Traits(family=call)
 
 
 def kind_of(call: str) -> str:
-    row = rows_by_name().get(call)
-    return row.kind if row else "other"
-
-
-# Aliases come last: a handle keeps the first name that it is given.
-PREDEFINED_DATATYPES = """
-    CHAR SHORT INT LONG LONG_LONG SIGNED_CHAR UNSIGNED_CHAR UNSIGNED_SHORT UNSIGNED UNSIGNED_LONG
-    UNSIGNED_LONG_LONG FLOAT DOUBLE LONG_DOUBLE WCHAR C_BOOL INT8_T INT16_T INT32_T INT64_T UINT8_T
-    UINT16_T UINT32_T UINT64_T AINT COUNT OFFSET C_FLOAT_COMPLEX C_DOUBLE_COMPLEX
-    C_LONG_DOUBLE_COMPLEX BYTE PACKED CXX_BOOL CXX_FLOAT_COMPLEX CXX_DOUBLE_COMPLEX
-    CXX_LONG_DOUBLE_COMPLEX INTEGER REAL DOUBLE_PRECISION COMPLEX DOUBLE_COMPLEX LOGICAL CHARACTER
-    INTEGER1 INTEGER2 INTEGER4 INTEGER8 INTEGER16 REAL2 REAL4 REAL8 REAL16 COMPLEX4 COMPLEX8
-    COMPLEX16 COMPLEX32 LOGICAL1 LOGICAL2 LOGICAL4 LOGICAL8 FLOAT_INT DOUBLE_INT LONG_INT 2INT
-    SHORT_INT LONG_DOUBLE_INT 2REAL 2DOUBLE_PRECISION 2INTEGER 2COMPLEX 2DOUBLE_COMPLEX
-    LONG_LONG_INT C_COMPLEX
-""".split()
+    return traits_of(call).kind

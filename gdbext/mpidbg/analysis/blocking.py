@@ -7,14 +7,12 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from ..calls import kind_of
+from ..calls import kind_of, traits_of
 from ..model import Frame, Site, Thread
 from ..model.internals import SEQUENCES, Internals, PendingRequest
 
 _PUBLIC_CALL = re.compile(r"P?(MPIX?_[A-Z][a-z_0-9]*)")
 _TAIL_CALLED = {"ompi_mpi_finalize": "MPI_Finalize"}
-_NONBLOCKING = re.compile(r"^MPI_(I[a-z]|File_i)|_init(_c)?$")
-_BLOCKING_KINDS = "send", "recv", "sendrecv", "probe", "collective", "wait_all", "wait_any"
 # The engine ends by yielding, in a tail call that leaves no frame of its own.
 PROGRESS = "opal_progress", "sched_yield", "__sched_yield"
 _AGREEMENTS = {"ompi_comm_nextcid", "ompi_comm_activate"}
@@ -35,8 +33,7 @@ class Inside(NamedTuple):
 
     @property
     def blocks(self) -> bool:
-        can_block = kind_of(self.name) in _BLOCKING_KINDS and not _NONBLOCKING.search(self.name)
-        return can_block or self.name == "MPI_Finalize"
+        return traits_of(self.name).blocks
 
     def has_frame(self, *functions: str) -> bool:
         return any(frame.function in functions for frame in self.frames)

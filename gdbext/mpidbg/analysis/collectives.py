@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
+from ..calls import traits_of
 from ..model import Comm, Finding, Location, Observation, Rank, Site, Tally
 from ..phrases import counted
 from ..rankset import fold, name_ranks
@@ -18,12 +18,6 @@ _ADVICE = "All ranks of a communicator must make the same collective calls in th
 _SIZES = "All ranks must pass the same count and datatype, and a count is that of one rank's block."
 _TYPES = "Each block must be received as the datatype that it was sent as."
 _PAIRS = "What each rank sends must equal the count that its receiver gives for it."
-
-
-@cache
-def _family(call: str) -> str:
-    """Spellings that libraries treat as one collective."""
-    return re.sub(r"_c$|_with_info|_at(?=_all)", "", call)
 
 
 class Step(NamedTuple):
@@ -38,7 +32,7 @@ class Step(NamedTuple):
 
 def _step(tally: Tally, size: int | None) -> Step:
     known = None if tally.unsized or is_packed(tally.signature) else size
-    return Step(_family(tally.call), tally.peer, tally.op, tally.signature, known)
+    return Step(traits_of(tally.call).family, tally.peer, tally.op, tally.signature, known)
 
 
 def _counted_step(tally: Tally) -> Step:
@@ -196,7 +190,7 @@ class Group:
         calls: dict[str, list[tuple[int, Tally]]] = {}
         for rank, tallies in self.tallies.items():
             for tally in tallies:
-                calls.setdefault(_family(tally.call), []).append((rank, tally))
+                calls.setdefault(traits_of(tally.call).family, []).append((rank, tally))
         for call, pairs in calls.items():
             if sum(t.balance for _, t in pairs) % 2**64 and not any(t.unsized for _, t in pairs):
                 sites = fold((i, tally.site.place) for i, (_, tally) in enumerate(pairs))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from ..calls import traits_of
 from ..model import Comm, Finding, Location, Rank, Site, WaitGroup
 from ..phrases import short_site
 from ..rankset import fold, name_ranks
@@ -16,7 +17,6 @@ from .waits import Wait, WaitGraph, has_left
 from .whereabouts import doing, whereabouts
 
 _MOST_GROUPS = 6
-_STANDARD_SENDS = "MPI_Send", "MPI_Isend", "MPI_Send_init"
 
 
 def _verb(ranks: Sequence[int], verb: str) -> str:
@@ -164,7 +164,7 @@ class Hang:
         sends = [
             w
             for w in waits
-            if w.kind == "send" and name_of(w.operation).removesuffix("_c") in _STANDARD_SENDS
+            if w.kind == "send" and traits_of(name_of(w.operation)).mode == "standard"
         ]
         who = (
             f"{name_ranks(ranks)} wait for each other"

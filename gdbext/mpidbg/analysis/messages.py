@@ -8,7 +8,15 @@ from ..calls import kind_of
 from ..model import Finding, Location, Rank, Request, Severity, Tally
 from ..phrases import counted, describe_transfer
 from .pickling import may_pickle
-from .signatures import LENIENT, PEDANTIC, SIGNS, Strictness, describe_signature, first_difference
+from .signatures import (
+    LENIENT,
+    PEDANTIC,
+    SIGNS,
+    Strictness,
+    describe_signature,
+    first_difference,
+    has_bytes,
+)
 from .traffic import Channel, Operation, Route, Traffic, pattern_of, pending_receives
 
 # Of one channel, since pairing them is cubic.
@@ -130,7 +138,7 @@ def _type_mismatch(route: Route, channel: Channel) -> Finding | None:
             sends, receives, count = _swapped(channel)
         if count and (pair := _likeliest(sends, receives, strict)):
             sent, received = map(describe_content, pair)
-            pickled = any(may_pickle(t.site) and t.signature.startswith("MPI_BYTE/") for t in pair)
+            pickled = any(may_pickle(t.site) and has_bytes(t.signature) for t in pair)
             return Finding(
                 "type-mismatch",
                 severity,

@@ -1,15 +1,14 @@
-"""Compares type signatures, as the shim spells them: NAME/SIZE*COUNT for each part of a period."""
+"""Compares and describes type signatures."""
 
 from __future__ import annotations
 
 import math
-import re
 from functools import cache
 from itertools import cycle
 from typing import NamedTuple
 
-_PART = re.compile(r"MPI_(\w+)/([1-9]\d{0,3})\*([1-9]\d{0,17})")
-_PAIRS = {"FLOAT_INT": "real", "DOUBLE_INT": "real", "LONG_DOUBLE_INT": "real"}
+from ..model.elements import Element, Part, parts_of
+
 _MOST_STEPS = 10_000
 
 Strictness = int
@@ -22,40 +21,26 @@ class _Stretch(NamedTuple):
     bytes: int
 
 
-def _class_of(name: str, strict: Strictness) -> str:
-    if re.search("FLOAT|DOUBLE|REAL|COMPLEX", name):
-        return "real"
-    if strict < (PEDANTIC if re.search("CHAR|INT8|BOOL|LOGICAL", name) else SIGNS):
-        return "integer"
-    if re.search("BOOL|LOGICAL", name):
-        return "logical"
-    return "unsigned" if re.match("UNSIGNED|UINT", name) else "integer"
+def _class_of(element: Element, strict: Strictness) -> str:
+    is_told_apart = strict >= (PEDANTIC if element.is_small else SIGNS)
+    return element.number if is_told_apart or element.number == "real" else "integer"
 
 
-def _stretches(name: str, size: int, count: int, strict: Strictness) -> list[_Stretch]:
-    if name in (*_PAIRS, "LONG_INT", "SHORT_INT") and size > 4:
-        pair = (_PAIRS.get(name, "integer"), size - 4), ("integer", 4)
-        return [_Stretch(element, element[1]) for element in pair] * min(count, _MOST_STEPS)
-    parts = 2 ** (name.startswith("2") + ("COMPLEX" in name))
-    return [_Stretch((_class_of(name, strict), size // parts), size * count)]
+def _stretches(part: Part, strict: Strictness) -> list[_Stretch]:
+    _, element, size, times = part
+    if element.has_index and size > 4:
+        pair = (element.number, size - 4), ("integer", 4)
+        return [_Stretch(half, half[1]) for half in pair] * min(times, _MOST_STEPS)
+    return [_Stretch((_class_of(element, strict), size // element.numbers), size * times)]
 
 
 @cache
 def _period(signature: str, strict: Strictness) -> list[_Stretch] | None:
     """None for one that matches anything."""
-    parts = [(name, int(size), int(count)) for name, size, count in _PART.findall(signature)]
-    names = {name for name, _, _ in parts}
-    if not parts or "PACKED" in names or ("BYTE" in names and strict < PEDANTIC):
+    parts = parts_of(signature)
+    if not parts or is_packed(signature) or (has_bytes(signature) and strict < PEDANTIC):
         return None
-    return [
-        stretch
-        for name, size, count in parts
-        for stretch in (
-            [_Stretch(("byte", 1), count)]
-            if name == "BYTE"
-            else _stretches(name, size, count, strict)
-        )
-    ]
+    return [stretch for part in parts for stretch in _stretches(part, strict)]
 
 
 @cache
@@ -88,18 +73,22 @@ def first_difference(one: str, other: str, strict: Strictness = LENIENT) -> int 
 
 
 def is_packed(signature: str) -> bool:
-    return "MPI_PACKED/" in signature
+    return any(part.element.number == "packed" for part in parts_of(signature))
+
+
+def has_bytes(signature: str) -> bool:
+    return any(part.element.number == "byte" for part in parts_of(signature))
 
 
 def describe_signature(signature: str, size: int | None = None) -> str:
     """'4 x MPI_INT', or '24 bytes of {MPI_INT, 2 x MPI_DOUBLE}'."""
-    parts = _PART.findall(signature)
-    names = [f"{count} x " * (count != "1") + f"MPI_{name}" for name, _, count in parts]
-    if len(parts) == 1 and size is not None and size % int(parts[0][1]) == 0:
-        return f"{size // int(parts[0][1])} x MPI_{parts[0][0]}"
-    text = (
-        names[0] if len(names) == 1 else f"{{{', '.join(names[:6])}{', ...' * (len(names) > 6)}}}"
-    )
-    if size is None:
-        return text if parts else "data"
-    return f"{size} bytes of {text}" if parts else f"{size} bytes"
+    parts = parts_of(signature)
+    if not parts:
+        return "data" if size is None else f"{size} bytes"
+    if len(parts) == 1 and size is not None and size % parts[0].size == 0:
+        return f"{size // parts[0].size} x {parts[0].name}"
+    names = [part.name if part.times == 1 else f"{part.times} x {part.name}" for part in parts]
+    if len(names) > 6:
+        names[6:] = ["..."]
+    text = names[0] if len(names) == 1 else f"{{{', '.join(names)}}}"
+    return text if size is None else f"{size} bytes of {text}"

@@ -10,14 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional, Union
 
-from ..calls import kind_of
+from ..calls import kind_of, traits_of
 from ..model import Arguments, Call, Rank, Request, Tally
 
 Operation = Union[Call, Request]
 # A communicator's identity, a source and a tag. None is a wildcard.
 Pattern = tuple[int, Optional[int], Optional[int]]
 
-_RECEIVING = "recv", "sendrecv", "matched_recv"
 _BY_TAG, _BY_COMM = 1, 2
 
 
@@ -74,9 +73,9 @@ def _covering(pattern: Pattern) -> set[Pattern]:
 def pending_receives(rank: Rank) -> list[Operation]:
     """In the order in which MPI matches them."""
     requests = [r for r in rank.requests if r.state != "inactive" and r.state != "done"]
-    calls = [t.call for t in rank.threads if t.call and kind_of(t.call.name) in _RECEIVING]
+    calls = [t.call for t in rank.threads if t.call and traits_of(t.call.name).receives]
     operations: list[Operation] = [
-        *(r for r in requests if r.state == "matched" or kind_of(r.call) in _RECEIVING),
+        *(r for r in requests if r.state == "matched" or traits_of(r.call).receives),
         *calls,
     ]
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..calls import kind_of
+from ..calls import kind_of, traits_of
 from ..model import Arguments, Call, Comm, Rank, Request, Tally, Thread
 from ..model.mpi import USER_OP
 from .collectives import Collectives
@@ -20,11 +19,6 @@ from .windows import Windows
 # How long nothing must have changed before a wait that might end by itself counts as stuck.
 QUIET_SECONDS = 0.25
 _SLOWEST_BYTES_PER_SECOND = 20e6
-
-_SYNCHRONOUS = re.compile(r"MPI_I?[sS]send")
-_BARRIER = re.compile(r"MPI_I?[bB]arrier")
-_ALLREDUCE = re.compile(r"MPI_I?[aA]llreduce")
-_BUFFERED = re.compile(r"MPI_I?[bB]send")
 
 
 class Wait(NamedTuple):
@@ -40,7 +34,7 @@ class Wait(NamedTuple):
 
 def has_left(rank: Rank) -> bool:
     """It will never communicate again."""
-    finalizing = any(t.call and t.call.name == "MPI_Finalize" for t in rank.threads)
+    finalizing = any(t.call and kind_of(t.call.name) == "finalize" for t in rank.threads)
     has_ended = rank.exited or rank.crashed or rank.died or not rank.alive
     return finalizing or rank.phase == "finalized" or has_ended
 
@@ -92,9 +86,7 @@ class WaitGraph:
             ]
             return self.graph.add(some) if some else self.free
         if kind not in ("wait_all", "wait_any", "poll") or not call.request_count:
-            is_blocking = not re.search(r"^MPI_(I[a-z]|File_i)|_init(_c)?$", call.name)
-            blocks = is_blocking or call.name == "MPI_Intercomm_create"
-            return self._need_of(rank, call, call) if blocks and kind != "poll" else self.free
+            return self._need_of(rank, call, call) if traits_of(call.name).blocks else self.free
         awaited = [r for r in rank.requests if r.awaited_by == thread.tid and r.state != "inactive"]
         needs = [self._need_of(rank, call, request) for request in awaited]
         if kind == "poll" or not needs or (kind == "wait_any" and call.arguments.unknown_requests):
@@ -117,7 +109,8 @@ class WaitGraph:
         self, rank: Rank, operation: Operation
     ) -> Iterator[tuple[str, list[int], float]]:
         name, arguments = name_of(operation), operation.arguments
-        kind, comm = kind_of(name), arguments.comm
+        traits, comm = traits_of(name), arguments.comm
+        kind = traits.kind
         if comm is None or not comm.identity or _is_invalid(kind, arguments):
             return
         if kind == "collective" or (arguments.tally and arguments.tally.kind == "collective"):
@@ -137,13 +130,13 @@ class WaitGraph:
                     0,
                 )
         route = self._traffic.route_of_send(rank.rank, arguments)
-        may_block = kind in ("send", "sendrecv") and not _BUFFERED.match(name)
+        may_block = traits.sends and traits.mode != "buffered"
         if route and may_block and not self._traffic.may_be_matched(route, arguments.ordinal):
             # MPI may yet deliver a standard send without a receive.
             yield (
                 "send",
                 self._ranks([route.target]),
-                0 if _SYNCHRONOUS.match(name) else QUIET_SECONDS,
+                0 if traits.mode == "synchronous" else QUIET_SECONDS,
             )
         for ranks in self._windows.obstacles(rank, kind, comm, arguments):
             yield "window", self._ranks(ranks), QUIET_SECONDS
@@ -218,8 +211,8 @@ class WaitGraph:
             if starters := self._late_starters(operation, comm):
                 yield "collective", starters, patience
         elif late := bisect_left(counts, arguments.ordinal):
-            needs_everyone = _BARRIER.match(name) or (moved and _ALLREDUCE.match(name))
-            certain = needs_everyone and comm.kind == "intra"
+            is_empty = arguments.op and not moved
+            certain = traits_of(name).needs_everyone and not is_empty and comm.kind == "intra"
             yield "collective", [nodes[late - 1]], 0 if certain else patience
 
     def unjoined(self, ahead: int, behind: int) -> Tally | None:

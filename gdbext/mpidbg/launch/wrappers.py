@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..calls import PREDEFINED_DATATYPES, Row, rows_by_name
+from ..calls import Row, calls_by_name, traits_of
+from ..model.elements import ELEMENTS
 
 WRAPPER_FILES = 2  # so that they compile side by side
 
@@ -17,8 +18,6 @@ _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
 _FAST = "MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Iprobe"
 
-_SENDING = "send", "sendrecv"
-_RECEIVING = "recv", "sendrecv", "matched_recv"
 _PREPARATIONS = {
     "init": "rank_prepare()",
     **dict.fromkeys(("send", "recv", "collective"), "rank_prepare_early()"),
@@ -67,16 +66,16 @@ def _type_of(declaration: str) -> str:
     return re.sub(r"\s*\*\s*", "*", " ".join(text.split()))
 
 
-def _name_parameters(row: Row, types: list[str]) -> list[Parameter]:
+def _name_parameters(name: str, row: Row, types: list[str]) -> list[Parameter]:
     names = row.parameters.split()
     names += ["_"] * (len(types) - len(names))
-    if (row.any_length or row.kind in _RECEIVING) and types[-1] == "MPI_Status*":
+    if (row.any_length or traits_of(name).receives) and types[-1] == "MPI_Status*":
         names[-1] = "status"
-    if "*created" in row.after:
+    if row.makes:
         names[max(i for i, type_ in enumerate(types) if type_ in _CREATED)] = "created"
     return [
-        Parameter(type_, f"argument{i}" if name == "_" else name)
-        for i, (type_, name) in enumerate(zip(types, names))
+        Parameter(type_, f"argument{i}" if given == "_" else given)
+        for i, (type_, given) in enumerate(zip(types, names))
     ]
 
 
@@ -102,7 +101,7 @@ def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Itera
         yield f"describe_comm(call, {key});"
     yield from (f"describe_op(call, {op});" for type_, op in parameters if type_ == "MPI_Op")
     yield row.describe
-    if row.kind in _SENDING and not _is_persistent(name):
+    if traits_of(name).sends and not traits_of(name).persistent:
         yield "ledger_send(&call->record->arguments, call->record->site, call->record->call);"
     if row.kind == "collective":
         yield "ledger_collective(call);"
@@ -117,12 +116,9 @@ def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Itera
         yield "if (status == MPI_STATUS_IGNORE) status = &own_status;"
 
 
-def _is_persistent(name: str) -> bool:
-    return name.removesuffix("_c").endswith("_init")
-
-
 def _nested(name: str, row: Row, key: str) -> str:
-    if not key or row.kind not in (*_SENDING, *_RECEIVING, "collective"):
+    traits = traits_of(name)
+    if not key or not (traits.sends or traits.receives or row.kind == "collective"):
         return ""
     doubt = "COLLECTIVES" if row.kind == "collective" else "MESSAGES"
     return f"ledger_note_nested(call, CALL_{_short(name)}, {key}, MPIDBG_TALLY_DOUBTED_{doubt});"
@@ -132,14 +128,15 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     handle = parameters[-1].name if parameters[-1].type == "MPI_Request*" else ""
     posts = bool(handle) or row.kind == "rma"
     has_status = parameters[-1].name == "status"
-    receives_now = has_status and row.kind in _RECEIVING
+    does = traits_of(name)
+    receives_now = has_status and does.receives
     traits = {
         "CALL_POLLS": row.found,
         "CALL_POSTS": posts,
-        "CALL_PERSISTENT": _is_persistent(name),
+        "CALL_PERSISTENT": does.persistent,
         "CALL_TAKES_ANY_LENGTH": row.any_length,
-        "CALL_SENDS": row.kind in _SENDING,
-        "CALL_RECEIVES": row.kind in _RECEIVING,
+        "CALL_SENDS": does.sends,
+        "CALL_RECEIVES": does.receives,
     }
     key = _comm_key(row, parameters)
     before, finally_ = _freeing(row, parameters[0].name) if row.frees else ("", "")
@@ -226,7 +223,7 @@ int entry_{symbol}({words}) {{
 
 def _features(declared: dict[str, list[str]], header: str) -> str:
     macros = set(re.findall(r"^#define (MPI_\w+)", header, re.MULTILINE))
-    datatypes = [f"X(MPI_{name})" for name in PREDEFINED_DATATYPES if f"MPI_{name}" in macros]
+    datatypes = [f"X({name})" for name in ELEMENTS if name in macros]
     lines = [f"#define HAVE_{name}" for name in declared]
     return "\n".join([*lines, f"#define PREDEFINED_DATATYPES(X) {' '.join(datatypes)}", ""])
 
@@ -234,12 +231,12 @@ def _features(declared: dict[str, list[str]], header: str) -> str:
 def generate(header: str) -> dict[str, str]:
     """The generated sources by file name. `header` is mpi.h after `cc -E -dD`."""
     declared = declared_calls(re.sub(r"^#.*", "", header, flags=re.MULTILINE))
-    rows = {name: row for name, row in rows_by_name().items() if name in declared}
+    rows = {name: row for name, (row, _) in calls_by_name().items() if name in declared}
     by_hand = []
     files = [f"wrappers{number}.c" for number in range(WRAPPER_FILES)]
     parts = dict.fromkeys([*files, "fast_wrappers.c"], _PREAMBLE)
     for number, (name, row) in enumerate(rows.items()):
-        parameters = _name_parameters(row, declared[name])
+        parameters = _name_parameters(name, row, declared[name])
         if row.by_hand:
             by_hand.append(f"{_signature(name, parameters)};")
         parts["fast_wrappers.c" if name in _FAST else files[number % WRAPPER_FILES]] += (

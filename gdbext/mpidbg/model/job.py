@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
+from ..calls import traits_of
 from ..errors import MpidbgError
 from .code import NOWHERE, Site, Variable
 from .contents import values_in
@@ -123,7 +123,7 @@ class Rank:
         operand = {None: arguments.main, "send": arguments.send, "recv": arguments.recv}.get(role)
         if not operand or operand.address is None or not operand.datatype:
             raise MpidbgError(f"this {name} has no such buffer, or its datatype is gone")
-        if re.search("(gather|catter|lltoall)[vw]|Gatherv", name):
+        if traits_of(name).varying:
             raise MpidbgError(f"{name} has a block for each rank; use rank.read()")
         buffer = Buffer("send", operand.address, operand.elements or 0, operand.datatype)
         return values_in(buffer, memory.read)
