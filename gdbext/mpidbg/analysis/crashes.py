@@ -9,7 +9,7 @@ from ..model import Crash, Finding, Job, Location, Overrun, Rank
 from ..phrases import counted, describe_call
 from ..rankset import fold, name_ranks
 from .arguments import beneath_the_line
-from .endings import departure
+from .endings import departure_finding
 from .faults import diagnose
 from .folding import fold_findings
 from .whereabouts import doing, whereabouts
@@ -47,11 +47,13 @@ def _signal(crash: Crash, rank: Rank) -> str:
         words.append(f"inside {describe_call(call)}")
     elif named := [frame.function for frame in inner if frame.function]:
         words.append(f"inside {named[-1]}()")
-    return " ".join(words) + f" in thread {crash.tid}" * (crash.tid != rank.pid)
+    if crash.tid != rank.pid:
+        words.append(f"in thread {crash.tid}")
+    return " ".join(words)
 
 
 def _crash_finding(rank: Rank, crash: Crash) -> Finding:
-    what, evidence, advice, related = diagnose(crash, rank)
+    what, evidence, advice, related, variant = diagnose(crash, rank)
     detail = "; ".join(filter(None, [_signal(crash, rank), evidence, _values_on_the_line(crash)]))
     locations = [Location("crashed", crash.site, detail), *related]
     has_line = crash.site.where and crash.site.where.owner in ("user", "library")
@@ -60,7 +62,8 @@ def _crash_finding(rank: Rank, crash: Crash) -> Finding:
     when = {"finalized": " after MPI_Finalize", "starting": " before MPI_Init was through"}.get(
         rank.phase, ""
     )
-    return Finding("crash", "error", f"crash{when}: {what}", [rank.rank], locations, advice)
+    message = f"crash{when}: {what}"
+    return Finding("crash", "error", message, [rank.rank], locations, advice, variant=variant)
 
 
 def _others(ranks: Sequence[Rank]) -> list[Location]:
@@ -117,9 +120,8 @@ def _left_abruptly(rank: Rank, job: Job) -> Finding | None:
     others_ended = any(other.died and other.ending != "itself" for other in job.ranks)
     if rank.phase != "running" or not others_ended or any(other.crash for other in job.ranks):
         return None
-    how, where = departure(rank)
     advice = "The launcher then ended the others. End with MPI_Finalize, or with MPI_Abort."
-    return Finding("early-exit", "error", f"a rank {how}", [rank.rank], [where], advice)
+    return departure_finding(rank, "early-exit", "error", advice)
 
 
 def lost_rank(job: Job, complete: bool) -> Finding | None:

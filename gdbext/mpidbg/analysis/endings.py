@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
 
-from ..calls import kind_of
-from ..model import Call, Finding, Location, Observation, Rank, Site
+from ..calls import traits_of
+from ..model import Call, Finding, Location, Observation, Rank, Severity, Site
 from ..phrases import describe_arguments, describe_transfer
 from ..rankset import name_ranks
 
@@ -20,40 +22,65 @@ def _has_line(call: Call) -> bool:
     return bool(call.site.where and call.site.where.line)
 
 
-def departure(rank: Rank) -> tuple[str, Location]:
+class Way(str, Enum):
+    """Of leaving the job. Its value is how a report says it."""
+
+    RAISED = "raised a Python exception"
+    CRASHED = "crashed, and hangs in its signal handler"
+    FINALIZED = "finalized"
+    QUIT = "called _exit() without MPI_Finalize"
+    ENDED = "was ended"
+    EXITED = "exited without MPI_Finalize"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Departure(NamedTuple):
+    way: Way
+    where: Location
+
+    @property
+    def variant(self) -> str:
+        """For a finding about it."""
+        return "python-exception" if self.way is Way.RAISED else ""
+
+
+def departure(rank: Rank) -> Departure:
     """For a rank that left of its own accord: what it did, and where."""
     latest = rank.latest_call
+    after = Location("after", latest.site if latest else Site(), "its last MPI call")
     if raised := rank.observed("raised"):
-        return "raised a Python exception", Location("raised", raised.site, raised.text)
+        return Departure(Way.RAISED, Location("raised", raised.site, raised.text))
     if rank.crashed:
-        after = Location("after", latest.site if latest else Site())
-        return "crashed, and hangs in its signal handler", after
+        return Departure(Way.CRASHED, after._replace(detail=""))
     if latest and latest.name == "MPI_Finalize":
         # At the end of a Python program, no line calls it.
         earlier = [call for thread in rank.threads for call in thread.history if _has_line(call)]
         if not _has_line(latest) and earlier:
-            return "finalized", Location("after", earlier[-1].site, "its last MPI call")
-        return "finalized", Location("finalized", latest.site)
+            return Departure(Way.FINALIZED, after._replace(site=earlier[-1].site))
+        return Departure(Way.FINALIZED, Location("finalized", latest.site))
     exited = rank.observed("exit")
     if rank.died and not exited:
-        how = "called _exit() without MPI_Finalize" if rank.ending == "itself" else "was ended"
-        return how, Location("after", latest.site if latest else Site(), "its last MPI call")
-    how = "exited without MPI_Finalize"
+        return Departure(Way.QUIT if rank.ending == "itself" else Way.ENDED, after)
     status = f"with status {exited.offset}" if exited else ""
     if exited and exited.site.where and exited.site.where.owner in ("user", "library"):
-        return how, Location("exited", exited.site, status)
-    return how, Location(
-        "after", latest.site if latest else Site(), f"its last MPI call; exited {status}"
-    )
+        return Departure(Way.EXITED, Location("exited", exited.site, status))
+    return Departure(Way.EXITED, after._replace(detail=f"its last MPI call; exited {status}"))
+
+
+def departure_finding(rank: Rank, kind: str, severity: Severity, advice: str = "") -> Finding:
+    left = departure(rank)
+    message = f"a rank {left.way}"
+    return Finding(kind, severity, message, [rank.rank], [left.where], advice, variant=left.variant)
 
 
 def _failed_call(rank: Rank, seen: Observation) -> list[Location]:
     if seen.posted.call == "?":  # one that the shim does not wrap
         return [Location("called", seen.site)]
     detail = f"{seen.posted.call}({describe_arguments(seen.posted.arguments)})"
-    detail += "; a count is that of all blocks" * bool(
-        re.search("ather|catter|lltoall", seen.posted.call)
-    )
+    if re.search("ather|catter|lltoall", seen.posted.call):
+        detail += "; a count is that of all blocks"
     awaited = [request for request in rank.requests if request.awaited_by][:1]
     return [
         Location("called", seen.site, detail),
@@ -80,7 +107,7 @@ def _misplaced(rank: Rank) -> Finding | None:
             f"{late.posted.call} was called after MPI_Finalize",
             Location("called", late.site),
         )
-    elif call and rank.phase == "starting" and kind_of(call.name) != "init":
+    elif call and rank.phase == "starting" and traits_of(call.name).kind != "init":
         message, where = f"{call.name} was called before MPI_Init", Location("called", call.site)
     elif call and any((operand.elements or 0) < 0 for operand in operands):
         message = f"{call.name} was given a negative count, and the rank died in it"
@@ -90,6 +117,17 @@ def _misplaced(rank: Rank) -> Finding | None:
     return Finding("mpi-error", "error", message, [rank.rank], [where])
 
 
+def _abort_finding(rank: Rank, abort: Observation) -> Finding:
+    if rank.observed("raised"):
+        finding = departure_finding(rank, "early-exit", "error")
+        finding.message += ", and aborted the job"
+        return finding
+    called = Location("called", abort.site, f"with error code {abort.offset}")
+    # Code 0 is how some programs end, having done their work.
+    severity: Severity = "error" if abort.offset else "note"
+    return Finding("mpi-error", severity, "the program called MPI_Abort", [rank.rank], [called])
+
+
 def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Finding]:
     """Those that none of `causes` explains."""
     kinds = {finding.kind for finding in causes if finding.severity == "error"}
@@ -97,7 +135,7 @@ def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Fin
         seen = _error_of(rank)
         if not seen and (misplaced := _misplaced(rank)):
             yield misplaced
-        in_collective = seen and kind_of(seen.posted.call) == "collective"
+        in_collective = seen and traits_of(seen.posted.call).kind == "collective"
         if seen and not (
             seen.bytes and ("collective-mismatch" if in_collective else "truncation") in kinds
         ):
@@ -108,20 +146,7 @@ def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Fin
                 "mpi-error", "error", message, [rank.rank], _failed_call(rank, seen), advice
             )
         elif not seen and (abort := rank.observed("abort")) and not rank.observed("truncated"):
-            if rank.observed("raised"):
-                how, where = departure(rank)
-                yield Finding(
-                    "early-exit",
-                    "error",
-                    f"a rank {how}, and aborted the job",
-                    [rank.rank],
-                    [where],
-                )
-            else:
-                called = Location("called", abort.site, f"with error code {abort.offset}")
-                yield Finding(
-                    "mpi-error", "error", "the program called MPI_Abort", [rank.rank], [called]
-                )
+            yield _abort_finding(rank, abort)
 
 
 def exits(ranks: Sequence[Rank]) -> Iterator[Finding]:
@@ -129,10 +154,8 @@ def exits(ranks: Sequence[Rank]) -> Iterator[Finding]:
     others_killed = any(rank.died for rank in ranks)
     for rank in ranks:
         if rank.crashed and not (rank.observed("raised") and rank.observed("truncated")):
-            how, where = departure(rank)
-            yield Finding("crash", "error", f"a rank {how}", [rank.rank], [where])
+            yield departure_finding(rank, "crash", "error")
         elif (exited := rank.observed("exit")) and rank.phase == "running":
-            how, where = departure(rank)
             cut_short = others_killed and exited.offset == 0
             killed = name_ranks(other.rank for other in ranks if other.died) if cut_short else ""
             advice = (
@@ -140,11 +163,4 @@ def exits(ranks: Sequence[Rank]) -> Iterator[Finding]:
                 if cut_short
                 else "End with MPI_Finalize, or with MPI_Abort."
             )
-            yield Finding(
-                "early-exit",
-                "error" if cut_short else "warning",
-                f"a rank {how}",
-                [rank.rank],
-                [where],
-                advice,
-            )
+            yield departure_finding(rank, "early-exit", "error" if cut_short else "warning", advice)

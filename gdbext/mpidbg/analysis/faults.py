@@ -42,6 +42,11 @@ class Diagnosis(NamedTuple):
     evidence: str = ""
     advice: str = ""
     related: tuple[Location, ...] = ()
+    variant: str = ""
+
+
+def _heap_corruption(evidence: str, advice: str) -> Diagnosis:
+    return Diagnosis(HEAP_CORRUPTION, evidence, advice, variant="heap-corruption")
 
 
 def _is_memory_fault(crash: Crash) -> bool:
@@ -137,17 +142,19 @@ def _in_flight(crash: Crash, rank: Rank) -> Diagnosis | None:
 
 
 def _is_index_into_null(crash: Crash) -> bool:
-    line = (crash.site.where and crash.site.where.text) or ""
-    indexed = re.findall(r"(\w+)\s*\[", line)
-    is_low = crash.address is not None and crash.address < _LARGEST_ARRAY and not crash.permissions
-    return is_low and any(crash.locals.get(name) == "0x0" for name in indexed)
+    """Below all that is mapped, in a function that has a null pointer and none to that place."""
+    if crash.address is None or crash.address >= _LARGEST_ARRAY or not crash.is_below_all:
+        return False
+    printed = (re.match(r"0x[0-9a-f]+", value) for value in crash.locals.values())
+    pointers = {int(match[0], 16) for match in printed if match}
+    return 0 in pointers and not any(0 <= crash.address - p < _FIELD_REACH for p in pointers)
 
 
 def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
     if found := _stack_overflow(crash) or _bad_jump(crash):
         return found
     if any(map(_ALLOCATOR.fullmatch, _functions(crash))):
-        return Diagnosis(HEAP_CORRUPTION, _text(crash), _UNLESS_BAD_POINTER)
+        return _heap_corruption(_text(crash), _UNLESS_BAD_POINTER)
     if found := _in_flight(crash, rank):
         return found
     if kind := bad_argument(crash, rank):
@@ -191,7 +198,7 @@ def _abort(crash: Crash) -> Diagnosis:
             advice = "It frees a block twice."
         elif "invalid pointer" in crash.message:
             advice = _UNLESS_BAD_POINTER
-        return Diagnosis(HEAP_CORRUPTION, crash.message, advice)
+        return _heap_corruption(crash.message, advice)
     if re.search("cxa_(re)?throw|terminate", functions):
         return Diagnosis("uncaught C++ exception")
     if "gxx_personality" in functions:

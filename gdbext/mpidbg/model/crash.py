@@ -8,18 +8,39 @@ from typing import NamedTuple
 from .code import NOWHERE, Site
 
 
+class StackVariable(NamedTuple):
+    """A local one, which takes room on the stack."""
+
+    name: str
+    size: int
+    function: str
+    file: str
+    line: int  # of its declaration
+    is_pointer: bool = False  # to memory from alloca(), whose size is an estimate
+
+
+class Damage(NamedTuple):
+    """A return address or saved frame pointer that the shim found overwritten."""
+
+    site: Site  # its last frame is the one that kept the word
+    word: int
+    is_frame_pointer: bool
+    call_number: int | None  # of the MPI call that first showed it; None if only the crash did
+
+
 @dataclass
 class Crash:
-    """A fatal signal. Where a handler passed it on, this is still the original one."""
+    """A fatal signal, or an error that Fortran's runtime ends the process for. Where a handler
+    passed a signal on, this is still the original one."""
 
-    signal: str  # such as SIGSEGV
+    signal: str  # such as SIGSEGV; empty for a runtime error, whose exit status is `code`
     code: int = 0  # si_code
     site: Site = NOWHERE  # from the instruction outwards
     tid: int = 0
     time: float = 0  # seconds since 1970; 0 if unknown
     address: int | None = None  # that could not be used
     sender: int | None = None  # the pid, for a signal that was sent and is no fault
-    message: str = ""  # what libc printed before it aborted
+    message: str = ""  # what libc or the Fortran runtime printed before it gave up
     instruction: str = ""
     registers: dict[str, int] = field(default_factory=dict)  # with pc and sp
     locals: dict[str, str] = field(default_factory=dict)  # of `site.where`, as gdb prints them
@@ -28,11 +49,14 @@ class Crash:
     permissions: str = ""  # empty if nothing is mapped there
     mapped_file: str = ""
     distance: int = 0  # to the nearest mapping
+    is_below_all: bool = False  # mappings
     # The thread's stack:
     stack_end: int = 0  # the lowest address that it has
     stack_limit: int | None = None
     frame_sizes: list[int] = field(default_factory=list)  # of `site.real_frames`
     around_sp: list[int] = field(default_factory=list)  # the word under sp, and the one at it
+    variables: list[StackVariable] = field(default_factory=list)  # the largest, largest first
+    damage: Damage | None = None
 
 
 class Overrun(NamedTuple):

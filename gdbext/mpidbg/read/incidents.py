@@ -166,6 +166,7 @@ def _add_surroundings(crash: Crash, fault: Fault, frames: Sequence[RawFrame], pi
     else:
         gaps = (max(r.start - address, address - r.end) for r in space.regions)
         crash.distance = min(gaps, default=0)
+        crash.is_below_all = all(address < region.start for region in space.regions)
     sps = [frame.sp for frame in frames]
     crash.frame_sizes = [max(outer - sp, 0) if sp else 0 for sp, outer in zip(sps, sps[1:])]
     # From the outside in, since a huge frame can end in some other mapping.
