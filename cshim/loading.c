@@ -1,0 +1,5 @@
+#include "loading.h"
+
+bool mpi_is_bypassed;
+
+void loading_init(void) {}
