@@ -196,6 +196,10 @@ class State:
             self._texts[block] = decode_text(data, head.unit)
         return self._texts.get(block, "")
 
+    def novelty(self) -> int:
+        """Grows when the rank has a new finding, or makes a call unlike its earlier ones."""
+        return self.used("findings") + self.used("tallies")
+
     def gaps(self) -> dict[str, int]:
         return _counts("gap", self.header.gaps)
 
