@@ -12,6 +12,7 @@
 #include "heap.h"
 #include "job.h"
 #include "ledger.h"
+#include "loading.h"
 #include "module.h"
 #include "object.h"
 #include "python.h"
@@ -120,6 +121,7 @@ static void prepare(enum mpidbg_start place) {
   requests_init();
   python_init();
   watch_init();
+  loading_init();
   if (level >= MPIDBG_LEVEL_CHECK && !heap_is_visible())
     note_gap(MPIDBG_GAP_ALLOCATOR);
   else if (level >= MPIDBG_LEVEL_CHECK && !heap_sees_delete())

@@ -9,6 +9,7 @@
 #include "finding.h"
 #include "guard.h"
 #include "ledger.h"
+#include "loading.h"
 #include "standin.h"
 #include "status.h"
 #include "watch.h"
@@ -290,7 +291,8 @@ static uint32_t create_with_handle(struct call *call, MPI_Request *handle) {
   uint32_t holder = place ? place->value : 0;
   if (holder && !(holder & STANDIN)) {
     bool is_known = *handle == known_shared && !request_at(holder)->awaited_by;
-    if (!(call->traits & CALL_PERSISTENT) && (is_known || is_shared(*handle, holder)))
+    if (!(call->traits & CALL_PERSISTENT) && !mpi_is_bypassed &&
+        (is_known || is_shared(*handle, holder)))
       return create_with_standin(call, handle);
     place = evict_holder(key);
   }

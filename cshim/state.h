@@ -150,6 +150,7 @@ struct mpidbg_header {
   int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
   uint64_t mpi_signals;                    /* a mask of those that MPI catches itself */
   struct mpidbg_constants constants;
+  uint64_t bypasser; /* text: the first library whose MPI calls went past the shim */
   uint64_t gaps[MPIDBG_GAP_COUNT];
   struct mpidbg_control control;
   struct mpidbg_watch watch;

@@ -253,6 +253,8 @@ def unreceived_messages(traffic: Traffic) -> Iterator[Finding]:
 
 def request_leaks(rank: Rank) -> Iterator[Finding]:
     """For a rank that has finalized."""
+    if rank.bypasser:  # which may have completed them
+        return
     groups: dict[object, list[Request]] = {}
     for request in rank.requests:
         # One that is still awaited had its wait cut short by an error handler.

@@ -83,6 +83,7 @@ class Rank:
     datatypes: list[Datatype] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
     gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
+    bypasser: str = ""  # a library whose MPI calls go past the shim
     watching: Watching = field(default_factory=Watching)
     tallies: list[Tally] = field(default_factory=list)
     sync_sends: bool = False

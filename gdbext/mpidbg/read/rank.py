@@ -372,6 +372,7 @@ class RankReader:
             datatypes=[datatype for datatype in self.datatypes.values() if not datatype.freed],
             observations=[self.observation(raw) for _, raw in findings if raw.kind and raw.count],
             gaps=self.state.gaps(),
+            bypasser=self.state.text(header.bypasser),
             tallies=list(self.tallies.values()),
             sync_sends=bool(header.sync_sends),
             watching=Watching(
