@@ -21,11 +21,11 @@
 #include "signals.h"
 #include "site.h"
 #include "statics.h"
+#include "wakers.h"
 #include "watch.h"
 #include "words.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -153,15 +153,6 @@ void rank_prepare_early(void) {
     rank_prepare();
 }
 
-static void note_mpi_signals(void) {
-  for (int number = 1; number <= 64; number++) {
-    struct sigaction action;
-    int64_t handler = sigaction(number, NULL, &action) ? 0 : (int64_t)(uintptr_t)action.sa_handler;
-    if (mpi.code.low <= handler && handler < mpi.code.high)
-      header->mpi_signals |= SIGNAL_BIT(number);
-  }
-}
-
 static int finish_init(struct call *call, int result) {
   if (result == MPI_SUCCESS && header->phase == MPIDBG_PHASE_STARTING) {
     int thread_level = MPI_THREAD_SINGLE;
@@ -175,9 +166,9 @@ static int finish_init(struct call *call, int result) {
     errors_init();
     finalize_follow_callbacks();
     farewell_init();
-    note_mpi_signals();
     segments_note();
     signals_stand_by(CRASH_SIGNALS | ENDING_SIGNALS);
+    wakers_note_all();
     header->phase = MPIDBG_PHASE_RUNNING;
   }
   call_leave(call, call_outcome(result, true));

@@ -21,6 +21,8 @@
 #define MPIDBG_EXTENTS 24
 #define MPIDBG_WATCH_SLOTS 16
 #define MPIDBG_MPI_THREADS 32
+#define MPIDBG_SIGNALS 64
+#define MPIDBG_HANDLER_OURS 1 /* the shim catches the signal, and the program does not */
 #define MPIDBG_ENDED_ITSELF 255
 #define MPIDBG_ENDED_BY_MPI 254 /* one of its own threads, as when the launcher is gone */
 
@@ -148,7 +150,9 @@ struct mpidbg_header {
   uint32_t fifo_count;
   uint64_t ending; /* the signal that ends it, or MPIDBG_ENDED_...; SIGKILL leaves 0 */
   int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
-  uint64_t mpi_signals;                    /* a mask of those that MPI catches itself */
+  /* From signal 1 on: the address of the program's handler, MPIDBG_HANDLER_OURS, or 0. */
+  uint64_t signal_handlers[MPIDBG_SIGNALS];
+  int64_t alarm_due; /* the second of CLOCK_MONOTONIC by which its latest alarm has rung, or 0 */
   struct mpidbg_constants constants;
   uint64_t bypasser; /* text: the first library whose MPI calls went past the shim */
   uint64_t gaps[MPIDBG_GAP_COUNT];

@@ -154,7 +154,7 @@ def read_job(
         rank.overruns = [overrun_of(incident, symbols) for incident in process.overruns]
         seen = evidence.get(rank.pid) if evidence else None
         if seen and seen.progress == progress:
-            _, rank.quiet, rank.free_threads, rank.crashed = seen
+            _, rank.quiet, rank.free_threads, rank.crashed, rank.may_escape = seen
             _add_taken(rank, process)
         job.ranks.append(rank)
     # The others have not been seen to wait for a rank that left since.

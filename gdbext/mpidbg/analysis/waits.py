@@ -75,7 +75,7 @@ class WaitGraph:
         if has_left(rank) and (rank.alive or rank.exited or not needs):
             return []
         has_other_threads = rank.thread_multiple and rank.free_threads
-        return needs + [self.free] * (not needs or has_other_threads)
+        return needs + [self.free] * (not needs or has_other_threads or rank.may_escape)
 
     def _need_of_thread(self, rank: Rank, thread: Thread, call: Call) -> int:
         kind = kind_of(call.name)

@@ -98,6 +98,7 @@ class Rank:
     # What watching it for a while has shown:
     quiet: float = 0  # seconds in which it stood still, although it had its turns
     free_threads: bool = True  # a thread outside MPI may still act
+    may_escape: bool = False  # a signal's handler may take a thread out of its MPI call
     crashed: bool = False  # it hangs in the handler of a fatal signal
 
     @property

@@ -58,6 +58,7 @@ class Evidence(NamedTuple):
     quiet: float = 0
     free_threads: bool = True
     crashed: bool = False
+    may_escape: bool = False
 
 
 def progress_of(state: State | None) -> Progress | None:
@@ -139,8 +140,7 @@ class _Watch:
     def evidence(self, quiet: float) -> Evidence:
         same_threads = procfs.thread_ids(self.process.pid) == self._tids
         idle = all(task and self._sleeper(tid) == task for tid, task in self._others.items())
-        mpis = self.process.state.header.mpi_signals if self.process.state else 0
-        may_wake = bool(self._others and procfs.caught_signals(self.process.pid) & _WAKING & ~mpis)
+        may_wake = bool(self._others and procfs.caught_signals(self.process.pid) & _WAKING)
         is_free = may_wake or not (idle and same_threads)
         return Evidence(self.progress, quiet, is_free, idle and is_wedged(self.process))
 
