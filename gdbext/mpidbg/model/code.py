@@ -16,7 +16,7 @@ class Frame(NamedTuple):
     module: str | None = None  # None for a Python frame
     offset: int = 0  # in the module
     owner: Owner = "user"
-    text: str | None = None  # the source line, for the user's own frames
+    text: str | None = None  # the whole statement on that line, for the user's own frames
 
     @property
     def place(self) -> tuple[object, ...]:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from .statements import Statements
+
 _LARGEST_FILE = 64 << 20
 _LONGEST_LINE = 400
+_LONGEST_STATEMENT = 2000
 _CONTEXT = 3
 
 
@@ -33,16 +36,20 @@ def lines_around(path: str, number: int) -> dict[int, str]:
 
 class SourceFiles:
     def __init__(self) -> None:
-        self._lines: dict[str, list[bytes]] = {}
+        self._files: dict[str, Statements] = {}
+        self._statements: dict[tuple[str, int], str] = {}
 
     def line(self, path: str, number: int, module: str | None) -> str | None:
-        if path not in self._lines:
-            self._lines[path] = _lines_of(path)
-        if not 0 < number <= len(self._lines[path]):
+        """The whole statement that the line is part of."""
+        if path not in self._files:
+            self._files[path] = Statements(path, all_lines(path))
+        if not 0 < number <= len(self._files[path].lines):
             return None
         try:
             edited = module and os.path.getmtime(path) > os.path.getmtime(module)
         except (OSError, ValueError):
             return None
-        text = " ".join(_text(self._lines[path][number - 1]).split())
-        return "(file changed since the build) " * bool(edited) + text
+        if (path, number) not in self._statements:
+            self._statements[path, number] = self._files[path].at(number)[:_LONGEST_STATEMENT]
+        text = self._statements[path, number]
+        return f"(file changed since the build) {text}" if edited else text
