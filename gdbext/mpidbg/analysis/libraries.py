@@ -6,7 +6,6 @@ import os
 from itertools import dropwhile
 
 from ..model import Finding, Frame, Site
-from ..model.ownership import module_owner
 
 
 def _split(site: Site) -> tuple[str | None, list[Frame], list[Frame]]:
@@ -32,7 +31,7 @@ def excuse_library(finding: Finding) -> Finding:
     one_call = (
         module == other and inside != other_inside and callers[:depth] == other_callers[:depth]
     )
-    if module and one_call and module_owner(module) == "library":
+    if module and one_call and all(f.owner == "library" for f in (*inside, *other_inside)):
         finding.severity = "note"
         finding.advice = (
             f"Both lie within one call of {os.path.basename(module)}, so this is for its authors,"

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..model import Finding, Location, Site
+from ..model.bindings import mpi_call
 from ..model.valgrind import Kind, Process, Report
-from ..model.valgrind_names import call_of, mpi_call
+from ..model.valgrind_names import call_of
 from .valgrind_folding import Symptom, has_own_frame, places
 from .valgrind_noise import is_in_mpi
 

@@ -6,9 +6,10 @@ import re
 from typing import Literal, NamedTuple, Union
 
 from ..model import Frame, Severity, Site
+from ..model.bindings import mpi_call
 from ..model.ownership import is_fortran
 from ..model.valgrind import UNINITIALISED, Report
-from ..model.valgrind_names import call_of, is_driver, is_main, is_support, mpi_call
+from ..model.valgrind_names import call_of, is_driver, is_main, is_support
 
 
 class Noise(NamedTuple):

@@ -14,8 +14,8 @@ from typing import Any
 import gdb
 
 from ..errors import MpidbgError
-from ..model.ownership import frame_owner
 from ..read import procfs
+from ..read.owners import frame_owner
 from ..snapshot import Target
 from .base import quietly, settings
 from .values import value_of

@@ -1,77 +1,147 @@
-"""Whose code a frame is, by the names of its module, source file and function."""
+"""Whose code a frame is. It is the user's unless a fact says otherwise.
+
+Names decide alone only for a file that cannot be read, such as one in another machine's log.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
+from .bindings import mpi_call, public_call
 from .code import Owner
+from .known_libraries import KNOWN, MPI_SYMBOLS, NAMESPACES, Known
 
-_MPI_MODULE = re.compile(
-    r"lib(mpidbg|mpi(ch)?(fort|cxx|\+\+|_(cxx|mpifh|usempi\w*|gnu\w*|cray))?|open-(pal|rte)|pmix?|uc[pstmc]|fabric|psm\w*"
-    r"|mca_\w+|event_\w+|hwloc)[.-]|p?mca_\w+\.so|MPI\.(\w+[.-])*so"
-)
-_MPI_FOLDER = re.compile(r"/(mpi4py|openmpi\d?/(lib|mpi)|ucx|libfabric)/")
-_RUNTIME_MODULE = re.compile(
-    r"(ld|ld64|linux-vdso|lib(c|m|dl|rt|pthread|stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|quadmath|gomp"
-    r"|i?omp5?|ifcore(mt)?|flang|[altm]san|ubsan|jemalloc|tcmalloc\w*|mimalloc|ffi))[.-]"
-)
-_PYTHON_MODULE = re.compile(r"(lib)?python\d[\d.]*\w?(\.so.*)?$")
-_LIBRARIES = (
-    "petsc|slepc|hypre|hdf5|netcdf|pnetcdf|boost|scalapack|blacs|mkl|fftw|mumps|superlu|parmetis"
-    "|scotch|trilinos|teuchos|tpetra|epetra|kokkos|zoltan|p4est|deal[._]?ii|adios|sundials|caf_"
-    "|darshan|scorep|mpip"
-)
-_LIBRARY_MODULE = re.compile(rf"lib[sdcz]?({_LIBRARIES})", re.IGNORECASE)
-_INSTALLED = re.compile(r"^/(usr/)?lib(64)?/|/(site|dist)-packages/|/lib/python\d[\d.]*/|^<frozen ")
-_HEADER = re.compile(r"^/usr/include/|/include/(c\+\+|boost|eigen3|openmpi|mpich)/|/lib/gcc/")
-# For a library that is linked statically. Its tutorials and tests count as the user's programs.
-_LIBRARY_SOURCE = re.compile(
-    rf"/({_LIBRARIES})[-_\d.]*/(src|include)/(?!.*\b(tutorials|examples|tests?)/)", re.IGNORECASE
-)
-_MPI_FUNCTION = re.compile(r"P?MPIX?_[A-Z][a-z_0-9]*$|MPI::")
-_LIBRARY_FUNCTION = re.compile(r"([\w:<>*&, ]+ )?(std|__gnu_cxx|boost)::|operator (new|delete)\b")
-_STARTUP = ("_start", "__libc_start_main")
+# After the name come a version, the hash that a wheel adds, or the tag of a Python extension.
+_FILE_NAME = r"(lib)?({})(-[\d.]+|-[0-9a-f]{{8}})*((\.[\w-]+)?\.so[\d.]*)?"
+_SYSTEM_FOLDER = re.compile(r"/(usr/)?lib(64)?/")
+_PYTHON_FOLDER = re.compile(r"/(site|dist)-packages/|/lib/python\d[\d.]*/")
+_COMPILERS_HEADER = re.compile(r"^/usr/include/|/include/c\+\+/|/lib/gcc/")
+_LIBRARY_FUNCTION = re.compile(rf"([\w:<>*&, ]+ )?({NAMESPACES})::|operator (new|delete)\b")
+_STARTUP = "_start", "__libc_start_main"
+_MAIN = "main", "MAIN__"
+
+
+class Binary(NamedTuple):
+    """What an executable or library says of itself."""
+
+    is_executable: bool
+    soname: str
+    needed: tuple[str, ...]
+    defined: str  # symbols, a line each
+    imported: str
+    is_packaged: bool  # as a distribution's tools leave it
 
 
 def is_fortran(file: str | None) -> bool:
     return bool(re.search(r"\.(f|for|ftn|f\d\d)$", file or "", re.IGNORECASE))
 
 
-def _users_libraries() -> list[str]:
-    return [part for part in os.environ.get("MPIDBG_LIBRARIES", "").split(":") if part]
+@lru_cache(maxsize=4096)
+def _has(symbols: str, start: str) -> bool:
+    return bool(re.search(f"^(?:{start})", symbols, re.MULTILINE))
+
+
+def _is_marked(path: str) -> bool:
+    """By the user, as a library's."""
+    return any(part and part in path for part in os.environ.get("MPIDBG_LIBRARIES", "").split(":"))
 
 
 @cache
-def module_owner(module: str) -> Owner:
-    name = os.path.basename(module)
-    if _PYTHON_MODULE.match(name):
-        return "python"
-    if _RUNTIME_MODULE.match(name):
-        return "runtime"
-    if _MPI_MODULE.match(name) or _MPI_FOLDER.search(module):
-        return "mpi"
-    if _LIBRARY_MODULE.match(name) or _INSTALLED.search(module):
+def _candidates(name: str) -> list[Known]:
+    return [known for known in KNOWN if re.fullmatch(_FILE_NAME.format(known.names), name)]
+
+
+def _known_owner(path: str, binary: Binary | None) -> Owner | None:
+    candidates = _candidates((binary and binary.soname) or os.path.basename(path))
+    if not binary:
+        return candidates[0].owner if candidates else None
+    if binary.is_executable:  # a program of the user's may embed Python, but has a main of its own
+        is_python = any(known.owner == "python" for known in candidates)
+        starts_it = _has(f"{binary.defined}\n{binary.imported}", "Py_(Bytes)?Main$")
+        return "python" if is_python and starts_it else None
+    owner = next((k.owner for k in candidates if _has(binary.defined, k.symbols)), None)
+    return owner or ("mpi" if _has(binary.defined, MPI_SYMBOLS) else None)
+
+
+def _installed_by_name(path: str) -> Owner | None:
+    if _PYTHON_FOLDER.search(path):
+        return "mpi" if "/mpi4py/" in path else "library"
+    return "library" if _SYSTEM_FOLDER.match(path) else None
+
+
+def module_owner(path: str, binary: Binary | None = None, package: Owner | None = None) -> Owner:
+    """`package` is the owner of the Python package that it is part of."""
+    if owner := _known_owner(path, binary):
+        return owner
+    if _is_marked(path):
         return "library"
-    return "library" if any(part in module for part in _users_libraries()) else "user"
+    if not binary:
+        return package or _installed_by_name(path) or "user"
+    if binary.is_executable:
+        return "user"
+    return package or ("library" if binary.is_packaged and _SYSTEM_FOLDER.match(path) else "user")
 
 
-def frame_owner(module: str | None, file: str | None, function: str | None) -> Owner:
-    owner = module_owner(module) if module else "user"
+def script_owner(path: str, package: Owner | None, exists: bool) -> Owner:
+    owner = package or (None if exists else _installed_by_name(path)) or "user"
+    return "library" if owner == "user" and _is_marked(path) else owner
+
+
+def _is_mpi_function(function: str, binary: Binary | None) -> bool:
+    """In the program itself, that is a static MPI's, a wrapper around one, or a C++ binding."""
+    call = public_call(function)
+    if call and binary:
+        return _has(binary.defined, f"P{call}$") or _has(binary.imported, f"P{call}$")
+    return bool(call and mpi_call(call)) or function.startswith("MPI::")
+
+
+@lru_cache(maxsize=4096)
+def _projects(file: str) -> list[tuple[Known, bool]]:
+    """Those that it may be a source of, and whether as a header. Their examples do not count."""
+    found = []
+    for known in (known for known in KNOWN if known.project):
+        name = f"(?:{known.project})"
+        header = rf"/{name}[-_\d.]*/include/|/include/(.*/)?{name}(/|\w*\.h$)"
+        source = rf"/{name}[-_\d.]*/src/(?!(.*/)?(tutorials|examples|tests?)/)"
+        if match := re.search(f"(?P<header>{header})|{source}", file, re.IGNORECASE):
+            found.append((known, bool(match["header"])))
+    return found
+
+
+def _is_linked_in(file: str, binary: Binary | None) -> bool:
+    """A known library's source, with that library in the same binary; or its header, in use."""
+    return any(
+        not binary
+        or _has(binary.defined, known.symbols)
+        or (is_header and _has(binary.imported, known.symbols))
+        for known, is_header in _projects(file)
+    )
+
+
+def frame_owner(
+    module: str | None,
+    file: str | None,
+    function: str | None,
+    owner: Owner | None = None,
+    binary: Binary | None = None,
+) -> Owner:
+    """`owner` is that of its module, which may hold the code of others too."""
     file, function = file or "", function or ""
+    owner = owner or (module_owner(module) if module else script_owner(file, None, exists=False))
     if owner in ("mpi", "python", "runtime"):
         return owner
     # gfortran's own main() only calls the program.
     if function in _STARTUP or (function == "main" and is_fortran(file)):
         return "runtime"
-    if _MPI_FUNCTION.match(function) or "/mpi4py/" in f"/{file}":
+    if _is_mpi_function(function, binary):
         return "mpi"
     is_library = (
-        _HEADER.search(file)
-        or _LIBRARY_SOURCE.search(file)
+        _COMPILERS_HEADER.search(file)
         or _LIBRARY_FUNCTION.match(function)
-        or (not module and _INSTALLED.search(file))
-        or any(part in file for part in _users_libraries())
+        or _is_marked(file)
+        or (function not in _MAIN and _is_linked_in(file, binary))
     )
     return "library" if is_library else owner

@@ -10,22 +10,9 @@ import os
 import re
 from functools import lru_cache
 
+from .bindings import mpi_call
 from .code import Frame, Site
 
-_CALL = re.compile(
-    r"(?:P?MPIX?_|p?mpix?_|ompi_(?=\w+_f$))((?i:"
-    r"(?:i?[bsr]?send|i?m?recv|i?m?probe|i?bcast|i?barrier|i?(?:all)?(?:gather|reduce)|i?scatter"
-    r"|i?alltoall|i?(?:ex)?scan|i?neighbor_|wait|test|start|cancel|init|finalize|abort|r?put|r?get"
-    r"|r?accumulate|fetch_and|compare_and|(?:un)?pack|alloc_mem|free_mem|p(?:send|recv|ready)"
-    r"|(?:comm|type|group|win|file|info|op|cart|graph|dist_graph|intercomm|request|buffer|session"
-    r"|errhandler|error|attr|keyval|status|dims|t)_|(?:open|close)_port|wtime)\w*?))"
-    r"(?:_f08(?:ts)?|_f)?_*$"
-)
-# A user's Fortran routine may well be called mpi_send_halo, so only these count in lower case.
-_LOWER_CASE_TAILS = re.compile(
-    r"[a-z]+|(init_thread|alloc_mem|free_mem|sendrecv_replace|\w+_init|reduce_scatter\w*|get_count"
-    r"|(comm|type|group|win|file|cart)_\w+)"
-)
 _MPI_FUNCTION = re.compile(
     r"_*(ompi|opal|orte|prte|mca|oshmem|pmix\d*x?|PMIx|PMI2?U?|OPAL|OMPI|ADIOI?|NBC|MPL"
     r"|MPI([RICOU]|OI|UI|D(I[GU]?|U)?)|I_MPI|i_mpi|impi|MV2|mv2|MRAILI|HYDU?|PMPIX?)_|MPI::|PMPI::"
@@ -81,17 +68,6 @@ _LIBRARY_FUNCTION = re.compile(
 def _names(frame: Frame) -> tuple[str, str, str]:
     file, module = (os.path.basename(path or "") for path in (frame.file, frame.module))
     return frame.function or "", file, module
-
-
-@lru_cache(maxsize=1 << 14)
-def mpi_call(function: str | None) -> str | None:
-    """The standard's name for the call, if this function is one of its bindings."""
-    match = _CALL.match(function or "")
-    if not match:
-        return None
-    if match[0].startswith("mpi") and not _LOWER_CASE_TAILS.fullmatch(match[1]):
-        return None
-    return f"MPI_{match[1].capitalize()}"
 
 
 def is_entry(frame: Frame) -> bool:

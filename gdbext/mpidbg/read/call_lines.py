@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ..model.bindings import fortran_call
 from ..model.ownership import is_fortran
 from .elf import Elf, Symbol
 from .fortran import true_lines
@@ -22,7 +23,6 @@ _X86_BRANCH = re.compile(rb"(?=(\xe8|\xe9|\x0f[\x80-\x8f])(....)|(\xeb)(.))", re
 _ARM_JUMP, _ARM_CALL = 0b000101, 0b100101
 _X86_INDIRECT_JUMP = re.compile(rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]")
 _ARM_INDIRECT_JUMP = re.compile(rb"\x1f\xd6")
-_FORTRAN_BINDING = re.compile(r"(mpi_\w+?)(_f08(ts)?)?_")
 
 
 class _Branch(NamedTuple):
@@ -85,8 +85,8 @@ class _Code:
 
     def binding(self, branch: _Branch) -> str | None:
         """The MPI call, if it is one through Fortran's bindings."""
-        found = _FORTRAN_BINDING.fullmatch(self._imports.get(branch.target, ""))
-        return found[1] if found else None
+        call = fortran_call(self._imports.get(branch.target))
+        return call.lower() if call else None
 
     def twins(self, branch: _Branch) -> list[int]:
         """The addresses of all such calls in its function."""

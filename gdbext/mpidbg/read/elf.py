@@ -16,13 +16,24 @@ _LARGEST_SECTION = 1 << 30
 _PT_LOAD, _PT_INTERP, _PT_NOTE = 1, 3, 4
 _EM_X86_64 = 62
 _NT_GNU_BUILD_ID = 3
-_DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
+_ET_EXEC = 2
+_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+_DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
+_R_RELATIVE = 8, 1027  # of x86-64 and aarch64
+_STB_WEAK = 2
 _STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
 
 
 class _Section(NamedTuple):
     offset: int
     size: int
+
+
+class Names(NamedTuple):
+    """The symbols of a file, a line each."""
+
+    defined: str  # without the weak ones, which any user of a template has
+    imported: str
 
 
 class Symbol(NamedTuple):
@@ -76,9 +87,11 @@ class Elf:
             "<32xQQ8xH2xHH", header
         )
         self._segments = self._table("<I4xQQ32x", _Section(segments, 56 * segment_count))
-        entries = self._table("<I20xQQ24x", _Section(sections, 64 * section_count))
-        strings = self.read(*entries[names][1:]) if names < len(entries) else b""
-        self._sections = {_string_at(strings, name): _Section(*rest) for name, *rest in entries}
+        entries = self._table("<I12xQQQ24x", _Section(sections, 64 * section_count))
+        strings = self.read(*entries[names][2:]) if names < len(entries) else b""
+        self._sections = {_string_at(strings, name): _Section(*rest) for name, _, *rest in entries}
+        self._addresses = {_string_at(strings, name): address for name, address, *_ in entries}
+        self._type = header[16]
 
     def read(self, offset: int, size: int) -> bytes:
         with open(self.path, "rb") as file:
@@ -105,6 +118,45 @@ class Elf:
         entries = self._table("<QQ", self._sections.get(".dynamic"))
         return [_string_at(strings, value) for tag, value in entries if tag in tags]
 
+    def section(self, name: str) -> tuple[int, bytes]:
+        """Its address and its content."""
+        return self._addresses.get(name, 0), self._content(name)
+
+    def pointers(self) -> dict[int, int]:
+        """The words of its data by their addresses, as they would be if it were loaded at 0."""
+        start, words = (
+            self._addresses.get(".data", 0),
+            self._table("<Q", self._sections.get(".data")),
+        )
+        relocations = self._table("<QI4xQ", self._sections.get(".rela.dyn"))
+        return {start + 8 * i: word for i, (word,) in enumerate(words)} | {
+            address: target for address, kind, target in relocations if kind in _R_RELATIVE
+        }
+
+    @property
+    def soname(self) -> str:
+        return next(iter(self._dynamic_strings(_DT_SONAME)), "")
+
+    @property
+    def is_executable(self) -> bool:
+        """Some libraries can be run too, as libc can, but those have a soname."""
+        entries = self._table("<QQ", self._sections.get(".dynamic"))
+        is_pie = any(tag == _DT_FLAGS_1 and flags & _DF_1_PIE for tag, flags in entries)
+        return self._type == _ET_EXEC or is_pie or not (self.is_static or self.soname)
+
+    def names(self) -> Names:
+        """Those that it exports or imports. For an executable, also those linked into it."""
+        is_whole = self.is_executable and not self.is_stripped
+        table, strings = (".symtab", ".strtab") if is_whole else (".dynsym", ".dynstr")
+        text = self._content(strings).decode("latin-1")
+        defined, imported = [], []
+        for name, info, section in self._table("<IBxH16x", self._sections.get(table)):
+            if not section:
+                imported.append(text[name : text.find("\0", name)].partition("@")[0])
+            elif info >> 4 != _STB_WEAK and info & 15 in (_STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC):
+                defined.append(text[name : text.find("\0", name)])
+        return Names("\n".join(defined), "\n".join(imported))
+
     def needed(self) -> list[str]:
         return self._dynamic_strings(_DT_NEEDED)
 
@@ -120,6 +172,11 @@ class Elf:
     @property
     def is_stripped(self) -> bool:
         return ".symtab" not in self._sections
+
+    @property
+    def is_packaged(self) -> bool:
+        """As distributions leave a file: stripped, with a note of where the rest went."""
+        return self.is_stripped and bool({".gnu_debuglink", ".note.package"} & {*self._sections})
 
     @property
     def may_have_lines(self) -> bool:

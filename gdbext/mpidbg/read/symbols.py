@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..errors import DamagedError, MpidbgError
-from ..model import Frame, Site, Variable
-from ..model.ownership import frame_owner, module_owner
+from ..model import Frame, Owner, Site, Variable
 from .call_lines import exit_places
 from .elf import Elf
 from .lines import Place, demangle, source_lines
+from .owners import frame_owner, module_owner, module_owners, script_owner
 from .source import SourceFiles
 from .variables import local_variables
 
@@ -40,9 +40,13 @@ class PythonFrame(NamedTuple):
 SiteFrame = tuple[Site, int]  # with a depth in it
 
 
+def _owned(addresses: Sequence[Address]) -> Iterator[tuple[Address, Owner]]:
+    return zip(addresses, module_owners([a.module.path if a.module else None for a in addresses]))
+
+
 def _exit_of(addresses: Sequence[Address]) -> Address | None:
     """The call by which a stack leaves the user's code."""
-    own = next((a for a in addresses if a.module and module_owner(a.module.path) == "user"), None)
+    own = next((address for address, owner in _owned(addresses) if owner == "user"), None)
     return own if own and not own.exact else None
 
 
@@ -95,26 +99,23 @@ class Symbols:
 
     def _stack(self, addresses: Sequence[Address], python: Sequence[PythonFrame]) -> list[Frame]:
         own, frames = _exit_of(addresses), []
-        for address in addresses:
-            module = address.module if address is own else None
-            frames += self._exit(address, module) if module else self._frames(address)
+        for address, owner in _owned(addresses):
+            if module := address.module:
+                places = (self._exit_places if address is own else self._places_of)(module, address)
+                frames += [self._frame(place, module, address.offset, owner) for place in places]
+            else:
+                frames.append(Frame(None, offset=address.offset, owner=owner))
         if python:
             first = next((i for i, f in enumerate(frames) if f.owner == "python"), len(frames))
-            frames[first:] = [self._frame(Place(f.function, f.file, f.line)) for f in python]
+            frames[first:] = map(self._python_frame, python)
         return frames
-
-    def _frames(self, address: Address) -> list[Frame]:
-        module = address.module
-        if not module:
-            return [Frame(None, offset=address.offset, owner="runtime")]
-        return [self._frame(place, address) for place in self._places_of(module, address)]
 
     def _places_of(self, module: Module, address: Address) -> list[Place]:
         if module in self._wanted:
             self._look_up(module, sorted(self._wanted.pop(module)))
         return self._places[module, address.instruction]
 
-    def _exit(self, address: Address, module: Module) -> list[Frame]:
+    def _exit_places(self, module: Module, address: Address) -> list[Place]:
         """Tail callers count as inlined into their caller."""
         if wanted := self._wanted_exits.pop(module, None):
             places = {one.offset: self._places_of(module, one) for one in wanted}
@@ -124,19 +125,22 @@ class Symbols:
                 self._exits.update(
                     (one, found[one.offset]) for one in wanted if one.offset in found
                 )
-        own = self._exits.get(address) or self._places_of(module, address)
-        return [self._frame(place, address) for place in own]
+        return self._exits.get(address) or self._places_of(module, address)
 
-    def _frame(self, place: Place, address: Address | None = None) -> Frame:
-        module = address.module if address else None
-        path = module.path if module else None
-        owner = frame_owner(path, place.file, place.function)
-        if module and module.is_python and not place.line:
+    def _frame(self, place: Place, module: Module, offset: int, owner: Owner) -> Frame:
+        owner = frame_owner(module.path, place.file, place.function, owner)
+        if module.is_python and not place.line:
             owner = "python"
-        text = None
-        if owner == "user" and place.file and place.line:
-            text = self._sources.line(place.file, place.line, path)
-        return Frame(*place, path, address.offset if address else 0, owner, text)
+        return self._with_source(Frame(*place, module.path, offset, owner))
+
+    def _python_frame(self, frame: PythonFrame) -> Frame:
+        owner = script_owner(frame.file)
+        return self._with_source(Frame(frame.function, frame.file, frame.line, owner=owner))
+
+    def _with_source(self, frame: Frame) -> Frame:
+        if frame.owner != "user" or not (frame.file and frame.line):
+            return frame
+        return frame._replace(text=self._sources.line(frame.file, frame.line, frame.module))
 
     def _open(self, module: Module) -> Elf | None:
         problem = "cannot be read any more"

@@ -12,8 +12,8 @@ from itertools import dropwhile
 
 from ..model import Frame, Owner, Site
 from ..model import valgrind_names as names
-from ..model.ownership import frame_owner, module_owner
 from .lines import plain_name
+from .owners import binary_at, frame_owner, module_owner
 
 _FIRST_LIBRARY = 0x4000000  # valgrind maps nothing but the executable below this
 _NEAR_MAIN = 0x8000  # for an executable that lies higher: on 32 bits, and since valgrind 3.25
@@ -64,13 +64,17 @@ def _in_program(frame: Frame, stack: Sequence[Frame]) -> bool:
     )
 
 
+def _in_users_file(frame: Frame) -> bool:
+    return bool(frame.module and binary_at(frame.module) and module_owner(frame.module) == "user")
+
+
 def _without_lookalikes(stack: Sequence[Frame]) -> list[Frame]:
     """Where the program reaches a frame without any call to MPI, MPI's name on it means little."""
     start = max((i + 1 for i, frame in enumerate(stack) if names.is_entry(frame)), default=0)
     suspects = [frame for frame in stack[start:] if frame.owner == "mpi"]
     owner: Owner = "mpi"
     if any(map(names.is_main, stack)):
-        if all(_in_program(frame, stack) for frame in suspects):
+        if all(_in_program(frame, stack) or _in_users_file(frame) for frame in suspects):
             owner = "user"
         elif all(map(names.is_support, suspects)):
             owner = "library"
