@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from ..model.bindings import fortran_call
@@ -19,6 +20,8 @@ from .lines import Place, Places, imported_functions, lines_by_binutils
 
 _LONGEST_CHAIN = 4  # of tail calls
 _LARGEST_FUNCTION = 4 << 20
+_MOST_FOLLOWED = 200  # functions
+_UNNAMED_BYTES = 256  # taken for a function of a stripped file
 _X86_BRANCH = re.compile(rb"(?=(\xe8|\xe9|\x0f[\x80-\x8f])(....)|(\xeb)(.))", re.DOTALL)
 _ARM_JUMP, _ARM_CALL = 0b000101, 0b100101
 _X86_INDIRECT_JUMP = re.compile(rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]")
@@ -45,6 +48,21 @@ def _branches(elf: Elf, start: int, size: int) -> Iterator[_Branch]:
         if word >> 26 in (_ARM_JUMP, _ARM_CALL):
             address, words = start + 4 * index, (word + (1 << 25)) % (1 << 26) - (1 << 25)
             yield _Branch(address, address + 4, address + 4 * words, word >> 26 == _ARM_CALL)
+
+
+def leads_to(elf: Elf, start: int, imports: Collection[str]) -> bool:
+    """Whether a function calls one of these, itself or by direct calls within its file."""
+    wanted = {at for at, name in imported_functions(elf.path).items() if name in imports}
+    starts = [start] if wanted else []
+    for address in islice(starts, _MOST_FOLLOWED):
+        function = elf.function_at(address)
+        for branch in _branches(elf, address, function.size if function else _UNNAMED_BYTES):
+            if branch.target in wanted:
+                return True
+            callee = elf.function_at(branch.target)
+            if callee and callee.address == branch.target and callee.address not in starts:
+                starts.append(callee.address)
+    return False
 
 
 class _Code:
