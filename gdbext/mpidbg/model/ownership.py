@@ -22,6 +22,7 @@ _COMPILERS_HEADER = re.compile(r"^/usr/include/|/include/c\+\+/|/lib/gcc/")
 _LIBRARY_FUNCTION = re.compile(rf"([\w:<>*&, ]+ )?({NAMESPACES})::|operator (new|delete)\b")
 _STARTUP = "_start", "__libc_start_main"
 _MAIN = "main", "MAIN__"
+_FORTRAN_RUNTIME = "_gfortran_", "_gfortrani_"  # which -static-libgfortran puts into the program
 
 
 class Binary(NamedTuple):
@@ -136,6 +137,8 @@ def frame_owner(
     # gfortran's own main() only calls the program.
     if function in _STARTUP or (function == "main" and is_fortran(file)):
         return "runtime"
+    if function.startswith(_FORTRAN_RUNTIME) or "/libgfortran/" in file:
+        return owner if owner == "library" else "runtime"
     if _is_mpi_function(function, binary):
         return "mpi"
     is_library = (
