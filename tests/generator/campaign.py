@@ -1,0 +1,118 @@
+"""Builds and runs generated programs, each as a job of its own under its own `mpidbg run`."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import harness
+
+from .composition import Generated, generate
+from .oracle import SOURCE, complaints
+
+HERE = Path(__file__).resolve().parent
+
+
+class Case(NamedTuple):
+    seed: int
+    is_buggy: bool
+    mpi: str
+
+    @property
+    def sort(self):
+        return "buggy" if self.is_buggy else "correct"
+
+
+@dataclass
+class Outcome(harness.Outcome):
+    timed_out: bool
+
+
+class Result(NamedTuple):
+    case: Case
+    generated: Generated
+    complaints: list[str]
+    folder: Path  # it is kept only if there are complaints
+    seconds: float
+
+
+class Campaign:
+    def __init__(self, folder, mpis, checkout=harness.ROOT, timeout=harness.DEADLINE):
+        self._folder, self._timeout = Path(folder).resolve(), timeout
+        self._environment = {
+            **os.environ,
+            **harness.MPI_SETTINGS,
+            "PYTHONPATH": str(Path(checkout).resolve() / "gdbext"),
+        }
+        for mpi in mpis:
+            support = self._support(mpi)
+            self._compile(mpi, "-O2", "-c", HERE / "support.c", "-o", support)
+            # The shim is built now, and not by several runs at once against their timeouts.
+            first = [
+                *harness.MPIDBG,
+                "run",
+                "--mpicc",
+                harness.mpi_tool("mpicc", mpi),
+                "--",
+                "true",
+            ]
+            subprocess.run(first, env=self._environment, capture_output=True, check=True)
+
+    def _support(self, mpi):
+        return self._folder / f"support-{Path(mpi).name}.o"
+
+    def _compile(self, mpi, *arguments):
+        command = [harness.mpi_tool("mpicc", mpi), f"-I{HERE}", *arguments]
+        done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    def _launch(self, case, ranks, folder):
+        shared = Path(tempfile.mkdtemp(prefix="generated-", dir="/dev/shm"))
+        places = ["MPIDBG_STATE_DIR", "TMPDIR", "UCX_POSIX_DIR"]
+        places += [f"OMPI_MCA_{name}_backing_directory" for name in ("btl_vader", "btl_sm")]
+        environment = {**self._environment, **dict.fromkeys(places, str(shared))}
+        options = "--json", "report.json", "--timeout", str(self._timeout)
+        job = harness.mpirun(ranks, "./program", mpi=case.mpi)
+        start = time.monotonic()
+        try:
+            with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
+                status = subprocess.call(
+                    [sys.executable, "-m", "mpidbg", "run", *options, "--", *job],
+                    cwd=folder,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=out,
+                    stderr=err,
+                )
+        finally:
+            shutil.rmtree(shared, ignore_errors=True)
+        report = folder / "report.json"
+        return Outcome(
+            status,
+            *((folder / name).read_text(errors="replace") for name in ("stdout", "stderr")),
+            json.loads(report.read_text()) if report.exists() else {},
+            timed_out=time.monotonic() - start >= self._timeout,
+        )
+
+    def run(self, case):
+        start, generated = time.monotonic(), generate(case.seed, case.is_buggy)
+        folder = self._folder / f"{case.sort}-{Path(case.mpi).name}-{case.seed}"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        (folder / SOURCE).write_text(generated.text)
+        flags = ["-O0", "-g", "-w", "-pthread", "-o", folder / "program"]
+        if case.mpi == harness.MPICH_5:
+            flags.append(f"-Wl,-rpath,{case.mpi}/lib")
+        self._compile(case.mpi, folder / SOURCE, self._support(case.mpi), *flags)
+        found = complaints(generated, self._launch(case, generated.ranks, folder))
+        if not found:
+            shutil.rmtree(folder)
+        return Result(case, generated, found, folder, time.monotonic() - start)

@@ -1,0 +1,149 @@
+"""Puts steps together into the program of a seed."""
+
+from __future__ import annotations
+
+import random
+from typing import Callable, NamedTuple
+
+from . import collectives, communicators, endurance, messages
+from .program import Comm, Program, Scope, Step
+
+
+class Bug(NamedTuple):
+    kind: str  # of the finding that must name it
+    hosts: tuple[Callable, ...]  # the steps that can have it
+    consequences: tuple[str, ...] = ()  # the kinds of what MPI may then do in the same step
+
+
+_TRANSFER = (messages.transfer,)
+_COLLECTIVES = collectives.reduction, collectives.movement
+BUGS = {
+    "wrong tag": Bug("deadlock", _TRANSFER),
+    "wrong peer": Bug("deadlock", _TRANSFER),
+    "wrong communicator": Bug("deadlock", _TRANSFER),
+    "cycle": Bug("deadlock", (messages.ring,)),
+    "missing collective": Bug("deadlock", (collectives.barrier,)),
+    "early exit": Bug("early-exit", (messages.early_exit,)),
+    "type mismatch": Bug("type-mismatch", _TRANSFER),
+    "truncation": Bug("truncation", _TRANSFER),
+    "collective call": Bug("collective-mismatch", (collectives.reduction,), ("mpi-error",)),
+    "collective root": Bug("collective-mismatch", _COLLECTIVES, ("mpi-error",)),
+    "collective op": Bug("collective-mismatch", (collectives.reduction,)),
+    "collective count": Bug("collective-mismatch", _COLLECTIVES, ("mpi-error",)),
+    "collective type": Bug("collective-mismatch", _COLLECTIVES),
+    "unreceived message": Bug("unreceived-message", _TRANSFER),
+    "request leak": Bug("request-leak", (messages.transfer, messages.cancelled_receive)),
+    "overlap": Bug("buffer-overlap", (messages.halo,)),
+    "write in flight": Bug("buffer-write", _TRANSFER),
+    "free in flight": Bug("buffer-free", _TRANSFER),
+    "overrun": Bug("buffer-overrun", _TRANSFER),
+}
+
+# With their weights.
+_POINT_TO_POINT = {
+    messages.transfer: 24,
+    messages.ring: 6,
+    messages.halo: 6,
+    messages.funnel: 3,
+    messages.cancelled_receive: 3,
+}
+_ON_OWN_COMM = {
+    **_POINT_TO_POINT,
+    collectives.reduction: 10,
+    collectives.movement: 12,
+    collectives.uneven: 4,
+    collectives.barrier: 3,
+}
+_IN_MAIN_THREAD = {
+    **_ON_OWN_COMM,
+    collectives.between_groups: 4,
+    communicators.duplicate: 5,
+    communicators.split: 8,
+    communicators.from_group: 5,
+    communicators.bridge: 4,
+    communicators.release: 2,
+    messages.handled_error: 2,
+    endurance.many_requests: 0.5,
+}
+
+
+class Generated(NamedTuple):
+    text: str
+    ranks: int
+    bug: str | None
+    guilty_function: str
+    features: frozenset[str]
+
+
+def _steps(program, scope, weights, count):
+    chosen = program.random.choices(list(weights), list(weights.values()), k=count)
+    return [step(program, scope) for step in chosen]
+
+
+def _plant(program, scope, bug):
+    return program.pick(*BUGS[bug].hosts)(program, scope, bug)
+
+
+def _threads(program, scope, bug=None):
+    """They share one communicator, or have one each. The last one has the bug."""
+    parent = messages.random_comm(program, scope)
+    is_for_any_thread = bug in messages.TRANSFER_BUGS and bug != "wrong communicator"
+    is_shared = (not bug or is_for_any_thread) and program.chance(0.4)
+    step, count = Step(program, "threads"), program.pick(2, 2, 3)
+    bodies = []
+    for number in range(count):
+        own, calls = Scope([parent] if is_shared else [], is_shared), []
+        if not is_shared and program.chance(0.5):
+            step.add(f"{communicators.duplicate(program, own, parent)}();")
+        elif not is_shared:
+            calls.append(communicators.from_group(program, own, parent))
+        calls += _steps(program, own, _POINT_TO_POINT if is_shared else _ON_OWN_COMM, 2)
+        if bug and number == count - 1:
+            program.features.add("bug in a thread")
+            calls.append(_plant(program, own, bug))
+        body = Step(program, "thread")
+        body.add(*(f"{name}();" for name in calls), "return unused;")
+        bodies.append(body.finish("void *{}(void *unused)"))
+        if not is_shared:
+            scope.comms += own.comms
+    step.add(f"pthread_t threads[{count}];")
+    step.add(*(f"pthread_create(&threads[{i}], NULL, {b}, NULL);" for i, b in enumerate(bodies)))
+    step.add(f"for (int i = 0; i < {count}; i++) pthread_join(threads[i], NULL);")
+    return step.finish()
+
+
+def _middle(program, scope, bug):
+    """The step that has the bug, if there is one, perhaps inside another."""
+    if program.has_threads and bug != "early exit" and program.chance(0.5):
+        return _threads(program, scope, bug)
+    name = _plant(program, scope, bug) if bug else messages.transfer(program, scope)
+    if bug != "early exit" and program.chance(0.2):
+        return endurance.pending(program, name)
+    return name
+
+
+def generate(seed, is_buggy):
+    chooser = random.Random(f"{seed} {is_buggy}")
+    program = Program(chooser, chooser.choice([2, 2, 3, 3, 3, 4, 4, 5]), chooser.random() < 0.2)
+    scope = Scope([Comm("MPI_COMM_WORLD", tuple(range(program.size)))])
+    bug = list(BUGS)[seed % len(BUGS)] if is_buggy else None
+    warm_up = program.pick("before", "before", "around", "after") if program.chance(0.12) else ""
+
+    main = _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(3, 10))
+    if program.has_threads:
+        main.append(_threads(program, scope))
+    if warm_up == "before":
+        main += [endurance.warm_up(program) for _ in range(program.pick(1, 1, 2))]
+    if program.chance(0.02 if bug else 0.06):
+        main.append(endurance.long_wait(program))
+    middle = _middle(program, scope, bug)
+    main.append(endurance.warm_up(program, middle) if warm_up == "around" else middle)
+    if warm_up == "after":
+        main.append(endurance.warm_up(program))
+    main += _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(0, 6))
+    if program.chance(0.7):
+        main.append(communicators.release(program, scope, everything=True))
+    if warm_up:
+        program.features.add(f"warm-up {warm_up}")
+    features = frozenset(program.features)
+    return Generated(program.text(main), program.size, bug, program.guilty_function, features)

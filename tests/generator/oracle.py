@@ -1,0 +1,75 @@
+"""What a run must have said, going only by how its program was made."""
+
+from __future__ import annotations
+
+from .composition import BUGS
+from .program import PARTNER, PLANTED
+
+SOURCE = "program.c"
+
+
+def _marked(generated, mark):
+    lines = generated.text.splitlines()
+    return {number for number, line in enumerate(lines, 1) if line.endswith(mark)}
+
+
+def _lines(finding):
+    return [w["line"] for w in finding["locations"] if (w["file"] or "").endswith(SOURCE)]
+
+
+def _describe(finding):
+    return f"{finding['kind']} at lines {_lines(finding)}: {finding['message']}"
+
+
+def _serious(outcome):
+    return [finding for finding in outcome.findings if finding["severity"] != "note"]
+
+
+def _blindness(generated, outcome):
+    # MPI does not say how much of a failed call it has done.
+    excused = ("deadlocks", "messages") if "refused send" in generated.features else ()
+    for entry in outcome.report.get("coverage", []):
+        is_excused = entry["state"] == "partial" and entry["check"] in excused
+        if entry["state"] in ("partial", "blind") and not is_excused:
+            yield f"blind: {entry['check']}: {entry['reason']}"
+
+
+def _of_correct(generated, outcome):
+    for finding in _serious(outcome):
+        yield f"accused: {_describe(finding)}"
+    if outcome.stdout.count("wrong results") != generated.ranks:
+        yield "ended: not every rank reached its last line"
+    elif outcome.stdout.count(" has 0 wrong results") != generated.ranks:
+        yield f"wrong data: {outcome.stdout.splitlines()[0]}"
+    if outcome.status:
+        yield f"status: {outcome.status}"
+    yield from _blindness(generated, outcome)
+
+
+def _of_buggy(generated, outcome):
+    bug = BUGS[generated.bug]
+    planted, partners = _marked(generated, PLANTED), _marked(generated, PARTNER)
+    errors = [f for f in _serious(outcome) if f["severity"] == "error"]
+    named = [f for f in errors if f["kind"] == bug.kind and planted.intersection(_lines(f))]
+    if not named:
+        others = "; ".join(map(_describe, _serious(outcome)))
+        how = "misplaced" if any(f["kind"] == bug.kind for f in errors) else "missed"
+        yield f"{how}: no {bug.kind} at lines {sorted(planted)}, but {others or 'nothing'}"
+        return
+    if partners and not any(partners.intersection(_lines(finding)) for finding in named):
+        yield f"misplaced: the other end is at lines {sorted(partners)}: {_describe(named[0])}"
+    for finding in _serious(outcome):
+        is_here = any(w["function"] == generated.guilty_function for w in finding["locations"])
+        if finding not in named and not (is_here and finding["kind"] in bug.consequences):
+            yield f"unrelated: {_describe(finding)}"
+    if outcome.timed_out:
+        yield "unproven: the job hung until its timeout"
+    elif outcome.status != 66:
+        yield f"status: {outcome.status}"
+
+
+def complaints(generated, outcome):
+    """Each starts with a word or two for its sort, and a colon."""
+    if not outcome.report or "Traceback (most recent" in outcome.stderr:
+        return [f"no report: status {outcome.status}"]
+    return list((_of_buggy if generated.bug else _of_correct)(generated, outcome))
