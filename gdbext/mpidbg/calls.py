@@ -29,6 +29,7 @@ class Row(NamedTuple):
     mode: str = ""  # of a send: "standard", "buffered", "synchronous" or "ready"
     family: str = ""  # the call that its names match as on other ranks, if not each as itself
     varying: bool = False  # it has a count for each peer
+    has_blocks: bool = False  # a buffer of it has a block for each peer
     needs_everyone: bool = False  # it cannot end before all have joined, unless it has no data
 
 
@@ -41,6 +42,7 @@ class Traits(NamedTuple):
     persistent: bool = False
     mode: str = ""
     varying: bool = False
+    has_blocks: bool = False
     needs_everyone: bool = False
     makes: str = ""
     frees: str = ""
@@ -63,7 +65,8 @@ def _collective(names: str, parameters: str, function: str, *buffers: str) -> Ro
     root = "describe_root(call, root);" if parameters.endswith("root") else ""
     describe = f"{root} describe_{function}(call, {', '.join(buffers)});"
     varying = any(buffer.startswith(("VARYING", "TYPED")) for buffer in buffers)
-    return Row("collective", names, parameters, describe, varying=varying)
+    has_blocks = function not in ("bcast", "reduce", "allreduce", "exscan")
+    return Row("collective", names, parameters, describe, varying=varying, has_blocks=has_blocks)
 
 
 def _rma(role: str, buffer: str = "buf, count, type") -> str:
@@ -364,6 +367,7 @@ def _traits(row: Row, name: str, form: str) -> Traits:
         persistent=form == "persistent",
         mode=row.mode,
         varying=row.varying,
+        has_blocks=row.has_blocks,
         needs_everyone=row.needs_everyone,
         makes=row.makes,
         frees=row.frees,

@@ -10,6 +10,7 @@ from .analysis import analyse
 from .analysis.limits import ONLY_STACKS, folder_notes, line_notes
 from .errors import DamagedError
 from .model import Frame, Job, Rank, Site, Thread
+from .model.crash import StackVariable
 from .read.activity import Evidence, progress_of
 from .read.discovery import LiveJob, RankProcess
 from .read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
@@ -39,8 +40,9 @@ class Look(NamedTuple):
     """What a debugger saw of a rank."""
 
     stacks: Mapping[int, Sequence[RawFrame]]  # by thread
-    locals: dict[str, str]  # these two are of its crash
+    locals: dict[str, str]  # these three are of its crash
     instruction: str
+    variables: Sequence[StackVariable] = ()
 
 
 def target_of(process: RankProcess) -> Target:
@@ -102,6 +104,7 @@ def _add_crash(
     environment = environment_of(process)
     crash.locals = {name: without_secrets(text, environment) for name, text in look.locals.items()}
     crash.instruction = look.instruction
+    crash.variables = list(look.variables)
     _thread(rank, fault.tid).stack = crash.site
     if not process.state and process.is_rank and not process.core and fault.space.has_mpi:
         rank.phase = "starting"

@@ -91,6 +91,8 @@ class Rank:
     overruns: list[Overrun] = field(default_factory=list)
     ending: str | None = None  # the signal that ended it, "itself" or "mpi"; SIGKILL leaves none
     ended_at: float = 0  # seconds since 1970, where that and its order among the ranks are known
+    failed_at: float = 0  # likewise, when it aborted, raised, crashed or exited early
+    outlived: int = 0  # the pid of another rank on its host that was gone by then
     fifo_heads: list[int] = field(default_factory=list)  # their addresses here, by local rank
     internals: Internals | None = None  # what Open MPI's own structures hold, if they were read
     stillness: Stillness | None = field(default=None, repr=False)

@@ -362,6 +362,8 @@ class RankReader:
                 memoryview(self.state.words(header.fifos, 8 * header.fifo_count)).cast("Q")
             ),
             ending=_ending(header.ending),
+            failed_at=header.failed_at / 1e9,
+            outlived=header.outlived,
             level=_name("level", header.level),
             library=" ".join(re.split("[,\n]", self.state.text(header.library))[0].split()),
             world_size=header.size,
