@@ -1,6 +1,7 @@
 #include "signals.h"
 
 #include "crash.h"
+#include "wakers.h"
 #include "watch.h"
 
 #include <dlfcn.h>
@@ -255,7 +256,7 @@ void signals_spare_programs_stack(void) {
       install(number, signals_deliver, relay_flags(&programs[number]), NULL);
 }
 
-EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old) {
+static int change_action(int number, const struct sigaction *wanted, struct sigaction *old) {
   if (!concerns_us(number))
     return NEXT(sigaction)(number, wanted, old);
   struct sigaction before = programs[number];
@@ -277,6 +278,13 @@ EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigactio
   if (old)
     *old = before;
   return 0;
+}
+
+EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old) {
+  int result = change_action(number, wanted, old);
+  if (result == 0 && wanted)
+    wakers_note_handler(number);
+  return result;
 }
 
 /* Threads that block everything mean signals from outside, not their own faults. */
