@@ -5,6 +5,7 @@
 #include "comm.h"
 #include "datatype.h"
 #include "debugger.h"
+#include "environment.h"
 #include "errors.h"
 #include "farewell.h"
 #include "finalize.h"
@@ -109,6 +110,7 @@ static void prepare(enum mpidbg_start place) {
   words_init();
   describe_process();
   describe_library();
+  environment_keep();
   findings_init();
   modules_init();
   sites_init();

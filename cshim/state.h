@@ -148,9 +148,10 @@ struct mpidbg_header {
   uint32_t segments; /* text: the path of Open MPI's shared memory, up to the local rank */
   uint32_t fifos;    /* words: the address of each local rank's FIFO head, or 0 */
   uint32_t fifo_count;
-  uint64_t ending;    /* the signal that ends it, or MPIDBG_ENDED_...; SIGKILL leaves 0 */
-  uint64_t failed_at; /* nanoseconds of the wall clock, when it began to end badly */
-  int64_t outlived;   /* the pid of another rank on its node that was gone by then, or 0 */
+  uint64_t environment; /* words: see environment.h */
+  uint64_t ending;      /* the signal that ends it, or MPIDBG_ENDED_...; SIGKILL leaves 0 */
+  uint64_t failed_at;   /* nanoseconds of the wall clock, when it began to end badly */
+  int64_t outlived;     /* the pid of another rank on its node that was gone by then, or 0 */
   int32_t mpi_threads[MPIDBG_MPI_THREADS]; /* the ids of MPI's own */
   /* From signal 1 on: the address of the program's handler, MPIDBG_HANDLER_OURS, or 0. */
   uint64_t signal_handlers[MPIDBG_SIGNALS];

@@ -11,6 +11,7 @@ from .model.internals import Internals, Stillness
 from .read import procfs
 from .read.discovery import LiveJob
 from .read.ompi import join_internals, read_internals
+from .read.withholding import withhold_secrets
 
 _MOST_REQUESTS = 200_000
 
@@ -25,6 +26,7 @@ def add_internals(job: Job, live: LiveJob, stillness: Mapping[int, Stillness]) -
             is_stopped = bool(process.core or (found and found.state in "Tt"))
             rank.internals = read_internals(space, is_stopped)
             rank.stillness = stillness.get(process.pid)
+    withhold_secrets(job, live.ranks)
 
 
 def join_ranks(job: Job) -> None:

@@ -16,10 +16,10 @@ from .read.discovery import LiveJob, RankProcess
 from .read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
 from .read.ompi import taken_messages
 from .read.rank import RankReader
-from .read.setting import environment_of, without_secrets
 from .read.source import lines_around
 from .read.space import Space
 from .read.symbols import Symbols
+from .read.withholding import withhold_secrets
 
 _MOST_WILDCARDS = 10_000
 _QUICKLY_READ_REQUESTS = 10_000
@@ -101,8 +101,7 @@ def _add_crash(
     rank: Rank, process: RankProcess, fault: Fault, look: Look, symbols: Symbols
 ) -> None:
     rank.crash = crash = crash_of(fault, process.pid, look.stacks.get(fault.tid, ()), symbols)
-    environment = environment_of(process)
-    crash.locals = {name: without_secrets(text, environment) for name, text in look.locals.items()}
+    crash.locals = dict(look.locals)
     crash.instruction = look.instruction
     crash.variables = list(look.variables)
     _thread(rank, fault.tid).stack = crash.site
@@ -169,6 +168,7 @@ def read_job(
         job.notes += folder_notes(live.folder.notice)
     elif live.ranks and not live.is_in_cores:
         job.notes.append(ONLY_STACKS)
+    withhold_secrets(job, live.ranks)
     return job
 
 

@@ -4,51 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from ..model import Setting
+from ..model.secrets import Secrets, is_listed
 from . import procfs
 from .discovery import RankProcess
+from .withholding import environment_of, variables_of
 
-WITHHELD = "(withheld)"
 _ADDR_NO_RANDOMIZE = 0x0040000
-_TELLING_PREFIX = 8
-# Only settings that are known to steer a run keep their values.
-_STEERING = re.compile(
-    r"(OMPI_MCA|PRTE_MCA|MPIR_CVAR|MPICH|I_MPI|MV2|UCX|FI|PSM\d?|G?OMP|KMP|MKL|OPENBLAS|MALLOC"
-    r"|GFORTRAN|FOR|MPIDBG)_\w+|LD_(LIBRARY_PATH|PRELOAD)|GLIBC_TUNABLES|(PYTHON)?PATH|LANG|LC_\w+"
-    r"|LOADEDMODULES|CUDA_VISIBLE_DEVICES|SLURM_(JOB_ID|STEP_ID|JOB_NODELIST|NTASKS|MEM_PER_\w+)"
-)
-_SECRET = re.compile(
-    "key|token|secret|passw|passphrase|cred|auth|cookie|jwt|uuid|_ur[il]|proxy|precondition",
-    re.IGNORECASE,
-)
-
-
-def environment_of(process: RankProcess) -> dict[str, str]:
-    return process.core.environment if process.core else procfs.environment(process.pid)
-
-
-def without_secrets(text: str, environment: Mapping[str, str]) -> str:
-    """For a variable or an argument, which may hold the value of one in the environment."""
-    secrets = (value for name, value in environment.items() if _SECRET.search(name))
-    starts = (value[:_TELLING_PREFIX] for value in secrets if len(value) >= _TELLING_PREFIX)
-    return WITHHELD if any(start in text for start in starts if start[0] != "/") else text
-
-
-def _command(pid: int, environment: Mapping[str, str]) -> list[str]:
-    words = procfs.command_line(pid)
-    hidden = []
-    for before, word in zip(["", *words], words):
-        name, equals, _ = word.partition("=")
-        if equals and _SECRET.search(name):
-            hidden.append(f"{name}={WITHHELD}")
-        elif before.startswith("-") and "=" not in before and _SECRET.search(before):
-            hidden.append(WITHHELD)
-        else:
-            hidden.append(without_secrets(word, environment))
-    return hidden
 
 
 def _add_machine(setting: Setting) -> None:
@@ -63,25 +28,23 @@ def _add_machine(setting: Setting) -> None:
 def note_setting(process: RankProcess) -> Callable[[], Setting]:
     """Takes what ends with the process now. The rest waits, as most runs never need it."""
     environment, space = environment_of(process), process.space()
-    setting = Setting()
+    setting, variables = Setting(), variables_of(process)
+    command = [] if process.core else procfs.command_line(process.pid)
     if process.state:
         setting.mpi = " ".join(process.state.text(process.state.header.library).split())
     if not process.core:
-        setting.command, setting.limits = (
-            _command(process.pid, environment),
-            procfs.limits(process.pid),
-        )
+        setting.limits = procfs.limits(process.pid)
         if (personality := procfs.personality(process.pid)) is not None:
             setting.randomised = procfs.randomises() and not personality & _ADDR_NO_RANDOMIZE
 
     def complete() -> Setting:
+        secrets = Secrets([*os.environ.items(), *variables])
+        setting.command = secrets.mask_command(command)
         if not process.core:
             _add_machine(setting)
         setting.libraries = {image.module.path: image.module.build_id for image in space.images()}
         setting.environment = {
-            name: without_secrets(value, environment)
-            if _STEERING.fullmatch(name) and not _SECRET.search(name)
-            else None
+            name: secrets.mask(value) if is_listed(name) else None
             for name, value in sorted(environment.items())
         }
         return setting

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ..model.secrets import without_passwords
 from .statements import Statements
 
 _LARGEST_FILE = 64 << 20
@@ -22,7 +23,7 @@ def _lines_of(path: str) -> list[bytes]:
 
 
 def _text(line: bytes) -> str:
-    return line[:_LONGEST_LINE].decode("utf-8-sig", "replace")
+    return without_passwords(line[:_LONGEST_LINE].decode("utf-8-sig", "replace"))
 
 
 def all_lines(path: str) -> list[str]:

@@ -1,0 +1,118 @@
+"""Masks the secrets in the texts that a program gave us, before any finding is made of them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..errors import DamagedError, MpidbgError
+from ..model import Job, Rank
+from ..model.internals import Internals
+from ..model.secrets import Secrets
+from . import procfs
+from .discovery import RankProcess
+from .state import State
+
+_MOST_VARIABLES = 20_000
+_LONGEST_ENTRY = 4096
+_PAGE = 4096
+_SYMBOLS = "overrun", "oversized", "class"  # observations whose text is a name in the code
+Mask = Callable[[str], str]
+
+
+def environment_of(process: RankProcess) -> dict[str, str]:
+    """As the process got it."""
+    return process.core.environment if process.core else procfs.environment(process.pid)
+
+
+def _recorded_entries(state: State) -> Iterator[str]:
+    block = state.header.environment
+    for _ in range(_MOST_VARIABLES):
+        if not block:
+            return
+        text, block = struct.unpack("<II", state.words(block, 8))
+        yield state.text(text)
+
+
+def _current_entries(process: RankProcess) -> Iterator[str]:
+    """With what it has set since it started. A program may have its own copy of libc's pointer."""
+    space = process.space()
+    for image in space.images():
+        if image.elf and (symbol := image.elf.variables().get("__environ")):
+            (table,) = struct.unpack("<Q", space.read(image.bias + symbol.address, 8))
+            for slot in range(table, table + 8 * _MOST_VARIABLES, 8) if table else ():
+                (entry,) = struct.unpack("<Q", space.read(slot, 8))
+                if not entry:
+                    break
+                data = space.read(entry, _PAGE - entry % _PAGE)
+                if b"\0" not in data:
+                    data += space.read(entry + len(data), _LONGEST_ENTRY)
+                yield os.fsdecode(data.partition(b"\0")[0])
+
+
+def variables_of(process: RankProcess) -> list[tuple[str, str]]:
+    """From every source that there still is, since the process may have ended."""
+    entries: list[str] = []
+    with contextlib.suppress(DamagedError, OSError, struct.error):
+        entries += _recorded_entries(process.state) if process.state else ()
+    with contextlib.suppress(MpidbgError, OSError):
+        entries += _current_entries(process) if process.fault and process.alive else ()
+    pairs = (entry.partition("=") for entry in entries)
+    return [*environment_of(process).items(), *((name, value) for name, _, value in pairs)]
+
+
+def _mask_internals(found: Internals, mask: Mask) -> Internals:
+    def named(records: Sequence[Any], field: str) -> tuple[Any, ...]:
+        return tuple(one._replace(**{field: mask(getattr(one, field))}) for one in records)
+
+    return found._replace(
+        comms=named(found.comms, "name"),
+        requests=named(named(found.requests, "comm"), "datatype"),
+        messages=named(found.messages, "comm"),
+        backlog=named(found.backlog, "comm"),
+        unseen=named(found.unseen, "comm"),
+    )
+
+
+def _mask_rank(rank: Rank, mask: Mask) -> None:
+    posted = [one for seen in rank.observations for one in (seen.posted, seen.current) if one]
+    calls = [call for thread in rank.threads for call in thread.history]
+    # These also lead to the objects that have been freed.
+    arguments = [one.arguments for group in (rank.requests, posted, calls) for one in group]
+    operands = [operand for one in arguments for operand in (one.send, one.recv) if operand]
+    objects: set[Any] = {*rank.comms, *rank.datatypes, *(tally.comm for tally in rank.tallies)}
+    objects.update((one.comm for one in arguments), (one.datatype for one in operands))
+    for named in objects - {None}:
+        if not named.given_name.startswith("MPI_"):  # the standard keeps those for itself
+            named.given_name = mask(named.given_name)
+    rank.observations = [
+        seen._replace(text=mask(seen.text)) if seen.text and seen.kind not in _SYMBOLS else seen
+        for seen in rank.observations
+    ]
+    if rank.crash:
+        rank.crash.message = mask(rank.crash.message)
+        rank.crash.locals = {name: mask(value) for name, value in rank.crash.locals.items()}
+    if rank.internals:
+        rank.internals = _mask_internals(rank.internals, mask)
+
+
+def withhold_secrets(job: Job, processes: Sequence[RankProcess]) -> None:
+    """On the ranks' own node. Only a rank with a text of its own has its environment read."""
+    secrets = Secrets(os.environ.items())
+    masked = {"": ""}
+    unread: list[RankProcess] = []
+
+    def mask(text: str) -> str:
+        if text not in masked:
+            while unread:
+                secrets.learn(variables_of(unread.pop()))
+            masked[text] = secrets.mask(text)
+        return masked[text]
+
+    for rank, process in zip(job.ranks, processes):
+        unread[:] = [process]
+        _mask_rank(rank, mask)
+    job.notes = list(map(mask, job.notes))

@@ -1,0 +1,107 @@
+"""Reports hold no password and no value of a private environment variable."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import checked, mpirun, saved_reports
+from mpidbg.model.secrets import Secrets
+
+ENVIRONMENT = {
+    "API_TOKEN": "ghp_8f3Kq9ZxW2mB7vLc0PdT",
+    "AWS_SECRET": "/k3Yq+9ZxW2mB7vLc0PdT",
+    "DB_PASSWORD": 'it\'s "m\\ine" \xe9h',
+    "DATABASE_URL": "postgres://ann:tr0ub4dor@db/x",
+    "PIN_KEY": "1234567890",
+    "PADDED": "ab-" + "x" * 20 + "-cd",
+    "NOTE": "swordfish",
+    "STAGE": "production",
+    "BRANCH": "main",
+    "USE_TOKEN": "true",
+    "USER": "margaret",
+    "OWNER": "root",
+    "SCRATCH": "/scratch/run7",
+    "INPUT": "cases/wing.h5",
+    "STEPS": "10000000",
+    "OMP_SCHEDULE": "dynamic,16",
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("401 for https://h/x?t=ghp_8f3Kq9ZxW2mB7vLc0PdT", "401 for https://h/x?t=$API_TOKEN"),
+        ('0x5 "Bearer ghp_8f3Kq9"...', '0x5 "Bearer $API_TOKEN"...'),
+        ('"x ghp_8"...', '"x $API_TOKEN"...'),
+        ("'ghp_8f3Kq9Zx'", "'$API_TOKEN'"),
+        ('"/k3Yq+9ZxW2mB7vLc0PdT"', '"$AWS_SECRET"'),
+        ("k=%2Fk3Yq%2B9ZxW2mB7vLc0PdT", "k=$AWS_SECRET"),
+        (r'''"it's \"m\\ine\" \303\251h"''', '"$DB_PASSWORD"'),
+        ("'it''s \"m\\ine\" \xe9h  '", "'$DB_PASSWORD  '"),
+        ('{user = "ann", word = "tr0ub4dor"}', '{user = "ann", word = "$DATABASE_URL"}'),
+        ('"ab-", \'x\' <repeats 20 times>, "-cd"', '"$PADDED"'),
+        ("pin 1234567890", "pin $PIN_KEY"),
+        ("'swordfish   '", "'$NOTE   '"),
+        ("no ftp://bob:p@ss/w0rd@host/a b", "no ftp://bob:(withheld)@host/a b"),
+        ('"redis://:hunter2"...', '"redis://:(withheld)"...'),
+        ("https://h/a?n=1&api_key=abc&b=2", "https://h/a?n=1&api_key=(withheld)&b=2"),
+    ],
+)
+def test_a_secret_is_masked(text, masked):
+    assert Secrets(ENVIRONMENT.items()).mask(text) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the production run of main failed on the root: true",
+        '{name = "main", who = "root", on = true, by = "margaret"}',
+        "cannot open /scratch/run7/cases/wing.h5 after 10000000 steps of dynamic,16",
+        "http://host:8080/a@b and ssh://git@host/x",
+        '"postgres://%s:%s@%s" f"ftp://{user}:{word}@host"',
+        "\"a\", 'y' <repeats 30 times>",
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert Secrets(ENVIRONMENT.items()).mask(text) == text
+
+
+def everything_said(outcome):
+    own = [line for line in outcome.stderr.splitlines() if not line.startswith("RuntimeError")]
+    files = [Path("report.html"), *saved_reports()]
+    return "\n".join([*own, json.dumps(outcome.report), *(path.read_text() for path in files)])
+
+
+def with_variable(setting, command):
+    """Only the job has it, as when a job script exports it."""
+    Path("variables").write_text(f"export {setting}\n")
+    return ["sh", "-c", '. ./variables; exec "$@"', "sh", *command]
+
+
+@pytest.mark.parametrize("arguments", [[]])
+def test_a_token_in_an_exception(build, arguments):
+    command = mpirun(2, build("token_in_exception.py"), *arguments)
+    outcome = checked(with_variable("API_TOKEN=horse-battery-41", command), "--html", "report.html")
+    assert "token=$API_TOKEN" in outcome.findings[0]["locations"][0]["detail"]
+    assert "horse-" not in everything_said(outcome)
+
+
+def test_variables_and_arguments_of_a_crash(build):
+    command = mpirun(1, build("secret_keeper.c"), "crash", "postgres://ann:tr0ub4dor@db/x")
+    command = with_variable("SITE_LOGIN=q7-horse-battery-staple BRANCH=main", command)
+    outcome = checked(command, "--html", "report.html")
+    values = outcome.report["ranks"][0]["crash"]["locals"]
+    assert all("$SITE_LOGIN" in values[name] for name in ("login", "copy", "header")), values
+    assert '"$LATE"' in values["late"] and '"the main branch"' in values["branch"]
+    said = everything_said(outcome)
+    assert "q7-horse" not in said and "tr0ub4dor" not in said
+
+
+def test_a_name_that_outlives_its_rank(build):
+    command = mpirun(1, build("secret_keeper.c"), "name")
+    outcome = checked(
+        with_variable("SITE_LOGIN=q7-horse-battery", command), "--html", "report.html"
+    )
+    assert outcome.kinds == ["request-leak"] and "$SITE_LOGIN" in outcome.stderr
+    assert "q7-horse" not in everything_said(outcome)
