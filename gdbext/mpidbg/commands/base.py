@@ -39,7 +39,8 @@ def settings(values: dict[str, str]) -> Iterator[None]:
         yield
     finally:
         for name, old in before.items():
-            quietly(f"set {name} {('off', 'on')[old] if isinstance(old, bool) else old}")
+            words = {True: "on", False: "off"}[old] if isinstance(old, bool) else old
+            quietly(f"set {name} {'unlimited' if old is None else words}")
 
 
 class Invocation(NamedTuple):

@@ -10,15 +10,17 @@ from collections.abc import Sequence
 
 import gdb
 
+from ..analysis.differences import differences
 from ..analysis.limits import line_notes
 from ..errors import MpidbgError, UsageError
 from ..launch.node import Pulse
 from ..launch.targets import find_fleet
+from ..model.answers import Answer, Part
 from ..phrases import counted
 from ..read.discovery import RankProcess
 from ..render.findings import note_lines, verdict_lines
 from ..render.listings import activity, rank_lines
-from ..render.motion import answer_lines
+from ..render.motion import answer_lines, difference_line
 from ..snapshot import shown_sites, target_of
 from . import guard, session
 from .base import Command, Invocation, LeadingOptions, quietly, show
@@ -188,10 +190,15 @@ class All(LeadingOptions):
             raise UsageError("give a command: mpi all print step")
         alive = {pulse.rank for pulse in job.pulses() if pulse.alive}
         ranks = job.numbers(invocation.options)
-        answers = {rank: "not attached" if rank in alive else "has ended" for rank in ranks}
+        answers = {rank: Answer("not attached" if rank in alive else "has ended") for rank in ranks}
         for some in job.ask("execute", ranks, invocation.rest):
             answers.update(some)
         show(answer_lines(answers))
+
+        def ask_parts(some: Sequence[int], path: Sequence[int]) -> dict[int, list[Part]]:
+            return {r: parts for node in job.ask("parts", some, path) for r, parts in node.items()}
+
+        show(map(difference_line, differences(answers, ask_parts)))
 
     def complete(self, text: str, word: str | None) -> int | list[str]:
         names_the_command = not re.search(r"[a-z]\s", re.sub(r"^\s*-r\s*\S+", "", text))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,12 +14,11 @@ import gdb
 from ..errors import MpidbgError
 from ..snapshot import Look, Target
 from ..wire import Receiver, send
-from . import driving
+from . import answers, driving
 from .base import quietly
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
 from .libraries import be_lazy, read_all_libraries, stop_being_lazy
 from .stacks import attach_ranks, look_at
-from .values import despite_keywords
 
 _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
 
@@ -51,19 +49,6 @@ def _evaluate(targets: Sequence[Target], expression: str) -> Any:
                 detach_from(target.pid)
 
 
-def _execute(targets: Sequence[Target], command: str) -> dict[int, str]:
-    def answer(target: Target) -> str:
-        try:
-            select_target(target)
-            # The numbers of gdb's value history would make every answer differ.
-            return re.sub(r"^\$\d+ = ", "", despite_keywords(quietly, command)).rstrip("\n")
-        except (MpidbgError, gdb.error) as error:
-            return str(error)
-
-    with keeping_selection():
-        return {target.rank: answer(target) for target in targets}
-
-
 def _dump(targets: Sequence[Target], folder: str) -> None:
     os.chdir(folder)  # gcore has no way to quote a path
     os.umask(0o077)
@@ -81,7 +66,8 @@ def _dump(targets: Sequence[Target], folder: str) -> None:
 _ANSWERS: dict[str, Callable[..., Any]] = {
     "look": _look,
     "evaluate": _evaluate,
-    "execute": _execute,
+    "execute": answers.execute,
+    "parts": answers.parts,
     "dump": _dump,
     "break": driving.add_breakpoint,
     "delete": driving.delete_breakpoints,

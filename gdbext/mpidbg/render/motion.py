@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterator, Mapping
+from decimal import Decimal, InvalidOperation
 
+from ..model.answers import Answer, Difference
 from ..model.motion import Halt
 from ..rankset import fold, name_ranks
 
@@ -29,28 +30,40 @@ def halts_line(halts: Mapping[int, Halt]) -> str:
     return "; ".join(f"{name_ranks(ranks)} {words}" for words, ranks in groups.items())
 
 
-def _number(text: str) -> float:
+def _number(text: str) -> Decimal | None:
+    """Exact, since neither a long integer nor a long double fits into a float."""
     try:
-        return float(text)
-    except ValueError:
-        return math.nan
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return None if number.is_nan() else number
 
 
-def answer_lines(answers: Mapping[int, str]) -> Iterator[str]:
+def answer_lines(answers: Mapping[int, Answer]) -> Iterator[str]:
     groups = fold(sorted(answers.items()))
     sizes = sorted(map(len, groups.values()))
     # A few ranks stand out only against a clear majority.
     has_norm = len(groups) > 1 and sizes[-1] >= 2 * sum(sizes[:-1])
     for answer, ranks in groups.items():
-        mark = "    <-- differs" * (has_norm and len(ranks) < sizes[-1])
-        lines = answer.expandtabs().split("\n")
+        mark = "    <-- differs" if has_norm and len(ranks) < sizes[-1] else ""
+        lines = answer.text.expandtabs().split("\n")
         if len(lines) == 1:
             yield f"{name_ranks(ranks)}: {lines[0] or 'done'}{mark}"
         else:
             yield from (f"{name_ranks(ranks)}:{mark}", *(f"  {line}" for line in lines))
-    numbers = sorted((text for text in groups if not math.isnan(_number(text))), key=_number)
+        if answer.is_partial and len(ranks) > 1:
+            yield f"{name_ranks(ranks)} were compared only as far as shown; `print` compares all"
+    numbers = sorted((n, one) for one in groups if (n := _number(one.text)) is not None)
     if len(numbers) > 2:
         least, most = (
-            f"{text} ({name_ranks(groups[text], 20)})" for text in (numbers[0], numbers[-1])
+            f"{one.text} ({name_ranks(groups[one], 20)})" for _, one in (numbers[0], numbers[-1])
         )
         yield f"from {least} to {most}"
+
+
+def difference_line(found: Difference) -> str:
+    return (
+        f"first difference{f' at {found.place}' if found.place else ''}:"
+        f" {found.text} on {name_ranks(found.ranks, 20)},"
+        f" {found.usual_text} on {name_ranks(found.usual_ranks, 20)}"
+    )

@@ -5,16 +5,22 @@ from __future__ import annotations
 import os
 
 from mpidbg import Job, MpidbgError, Rank
+from mpidbg.analysis.differences import first_difference
 from mpidbg.rankset import fold, name_ranks
+from mpidbg.render.terminal import shorten
 
 job: Job
 
 
-def value_on(rank: Rank, expression: str) -> str:
+def value_on(rank: Rank, expression: str) -> object:
     try:
-        return repr(rank.eval(expression))[:200]
+        return rank.eval(expression)
     except MpidbgError as error:
-        return f"({error})"
+        return error
+
+
+def shown(value: object) -> str:
+    return f"({value})" if isinstance(value, MpidbgError) else shorten(repr(value), 200)
 
 
 named = [part.strip() for part in os.environ.get("MPIDBG_EXPRESSIONS", "").split(";")]
@@ -22,8 +28,13 @@ crashed = [name for rank in job.ranks if rank.crash for name in rank.crash.local
 expressions = dict.fromkeys([*filter(None, named)] or crashed)
 for expression in expressions:
     print(expression)
-    values = fold((rank.rank, value_on(rank, expression)) for rank in job.ranks)
-    for value, ranks in sorted(values.items(), key=lambda pair: len(pair[1])):
-        print(f"  {name_ranks(ranks)}: {value}")
+    values = {rank.rank: value_on(rank, expression) for rank in job.ranks}
+    groups = sorted(fold((rank, repr(value)) for rank, value in values.items()).values(), key=len)
+    for ranks in groups:
+        print(f"  {name_ranks(ranks)}: {shown(values[ranks[0]])}")
+        found = first_difference(values[ranks[0]], values[groups[-1][0]])
+        if found and found[0]:
+            place, ours, usual = found
+            print(f"    {place} is {shown(ours)}, and {shown(usual)} on {name_ranks(groups[-1])}")
 if not expressions:
     print("Name some variables, like MPIDBG_EXPRESSIONS='step; dt'.")
