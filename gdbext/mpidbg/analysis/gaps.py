@@ -29,6 +29,15 @@ _GAPS = {
     "sites": _Gap(["lines"], "{count} call sites were past the limit and have no source line"),
     "findings": _Gap(_BUFFERS, "{count} further findings were past the limit"),
     "tallies": _Gap(_COMPARED, "{count} calls could not be counted"),
+    "standins": _Gap(
+        ("requests", *_BUFFERS),
+        "{count} sends that were complete at once could not be told apart, since MPI gave them one"
+        " handle",
+    ),
+    "signatures": _Gap(
+        ("messages", "collectives"),
+        "{count} datatypes have too many parts to be compared, so they match any type",
+    ),
     "storage": _Gap(
         (*_COMPARED, "requests", *_BUFFERS),
         "the state file could not grow; free some space, or set MPIDBG_STATE_DIR",
