@@ -3,6 +3,7 @@
 #include "buffer.h"
 #include "comm.h"
 #include "datatype.h"
+#include "loading.h"
 #include "request.h"
 #include "words.h"
 
@@ -62,6 +63,8 @@ bool finding_is_first(uint32_t index) {
 void finding_withdraw(uint32_t index) { ((struct mpidbg_finding *)pool.records)[index].count--; }
 
 uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name) {
+  if (loading_casts_doubt_on(finding->kind))
+    return 0;
   uint64_t key = hash_mix(hash_mix(finding->site, (uint64_t)finding->posted.site << 32),
                           (uint64_t)finding->kind << 16 | finding->posted.role);
   uint32_t index = map_get(&by_sites, key);

@@ -54,6 +54,9 @@ _GAPS = {
     "delete": _Gap(
         ["buffers"], "the allocator has its own C++ new and delete, whose blocks are not checked"
     ),
+    "world": _Gap(
+        _COMPARED, "its launcher gave several jobs one name, so their ranks cannot be told apart"
+    ),
     "newer_mpi": _Gap(
         _COMPARED,
         "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
@@ -64,10 +67,15 @@ _GAPS = {
 
 def hides_calls(rank: Rank) -> bool:
     """Whether its counts or its pending requests are not all there."""
-    return any("deadlocks" in _GAPS[gap].checks for gap in rank.gaps if gap in _GAPS)
+    gaps = (_GAPS[name] for name in rank.gaps if name in _GAPS)
+    return bool(rank.bypasser) or any("deadlocks" in gap.checks for gap in gaps)
 
 
 def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
+    for library in sorted({rank.bypasser for rank in ranks} - {""}):
+        where = [rank.rank for rank in ranks if rank.bypasser == library]
+        reason = f"the MPI calls of {library} bypass the shim"
+        yield BlindSpot((*_COMPARED, "requests", *_BUFFERS), reason, where, "blind")
     for name, gap in _GAPS.items():
         if counts := {rank.rank: rank.gaps[name] for rank in ranks if name in rank.gaps}:
             reason = gap.reason.format(count=f"{sum(counts.values()):,}")
