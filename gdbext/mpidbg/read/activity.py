@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from . import procfs
 from .contract import CONSTANTS
 from .discovery import RankProcess
 from .state import State
+from .wakers import Wakers
 
 _ROUNDS = 3
 _SHORTEST_SECONDS = 0.3
@@ -29,14 +29,6 @@ _ENOUGH_SWITCHES = 5
 
 _FUTEX = {"x86_64": 202, "aarch64": 98}.get(os.uname().machine)
 _FUTEX_WAITS, _FUTEX_PRIVATE, _FUTEX_COMMAND = (0, 9), 128, 127
-# A handler for one of these may wake a thread, by sem_post().
-_WAKING = sum(
-    1 << (number - 1)
-    for number in (
-        *(signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF, signal.SIGCHLD, signal.SIGIO),
-        *(signal.SIGUSR1, signal.SIGUSR2, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)),
-    )
-)
 
 
 class Progress(NamedTuple):
@@ -140,9 +132,10 @@ class _Watch:
     def evidence(self, quiet: float) -> Evidence:
         same_threads = procfs.thread_ids(self.process.pid) == self._tids
         idle = all(task and self._sleeper(tid) == task for tid, task in self._others.items())
-        may_wake = bool(self._others and procfs.caught_signals(self.process.pid) & _WAKING)
-        is_free = may_wake or not (idle and same_threads)
-        return Evidence(self.progress, quiet, is_free, idle and is_wedged(self.process))
+        wakers = Wakers(self.process, self.progress.inside)
+        is_free = not (idle and same_threads) or wakers.may_wake(self._others)
+        crashed = idle and is_wedged(self.process)
+        return Evidence(self.progress, quiet, is_free, crashed, wakers.may_escape())
 
 
 def observe(
@@ -157,9 +150,8 @@ def observe(
         for rank in ranks
         if rank.alive and not rank.core and (now := progress_of(rank.state))
     ]
-    meanwhile()
     deadline = time.monotonic() + _LONGEST_SECONDS
-    rounds = 0
+    rounds, watched = 0, len(watches)
     while rounds < _ROUNDS or time.monotonic() < began + _SHORTEST_SECONDS:
         time.sleep(_SAMPLE_SECONDS)
         watches = [watch for watch in watches if watch.is_unchanged()]
@@ -167,6 +159,10 @@ def observe(
             return {}
         if all(watch.has_had_its_turn() for watch in watches):
             rounds += 1
+            # Most jobs that only seemed to stand still have moved by now.
+            if rounds == 1 and len(watches) == watched:
+                meanwhile()
+                deadline = time.monotonic() + _LONGEST_SECONDS
             for watch in watches:
                 watch.begin_round()
     quiet = quiet_already + time.monotonic() - began

@@ -58,23 +58,23 @@ def task(pid: int, tid: int) -> Task | None:
     return Task(fields[0].decode(), int(fields[11]) + int(fields[12]), switches)
 
 
-def _signal_mask(pid: int, field: bytes) -> int:
-    mask = re.search(rb"^%b:\s*(\w+)" % field, _read(pid, "status"), re.MULTILINE)
-    return int(mask[1], 16) if mask else 0
-
-
-def caught_signals(pid: int) -> int:
-    """A mask of those that have a handler."""
-    return _signal_mask(pid, b"SigCgt")
-
-
-def pending_signals(pid: int) -> set[int]:
-    mask = _signal_mask(pid, b"ShdPnd")
+def _signals(pid: int, field: bytes) -> set[int]:
+    found = re.search(rb"^%b:\s*(\w+)" % field, _read(pid, "status"), re.MULTILINE)
+    mask = int(found[1], 16) if found else 0
     return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
 
 
+def caught_signals(pid: int) -> set[int]:
+    """Those that have a handler."""
+    return _signals(pid, b"SigCgt")
+
+
+def pending_signals(pid: int) -> set[int]:
+    return _signals(pid, b"ShdPnd")
+
+
 def system_call(pid: int, tid: int) -> list[int]:
-    """The number and arguments of the one that the thread sleeps in, if we may know."""
+    """The number, arguments, sp and pc of the one that the thread sleeps in, if we may know."""
     words = _read(pid, f"task/{tid}/syscall").split()
     return [] if words == [b"running"] else [int(word, 0) for word in words]
 
@@ -82,6 +82,12 @@ def system_call(pid: int, tid: int) -> list[int]:
 def is_running(pid: int, start_time: int) -> bool:
     found = process(pid)
     return found is not None and found.start_time == start_time
+
+
+def is_stopped(pid: int) -> bool:
+    """By a signal, and not by a debugger."""
+    found = process(pid)
+    return found is not None and found.state == "T"
 
 
 def ancestors(pid: int) -> Iterator[int]:
