@@ -14,6 +14,7 @@ from typing import Any
 
 from .errors import MpidbgError, UsageError
 from .launch import statuses
+from .launch.durations import seconds_in
 from .launch.options import STALL_SECONDS, RunOptions
 from .launch.output import Reports, drop_unwritten, say
 from .paths import GDB_SCRIPT
@@ -27,12 +28,6 @@ def _count(text: str) -> int:
     if not re.fullmatch(r"0*[1-9]\d{0,8}", text.strip()):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of runs above 0")
     return int(text)
-
-
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"\d*\.?\d+s?", text.strip()) or not float(text.strip(" s")):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
-    return float(text.strip(" s"))
 
 
 class _ForGdb(argparse.Action):
@@ -64,16 +59,20 @@ def _run(arguments: argparse.Namespace) -> int:
     sites = [SitePattern.parse(text) for text in arguments.watch_site]
     if sites and arguments.level not in (None, "watch"):
         raise UsageError("--watch-site needs --level watch")
+    if arguments.stop_on_error and arguments.keep_going:
+        raise UsageError("give either --stop-on-error or --keep-going")
+    timeout = arguments.timeout
     return run(
         RunOptions(
             command,
             level=arguments.level or ("watch" if sites else "check"),
             mpicc=arguments.mpicc,
             reports=_reports(arguments),
-            timeout=arguments.timeout,
-            stall_after=arguments.stall_after,
+            timeout=None if timeout is None else seconds_in(timeout, "--timeout"),
+            stall_after=seconds_in(arguments.stall_after, "--stall-after"),
             sync_sends=arguments.sync_sends,
             hold=arguments.hold,
+            stop_on_error=arguments.stop_on_error,
             keep_going=arguments.keep_going,
             watch_sites=sites,
             report_folder=arguments.report_dir,
@@ -149,7 +148,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mpidbg",
         description="Finds the guilty line in an MPI job, with no rebuild.",
-        epilog="Exit status: 66 with any error found; otherwise the job's own;"
+        epilog="Exit status: 124 at --timeout; 66 with any error found; otherwise the job's own;"
         " 2 for wrong usage; 125 when mpidbg itself fails.",
     )
     parser.add_argument("--version", action="version", version=f"mpidbg {VERSION}")
@@ -185,14 +184,20 @@ def _parser() -> argparse.ArgumentParser:
         help="make standard sends synchronous, to show deadlocks that buffering hides",
     )
     run.add_argument(
-        "--timeout", type=_seconds, metavar="SECONDS", help="report and end the job after this long"
+        "--stop-on-error",
+        action="store_true",
+        help="end the job at its first error; with --hold, stop its ranks there",
+    )
+    run.add_argument(
+        "--timeout",
+        metavar="TIME",
+        help="report and end the job after this long: seconds, 2h, 1h30m, 01:30:00 or 1-12:00:00",
     )
     run.add_argument(
         "--stall-after",
-        type=_seconds,
-        default=STALL_SECONDS,
-        metavar="SECONDS",
-        help="say who waits for whom once a rank has waited this long (default: %(default).0f)",
+        default=f"{STALL_SECONDS:g}s",
+        metavar="TIME",
+        help="say who waits for whom once a rank has waited this long (default: %(default)s)",
     )
     run.add_argument(
         "--repeat",

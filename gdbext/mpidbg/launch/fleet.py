@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from ..model import Job
 from ..read.hosts import Host
 from ..snapshot import finish_job, shown_sites
 from .job_folder import announce_this_host, answer_host
-from .node import Beat, Node, Stacks
+from .launchers import Launch
+from .node import Beat, Node, Novelty, Stacks
 from .remotes import Errand, Remotes
 
 
@@ -102,6 +104,18 @@ class Fleet:
                 beats[name] = Beat(so_far.ranks + beat.ranks, so_far.is_damaged or beat.is_damaged)
         return beats
 
+    def novelties(self) -> dict[str, Novelty]:
+        """Of the worlds whose ranks are all through MPI_Init."""
+        parts: dict[str, list[Novelty | None]] = {}
+        for answer in self.ask("novelties"):
+            for name, novelty in answer.items():
+                parts.setdefault(name, []).append(novelty)
+        return {name: Novelty.total(some) for name, some in parts.items() if all(some)}
+
+    def launch(self, world: str) -> Launch:
+        parts: list[Launch] = self.ask("launch", world)
+        return reduce(Launch.joined, parts)
+
     def observe(
         self, world: str, quiet: float = 0, then: Stacks | None = None
     ) -> tuple[bool, bool]:
@@ -110,11 +124,16 @@ class Fleet:
         return any(still for still, _ in answers), all(blocked for _, blocked in answers)
 
     def read(
-        self, world: str, stacks: Stacks = "none", hold: bool = False, inside: bool = False
+        self,
+        world: str,
+        stacks: Stacks = "none",
+        hold: bool = False,
+        inside: bool = False,
+        lines: bool = True,
     ) -> Job:
         """Without findings. `inside` adds what Open MPI's own structures hold."""
         before = self.each("progress", world) if self.remotes.links else {}
-        parts = self.each("read", world, stacks, hold, inside)
+        parts = self.each("read", world, stacks, hold, inside, lines)
         for host, part in parts.items():
             for rank in part.ranks:
                 rank.access = _Access(self, host, world, rank.rank)

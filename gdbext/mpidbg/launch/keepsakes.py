@@ -63,7 +63,12 @@ class Keepsakes:
         with contextlib.suppress(MpidbgError, OSError):
             self._write_own(jobs, ())
         with contextlib.suppress(MpidbgError):
-            self._reports.write(jobs)
+            self._reports.files().write(jobs)
+
+    def say_saved_so_far(self) -> None:
+        if self._is_saved:
+            path = _shown(f"{self._stem}.json")
+            say(f"the report is saved, and the job runs on: mpidbg inspect {path}")
 
     def save(self, jobs: Sequence[Job], notes: Sequence[str]) -> None:
         try:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from ..analysis.buffers import buffer_findings
 from ..errors import DamagedError, MpidbgError
 from ..insides import add_internals
 from ..model import Job, Setting
 from ..model.internals import Stillness
+from ..read import procfs
 from ..read.activity import Evidence, Progress, is_wedged, observe, only_polls, progress_of
 from ..read.contract import CONSTANTS, names_of
 from ..read.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
@@ -21,15 +23,19 @@ from ..read.ompi import observe_stillness
 from ..read.rank import RankReader
 from ..read.setting import note_setting
 from ..read.state import State, StateFile
-from ..read.symbols import Symbols
+from ..read.symbols import Module, Symbols
 from ..snapshot import Look, add_variables, learn_lines, read_job, target_of
 from ..steering import SitePattern, answer, release_crashed, start, steer
+from .child import ENDINGS
 from .debugger import Gdb
 from .debuggers import Debuggers
 from .departures import Departures
 from .job_folder import remove_segments
+from .launchers import Launch, launch_of
 
 _MOST_STACKS_OUTSIDE = 16
+# What the shim notes of correct programs too.
+_NO_FAULTS = "local", "oversized", "fitted", "failed", "late"
 Stacks = Literal["none", "outside", "attached", "all"]
 
 
@@ -46,6 +52,8 @@ class Pulse(NamedTuple):
     wedged: bool  # it was let go after its crash, and will never die
     waiting: str  # for a debugger: before "main", in "init", or "none"
     size: int  # of its world, once that is known
+    stopped: bool  # by a signal or a debugger
+    ending: int  # the signal that has ended it, if it could tell
 
     @property
     def is_inside(self) -> bool:
@@ -75,13 +83,20 @@ class Beat(NamedTuple):
         )
 
     @property
+    def was_signalled(self) -> bool:
+        """All were ended from outside, and so none for another's failure."""
+        return bool(self.ranks) and all(rank.ending in ENDINGS for rank in self.ranks)
+
+    @property
     def is_finalized(self) -> bool:
         phases = {rank.progress and rank.progress.phase for rank in self.ranks}
         return phases == {CONSTANTS["PHASE_FINALIZED"]}
 
 
 def _pulse(process: RankProcess) -> Pulse:
-    alive, progress = process.alive, progress_of(process.state)
+    found = procfs.process(process.pid)
+    alive = bool(process.core or (found and found.start_time == process.start_time))
+    progress = progress_of(process.state)
     header = process.state.header if process.state and progress else None
     return Pulse(
         process.rank,
@@ -94,7 +109,57 @@ def _pulse(process: RankProcess) -> Pulse:
         bool(alive and process.fault and not process.is_crashing and is_wedged(process)),
         names_of("start").get(header.waiting, "none") if header and alive else "none",
         header.size if header else 0,
+        bool(found and found.state in "Tt"),
+        header.ending if header else 0,
     )
+
+
+class Novelty(NamedTuple):
+    """Sums over some ranks, which stay the same while those only repeat themselves."""
+
+    ranks: int = 0
+    changes: int = 0
+    findings: int = 0  # of the shim's own, that may be errors
+    records: int = 0  # which a reading takes its time by
+
+    @classmethod
+    def total(cls, parts: Iterable[Novelty | None]) -> Novelty:
+        return cls(*map(sum, zip(*filter(None, parts))))
+
+
+class _Glance(NamedTuple):
+    """At one rank."""
+
+    novelty: Novelty
+    findings_read: int
+
+
+def _glance(state: State, before: _Glance | None) -> _Glance:
+    changes = state.novelty() + len(state.gaps())
+    if before and before.novelty.changes == changes:
+        return before
+    first, findings = (before.findings_read, before.novelty.findings) if before else (1, 0)
+    last = state.used("findings")
+    for index in range(first, last):
+        kind = state.record("findings", index).kind
+        if not kind:  # it is being written
+            return _Glance(Novelty(1, -1, findings), index)
+        findings += names_of("finding_kind").get(kind) not in _NO_FAULTS
+    records = sum(map(state.used, ("tallies", "requests", "findings", "comms", "datatypes")))
+    return _Glance(Novelty(1, changes, findings, records), max(first, last))
+
+
+def cpu_seconds() -> float:
+    """With those of the programs that we have run, such as gdb."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+class _Addresses(Symbols):
+    """Gives sites without lines or names, and so starts no program."""
+
+    def _open(self, module: Module) -> None:
+        return None
 
 
 class Node:
@@ -103,6 +168,7 @@ class Node:
     def __init__(self, find_jobs: Callable[[], list[LiveJob]], sites: Sequence[SitePattern] = ()):
         self._find_jobs, self._sites = find_jobs, sites
         self.symbols = Symbols()
+        self._addresses = _Addresses()
         self._departures = Departures()
         self.debugger: Gdb | None = None
         self._evidence: dict[int, Evidence] = {}
@@ -112,6 +178,7 @@ class Node:
         self._folder: JobFolder | None = None
         self._files: list[str] = []  # in that folder
         self._glances: dict[int, Progress | None] = {}
+        self._novelties: dict[State, _Glance] = {}
         self.jobs: dict[str, LiveJob] = {}
 
     @classmethod
@@ -205,6 +272,35 @@ class Node:
             any(self._moves(process, latest) for process in job.ranks) for job in self.jobs.values()
         )
 
+    def _novelty(self, state: State, earlier: Mapping[State, _Glance]) -> Novelty | None:
+        try:
+            state.refresh()
+            self._novelties[state] = glance = _glance(state, earlier.get(state))
+        except (DamagedError, OSError):
+            return Novelty()
+        return glance.novelty if state.header.phase != CONSTANTS["PHASE_STARTING"] else None
+
+    def novelties(self) -> dict[str, Novelty | None]:
+        """None for a world that is still starting."""
+        earlier, self._novelties = self._novelties, {}
+        answers = {}
+        for name, live in self.jobs.items():
+            parts = [self._novelty(rank.state, earlier) for rank in live.ranks if rank.state]
+            overruns = Novelty(findings=sum(len(rank.overruns) for rank in live.ranks))
+            answers[name] = Novelty.total([*parts, overruns]) if all(parts) else None
+        return answers
+
+    def count_buffer_errors(self, name: str) -> tuple[int, float]:
+        """With the CPU time that it took. Asks gdb about local variables, but not about lines."""
+        before = cpu_seconds()
+        job = read_job(self._job(name), self.symbols)
+        add_variables(job, self.symbols)
+        errors = [found for found in buffer_findings(job.ranks) if found.severity == "error"]
+        return len(errors), cpu_seconds() - before
+
+    def launch(self, name: str) -> Launch:
+        return launch_of(process.pid for process in self._job(name).living)
+
     def _prepare(self, live: LiveJob, stacks: Stacks | None) -> None:
         """The slow parts of read() that do not depend on the moment."""
         with contextlib.suppress(MpidbgError, OSError):
@@ -253,15 +349,15 @@ class Node:
         self.jobs[live.name] = live
         return live
 
-    def read(self, name: str, stacks: Stacks, hold: bool, inside: bool) -> Job:
+    def read(self, name: str, stacks: Stacks, hold: bool, inside: bool, lines: bool = True) -> Job:
         """With the evidence of the latest observe(). `hold` keeps it stopped until let_go()."""
-        live = self._job(name)
+        live, symbols = self._job(name), self.symbols if lines else self._addresses
         if stacks == "all" and live.folder and any(process.fault for process in live.ranks):
             add_unrecorded(live)
         looks, problems = self._look(live, stacks)
         if looks and live.folder:
             live = self._with_latest_crashes(live)
-        job = read_job(live, self.symbols, looks, self._evidence)
+        job = read_job(live, symbols, looks, self._evidence)
         if inside or not any(process.state for process in live.ranks):
             add_internals(job, live, self._stillness)
         if not hold:
@@ -272,7 +368,7 @@ class Node:
         for rank in job.ranks:
             rank.ended_at = 0 if rank.alive else self._departures.times.get(rank.pid, 0)
             job.out_of_memory |= rank.pid in self._departures.out_of_memory
-        add_variables(job, self.symbols)
+        add_variables(job, symbols)
         return job
 
     def ask_gdb(self, name: str, question: str, ranks: Sequence[int], *arguments: object) -> Any:
@@ -322,11 +418,21 @@ class Node:
             if _pulse(process).held:
                 steer(process)
 
-    def end(self) -> None:
-        """Ends the ranks that their launcher has left."""
-        for process in (process for job in self.jobs.values() for process in job.living):
-            with contextlib.suppress(OSError):
-                os.kill(process.pid, signal.SIGKILL)
+    def release_aborting(self, name: str) -> None:
+        """Those that are held in MPI_Abort, but none that is at a guilty instruction."""
+        for process in self._job(name).ranks:
+            with contextlib.suppress(DamagedError, OSError):
+                if process.state and _pulse(process).held:
+                    kinds = {raw.kind for _, raw in process.state.records("findings")}
+                    if kinds & {CONSTANTS["FINDING_ABORT"], CONSTANTS["FINDING_FATAL"]}:
+                        steer(process)
+
+    def send(self, name: str | None, number: int) -> None:
+        """A signal to the ranks of one world, or of all."""
+        for live in self.jobs.values() if name is None else [self._job(name)]:
+            for process in live.living:
+                with contextlib.suppress(OSError):
+                    os.kill(process.pid, number)
 
     def unmatched_sites(self) -> list[SitePattern]:
         return [site for site in self._sites if site not in self._matched]

@@ -21,6 +21,7 @@ class RunOptions:
     stall_after: float = STALL_SECONDS
     sync_sends: bool = False
     hold: bool = False
+    stop_on_error: bool = False
     keep_going: bool = False
     watch_sites: Sequence[SitePattern] = ()
     report_folder: str = "."

@@ -108,3 +108,7 @@ class Reports(NamedTuple):
             write_private(self.json, report_chunks(jobs, notes))
         if self.html:
             write_private(self.html, page_chunks(jobs, notes))
+
+    def files(self) -> Reports:
+        """Without pipes and terminals, where a second writing would not replace the first."""
+        return Reports(*(None if path and _is_stream(path) else path for path in self))

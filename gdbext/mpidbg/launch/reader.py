@@ -28,6 +28,10 @@ from .remotes import Errand
 _SILENCE_SECONDS = 6 * KEEP_ALIVE_SECONDS
 _LAST_SECONDS = 10  # of the 30 that Slurm allows after SIGTERM
 _POLL_SECONDS = 0.1
+_LEFT_ALONE = {
+    *(signal.SIGKILL, signal.SIGSTOP, signal.SIGCHLD, signal.SIGPIPE),
+    *(signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL),
+}
 
 
 @contextlib.contextmanager
@@ -55,15 +59,18 @@ class _Reader:
         self._questions = Receiver(0)
         self._answers = os.dup(1)
         self._told_to_end = math.inf
+        self._is_busy = False
         os.dup2(2, 1)
-        signal.signal(signal.SIGALRM, lambda *_: send(self._answers, ()))
-        for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2:
+        for number in signal.valid_signals() - _LEFT_ALONE:
             signal.signal(number, self._on_signal)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def _on_signal(self, number: int, _: object) -> None:
         """Slurm sends a job's signals to every step."""
         if number == signal.SIGTERM:
             self._told_to_end = min(self._told_to_end, time.monotonic())
+        elif number == signal.SIGALRM and self._is_busy:
+            send(self._answers, ())
 
     def _next_question(self, node: Node) -> tuple[int, str, tuple[object, ...]] | None:
         heard = time.monotonic()
@@ -82,12 +89,14 @@ class _Reader:
 
     def _answer(self, node: Node, serial: int, method: str, arguments: tuple[object, ...]) -> None:
         """Shows signs of life meanwhile, so that only a node that is gone runs out of time."""
+        self._is_busy = True
         signal.setitimer(signal.ITIMER_REAL, *[node_seconds() / 4] * 2)
         try:
             line = encode((serial, getattr(node, method)(*arguments), None))
         except (MpidbgError, OSError) as error:
             line = encode((serial, None, str(error)))
         signal.setitimer(signal.ITIMER_REAL, 0)
+        self._is_busy = False
         write_all(self._answers, line)
 
     def serve(self) -> None:

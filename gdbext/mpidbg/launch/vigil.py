@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import time
 
+from ..analysis.limits import line_notes
+from ..analysis.standing import add_standing, positions
 from ..model import Job
 from ..read.activity import Progress
 from ..snapshot import finish_job
 from .fleet import Fleet
-from .node import Beat, Stacks
+from .node import Beat
 
 # A rank that stands outside MPI may hang in a crash, and one that is gone is the launcher's affair.
 _PATIENCE = 3.0
 # A job of long collectives stands still all the time. Past this much CPU, it gets patience too.
 _ALLOWED_SECONDS, _ALLOWED_SHARE = 1.0, 0.01
+_PROOF_SECONDS = 1.0
 _LONGEST_BACKOFF = 30.0
 _MOST_STALL_NOTES = 5
 
@@ -27,6 +30,7 @@ class Vigil:
         self._spent = 0.0
         self._quiet = 0.0
         self._waiting_since: dict[int, float] = {}
+        self._moved_at: dict[int, float] = {}
         self._next_look = 0.0  # in seconds of quiet
         self._proof: Job | None = None
         self._stall_told = 0.0
@@ -37,15 +41,36 @@ class Vigil:
         """All are inside MPI, where they have been since the look before the last."""
         return self._quiet > 0 and all(one and one.inside for one in self._progress.values())
 
-    def _poll(self, beat: Beat) -> float:
+    @property
+    def may_soon_prove(self) -> bool:
+        """All are inside MPI, and have not been for long."""
+        return self.is_still and self._quiet < _PROOF_SECONDS
+
+    def stillness(self) -> dict[int, float]:
+        """For how many seconds, at least, each rank had not moved at the latest poll."""
+        return {rank: self._moved + self._quiet - at for rank, at in self._moved_at.items()}
+
+    def begin_again(self) -> None:
+        """Time in which the job was stopped is no evidence of anything."""
+        self._moved, self._quiet, self._next_look = time.monotonic(), 0, 0
+        self._waiting_since.clear()
+        self._moved_at = dict.fromkeys(self._moved_at, self._moved)
+
+    def poll(self, beat: Beat) -> float:
         """Seconds since any rank moved."""
+        living = [pulse for pulse in beat.ranks if pulse.alive]
+        if living and all(pulse.stopped for pulse in living):
+            self.begin_again()
         now = time.monotonic()
-        before, self._living = self._living, {pulse.rank for pulse in beat.ranks if pulse.alive}
+        if any(pulse.stopped for pulse in living):
+            self._moved, self._next_look = now, 0
+        before, self._living = self._living, {pulse.rank for pulse in living}
         if before != self._living and not self._proof:  # the launcher may be ending them all
             self._moved, self._next_look = now, 0
         for pulse in beat.ranks:
             if pulse.rank not in self._progress or pulse.progress != self._progress[pulse.rank]:
                 self._moved, self._next_look, self._proof = now, 0, None
+                self._moved_at[pulse.rank] = now
                 if not pulse.only_polls:  # a loop over several tests makes new calls all the time
                     self._waiting_since.pop(pulse.rank, None)
             if pulse.progress and (pulse.progress.inside or pulse.progress.polling):
@@ -56,7 +81,7 @@ class Vigil:
 
     def deadlock(self, beat: Beat) -> Job | None:
         """To be called at each poll."""
-        quiet = self._poll(beat)
+        quiet = self.poll(beat)
         if self._proof or quiet <= self._next_look:
             return self._proof
         allowed = _ALLOWED_SECONDS + _ALLOWED_SHARE * (time.monotonic() - self._began)
@@ -91,16 +116,34 @@ class Vigil:
             return None
         self._stall_told = began
         self._stall_notes += 1
-        return self.last_look("outside")
-
-    def last_look(self, stacks: Stacks, interrupted: bool = False, is_ending: bool = False) -> Job:
-        """With a `stall` note, if ranks are waiting and no deadlock is proven."""
-        if not interrupted:
-            self._fleet.observe(self._world)
-        job = self._fleet.read(self._world, stacks)
-        job.interrupted, job.is_ending = interrupted, is_ending
-        if interrupted and not job.consistent:
-            job.stalled_for = None
-        elif not interrupted or self._waited() >= 1:
-            job.stalled_for = self._waited()
+        self._fleet.observe(self._world)
+        job = self._fleet.read(self._world, "outside")
+        job.stalled_for = self._waited()
         return finish_job(job)
+
+    def last_look(self, occasion: str, is_signalled: bool) -> Job:
+        """With a note on where the ranks stand. After a signal it is quick, and stops no rank."""
+        has_waited = self._waited() >= 1
+        if not is_signalled and any(one and one.inside for one in self._progress.values()):
+            self._fleet.observe(self._world)
+        job = self._fleet.read(self._world, "none" if is_signalled else "outside")
+        job.interrupted, job.is_ending = is_signalled, not is_signalled
+        if has_waited and (job.consistent or not is_signalled):
+            job.stalled_for = self._waited()
+        finish_job(job)
+        if note := add_standing(job, occasion, self.stillness()):
+            job.notes += line_notes((where.site for where in note.locations), job.line_problems)
+        return job
+
+    def add_stacks(self, job: Job, beat: Beat) -> None:
+        """To a last look, for the ranks that compute: they have made no call since that."""
+        outside = (pulse for pulse in beat.ranks if pulse.alive and not pulse.is_inside)
+        numbers = {p.rank for p in outside if p.progress == self._progress.get(p.rank)}
+        note = next((found for found in job.findings if found.kind == "stall"), None)
+        if not note or not numbers:
+            return
+        closer = {rank.rank: rank for rank in self._fleet.read(self._world, "outside").ranks}
+        ranks = [rank for rank in job.ranks if rank.rank in numbers & closer.keys()]
+        for rank in ranks:
+            rank.threads = closer[rank.rank].threads
+        note.locations += positions([rank for rank in ranks if rank.stack.stack], {})

@@ -24,6 +24,7 @@ class Witness:
     def __init__(self, signals: Collection[int]) -> None:
         self._signals = signals
         self._had: set[int] = set()
+        self._next_check = 0.0
         self._pending_since: float | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._start()
@@ -46,18 +47,21 @@ class Witness:
     def forget_stale(self) -> None:
         """While we have no signal. One that never reached us says nothing about the next."""
         self._had.clear()
+        if time.monotonic() < self._next_check:
+            return
+        self._next_check = time.monotonic() + _STALE_SECONDS / 2
         if self._pending():
             self._pending_since = self._pending_since or time.monotonic()
             if time.monotonic() > self._pending_since + _STALE_SECONDS:
                 self._renew()
 
-    def has_had(self, number: int) -> bool:
-        """Since this was last asked."""
+    def has_had(self, number: int, undoing: Collection[int] = ()) -> bool:
+        """Since this was last asked. One of `undoing` would have taken its place."""
         time.sleep(_SENDER_SECONDS)
         if pending := self._pending():
             self._had |= pending
             self._renew()
-        had = number in self._had
+        had = number in self._had or not pending.isdisjoint(undoing)
         self._had.discard(number)
         return had
 

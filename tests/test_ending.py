@@ -1,0 +1,70 @@
+"""A job that must end takes nothing else with it."""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+from harness import Background, checked, mpirun, open_gate, processes_marked
+from mpidbg.launch.launchers import Launch
+
+
+def line(*arguments, **options):
+    return shlex.join(mpirun(*arguments, **options))
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_a_script_goes_on_as_after_a_failed_job(build, mpi):
+    program = build("runs_on.c", mpi=mpi)
+    script = f"""
+        sleep 1000 & helper=$!
+        {line(2, program, "deadlock", mpi=mpi)} || echo the step failed
+        kill $helper && echo the helper lived
+        {line(1, program, "overwrite", mpi=mpi)}
+    """
+    outcome = checked(["sh", "-c", script], "--mpicc", f"mpicc.{mpi}")
+    assert (outcome.status, outcome.kinds) == (66, ["deadlock", "buffer-write"]), outcome.stderr
+    assert "the step failed\nthe helper lived\n" in outcome.stdout
+    assert processes_marked(os.environ["TEST_MARK"]) == []
+
+
+@pytest.mark.parametrize(
+    ("steps", "options", "kind"),
+    [
+        (["catch", "deadlock"], [], "deadlock"),
+        (["overwrite", "iterate"], ["--stop-on-error"], "buffer-write"),
+    ],
+)
+def test_another_job_of_the_script_runs_on(build, steps, options, kind):
+    program = build("runs_on.c")
+    script = f"""
+        {line(1, program, "compute")} > other.out & other=$!
+        until [ -s other.out ]; do sleep 0.05; done
+        {line(2, program, *steps)}
+        touch go; wait $other; echo the other gave $?
+    """
+    outcome = checked(["sh", "-c", script], *options)
+    assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
+    assert "the other gave 0" in outcome.stdout and "finished" not in outcome.stdout
+    assert "finished with signal 0" in Path("other.out").read_text()
+
+
+@pytest.mark.open_mpi
+def test_a_world_is_not_ended_while_another_of_its_launcher_moves(build):
+    Path("unfinished").mkdir()
+    loopback = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    job = Background(mpirun(1, build("spawns_stuck.c")), env=loopback)
+    job.wait_for(lambda: "[deadlock]" in job.stderr, "the child's deadlock was told")
+    assert "ending the job" not in job.stderr
+    open_gate()
+    outcome = job.finish()
+    assert (outcome.status, outcome.kinds, Path("unfinished").exists()) == (66, ["deadlock"], False)
+
+
+def test_which_launches_may_be_one():
+    one, two = (frozenset({("a", pid)}) for pid in (1, 2))
+    assert Launch(one).may_share(Launch(one))
+    assert not Launch(one, is_spawned=True).may_share(Launch(two))
+    assert not Launch(daemons=one).may_share(Launch(daemons=two))  # two steps of Slurm's
+    assert Launch(one).may_share(Launch(daemons=two, is_spawned=True))

@@ -1,0 +1,117 @@
+"""A job that is cut short gets a report of where it stands, whatever it is doing."""
+
+import json
+import os
+import shutil
+import signal
+
+import pytest
+
+from harness import Background, at, checked, mpidbg, mpirun, place, processes_marked, saved_reports
+from mpidbg.analysis.standing import loop_of
+from mpidbg.errors import UsageError
+from mpidbg.launch.durations import seconds_in
+from mpidbg.model import Arguments, Call, Frame, Site
+
+
+def lines_of(finding, role):
+    return [place(where) for where in finding["locations"] if where["role"] == role]
+
+
+def assert_names_the_loop(outcome):
+    (report,) = saved_reports()
+    loop = [at("runs_on.c", "EVERY_OTHER"), at("runs_on.c", "EVERY_TURN")]
+    for findings in outcome.findings, json.loads(report.read_text())["findings"]:
+        assert (findings[-1]["kind"], lines_of(findings[-1], "repeats")) == ("stall", loop)
+    assert outcome.stderr.count("[stall]") == 1 and "ranks 0-1: MPI_Allreduce" in outcome.stderr
+
+
+@pytest.mark.parametrize("target", ["mpidbg", "ranks"])
+def test_a_signal_names_the_loop_of_a_job_that_communicates(build, target):
+    job = Background(mpirun(2, build("runs_on.c"), "iterate"))
+    pids = job.ready(2).rank_pids
+    if target == "mpidbg":
+        job.process.send_signal(signal.SIGHUP)
+    for number in (signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT) if target == "ranks" else ():
+        for pid in pids:
+            os.kill(pid, number)
+    outcome = job.finish()
+    assert_names_the_loop(outcome)
+    assert outcome.kinds == []
+
+
+def test_sigterm_names_the_line_of_a_job_that_only_computes(build):
+    job = Background(mpirun(2, build("runs_on.c"), "compute")).ready(2)
+    job.process.terminate()
+    outcome = job.finish()
+    (note,) = outcome.findings
+    assert lines_of(note, "outside")[-1] == at("runs_on.c", "COMPUTES") in outcome.stderr
+    assert lines_of(note, "repeats") == [] and len(saved_reports()) == 1
+
+
+def test_a_program_that_catches_sigterm_and_ends_properly_is_not_accused(build):
+    job = Background(mpirun(2, build("runs_on.c"), "catch", "iterate"))
+    os.kill(job.ready(2).rank_pids[0], signal.SIGTERM)
+    outcome = job.finish()
+    assert (outcome.status, outcome.findings, saved_reports()) == (0, [], [])
+
+
+def test_timeout_wins_over_an_error_and_names_the_loop(build):
+    outcome = checked(
+        mpirun(2, build("runs_on.c"), "overwrite", "iterate"), "--timeout", "00:00:04"
+    )
+    assert (outcome.status, outcome.kinds) == (124, ["buffer-write"])
+    assert_names_the_loop(outcome)
+    assert processes_marked(os.environ["TEST_MARK"]) == []
+
+
+@pytest.mark.parametrize("how", ["plain", "repeated", "unchecked"])
+def test_timeout_gives_124_whatever_the_command_does(how):
+    script = f"trap 'exit 3' TERM; {shutil.which('sleep')} 1000 & wait"
+    options = ["--repeat", "3"] if how == "repeated" else []
+    env = {"PATH": "/nonexistent"} if how == "unchecked" else {}
+    outcome = checked([shutil.which("sh"), "-c", script], "--timeout", "0.3s", *options, env=env)
+    assert (outcome.status, outcome.stderr.count("at its --timeout of 0.3 s")) == (124, 1)
+    assert processes_marked(os.environ["TEST_MARK"]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        *[("90", 90), (".5", 0.5), ("10s", 10), ("90m", 5400), ("2h", 7200), ("1.5H", 5400)],
+        *[("1h30m", 5400), ("1d1s", 86401), ("01:00:00", 3600), ("48:00:30", 172830)],
+        *[("90:30", 5430), ("1-12", 129600), ("1-12:30", 131400), ("1-12:00:05", 129605)],
+    ],
+)
+def test_times(text, seconds):
+    assert seconds_in(text, "--timeout") == seconds
+
+
+@pytest.mark.parametrize("text", ["", "0", "0h", "-1", "h", "1h30", "30m1h", "1:60", "1e3", "inf"])
+def test_what_is_no_time(text):
+    with pytest.raises(UsageError):
+        seconds_in(text, "--timeout")
+
+
+@pytest.mark.parametrize("option", ["--timeout", "--stall-after"])
+def test_a_bad_time_gets_one_line(option):
+    outcome = mpidbg("run", option, "2 hours", "--", "true")
+    (line,) = outcome.stderr.splitlines()
+    assert outcome.status == 2 and option in line and "'2 hours'" in line
+
+
+@pytest.mark.parametrize(
+    ("history", "loop"),
+    [
+        ("123", ""),
+        ("1244444", "4"),
+        ("11156756756", "567"),
+        ("6756756", "567"),
+        ("1555655565556", "56"),
+        ("156565658", "56"),
+        ("11234567", ""),
+    ],
+)
+def test_the_loop_in_a_history(history, loop):
+    calls = [Call("MPI_Barrier", Arguments(), Site([Frame("f", "a.c", int(n))])) for n in history]
+    assert "".join(str(call.site.where.line) for call in loop_of(calls)) == loop
