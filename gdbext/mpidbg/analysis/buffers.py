@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 
+from ..calls import traits_of
 from ..model import Finding, Location, Observation, Rank, Request, Severity
 from ..model.ownership import is_fortran
 from ..phrases import counted, describe_transfer
@@ -148,7 +149,7 @@ def _aliased(seen: Observation) -> Finding:
     which = "send and receive buffers"
     if seen.role == seen.current_role:
         which, advice = "receive blocks", "Give each rank's block displacements of its own."
-    elif "endrecv" in call:
+    elif traits_of(call).kind == "sendrecv":
         advice = "Use MPI_Sendrecv_replace, or a second buffer."
     advice += " If they are two variables, then a count is too large for one of them."
     called = Location("called", seen.site, describe_transfer(seen.posted.arguments))
@@ -156,7 +157,9 @@ def _aliased(seen: Observation) -> Finding:
 
 
 def _overrun_advice(seen: Observation, element_bytes: int) -> str:
-    if re.search("(ather|catter|lltoall)v", seen.posted.call):
+    traits = traits_of(seen.posted.call)
+    # Where each block has a datatype of its own, displacements are in bytes.
+    if traits.varying and traits.has_blocks and element_bytes:
         return "Check the counts and the displacements: both are in elements, not in bytes."
     if seen.reach - seen.offset != seen.bytes * element_bytes:
         return _COUNT_OR_POINTER

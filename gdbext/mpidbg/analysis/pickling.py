@@ -1,27 +1,29 @@
-"""mpi4py's lower-case collectives, each of which is several MPI calls that the user never wrote."""
+"""mpi4py's lower-case methods, which pickle, and make MPI calls that the user never wrote."""
 
 from __future__ import annotations
 
-import re
-
+from ..calls import traits_of
 from ..model import Finding, Site
+from ..model.bindings import MPI4PY
 
-_CALL = re.compile(r"\.((?:all)?(?:reduce|gather)|(?:ex)?scan|bcast|scatter|alltoall)\s*\(")
-_MESSAGE_CALL = re.compile(r"\.(i?[bs]?send|i?recv|sendrecv)\s*\(")
-# Beside one of these, the lower-case name is more likely numpy's.
-_OTHER_CALL = re.compile(r"\.([A-Z][a-z]\w*|i?s?send|i?recv|sendrecv)\s*\(")
+
+def _method(site: Site) -> str:
+    """The one that the Python line called, if that is known."""
+    names = (frame.function or "" for frame in reversed(site.stack) if frame.owner == "mpi")
+    return next((name.removeprefix(MPI4PY) for name in names if name.startswith(MPI4PY)), "")
 
 
 def pickled_collective(site: Site) -> str | None:
-    text = (site.where.text or "") if site.where and site.is_python else ""
-    found = _CALL.search(text)
-    return found[1] if found and not _OTHER_CALL.search(text) else None
+    method = _method(site)
+    traits = traits_of(f"MPI_{method.capitalize()}")
+    # barrier() has nothing to pickle, and is the one call that it seems.
+    has_data = traits.kind == "collective" and traits.family != "MPI_Barrier"
+    return method if method.islower() and has_data else None
 
 
 def may_pickle(site: Site) -> bool:
-    """Unless its line has only calls of the kind that take a buffer."""
-    text = (site.where.text or "") if site.where else ""
-    return site.is_python and not (_OTHER_CALL.search(text) and not _MESSAGE_CALL.search(text))
+    """The methods that take a buffer start with a capital."""
+    return _method(site).islower()
 
 
 def explain_pickling(finding: Finding) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from ..calls import traits_of
 from ..model import Finding, Job, Location, Observation, Rank, Site
 from ..model.internals import Damage, Internals, describe_word
 from ..phrases import counted, short_site
@@ -13,11 +14,15 @@ from .folding import fold_findings
 
 _MOST_PER_RANK = 3
 _MOST_NOTES = 4
+_CLASSES: dict[str | None, str] = {
+    "communicator": "ompi_communicator_t",
+    "datatype": "ompi_datatype_t",
+}
 _FIND_THE_WRITER = (
     "Something wrote over Open MPI's memory: look for an overrun or a stale pointer,"
     " with gdb's `watch -l` on that address or with AddressSanitizer."
 )
-_SHARED = " Every rank on the node can write to a FIFO."
+_SHARED = " Every rank on the node can write to a FIFO or a fast box."
 
 
 def describe_damage(damage: Damage) -> str:
@@ -35,7 +40,7 @@ def _of_rank(rank: int, found: Internals, made: Mapping[int, Location]) -> Itera
     groups = fold((i, (d.kind, d.what)) for i, d in enumerate(found.damage))
     for positions in list(groups.values())[:_MOST_PER_RANK]:
         first = min((found.damage[i] for i in positions), key=lambda d: d.address not in made)
-        advice = _FIND_THE_WRITER + _SHARED * first.what.endswith("its FIFO")
+        advice = _FIND_THE_WRITER + _SHARED if first.is_shared else _FIND_THE_WRITER
         yield Finding(
             "corruption",
             "error",
@@ -87,7 +92,8 @@ def corruption_findings(
 
 def _lost_class(rank: Rank, seen: Observation) -> Finding:
     """What the shim saw as the program handed the object to MPI."""
-    role = "posted" if seen.text.endswith("request_t") else "made"
+    origin_traits = traits_of(seen.posted.call)
+    role = "made" if origin_traits.makes or origin_traits.kind in ("init", "other") else "posted"
     origin = f" when {role} at {short_site(seen.posted.site)}" if seen.posted.site.stack else ""
     message = (
         f"this was an {seen.text}{origin}; its class pointer is now {describe_word(seen.offset)}"
@@ -103,18 +109,22 @@ def _origins(rank: Rank) -> dict[int, Location]:
     return made | {r.handle: Location("posted", r.site) for r in rank.requests if r.handle}
 
 
+def _of_freed(rank: Rank) -> list[Damage]:
+    """The memory of a freed object is no longer Open MPI's, though the program passes it on."""
+    if not (rank.internals and rank.internals.damage):
+        return []
+    classes = {_CLASSES.get(unknown_handle(thread.call, rank)) for thread in rank.threads}
+    live = {comm.handle for comm in rank.comms} | {one.handle for one in rank.datatypes}
+    return [d for d in rank.internals.damage if d.expected in classes and d.address not in live]
+
+
 def damage_findings(job: Job) -> list[Finding]:
     lost = [(r, seen) for r in job.ranks for seen in r.observations if seen.kind == "class"]
     told = {(rank.rank, seen.reach) for rank, seen in lost}
-    # The memory of a freed object is no longer Open MPI's, though the program passes it on.
-    freed = {(r.rank, f"a {unknown_handle(t.call, r)}") for r in job.ranks for t in r.threads}
+    told.update((rank.rank, damage.address) for rank in job.ranks for damage in _of_freed(rank))
     untold = {
         number: found._replace(
-            damage=tuple(
-                d
-                for d in found.damage
-                if (number, d.address) not in told and (number, d.what) not in freed
-            )
+            damage=tuple(d for d in found.damage if (number, d.address) not in told)
         )
         for number, found in job.internals.items()
     }

@@ -30,7 +30,8 @@ def _message(symptom: Symptom) -> str:
         return f"uninitialised bytes in a buffer given to {call}"
     if not is_in_mpi(report.site):
         return report.headline
-    return f"{report.headline} {'given to' if report.headline.endswith('buffer') else 'in'} {call}"
+    is_of_a_buffer = report.kind in ("check", "unaddressable")
+    return f"{report.headline} {'given to' if is_of_a_buffer else 'in'} {call}"
 
 
 def _detail(report: Report) -> str:

@@ -1,36 +1,68 @@
-"""Holds buffers on the stack against the local variables that they start in."""
+"""Holds buffers on the stack against the local variables that they start in.
+
+An optimiser may put a temporary, which no debug information lists, in the place of a variable that
+is not in use yet. It then leaves room for the larger of the two. So a buffer that reaches whatever
+comes next in the frame is an overrun for certain, and one that ends in unused bytes needs more.
+"""
 
 from __future__ import annotations
 
 import re
 
-from ..calls import kind_of
-from ..model import Observation
+from ..calls import traits_of
+from ..model import Observation, Operand, Variable
+
+_LARGEST_PADDING = 23  # bytes: 15 to align a variable, and 8 to align the frame
+
+
+def _end_of(seen: Observation, around: list[Variable]) -> int:
+    end = seen.offset
+    for other in sorted(seen.variables, key=lambda v: v.start):  # EQUIVALENCE joins them
+        if other.start < end or other in around:
+            end = max(end, other.start + other.size)
+    return end
+
+
+def _words(seen: Observation) -> set[str]:
+    """Of the statement that the frame's function is at, if its source is at hand."""
+    holder = seen.site.real_frames[seen.bytes : seen.bytes + 1]
+    text = " ".join(frame.text or "" for real in holder for frame in real)
+    return set(re.findall(r"\w+", text.lower()))
+
+
+def _is_meant(variable: Variable, seen: Observation, operand: Operand, room: int) -> bool:
+    """For a buffer that ends in the `room` between its variable and the next."""
+    if not variable.may_be_lent:
+        return True
+    if words := _words(seen):
+        # The binary cannot tell, but no place is lent in a statement that uses its variable.
+        is_as_written = not variable.may_be_another or str(operand.elements) in words
+        return variable.name.lower() in words and is_as_written
+    # The frame has just the padding that alignment asks for, and so no sign of a temporary.
+    return variable.lends_rarely and not variable.may_be_another and room <= _LARGEST_PADDING
 
 
 def local_overrun(seen: Observation) -> Observation | None:
     """A `local` observation as an overrun, if it is one."""
     around = [v for v in seen.variables if v.start <= seen.offset < v.start + v.size]
-    end = seen.offset
-    for other in sorted(seen.variables, key=lambda v: v.start):  # EQUIVALENCE joins them
-        if other.start < end or other in around:
-            end = max(end, other.start + other.size)
+    end = _end_of(seen, around)
+    arguments = seen.posted.arguments
+    operand = (arguments.recv if seen.role == "recv" else arguments.send) or arguments.main
     if seen.reach <= end:
         return None
-    # A compiler may lend a variable's place to a temporary, but not on a line that uses it.
-    holder = seen.site.real_frames[seen.bytes : seen.bytes + 1]
-    words = re.findall(r"\w+", " ".join(frame.text or "" for real in holder for frame in real))
-    named = {word.lower() for word in words}
-    variable = next((v for v in around if v.name.lower() in named), None)
-    operand = seen.posted.arguments.recv if seen.role == "recv" else seen.posted.arguments.send
-    reaches_another = any(end <= v.start < seen.reach for v in seen.variables)
-    is_as_written = operand and str(operand.elements) in words
-    if not variable or (variable.may_be_another and not (reaches_another or is_as_written)):
+    following = min((v.start for v in seen.variables if v.start >= end), default=0)
+    candidates = [
+        v
+        for v in around
+        if v.name and (seen.reach > following or _is_meant(v, seen, operand, following - end))
+    ]
+    if not candidates:
         return None
+    # Of several that take turns in one place, any is too small.
+    variable = max(candidates, key=lambda v: (v.name.lower() in _words(seen), v.size))
     may_fit = (
         seen.role == "recv"
-        and kind_of(seen.posted.call) in ("recv", "sendrecv", "matched_recv")
-        and operand
+        and traits_of(seen.posted.call).receives
         and (seen.reach - seen.offset) // max(operand.elements or 1, 1) <= variable.size
     )
     return seen._replace(

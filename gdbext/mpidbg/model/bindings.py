@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+MPI4PY = "mpi4py."  # before the name of one of its methods, in a frame
 _C_CALL = re.compile(r"(?:entry_)?P?(MPIX?_[A-Z][a-z_0-9]*)")
 _FORTRAN_CALL = re.compile(r"(?:p?mpi_([a-z_0-9]+?)|P?MPI_([A-Z_0-9]+?))(_f08(?:ts)?)?_*")
 _CALL = re.compile(

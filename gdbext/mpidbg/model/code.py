@@ -25,13 +25,15 @@ class Frame(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """A local one."""
+    """A local one. Without a name it is out of scope, or is a saved register."""
 
     name: str
     start: int  # from the end of its frame, so negative
     size: int
     # An optimiser may have merged the call with one on a larger object, which has the same place.
     may_be_another: bool = False
+    may_be_lent: bool = False  # a temporary may have its place until it is first used
+    lends_rarely: bool = False  # it is in C, where only a compound literal is such a temporary
 
 
 class Site:

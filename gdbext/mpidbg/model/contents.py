@@ -3,44 +3,41 @@
 from __future__ import annotations
 
 import math
-import re
 import struct
 from collections.abc import Callable, Iterator
 from itertools import cycle
 from typing import Any
 
 from ..errors import MpidbgError
+from .elements import Element, parts_of
 from .mpi import Buffer
 
 LARGEST = 1 << 30
 _MOST_STRETCHES = 1 << 24
-_PART = re.compile(r"MPI_(\w+)/([1-9]\d{0,3})\*([1-9]\d{0,17})")
 _INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
 _REALS = {2: "e", 4: "f", 8: "d"}
-_PAIRS = {"FLOAT_INT": "fi", "DOUBLE_INT": "di", "LONG_INT": "qi", "SHORT_INT": "hi"}
+_INDEX_BYTES = 4
 
 Decoder = Callable[[bytes], list[Any]]
 
 
-def _decoder(name: str, size: int) -> Decoder:
+def _decoder(element: Element, size: int) -> Decoder:
     """An element that Python has no type for, such as a long double, stays bytes."""
-    parts = 2 ** (name.startswith("2") + ("COMPLEX" in name))
-    code = (_REALS if re.search("FLOAT|DOUBLE|REAL|COMPLEX", name) else _INTEGERS).get(
-        size // parts
-    )
-    if code and re.match("UNSIGNED|UINT|BYTE|PACKED", name):
+    each = size - _INDEX_BYTES if element.has_index else size // element.numbers
+    code = (_REALS if element.number == "real" else _INTEGERS).get(each, "")
+    if element.number in ("unsigned", "byte", "packed"):
         code = code.upper()
-    layout = "<" + _PAIRS.get(name, (code or "") * parts)
-    if struct.calcsize(layout) != size:
-        layout = f"{size}s"
+    layout = f"<{code}i" if element.has_index else f"<{code * element.numbers}"
+    is_known = struct.calcsize(layout) == size
 
     def value(fields: tuple[Any, ...]) -> Any:
         if len(fields) == 1:
-            return bool(fields[0]) if re.search("BOOL|LOGICAL", name) else fields[0]
-        return complex(*fields) if "COMPLEX" in name and parts == 2 else fields
+            return bool(fields[0]) if is_known and element.number == "logical" else fields[0]
+        return complex(*fields) if element.is_complex and len(fields) == 2 else fields
 
-    if len(layout) == 2 and not re.search("BOOL|LOGICAL", name):
-        return lambda data: list(struct.unpack(f"<{len(data) // size}{layout[1]}", data))
+    if is_known and layout == f"<{code}" and element.number != "logical":
+        return lambda data: list(struct.unpack(f"<{len(data) // size}{code}", data))
+    layout = layout if is_known else f"{size}s"
     return lambda data: [value(fields) for fields in struct.iter_unpack(layout, data)]
 
 
@@ -55,7 +52,7 @@ def _pieces(buffer: Buffer, read: Callable[[int, int], bytes]) -> Iterator[bytes
 def values_in(buffer: Buffer, read: Callable[[int, int], bytes]) -> list[Any]:
     """Flat, and in the order of their addresses."""
     datatype = buffer.datatype
-    parts = [(name, int(size), int(n)) for name, size, n in _PART.findall(datatype.signature)]
+    parts = [(part.element, part.size, part.times) for part in parts_of(datatype.signature)]
     if buffer.bytes <= 0:
         return []
     if not parts or datatype.runs is None:
@@ -70,7 +67,7 @@ def values_in(buffer: Buffer, read: Callable[[int, int], bytes]) -> list[Any]:
         parts = [(*parts[0][:2], math.ceil(len(data) / parts[0][1]))]
     values: list[Any] = []
     at = 0
-    for decode, size in cycle([(_decoder(name, size), size * n) for name, size, n in parts]):
+    for decode, size in cycle([(_decoder(kind, size), size * n) for kind, size, n in parts]):
         if not 0 < size <= len(data) - at:
             return values
         values += decode(data[at : at + size])

@@ -117,6 +117,7 @@ class Damage(NamedTuple):
     address: int
     value: int
     expected: str = ""  # the name of the class
+    is_shared: bool | None = None  # it lies in memory that other ranks write to
 
 
 class Internals(NamedTuple):

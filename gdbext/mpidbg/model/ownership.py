@@ -45,6 +45,10 @@ def _has(symbols: str, start: str) -> bool:
     return bool(re.search(f"^(?:{start})", symbols, re.MULTILINE))
 
 
+def is_mpi4py(binary: Binary) -> bool:
+    return _has(binary.defined, "PyInit_MPI$")
+
+
 def _is_marked(path: str) -> bool:
     """By the user, as a library's."""
     return any(part and part in path for part in os.environ.get("MPIDBG_LIBRARIES", "").split(":"))

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from ..errors import DamagedError, MpidbgError
 from ..model import Frame, Owner, Site, Variable
+from ..model.ownership import is_mpi4py
 from .call_lines import exit_places
 from .elf import Elf
 from .lines import Place, demangle, source_lines
-from .owners import frame_owner, module_owner, module_owners, script_owner
+from .methods import method_names
+from .owners import binary_at, frame_owner, module_owner, module_owners, script_owner
 from .source import SourceFiles
 from .variables import local_variables
 
@@ -166,6 +168,8 @@ class Symbols:
         places: dict[int, list[Place]] = {}
         if elf and module_owner(module.path) in ("user", "library"):
             places = self._lines(module, elf, offsets)
+        elif elf and (binary := binary_at(module.path)) and is_mpi4py(binary):
+            places = {at: [Place(name)] for at, name in method_names(elf, offsets).items()}
         symbols = {o: elf and elf.function_at(o) for o in offsets if o not in places}
         names = demangle(symbol.name for symbol in symbols.values() if symbol)
         for offset, symbol in symbols.items():

@@ -10,7 +10,9 @@ from ..errors import MpidbgError
 from ..model import Variable
 from .elf import Elf
 from .lines import ask_script
+from .unwind_info import UnwindInfo
 
+_REGISTER = 8  # bytes
 _FARTHEST = 1 << 17  # bytes of code
 # gdb has other words for a variable that moves, or whose frame has another base than its end.
 _FIXED = re.compile(
@@ -32,8 +34,24 @@ def _surroundings(elf: Elf, offset: int) -> tuple[int, int]:
     return max(low, offset - _FARTHEST), min(low + size, offset + _FARTHEST)
 
 
-def _is_optimised(producer: str) -> bool:
-    return " -g" not in producer or ["0", *re.findall(r" -O(\w*)", producer)][-1] not in ("0", "g")
+def _level(producer: str) -> str:
+    """Of optimisation. A compiler that does not list its options may have used any."""
+    return ["0", *re.findall(r" -O(\w*)", producer)][-1] if " -g" in producer else "2"
+
+
+def _qualified(variable: Variable, is_inner: bool, producer: str, elf: Elf) -> Variable:
+    """By the rules of GCC's defer_stack_allocation(), which picks those that may share a place."""
+    is_optimised = _level(producer) not in ("0", "g")
+    is_alone = (
+        not re.search(" -f(stack-protector|sanitize=|hardened)", producer)
+        and (_level(producer) in ("0", "g", "1", "") and not is_inner)
+    ) or " -fstack-reuse=none" in producer
+    may_be_another = is_optimised and (is_inner or elf.may_be_folded)
+    return variable._replace(
+        may_be_another=may_be_another,
+        may_be_lent=may_be_another or not is_alone,
+        lends_rarely=bool(re.match(r"GNU C\d", producer)),
+    )
 
 
 def local_variables(elf: Elf, offsets: Sequence[int]) -> dict[int, list[Variable]]:
@@ -43,11 +61,11 @@ def local_variables(elf: Elf, offsets: Sequence[int]) -> dict[int, list[Variable
         answers = ask_script("look_up_scopes.py", elf.path, question)
     except (MpidbgError, ValueError, OSError, subprocess.TimeoutExpired):
         return {}
-    found = {}
+    found, unwinding = {}, UnwindInfo(elf)
     for offset, own, others, inner, producer in answers:
-        may_merge = _is_optimised(producer or "")
         found[offset] = [
-            v._replace(may_be_another=may_merge and (v.name in inner or elf.may_be_folded))
-            for v in _variables(own)
-        ] + sorted({v._replace(name="") for v in _variables(others)})
+            *(_qualified(v, v.name in inner, producer or "", elf) for v in _variables(own)),
+            *sorted({v._replace(name="") for v in _variables(others)}),
+            *(Variable("", slot, _REGISTER) for slot in unwinding.saved_slots(offset)),
+        ]
     return found

@@ -113,7 +113,7 @@ class SharedMemory:
         start, offset = self._segments.get(link >> 32), link & 0xFFFFFFFF
         if start and layouts.FIFO_SIZE <= offset <= self._segment_size - size and offset % 8 == 0:
             return start + offset
-        self._memory.note(Damage("segment", what, where, link % 2**64))
+        self._memory.note(Damage("segment", what, where, link % 2**64, is_shared=True))
         return None
 
     def _fragment(self, address: int, place: Place, neighbour: int) -> tuple[int, Message | None]:
@@ -143,7 +143,7 @@ class SharedMemory:
         seen: set[int] = set()
         while link != NO_LINK:
             if link in seen:
-                self._memory.note(Damage("cycle", what, where, link))
+                self._memory.note(Damage("cycle", what, where, link, is_shared=True))
                 return
             address = self._resolve(link, FRAGMENT.size, where, what)
             if not address or len(seen) == MOST_ITEMS:
