@@ -157,9 +157,8 @@ def _aliased(seen: Observation) -> Finding:
 
 
 def _overrun_advice(seen: Observation, element_bytes: int) -> str:
-    traits = traits_of(seen.posted.call)
     # Where each block has a datatype of its own, displacements are in bytes.
-    if traits.varying and traits.has_blocks and element_bytes:
+    if traits_of(seen.posted.call).varying and element_bytes:
         return "Check the counts and the displacements: both are in elements, not in bytes."
     if seen.reach - seen.offset != seen.bytes * element_bytes:
         return _COUNT_OR_POINTER
