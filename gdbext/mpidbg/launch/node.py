@@ -83,6 +83,12 @@ class Beat(NamedTuple):
         )
 
     @property
+    def is_starting(self) -> bool:
+        return any(
+            r.progress and r.progress.phase == CONSTANTS["PHASE_STARTING"] for r in self.ranks
+        )
+
+    @property
     def was_signalled(self) -> bool:
         """All were ended from outside, and so none for another's failure."""
         return bool(self.ranks) and all(rank.ending in ENDINGS for rank in self.ranks)

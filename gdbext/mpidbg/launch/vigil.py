@@ -86,7 +86,8 @@ class Vigil:
             return self._proof
         allowed = _ALLOWED_SECONDS + _ALLOWED_SHARE * (time.monotonic() - self._began)
         is_urgent = self._spent < allowed and all(p.alive and p.is_inside for p in beat.ranks)
-        if quiet < _PATIENCE and not is_urgent:
+        # All stand still in MPI_Init for a while.
+        if quiet < _PATIENCE and (beat.is_starting or not is_urgent):
             return None
         self._next_look = quiet + min(max(quiet, 0.5), _LONGEST_BACKOFF)
         before = time.process_time()
