@@ -11,7 +11,8 @@ static void crash(const char *login, const char *database) {
   snprintf(header, sizeof header, "Authorization: for this site, Bearer %s", login);
   setenv("LATE", database + strlen("postgres://ann:"), 1);
   const char *late = getenv("LATE");
-  *(volatile char *)NULL = (char)(copy[0] + header[0] + branch[0] + late[0]);
+  if (late && *branch)
+    abort();
 }
 
 int main(int argc, char **argv) {
