@@ -11,6 +11,8 @@ from pathlib import Path
 
 from ..errors import MpidbgError
 from ..paths import PACKAGE, SHIM_SOURCES
+from ..read.elf import Elf
+from . import libc_stubs
 from .toolchain import Toolchain, toolchain_of
 
 LIBRARY_NAME = "libmpidbg.so"
@@ -19,9 +21,13 @@ C_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fvisibility=hidden",
 # The shim's frames must let C++ exceptions from error handlers through, and gdb unwind.
 _UNWIND_FLAGS = ("-fasynchronous-unwind-tables",)
 # A private unwinder: preloading the system's libgcc_s would hide a newer one from the program.
-_LINK_FLAGS = ("-shared", "-static-libgcc", "-pthread", "-Wl,-z,defs,-z,now,--exclude-libs,ALL")
-# For signal_calls.c. The loader would give the first version to callers that name none.
-_SYMBOL_VERSIONS = "MPIDBG {}; GLIBC_2.2.5 {}; GLIBC_2.17 {};"
+_LIBRARIES = ("-lgcc", "-lgcc_eh", "-l:libc_nonshared.a")
+_LINK_FLAGS = (
+    *("-shared", "-nodefaultlibs", "-Wl,-z,defs,-z,now,--exclude-libs,ALL"),
+    "-Wl,-z,nopack-relative-relocs",  # which some linkers do by default, for glibc 2.36 and later
+)
+# For signal_calls.c and loading.c. The loader would give the first to callers that name no version.
+_SYMBOL_VERSIONS = "MPIDBG {}; GLIBC_2.2.5 {}; GLIBC_2.17 {}; GLIBC_2.34 {};"
 # These are optimised as one, so that a message's wrapper is a single function.
 _FAST_PATH = {
     *("fast_wrappers", "call", "site_cache", "comm", "ledger", "map", "request", "standin"),
@@ -51,7 +57,10 @@ def _fingerprint(mpicc: str) -> str:
     digest = hashlib.sha256(
         ascii((os.path.realpath(mpicc), status.st_mtime_ns, status.st_size, machine)).encode()
     )
-    generators = PACKAGE / "calls.py", PACKAGE / "launch/wrappers.py", Path(__file__)
+    generators = [PACKAGE / "calls.py"]
+    generators += (
+        PACKAGE / "launch" / name for name in ("wrappers.py", "libc_stubs.py", "shim.py")
+    )
     for source in (*sorted(SHIM_SOURCES.glob("*.[ch]")), *generators):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:20]
@@ -77,7 +86,31 @@ def write_generated(toolchain: Toolchain, work: Path) -> list[str]:
     header = _run([toolchain.compiler, *toolchain.flags, "-E", "-dD", "mpi_headers.h"], work)
     for name, text in generate(header).items():
         (work / name).write_text(text)
-    return [*C_FLAGS, *toolchain.flags, "-iquote", str(SHIM_SOURCES), "-iquote", str(work)]
+    folders = "-iquote", str(SHIM_SOURCES), "-iquote", str(work)
+    return [*C_FLAGS, *toolchain.flags, *folders, "-include", "old_libc.h"]
+
+
+def _make_stubs(compiler: str, work: Path) -> list[str]:
+    """Returns the linker's words for them."""
+
+    def path_of(library: str) -> str:
+        return _run([compiler, f"-print-file-name={library}"], work).strip()
+
+    exports: list[libc_stubs.Export] = []
+    loader = Elf(path_of(libc_stubs.LIBC)).needed()
+    for library in (*libc_stubs.LIBRARIES, *loader):
+        exports += libc_stubs.exports_in(_run(["objdump", "-T", path_of(library)], work), library)
+    for library, assembly, versions in libc_stubs.stub_sources(exports):
+        (work / "stub.s").write_text(assembly)
+        (work / "stub.versions").write_text(versions)
+        flags = "-shared", "-nostdlib", f"-Wl,-soname,{library},--version-script=stub.versions"
+        _run([compiler, *flags, "stub.s", "-o", f"{library}.stub"], work)
+    return [
+        "-Wl,--no-as-needed",
+        *(f"{library}.stub" for library in libc_stubs.LIBRARIES),
+        "-Wl,--as-needed",
+        *(f"{library}.stub" for library in loader),
+    ]
 
 
 def _compile(toolchain: Toolchain, work: Path, inlining: list[str]) -> None:
@@ -99,7 +132,8 @@ def _compile(toolchain: Toolchain, work: Path, inlining: list[str]) -> None:
         *_LINK_FLAGS,
         "-Wl,--version-script=versions",
         *sorted(map(str, work.glob("*.o"))),
-        "-ldl",
+        *_make_stubs(toolchain.compiler, work),
+        *_LIBRARIES,
     ]
     _run([toolchain.compiler, *link, "-o", LIBRARY_NAME], work)
 
