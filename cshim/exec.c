@@ -5,6 +5,7 @@
  * MPIDBG_JOB is how a program opts out.
  */
 #include "rendezvous.h"
+#include "unchecked.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -52,6 +53,16 @@ static int start(const struct launch *launch, char *const *environment) {
                                                             launch->arguments, environment);
   return (launch->search_path ? next_execvpe : next_execve)(launch->file, launch->arguments,
                                                             environment);
+}
+
+static int start_and_tell(const struct launch *launch, char *const *environment) {
+  struct program program = {launch->file, launch->arguments, environment, launch->search_path};
+  if (!launch->spawn)
+    unchecked_consider(&program, getpid());
+  int result = start(launch, environment);
+  if (launch->spawn && result == 0)
+    unchecked_consider(&program, launch->pid ? *launch->pid : 0);
+  return result;
 }
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -114,13 +125,13 @@ static int start_preloaded(const struct launch *launch, char *const *environment
   }
   if (!in_job || !preload || !shim_path || strstr(preload, "libmpidbg") || count > MOST_VARIABLES ||
       strlen(preload) > LONGEST_PRELOAD)
-    return start(launch, environment);
+    return start_and_tell(launch, environment);
   char joined[strlen(preload) + strlen(shim_path) + 2];
   stpcpy(stpcpy(stpcpy(stpcpy(joined, PRELOAD), shim_path), ":"), preload + strlen(PRELOAD));
   char *changed[count + 1];
   for (size_t i = 0; i <= count; i++)
     changed[i] = environment[i] == preload ? joined : environment[i];
-  return start(launch, changed);
+  return start_and_tell(launch, changed);
 }
 
 EXPORT int execve(const char *file, char *const arguments[], char *const environment[]) {

@@ -1,6 +1,8 @@
 #include "job.h"
 
 #include "rendezvous.h"
+#include "unchecked.h"
+#include "world.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,13 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* A copy, as daemons overwrite their environment. */
 static char directory[PATH_MAX - 64];
-static bool is_elsewhere; /* on another node than `mpidbg run`, and without a folder so far */
+static char shared_directory[PATH_MAX / 4]; /* set only on another node than `mpidbg run` */
+static bool is_elsewhere;                   /* on such a node, and without a folder so far */
 
 static bool is_usable(void) {
   struct stat status;
@@ -28,6 +30,8 @@ bool job_is_on(void) {
   if (name && strlen(name) < sizeof directory) {
     strcpy(directory, name);
     is_elsewhere = !is_usable() && getenv("MPIDBG_HOSTS");
+    if (is_elsewhere)
+      snprintf(shared_directory, sizeof shared_directory, "%s", getenv("MPIDBG_HOSTS"));
     if (is_elsewhere && job_launcher_rank() >= 0)
       rendezvous_announce(); /* so that the reader starts while the program loads */
   }
@@ -41,7 +45,9 @@ const char *job_directory(void) {
   return is_usable() ? directory : NULL;
 }
 
-void job_notice(const char *topic, const char *detail) {
+const char *job_shared_directory(void) { return shared_directory[0] ? shared_directory : NULL; }
+
+static void leave_notice(const char *topic, const char *detail) {
   char path[PATH_MAX];
   if (!job_directory())
     return;
@@ -49,6 +55,11 @@ void job_notice(const char *topic, const char *detail) {
   /* A short link needs no block of the disk, which may be the very thing that ran out. */
   int ignored = symlink(detail, path);
   (void)ignored;
+}
+
+void job_notice(const char *topic, const char *detail) {
+  leave_notice(topic, detail);
+  unchecked_tell(topic, detail);
 }
 
 enum mpidbg_level job_level(void) {
@@ -71,29 +82,7 @@ bool job_is_supervised(void) {
   return locked;
 }
 
-uint64_t job_start_time(void) {
-  enum { FIELD = 22 };
-  char text[1024] = "";
-  int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-  ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
-  if (fd >= 0)
-    close(fd);
-  const char *at = length > 0 ? strrchr(text, ')') : NULL;
-  for (int field = 2; at && field < FIELD; field++)
-    at = strchr(at + 1, ' ');
-  return at ? strtoull(at, NULL, 10) : 0;
-}
-
-static int number_from(const char *variable) {
-  const char *text = getenv(variable);
-  return text ? (int)strtol(text, NULL, 10) : -1;
-}
-
-static int first_number(const char *one, const char *second, const char *third) {
-  if (getenv(one))
-    return number_from(one);
-  return number_from(getenv(second) ? second : third);
-}
+uint64_t job_start_time(void) { return world_start_time(getpid()); }
 
 bool job_is_launcher(void) {
   static const char *const names[] = {"mpirun", "mpiexec", "orterun", "orted",          "prterun",
@@ -105,53 +94,45 @@ bool job_is_launcher(void) {
   return false;
 }
 
+/* Every process asks, so the launcher is looked for only if the variables disagree. */
 int job_launcher_rank(void) {
-  return first_number("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK");
+  static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
+  const char *agreed = NULL;
+  bool is_plain = !getenv("PMI_PORT");
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    const char *text = getenv(names[i]);
+    is_plain &= !text || !agreed || strcmp(text, agreed) == 0;
+    agreed = text ? text : agreed;
+  }
+  if (is_plain)
+    return agreed ? (int)strtol(agreed, NULL, 10) : -1;
+  struct world world;
+  world_find(&world);
+  return world.rank;
 }
 
 int job_launcher_size(void) {
-  int size = first_number("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS");
-  return job_launcher_rank() >= 0 ? MAX(size, 1) : 1;
+  struct world world;
+  world_find(&world);
+  return world.rank >= 0 ? MAX(world.size, 1) : 1;
 }
 
-/* MPICH names no job, but its proxies on all nodes are given the address of one launcher. */
-static void name_by_proxy(pid_t proxy, char *text, size_t bytes) {
-  static const char option[] = "--control-port";
-  char words[512] = "";
-  snprintf(words, sizeof words, "/proc/%d/cmdline", proxy);
-  int fd = open(words, O_RDONLY | O_CLOEXEC);
-  ssize_t length = fd < 0 ? 0 : read(fd, words, sizeof words - 1);
-  const char *found = length > 0 ? memmem(words, length, option, sizeof option) : NULL;
-  if (found)
-    snprintf(text, bytes, "pmi %.*s", (int)(words + length - found - sizeof option),
-             found + sizeof option);
-  else
-    snprintf(text, bytes, "pmi %d", proxy);
-  if (fd >= 0)
-    close(fd);
+static struct world joined;
+
+void job_join_world(void) {
+  world_find(&joined);
+  world_take_seat(&joined, directory);
 }
 
 void job_world(char *text, size_t bytes) {
-  struct ucred server;
-  socklen_t length = sizeof server;
-  if (getenv("PMIX_NAMESPACE"))
-    /* Open MPI 4 draws 16 bits for its namespace, so its launcher's address must help. */
-    snprintf(text, bytes, "%s %s", getenv("PMIX_NAMESPACE"),
-             getenv("OMPI_MCA_orte_hnp_uri") ? getenv("OMPI_MCA_orte_hnp_uri") : "");
-  else if (getenv("PMI_JOBID")) /* Slurm's */
-    snprintf(text, bytes, "pmi job %s", getenv("PMI_JOBID"));
-  else if (getsockopt(number_from("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &server, &length) == 0)
-    name_by_proxy(server.pid, text, bytes);
-  else if (getenv("SLURM_STEP_ID") && getenv("SLURM_JOB_ID") && getenv("SLURM_PROCID"))
-    snprintf(text, bytes, "slurm %s.%s", getenv("SLURM_JOB_ID"), getenv("SLURM_STEP_ID"));
-  else if (job_launcher_rank() >= 0 || getenv("PMI_PORT"))
-    snprintf(text, bytes, "parent %d", getppid());
-  else
-    snprintf(text, bytes, "alone %d", getpid());
+  struct world world = joined;
+  if (!world.name[0])
+    world_find(&world);
+  snprintf(text, bytes, "%s", world.name);
 }
 
 /* Tells an MPI job that never reached the shim from a program that has no MPI. */
 __attribute__((constructor)) static void announce_launch(void) {
-  if (job_launcher_rank() == 0 && job_is_on() && !is_elsewhere)
-    job_notice("launched", "rank");
+  if (job_is_on() && !is_elsewhere && job_launcher_rank() == 0)
+    leave_notice("launched", "rank");
 }

@@ -12,7 +12,10 @@ bool job_is_launcher(void);
 /* NULL unless it exists and is this user's alone. On another node, this may wait for it. */
 const char *job_directory(void);
 
-/* Leaves word for `mpidbg run`, for a process that has no state file. One notice of each topic. */
+/* The folder that all nodes share; NULL on the node of `mpidbg run`. */
+const char *job_shared_directory(void);
+
+/* Says why this process has no state file: at once to `mpidbg run`, and for later in the folder. */
 void job_notice(const char *topic, const char *detail);
 
 /* MPIDBG_LEVEL_RECORD outside a job, since that level does nothing until MPI_Init. */
@@ -29,6 +32,9 @@ uint64_t job_start_time(void);
 /* The rank that the launcher gave this process, or -1. */
 int job_launcher_rank(void);
 int job_launcher_size(void); /* 1 without a launcher */
+
+/* Once, as this process becomes a rank. */
+void job_join_world(void);
 
 /* A text that the ranks of one MPI_COMM_WORLD share, since a script may start several. */
 void job_world(char *text, size_t bytes);

@@ -45,7 +45,7 @@ def without_slurm_settings() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name == "SLURM_CONF" or not name.startswith(("SLURM_", "SRUN_"))
+        if name in ("SLURM_CONF", "SLURM_CONF_SERVER") or not name.startswith(("SLURM_", "SRUN_"))
     }
 
 

@@ -7,12 +7,12 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ..analysis.limits import folder_notes
+from ..analysis.unchecked import unchecked
 from ..errors import MpidbgError, UsageError
 from ..model import Finding, Job
 from ..phrases import counted
@@ -40,7 +40,8 @@ from .remotes import Errand
 from .repeat import repeat
 from .shim import LIBRARY_NAME, shim_for
 from .supervisor import Supervisor
-from .toolchain import LAUNCHER, find_mpicc, programs_in
+from .toolchain import LAUNCHER, find_mpicc
+from .unchecked_steps import UncheckedSteps, unchecked_job
 
 _POLL_SECONDS = 1.0
 _DYING_SECONDS = 2.0  # a launcher does not wait for the ranks that it has killed
@@ -79,30 +80,9 @@ def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, 
     }
 
 
-def _why_no_ranks(command: Sequence[str], folder: JobFolder) -> list[str]:
-    for program in programs_in(command):
-        if program.defines("PMPI_Init", "PMPI_Init_thread") or (
-            program.is_static and folder.notice("launched")
-        ):
-            return [
-                f"{program.path} has MPI linked statically, so it ran unchecked;"
-                " link it to MPI's shared library"
-            ]
-    if folder.notice("launched") or LAUNCHER.fullmatch(os.path.basename(command[0])):
-        return [
-            "no process on this node called MPI_Init through the shim, so nothing was checked;"
-            " the program must be linked to MPI's shared library and inherit LD_PRELOAD"
-        ]
-    return []
-
-
-def _notes(
-    supervisor: Supervisor, child: Child, options: RunOptions, folder: JobFolder
-) -> list[str]:
-    if any(rank.phase != "unrecorded" for job in supervisor.jobs for rank in job.ranks):
-        return supervisor.notes
-    notes = folder_notes(folder.notice) + supervisor.notes
-    return notes or (_why_no_ranks(options.command, folder) if child.status == 0 else [])
+def _is_launch(options: RunOptions, folder: JobFolder) -> bool:
+    name = os.path.basename(options.command[0])
+    return bool(folder.notice("launched") or LAUNCHER.fullmatch(name))
 
 
 def _follow_daemons(daemons: Daemons, options: RunOptions, folder: JobFolder) -> None:
@@ -141,12 +121,13 @@ def _wait_out(child: Child, options: RunOptions) -> None:
             end_command(child, [])
 
 
-def _run_unchecked(options: RunOptions, note: str) -> tuple[Child, list[Job]]:
+def _run_unchecked(options: RunOptions, reason: str) -> tuple[Child, list[Job]]:
     """The job may have queued for hours: it runs, whatever is wrong with us."""
-    say(note)
+    job = unchecked_job([unchecked(reason)])
+    say(*job.notes)
     child = _start(options, procfs.environment(os.getpid()))
     _wait_out(child, options)
-    options.reports.write([], [note])
+    options.reports.write([job])
     return child, []
 
 
@@ -154,14 +135,18 @@ def _run_checked(
     options: RunOptions, shim: Path, folder: JobFolder, unlock: Callable[[], None]
 ) -> tuple[Child, list[Job]]:
     daemons, child, environment = None, None, _preloaded(shim, folder, options)
-    fleet = _fleet(folder, options)
+    fleet, steps = _fleet(folder, options), UncheckedSteps(folder)
     try:
         keepsakes = Keepsakes(options)
         child = _start(options, environment)
+        steps.follow(child.pid, options.command)
         supervisor = Supervisor(child, fleet, options, keepsakes)
         supervisor.on_ready = lambda: folder.give_notice("ready", "for a debugger")
         supervisor.run()
-        jobs, notes = supervisor.jobs, _notes(supervisor, child, options, folder)
+        steps.finish()
+        jobs, notes = supervisor.jobs, supervisor.notes
+        if not (jobs or notes or steps.jobs or child.status) and _is_launch(options, folder):
+            steps.tell("unreached")
         warn(note_lines([*(note for job in jobs for note in job.notes), *notes]))
         has_mpi = jobs or folder.notice("launched") or fleet.remotes.links
         if not (has_mpi or child.status or options.repeat):
@@ -174,11 +159,12 @@ def _run_checked(
             _wait_out(child, options)
         raise
     finally:
+        steps.finish()
         fleet.close()
         if not (daemons and daemons.processes):
             remove_unless_in_use(folder, _DYING_SECONDS if child and child.status else 0)
     keepsakes.is_wanted = not options.repeat or bool(statuses.of_jobs(jobs) or child.status)
-    keepsakes.save(jobs, notes)
+    keepsakes.save([*jobs, *steps.jobs], notes)
     if daemons and daemons.processes:
         stay_behind(daemons, partial(_follow_daemons, daemons, options, folder))
     return child, jobs

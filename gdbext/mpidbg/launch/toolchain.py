@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 from ..errors import DamagedError, MpidbgError, UsageError
 from ..read.elf import Elf
+from ..read.programs import MPI_LIBRARY
 
 LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|prterun|srun)(\.\w+)?")
 NO_MPICC = "load your MPI's module or install its development package, or give --mpicc PATH"
-
-_MPI_LIBRARY = re.compile(r"libmpi(ch|[_f]|\.so)")
 
 
 class Toolchain(NamedTuple):
@@ -37,7 +36,7 @@ def programs_in(command: Sequence[str]) -> Iterator[Elf]:
 
 
 def _beside_library(program: Elf) -> Iterator[str]:
-    needed = [name for name in program.needed() if _MPI_LIBRARY.match(name)]
+    needed = [name for name in program.needed() if MPI_LIBRARY.match(name)]
     if not needed:
         return
     folders = [*program.search_path(), *os.environ.get("LD_LIBRARY_PATH", "").split(":")]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +15,10 @@ from .folders import JobFolder, job_folder, job_folders
 from .incidents import Fault, Incident, fault_of, read_incident
 from .space import LiveSpace, Space
 from .state import NotReadyError, State, StateFile, c_string
+from .worlds import Member, placements
 
 _RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"
+_STARTS_RANKS = re.compile(r"orte(run|d)|prte(run|d)?|mpiexec.*|hydra_pmi_proxy|srun")
 
 
 @dataclass
@@ -30,6 +34,7 @@ class RankProcess:
     incident_files: list[Path] = field(default_factory=list)
     is_rank: bool = True  # otherwise a plain process, seen only for its crash or overrun
     is_ranks_child: bool = False
+    is_in_doubt: bool = False  # of which job it is
 
     @property
     def alive(self) -> bool:
@@ -128,21 +133,30 @@ def refresh(job: LiveJob) -> None:
 
 def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state) -> list[LiveJob]:
     """Also those that have ended. A script may start several."""
-    worlds: dict[str, LiveJob] = {}
+    named: dict[str, list[tuple[RankProcess, Member]]] = {}
     damaged = []
     for path in folder.state_files():
         try:
             state = open_state(path)
             header = state.header
-            name = state.text(header.world)
-            world = worlds.setdefault(name, LiveJob([], folder, name=name))
             rank = RankProcess(max(header.rank, 0), header.pid, header.start_time, state, path)
-            world.ranks.append(rank)
+            member = Member(header.rank, header.size, f"{state.text(header.host)} {path.stem}")
+            named.setdefault(state.text(header.world), []).append((rank, member))
         except (NotReadyError, FileNotFoundError):
             continue
         except (DamagedError, OSError) as error:
             pid = path.name.partition(".")[0]
             damaged.append(f"the state of process {pid} cannot be read: {error}")
+    worlds: dict[str, LiveJob] = {}
+    shared = folder.shared_names()
+    for name, group in named.items():
+        group.sort(key=lambda pair: pair[0].start_time)
+        places = placements([member for _, member in group], name in shared)
+        for (rank, _), (suffix, is_in_doubt) in zip(group, places):
+            rank.is_in_doubt = is_in_doubt
+            worlds.setdefault(name + suffix, LiveJob([], folder, name=name + suffix)).ranks += [
+                rank
+            ]
     damaged += _add_incidents(worlds, folder)
     jobs = sorted(worlds.values(), key=lambda job: min(rank.start_time for rank in job.ranks))
     for job in jobs:
@@ -159,17 +173,26 @@ def _the_rank_among(family: list[tuple[int, int]]) -> int:
     return (min(with_mpi) if with_mpi else max(family))[1]
 
 
+def _is_launcher(pid: int) -> bool:
+    return bool(_STARTS_RANKS.fullmatch(os.path.basename(procfs.executable(pid))))
+
+
 def _launched_processes() -> Iterable[list[RankProcess]]:
     """Ranks by the launchers' own variables, which finds those without the shim too."""
     numbers = ((pid, launcher_rank(procfs.environment(pid))) for pid in procfs.own_pids())
-    ranks = {pid: number for pid, number in numbers if number is not None}
-    worlds: dict[int, dict[int, list[tuple[int, int]]]] = {}
-    for pid, rank in ranks.items():
+    # A launcher may itself have been started by another, as one of its ranks.
+    ranks = {pid for pid, number in numbers if number is not None and not _is_launcher(pid)}
+    worlds: dict[object, dict[int, list[tuple[int, int]]]] = {}
+    for pid in sorted(ranks):
         line = list(procfs.ancestors(pid))
         launcher = next((above for above in line if above not in ranks), 0)
-        worlds.setdefault(launcher, {}).setdefault(rank, []).append((len(line), pid))
-    for world in worlds.values():
-        chosen = ((rank, procfs.process(_the_rank_among(world[rank]))) for rank in sorted(world))
+        given, inherited = procfs.environment(pid), procfs.environment(launcher)
+        rank = launcher_rank(dict(given.items() - inherited.items()))
+        rank = (launcher_rank(given) or 0) if rank is None else rank
+        world = launcher, given.get("PMIX_NAMESPACE")  # a spawned one has the same launcher
+        worlds.setdefault(world, {}).setdefault(rank, []).append((len(line), pid))
+    for family in worlds.values():
+        chosen = ((rank, procfs.process(_the_rank_among(family[rank]))) for rank in sorted(family))
         yield [RankProcess(rank, found.pid, found.start_time) for rank, found in chosen if found]
 
 
@@ -178,6 +201,8 @@ def _join(job: LiveJob, launched: list[RankProcess]) -> bool:
     pids = {rank.pid for rank in launched}
     if not any(rank.pid in pids and rank.is_rank for rank in job.ranks):
         return False
+    if any(rank.is_in_doubt for rank in job.ranks):
+        return True
     known = {rank.rank for rank in job.ranks}
     job.ranks += [rank for rank in launched if rank.rank not in known]
     job.ranks.sort(key=lambda rank: rank.rank)

@@ -78,6 +78,12 @@ class JobFolder(NamedTuple):
         kinds = ".crash", ".crashed", ".overrun"
         return [self.path / name for name in self.names() if name.endswith(kinds)]
 
+    def shared_names(self) -> set[str]:
+        """Those that two worlds have had at one time. See the shim's world.h."""
+        with contextlib.suppress(OSError):
+            return {os.readlink(self.path / n) for n in self.names() if n.endswith(".shared")}
+        return set()
+
     def give_notice(self, topic: str, text: str) -> None:
         with contextlib.suppress(FileExistsError):
             (self.path / f"{topic}.notice").symlink_to(text)

@@ -1,0 +1,9 @@
+/* Prints what the shim makes of the launcher above it. */
+#include "cshim/world.c" // NOLINT(bugprone-suspicious-include)
+
+int main(void) {
+  struct world world;
+  world_find(&world);
+  printf("%d/%d %s\n", world.rank, world.size, world.name);
+  return 0;
+}
