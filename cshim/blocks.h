@@ -9,11 +9,15 @@
 
 #include "shim.h"
 
-enum { ZONE_BITS = 28, ZONE_COUNT = 1 << (48 - ZONE_BITS), GRAIN_BITS = 4, SMALL_BYTES = 256 };
-enum { TIER_BITS = 4, PLACE_BITS = ZONE_BITS - GRAIN_BITS };
+enum { ADDRESS_BITS = 48, GRAIN_BITS = 4, SMALL_BYTES = 256, TIER_BITS = 4, PLACE_BITS = 24 };
 
-/* Tier 0 takes a byte a cell; the others a word, with the size above the place in the cell. */
-#define SMALL_SHADOW ((size_t)1 << (ZONE_BITS - GRAIN_BITS))
+/* Tier 0 takes a byte a cell; the others a word, with the size above the place in the cell.
+ *
+ * Shadow is mapped a zone at a time, since it counts against the program's limits. A zone has the
+ * cells of the first two tiers for 1 MiB of addresses, or as many words of one higher tier. */
+enum { ZONE_BITS = 20, SMALL_SHADOW = 1 << (ZONE_BITS - GRAIN_BITS) };
+enum { ZONE_WORDS = SMALL_SHADOW >> TIER_BITS };
+enum { GROUP_ZONES = 1 << 14, FINE_GROUPS = (1 << (ADDRESS_BITS - ZONE_BITS)) / GROUP_ZONES };
 
 struct block {
   uintptr_t start;
@@ -21,8 +25,8 @@ struct block {
 };
 
 #pragma GCC visibility push(hidden)
-/* The shadow of each 256 MiB of addresses. It starts with one byte for each small block's size. */
-extern uint8_t *block_zones[ZONE_COUNT];
+/* Groups of zones, by number: those of the first two tiers, and then the others. */
+extern void *block_groups[];
 #pragma GCC visibility pop
 
 void block_note_slowly(uintptr_t start, size_t bytes);
@@ -30,19 +34,22 @@ size_t block_look_up_large(uintptr_t start, bool forget);
 
 static inline unsigned tier_cell_bits(unsigned tier) { return GRAIN_BITS + tier * TIER_BITS; }
 
+static inline void *zone_in(size_t group, size_t number) {
+  void **zones = __atomic_load_n(&block_groups[group], __ATOMIC_RELAXED);
+  return zones ? __atomic_load_n(&zones[number % GROUP_ZONES], __ATOMIC_RELAXED) : NULL;
+}
+
+/* Of the first two tiers. */
 static inline uint8_t *zone_of(uintptr_t address) {
-  return __atomic_load_n(&block_zones[address >> ZONE_BITS & (ZONE_COUNT - 1)], __ATOMIC_RELAXED);
+  return zone_in((address >> ZONE_BITS) / GROUP_ZONES % FINE_GROUPS, address >> ZONE_BITS);
 }
 
 static inline uint8_t *small_entry(uint8_t *zone, uintptr_t start) {
   return zone + (start % (1 << ZONE_BITS) >> GRAIN_BITS);
 }
 
-static inline uint64_t *large_entry(uint8_t *zone, unsigned tier, uintptr_t address) {
-  /* A tier of n cells has the words from n to 2n. */
-  size_t cells = (size_t)1 << (ZONE_BITS - tier_cell_bits(tier));
-  return (uint64_t *)(zone + SMALL_SHADOW) + cells +
-         (address >> tier_cell_bits(tier) & (cells - 1));
+static inline uint64_t *medium_entry(uint8_t *zone, uintptr_t start) {
+  return (uint64_t *)(zone + SMALL_SHADOW) + (start >> tier_cell_bits(1)) % ZONE_WORDS;
 }
 
 static inline uint64_t place_in(unsigned tier, uintptr_t start) {
@@ -58,16 +65,16 @@ static inline void block_note(const void *block, size_t bytes) {
   else if (bytes < SMALL_BYTES)
     *small_entry(zone, start) = bytes;
   else
-    __atomic_store_n(large_entry(zone, 1, start), bytes << PLACE_BITS | place_in(1, start),
+    __atomic_store_n(medium_entry(zone, start), bytes << PLACE_BITS | place_in(1, start),
                      __ATOMIC_RELAXED);
 }
 
 /* The size of the block that starts there, or 0. Forget it before the allocator gets it back. */
 static inline size_t block_look_up(uintptr_t start, bool forget) {
   uint8_t *zone = zone_of(start);
-  if (UNLIKELY(!zone || start % (1 << GRAIN_BITS)))
+  if (UNLIKELY(start % (1 << GRAIN_BITS)))
     return 0;
-  size_t bytes = *small_entry(zone, start);
+  size_t bytes = zone ? *small_entry(zone, start) : 0;
   if (!bytes)
     return block_look_up_large(start, forget);
   if (forget)
@@ -84,12 +91,15 @@ static inline bool block_forget_quickly(uintptr_t start) {
     *small_entry(zone, start) = 0;
     return true;
   }
-  uint64_t entry = __atomic_load_n(large_entry(zone, 1, start), __ATOMIC_RELAXED);
+  uint64_t entry = __atomic_load_n(medium_entry(zone, start), __ATOMIC_RELAXED);
   if (!entry || entry % (1 << PLACE_BITS) != place_in(1, start))
     return false;
-  __atomic_store_n(large_entry(zone, 1, start), 0, __ATOMIC_RELAXED);
+  __atomic_store_n(medium_entry(zone, start), 0, __ATOMIC_RELAXED);
   return true;
 }
+
+/* Whether blocks went unnoted, to leave the program its room under a limit on memory. */
+bool blocks_were_dropped(void);
 
 /* The block that holds the address. `largest` matters only if a free() went past the shim. */
 struct block block_around(uintptr_t address, bool largest);

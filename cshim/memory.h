@@ -18,7 +18,8 @@ void *memory_undumped(void *memory, size_t bytes);
 /* Little of it is ever touched, and only its top goes into cores. */
 void *memory_allocate_stack(size_t bytes, size_t dumped);
 
-/* Address space alone, for an array that must never move. */
+/* Addresses alone, for an array that must never move. They cost the program nothing until they are
+ * committed. Callers of these three hold the lock. */
 void *memory_reserve(size_t bytes);
 bool memory_commit(void *reserved, size_t bytes);
 bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset);

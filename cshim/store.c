@@ -1,16 +1,18 @@
 #include "store.h"
 
+#include "blocks.h"
+#include "job.h"
 #include "memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Under `ulimit -v` the program needs its address space more than we do. */
-enum { SCARCE_SHRINK = 32, FIRST_EXTENT_BYTES = 16384 };
+enum { FIRST_EXTENT_BYTES = 16384 };
 
 struct mpidbg_header *mpidbg_state;
 struct mpidbg_header *header;
@@ -43,6 +45,7 @@ static int append(void *reserved, size_t bytes, int open_flags) {
 }
 
 int store_open(const char *directory) {
+  job_join_world();
   size_t bytes = page_round_up(sizeof *header);
   void *reserved = memory_reserve(bytes);
   if (!reserved)
@@ -65,6 +68,8 @@ int store_open(const char *directory) {
 }
 
 void store_publish(void) {
+  if (blocks_were_dropped())
+    note_gap(MPIDBG_GAP_ALLOCATOR);
   atomic_thread_fence(memory_order_release);
   header->magic = MPIDBG_MAGIC;
   mpidbg_state = header;
@@ -93,10 +98,17 @@ void store_keep_for_core(void) {
   }
 }
 
+/* So that a test can fill a table. */
+static uint32_t shrunk(enum mpidbg_table_id id, uint32_t capacity) {
+  const char *text = getenv("MPIDBG_SHRINK");
+  unsigned long factor = text ? strtoul(text, NULL, 10) : 1;
+  uint32_t least = id == MPIDBG_TABLE_WORDS ? 1 << 16 : 16;
+  return MAX(capacity / MAX(factor, 1), MIN(least, capacity));
+}
+
 void pool_init(struct pool *pool, enum mpidbg_table_id id, size_t record_bytes,
                size_t private_bytes, uint32_t capacity) {
-  if (soft_limit(RLIMIT_AS) != RLIM_INFINITY && capacity > 4096)
-    capacity /= SCARCE_SHRINK;
+  capacity = shrunk(id, capacity);
   *pool = (struct pool){
       .records = memory_reserve(page_round_up(capacity * record_bytes)),
       .privates = memory_reserve(page_round_up(capacity * private_bytes + 1)),

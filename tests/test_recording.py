@@ -1,7 +1,6 @@
 """What the shim exports about a live job."""
 
 import os
-import resource
 import signal
 
 from harness import (
@@ -112,12 +111,9 @@ def test_a_million_pending_requests(build):
 
 
 def test_past_the_limit_the_job_runs_on_and_says_so(build):
-    def limit_address_space():  # which lowers the limit to 65,536
-        resource.setrlimit(resource.RLIMIT_AS, (64 << 30, 64 << 30))
-
     open_gate()
     command = mpirun(1, build("pending.c"), "crowd")
-    outcome = checked(command, env={"CROWD": "70000"}, preexec_fn=limit_address_space)
+    outcome = checked(command, env={"CROWD": "70000", "MPIDBG_SHRINK": "32"})
     outcome.assert_clean()
     assert "rank 0: 4,465 requests were past the limit" in outcome.stderr
 
