@@ -1,6 +1,6 @@
 /* A library that was opened with RTLD_DEEPBIND frees blocks past the shim, whose sizes for those
- * addresses are then stale. Wrapping dlopen() would change whose search path it uses, so the
- * libraries' tables of imports are looked at instead, before anyone is accused. */
+ * addresses are then stale. The libraries' tables of imports show that, and are looked at before
+ * anyone is accused. For MPI calls that go past the shim, see loading.h. */
 #ifndef MPIDBG_BYPASS_H
 #define MPIDBG_BYPASS_H
 

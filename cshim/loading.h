@@ -17,6 +17,9 @@ static inline bool loading_casts_doubt_on(enum mpidbg_finding_kind kind) {
          kind != MPIDBG_FINDING_RAISED;
 }
 
+/* Whether any library may have been opened with RTLD_DEEPBIND. */
+bool loading_was_deep(void);
+
 /* Once the state is there, for a library that came before it. */
 void loading_init(void);
 

@@ -42,6 +42,9 @@ _CLOSE_PAUSES_PER_SEARCH = 200
 _CALM_PAUSE = 1.0
 _CALM_PAUSES_PER_SEARCH = 2000
 _MOST_STEPS = 20
+_START_SECONDS = (
+    2.0  # for a process to start MPI through the shim, though a library could by itself
+)
 
 
 class _Start(NamedTuple):
@@ -103,9 +106,10 @@ class UncheckedSteps:
     def __init__(self, folder: JobFolder) -> None:
         """Before the command starts."""
         self._folder = folder
-        self._spots: dict[str, BlindSpot] = {}  # by program
+        self._spots: dict[tuple[str, str], BlindSpot] = {}  # by cause and program
         self._named: set[int] = set()  # processes below which there is no more to learn
         self._escaped: dict[int, float] = {}  # those that lost the shim, and when
+        self._suspects: dict[int, tuple[float, _Start]] = {}  # of starting MPI past the shim
         self._from_other_nodes: set[Path] = set()
         self._unread = b""
         self._command = 0
@@ -143,6 +147,7 @@ class UncheckedSteps:
                 self._thread.join()
             self._read_fifo()
             self._read_other_nodes()
+            self._tell_of_suspects(0)
             os.close(self._fifo)
             self._fifo = -1
 
@@ -152,19 +157,24 @@ class UncheckedSteps:
         return [unchecked_job([*self._spots.values()])] if self._spots else []
 
     def tell(self, cause: str, program: str = "", detail: str = "") -> None:
-        name = os.path.basename(program)
-        if name not in self._spots and len(self._spots) < _MOST_STEPS:
-            self._spots[name] = unchecked_for(cause, name, detail)
-            warn(note_lines(unchecked_job([self._spots[name]]).notes))
+        key = cause, os.path.basename(program)
+        if key not in self._spots and len(self._spots) < _MOST_STEPS:
+            self._spots[key] = unchecked_for(*key, detail)
+            warn(note_lines(unchecked_job([self._spots[key]]).notes))
 
     def _judge(self, start: _Start, is_local: bool = True) -> None:
         program = start.path_of(start.words[0])
         cause, detail = start.topic, start.detail
+        if cause == "bypass":
+            self._suspects[start.pid if is_local else 0] = time.monotonic(), start
+        if cause == "started":
+            self._suspects.pop(start.pid if is_local else 0, None)
+            self._spots.pop(("bypass", os.path.basename(program)), None)
         if cause == "slurm" and not (detail := _narrow_export(start) or ""):
             return
         if cause in ("environment", "slurm"):
             program = _mpi_program(start) or ""
-        elif cause not in ("mismatch", "storage", "bypass") and not has_static_mpi(program):
+        elif cause not in ("mismatch", "storage") and not has_static_mpi(program):
             return
         if program:
             self.tell("static" if has_static_mpi(program) else cause, program, detail)
@@ -172,6 +182,12 @@ class UncheckedSteps:
             self._named.add(start.pid)
         elif is_local and cause == "environment":
             self._escaped[start.pid or self._command] = time.monotonic()
+
+    def _tell_of_suspects(self, patience: float) -> None:
+        for pid, (since, start) in [*self._suspects.items()]:
+            if time.monotonic() >= since + patience:
+                self.tell("bypass", start.words[0], start.detail)
+                del self._suspects[pid]
 
     def _read_fifo(self) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -189,7 +205,7 @@ class UncheckedSteps:
     def _read_other_nodes(self) -> None:
         with contextlib.suppress(OSError):
             shared = Path(self._folder.notice("hosts") or os.devnull)
-            for path in {*shared.glob("*.unchecked")} - self._from_other_nodes:
+            for path in sorted({*shared.glob("*.unchecked")} - self._from_other_nodes):
                 with path.open("rb") as file:
                     start = _parse(file.read(select.PIPE_BUF)[_LENGTH_BYTES:])
                 if start:
@@ -239,9 +255,11 @@ class UncheckedSteps:
         waiting.register(self._fifo, select.POLLIN)
         while not self._is_ending:
             due = min(next_close, next_calm) if self._escaped else next_calm
+            due = min(due, time.monotonic() + _START_SECONDS) if self._suspects else due
             waiting.poll(1000 * max(due - time.monotonic(), 0))
             latest = max(self._escaped.values(), default=0)
             self._read_fifo()
+            self._tell_of_suspects(_START_SECONDS)
             now, began = time.monotonic(), time.thread_time()
             if now >= next_calm:
                 self._read_other_nodes()
