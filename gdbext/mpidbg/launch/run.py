@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import re
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,11 +17,11 @@ from ..phrases import counted
 from ..read import procfs
 from ..read.folders import JobFolder
 from ..read.hosts import announced_hosts
-from ..render.findings import findings_lines, note_lines
+from ..render.findings import findings_lines
 from . import statuses
 from .child import Child, addresses_fixed, exit_status
 from .daemons import Daemons, stay_behind
-from .ending import end_command
+from .ending import wait_out
 from .fleet import Fleet
 from .job_folder import (
     create_folder,
@@ -43,7 +41,6 @@ from .supervisor import Supervisor
 from .toolchain import LAUNCHER, find_mpicc
 from .unchecked_steps import UncheckedSteps, unchecked_job
 
-_POLL_SECONDS = 1.0
 _DYING_SECONDS = 2.0  # a launcher does not wait for the ranks that it has killed
 
 
@@ -115,18 +112,12 @@ def _start(options: RunOptions, environment: Mapping[str, str]) -> Child:
         raise SystemExit(statuses.NOT_FOUND if missing else statuses.NOT_EXECUTABLE) from None
 
 
-def _wait_out(child: Child, options: RunOptions) -> None:
-    while not child.wait(_POLL_SECONDS):
-        if time.monotonic() > child.began + (options.timeout or math.inf):
-            end_command(child, [])
-
-
 def _run_unchecked(options: RunOptions, reason: str) -> tuple[Child, list[Job]]:
     """The job may have queued for hours: it runs, whatever is wrong with us."""
     job = unchecked_job([unchecked(reason)])
     say(*job.notes)
     child = _start(options, procfs.environment(os.getpid()))
-    _wait_out(child, options)
+    wait_out(child, options.timeout)
     options.reports.write([job])
     return child, []
 
@@ -147,23 +138,23 @@ def _run_checked(
         jobs, notes = supervisor.jobs, supervisor.notes
         if not (jobs or notes or steps.jobs or child.status) and _is_launch(options, folder):
             steps.tell("unreached")
-        warn(note_lines([*(note for job in jobs for note in job.notes), *notes]))
+        supervisor.tell_notes([*(note for job in jobs for note in job.notes), *notes])
         has_mpi = jobs or folder.notice("launched") or fleet.remotes.links
-        if not (has_mpi or child.status or options.repeat):
+        if not (has_mpi or child.status or child.was_ended or options.repeat):
             daemons = Daemons(child, folder)
     except Exception as error:
         if child and child.status is None:
             say(f"mpidbg itself has failed ({error}). The job runs on unchecked.")
             fleet.close()
             unlock()  # or a rank that crashes would wait for us
-            _wait_out(child, options)
+            wait_out(child, options.timeout)
         raise
     finally:
         steps.finish()
         fleet.close()
         if not (daemons and daemons.processes):
             remove_unless_in_use(folder, _DYING_SECONDS if child and child.status else 0)
-    keepsakes.is_wanted = not options.repeat or bool(statuses.of_jobs(jobs) or child.status)
+    keepsakes.is_wanted = not options.repeat or bool(statuses.of_run(jobs, child))
     keepsakes.save([*jobs, *steps.jobs], notes)
     if daemons and daemons.processes:
         stay_behind(daemons, partial(_follow_daemons, daemons, options, folder))
@@ -183,7 +174,7 @@ def _run_once(options: RunOptions, warned: list[list[Finding]]) -> int:
             child, jobs = _run_unchecked(options, f"{error}. The job runs unchecked.")
         else:
             child, jobs = _run_checked(options, shim, folder, cleanup.close)
-    status = statuses.of_jobs(jobs) or child.status or statuses.CUT_SHORT * child.was_ended
+    status = statuses.of_run(jobs, child)
     if options.repeat:
         if warnings := [f for job in jobs for f in job.findings if f.severity == "warning"]:
             warned.append([] if warned else warnings)
