@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from .analysis.limits import ONLY_STACKS
-from .analysis.unrecorded import NO_SHIM_NOTE, fill_unrecorded
+from .analysis.unchecked import FROM_OPEN_MPI, unchecked_for
+from .analysis.unrecorded import fill_unrecorded
 from .model import Job
 from .model.internals import Internals, Stillness
 from .read import procfs
@@ -38,4 +38,5 @@ def join_ranks(job: Job) -> None:
     # Pids repeat from node to node, and the stillness of the wrong rank proves nothing.
     stillness = {rank.pid: rank.stillness for rank in job.ranks if rank.stillness}
     if joined and fill_unrecorded(job, joined, stillness):
-        job.notes = [NO_SHIM_NOTE if note == ONLY_STACKS else note for note in job.notes]
+        only_stacks = unchecked_for("inspected")
+        job.blind_spots = [FROM_OPEN_MPI if s == only_stacks else s for s in job.blind_spots]

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .analysis import analyse
-from .analysis.limits import ONLY_STACKS, folder_notes, line_notes
+from .analysis.limits import line_notes
+from .analysis.unchecked import stateless_spots
 from .errors import DamagedError
 from .model import Frame, Job, Rank, Site, Thread
 from .model.crash import StackVariable
@@ -146,6 +147,8 @@ def read_job(
         alive = process.alive  # first, or a rank could finalize and end unseen
         rank = _read_rank(process, symbols, job.notes)
         rank.alive = alive
+        if process.is_in_doubt:
+            rank.gaps["world"] = 1
         if rank.alive and not process.core:
             symbols.add_spare(f"/proc/{rank.pid}/exe")
         look = (looks or {}).get(process.rank, Look({}, {}, ""))
@@ -164,10 +167,9 @@ def read_job(
         for rank in job.ranks:
             rank.quiet = 0
     job.consistent = before == [progress_of(process.state) for process in live.ranks]
-    if live.folder:
-        job.notes += folder_notes(live.folder.notice)
-    elif live.ranks and not live.is_in_cores:
-        job.notes.append(ONLY_STACKS)
+    has_state = any(process.state or process.fault for process in live.ranks)
+    if live.ranks and not (has_state or live.is_in_cores or live.problems):
+        job.blind_spots += stateless_spots(live.folder.notice if live.folder else None)
     withhold_secrets(job, live.ranks)
     return job
 

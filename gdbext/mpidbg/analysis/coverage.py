@@ -21,7 +21,8 @@ def _that_matter(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> Iterator[
     """Without the checks that are off anyway."""
     levels = {rank.level for rank in ranks} or {"check"}
     for spot in spots:
-        if checks := [c for c in spot.checks if any(_is_on(c, level) for level in levels)]:
+        wanted = levels if spot.ranks else {*levels, "check"}  # a job without the shim has no level
+        if checks := [c for c in spot.checks if any(_is_on(c, level) for level in wanted)]:
             yield spot._replace(checks=checks)
 
 

@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..model import Rank, Site
 from ..model.ownership import module_owner
 from ..phrases import counted
-
-ONLY_STACKS = (
-    "this job runs without the shim, so there are only stacks;"
-    " start it with `mpidbg run --` for requests and checks"
-)
 
 _LAPSES = {
     "means": "only on whole pages, without single steps (which need x86-64, Linux 5.11 and no gdb)",
@@ -49,22 +44,6 @@ def absence_notes(ranks: Sequence[Rank]) -> list[str]:
         f"only {len(ranks)} of the job's {size} ranks were seen:"
         " the others run on other nodes or without the shim"
     ]
-
-
-def folder_notes(notice: Callable[[str], str | None]) -> list[str]:
-    """From the word that processes without a state file left in the job's folder."""
-    notes = []
-    if library := notice("mismatch"):
-        notes.append(
-            f"the job uses {library}, which is not the MPI that the shim was built for,"
-            " so it ran unchecked; give that MPI's compiler with --mpicc"
-        )
-    if cause := notice("storage"):
-        notes.append(
-            f"a rank could not make its state file ({cause}), so it ran unchecked;"
-            " set MPIDBG_STATE_DIR to a local folder with room"
-        )
-    return notes
 
 
 def line_notes(sites: Iterable[Site], problems: Mapping[str, str]) -> list[str]:

@@ -16,11 +16,6 @@ from ..model.internals import Communicator, Internals, PendingRequest, Stillness
 from .blocking import Inside, age, candidates, inside, is_mpis_own, is_waiting, wait_loops
 from .transit import Transit
 
-NO_SHIM_NOTE = (
-    "this job runs without the shim, so this comes from Open MPI's own structures; `mpidbg run --`"
-    " would add the lines that posted and sent, earlier calls, and the checks of buffers and types"
-)
-
 _SENDS = {"synchronous": "Ssend", "buffered": "Bsend", "ready": "Rsend", "standard": "Send"}
 _FIRST_PRIVATE_IDENTITY = 1 << 48  # above those of real communicators
 
