@@ -10,7 +10,14 @@ from harness import at, checked, mpi_tool, mpirun, run, source
 from mpidbg.analysis.library_calls import differing_calls
 from mpidbg.model import Frame, Site
 from mpidbg.model.ownership import module_owner as owner_by_facts
-from mpidbg.read.owners import binary_at, frame_owner, module_owner, module_owners, script_owner
+from mpidbg.read.owners import (
+    binary_at,
+    frame_owner,
+    module_owner,
+    module_owners,
+    script_owner,
+    script_owners,
+)
 
 SYSTEM = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
 DEBIANS = "/usr/lib/python3/dist-packages"
@@ -101,6 +108,8 @@ def test_python_packages_go_by_their_metadata():
     assert script_owner(f"{DEBIANS}/numpy/core/numeric.py") == "library"
     assert script_owner(f"{DEBIANS}/mpi4py/run.py") == "mpi"
     assert script_owner(shutil.__file__) == "library"
+    run_as_program = [f"{DEBIANS}/numpy/core/numeric.py", f"{site}/fetched/a.py", "<frozen runpy>"]
+    assert script_owners(run_as_program) == ["library", "user", "library"]
 
 
 def test_an_error_in_the_users_library_stays_one(library):
@@ -112,13 +121,18 @@ def test_an_error_in_the_users_library_stays_one(library):
 
 @pytest.fixture
 def hdf5_user(build):
-    return program_with(copied(build(NAME, "-fPIC", "-shared", "-DAS_HDF5"), "libhdf5.so"))
+    return program_with(copied(build(NAME, "-fPIC", "-shared", "-O2", "-DAS_HDF5"), "libhdf5.so"))
 
 
 def test_a_known_librarys_own_liberty_is_a_note(hdf5_user):
     outcome = checked(mpirun(1, hdf5_user))
     outcome.assert_clean()
     assert outcome.places()["sent"] == at(NAME, "caller")
+
+
+def test_a_library_call_that_left_no_frame(hdf5_user):
+    (finding,) = checked(mpirun(3, hdf5_user, "differ")).findings
+    assert [where["callee"] for where in finding["locations"]] == ["assemble", "measure"]
 
 
 def test_library_calls_are_named_only_if_they_differ():

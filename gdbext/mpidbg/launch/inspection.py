@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from ..model import Job
+from ..model.secrets import Secrets
 from ..read import procfs
 from ..read.discovery import LiveJob, live_jobs
 from ..read.report import load_report
@@ -43,11 +44,15 @@ def inspect(
         return _present([job], reports, scripts)
 
 
+def _command(pid: int) -> list[str]:
+    return Secrets(procfs.environment(pid).items()).mask_command(procfs.command_line(pid))
+
+
 def _row(job: LiveJob) -> tuple[str, ...]:
     first = job.ranks[0]
     supervised = job.folder and job.folder.is_supervised
     owner = job.folder.owner if job.folder and supervised else job.launcher or first.pid
-    program = next((words for rank in job.ranks if (words := procfs.command_line(rank.pid))), [])
+    program = next((words for rank in job.ranks if (words := _command(rank.pid))), [])
     recorded = any(rank.state for rank in job.ranks)
     return (
         str(owner),
@@ -62,7 +67,7 @@ def list_jobs() -> int:
     rows = [_row(job) for job in live_jobs()]
     for folder in spread_runs().values():
         if all(row[0] != str(folder.owner) for row in rows):
-            command = shlex.join(procfs.command_line(folder.owner)).partition(" -- ")[2]
+            command = shlex.join(_command(folder.owner)).partition(" -- ")[2]
             rows.append((str(folder.owner), "", "yes", "on other nodes", shorten(command, 80)))
     table = columns([("pid", "ranks", "shim", "rank pids", "program"), *rows])
     show(table if rows else ["You have no MPI job on this node."], sys.stdout)

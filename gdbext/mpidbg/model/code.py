@@ -17,6 +17,7 @@ class Frame(NamedTuple):
     offset: int = 0  # in the module
     owner: Owner = "user"
     text: str | None = None  # the whole statement on that line, for the user's own frames
+    callee: str | None = None  # what it called in another file, which may since have left by a jump
 
     @property
     def place(self) -> tuple[object, ...]:

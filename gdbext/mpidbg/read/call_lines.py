@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from ..model.bindings import fortran_call
 from ..model.ownership import is_fortran
 from .elf import Elf, Symbol
 from .fortran import true_lines
-from .lines import Place, Places, imported_functions, lines_by_binutils
+from .lines import Place, Places, demangle, imported_functions, lines_by_binutils
 
 _LONGEST_CHAIN = 4  # of tail calls
 _LARGEST_FUNCTION = 4 << 20
@@ -101,9 +102,12 @@ class _Code:
         jump = _X86_INDIRECT_JUMP if self._elf.is_x86 else _ARM_INDIRECT_JUMP
         return bool(jump.search(self._elf.code(function.address, function.size)))
 
+    def imported(self, branch: _Branch) -> str:
+        return self._imports.get(branch.target, "")
+
     def binding(self, branch: _Branch) -> str | None:
         """The MPI call, if it is one through Fortran's bindings."""
-        call = fortran_call(self._imports.get(branch.target))
+        call = fortran_call(self.imported(branch))
         return call.lower() if call else None
 
     def twins(self, branch: _Branch) -> list[int]:
@@ -113,9 +117,21 @@ class _Code:
         return [one.address for one in branches if one.target == branch.target]
 
 
+_code_of = lru_cache(maxsize=16)(_Code)
+
+
+def callees(elf: Elf, addresses: Iterable[int]) -> dict[int, str]:
+    """By return address, the functions of other files that were called."""
+    code = _code_of(elf)
+    calls = {address: call for address in addresses if (call := code.call_before(address))}
+    imports = {at: code.imported([*code.tail_calls(call), call][0]) for at, call in calls.items()}
+    names = demangle(imports.values())
+    return {address: names[name] for address, name in imports.items() if name}
+
+
 def exit_places(elf: Elf, places: Mapping[int, list[Place]]) -> Places:
     """By return address, with the functions that left no frame before those given."""
-    code = _Code(elf)
+    code = _code_of(elf)
     calls = {address: call for address in places if (call := code.call_before(address))}
     tails = {address: code.tail_calls(call) for address, call in calls.items()}
     jumps = {jump for chain in tails.values() for jump in chain}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
 from functools import cache
 
 from ..model import Owner
@@ -65,6 +66,12 @@ def _folder_owner(folder: str) -> Owner | None:
     # The landmarks by which Python itself finds its standard library.
     is_standard = all(os.path.exists(f"{folder}/{name}") for name in ("os.py", "lib-dynload"))
     return "library" if is_standard else None
+
+
+def installed_package(path: str) -> str | None:
+    """The entry of a folder of packages that the file is or lies in."""
+    match = re.match(r".*/(site|dist)-packages/[^/]+", path)
+    return match[0] if match else None
 
 
 def package_owner(path: str) -> Owner | None:

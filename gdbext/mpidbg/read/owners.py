@@ -9,7 +9,7 @@ from functools import lru_cache
 from ..errors import DamagedError
 from ..model import Owner, ownership
 from ..model.ownership import Binary
-from .distributions import package_owner
+from .distributions import installed_package, package_owner
 from .elf import shared_elf
 
 _MOST_FILES = 4096
@@ -34,6 +34,16 @@ def module_owner(path: str) -> Owner:
 @lru_cache(maxsize=_MOST_FILES)
 def script_owner(path: str) -> Owner:
     return ownership.script_owner(path, package_owner(path), os.path.exists(path))
+
+
+def script_owners(paths: Sequence[str]) -> list[Owner]:
+    """Of a stack, innermost first. A package that is run as the program is the user's."""
+    owners = list(map(script_owner, paths))
+    if "user" in owners:
+        return owners
+    packages = [installed_package(p) if o == "library" else None for p, o in zip(paths, owners)]
+    program = next(filter(None, reversed(packages)), None)
+    return ["user" if program and one == program else o for one, o in zip(packages, owners)]
 
 
 def module_owners(paths: Sequence[str | None]) -> list[Owner]:

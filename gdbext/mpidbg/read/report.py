@@ -50,6 +50,7 @@ def _frame(fields: Fields) -> Frame:
         fields.get("offset", int, 0),
         fields.choice("owner", _OWNERS, "user"),
         fields.get("source", str),
+        fields.get("callee", str),
     )
 
 

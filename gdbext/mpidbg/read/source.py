@@ -10,6 +10,7 @@ from .statements import Statements
 
 _LARGEST_FILE = 64 << 20
 _LONGEST_LINE = 400
+_LONGEST_PARSED_LINE = 1 << 16  # one that is cut may leave a bracket open
 _LONGEST_STATEMENT = 2000
 _CONTEXT = 3
 
@@ -22,8 +23,8 @@ def _lines_of(path: str) -> list[bytes]:
         return []
 
 
-def _text(line: bytes) -> str:
-    return without_passwords(line[:_LONGEST_LINE].decode("utf-8-sig", "replace"))
+def _text(line: bytes, longest: int = _LONGEST_LINE) -> str:
+    return without_passwords(line[:longest].decode("utf-8-sig", "replace"))
 
 
 def all_lines(path: str) -> list[str]:
@@ -43,7 +44,8 @@ class SourceFiles:
     def line(self, path: str, number: int, module: str | None) -> str | None:
         """The whole statement that the line is part of."""
         if path not in self._files:
-            self._files[path] = Statements(path, all_lines(path))
+            lines = [_text(line, _LONGEST_PARSED_LINE) for line in _lines_of(path)]
+            self._files[path] = Statements(path, lines)
         if not 0 < number <= len(self._files[path].lines):
             return None
         try:

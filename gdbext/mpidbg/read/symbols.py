@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ..errors import DamagedError, MpidbgError
 from ..model import Frame, Owner, Site, Variable
 from ..model.ownership import is_mpi4py
-from .call_lines import exit_places
+from .call_lines import callees, exit_places
 from .elf import Elf
 from .lines import Place, demangle, source_lines
 from .methods import method_names
-from .owners import binary_at, frame_owner, module_owner, module_owners, script_owner
+from .owners import binary_at, frame_owner, module_owner, module_owners, script_owners
 from .source import SourceFiles
 from .variables import local_variables
 
@@ -39,6 +39,13 @@ class PythonFrame(NamedTuple):
     line: int
 
 
+class Exit(NamedTuple):
+    """A call by which a stack leaves the user's code."""
+
+    places: list[Place]
+    callee: str | None = None
+
+
 SiteFrame = tuple[Site, int]  # with a depth in it
 
 
@@ -61,7 +68,7 @@ class Symbols:
         self._wanted: dict[Module, set[int]] = {}
         self._places: dict[tuple[Module, int], list[Place]] = {}
         self._wanted_exits: dict[Module, set[Address]] = {}
-        self._exits: dict[Address, list[Place]] = {}
+        self._exits: dict[Address, Exit] = {}
         self._files: dict[Module, Elf | None] = {}
         self._spares: set[str] = set()
         self.problems: dict[str, str] = {}  # why a module has no lines, by its path
@@ -103,13 +110,17 @@ class Symbols:
         own, frames = _exit_of(addresses), []
         for address, owner in _owned(addresses):
             if module := address.module:
-                places = (self._exit_places if address is own else self._places_of)(module, address)
-                frames += [self._frame(place, module, address.offset, owner) for place in places]
+                found = self._exit(module, address) if address is own else None
+                places, callee = found or Exit(self._places_of(module, address))
+                first, *rest = (self._frame(p, module, address.offset, owner) for p in places)
+                frames += [first._replace(callee=callee), *rest]
             else:
                 frames.append(Frame(None, offset=address.offset, owner=owner))
         if python:
-            first = next((i for i, f in enumerate(frames) if f.owner == "python"), len(frames))
-            frames[first:] = map(self._python_frame, python)
+            start = next((i for i, f in enumerate(frames) if f.owner == "python"), len(frames))
+            frames[start:] = map(
+                self._python_frame, python, script_owners([f.file for f in python])
+            )
         return frames
 
     def _places_of(self, module: Module, address: Address) -> list[Place]:
@@ -117,17 +128,19 @@ class Symbols:
             self._look_up(module, sorted(self._wanted.pop(module)))
         return self._places[module, address.instruction]
 
-    def _exit_places(self, module: Module, address: Address) -> list[Place]:
+    def _exit(self, module: Module, address: Address) -> Exit | None:
         """Tail callers count as inlined into their caller."""
         if wanted := self._wanted_exits.pop(module, None):
             places = {one.offset: self._places_of(module, one) for one in wanted}
             places = {offset: found for offset, found in places.items() if found[0].line}
             if places and (elf := self._file(module)):
-                found = exit_places(elf, places)
+                found, names = exit_places(elf, places), callees(elf, places)
                 self._exits.update(
-                    (one, found[one.offset]) for one in wanted if one.offset in found
+                    (one, Exit(found[one.offset], names.get(one.offset)))
+                    for one in wanted
+                    if one.offset in found
                 )
-        return self._exits.get(address) or self._places_of(module, address)
+        return self._exits.get(address)
 
     def _frame(self, place: Place, module: Module, offset: int, owner: Owner) -> Frame:
         owner = frame_owner(module.path, place.file, place.function, owner)
@@ -135,8 +148,7 @@ class Symbols:
             owner = "python"
         return self._with_source(Frame(*place, module.path, offset, owner))
 
-    def _python_frame(self, frame: PythonFrame) -> Frame:
-        owner = script_owner(frame.file)
+    def _python_frame(self, frame: PythonFrame, owner: Owner) -> Frame:
         return self._with_source(Frame(frame.function, frame.file, frame.line, owner=owner))
 
     def _with_source(self, frame: Frame) -> Frame:
