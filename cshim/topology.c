@@ -1,6 +1,7 @@
 #include "topology.h"
 
 #include "memory.h"
+#include "store.h"
 
 enum { MOST_AXES = 32 };
 
@@ -34,6 +35,8 @@ static void read_graph(struct topology *topology, MPI_Comm comm, int rank) {
 static void read_grid(struct topology *topology, MPI_Comm comm) {
   int axes = 0;
   mpi.Cartdim_get(comm, &axes);
+  if (axes > MOST_AXES)
+    note_gap(MPIDBG_GAP_AXES);
   int count = topology->destinations = topology->sources = 2 * MIN(axes, MOST_AXES);
   int *ranks = reserve_ranks(topology);
   for (int block = 0; block < count; block++) {

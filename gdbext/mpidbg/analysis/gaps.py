@@ -15,6 +15,11 @@ _BUFFERS: tuple[Check, ...] = "buffers", "watch"
 class _Gap(NamedTuple):
     checks: Sequence[Check]
     reason: str
+    is_local: bool = False  # it costs the proof of some deadlocks, and leaves the counts whole
+
+    @property
+    def hides_calls(self) -> bool:
+        return "deadlocks" in self.checks and not self.is_local
 
 
 _GAPS = {
@@ -57,6 +62,45 @@ _GAPS = {
     "world": _Gap(
         _COMPARED, "its launcher gave several jobs one name, so their ranks cannot be told apart"
     ),
+    "untraced": _Gap(
+        ["buffers"],
+        "{count} further overlaps or frees among very many buffers, at lines that already"
+        " have a finding, were not traced to their request",
+    ),
+    "callers": _Gap(["lines"], "{count} stacks were past the limit, and show few or no callers"),
+    "modules": _Gap(["lines"], "libraries were past the limit, and their code has no source lines"),
+    "locals": _Gap(
+        ["buffers"], "{count} buffers on the stack were past the limit for finding their variables"
+    ),
+    "deep_locals": _Gap(
+        ["buffers"],
+        "{count} buffers on the stack lay more than 30 calls above their MPI call,"
+        " so they were not checked for overruns and scope",
+    ),
+    "unreadable": _Gap(
+        ["buffers"],
+        "{count} send buffers lay in protected or device memory, so they were not compared",
+    ),
+    "heap": _Gap(["buffers"], "there was no memory to record some heap blocks in"),
+    "overruns": _Gap(["buffers"], "{count} further overruns into red zones were past the limit"),
+    "axes": _Gap(
+        ("collectives", *_BUFFERS),
+        "{count} grids have more than 32 dimensions, and the further neighbours are left out",
+    ),
+    "groups": _Gap(
+        ["deadlocks"],
+        "{count} calls of MPI_Comm_create_group had more than 512 members,"
+        " whose waits are not followed",
+        is_local=True,
+    ),
+    "handlers": _Gap(
+        _COMPARED, "{count} error handlers were past the limit, so their errors pass unseen"
+    ),
+    "mpi_threads": _Gap(
+        ["deadlocks"],
+        "{count} of MPI's own threads were past the limit, and are taken for the program's",
+        is_local=True,
+    ),
     "newer_mpi": _Gap(
         _COMPARED,
         "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
@@ -68,7 +112,7 @@ _GAPS = {
 def hides_calls(rank: Rank) -> bool:
     """Whether its counts or its pending requests are not all there."""
     gaps = (_GAPS[name] for name in rank.gaps if name in _GAPS)
-    return bool(rank.bypasser) or any("deadlocks" in gap.checks for gap in gaps)
+    return bool(rank.bypasser) or any(gap.hides_calls for gap in gaps)
 
 
 def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
@@ -79,5 +123,6 @@ def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
     for name, gap in _GAPS.items():
         if counts := {rank.rank: rank.gaps[name] for rank in ranks if name in rank.gaps}:
             reason = gap.reason.format(count=f"{sum(counts.values()):,}")
-            is_blind = "deadlocks" in gap.checks
-            yield BlindSpot(gap.checks, reason, list(counts), "blind" if is_blind else "partial")
+            yield BlindSpot(
+                gap.checks, reason, list(counts), "blind" if gap.hides_calls else "partial"
+            )
