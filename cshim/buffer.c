@@ -7,7 +7,6 @@
 enum { CAPACITY = 1 << 22 };
 
 struct pool buffer_pool;
-struct spans claims[2];
 uint32_t loans[FIRST_BLOCK_LOAN + BLOCK_LOANS];
 
 static bool claiming;
@@ -18,8 +17,7 @@ void buffers_init(void) {
   claiming = level >= MPIDBG_LEVEL_CHECK;
   char *nodes = (char *)buffer_pool.privates + offsetof(struct buffer_private, span);
   for (size_t role = 0; claiming && role < COUNT_OF(claims); role++)
-    claiming = spans_init(&claims[role], nodes, sizeof(struct buffer_private),
-                          buffer_pool.table->capacity);
+    claiming = spans_init(&claims[role], nodes, sizeof(struct buffer_private));
 }
 
 uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count,
@@ -58,7 +56,9 @@ void buffer_claim(uint32_t index, const struct footprint *footprint) {
   struct buffer_private *own = buffer_private(index);
   if (UNLIKELY(!claiming || own->claimed))
     return;
-  uint64_t shape = footprint_is_dense(footprint) ? 0 : buffer_at(index)->datatype;
+  uint64_t shape = footprint_is_dense(footprint)
+                       ? 0
+                       : (uint64_t)own->piece.count << MPIDBG_INDEX_BITS | own->piece.datatype;
   /* What lies beyond its block belongs to others, who are not to blame. */
   int64_t high = own->piece.limit ? own->piece.limit : footprint->high;
   own->claimed = true;
@@ -73,7 +73,8 @@ void buffer_unclaim(uint32_t index) {
   if (own->claimed) {
     own->claimed = false;
     loans[own->piece.loan]--;
-    spans_remove(&claims[own->piece.role], index);
+    if (UNLIKELY(spans_remove(&claims[own->piece.role], index)))
+      claims_uncount(index);
   }
 }
 
@@ -89,42 +90,4 @@ void buffers_destroy(uint32_t first) {
     pool_give(&buffer_pool, index);
     datatype_drop(id_index(buffer->datatype));
   }
-}
-
-struct meeting {
-  int64_t low, high;
-  uint32_t list;
-};
-
-static bool list_with_twins(uint32_t index, void *context) {
-  struct meeting *meeting = context;
-  struct footprint footprint;
-  if (!buffer_footprint(index, &footprint) ||
-      !footprint_touches(&footprint, meeting->low, meeting->high))
-    return false;
-  /* Backwards, so that the oldest ends up first. */
-  index = buffer_private(index)->span.previous_twin;
-  for (struct buffer_private *own; !(own = buffer_private(index))->listed;) {
-    own->listed = true;
-    own->link = meeting->list;
-    meeting->list = index;
-    index = own->span.previous_twin;
-  }
-  return false;
-}
-
-uint32_t buffers_meeting(int64_t low, int64_t high) {
-  struct meeting meeting = {low, high, 0};
-  for (size_t role = 0; role < COUNT_OF(claims); role++)
-    spans_search(&claims[role], low, high, list_with_twins, &meeting);
-  return meeting.list;
-}
-
-uint32_t buffers_next(uint32_t *list) {
-  uint32_t index = *list;
-  if (index) {
-    buffer_private(index)->listed = false;
-    *list = buffer_private(index)->link;
-  }
-  return index;
 }

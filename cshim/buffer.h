@@ -6,16 +6,14 @@
 #define MPIDBG_BUFFER_H
 
 #include "call.h"
+#include "claims.h"
 #include "datatype.h"
-#include "footprint.h"
 #include "scope.h"
-#include "spans.h"
 #include "words.h"
 
 struct buffer_private {
   uint32_t link;
   bool claimed;
-  bool listed; /* by buffers_meeting(), through `link` */
   bool summed;
   uint32_t guard; /* one more than its place among the guards */
   uint64_t sum;
@@ -26,7 +24,6 @@ struct buffer_private {
 
 #pragma GCC visibility push(hidden)
 extern struct pool buffer_pool;
-extern struct spans claims[2]; /* by role */
 #pragma GCC visibility pop
 
 static inline struct mpidbg_buffer *buffer_at(uint32_t index) {
@@ -51,10 +48,6 @@ void buffer_mark_faulty(uint32_t index);
 
 /* Its wait was left by a jump out of an error handler, so nothing is known of it any more. */
 bool buffer_is_abandoned(uint32_t index);
-
-/* The claimed buffers with a byte in [low, high), twins too. Take all with buffers_next(). */
-uint32_t buffers_meeting(int64_t low, int64_t high);
-uint32_t buffers_next(uint32_t *list);
 
 /* False if there are no bytes to speak of. */
 static inline bool piece_footprint(const struct piece *piece, struct footprint *footprint) {

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+enum { STEPS_FOR_PAIR = 12, STEPS_FOR_BLOCK = 4 };
+
+int64_t footprint_steps;
+
 bool footprint_init(struct footprint *footprint, uintptr_t address, int64_t count, int64_t extent,
                     const struct mpidbg_run *runs, uint32_t run_count) {
   int64_t span = 0;
@@ -91,6 +95,7 @@ static int64_t runs_overlap(const struct mpidbg_run *a, const struct mpidbg_run 
     return runs_overlap(b, a);
   for (int64_t block = run_block_after(a, b->offset); block < a->count; block++) {
     int64_t start = a->offset + block * a->stride;
+    footprint_steps += STEPS_FOR_BLOCK;
     if (start >= run_end(b))
       break;
     int64_t byte = run_touches(b, start, start + a->length);
@@ -104,28 +109,35 @@ struct search {
   const struct footprint *other;
   struct mpidbg_run run;
   int64_t byte;
+  int64_t deadline;
 };
 
 static bool meets_run(const struct mpidbg_run *run, void *context) {
   struct search *search = context;
+  footprint_steps += STEPS_FOR_PAIR;
   return (search->byte = runs_overlap(&search->run, run)) != 0;
 }
 
 static bool meets_other(const struct mpidbg_run *run, void *context) {
   struct search *search = context;
   search->run = *run;
+  if ((footprint_steps += STEPS_FOR_PAIR) > search->deadline) {
+    search->byte = -1;
+    return true;
+  }
   return footprint_visit(search->other, run->offset, run_end(run), meets_run, search);
 }
 
 int64_t footprint_touches(const struct footprint *footprint, int64_t low, int64_t high) {
   struct mpidbg_run range = {low, high - low, 0, 1, 0};
-  struct search search = {.other = footprint};
+  struct search search = {.other = footprint, .deadline = INT64_MAX};
   meets_other(&range, &search);
   return search.byte;
 }
 
-int64_t footprint_overlap(const struct footprint *a, const struct footprint *b) {
-  struct search search = {.other = b};
+int64_t footprint_overlap(const struct footprint *a, const struct footprint *b,
+                          int64_t most_steps) {
+  struct search search = {.other = b, .deadline = footprint_steps + most_steps};
   footprint_visit(a, b->low, b->high, meets_other, &search);
   return search.byte;
 }

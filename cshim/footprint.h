@@ -12,6 +12,11 @@ struct footprint {
   struct mpidbg_run single;
 };
 
+#pragma GCC visibility push(hidden)
+/* A clock for the work of comparing, under the lock. A step is about six instructions. */
+extern int64_t footprint_steps;
+#pragma GCC visibility pop
+
 #define ADDRESS_LIMIT (INT64_C(1) << 57)
 
 /* The same as the next, for elements of `size` bytes that leave no gap. */
@@ -46,8 +51,8 @@ bool footprint_visit(const struct footprint *footprint, int64_t low, int64_t hig
 /* One of its bytes in [low, high), or 0. */
 int64_t footprint_touches(const struct footprint *footprint, int64_t low, int64_t high);
 
-/* A byte that both have, or 0. */
-int64_t footprint_overlap(const struct footprint *a, const struct footprint *b);
+/* A byte that both have, or 0. Gives up with -1 some time after `most_steps`. */
+int64_t footprint_overlap(const struct footprint *a, const struct footprint *b, int64_t most_steps);
 
 /* The first block of the run that ends after `address`; run->count if there is none. */
 static inline int64_t run_block_after(const struct mpidbg_run *run, int64_t address) {

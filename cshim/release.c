@@ -9,24 +9,32 @@
 #include <errno.h>
 
 static bool stop_if_touched(uint32_t index, void *context) {
-  const int64_t *range = context;
+  const struct footprint *block = context;
   struct footprint footprint;
-  return buffer_footprint(index, &footprint) && footprint_touches(&footprint, range[0], range[1]);
+  return buffer_footprint(index, &footprint) &&
+         footprint_touches(&footprint, block->low, block->high);
 }
 
-static bool is_claimed(int64_t low, int64_t high) {
-  bool claimed = false;
+static uint32_t claim_in(int64_t low, int64_t high, void *pc) {
+  struct footprint block;
+  uint32_t index = 0;
+  bool has_bytes = footprint_init_dense(&block, low, high - low, 1);
+  for (size_t role = 0; has_bytes && role < COUNT_OF(claims) && !index; role++)
+    index = claims_find(role, &block, (uintptr_t)pc, stop_if_touched, &block);
+  return index;
+}
+
+static bool is_claimed(int64_t low, int64_t high, void *pc) {
   state_lock();
-  for (size_t role = 0; role < COUNT_OF(claims) && !claimed; role++)
-    claimed = spans_search(&claims[role], low, high, stop_if_touched, (int64_t[]){low, high});
+  bool claimed = claim_in(low, high, pc);
   state_unlock();
   return claimed;
 }
 
-static void report(enum mpidbg_finding_kind kind, int64_t low, int64_t high, uint32_t site) {
+static void report(enum mpidbg_finding_kind kind, int64_t low, int64_t high, void *pc) {
+  uint32_t site = site_here((uintptr_t)pc);
   state_lock();
-  uint32_t list = buffers_meeting(low, high);
-  for (uint32_t index; (index = buffers_next(&list));) {
+  for (uint32_t index; (index = claim_in(low, high, pc));) {
     if (!buffer_is_abandoned(index)) {
       struct mpidbg_finding finding = finding_about(kind, index, site);
       finding.offset = buffer_private(index)->span.low - low;
@@ -46,9 +54,9 @@ void release_check(enum mpidbg_finding_kind kind, const void *block, size_t byte
     return;
   int saved_errno = errno;
   bool paused = watch_is_on() && watch_pause();
-  if (is_claimed(low, high)) {
+  if (is_claimed(low, high, pc)) {
     high = bypass_look() ? low + (int64_t)heap_usable_bytes((void *)block) : high;
-    report(kind, low, high, site_here((uintptr_t)pc));
+    report(kind, low, high, pc);
   }
   if (paused)
     watch_resume();

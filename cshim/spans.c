@@ -3,7 +3,8 @@
 #include "memory.h"
 #include "store.h"
 
-enum { FIRST_BUCKETS = 128, SMALLEST_CELL_BITS = 4 };
+enum { FIRST_TABLE = 7, SMALLEST_CELL_BITS = 4, SEARCHED_FOR_TWIN = 8 };
+enum { STEPS_FOR_RANGE = 4, STEPS_WITHOUT_LOCK = 512 }; /* a bucket takes one */
 
 /* For what spans_may_meet() reads while another thread writes. */
 #define RACY(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
@@ -21,125 +22,192 @@ static uint32_t hash_of(unsigned size_class, int64_t cell) {
   return (scatter >> 36) + cell;
 }
 
-static uint32_t *bucket_of(const struct spans *spans, unsigned size_class, int64_t cell) {
-  return &spans->buckets[hash_of(size_class, cell) & RACY(spans->mask)];
-}
-
 static uint32_t *home_of(const struct spans *spans, const struct span *span) {
   return &spans->buckets[span->hash & spans->mask];
 }
 
-bool spans_init(struct spans *spans, void *nodes, size_t node_bytes, uint32_t capacity) {
-  *spans = (struct spans){.mask = FIRST_BUCKETS - 1, .nodes = nodes, .node_bytes = node_bytes};
-  spans->buckets = memory_reserve(2 * (size_t)MAX(capacity, FIRST_BUCKETS) * sizeof(uint32_t));
-  return spans->buckets && memory_commit(spans->buckets, FIRST_BUCKETS * sizeof(uint32_t));
+/* Without memory it keeps the buckets that it has: slower, but still right. */
+static void choose_table(struct spans *spans, uint32_t ranges) {
+  unsigned order = MAX(FIRST_TABLE, 32 - __builtin_clz(ranges | 1));
+  if (!spans->tables[order] && !(spans->tables[order] = memory_allocate(sizeof(uint32_t) << order)))
+    return;
+  spans->buckets = spans->tables[order];
+  __atomic_store_n(&spans->mask, (1U << order) - 1, __ATOMIC_RELEASE);
 }
 
-static RARE void grow(struct spans *spans) {
-  size_t size = (size_t)spans->mask + 1;
-  if (!memory_commit(spans->buckets, 2 * size * sizeof(uint32_t)))
-    return; /* slower, but still right */
-  uint32_t all = 0;
-  for (size_t i = 0; i < size; i++)
-    for (uint32_t number; (number = spans->buckets[i]); all = number) {
+bool spans_init(struct spans *spans, void *nodes, size_t node_bytes) {
+  *spans = (struct spans){.nodes = nodes, .node_bytes = node_bytes};
+  choose_table(spans, 0);
+  return spans->buckets;
+}
+
+static void join_class(struct span_class *members, const struct span *span) {
+  members->low = members->filed ? MIN(members->low, span->low) : span->low;
+  members->high = members->filed ? MAX(members->high, span->high) : span->high;
+  members->filed++;
+}
+
+static void leave_class(struct spans *spans, unsigned size_class) {
+  if (!--spans->by_class[size_class].filed)
+    spans->classes &= ~(1U << size_class);
+}
+
+static void push(struct spans *spans, uint32_t *bucket, struct span *span, uint32_t number) {
+  span->previous = 0;
+  span->next = *bucket;
+  if (*bucket)
+    span_at(spans, *bucket)->previous = number;
+  *bucket = number;
+}
+
+static void push_aside(struct spans *spans, uint32_t number) {
+  struct span *span = span_at(spans, number);
+  leave_class(spans, span->size_class);
+  join_class(&spans->by_class[span->size_class = SPANS_ASIDE], span);
+  span->next = spans->aside ? spans->aside : number;
+  span->previous = spans->aside ? span_at(spans, spans->aside)->previous : number;
+  span_at(spans, span->next)->previous = span_at(spans, span->previous)->next = number;
+  spans->aside = span->next;
+}
+
+static RARE void rebuild(struct spans *spans, span_visitor *sets_aside, void *context) {
+  uint32_t kept = 0;
+  for (size_t i = 0; i <= spans->mask; i++)
+    for (uint32_t number; (number = spans->buckets[i]);) {
       spans->buckets[i] = span_at(spans, number)->next;
-      span_at(spans, number)->next = all;
+      if (sets_aside && sets_aside(number, context)) {
+        push_aside(spans, number);
+      } else {
+        span_at(spans, number)->next = kept;
+        kept = number;
+      }
     }
-  spans->mask = 2 * size - 1;
-  for (uint32_t number; (number = all);) {
+  choose_table(spans, spans->filed - spans->by_class[SPANS_ASIDE].filed);
+  for (uint32_t number; (number = kept);) {
     struct span *span = span_at(spans, number);
-    uint32_t *bucket = home_of(spans, span);
-    all = span->next;
-    span->next = *bucket;
-    *bucket = number;
+    kept = span->next;
+    push(spans, home_of(spans, span), span, number);
   }
+}
+
+void spans_set_aside(struct spans *spans, span_visitor *visit, void *context) {
+  record_begin(&spans->sequence);
+  rebuild(spans, visit, context);
+  record_end(&spans->sequence);
 }
 
 void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, uint64_t shape) {
   struct span *span = span_at(spans, number);
   unsigned size_class = class_of(high - low);
   uint32_t hash = hash_of(size_class, low >> cell_bits(size_class));
-  *span = (struct span){low, high, shape, 0, number, number, hash, size_class, false};
-  uint32_t *bucket = home_of(spans, span);
-  for (uint32_t other = *bucket; other; other = span_at(spans, other)->next) {
+  span->low = low;
+  span->high = high;
+  span->shape = shape;
+  uint32_t *bucket = &spans->buckets[hash & spans->mask];
+  unsigned searched = 0;
+  for (uint32_t other = *bucket; other && searched++ < SEARCHED_FOR_TWIN;) {
     struct span *twin = span_at(spans, other);
     if (twin->low == low && twin->high == high && twin->shape == shape) {
+      span->linked = false;
       span->next_twin = other;
       span->previous_twin = twin->previous_twin;
       span_at(spans, twin->previous_twin)->next_twin = number;
       twin->previous_twin = number;
       return;
     }
+    other = twin->next;
   }
+  span->next_twin = span->previous_twin = number;
+  span->hash = hash;
+  span->size_class = size_class;
+  span->linked = true;
   record_begin(&spans->sequence);
-  span->next = *bucket;
-  span->in_bucket = true;
-  *bucket = number;
+  push(spans, bucket, span, number);
   spans->low = spans->filed ? MIN(spans->low, low) : low;
   spans->high = spans->filed ? MAX(spans->high, high) : high;
-  struct span_class *members = &spans->by_class[size_class];
-  members->low = members->filed ? MIN(members->low, low) : low;
-  members->high = members->filed ? MAX(members->high, high) : high;
-  members->filed++;
+  join_class(&spans->by_class[size_class], span);
   spans->classes |= 1U << size_class;
-  if (UNLIKELY(++spans->filed > spans->mask))
-    grow(spans);
+  if (UNLIKELY(++spans->filed > spans->mask) &&
+      spans->filed - spans->by_class[SPANS_ASIDE].filed == spans->mask + 1)
+    rebuild(spans, NULL, NULL);
   record_end(&spans->sequence);
 }
 
-void spans_remove(struct spans *spans, uint32_t number) {
-  struct span *span = span_at(spans, number);
-  struct span *twin = span_at(spans, span->next_twin);
+/* Makes its neighbours point at others. */
+static void bypass(struct spans *spans, const struct span *span, uint32_t next, uint32_t previous) {
+  *(span->previous ? &span_at(spans, span->previous)->next : home_of(spans, span)) = next;
+  if (span->next)
+    span_at(spans, span->next)->previous = previous;
+}
+
+static void leave_twins(struct spans *spans, struct span *span, uint32_t number) {
+  uint32_t heir = span->next_twin;
+  struct span *twin = span_at(spans, heir);
   twin->previous_twin = span->previous_twin;
-  span_at(spans, span->previous_twin)->next_twin = span->next_twin;
-  if (!span->in_bucket)
+  span_at(spans, span->previous_twin)->next_twin = heir;
+  if (!span->linked)
     return;
-  uint32_t *link = home_of(spans, span);
-  while (*link != number)
-    link = &span_at(spans, *link)->next;
   record_begin(&spans->sequence);
-  if (twin != span) {
-    twin->next = span->next;
-    twin->in_bucket = true;
-    *link = span->next_twin;
-  } else {
-    unsigned size_class = span->size_class;
-    *link = span->next;
-    spans->filed--;
-    if (!--spans->by_class[size_class].filed)
-      spans->classes &= ~(1U << size_class);
-  }
+  twin->next = span->next == number ? heir : span->next;
+  twin->previous = span->previous == number ? heir : span->previous;
+  twin->hash = span->hash;
+  twin->size_class = span->size_class;
+  twin->linked = true;
+  bypass(spans, span, heir, heir);
+  if (spans->aside == number)
+    spans->aside = heir;
   record_end(&spans->sequence);
+}
+
+bool spans_remove(struct spans *spans, uint32_t number) {
+  struct span *span = span_at(spans, number);
+  if (span->next_twin != number) {
+    leave_twins(spans, span, number);
+    return false;
+  }
+  unsigned size_class = span->size_class;
+  record_begin(&spans->sequence);
+  bypass(spans, span, span->next, span->previous);
+  spans->filed--;
+  leave_class(spans, size_class);
+  record_end(&spans->sequence);
+  if (LIKELY(size_class != SPANS_ASIDE))
+    return false;
+  if (spans->aside == number)
+    spans->aside = span->next == number ? 0 : span->next;
+  return true;
 }
 
 struct search {
   int64_t low, high;
-  span_visitor *visit; /* NULL: the first will do */
+  span_visitor *visit;
   void *context;
-  uint32_t sequence;
+  const uint32_t *buckets;
+  uint32_t mask;
+  bool locked; /* if not, any range will do, and the links may lead anywhere */
+  int64_t steps;
 };
 
-static inline uint32_t search_bucket(const struct spans *spans, const uint32_t *bucket,
-                                     const struct search *search) {
-  for (uint32_t number = RACY(*bucket); number; number = RACY(span_at(spans, number)->next)) {
+static inline bool has_given_up(const struct search *search) {
+  return !search->locked && search->steps > STEPS_WITHOUT_LOCK;
+}
+
+static inline uint32_t search_bucket(const struct spans *spans, uint32_t hash,
+                                     struct search *search) {
+  for (uint32_t number = RACY(search->buckets[hash & search->mask]); number;) {
     const struct span *span = span_at(spans, number);
-    if (RACY(span->low) < search->high && search->low < RACY(span->high) &&
-        (!search->visit || search->visit(number, search->context)))
+    search->steps += STEPS_FOR_RANGE;
+    if (has_given_up(search) || (RACY(span->low) < search->high && search->low < RACY(span->high) &&
+                                 (!search->locked || search->visit(number, search->context))))
       return number;
-    if (UNLIKELY(RACY(spans->sequence) != search->sequence))
-      return number; /* without the lock, the links may now lead anywhere */
+    number = RACY(span->next);
   }
   return 0;
 }
 
-static RARE uint32_t search_everything(const struct spans *spans, const struct search *search) {
+static inline __attribute__((always_inline)) uint32_t search_classes(const struct spans *spans,
+                                                                     struct search *search) {
   uint32_t found = 0;
-  for (uint32_t i = 0; !found && i <= RACY(spans->mask); i++)
-    found = search_bucket(spans, &spans->buckets[i], search);
-  return found;
-}
-
-static inline uint32_t search_classes(const struct spans *spans, const struct search *search) {
   for (uint32_t classes = RACY(spans->classes); classes; classes &= classes - 1) {
     unsigned size_class = __builtin_ctz(classes);
     const struct span_class *members = &spans->by_class[size_class];
@@ -150,25 +218,38 @@ static inline uint32_t search_classes(const struct spans *spans, const struct se
     unsigned bits = cell_bits(size_class);
     int64_t first = MAX((search->low >> bits) - 1, low >> bits);
     int64_t last = (high - 1) >> bits;
-    if (last - first > RACY(spans->mask))
-      return search_everything(spans, search);
-    for (int64_t cell = first; cell <= last; cell++) {
-      uint32_t found = search_bucket(spans, bucket_of(spans, size_class, cell), search);
-      if (found)
+    if (UNLIKELY(last - first > search->mask)) {
+      for (uint32_t i = 0; !found && i <= search->mask && !has_given_up(search); i++) {
+        search->steps++;
+        found = search_bucket(spans, i, search);
+      }
+      return found;
+    }
+    for (int64_t cell = first; cell <= last && !has_given_up(search); cell++) {
+      search->steps++;
+      if ((found = search_bucket(spans, hash_of(size_class, cell), search)))
         return found;
     }
   }
   return 0;
 }
 
-__attribute__((noinline)) uint32_t spans_search(const struct spans *spans, int64_t low,
-                                                int64_t high, span_visitor *visit, void *context) {
-  return search_classes(spans, &(struct search){low, high, visit, context, spans->sequence});
+uint32_t spans_search(const struct spans *spans, int64_t low, int64_t high, span_visitor *visit,
+                      void *context, int64_t *steps) {
+  struct search search = {low, high, visit, context, spans->buckets, spans->mask, true, 0};
+  uint32_t found = search_classes(spans, &search);
+  *steps += search.steps;
+  return found;
 }
 
 bool spans_may_meet(const struct spans *spans, int64_t low, int64_t high) {
   uint32_t sequence = __atomic_load_n(&spans->sequence, __ATOMIC_ACQUIRE);
-  if (sequence & 1 || search_classes(spans, &(struct search){low, high, NULL, NULL, sequence}))
+  uint32_t mask = __atomic_load_n(&spans->mask, __ATOMIC_ACQUIRE);
+  struct search search = {low, high, .buckets = spans->tables[__builtin_ctz(mask + 1)],
+                          .mask = mask};
+  const struct span_class *aside = &spans->by_class[SPANS_ASIDE];
+  if (sequence & 1 || (RACY(aside->filed) && low < RACY(aside->high) && RACY(aside->low) < high) ||
+      (mask && search_classes(spans, &search)) || has_given_up(&search))
     return true;
   atomic_thread_fence(memory_order_acquire);
   return RACY(spans->sequence) != sequence;

@@ -1,31 +1,34 @@
-/* An index of address ranges whose cost does not depend on how many it holds.
+/* An index of address ranges, in which adding and removing one take constant time.
  *
  * A range is filed under the size class that it fits, by the cell of that size in which it starts,
- * so a search looks at a few cells of each class in use. Ranges are numbered by the caller, who
- * holds the lock for everything but spans_may_meet().
+ * so a search looks at a few cells of each class in use. That is slow where many ranges lie within
+ * each other. So searches count their steps, and the caller may set ranges aside: see claims.h.
+ *
+ * Ranges are numbered by the caller, who holds the lock for everything but spans_may_meet().
  */
 #ifndef MPIDBG_SPANS_H
 #define MPIDBG_SPANS_H
 
 #include "shim.h"
 
-enum { SPAN_CLASSES = 28 };
+enum { SPAN_CLASSES = 28, SPANS_ASIDE = SPAN_CLASSES, SPAN_TABLES = 32 };
 
 struct span {
   int64_t low, high;
   uint64_t shape;
-  uint32_t next;                     /* in its bucket */
-  uint32_t next_twin, previous_twin; /* a ring, of which only one member is in the bucket */
+  uint32_t next, previous;           /* in its bucket, or in the ring of those set aside */
+  uint32_t next_twin, previous_twin; /* a ring, of which only one member is linked */
   uint32_t hash;                     /* of its cell */
   uint8_t size_class;
-  bool in_bucket;
+  bool linked;
 };
 
 struct spans {
   uint32_t sequence; /* odd during a change */
   uint32_t classes;  /* one bit for each that is in use */
   uint32_t mask;
-  uint32_t filed;
+  uint32_t filed; /* not counting twins */
+  uint32_t aside; /* any one of that ring */
   uint32_t *buckets;
   int64_t low, high; /* around all that it has held since it was last empty */
   char *nodes;
@@ -33,27 +36,35 @@ struct spans {
   struct span_class {
     int64_t low, high; /* likewise */
     uint32_t filed;
-  } by_class[SPAN_CLASSES];
+  } by_class[SPAN_CLASSES + 1];
+  /* The buckets of each size that it has had. A search without the lock may still be in any. */
+  uint32_t *tables[SPAN_TABLES];
 };
 
 /* Range n is kept in the struct span at nodes + n * node_bytes. */
-bool spans_init(struct spans *spans, void *nodes, size_t node_bytes, uint32_t capacity);
+bool spans_init(struct spans *spans, void *nodes, size_t node_bytes);
 
 static inline struct span *span_at(const struct spans *spans, uint32_t number) {
   return (struct span *)(spans->nodes + number * spans->node_bytes);
 }
 
-/* Ranges with the same bounds and `shape` are twins. A search meets just one of them, so that a
- * million sends from one buffer cost no more than one. */
+/* Ranges with the same bounds and `shape` may become twins. A search meets just one of those, so
+ * that a million sends from one buffer cost no more than one. */
 void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, uint64_t shape);
-void spans_remove(struct spans *spans, uint32_t number);
 
-/* Returns true to stop. May see a range twice, and must not change the index. */
+/* True if it was set aside, and leaves no twin there. */
+bool spans_remove(struct spans *spans, uint32_t number);
+
+/* Must not change the index. */
 typedef bool span_visitor(uint32_t number, void *context);
 
-/* The range at which the visitor stopped, or 0. */
+/* The first range in [low, high) that the visitor accepts, or 0. It may see one twice, and sees
+ * none that is set aside. Adds to `steps`. */
 uint32_t spans_search(const struct spans *spans, int64_t low, int64_t high, span_visitor *visit,
-                      void *context);
+                      void *context, int64_t *steps);
+
+/* Sets aside those that the visitor accepts, and fits the buckets to the rest. */
+void spans_set_aside(struct spans *spans, span_visitor *visit, void *context);
 
 /* From any thread, without the lock. False is certain. */
 bool spans_may_meet(const struct spans *spans, int64_t low, int64_t high);
