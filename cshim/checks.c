@@ -6,6 +6,7 @@
 #include "loans.h"
 #include "overlap.h"
 #include "overrun.h"
+#include "protection.h"
 #include "region.h"
 #include "request.h"
 #include "status.h"
@@ -53,8 +54,11 @@ __attribute__((noinline, flatten)) void check_activation(uint32_t request,
       if (!piece->faulty)
         overlap_check(call, &current, piece, &footprint);
     }
-    if (piece->role == MPIDBG_ROLE_SEND && !piece->faulty)
-      buffer->summed = checksum(&footprint, piece->plain, &buffer->sum);
+    if (piece->role == MPIDBG_ROLE_SEND && !piece->faulty) {
+      buffer->summed = checksum(&footprint, piece->plain, &buffer->sum) == READ_ALL;
+      if (UNLIKELY(!buffer->summed))
+        note_gap(MPIDBG_GAP_UNREADABLE);
+    }
     buffer_claim(index, &footprint);
   }
 }
@@ -64,7 +68,7 @@ bool check_scope(uint32_t buffer, const struct trace *now, uint32_t site) {
   if (LIKELY(!scope->slot || !scope_has_ended(scope, now)))
     return false;
   struct mpidbg_finding finding = finding_about(MPIDBG_FINDING_SCOPE, buffer, site);
-  finding.offset = scope->depth;
+  finding.offset = scope_depth_in_site(scope);
   finding_report(&finding);
   buffer_unclaim(buffer);
   return true;
@@ -76,13 +80,14 @@ static void check_unchanged(uint32_t index, uint32_t site) {
   uint64_t sum = 0;
   if (!buffer->summed || buffer->piece.faulty || !piece_footprint(&buffer->piece, &footprint))
     return;
-  /* The program may have protected it since, and then it is none of our business. */
-  if (UNLIKELY(!region_is_unaltered(footprint.low, footprint.high)))
-    return;
-  bool readable = checksum(&footprint, buffer->piece.plain, &sum);
-  if (UNLIKELY(!readable || sum != buffer->sum)) {
-    struct mpidbg_finding finding =
-        finding_about(readable ? MPIDBG_FINDING_CHANGED : MPIDBG_FINDING_UNMAPPED, index, site);
+  /* The program may have protected it since. */
+  bool plain = buffer->piece.plain && protection_is_unaltered(footprint.low, footprint.high);
+  enum reading reading = checksum(&footprint, plain, &sum);
+  if (UNLIKELY(reading == READ_REFUSED)) {
+    note_gap(MPIDBG_GAP_UNREADABLE);
+  } else if (UNLIKELY(reading == READ_UNMAPPED || sum != buffer->sum)) {
+    struct mpidbg_finding finding = finding_about(
+        reading == READ_ALL ? MPIDBG_FINDING_CHANGED : MPIDBG_FINDING_UNMAPPED, index, site);
     finding_report(&finding);
   }
 }

@@ -4,7 +4,9 @@
 
 #include "footprint.h"
 
-/* Memory that is not `plain` is read through the kernel, which can refuse. False if it did. */
-bool checksum(const struct footprint *footprint, bool plain, uint64_t *sum);
+enum reading { READ_ALL, READ_UNMAPPED, READ_REFUSED };
+
+/* Memory that is not `plain` is read through the kernel, which can refuse. The sum is the same. */
+enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *sum);
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "call.h"
 
-enum { MOST_FINDINGS = 8192 };
-
 void findings_init(void);
 
 struct mpidbg_operation operation_of_request(uint32_t request, enum mpidbg_role role);
@@ -19,6 +17,16 @@ struct mpidbg_finding finding_about_call(enum mpidbg_finding_kind kind, const st
 
 bool finding_is_first(uint32_t index);
 void finding_withdraw(uint32_t index);
+
+/* Each kind has its own share of the table, so that none can crowd out another. */
+bool finding_has_room(enum mpidbg_finding_kind kind);
+
+/* Overwrites that record, or adds one if `index` is 0, whatever its sites. Returns its index. */
+uint32_t finding_replace(uint32_t index, const struct mpidbg_finding *finding);
+
+/* The site of the finding of that kind under which this one would be counted. False if none. */
+bool finding_find_site(enum mpidbg_finding_kind kind, const struct mpidbg_finding *finding,
+                       uint32_t *site);
 
 /* Returns its index, or 0. */
 uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name);

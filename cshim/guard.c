@@ -7,6 +7,7 @@
 #include "job.h"
 #include "mapping.h"
 #include "memory.h"
+#include "protection.h"
 #include "region.h"
 #include "request.h"
 #include "shield.h"
@@ -69,7 +70,7 @@ static bool moves_by_itself(const struct mpidbg_request *request) {
 
 static bool is_protectable(struct range bounds) {
   const struct region *region = region_of(bounds.low);
-  if (!region_is_unaltered(bounds.low, bounds.high))
+  if (!protection_is_unaltered(bounds.low, bounds.high))
     return false;
   if (region->kind == REGION_STACK && !self.stack_checked) {
     self.stack_checked = true;

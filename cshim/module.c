@@ -2,17 +2,20 @@
 
 #include "lock.h"
 #include "map.h"
-#include "words.h"
+#include "store.h"
+#include "texts.h"
 
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CAPACITY = 4096 };
+enum { CAPACITY = 1 << (64 - MPIDBG_OFFSET_BITS) };
 
-static struct pool pool;
-static struct map by_place; /* of a name at a load address, since both get reused */
+_Atomic uint64_t module_unloads;
+
+static struct pool pool; /* beside each record, the name that it was loaded by */
+static struct map by_name;
 
 struct search {
   uint64_t *addresses;
@@ -21,7 +24,7 @@ struct search {
 };
 
 void modules_init(void) {
-  pool_init(&pool, MPIDBG_TABLE_MODULES, sizeof(struct mpidbg_module), 0, CAPACITY);
+  pool_init(&pool, MPIDBG_TABLE_MODULES, sizeof(struct mpidbg_module), sizeof(uint32_t), CAPACITY);
 }
 
 static struct range segment_around(const struct dl_phdr_info *object, uintptr_t address) {
@@ -73,27 +76,47 @@ static void copy_build_id(const struct dl_phdr_info *object, struct mpidbg_modul
   }
 }
 
-static uint32_t add(const struct dl_phdr_info *object) {
+/* A library keeps its record wherever it is loaded again. Without a build id, only its address
+ * can tell it from another of that name. */
+struct key {
+  struct mpidbg_module module;
+  uint32_t name;
+};
+
+static bool matches(uint32_t index, const void *sought) {
+  const struct key *key = sought;
+  const struct mpidbg_module *module = (const struct mpidbg_module *)pool.records + index;
+  return ((const uint32_t *)pool.privates)[index] == key->name &&
+         module->build_id_bytes == key->module.build_id_bytes &&
+         memcmp(module->build_id, key->module.build_id, sizeof module->build_id) == 0 &&
+         (module->build_id_bytes || module->bias == key->module.bias);
+}
+
+static uint32_t add(const char *name, struct key key, uint64_t hash) {
   char resolved[PATH_MAX];
-  const char *path = object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe";
-  if (realpath(path, resolved))
-    path = resolved;
-  uint32_t index = pool_extend(&pool, 1);
-  if (index) {
-    struct mpidbg_module *module = (struct mpidbg_module *)pool.records + index;
-    module->bias = object->dlpi_addr;
-    module->path = words_store_text(path, strlen(path), 0);
-    copy_build_id(object, module);
+  key.module.path = key.name ? string_intern(realpath(name, resolved) ? resolved : name) : 0;
+  uint32_t index = key.module.path ? pool_extend(&pool, 1) : 0;
+  if (!index) {
+    note_gap(MPIDBG_GAP_MODULES);
+    return 0;
   }
+  ((struct mpidbg_module *)pool.records)[index] = key.module;
+  ((uint32_t *)pool.privates)[index] = key.name;
+  map_add(&by_name, hash, index);
   return index;
 }
 
 static uint32_t index_of(const struct dl_phdr_info *object) {
-  uint64_t place = hash_bytes(object->dlpi_addr, object->dlpi_name, strlen(object->dlpi_name));
+  const char *name = object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe";
+  struct key key = {.module.bias = object->dlpi_addr};
+  copy_build_id(object, &key.module);
   state_lock();
-  uint32_t index = map_get(&by_place, place);
-  if (!index && (index = add(object)))
-    map_put(&by_place, place, index);
+  key.name = string_intern(name);
+  uint64_t hash = key.module.build_id_bytes ? key.name : hash_mix(key.name, key.module.bias);
+  hash = hash_bytes(hash, key.module.build_id, key.module.build_id_bytes);
+  uint32_t index = map_find(&by_name, hash, matches, &key);
+  if (!index)
+    index = add(name, key, hash);
   state_unlock();
   return index;
 }

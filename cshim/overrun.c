@@ -7,6 +7,7 @@
 #include "loans.h"
 #include "locals.h"
 #include "region.h"
+#include "site.h"
 
 #include <stdlib.h>
 
@@ -23,11 +24,10 @@ static bool is_meant_for_one_object(const struct piece *piece, const struct foot
          footprint_touches(footprint, region->high, region->high + 1);
 }
 
-/* Once for each site, as an oversized receive may come a million times. */
+/* Once for each line, as an oversized receive may come a million times. */
 static bool is_bypassed(uint32_t site) {
-  static uint32_t looked_at[64];
-  if (looked_at[site % COUNT_OF(looked_at)] != site + 1) {
-    looked_at[site % COUNT_OF(looked_at)] = site + 1;
+  static struct map looked_at;
+  if (!map_get(&looked_at, site_line(site)) && map_put(&looked_at, site_line(site), true)) {
     state_unlock();
     bypass_look();
     state_lock();
@@ -118,7 +118,17 @@ RARE void overrun_settle(struct mpidbg_finding finding, const struct piece *piec
   bool overflowed = received > piece->limit - footprint.low;
   filled.count = received / MAX(datatype_at(piece->datatype)->size, 1);
   overflowed |= piece_footprint(&filled, &footprint) && footprint.high > piece->limit;
-  finding.kind = overflowed ? MPIDBG_FINDING_OVERFLOWED : MPIDBG_FINDING_FITTED;
-  finding.bytes = received;
-  finding_report(&finding);
+  /* The reader pairs the outcome with its warning by the site. */
+  if (finding_find_site(MPIDBG_FINDING_OVERSIZED, &finding, &finding.site)) {
+    finding.posted.site = finding.site;
+    finding.kind = overflowed ? MPIDBG_FINDING_OVERFLOWED : MPIDBG_FINDING_FITTED;
+    finding.bytes = received;
+    finding_report(&finding);
+  } else if (overflowed && piece_footprint(piece, &footprint)) { /* the warning found no room */
+    struct region region = *region_of(footprint.low);
+    region.high = piece->limit;
+    finding.kind = MPIDBG_FINDING_OVERRUN;
+    finding = with_bounds(finding, &footprint, &region);
+    finding_report_named(&finding, region.name);
+  }
 }

@@ -36,6 +36,7 @@ static const struct layout layouts[] = {
 
 enum {
   OBJECT_TYPE = 8,
+  TYPE_DEALLOC = 48,
   TEXT_LENGTH = 16,
   TEXT_STATE = 32,
   FIRST_INTERNAL_OWNER = 3, /* from here on, frames that the interpreter makes for itself */
@@ -45,7 +46,9 @@ enum {
 bool python_present;
 
 static const struct layout *layout;
-static const void *code_type;
+static void *code_type;
+static void (*next_free_code)(void *);
+static uint32_t deaths[1024]; /* of code objects, by a hash of the address */
 static int (*is_initialized)(void);
 static const char *(*this_thread)(void);
 static int (*line_at)(const void *code, int offset);
@@ -82,11 +85,33 @@ static void *find_interpreter(void) {
 /* For a crash before MPI_Init. */
 __attribute__((constructor)) static void find_early(void) { find_interpreter(); }
 
+static uint32_t *deaths_of(const void *code) {
+  return &deaths[hash_mix(0, (uintptr_t)code) % COUNT_OF(deaths)];
+}
+
+uint64_t python_generation(const struct python_frame *frame) {
+  return __atomic_load_n(deaths_of(frame->code), __ATOMIC_RELAXED);
+}
+
+static void free_code(void *code) {
+  __atomic_fetch_add(deaths_of(code), 1, __ATOMIC_RELAXED);
+  next_free_code(code);
+}
+
+/* Nothing in a code object tells it from an earlier one at its address, short of all its lines. */
+static void follow_frees(void) {
+  void (**dealloc)(void *) = (void (**)(void *))((char *)code_type + TYPE_DEALLOC);
+  next_free_code = *dealloc;
+  __atomic_store_n(dealloc, free_code, __ATOMIC_RELEASE);
+}
+
 void python_init(void) {
   uint64_t interpreter = (uintptr_t)find_interpreter();
   if (!interpreter)
     return;
-  if (!python_present)
+  if (python_present)
+    follow_frees();
+  else
     note_gap(MPIDBG_GAP_PYTHON);
   modules_locate(&interpreter, 1);
   header->python_module = interpreter >> MPIDBG_OFFSET_BITS;
@@ -115,12 +140,6 @@ unsigned python_stack(struct python_frame *frames, unsigned limit) {
     frames[depth++] = (struct python_frame){code, (int)offset};
   }
   return depth;
-}
-
-uint64_t python_key(const struct python_frame *frame) {
-  /* With the file, since a module's code is freed after the import and its address reused. */
-  uint64_t key = hash_mix((uintptr_t)frame->code, (uint64_t)frame->offset << 44);
-  return hash_mix(key, (uintptr_t)pointer_at(frame->code, layout->file));
 }
 
 static struct python_text text_of(const char *string) {

@@ -28,7 +28,9 @@ void python_init(void);
 /* Innermost first. Returns the depth. */
 unsigned python_stack(struct python_frame *frames, unsigned limit);
 
-uint64_t python_key(const struct python_frame *frame);
+/* Changes when the frame's code object is freed, after which another may get its address. */
+uint64_t python_generation(const struct python_frame *frame);
+
 struct python_text python_file(const struct python_frame *frame);
 struct python_text python_function(const struct python_frame *frame);
 int python_line(const struct python_frame *frame);

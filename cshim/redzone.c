@@ -5,11 +5,12 @@
 #include "incident.h"
 #include "map.h"
 #include "memory.h"
+#include "store.h"
 
 #include <errno.h>
 #include <pthread.h>
 
-enum { INTACT = 0xa7, MOST_REPORTS = 64 };
+enum { INTACT = 0xa7, MOST_REPORTS = 64, ORIGINS_OF_A_DEPTH = 16384, SHORTEST = 2 };
 
 struct padded {
   unsigned char *start; /* NULL while the entry is free */
@@ -57,18 +58,24 @@ static void end_fork(void) {
 
 void redzones_init(void) { pthread_atfork(begin_fork, end_fork, end_fork); }
 
+static bool matches(uint32_t index, const void *key) {
+  const struct origin *sought = key;
+  return origin_at(index)->depth == sought->depth &&
+         memcmp(origin_at(index)->pcs, sought->pcs, sought->depth * sizeof *sought->pcs) == 0;
+}
+
+/* Stacks come without end, so the more there are, the shorter new ones are kept. */
 static uint32_t intern(const struct stack *stack) {
-  uint64_t key = 0;
-  for (unsigned i = 0; i < stack->depth; i++)
-    key = hash_mix(key, stack->frames[i].pc);
-  uint32_t index = map_get(&by_pcs, key);
-  if (index || !scratch_reserve(&origins, (origin_count + 2) * sizeof(struct origin)))
+  struct origin origin = {0};
+  uint64_t hash = 0;
+  unsigned depth = MAX(MPIDBG_STACK_DEPTH >> MIN(origin_count / ORIGINS_OF_A_DEPTH, 8), SHORTEST);
+  for (; origin.depth < MIN(stack->depth, depth); origin.depth++)
+    hash = hash_mix(hash, origin.pcs[origin.depth] = stack->frames[origin.depth].pc);
+  uint32_t index = map_find(&by_pcs, hash, matches, &origin);
+  if (index || !scratch_reserve(&origins, (origin_count + 2) * sizeof origin))
     return index;
-  struct origin *origin = origin_at(++origin_count);
-  origin->depth = stack->depth;
-  for (unsigned i = 0; i < stack->depth; i++)
-    origin->pcs[i] = stack->frames[i].pc;
-  map_put(&by_pcs, key, origin_count);
+  *origin_at(++origin_count) = origin;
+  map_add(&by_pcs, hash, origin_count);
   return origin_count;
 }
 
@@ -108,10 +115,15 @@ static void report(const struct padded *block, enum mpidbg_occasion occasion,
   static struct mpidbg_overrun overrun;
   static unsigned reports;
   struct origin *origin = origin_at(block->origin);
-  if (origin->reported || reports++ >= MOST_REPORTS)
+  if (origin->reported)
     return;
-  int saved_errno = errno;
   origin->reported = true;
+  if (reports++ >= MOST_REPORTS) {
+    if (mpidbg_state)
+      note_gap(MPIDBG_GAP_OVERRUNS);
+    return;
+  }
+  int saved_errno = errno;
   overrun = (struct mpidbg_overrun){.bytes = block->bytes, .occasion = occasion, .intact = INTACT};
   incident_describe(&overrun.origin);
   memcpy(overrun.padding, block->start + block->bytes, MPIDBG_PADDING);

@@ -1,23 +1,14 @@
 #include "region.h"
 
 #include "blocks.h"
-#include "guard.h"
-#include "lock.h"
-#include "memory.h"
+#include "protection.h"
 #include "statics.h"
-#include "watch.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <sys/mman.h>
 
-enum { CACHED = 256, ALTERED_RANGES = 32 };
+enum { CACHED = 256 };
 
 static struct region cache[CACHED];
-
-/* Where the program has called mprotect(). The last range swallows all that do not fit. */
-static struct { _Atomic int64_t low, high; } altered[ALTERED_RANGES];
-static atomic_uint altered_count;
 
 void region_find_stack(void) {
   pthread_attr_t attributes;
@@ -54,51 +45,6 @@ const struct region *region_of(int64_t address) {
   return region;
 }
 
-bool region_is_unaltered(int64_t low, int64_t high) {
-  unsigned count = MIN(atomic_load(&altered_count), ALTERED_RANGES);
-  for (unsigned i = 0; i < count; i++)
-    if (low < altered[i].high && altered[i].low < high)
-      return false;
-  return true;
-}
-
 bool region_is_plain(const struct region *region, int64_t low, int64_t high) {
-  return region->low <= low && high <= region->high && region_is_unaltered(low, high);
-}
-
-static void note_altered(int64_t low, int64_t high) {
-  unsigned count = MIN(atomic_load(&altered_count), ALTERED_RANGES);
-  for (unsigned i = 0; i < count; i++)
-    if (altered[i].low <= low && high <= altered[i].high)
-      return;
-  unsigned slot = atomic_fetch_add(&altered_count, 1);
-  if (slot >= ALTERED_RANGES) {
-    slot = ALTERED_RANGES - 1;
-    low = MIN(low, altered[slot].low);
-    high = MAX(high, altered[slot].high);
-  }
-  altered[slot].low = low;
-  altered[slot].high = high;
-}
-
-EXPORT int mprotect(void *address, size_t bytes, int protection) {
-  static int (*next)(void *, size_t, int);
-  if (!next)
-    next = dlsym(RTLD_NEXT, "mprotect");
-  /* MPI libraries change only their own memory, and code that they patch. */
-  if (self.call || protection == (PROT_READ | PROT_WRITE))
-    return next(address, bytes, protection);
-  struct range range = {(int64_t)(uintptr_t)address, 0};
-  range.high = range.low + (int64_t)page_round_up(bytes);
-  note_altered(range.low, range.high);
-  bool paused = recording && watch_is_on() && watch_pause();
-  if (paused) {
-    state_lock();
-    guards_yield(range);
-    state_unlock();
-  }
-  int result = next(address, bytes, protection);
-  if (paused)
-    watch_resume();
-  return result;
+  return region->low <= low && high <= region->high && protection_is_unaltered(low, high);
 }

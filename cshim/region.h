@@ -26,9 +26,6 @@ void regions_forget(void);
 /* Whether all of [low, high) is ordinary memory, which can be read without a second thought. */
 bool region_is_plain(const struct region *region, int64_t low, int64_t high);
 
-/* Whether the program has left the protection of [low, high) alone. */
-bool region_is_unaltered(int64_t low, int64_t high);
-
 /* For each thread, before the first call. Not under the lock, since it allocates. */
 void region_find_stack(void);
 

@@ -14,8 +14,12 @@ struct scope scope_of(int64_t address, const struct trace *trace) {
   for (unsigned i = 0; i < trace->depth; i++) {
     const struct trace_frame *caller = &trace->frames[i];
     if ((uintptr_t)address - trace->sp < caller->sp_offset)
-      return (struct scope){(const uintptr_t *)(trace->sp + caller->slot_offset), caller->word,
-                            root_of(trace), self.index, i};
+      return (struct scope){(const uintptr_t *)(trace->sp + caller->slot_offset),
+                            caller->word,
+                            root_of(trace),
+                            self.index,
+                            i,
+                            trace->kept};
   }
   return (struct scope){0};
 }

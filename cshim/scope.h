@@ -11,9 +11,16 @@ struct scope {
   uintptr_t root; /* of the stack: a coroutine has another. 0 if the trace was cut short */
   uint32_t thread;
   uint32_t depth; /* of the frame, in the stack of the post */
+  uint32_t kept;  /* the frames of that stack that its site has */
 };
 
 struct scope scope_of(int64_t address, const struct trace *trace);
+
+/* -1 if the site of the post lacks that frame. */
+static inline int scope_depth_in_site(const struct scope *scope) {
+  uint32_t frame = 1U << scope->depth;
+  return scope->kept & frame ? __builtin_popcount(scope->kept & (frame - 1)) : -1;
+}
 
 /* The end of the frame that holds the address; INT64_MAX if the trace does not show it. */
 int64_t scope_end(int64_t address, const struct trace *trace);

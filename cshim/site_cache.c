@@ -1,20 +1,24 @@
 #include "site_cache.h"
 
+#include "callers.h"
 #include "memory.h"
-#include "site.h"
+#include "module.h"
+#include "store.h"
 
 #include <string.h>
 
 enum { BUCKETS = 8192, MAX_TRACES = BUCKETS / 2, ARENA_WORDS = 96 * 1024 };
 
 struct site_cache {
+  uint64_t unloads; /* another library may have the addresses of one that has gone */
+  struct callers callers;
   uint32_t traces;
   uint32_t used_words;
   uint32_t buckets[BUCKETS]; /* one more than a trace's place in the arena */
   uint64_t arena[ARENA_WORDS];
 };
 
-static const struct trace unknown;
+static struct trace unknown;
 
 static size_t words_for(unsigned depth) {
   return (sizeof(struct trace) + depth * sizeof(struct trace_frame)) / sizeof(uint64_t);
@@ -32,21 +36,9 @@ static const uintptr_t *first_difference(const struct trace *trace) {
 
 static __attribute__((noinline)) const struct trace *add(struct site_cache *cache, uint32_t *bucket,
                                                          uintptr_t pc, uintptr_t sp) {
-  struct stack stack;
-  stack_take(&stack, pc);
   struct trace *trace = (struct trace *)&cache->arena[cache->used_words];
-  *trace = (struct trace){.pc = pc, .sp = sp, .complete = stack.complete};
-  for (unsigned i = 1; i < stack.depth; i++) {
-    const struct frame *frame = &stack.frames[i];
-    if (!frame->slot || frame->sp - sp > UINT32_MAX) {
-      stack.depth = i; /* what cannot be confirmed is left out */
-      trace->complete = false;
-      break;
-    }
-    trace->frames[trace->depth++] =
-        (struct trace_frame){(uintptr_t)frame->slot - sp, frame->sp - sp, *frame->slot};
-  }
-  trace->site = site_of_stack(&stack, false);
+  *trace = (struct trace){.pc = pc, .sp = sp};
+  callers_trace(&cache->callers, trace);
   *bucket = cache->used_words + 1;
   cache->used_words += words_for(trace->depth);
   cache->traces++;
@@ -58,16 +50,29 @@ static bool is_full(const struct site_cache *cache) {
          cache->used_words + words_for(MPIDBG_STACK_DEPTH) > ARENA_WORDS;
 }
 
+static RARE struct site_cache *start_afresh(void) {
+  if (self.sites)
+    memset(self.sites, 0, offsetof(struct site_cache, arena));
+  else
+    self.sites = memory_allocate(sizeof *self.sites);
+  if (self.sites)
+    self.sites->unloads = module_unloads;
+  else
+    note_gap(MPIDBG_GAP_SITES);
+  return self.sites;
+}
+
 const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp) {
-  if (UNLIKELY(!self.sites) && !(self.sites = memory_allocate(sizeof *self.sites)))
-    return &unknown;
   struct site_cache *cache = self.sites;
-  uint64_t home = hash_mix(pc, sp << 16);
+  if (UNLIKELY(!cache || cache->unloads != module_unloads) && !(cache = start_afresh()))
+    return &unknown;
+  uint64_t home = hash_mix(0, pc + (sp << 16));
   for (uint64_t hash = home;;) {
     uint32_t *bucket = &cache->buckets[hash % BUCKETS];
     if (UNLIKELY(!*bucket)) {
       if (is_full(cache)) {
-        memset(cache, 0, offsetof(struct site_cache, arena));
+        memset(cache->buckets, 0, sizeof cache->buckets);
+        cache->traces = cache->used_words = 0;
         bucket = &cache->buckets[home % BUCKETS];
       }
       return add(cache, bucket, pc, sp);

@@ -3,11 +3,13 @@
 #include "bypass.h"
 #include "lock.h"
 #include "memory.h"
+#include "module.h"
 #include "variables.h"
 #include "watch.h"
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdlib.h>
 
 struct segment {
   int64_t low, high;
@@ -20,6 +22,7 @@ struct segment {
 struct segments {
   struct scratch items;
   size_t count;
+  uint64_t changes; /* by the loader, when they were listed */
 };
 
 static struct segments known;
@@ -38,6 +41,7 @@ static int64_t end_of_relro(const struct dl_phdr_info *object) {
 static int add_segments(struct dl_phdr_info *object, size_t size, void *context) {
   struct segments *segments = context;
   (void)size;
+  segments->changes = object->dlpi_adds + object->dlpi_subs;
   for (int i = 0; i < object->dlpi_phnum; i++) {
     const ElfW(Phdr) *loaded = &object->dlpi_phdr[i];
     if (loaded->p_type != PT_LOAD || !(loaded->p_flags & PF_R) ||
@@ -49,12 +53,15 @@ static int add_segments(struct dl_phdr_info *object, size_t size, void *context)
     segment.read_only_until =
         loaded->p_flags == (PF_R | PF_W) ? end_of_relro(object) : segment.high;
     segment.path = object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe";
-    size_t place = segments->count++;
-    for (; place && segment_at(segments, place - 1)->low > segment.low; place--)
-      *segment_at(segments, place) = *segment_at(segments, place - 1);
-    *segment_at(segments, place) = segment;
+    *segment_at(segments, segments->count++) = segment;
   }
   return 0;
+}
+
+static int by_address(const void *left, const void *right) {
+  int64_t a = ((const struct segment *)left)->low;
+  int64_t b = ((const struct segment *)right)->low;
+  return (a > b) - (a < b);
 }
 
 static struct segment *find(const struct segments *segments, int64_t address) {
@@ -73,7 +80,14 @@ static struct segment *find(const struct segments *segments, int64_t address) {
 void statics_refresh(void) {
   struct segments fresh = {0};
   dl_iterate_phdr(add_segments, &fresh);
+  if (fresh.count)
+    qsort(fresh.items.data, fresh.count, sizeof(struct segment), by_address);
   state_lock();
+  if (fresh.changes < known.changes) { /* another thread has been quicker */
+    state_unlock();
+    scratch_release(&fresh.items);
+    return;
+  }
   for (size_t i = 0; i < known.count; i++) {
     const struct segment *old = segment_at(&known, i);
     struct segment *same = old->variables ? find(&fresh, old->low) : NULL;
@@ -86,6 +100,23 @@ void statics_refresh(void) {
   known = fresh;
   regions_forget();
   state_unlock();
+}
+
+struct changes {
+  uint64_t loads, unloads;
+};
+
+static int read_changes(struct dl_phdr_info *object, size_t size, void *context) {
+  (void)size;
+  *(struct changes *)context = (struct changes){object->dlpi_adds, object->dlpi_subs};
+  return 1;
+}
+
+void statics_follow_loader(void) {
+  struct changes changes = {0};
+  dl_iterate_phdr(read_changes, &changes);
+  if (known.count && changes.loads + changes.unloads != known.changes)
+    statics_refresh();
 }
 
 bool statics_find(int64_t address, struct region *region) {
@@ -116,8 +147,11 @@ EXPORT int dlclose(void *object) {
   if (!self.call && !self.locked) /* its stale blocks would outlast it */
     bypass_look();
   int result = next(object);
+  struct changes changes = {0};
+  dl_iterate_phdr(read_changes, &changes);
+  module_unloads = changes.unloads;
   if (matters)
-    statics_refresh();
+    statics_follow_loader();
   if (paused)
     watch_resume();
   return result;
