@@ -22,7 +22,7 @@ from .vigil import Vigil
 # Shares of one core: for comparisons that nothing prompts, for those that news prompts, and for
 # asking gdb about local variables. The last two begin with some seconds in hand.
 _ROUTINE_SHARE = 0.002
-_NEWS_SECONDS, _NEWS_SHARE = 0.3, 0.002
+_NEWS_SECONDS, _NEWS_SHARE = 0.5, 0.002
 _VARIABLES_SECONDS, _VARIABLES_SHARE = 0.3, 0.001
 _SECONDS_PER_RANK, _SECONDS_PER_RECORD = 1e-3, 1e-5  # a guess, until a comparison has been timed
 _SHORTEST_ROUTINE = 1.0

@@ -34,6 +34,7 @@ from .job_folder import remove_segments
 from .launchers import Launch, launch_of
 
 _MOST_STACKS_OUTSIDE = 16
+_CLOCK_SECONDS = 2
 # What the shim notes of correct programs too.
 _NO_FAULTS = "local", "oversized", "fitted", "failed", "late"
 Stacks = Literal["none", "outside", "attached", "all"]
@@ -183,6 +184,7 @@ class Node:
         self._matched: set[SitePattern] = set()
         self._folder: JobFolder | None = None
         self._files: list[str] = []  # in that folder
+        self._listed_change: float | None = None
         self._glances: dict[int, Progress | None] = {}
         self._novelties: dict[State, _Glance] = {}
         self.jobs: dict[str, LiveJob] = {}
@@ -269,9 +271,20 @@ class Node:
         self._glances[process.pid] = now = progress_of(process.state)
         return bool(now and (now != glances.get(process.pid, now) or not now.inside))
 
+    def _list_files(self) -> list[str]:
+        """Only if the folder has changed, or so lately that its coarse clock could hide more."""
+        if not self._folder:
+            return []
+        with contextlib.suppress(OSError):
+            changed = os.stat(self._folder.path).st_mtime
+            if changed == self._listed_change:
+                return self._files
+            self._listed_change = changed if time.time() > changed + _CLOCK_SECONDS else None
+        return self._folder.names()
+
     def is_calm(self) -> bool:
         """Far cheaper than pulses(): no process has come or crashed, and no world hangs."""
-        known, self._files = self._files, self._folder.names() if self._folder else []
+        known, self._files = self._files, self._list_files()
         # Against an older glance, each rank of a hung job in turn would seem to have moved.
         latest, self._glances = self._glances, {}
         return known == self._files and all(

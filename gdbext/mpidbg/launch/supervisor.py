@@ -31,7 +31,7 @@ _POLL_SECONDS = 0.1
 _ANSWER_SECONDS = 0.01
 _PAUSES_PER_LOOK = 20
 _LONGEST_PAUSE = 1
-_CALM_PAUSES_PER_LOOK = 500
+_CALM_PAUSES_PER_LOOK = 1000
 _LONGEST_CALM = 5
 # For the other ranks to reach the same instruction, so that one finding names them all.
 _GATHER_SECONDS = 0.2
@@ -39,7 +39,7 @@ _LAUNCHER_SECONDS = 10
 _OUTLIVED_SECONDS = 1  # after a helper's crash, for the command to fail with it
 _WEDGED_SECONDS = 2
 _MOST_HELPER_CRASHES = 5
-_GLANCE_SECONDS, _PAUSES_PER_GLANCE = 0.25, 500
+_GLANCE_SECONDS, _PAUSES_PER_GLANCE = 0.25, 1000
 _TIES_SECONDS = 2
 _SAVE_SECONDS, _PAUSES_PER_SAVE = 0.5, 20
 _SAME_ENDING_SECONDS = 2  # a batch system sends several signals for one
