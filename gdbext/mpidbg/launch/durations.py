@@ -7,8 +7,8 @@ import re
 from ..errors import UsageError
 
 _DAY, _HOUR, _MINUTE = 86400, 3600, 60
-_WHOLE = r"(\d{1,9})"
-_NUMBER = r"(\d{1,9}(?:\.\d*)?|\.\d+)"
+_WHOLE = r"(\d{1,15})"
+_NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
 _SIXTIETHS = r"([0-5]?\d)"
 # Each with the seconds that its numbers stand for.
 _FORMS = {
