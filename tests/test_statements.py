@@ -130,4 +130,5 @@ def test_a_finding_shows_its_continued_statement(build):
     )
     assert outcome.kinds == ["buffer-overrun"]
     assert outcome.findings[0]["locations"][0]["source"] == whole
+    assert whole in " ".join(outcome.stderr.split())
     assert whole in Path("report.html").read_text()

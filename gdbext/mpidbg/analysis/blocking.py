@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from ..calls import kind_of, traits_of
 from ..model import Frame, Site, Thread
+from ..model.bindings import public_call
 from ..model.internals import SEQUENCES, Internals, PendingRequest
 
-_PUBLIC_CALL = re.compile(r"P?(MPIX?_[A-Z][a-z_0-9]*)")
 _TAIL_CALLED = {"ompi_mpi_finalize": "MPI_Finalize"}
 # The engine ends by yielding, in a tail call that leaves no frame of its own.
 PROGRESS = "opal_progress", "sched_yield", "__sched_yield"
@@ -44,7 +43,7 @@ def inside(thread: Thread) -> Inside | None:
     stack = thread.stack.stack if thread.stack else ()
     frames = list(takewhile(lambda frame: frame.owner in ("mpi", "runtime"), stack))
     names = (_TAIL_CALLED.get(name := frame.function or "", name) for frame in frames)
-    calls = {i: match[1] for i, match in enumerate(map(_PUBLIC_CALL.fullmatch, names)) if match}
+    calls = {i: call for i, call in enumerate(map(public_call, names)) if call}
     return Inside(calls[max(calls)], frames, Site(stack[max(calls) :])) if calls else None
 
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..model import Rank, Site
-from ..model.ownership import module_owner
 from ..phrases import counted
 
 _LAPSES = {
@@ -48,7 +47,6 @@ def absence_notes(ranks: Sequence[Rank]) -> list[str]:
 
 def line_notes(sites: Iterable[Site], problems: Mapping[str, str]) -> list[str]:
     frames = [site.where for site in set(sites)]
-    modules = {frame.module for frame in frames if frame and frame.module and not frame.line}
     # Nobody is going to rebuild the system's libraries for this.
-    own = (module for module in modules if module in problems and module_owner(module) == "user")
-    return sorted({problems[module] for module in own})
+    own = {f.module or "" for f in frames if f and f.owner == "user" and not f.line}
+    return sorted({problems[module] for module in own if module in problems})

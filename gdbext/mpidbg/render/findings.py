@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from ..model import Finding, Job
 from ..phrases import called_from, describe_site
 from ..rankset import name_ranks
-from .terminal import shorten
 
 _MOST_FINDINGS = 50
 _LONGEST_SOURCE = 90
+
+
+def _wrapped(statement: str) -> list[str]:
+    return textwrap.wrap(statement, _LONGEST_SOURCE, break_on_hyphens=False) or [""]
 
 
 def finding_lines(finding: Finding) -> Iterator[str]:
@@ -21,8 +25,10 @@ def finding_lines(finding: Finding) -> Iterator[str]:
     places = [describe_site(location.site) for location in finding.locations]
     indent = " " * (role_width + 4)
     for (role, site, detail), place in zip(finding.locations, places):
-        source = shorten(site.where.text or "", _LONGEST_SOURCE) if site.where else ""
-        yield f"  {role:{role_width}}  {place:{max(map(len, places))}}    {source}"
+        head = f"  {role:{role_width}}  {place:{max(map(len, places))}}    "
+        source, *continued = _wrapped((site.where and site.where.text) or "")
+        yield head + source
+        yield from (" " * (len(head) + 2) + line for line in continued)
         yield from (indent + line for line in called_from(site))
         if detail:
             yield f"{indent}{detail}"
