@@ -1,27 +1,24 @@
 #include "autopsy.h"
 
+#include "frame_rules.h"
 #include "incident.h"
 #include "python.h"
 #include "redzone.h"
+#include "stack_damage.h"
 
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <sys/resource.h>
 #include <ucontext.h>
-#include <unwind.h>
 
 #if defined(__x86_64__)
 #define REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.gregs)
 #define PC(context) (REGISTERS(context)[REG_RIP])
-#define SP(context) (REGISTERS(context)[REG_RSP])
-enum { REGISTER_COUNT = REG_RIP + 1, PUSHED_BY_CALL = 8 };
-#define RETURN_ADDRESS(context) (*(const uintptr_t *)SP(context))
+enum { REGISTER_COUNT = REG_RIP + 1 };
 #else
 #define REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.regs) /* sp and pc follow */
 #define PC(context) (((ucontext_t *)(context))->uc_mcontext.pc)
-#define SP(context) (((ucontext_t *)(context))->uc_mcontext.sp)
-enum { REGISTER_COUNT = 33, PUSHED_BY_CALL = 0 };
-#define RETURN_ADDRESS(context) (REGISTERS(context)[30])
+enum { REGISTER_COUNT = 33 };
 #endif
 
 struct abort_message {
@@ -38,6 +35,7 @@ static struct {
   struct mpidbg_crash *crash;
   const siginfo_t *info;
   void *context;
+  const char *message;
   struct stack stack;
 } subject;
 
@@ -50,19 +48,19 @@ void autopsy_init(void) {
 bool autopsy_is_in_abort(const void *context) {
   enum { NEAR = 5 };
   struct stack stack;
-  stack_take(&stack, PC(context));
+  stack_take_at(&stack, context, false);
   for (unsigned i = 0; i < MIN(stack.depth, NEAR); i++)
-    if (_Unwind_FindEnclosingFunction((void *)stack.frames[i].pc) == abort_function)
+    if (function_at(stack.frames[i].pc - 1) == (uintptr_t)abort_function)
       return true;
   return false;
 }
 
-static const char *message(void) {
+static const char *libcs_message(void) {
   return abort_message && *abort_message ? (*abort_message)->text : "";
 }
 
 bool autopsy_libc_gave_up(void) {
-  const char *text = message();
+  const char *text = libcs_message();
   /* Test frameworks do catch a failed assert(), which quotes its condition. */
   return !strchr(text, '`') &&
          (strstr(text, "alloc") || strstr(text, "free") || strstr(text, "corrupt") ||
@@ -85,36 +83,22 @@ static void attempt(void (*step)(void)) {
 
 static void take_origin(void) { incident_describe(&subject.crash->origin); }
 
-static void take_stack(void) { stack_take(&subject.stack, PC(subject.context)); }
-
-/* No unwinder knows the place that a bad pointer led to, so it starts as if that had returned. */
-static void take_callers_stack(void) {
-  uintptr_t caller = RETURN_ADDRESS(subject.context);
-  if (!_Unwind_FindEnclosingFunction((void *)caller))
-    return;
-  PC(subject.context) = caller - 1;
-  SP(subject.context) += PUSHED_BY_CALL;
-  take_stack();
-}
-
-static void trace_stack(struct mpidbg_trace *trace) {
-  uintptr_t pc = PC(subject.context);
-  uintptr_t sp = SP(subject.context);
+static void take_stack(void) {
   const siginfo_t *info = subject.info;
+  uintptr_t pc = PC(subject.context);
   bool is_astray = (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code > 0 &&
                    (uintptr_t)info->si_addr == pc;
-  attempt(is_astray ? take_callers_stack : take_stack);
-  PC(subject.context) = pc;
-  SP(subject.context) = sp;
-  struct stack *stack = &subject.stack;
-  if (is_astray && stack->depth) {
-    stack->frames[0].pc++;
-    stack->depth = MIN(stack->depth + 1, MPIDBG_STACK_DEPTH);
-    memmove(stack->frames + 1, stack->frames, (stack->depth - 1) * sizeof *stack->frames);
-  }
-  stack->frames[0] = (struct frame){pc, sp, NULL};
-  stack->depth = MAX(stack->depth, 1);
-  incident_trace(trace, stack);
+  stack_take_at(&subject.stack, subject.context, is_astray);
+  incident_trace(&subject.crash->trace, &subject.stack);
+  damage_describe(&subject.crash->damage, &subject.stack);
+}
+
+static void take_stack_of_exit(void) {
+  stack_take(&subject.stack, (uintptr_t)subject.info->si_addr);
+  incident_trace(&subject.crash->trace, &subject.stack);
+  damage_describe(&subject.crash->damage, &subject.stack);
+  subject.crash->registers[REGISTER_COUNT - 2] = subject.stack.frames[0].sp;
+  subject.crash->registers[REGISTER_COUNT - 1] = subject.stack.frames[0].pc;
 }
 
 static struct mpidbg_text copy_text(char *to, size_t room, struct python_text text) {
@@ -138,20 +122,26 @@ static void take_python_stack(void) {
 }
 
 static void take_message(void) {
-  strncpy(subject.crash->message, message(), sizeof subject.crash->message - 1);
+  const char *message = subject.message ? subject.message : libcs_message();
+  strncpy(subject.crash->message, message, sizeof subject.crash->message - 1);
 }
 
-void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context) {
+void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
+                     const char *message) {
   struct rlimit limit = {0};
   subject.crash = crash;
   subject.info = info;
   subject.context = context;
+  subject.message = message;
   getrlimit(RLIMIT_STACK, &limit);
   crash->stack_limit = limit.rlim_cur;
+  crash->stack_top = stack_top();
+  crash->earlier_damage = *damage_noted();
   memcpy(crash->info, info, sizeof crash->info);
-  memcpy(crash->registers, REGISTERS(context), REGISTER_COUNT * sizeof(uint64_t));
+  if (context)
+    memcpy(crash->registers, REGISTERS(context), REGISTER_COUNT * sizeof(uint64_t));
   attempt(take_origin);
-  trace_stack(&crash->trace);
+  attempt(context ? take_stack : take_stack_of_exit);
   attempt(take_python_stack);
   attempt(take_message);
   attempt(redzones_check_after_crash);

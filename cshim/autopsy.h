@@ -9,8 +9,10 @@
 
 void autopsy_init(void);
 
-/* Once, with SIGSEGV and SIGBUS open. */
-void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context);
+/* Once, with SIGSEGV and SIGBUS open. For an exit() there is a message in place of the context, and
+ * si_addr is where it was called from. */
+void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
+                     const char *message);
 
 /* Does not return if the fault is the autopsy's own. */
 void autopsy_recover(const siginfo_t *info);
@@ -19,11 +21,5 @@ bool autopsy_is_in_abort(const void *context);
 
 /* Whether it has found the heap or the stack damaged, which no program recovers from. */
 bool autopsy_libc_gave_up(void);
-
-static inline int autopsy_signal(const struct mpidbg_crash *crash) {
-  int number;
-  memcpy(&number, crash->info, sizeof number);
-  return number;
-}
 
 #endif

@@ -1,9 +1,11 @@
 #include "crash.h"
 
 #include "autopsy.h"
+#include "fortran_errors.h"
 #include "incident.h"
 #include "instruction.h"
 #include "job.h"
+#include "peers.h"
 #include "segments.h"
 #include "signals.h"
 #include "store.h"
@@ -19,20 +21,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { POLL_MICROSECONDS = 5000 };
+enum { POLL_MICROSECONDS = 5000, FREEZING = SIGSEGV };
 
 /* Not among the zeroed variables, so that a core lists it with the shim's file. */
 static struct mpidbg_crash record __attribute__((section(".data")));
 
 static _Atomic int holder; /* the thread that crashed first */
 static atomic_bool released;
+static bool is_standing_by;
 
 /* The thread's latest fault that went to the program's handler. */
 static _Thread_local struct {
   siginfo_t info;
   void *context;
   uintptr_t pc, sp;
-  uintptr_t handlers_sp; /* the bottom of the kernel's frame */
 } handled __attribute__((tls_model("initial-exec")));
 
 static int this_thread(void) { return (int)syscall(SYS_gettid); }
@@ -52,14 +54,14 @@ static bool is_from_this_process(const siginfo_t *info) {
 }
 
 /* Without us they would have ended with this one, and where they stand now may be the clue. */
-static void freeze_other_threads(int number) {
+static void freeze_other_threads(void) {
   _Alignas(struct dirent64) char entries[512];
   int fd = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   for (long got; fd >= 0 && (got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
     for (long at = 0; at < got; at += ((struct dirent64 *)(entries + at))->d_reclen) {
       long tid = strtol(((struct dirent64 *)(entries + at))->d_name, NULL, 10);
       if (tid && tid != holder)
-        syscall(SYS_tgkill, getpid(), tid, number);
+        syscall(SYS_tgkill, getpid(), tid, FREEZING);
     }
   }
   if (fd >= 0)
@@ -76,7 +78,8 @@ static void make_room_for_files(void) {
     close(spare[i] < 0 ? FIRST + i : spare[i]);
 }
 
-static void hold(const siginfo_t *info, void *context) {
+/* Without a context it is a runtime's exit, of which the runtime said `message`. */
+static void hold_saying(const siginfo_t *info, void *context, const char *message) {
   int nobody = 0;
   if (!atomic_compare_exchange_strong(&holder, &nobody, this_thread())) {
     if (nobody != this_thread())
@@ -86,9 +89,11 @@ static void hold(const siginfo_t *info, void *context) {
   uint64_t mask = signals_set_mask(~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS)));
   watcher_trap_calls(false);
   make_room_for_files();
-  autopsy_perform(&record, info, context);
-  if (signals_reach_us(info->si_signo))
-    freeze_other_threads(info->si_signo);
+  peers_note_failure();
+  autopsy_perform(&record, info, context, message);
+  /* Threads that have blocked everything still have this one open. */
+  if (signals_reach_us(FREEZING))
+    freeze_other_threads();
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
   const char *path = incident_publish("crash", &record, sizeof record);
   while (path && access(path, F_OK) == 0 && job_is_supervised())
@@ -97,6 +102,8 @@ static void hold(const siginfo_t *info, void *context) {
   released = true;
   signals_set_mask(mask);
 }
+
+static void hold(const siginfo_t *info, void *context) { hold_saying(info, context, NULL); }
 
 /* A rank's forked child is the rank's own affair, and a vfork()ed one shares our variables. */
 static bool is_ours_to_report(void) {
@@ -111,16 +118,16 @@ static bool is_at_handled_fault(const void *context) {
 static bool is_handling(void) {
   stack_t stack;
   uintptr_t frame = (uintptr_t)handled.context;
-  if (frame <= (uintptr_t)&stack || syscall(SYS_sigaltstack, NULL, &stack) != 0)
+  if (!frame || syscall(SYS_sigaltstack, NULL, &stack) != 0)
     return false;
   if (frame - (uintptr_t)stack.ss_sp < stack.ss_size)
-    return stack.ss_flags & SS_ONSTACK && is_at_handled_fault(handled.context);
+    return stack.ss_flags & SS_ONSTACK && frame > (uintptr_t)&stack &&
+           is_at_handled_fault(handled.context);
   /* On the ordinary stack, what is left of that frame may lie untouched above us. */
-  return stack_has_call((uintptr_t)signals_deliver, handled.handlers_sp) &&
-         is_at_handled_fault(handled.context);
+  return stack_has_signal(handled.context) && is_at_handled_fault(handled.context);
 }
 
-bool crash_is_within_handler(const void *context) {
+static bool is_within_handler(const void *context) {
   return context != handled.context && is_handling();
 }
 
@@ -137,8 +144,7 @@ void crash_if_handling(void) {
 bool crash_absorbs(const siginfo_t *info) {
   autopsy_recover(info);
   bool is_freeze = holder && info->si_code == SI_TKILL && is_from_this_process(info) &&
-                   info->si_signo == autopsy_signal(&record) && holder != this_thread() &&
-                   is_ours_to_report();
+                   info->si_signo == FREEZING && holder != this_thread() && is_ours_to_report();
   if (is_freeze) {
     watcher_trap_calls(false);
     wait_for_release();
@@ -150,23 +156,25 @@ static bool is_abort(const siginfo_t *info, const void *context) {
   return info->si_signo == SIGABRT && is_from_this_process(info) && autopsy_is_in_abort(context);
 }
 
-bool crash_before_handler(const siginfo_t *info, void *context, bool is_final) {
-  if (!(SIGNAL_BIT(info->si_signo) & FAULT_SIGNALS) || !is_ours_to_report())
-    return false;
-  bool aborts = is_abort(info, context);
+static bool concerns_us(const siginfo_t *info) {
+  return SIGNAL_BIT(info->si_signo) & FAULT_SIGNALS && is_ours_to_report();
+}
+
+bool crash_is_certain(const siginfo_t *info, void *context, bool is_final) {
   /* A handler that prints would hang on the lock that malloc() holds while it complains. */
-  if (is_final || (aborts && autopsy_libc_gave_up())) {
-    crash_by_signal(info, context);
-    return true;
-  }
-  if (!crash_is_within_handler(context)) {
-    handled.info = *info;
-    handled.context = info->si_code > 0 || aborts ? context : NULL;
-    handled.handlers_sp = MIN((uintptr_t)info, (uintptr_t)context);
-    handled.pc = instruction_pc(context);
-    handled.sp = instruction_sp(context);
-  }
-  return false;
+  if (!concerns_us(info) || !(is_final || (is_abort(info, context) && autopsy_libc_gave_up())))
+    return false;
+  crash_by_signal(info, context);
+  return true;
+}
+
+void crash_before_handler(const siginfo_t *info, void *context) {
+  if (!concerns_us(info) || holder || is_within_handler(context))
+    return;
+  handled.info = *info;
+  handled.context = info->si_code > 0 || is_abort(info, context) ? context : NULL;
+  handled.pc = instruction_pc(context);
+  handled.sp = instruction_sp(context);
 }
 
 void crash_after_handler(const siginfo_t *info, void *context) {
@@ -186,12 +194,14 @@ static void note_ending(int how) {
 void crash_by_signal(const siginfo_t *info, void *context) {
   if (!is_ours_to_report())
     return;
-  if (crash_is_within_handler(context))
+  if (is_within_handler(context))
     hold(&handled.info, handled.context);
   else if (is_from_this_process(info) && is_at_handled_fault(context))
     hold(&handled.info, context); /* raised by the handler, and delivered on its return */
   else if (SIGNAL_BIT(info->si_signo) & CRASH_SIGNALS)
     hold(info, context);
+  if (info->si_signo == SIGPIPE)
+    peers_note_failure();
   if (header && holder)
     header->ending = info->si_signo;
   else if (header && info->si_signo == SIGPIPE && (self.is_mpis || self.call))
@@ -210,6 +220,7 @@ __attribute__((constructor)) static void stand_by(void) {
   next__exit = dlsym(RTLD_NEXT, "_exit");
   /* Open MPI 4.1's mpirun sometimes crashes after an abort, which is not for the user to mend. */
   if (job_is_on() && !job_is_launcher()) {
+    is_standing_by = true;
     autopsy_init();
     pthread_atfork(NULL, NULL, forget_parents_crash);
     signals_stand_by(CRASH_SIGNALS);
@@ -221,13 +232,29 @@ __attribute__((destructor)) static void leave(void) { crash_if_handling(); }
 
 static _Noreturn void end_by(void (*next)(int), const char *name, int status) {
   crash_if_handling();
+  peers_note_exit(status);
   if (header && header->pid == getpid() && !header->ending)
     note_ending(self.is_mpis ? MPIDBG_ENDED_BY_MPI : MPIDBG_ENDED_ITSELF);
   (next ? next : (void (*)(int))dlsym(RTLD_NEXT, name))(status);
   __builtin_unreachable();
 }
 
-EXPORT void exit(int status) { end_by(next_exit, "exit", status); }
+static void hold_if_runtime_error(int status, void *pc) {
+  if (!status || !is_standing_by || holder || !is_ours_to_report() || is_handling())
+    return;
+  bool paused = watch_is_on() && watch_pause();
+  const char *message = fortran_error((uintptr_t)pc, status);
+  if (message)
+    hold_saying(&(siginfo_t){.si_code = status, .si_addr = pc}, NULL, message);
+  if (paused)
+    watch_resume();
+}
+
+EXPORT void exit(int status) {
+  hold_if_runtime_error(status, __builtin_return_address(0));
+  end_by(next_exit, "exit", status);
+}
+
 EXPORT void quick_exit(int status) { end_by(next_quick_exit, "quick_exit", status); }
 EXPORT void _exit(int status) { end_by(next__exit, "_exit", status); }
 EXPORT void _Exit(int status) { end_by(next__exit, "_exit", status); }

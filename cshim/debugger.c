@@ -3,6 +3,7 @@
 #include "finding.h"
 #include "job.h"
 #include "lock.h"
+#include "peers.h"
 #include "signals.h"
 #include "store.h"
 
@@ -61,6 +62,7 @@ static void hold_for_reader(void) {
 }
 
 void debugger_hold_abort(void) {
+  peers_note_failure();
   if (getenv("MPIDBG_HELD_ABORT"))
     hold_for_reader();
 }

@@ -20,7 +20,7 @@ bool debugger_chooses(uint32_t site);
 /* Waits until a debugger has attached, or has chosen not to. No lock. */
 void debugger_hold_start(enum mpidbg_start place);
 
-/* Before MPI ends the job, for a reader that wants cores or has scripts to run. No lock. */
+/* Before MPI ends the job. Waits for a reader that wants cores or has scripts to run. No lock. */
 void debugger_hold_abort(void);
 
 /* Stops the thread at a guilty instruction, until gdb lets it go or the job is ended. No lock. */

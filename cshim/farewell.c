@@ -1,6 +1,8 @@
 #include "farewell.h"
 
+#include "environment.h"
 #include "finding.h"
+#include "peers.h"
 #include "site.h"
 #include "watch.h"
 
@@ -20,6 +22,7 @@ static void on_process_exit(int status, void *unused) {
   if (!recording || self.locked || self.call || header->pid != getpid())
     return;
   bool paused = watch_is_on() && watch_pause();
+  peers_note_exit(status);
   uint32_t site = site_here((uintptr_t)__builtin_return_address(0));
   report((struct mpidbg_finding){.kind = MPIDBG_FINDING_EXIT, .site = site, .offset = status},
          NULL);
@@ -85,6 +88,8 @@ static int on_python_event(const char *event, void *arguments, void *unused) {
   python.drop(name);
   python.drop(message);
   bool paused = watch_is_on() && watch_pause();
+  peers_note_failure();
+  environment_keep(); /* the program may have added to it */
   uint32_t site = site_of_traceback(python.item(arguments, TRACEBACK));
   report((struct mpidbg_finding){.kind = MPIDBG_FINDING_RAISED, .site = site}, text);
   if (paused)

@@ -1,6 +1,9 @@
 #include "signals.h"
 
 #include "crash.h"
+#include "signal_frame.h"
+#include "signal_masks.h"
+#include "signal_stack.h"
 #include "wakers.h"
 #include "watch.h"
 
@@ -11,8 +14,6 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
-
 /* glibc keeps this signal for itself, so only we ever block it alone. That marks our own code. */
 #define DEFERRING SIGNAL_BIT(32)
 
@@ -22,13 +23,10 @@ static struct sigaction programs[LAST_SIGNAL + 1];
 static uint64_t taken, standing_by;
 static uint64_t final_words; /* whose handler is a library's, which prints and then dies */
 static pid_t owner;
-static bool relaying, program_has_stack;
-/* The fault that the thread's handler believes to be blocked. If it were, and came again, the
- * kernel would end the process without a word. */
-static _Thread_local uint64_t left_open __attribute__((tls_model("initial-exec")));
-static void *next_sigaction, *next_pthread_sigmask, *next_sigprocmask;
+static bool relaying, has_small_stack;
+static void *next_sigaction;
 
-static void *next_definition(void **slot, const char *name) {
+void *next_definition(void **slot, const char *name) {
   if (UNLIKELY(!*slot))
     *slot = dlsym(RTLD_NEXT, name);
   return *slot;
@@ -40,7 +38,7 @@ bool signals_belong_to_us(void) { return !owner || owner == getpid(); }
 
 /* Early, because dlsym() is not for signal handlers or the child of vfork(). */
 __attribute__((constructor)) static void resolve(void) {
-  (void)NEXT(sigaction), (void)NEXT(pthread_sigmask), (void)NEXT(sigprocmask);
+  (void)NEXT(sigaction);
   become_owner();
   pthread_atfork(NULL, NULL, become_owner);
 }
@@ -74,15 +72,10 @@ void signals_release(void) {
 
 bool signals_block_ours(uint64_t mask) { return mask & taken; }
 
-void signals_open_ours(void) {
-  uint64_t old = 0;
-  syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &taken, &old, sizeof taken);
-  self.hidden_signals |= old & taken;
-}
-
 uintptr_t signals_restorer(void) {
-  struct sigaction ours = {0};
-  NEXT(sigaction)(SIGSEGV, NULL, &ours);
+  static struct sigaction ours;
+  if (!ours.sa_restorer)
+    NEXT(sigaction)(SIGSEGV, NULL, &ours);
   return (uintptr_t)ours.sa_restorer;
 }
 
@@ -102,6 +95,8 @@ static bool has_final_words(const struct sigaction *action) {
   return false;
 }
 
+static int change_action(int number, const struct sigaction *wanted, struct sigaction *old);
+
 static int install(int number, signal_handler *handler, int flags, struct sigaction *old) {
   struct sigaction ours = {.sa_sigaction = handler, .sa_flags = flags | SA_SIGINFO};
   memcpy(&ours.sa_mask, &(uint64_t){DEFERRING}, sizeof(uint64_t));
@@ -114,6 +109,7 @@ void signals_take(int number, signal_handler *handler) {
     return;
   sigaction(number, NULL, &programs[number]);
   taken |= SIGNAL_BIT(number);
+  masks_keep_open_for_watchers(SIGNAL_BIT(number));
   install(number, handler, SA_RESTART | SA_ONSTACK, NULL);
 }
 
@@ -134,9 +130,10 @@ void signals_stand_by(uint64_t numbers) {
     if (standing_by & bit && !is_final)
       continue;
     standing_by |= bit;
-    sigaction(number, &present, NULL);
+    change_action(number, &present, NULL);
     final_words |= is_final ? bit : 0;
   }
+  masks_keep_open(numbers & UNBLOCKABLE_SIGNALS);
 }
 
 void signals_relay_all(void) {
@@ -163,14 +160,31 @@ static void send_again(int number, siginfo_t *info) {
   syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info);
 }
 
+static void set_context_mask(ucontext_t *context, uint64_t mask) {
+  memcpy(&context->uc_sigmask, &mask, sizeof mask);
+}
+
+static void block_on_return(int number, ucontext_t *context) {
+  set_context_mask(context, signals_mask_of(&context->uc_sigmask) | SIGNAL_BIT(number));
+}
+
 /* It stays pending until the interrupted code of ours puts the program's mask back. */
 static void defer(int number, siginfo_t *info, ucontext_t *context) {
   bool trapping = self.watcher && self.watcher->selector;
-  uint64_t mask = signals_mask_of(&context->uc_sigmask) | SIGNAL_BIT(number);
-  memcpy(&context->uc_sigmask, &mask, sizeof mask);
+  holding.came |= holding.is_on ? SIGNAL_BIT(number) : 0;
+  block_on_return(number, context);
   watcher_trap_calls(false);
   send_again(number, info);
   watcher_trap_calls(trapping);
+}
+
+/* Somebody sent a signal that the thread believes to be blocked. Another thread may take it. */
+static void leave_pending(int number, siginfo_t *info, ucontext_t *context) {
+  block_on_return(number, context);
+  if (info->si_code == SI_TKILL)
+    send_again(number, info);
+  else if (syscall(SYS_rt_sigqueueinfo, getpid(), number, info) != 0)
+    kill(getpid(), number);
 }
 
 static void act_by_default(int number, siginfo_t *info, void *context) {
@@ -182,78 +196,142 @@ static void act_by_default(int number, siginfo_t *info, void *context) {
   send_again(number, info);
 }
 
+/* A signal on its way to the program's handler. */
+struct delivery {
+  struct sigaction action;
+  uint64_t real_mask, view; /* at its arrival */
+  struct interruption interruption;
+  int saved_errno;
+  struct handler_stack stack;
+};
+
+static void finish(struct signal_frame *frame, void *baggage) {
+  const struct delivery *delivery = baggage;
+  watch_continue(&delivery->interruption, frame->context);
+  errno = delivery->saved_errno;
+}
+
+static void finish_after_moving_back(struct signal_frame *frame, void *baggage) {
+  signals_set_mask(((const struct delivery *)baggage)->real_mask | DEFERRING);
+  finish(frame, baggage);
+}
+
+static void call_handler(const struct signal_frame *frame, struct delivery *delivery) {
+  const struct sigaction *action = &delivery->action;
+  int number = frame->info->si_signo;
+  uint64_t hidden = self.hidden_signals;
+  uint64_t interrupted = signals_mask_of(&frame->context->uc_sigmask);
+  uint64_t shown = masks_view(interrupted);
+  set_context_mask(frame->context, shown);
+  masks_enter_handler(delivery->real_mask,
+                      delivery->view | signals_mask_of(&action->sa_mask) |
+                          (action->sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number)));
+  errno = delivery->saved_errno;
+  /* As the kernel does, with or without SA_SIGINFO. */
+  action->sa_sigaction(number, frame->info, frame->context);
+  delivery->saved_errno = errno;
+  signals_defer();
+  self.hidden_signals = hidden;
+  if (signals_mask_of(&frame->context->uc_sigmask) == shown)
+    set_context_mask(frame->context, interrupted);
+}
+
+static void run_handler(struct signal_frame *frame, void *baggage) {
+  struct delivery *delivery = baggage;
+  signal_stack_arrive(&delivery->stack);
+  crash_before_handler(frame->info, frame->context);
+  call_handler(frame, delivery);
+  crash_after_handler(frame->info, frame->context);
+  if (self.watcher && delivery->stack.top) {
+    /* The program's stacks are about to be protected again, and may be already. */
+    watch_interrupt();
+    signals_set_mask(~UINT64_C(0));
+    signal_frame_move(frame, signal_stack_leave(&delivery->stack), finish_after_moving_back,
+                      delivery, sizeof *delivery);
+  }
+  finish(frame, delivery);
+}
+
+/* Does not return if the handler belongs on another stack. False if there is no room for it. */
+static bool deliver_to_handler(struct signal_frame *frame, struct delivery *delivery) {
+  int number = frame->info->si_signo;
+  struct sigaction reset = delivery->action;
+  reset.sa_handler = SIG_DFL;
+  if (crash_is_certain(frame->info, frame->context, final_words & SIGNAL_BIT(number)) ||
+      reset.sa_flags & SA_RESETHAND)
+    sigaction(number, &reset, NULL);
+  delivery->stack = signal_stack_for_handler(frame->context, reset.sa_flags & SA_ONSTACK);
+  frame->end = delivery->stack.left_top;
+  if (delivery->stack.top && signal_frame_fits(frame, delivery->stack.top))
+    signal_frame_move(frame, delivery->stack.top, run_handler, delivery, sizeof *delivery);
+  if (delivery->stack.top && frame->info->si_code > 0 && number == SIGSEGV)
+    return false;
+  delivery->stack = (struct handler_stack){0};
+  run_handler(frame, delivery);
+  return true;
+}
+
+/* Within sigsuspend() or ppoll(), the context has the mask of afterwards. */
+static void note_masks(struct delivery *delivery, int number, uint64_t interrupted) {
+  uint64_t ours = DEFERRING | SIGNAL_BIT(number);
+  uint64_t real = (signals_defer() & ~ours) | (interrupted & DEFERRING);
+  delivery->real_mask = real;
+  delivery->view = real == interrupted ? masks_view(real) : real;
+}
+
 void signals_deliver(int number, siginfo_t *info, void *context) {
-  struct sigaction action = programs[number];
-  uint64_t interrupted_mask = signals_mask_of(&((ucontext_t *)context)->uc_sigmask);
-  int saved_errno = errno;
-  if (crash_absorbs(info)) {
-    errno = saved_errno;
+  struct signal_frame frame = {info, context, 0};
+  struct delivery delivery = {.action = programs[number], .saved_errno = errno};
+  uint64_t bit = SIGNAL_BIT(number);
+  uint64_t interrupted = signals_mask_of(&frame.context->uc_sigmask);
+  bool must_wait = (interrupted & DEFERRING || holding.is_on) && !((taken | CRASH_SIGNALS) & bit);
+  if (crash_absorbs(info) || must_wait) {
+    if (must_wait)
+      defer(number, info, context);
+    errno = delivery.saved_errno;
     return;
   }
-  bool is_blocked = left_open & SIGNAL_BIT(number) && crash_is_within_handler(context);
-  bool must_wait = (interrupted_mask & DEFERRING || holding.is_on) &&
-                   !((taken | CRASH_SIGNALS) & SIGNAL_BIT(number));
-  if (is_blocked && info->si_code > 0) {
-    action.sa_handler = SIG_DFL;
-  } else if (is_blocked || must_wait) {
-    holding.came |= holding.is_on ? SIGNAL_BIT(number) : 0;
-    defer(number, info, context);
-    errno = saved_errno;
+  delivery.interruption = watch_interrupt();
+  note_masks(&delivery, number, interrupted);
+  bool is_blocked = delivery.view & bit;
+  bool is_fault = info->si_code > 0 && (taken | UNBLOCKABLE_SIGNALS) & bit;
+  if (is_blocked && !is_fault)
+    leave_pending(number, info, context);
+  else if (!is_blocked && has_handler(&delivery.action) && deliver_to_handler(&frame, &delivery))
     return;
-  }
-  struct interruption interruption = watch_interrupt();
-  if (has_handler(&action)) {
-    uint64_t hidden = self.hidden_signals;
-    if (crash_before_handler(info, context, final_words & SIGNAL_BIT(number)) ||
-        action.sa_flags & SA_RESETHAND)
-      sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    uint64_t mask = interrupted_mask | signals_mask_of(&action.sa_mask) |
-                    (action.sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number));
-    uint64_t open_before = left_open;
-    if (info->si_code > 0 && !relaying && crash_is_within_handler(NULL)) {
-      left_open = mask & ~taken & MEMORY_AND_CPU_SIGNALS & SIGNAL_BIT(number);
-      mask &= ~left_open;
-    }
-    signals_set_mask(mask);
-    errno = saved_errno;
-    action.sa_sigaction(number, info, context); /* as the kernel does, with or without SA_SIGINFO */
-    saved_errno = errno;
-    signals_defer();
-    self.hidden_signals = hidden;
-    left_open = open_before;
-    crash_after_handler(info, context);
-  } else if ((taken | standing_by) & SIGNAL_BIT(number) &&
-             (action.sa_handler == SIG_DFL || (info->si_code > 0 && taken & SIGNAL_BIT(number)))) {
+  else if (is_fault || (delivery.action.sa_handler == SIG_DFL && (taken | standing_by) & bit))
     act_by_default(number, info, context);
-  }
-  watch_continue(&interruption, context);
-  errno = saved_errno;
+  finish(&frame, &delivery);
 }
 
 static bool concerns_us(int number) {
   return number >= 1 && number <= LAST_SIGNAL &&
-         (relaying || (taken | standing_by) & SIGNAL_BIT(number));
+         (relaying || standing_by || taken & SIGNAL_BIT(number));
 }
 
 static bool needs_relay(int number, const struct sigaction *action) {
-  if (has_handler(action))
-    return relaying || standing_by & FAULT_SIGNALS & SIGNAL_BIT(number);
-  return action->sa_handler == SIG_DFL && standing_by & SIGNAL_BIT(number);
+  if (!has_handler(action))
+    return action->sa_handler == SIG_DFL && standing_by & SIGNAL_BIT(number);
+  /* The kernel would run it on our signal stack, or with its faults blocked. */
+  bool is_affected =
+      action->sa_flags & SA_ONSTACK || signals_mask_of(&action->sa_mask) & UNBLOCKABLE_SIGNALS;
+  return relaying || FAULT_SIGNALS & SIGNAL_BIT(number) || (is_affected && number != SIGSYS);
 }
 
-static int relay_flags(const struct sigaction *action) {
-  bool may_not_fit =
-      program_has_stack && !relaying && has_handler(action) && !has_final_words(action);
-  return action->sa_flags | (may_not_fit ? 0 : SA_ONSTACK);
+static int relay_flags(int number, const struct sigaction *action) {
+  if (!has_handler(action))
+    return action->sa_flags | SA_ONSTACK | SA_RESTART;
+  /* The thread's own stack may have overflowed, or be protected. */
+  bool needs_ours = relaying || has_final_words(action) || (number == SIGSEGV && !has_small_stack);
+  return action->sa_flags | (needs_ours ? SA_ONSTACK : 0);
 }
 
 void signals_spare_programs_stack(void) {
-  if (program_has_stack || !signals_belong_to_us())
+  if (has_small_stack || !signals_belong_to_us())
     return;
-  program_has_stack = true;
-  for (int number = 1; number <= LAST_SIGNAL; number++)
-    if (standing_by & ~taken & SIGNAL_BIT(number) && signals_reach_us(number))
-      install(number, signals_deliver, relay_flags(&programs[number]), NULL);
+  has_small_stack = true;
+  if (!(taken & SIGNAL_BIT(SIGSEGV)) && signals_reach_us(SIGSEGV))
+    install(SIGSEGV, signals_deliver, relay_flags(SIGSEGV, &programs[SIGSEGV]), NULL);
 }
 
 static int change_action(int number, const struct sigaction *wanted, struct sigaction *old) {
@@ -269,7 +347,7 @@ static int change_action(int number, const struct sigaction *wanted, struct siga
   }
   if (!(taken & SIGNAL_BIT(number))) {
     struct sigaction real;
-    if ((is_relayed ? install(number, signals_deliver, relay_flags(&after), &real)
+    if ((is_relayed ? install(number, signals_deliver, relay_flags(number, &after), &real)
                     : NEXT(sigaction)(number, wanted, &real)) != 0)
       return -1;
     if (real.sa_sigaction != signals_deliver)
@@ -280,49 +358,26 @@ static int change_action(int number, const struct sigaction *wanted, struct siga
   return 0;
 }
 
+/* As libc and the kernel would keep it, and give it back. */
+static struct sigaction as_kept(struct sigaction action) {
+  sigdelset(&action.sa_mask, SIGKILL);
+  sigdelset(&action.sa_mask, SIGSTOP);
+#if defined(__x86_64__)
+  enum { HAS_RESTORER = 0x04000000 };
+  action.sa_flags |= HAS_RESTORER;
+  action.sa_restorer = (void (*)(void))signals_restorer();
+#endif
+  return action;
+}
+
 EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old) {
+  struct sigaction kept;
+  if (wanted && concerns_us(number)) {
+    kept = as_kept(*wanted);
+    wanted = &kept;
+  }
   int result = change_action(number, wanted, old);
   if (result == 0 && wanted)
     wakers_note_handler(number);
   return result;
-}
-
-/* Threads that block everything mean signals from outside, not their own faults. */
-static int change_mask(__typeof__(&sigprocmask) next, int how, const sigset_t *wanted,
-                       sigset_t *old) {
-  if (UNLIKELY(left_open)) {
-    if (crash_is_within_handler(NULL)) /* it has not jumped out, and must see the mask it expects */
-      syscall(SYS_rt_sigprocmask, SIG_BLOCK, &left_open, NULL, sizeof left_open);
-    left_open = 0;
-  }
-  uint64_t hidden = self.hidden_signals;
-  uint64_t ours = self.watcher ? taken : 0;
-  if (wanted && (signals_mask_of(wanted) & MEMORY_AND_CPU_SIGNALS) == MEMORY_AND_CPU_SIGNALS &&
-      signals_belong_to_us())
-    ours |= standing_by & MEMORY_AND_CPU_SIGNALS;
-  if (!ours && !hidden)
-    return next(how, wanted, old);
-  sigset_t without_ours;
-  if (wanted) {
-    uint64_t mask = signals_mask_of(wanted);
-    self.hidden_signals =
-        how == SIG_UNBLOCK ? hidden & ~mask : (mask & ours) | (how == SIG_BLOCK ? hidden : 0);
-    mask &= how == SIG_UNBLOCK ? ~UINT64_C(0) : ~ours;
-    without_ours = *wanted;
-    memcpy(&without_ours, &mask, sizeof mask);
-  }
-  int result = next(how, wanted ? &without_ours : NULL, old);
-  if (result == 0 && old) {
-    hidden |= signals_mask_of(old);
-    memcpy(old, &hidden, sizeof hidden);
-  }
-  return result;
-}
-
-EXPORT int sigprocmask(int how, const sigset_t *wanted, sigset_t *old) {
-  return change_mask(NEXT(sigprocmask), how, wanted, old);
-}
-
-EXPORT int pthread_sigmask(int how, const sigset_t *wanted, sigset_t *old) {
-  return change_mask(NEXT(pthread_sigmask), how, wanted, old);
 }

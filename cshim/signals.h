@@ -9,12 +9,18 @@
 
 #include <signal.h>
 
+/* libc's function of that name, which the file keeps in `static void *next_NAME`. */
+#define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
+void *next_definition(void **slot, const char *name);
+
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 /* The program's handlers of these run through us. A sandbox's handler of SIGSYS could not. */
 #define FAULT_SIGNALS (MEMORY_AND_CPU_SIGNALS | SIGNAL_BIT(SIGABRT))
 #define MEMORY_AND_CPU_SIGNALS                                                                     \
   (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL))
+/* The kernel ends a process that causes one of these while it is blocked. */
+#define UNBLOCKABLE_SIGNALS (MEMORY_AND_CPU_SIGNALS | SIGNAL_BIT(SIGTRAP))
 #define CRASH_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 /* A rank notes which of these ends it, so that one that leaves no word was killed. */
@@ -32,7 +38,7 @@ void signals_take(int number, signal_handler *handler);
 void signals_stand_by(uint64_t numbers);
 bool signals_reach_us(int number);
 
-/* The program has a signal stack of its own, on which only handlers that ask for it may run. */
+/* The program has a signal stack that is too small for any handler but those that ask for it. */
 void signals_spare_programs_stack(void);
 
 /* False in the child of vfork(), whose actions are its own although our variables are not. */
@@ -44,9 +50,6 @@ bool signals_are_all_relayed(void); /* false once a handler was set past our sig
 
 /* Does what the program asked to be done with the signal. */
 signal_handler signals_deliver;
-
-/* Unblocks the signals that we took, for the calling thread. */
-void signals_open_ours(void);
 
 /* Masks are the kernel's: bit n - 1 for signal n. */
 bool signals_block_ours(uint64_t mask);

@@ -38,16 +38,34 @@ struct mpidbg_python_place {
   char function[128];
 };
 
+/* Why a stack could not be followed. Whether it was overwritten is for the reader to say. */
+enum mpidbg_flaw {
+  MPIDBG_FLAW_NONE,
+  MPIDBG_FLAW_NO_TABLE,      /* `word` is a return address into memory without an unwind table */
+  MPIDBG_FLAW_NO_CODE,       /* or into no memory at all */
+  MPIDBG_FLAW_FRAME_POINTER, /* it leads to no memory, or back down the stack */
+};
+
+struct mpidbg_damage {
+  uint64_t flaw;
+  uint64_t word;
+  uint64_t call;             /* the number of the thread's MPI call that showed it, or 0 */
+  struct mpidbg_trace trace; /* as far as it could be followed */
+};
+
 /* The process waits until its file is removed. */
 struct mpidbg_crash {
   struct mpidbg_origin origin;
-  uint8_t info[32];       /* the start of siginfo_t */
+  uint8_t info[32]; /* the start of siginfo_t; signal 0 for an exit, with si_code its status */
   uint64_t registers[34]; /* in the order of mcontext_t */
   uint64_t stack_limit;
+  uint64_t stack_top;        /* of the stack that the thread began on */
   struct mpidbg_trace trace; /* starts at the instruction */
+  struct mpidbg_damage earlier_damage;
+  struct mpidbg_damage damage;
   uint64_t python_depth;
   struct mpidbg_python_place python[MPIDBG_PYTHON_DEPTH];
-  char message[512]; /* what libc printed before it aborted */
+  char message[512]; /* what libc or the Fortran runtime printed before it gave up */
 };
 
 enum mpidbg_occasion { MPIDBG_OCCASION_FREE, MPIDBG_OCCASION_END, MPIDBG_OCCASION_CRASH };

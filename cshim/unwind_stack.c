@@ -1,60 +1,83 @@
 #include "unwind_stack.h"
 
-#include <unwind.h>
+#include "call_frames.h"
+#include "stack_damage.h"
 
-struct walk {
-  struct stack *stack;
-  uintptr_t first_pc;
-  uintptr_t callee_sp;
-};
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static const uintptr_t *find_slot(uintptr_t pc, uintptr_t callee_sp, uintptr_t sp) {
-#if defined(__x86_64__)
-  (void)callee_sp;
-  const uintptr_t *pushed = (const uintptr_t *)sp - 1;
-  return *pushed == pc ? pushed : NULL;
-#else
-  /* The callee saves the link register near its frame's bottom, maybe with a signature on top. */
-  enum { SEARCHED_WORDS = 512 };
-  const uintptr_t address_mask = ((uintptr_t)1 << MPIDBG_OFFSET_BITS) - 1;
-  const uintptr_t *word = (const uintptr_t *)callee_sp;
-  for (int i = 0; i < SEARCHED_WORDS && (uintptr_t)word < sp; i++, word++)
-    if ((*word & address_mask) == pc)
-      return word;
-  return NULL;
-#endif
+enum { LONGEST_SEARCH = 512 }; /* frames */
+
+extern void *__libc_stack_end __attribute__((weak)); // NOLINT
+
+static struct frame frame_at(const struct cursor *cursor) {
+  return (struct frame){cursor->pc, cursor->registers[DWARF_SP], cursor->slot};
 }
 
-static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument) {
-  struct walk *walk = argument;
-  struct stack *stack = walk->stack;
-  int interrupted = 0;
-  uintptr_t pc = _Unwind_GetIPInfo(context, &interrupted);
-  uintptr_t sp = _Unwind_GetCFA(context); /* the callee's CFA, at this point of the walk */
-  uintptr_t callee_sp = walk->callee_sp;
-  walk->callee_sp = sp;
-  if (!pc) {
-    stack->complete = true;
-    return _URC_END_OF_STACK;
+static void note_flaw(struct stack *stack, enum stride stride, const struct cursor *cursor) {
+  if (stride == STRIDE_BAD_POINTER) {
+    stack->flaw = MPIDBG_FLAW_FRAME_POINTER;
+    stack->flawed_word = cursor->registers[DWARF_FP];
+  } else if (stride == STRIDE_NO_CODE || stride == STRIDE_NO_TABLE) {
+    stack->flaw = stride == STRIDE_NO_CODE ? MPIDBG_FLAW_NO_CODE : MPIDBG_FLAW_NO_TABLE;
+    stack->flawed_word = cursor->pc;
   }
-  if (!stack->depth && pc != walk->first_pc)
-    return _URC_NO_REASON;
-  if (stack->depth == MPIDBG_STACK_DEPTH)
-    return _URC_END_OF_STACK;
-  const uintptr_t *slot = interrupted ? NULL : find_slot(pc, callee_sp, sp);
-  stack->frames[stack->depth++] = (struct frame){pc, sp, slot};
-  return _URC_NO_REASON;
 }
 
-void stack_take(struct stack *stack, uintptr_t first_pc) {
-  struct walk walk = {stack, first_pc, 0};
+/* Adds the cursor's frame and those beyond it. */
+static void follow(struct stack *stack, struct cursor *cursor) {
+  unsigned first = stack->depth;
+  /* A signal may have stopped in assembly code whose table is wrong. */
+  bool is_trusted = true;
+  enum stride stride = STRIDE_TAKEN;
+  while (stride == STRIDE_TAKEN && stack->depth < MPIDBG_STACK_DEPTH) {
+    is_trusted &= !cursor->context || stack->depth == first;
+    stack->frames[stack->depth++] = frame_at(cursor);
+    stride = cursor_step(cursor);
+  }
+  stack->complete = stride == STRIDE_OUTERMOST;
+  if (is_trusted && (stack->depth > first + 1 || stride == STRIDE_BAD_POINTER))
+    note_flaw(stack, stride, cursor);
+  if (stride == STRIDE_NO_CODE && !cursor->context && stack->depth > 1)
+    stack->depth--;
+}
+
+static void clear(struct stack *stack) {
   stack->depth = 0;
   stack->complete = false;
-  _Unwind_Backtrace(visit, &walk);
-  if (!stack->depth) {
-    stack->frames[stack->depth++] = (struct frame){.pc = first_pc};
-    stack->complete = false;
+  stack->flaw = MPIDBG_FLAW_NONE;
+  stack->flawed_word = 0;
+}
+
+__attribute__((noinline)) void stack_take(struct stack *stack, uintptr_t first_pc) {
+  struct cursor cursor;
+  cursor_start_here(&cursor);
+  clear(stack);
+  for (int steps = 0; cursor.pc != first_pc; steps++) {
+    if (steps == LONGEST_SEARCH || cursor_step(&cursor) != STRIDE_TAKEN) {
+      stack->frames[stack->depth++] = (struct frame){.pc = first_pc};
+      return;
+    }
   }
+  follow(stack, &cursor);
+  if (UNLIKELY(stack->flaw))
+    damage_note(stack);
+}
+
+void stack_take_at(struct stack *stack, const void *context, bool is_astray) {
+  struct cursor cursor;
+  cursor_start_at(&cursor, context);
+  clear(stack);
+  if (is_astray) {
+    stack->frames[stack->depth++] = frame_at(&cursor);
+    /* No table knows the place that a bad pointer led to, so go on as if that had returned. */
+    if (!cursor_leave_entry(&cursor) || !function_at(cursor.pc - 1))
+      return;
+  }
+  follow(stack, &cursor);
+  if (is_astray) /* after a bad return, that was a guess */
+    stack->flaw = MPIDBG_FLAW_NONE;
 }
 
 bool stack_passes_through(const struct stack *stack, uintptr_t low, uintptr_t high) {
@@ -64,20 +87,23 @@ bool stack_passes_through(const struct stack *stack, uintptr_t low, uintptr_t hi
   return false;
 }
 
-struct search {
-  uintptr_t function, callers_sp;
-  bool was_in_it, found;
-};
-
-static _Unwind_Reason_Code look_for_call(struct _Unwind_Context *context, void *argument) {
-  struct search *search = argument;
-  search->found = search->was_in_it && _Unwind_GetCFA(context) == search->callers_sp;
-  search->was_in_it = _Unwind_GetRegionStart(context) == search->function;
-  return _Unwind_GetCFA(context) < search->callers_sp ? _URC_NO_REASON : _URC_END_OF_STACK;
+__attribute__((noinline)) bool stack_has_signal(const void *context) {
+  struct cursor cursor;
+  cursor_start_here(&cursor);
+  for (int steps = 0; steps < LONGEST_SEARCH && cursor_step(&cursor) == STRIDE_TAKEN; steps++)
+    if (cursor.context && (!context || cursor.context == context))
+      return true;
+  return false;
 }
 
-bool stack_has_call(uintptr_t function, uintptr_t callers_sp) {
-  struct search search = {function, callers_sp, false, false};
-  _Unwind_Backtrace(look_for_call, &search);
-  return search.found;
+uintptr_t stack_top(void) {
+  static _Thread_local uintptr_t top __attribute__((tls_model("initial-exec")));
+  if (!top) {
+    /* libc keeps a thread's descriptor just above its stack. */
+    bool is_first = syscall(SYS_gettid) == getpid() && &__libc_stack_end;
+    top = is_first ? (uintptr_t)__libc_stack_end : (uintptr_t)pthread_self();
+  }
+  return top;
 }
+
+bool stack_may_be_threads(uintptr_t sp) { return stack_top() - sp < UINT64_C(1) << 34; }

@@ -7,6 +7,7 @@
 #include "memory.h"
 #include "peer_copy.h"
 #include "shield.h"
+#include "signal_stack.h"
 #include "signals.h"
 
 #include <errno.h>
@@ -161,7 +162,7 @@ static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
   paused_threads -= self.paused;
   self.paused = false;
   if (watcher)
-    watcher->tight = watcher->dispatched && !watcher->ending && !over &&
+    watcher->tight = watcher->dispatched && !watcher->ending && !over && signal_stack_restore() &&
                      !signals_block_ours(mask) && !(header && header->control.debugger);
   if (recording && new_window) {
     guards_follow_control();

@@ -5,6 +5,7 @@
 #include "lock.h"
 #include "memory.h"
 #include "shield.h"
+#include "signal_masks.h"
 #include "signal_stack.h"
 #include "signals.h"
 #include "watch.h"
@@ -17,7 +18,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SIGNAL_STACK_BYTES = 2 << 20, THREAD_BLOCK_BYTES = 4096, PATIENCE = 1000 };
+enum { SIGNAL_STACK_BYTES = 1 << 17, THREAD_BLOCK_BYTES = 4096, PATIENCE = 1000 };
 
 /* From Linux 5.11, which older headers do not know. */
 enum { SET_SYSCALL_USER_DISPATCH = 59, DISPATCH_ON = 1, RESTORER_BYTES = 16 };
@@ -60,11 +61,11 @@ static void adopt_thread(void) {
   struct watcher *watcher = create();
   if (!watcher)
     return;
-  signals_open_ours();
   state_lock();
   watcher->next = watchers;
   watchers = self.watcher = watcher;
   state_unlock();
+  masks_adopt_thread();
   pthread_setspecific(thread_end, watcher);
 }
 
