@@ -79,7 +79,7 @@ def with_variable(setting, command):
     return ["sh", "-c", '. ./variables; exec "$@"', "sh", *command]
 
 
-@pytest.mark.parametrize("arguments", [[]])
+@pytest.mark.parametrize("arguments", [[], ["late"]])
 def test_a_token_in_an_exception(build, arguments):
     command = mpirun(2, build("token_in_exception.py"), *arguments)
     outcome = checked(with_variable("API_TOKEN=horse-battery-41", command), "--html", "report.html")

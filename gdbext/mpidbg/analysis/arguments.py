@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from ..calls import kind_of
 from ..model import Call, Crash, Frame, Rank
+from ..model.bindings import is_unchecked_binding
 
 _GONE = "It was freed, perhaps through a copy of its handle, or was never set."
 ADVICE = {
@@ -17,7 +17,6 @@ ADVICE = {
     " With `use mpi`, the compiler checks that.",
 }
 _WITH_COMMUNICATOR = "send", "recv", "sendrecv", "collective"
-_OLD_BINDING = re.compile(r"p?mpi_(?!\w*_f08)[a-z_]+|P?MPI_[A-Z_]+")
 
 
 def unknown_handle(call: Call | None, rank: Rank) -> str | None:
@@ -45,6 +44,6 @@ def bad_argument(crash: Crash, rank: Rank) -> str | None:
     inner, call = beneath_the_line(crash, rank)
     if not inner or inner[-1].owner != "mpi":
         return None
-    if not call and _OLD_BINDING.fullmatch(inner[-1].function or ""):
+    if not call and is_unchecked_binding(inner[-1].function):
         return "argument"
     return unknown_handle(call, rank)

@@ -12,6 +12,7 @@ from .arguments import beneath_the_line
 from .endings import departure_finding
 from .faults import diagnose
 from .folding import fold_findings
+from .followers import OWN_ENDINGS, leaders, outlived_by
 from .whereabouts import doing, whereabouts
 
 _AT_ONCE_SECONDS = 0.001  # a later exit() may be the answer to the launcher's SIGTERM
@@ -23,7 +24,6 @@ _ENDINGS = {
     "SIGXCPU": "It reached its limit of CPU time: see `ulimit -t`.",
     "SIGXFSZ": "It reached the limit of a file's size: see `ulimit -f`.",
 }
-_OWN_CAUSES = "SIGXCPU", "SIGXFSZ", "SIGQUIT"  # which never follow from another rank's end
 _NOTICED = {"end": "at the end", "crash": "after the crash", "free": "on freeing it"}
 
 
@@ -39,13 +39,13 @@ def _values_on_the_line(crash: Crash) -> str:
 
 
 def _signal(crash: Crash, rank: Rank) -> str:
-    words = [crash.signal]
+    words = [crash.signal or f"exit status {crash.code}"]
     if crash.address is not None and crash.signal in ("SIGSEGV", "SIGBUS"):
         words.append(f"at address {crash.address:#x}")
     inner, call = beneath_the_line(crash, rank)
     if call and inner:
         words.append(f"inside {describe_call(call)}")
-    elif named := [frame.function for frame in inner if frame.function]:
+    elif crash.signal and (named := [frame.function for frame in inner if frame.function]):
         words.append(f"inside {named[-1]}()")
     if crash.tid != rank.pid:
         words.append(f"in thread {crash.tid}")
@@ -80,7 +80,7 @@ def crash_findings(job: Job) -> list[Finding]:
     """The first to fail leads. MPI's own abort() after an error is no crash."""
     crashes = [
         (rank.crash.time, rank, rank.crash)
-        for rank in job.ranks
+        for rank in leaders(job.ranks)
         if rank.crash and not (rank.aborted and rank.crash.signal == "SIGABRT")
     ]
     crashes.sort(key=lambda entry: entry[0])
@@ -96,29 +96,31 @@ def crash_findings(job: Job) -> list[Finding]:
     return found
 
 
-def _first_to_end(job: Job) -> Rank | None:
+def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
     """In a job too short to have been followed, it is the one that the launcher did not end."""
-    ended = [rank for rank in job.ranks if not rank.alive]
+    ended = [rank for rank in ranks if not rank.alive]
     first = min(ended, key=lambda rank: rank.ended_at, default=None)
     # MPICH kills the others once a rank's socket closes, and they may be gone before it is.
     at_once = (first.ended_at if first else 0) + _AT_ONCE_SECONDS
     by_own_cause = [
         rank
         for rank in ended
-        if rank.ending in _OWN_CAUSES or (rank.observed("exit") and 0 < rank.ended_at < at_once)
+        if rank.ending in OWN_ENDINGS or (rank.observed("exit") and 0 < rank.ended_at < at_once)
     ]
     if first and first.died and not first.ending and not job.out_of_memory and by_own_cause:
         return min(by_own_cause, key=lambda rank: rank.ended_at)
     if not first or first.ended_at:
         return first
     unasked = [rank for rank in ended if not rank.was_asked_to_end]
-    return unasked[0] if len(unasked) == 1 < len(ended) else None
+    if len(unasked) == 1 < len(ended):
+        return unasked[0]
+    return next(filter(None, (outlived_by(rank, unasked) for rank in job.ranks)), None)
 
 
 def _left_abruptly(rank: Rank, job: Job) -> Finding | None:
     """Where all ranks leave so, nobody is to blame."""
     others_ended = any(other.died and other.ending != "itself" for other in job.ranks)
-    if rank.phase != "running" or not others_ended or any(other.crash for other in job.ranks):
+    if rank.phase != "running" or not others_ended or any(r.crash for r in leaders(job.ranks)):
         return None
     advice = "The launcher then ended the others. End with MPI_Finalize, or with MPI_Abort."
     return departure_finding(rank, "early-exit", "error", advice)
@@ -126,8 +128,9 @@ def _left_abruptly(rank: Rank, job: Job) -> Finding | None:
 
 def lost_rank(job: Job, complete: bool) -> Finding | None:
     """The rank that ended first, if it did so unasked and without a word."""
-    first = _first_to_end(job)
-    if not first or not first.died or first.crash or any(rank.aborted for rank in job.ranks):
+    ranks = leaders(job.ranks)
+    first = _first_to_end(job, ranks)
+    if not first or not first.died or first.crash or any(rank.aborted for rank in ranks):
         return None
     if first.ending == "itself":
         return _left_abruptly(first, job)
@@ -137,7 +140,7 @@ def lost_rank(job: Job, complete: bool) -> Finding | None:
         return None  # the launcher may have killed it for one that we never saw
     latest = first.latest_call
     role = "in" if latest and latest.state == "running" else "after"
-    pending = f"; {counted(len(first.requests), 'request')} pending" * bool(first.requests)
+    pending = f"; {counted(len(first.requests), 'request')} pending" if first.requests else ""
     locations = [Location(role, latest.site, describe_call(latest) + pending)] if latest else []
     how = f"by {first.ending}" if first.ending else "without warning, as SIGKILL does"
     advice = (
@@ -163,11 +166,13 @@ def _overrun_finding(rank: Rank, overrun: Overrun) -> Finding:
         f" seen {_NOTICED[overrun.noticed]}"
     )
     locations = [Location("allocated", overrun.allocated, detail)]
-    locations += [Location("freed", overrun.freed)] * (overrun.noticed == "free")
+    if overrun.noticed == "free":
+        locations.append(Location("freed", overrun.freed))
     inner = next((f for f in overrun.allocated.stack if f.owner != "runtime"), None)
     whose = "one of MPI's heap blocks" if inner and inner.owner == "mpi" else "a heap block"
     advice = "Check the size of the allocation against what is stored in it."
-    advice += " A string needs one more byte for its end." * (is_text or overrun.content == b"\0")
+    if is_text or overrun.content == b"\0":
+        advice += " A string needs one more byte for its end."
     message = f"something wrote past the end of {whose}"
     return Finding("corruption", "error", message, [rank.rank], locations, advice)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from ..calls import traits_of
 from ..model import Call, Finding, Location, Observation, Rank, Severity, Site
 from ..phrases import describe_arguments, describe_transfer
 from ..rankset import name_ranks
+from .followers import leaders
 
 _NULL_COMM = (
     "It may be MPI_COMM_NULL, as it is once freed, and on the ranks that MPI_Comm_split or"
@@ -79,7 +79,7 @@ def _failed_call(rank: Rank, seen: Observation) -> list[Location]:
     if seen.posted.call == "?":  # one that the shim does not wrap
         return [Location("called", seen.site)]
     detail = f"{seen.posted.call}({describe_arguments(seen.posted.arguments)})"
-    if re.search("ather|catter|lltoall", seen.posted.call):
+    if traits_of(seen.posted.call).has_blocks:
         detail += "; a count is that of all blocks"
     awaited = [request for request in rank.requests if request.awaited_by][:1]
     return [
@@ -131,7 +131,10 @@ def _abort_finding(rank: Rank, abort: Observation) -> Finding:
 def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Finding]:
     """Those that none of `causes` explains."""
     kinds = {finding.kind for finding in causes if finding.severity == "error"}
-    for rank in ranks:
+    leading = leaders(ranks)
+    if any(rank.aborted for rank in ranks) and not any(r.aborted or r.crash for r in leading):
+        yield from exits(ranks)  # which those aborts have followed
+    for rank in leading:
         seen = _error_of(rank)
         if not seen and (misplaced := _misplaced(rank)):
             yield misplaced
@@ -141,7 +144,7 @@ def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Fin
         ):
             summary = seen.text.partition("\n")[0].partition(", error stack")[0]
             message = f"MPI error: {summary or seen.offset}"
-            advice = _NULL_COMM * ("invalid communicator" in summary.lower())
+            advice = _NULL_COMM if "invalid communicator" in summary.lower() else ""
             yield Finding(
                 "mpi-error", "error", message, [rank.rank], _failed_call(rank, seen), advice
             )
@@ -152,7 +155,7 @@ def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Fin
 def exits(ranks: Sequence[Rank]) -> Iterator[Finding]:
     """Of ranks that nobody was seen waiting for."""
     others_killed = any(rank.died for rank in ranks)
-    for rank in ranks:
+    for rank in leaders(ranks):
         if rank.crashed and not (rank.observed("raised") and rank.observed("truncated")):
             yield departure_finding(rank, "crash", "error")
         elif (exited := rank.observed("exit")) and rank.phase == "running":

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..model import Buffer, Crash, Location, Rank
-from ..phrases import counted, describe_transfer, in_units
+from ..phrases import describe_transfer
 from ..pointers import pointer_as_text
 from .arguments import ADVICE, bad_argument
+from .diagnosis import Diagnosis
+from .stack_faults import overwritten_stack, stack_overflow
 from .traffic import Operation, name_of
 
 HEAP_CORRUPTION = "heap corruption"
@@ -17,10 +18,8 @@ HEAP_CORRUPTION = "heap corruption"
 _NULL_PAGES = 1 << 16
 _LARGEST_ARRAY = 1 << 36
 _FIELD_REACH = 4096
-_BELOW_SP = 1 << 16  # how far under sp a function may write
 _FAR = 1 << 24  # from every mapping: a real address can look like text too
 _ADDRESS_BITS = 48
-_RECURSION = 12
 _ALLOCATOR = re.compile(
     r"(__libc_|_int_)?(c?free|malloc|calloc|realloc|memalign)|malloc_consolidate|posix_memalign"
 )
@@ -35,14 +34,6 @@ _ARITHMETIC = {
 }
 _FIND_OVERRUN = "The damage was done earlier. Run again with --redzones to find an overrun."
 _UNLESS_BAD_POINTER = f"Unless this line frees a bad pointer: t{_FIND_OVERRUN[1:]}"
-
-
-class Diagnosis(NamedTuple):
-    what: str
-    evidence: str = ""
-    advice: str = ""
-    related: tuple[Location, ...] = ()
-    variant: str = ""
 
 
 def _heap_corruption(evidence: str, advice: str) -> Diagnosis:
@@ -81,37 +72,17 @@ def _text(crash: Crash) -> str:
     return ""
 
 
-def _stack_overflow(crash: Crash) -> Diagnosis | None:
-    sp, address = crash.registers.get("sp", 0), crash.address
-    if address is None or not sp - _BELOW_SP <= address < crash.stack_end:
-        return None
-    frames = crash.site.real_frames
-    size, holder = max(zip(crash.frame_sizes[:_RECURSION], range(len(frames))), default=(0, 0))
-    if sp < crash.stack_end - _BELOW_SP - size:
-        return None  # it ran on some other stack, such as a coroutine's
-    names = [real[-1].function for real in frames]
-    own = crash.site.where.function if crash.site.where else None
-    limit = f"the stack's limit is {in_units(crash.stack_limit)}" if crash.stack_limit else ""
-    if own and names.count(own) >= _RECURSION:
-        each = crash.frame_sizes[names.index(own, names.index(own) + 1)]
-        evidence = f"{own}() recurses, with frames of {counted(each, 'byte')}"
-        advice = "Check the condition that should end the recursion."
-    else:
-        name = f"{names[holder]}()" if names and names[holder] else "a function"
-        evidence = f"the frame of {name} takes {counted(size, 'byte')}" if size else ""
-        advice = (
-            "Allocate large arrays on the heap, or raise the limit:"
-            " `ulimit -s`, and OMP_STACKSIZE for OpenMP's threads."
-        )
-    return Diagnosis("stack overflow", ", and ".join(filter(None, [evidence, limit])), advice)
-
-
 def _bad_jump(crash: Crash) -> Diagnosis | None:
     has_landed = crash.address == crash.registers.get("pc")
     if "ret" in crash.instruction.split() or (has_landed and crash.address in crash.around_sp[:1]):
         advice = "Something wrote past a local array. -fsanitize=address finds the line."
         if crash.address != 0 or len(crash.site.stack) < 2:
-            return Diagnosis("return to an overwritten address", _text(crash), advice)
+            return Diagnosis(
+                "return to an overwritten address",
+                _text(crash),
+                advice,
+                variant="bad-return",
+            )
     if has_landed or re.match(r"(notrack |bnd )?(call|jmp)q?\s+\*", crash.instruction):
         return Diagnosis(
             f"jump through a {'null' if has_landed and not crash.address else 'bad'} pointer",
@@ -151,7 +122,7 @@ def _is_index_into_null(crash: Crash) -> bool:
 
 
 def _memory_fault(crash: Crash, rank: Rank) -> Diagnosis:
-    if found := _stack_overflow(crash) or _bad_jump(crash):
+    if found := _bad_jump(crash):
         return found
     if any(map(_ALLOCATOR.fullmatch, _functions(crash))):
         return _heap_corruption(_text(crash), _UNLESS_BAD_POINTER)
@@ -207,9 +178,15 @@ def _abort(crash: Crash) -> Diagnosis:
     return Diagnosis("abort", crash.message)
 
 
-def diagnose(crash: Crash, rank: Rank) -> Diagnosis:
-    if crash.sender not in (None, rank.pid):
-        return Diagnosis(f"{crash.signal} from outside", f"process {crash.sender} sent it")
+def _runtime_error(crash: Crash) -> Diagnosis:
+    """Without the runtime's own line about the place."""
+    said = re.sub(r"^(At line \d+ of file .*\n|In file '.*', around line \d+: )", "", crash.message)
+    return Diagnosis(" ".join(said.split()) or "Fortran runtime error")
+
+
+def _diagnose_alone(crash: Crash, rank: Rank) -> Diagnosis:
+    if not crash.signal:
+        return _runtime_error(crash)
     if _is_memory_fault(crash):
         return _memory_fault(crash, rank)
     if crash.signal == "SIGABRT":
@@ -223,3 +200,12 @@ def diagnose(crash: Crash, rank: Rank) -> Diagnosis:
         )
         return Diagnosis("illegal instruction", crash.instruction, advice)
     return Diagnosis(f"{crash.signal} raised by the program" if crash.sender else crash.signal)
+
+
+def diagnose(crash: Crash, rank: Rank) -> Diagnosis:
+    if crash.sender not in (None, rank.pid):
+        return Diagnosis(f"{crash.signal} from outside", f"process {crash.sender} sent it")
+    if _is_memory_fault(crash) and (found := stack_overflow(crash)):
+        return found
+    own = _diagnose_alone(crash, rank)
+    return overwritten_stack(crash, rank, own) or own

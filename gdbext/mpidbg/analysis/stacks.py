@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from ..model import Frame, Rank, Thread
-
-_PUBLIC_CALL = re.compile(r"(?:entry_)?P?(MPIX?_\w+)")
+from ..model.bindings import fortran_call, public_call
 
 
 @dataclass
@@ -20,14 +18,8 @@ class StackNode:
     children: dict[object, StackNode] = field(default_factory=dict)
 
 
-def public_call(function: str | None) -> str | None:
-    """The MPI call that a function is the entry of."""
-    match = _PUBLIC_CALL.fullmatch(function or "")
-    return match[1] if match else None
-
-
 def _mpi_frame(frames: list[Frame], name: str | None) -> Frame:
-    public = filter(None, (public_call(frame.function) for frame in frames))
+    public = filter(None, (public_call(f.function) or fortran_call(f.function) for f in frames))
     return Frame(name or next(public, "MPI"), owner="mpi")
 
 

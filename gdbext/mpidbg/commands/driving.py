@@ -16,8 +16,8 @@ from typing import Any
 
 import gdb
 
-from ..analysis.stacks import public_call
 from ..errors import MpidbgError
+from ..model.bindings import public_call
 from ..model.motion import Halt
 from ..read import procfs
 from ..snapshot import Target

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from itertools import dropwhile
 
 import gdb
 
@@ -13,6 +14,7 @@ from ..read.incidents import RawFrame
 from ..snapshot import Look, Target
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
 from .libraries import read_all_libraries, read_libraries_on_stacks
+from .stack_variables import largest_variables
 from .values import locals_of
 
 
@@ -47,7 +49,11 @@ def look_at(target: Target) -> Look | None:
         frame, instruction = gdb.selected_frame(), ""
         with contextlib.suppress(gdb.error):
             instruction = str(frame.architecture().disassemble(target.crash_place[0])[0]["asm"])
-        return Look(stacks, locals_of(frame), " ".join(instruction.partition("#  ")[0].split()))
+        instruction = " ".join(instruction.partition("#  ")[0].split())
+        beneath = dropwhile(
+            lambda f: (int(f.pc()), stack_pointer(f)) != target.crash_place, frames()
+        )
+        return Look(stacks, locals_of(frame), instruction, largest_variables(list(beneath)))
     return Look(stacks, {}, "")
 
 

@@ -16,6 +16,7 @@ class StackVariable(NamedTuple):
     function: str
     file: str
     line: int  # of its declaration
+    text: str | None  # that line
     is_pointer: bool = False  # to memory from alloca(), whose size is an estimate
 
 
@@ -57,6 +58,11 @@ class Crash:
     around_sp: list[int] = field(default_factory=list)  # the word under sp, and the one at it
     variables: list[StackVariable] = field(default_factory=list)  # the largest, largest first
     damage: Damage | None = None
+
+    @property
+    def is_fault(self) -> bool:
+        """An instruction caused it."""
+        return bool(self.signal) and self.sender is None
 
 
 class Overrun(NamedTuple):

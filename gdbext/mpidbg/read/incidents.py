@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ..errors import DamagedError, UnreadableError
 from ..model import Crash, Overrun, Site
+from ..model.crash import Damage
 from .contract import CONSTANTS, layout, names_of
 from .core import Core
 from .space import LiveSpace, Space
@@ -57,6 +58,11 @@ class Fault(NamedTuple):
     @property
     def place(self) -> tuple[int, int]:
         return self.registers["pc"], self.registers["sp"]
+
+    @property
+    def is_exit(self) -> bool:
+        """Fortran's runtime ends the process, and there is no signal."""
+        return not any(self.info[:4])
 
 
 def _unpack(record: str, data: bytes) -> tuple[Any, Any]:
@@ -152,7 +158,7 @@ def site_of(
 def _best_stack(fault: Fault, by_gdb: Sequence[RawFrame]) -> Sequence[RawFrame]:
     """gdb sees deeper, but only if it found its way through the handlers."""
     pc, sp = fault.place
-    own = _trace(fault.raw.trace, True) if fault.raw else []
+    own = _trace(fault.raw.trace, not fault.is_exit) if fault.raw else []
     start = next((i for i, frame in enumerate(by_gdb) if (frame.pc, frame.sp) == (pc, sp)), None)
     theirs = by_gdb[start:] if start is not None else []
     agrees = [frame.pc for frame in theirs[: len(own)]] == [frame.pc for frame in own]
@@ -180,22 +186,56 @@ def _add_surroundings(crash: Crash, fault: Fault, frames: Sequence[RawFrame], pi
         crash.around_sp = list(struct.unpack("<QQ", space.read(fault.place[1] - 8, 16)))
 
 
+def _is_on_own_stack(sp: int, fault: Fault) -> bool:
+    """Rather than a coroutine's, whose first frame may hold anything."""
+    home = fault.space.region_at(sp)
+    return bool(home and sp < fault.raw.stack_top <= home.end)
+
+
+def _damage_in(data: bytes, fault: Fault, crash: Crash, symbols: Symbols) -> Damage | None:
+    raw = layout("damage").unpack(data)
+    flaw = names_of("flaw").get(raw.flaw, "none")
+    frames = _trace(raw.trace, not raw.call and not fault.is_exit)
+    if flaw == "none" or not frames:
+        return None
+    target = fault.space.region_at(raw.word)
+    if flaw == "no_table" and (not target or "x" in target.permissions):
+        return None  # code, which may have been generated and dropped again
+    has_led_here = crash.is_fault and (
+        raw.word == fault.place[0]
+        or (raw.word in crash.around_sp[1:] and fault.place[1] > frames[0].sp)
+    )
+    if not (_is_on_own_stack(frames[-1].sp, fault) or (raw.call and has_led_here)):
+        return None
+    site = site_of(frames, fault.space, symbols)
+    # The tables of assembly code can be wrong, and libc's first frame may have none.
+    keeper = site.real_frames[-1][-1] if site.real_frames else None
+    if not keeper or keeper.owner not in ("user", "library"):
+        return None
+    is_compiled = keeper.line and not (keeper.file or "").endswith((".s", ".S"))
+    if not is_compiled and not (raw.call and keeper.owner == "user"):
+        return None
+    return Damage(site, raw.word, flaw == "frame_pointer", raw.call or None)
+
+
 def crash_of(fault: Fault, pid: int, by_gdb: Sequence[RawFrame], symbols: Symbols) -> Crash:
     number, code, address = struct.unpack_from("<i4xi4xQ", fault.info)
     frames = _best_stack(fault, by_gdb)
     raw = fault.raw
     crash = Crash(
-        signal=signal_name(number),
+        signal="" if fault.is_exit else signal_name(number),
         code=code,
         site=site_of(frames, fault.space, symbols, _python_frames(raw) if raw else ()),
         tid=fault.tid,
         time=layout("origin").unpack(raw.origin).nanoseconds / 1e9 if raw else 0,
-        address=address if 0 < code < _SI_KERNEL else None,
-        sender=address & 0x7FFFFFFF if code <= 0 else None,
-        message=c_string(raw.message).strip() if raw and number == signal.SIGABRT else "",
+        address=address if number and 0 < code < _SI_KERNEL else None,
+        sender=address & 0x7FFFFFFF if number and code <= 0 else None,
+        message=c_string(raw.message).strip() if raw and number in (0, signal.SIGABRT) else "",
         registers=fault.registers,
     )
     _add_surroundings(crash, fault, frames, pid)
+    for data in (raw.earlier_damage, raw.damage) if raw else ():
+        crash.damage = crash.damage or _damage_in(data, fault, crash, symbols)
     return crash
 
 

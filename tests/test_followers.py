@@ -1,0 +1,76 @@
+"""A finding names the rank that failed, and none that merely followed it."""
+
+import os
+
+import pytest
+
+from harness import MPI, OPEN_MPI_5, at, checked, mpirun
+from mpidbg.analysis import analyse
+from mpidbg.model import Arguments, Crash, Frame, Job, Observation, Rank, Request, Site
+
+# The launcher gives the others time to fail too.
+PATIENT = {
+    "OMPI_MCA_odls_base_sigkill_timeout": "1",
+    "PRTE_MCA_odls_base_sigkill_timeout": "1",
+    "MPIDBG_GDB": "none",
+}
+
+
+def following(build, leads, follows, ranks=2, mpi=MPI):
+    os.mkfifo("lifeline")
+    program = build("followers.c", "-w", mpi=mpi)
+    return checked(mpirun(ranks, program, leads, follows, mpi=mpi), env=PATIENT)
+
+
+@pytest.mark.parametrize(
+    ("leads", "follows", "kind", "mpi"),
+    [
+        ("killed", "aborts", "crash", MPI),
+        ("killed", "errs", "crash", OPEN_MPI_5),
+        ("killed", "pipe", "crash", MPI),
+        ("killed", "crashes", "crash", MPI),
+        ("exits", "aborts", "early-exit", MPI),
+        ("exits", "exits", "early-exit", MPI),
+        ("4", "aborts", "mpi-error", MPI),
+    ],
+)
+def test_only_the_first_is_named(build, leads, follows, kind, mpi):
+    outcome = following(build, leads, follows, mpi=mpi)
+    assert [(f["kind"], f["ranks"]) for f in outcome.findings] == [(kind, [1])], outcome.stderr
+
+
+def test_an_abort_with_code_0_is_a_note(build):
+    outcome = following(build, "0", "exits", ranks=3)
+    assert [(f["severity"], f["ranks"]) for f in outcome.findings] == [("note", [2])]
+    assert outcome.status == 0 and outcome.places()["called"] == at("followers.c", "LEADS")
+
+
+def line(number):
+    return Site([Frame("main", "main.c", number, "main")])
+
+
+def aborted(number, site, **more):
+    seen = Observation("abort", "send", site, Request(0, "?", Arguments()), offset=1)
+    return Rank(number, 10 + number, world_size=2, alive=False, observations=[seen], **more)
+
+
+def named(*ranks):
+    analyse(job := Job(list(ranks)))
+    return [finding.ranks for finding in job.findings]
+
+
+@pytest.mark.parametrize(("second_line", "ranks"), [(1, [0, 1]), (2, [0])])
+def test_a_rank_that_fails_on_the_same_line_shares_the_cause(second_line, ranks):
+    second = aborted(1, line(second_line), failed_at=2, outlived=10)
+    assert named(aborted(0, line(1), failed_at=1), second) == [ranks]
+
+
+def test_a_fault_in_the_programs_own_code_follows_from_nothing():
+    crashed = Rank(1, world_size=2, crash=Crash("SIGSEGV", 1, line(2)), failed_at=2, outlived=10)
+    assert named(aborted(0, line(1), failed_at=1), crashed) == [[0], [1]]
+
+
+@pytest.mark.parametrize(("killed_at", "first"), [(1, 0), (2, 1)])
+def test_between_nodes_the_clocks_decide(killed_at, first):
+    killed = Rank(0, host="a", world_size=2, alive=False, ended_at=killed_at)
+    assert named(killed, aborted(1, line(1), host="b", failed_at=2, ended_at=3)) == [[first]]

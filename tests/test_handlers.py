@@ -1,0 +1,31 @@
+"""The program's handlers and masks are as without the shim, and no mask hides a crash."""
+
+import pytest
+
+from harness import at, checked, mpirun, run, scenarios
+
+LIMITED = ["sh", "-c", 'ulimit -v 4000000; exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("level", ["check", "watch"])
+@pytest.mark.parametrize(
+    ("name", "words"), [("handler_stacks.c", "on its own stack"), ("masks.c", "SigBlk")]
+)
+def test_it_sees_what_it_does_natively(build, name, words, level):
+    command = [*LIMITED, *mpirun(1, build(name, "-w", "-O2", "-D_FORTIFY_SOURCE=2"))]
+    native, outcome = run(command), checked(command, "--level", level)
+    assert native.returncode == 0 and words in native.stdout and "another" not in native.stdout
+    outcome.assert_clean()
+    assert outcome.stdout.splitlines() == native.stdout.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "ranks"),
+    [*((scenario, 1) for scenario in scenarios("blocked_crashes.c")), ("timer", 2), ("timer", 0)],
+)
+def test_a_crash_with_signals_blocked_is_named(build, scenario, ranks):
+    program = build("blocked_crashes.c", "-w")
+    command = mpirun(ranks, program, scenario) if ranks else [program, scenario]
+    outcome = checked(command, env={"MPIDBG_GDB": "none"})
+    assert (outcome.status, outcome.kinds) == (66, ["crash"]), outcome.stderr
+    assert outcome.places()["crashed"] == at("blocked_crashes.c", "BUG")
