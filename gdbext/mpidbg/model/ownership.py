@@ -15,7 +15,7 @@ from .code import Owner
 from .known_libraries import KNOWN, MPI_SYMBOLS, NAMESPACES, Known
 
 # After the name come a version, the hash that a wheel adds, or the tag of a Python extension.
-_FILE_NAME = r"(lib)?({})(-[\d.]+|-[0-9a-f]{{8}})*((\.[\w-]+)?\.so[\d.]*)?"
+_FILE_NAME = r"(lib)?({})(-[\d.]+|-[0-9a-f]{{8}})*((\.[\w-]+)*\.so[\d.]*)?"
 _SYSTEM_FOLDER = re.compile(r"/(usr/)?lib(64)?/")
 _PYTHON_FOLDER = re.compile(r"/(site|dist)-packages/|/lib/python\d[\d.]*/")
 _COMPILERS_HEADER = re.compile(r"^/usr/include/|/include/c\+\+/|/lib/gcc/")
