@@ -21,6 +21,7 @@ from harness import (
     mpirun,
     run,
 )
+from mpidbg.launch.toolchain import toolchain_of
 
 PROGRAM = "own_collective.c"
 WITHOUT = "own_collective runs without the shim; pass LD_PRELOAD and the MPIDBG_ variables on to it"
@@ -154,3 +155,10 @@ def test_a_script_without_mpi_is_silent(build):
     )
     outcome = checked([script("job", steps)])
     assert (outcome.status, outcome.stderr, outcome.blind) == (0, "", {})
+
+
+def test_a_compiler_without_show_still_gives_its_mpi():
+    """As Cray's cc, without which the job would run unchecked."""
+    crays = script("cc", f'[ "$1" != -show ] && exec {mpi_tool("mpicc")} "$@"')
+    (flag,) = toolchain_of(crays).flags
+    assert flag in toolchain_of(mpi_tool("mpicc")).flags

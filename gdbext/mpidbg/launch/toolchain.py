@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shlex
@@ -69,22 +70,38 @@ def find_mpicc(command: Sequence[str], chosen: str | None) -> str:
         return os.path.abspath(path)
     # The library that the program will load counts most, the launcher's installation next.
     by_library = [name for program in programs_in(command) for name in _beside_library(program)]
-    for name in (*by_library, *_beside_launcher(command), "mpicc"):
+    crays = ["cc"] if "CRAYPE_VERSION" in os.environ else []
+    for name in (*by_library, *_beside_launcher(command), "mpicc", *crays):
         path = shutil.which(name)
         if path:
             return os.path.abspath(path)
     raise MpidbgError(f"there is no mpicc to build the shim with: {NO_MPICC}")
 
 
+def _output(command: Sequence[str], source: str = "") -> str:
+    """Empty if it fails."""
+    try:
+        done = subprocess.run(
+            command, input=source, capture_output=True, text=True, errors="replace", timeout=60
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout if done.returncode == 0 else ""
+
+
+def _compiler_command(mpicc: str) -> list[str]:
+    with contextlib.suppress(ValueError):
+        if words := shlex.split(_output([mpicc, "-show"])):
+            return words
+    # Cray's cc has no -show, but its preprocessor says where mpi.h is.
+    expanded = _output([mpicc, "-E", "-xc", "-"], "#include <mpi.h>\n")
+    header = re.search(r'^# \d+ "(.*)/mpi\.h"', expanded, re.MULTILINE)
+    return [mpicc, f"-I{header[1]}"] if header else []
+
+
 def toolchain_of(mpicc: str) -> Toolchain:
     """mpicc's include paths without its libraries: the shim must load where there is no MPI."""
-    try:
-        shown = subprocess.run(
-            [mpicc, "-show"], capture_output=True, text=True, errors="replace", timeout=60
-        )
-        words = shlex.split(shown.stdout) if shown.returncode == 0 else []
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        words = []
+    words = _compiler_command(mpicc)
     if not words:
         raise MpidbgError(f"{mpicc} -show does not print a compiler command: {NO_MPICC}")
     flags = [
