@@ -7,7 +7,17 @@ import signal
 
 import pytest
 
-from cluster import ALL_NODES, HAS_USERS, LAUNCHERS, MODEST, MPIRUN_SLURM, MPIRUN_SSH, SRUN, Cluster
+from cluster import (
+    ALL_NODES,
+    HAS_USERS,
+    LAUNCHERS,
+    MODEST,
+    MPIRUN_SLURM,
+    MPIRUN_SSH,
+    SALLOC,
+    SRUN,
+    Cluster,
+)
 from harness import at, line_with, place, wait_until
 from screen import Screen
 
@@ -57,6 +67,22 @@ def test_a_correct_job(cluster, build, launcher):
         (host, "finalized") for host in HOSTS
     ]
     assert_nothing_left(cluster)
+
+
+def test_steps_of_one_allocation_with_and_without_the_shim(cluster, build):
+    program = cluster.copy_in(build("own_collective.c"))
+    step = f"srun --mpi=pmix --overlap --nodes=2 --ntasks=2 {program}"
+    script = f"{step} broadcast & {step} reduce; wait; SLURM_EXPORT_ENV=NONE {step} reduce; true"
+    done = cluster.run([*SALLOC, *RUN, "--", "sh", "-c", script])
+    assert done.returncode == 0 and report(cluster)["findings"] == []
+    (reason,) = {e["reason"] for e in report(cluster)["coverage"] if e["state"] == "blind"}
+    assert "--export=NONE" in reason and reason in done.stderr
+
+
+def test_a_static_mpi_on_other_nodes_is_named(cluster, build):
+    program = cluster.copy_in(build("static_mpi.c", "-static", mpi=None))
+    done = cluster.run([*RUN, "--", *LAUNCHERS["srun"], program])
+    assert done.stderr.count("static_mpi has MPI linked statically") == 1
 
 
 @each_launcher
