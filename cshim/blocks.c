@@ -79,7 +79,7 @@ static bool make_zone(unsigned tier, uintptr_t address) {
   if (!is_made)
     were_dropped = true;
   if (!is_made && recording)
-    note_gap(MPIDBG_GAP_ALLOCATOR);
+    note_gap(MPIDBG_GAP_HEAP);
   errno = saved_errno;
   return is_made;
 }

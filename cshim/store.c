@@ -69,7 +69,7 @@ int store_open(const char *directory) {
 
 void store_publish(void) {
   if (blocks_were_dropped())
-    note_gap(MPIDBG_GAP_ALLOCATOR);
+    note_gap(MPIDBG_GAP_HEAP);
   atomic_thread_fence(memory_order_release);
   header->magic = MPIDBG_MAGIC;
   mpidbg_state = header;
