@@ -18,12 +18,12 @@ static char culprit[2 * NAME_MAX];
 /* MPI's Fortran or C++ library was opened that way, so whatever calls it later is past us too. */
 static bool binding_is_deep;
 static bool was_deep;
+static atomic_ullong looked_at; /* how many libraries the loader had added by then */
 static bool may_start_unseen;
 
 /* This thread's latest dlopen(), until its libraries have been looked at. */
 static _Thread_local struct {
   bool is_pending, is_deep, is_apart;
-  unsigned long long loaded_before;
 } opening __attribute__((tls_model("initial-exec")));
 
 static const void *base_of(const void *address) {
@@ -107,7 +107,7 @@ static bool is_bypassing(struct import import, void *root) {
   if (is_mpis_name(import.name) && !strpbrk(import.name, "abcdefghijklmnopqrstuvwxyz"))
     return binding_is_deep; /* a Fortran name in capitals */
   if (is_mpis_name(import.name))
-    return root && leads_past_us(root, import.name);
+    return root && base_of(import.target) != base_of(culprit) && leads_past_us(root, import.name);
   return binding_is_deep && is_bindings_name(import.name);
 }
 
@@ -166,15 +166,19 @@ static void look_at_newest(size_t fresh, size_t all) {
 }
 
 static void look_at_opened(void) {
-  if (!opening.is_pending)
+  if (!was_deep)
     return;
   int saved_errno = errno;
+  /* A deep library opens others past our dlopen(), and may well ask the same for them. */
+  opening.is_deep |= !opening.is_pending;
   opening.is_pending = false;
   struct census now = census_up_to(SIZE_MAX);
-  size_t fresh = now.object.dlpi_adds - opening.loaded_before;
-  if (fresh && fresh < now.count)
+  size_t fresh = now.object.dlpi_adds - atomic_exchange(&looked_at, now.object.dlpi_adds);
+  if (fresh && fresh < now.count && !self.call && !self.locked &&
+      (opening.is_deep || binding_is_deep)) {
     look_at_newest(fresh, now.count);
-  dlerror();
+    dlerror();
+  }
   errno = saved_errno;
 }
 
@@ -183,18 +187,18 @@ static void look_at_opened(void) {
 EXPORT void __gmon_start__(void) { look_at_opened(); }
 
 static void prepare_to_open(int flags) {
-  if (flags & RTLD_NOLOAD)
+  if (flags & RTLD_NOLOAD || !(was_deep || flags & RTLD_DEEPBIND))
     return;
+  if (was_deep && opening.is_pending)
+    look_at_opened();
+  looked_at = census_up_to(1).object.dlpi_adds;
   opening.is_deep = flags & RTLD_DEEPBIND;
-  if (opening.is_deep)
-    was_deep = true;
-  opening.is_pending = (opening.is_deep || binding_is_deep) && !self.call && !self.locked;
-  if (opening.is_pending)
-    opening.loaded_before = census_up_to(1).object.dlpi_adds;
+  opening.is_pending = was_deep = true;
 }
 
 static RARE void look_at_symbol(void *library, const char *name, const void *caller) {
-  look_at_opened();
+  if (opening.is_pending)
+    look_at_opened();
   Dl_info found;
   if (opening.is_apart && base_of(dlsym(library, "PMPI_Init")) &&
       dlsym(library, "PMPI_Init") != dlsym(RTLD_NEXT, "PMPI_Init") &&

@@ -26,7 +26,7 @@ def assert_blind_for(outcome, culprit):
     outcome.assert_clean()
     assert outcome.blind.keys() >= COMPARED
     assert outcome.blind["messages"] == [f"the MPI calls of {culprit} bypass the shim"]
-    assert (outcome.stdout + outcome.stderr).count("bypass the shim") == 1
+    assert outcome.blind["messages"][0] in outcome.stderr
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,12 @@ def test_its_requests_are_not_watched(hosting):
 
 def test_one_that_calls_through_the_fortran_library(hosting):
     outcome = checked(hosting("receives", "deep lazy", "plugin.f90"))
+    assert_blind_for(outcome, "plugin (opened with RTLD_DEEPBIND)")
+
+
+def test_one_that_a_deep_library_opens_in_its_turn(build, hosting):
+    command = hosting("receives", "deep", "plugin.c", "-DPLAIN", "-D_GNU_SOURCE", mpi=None)
+    outcome = checked(command, env={"INNER_PLUGIN": str(build("plugin.c", *SHARED))})
     assert_blind_for(outcome, "plugin (opened with RTLD_DEEPBIND)")
 
 

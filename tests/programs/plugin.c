@@ -1,6 +1,17 @@
 /* A library that the program `plugin_host` opens. With -DPLAIN it has nothing to do with MPI. */
 #ifdef PLAIN
+#include <dlfcn.h>
+#include <stdlib.h>
+
 int answer(void) { return 1; }
+
+/* Leaves it to a library of its own. */
+void receive(void) {
+  const char *inner = getenv("INNER_PLUGIN");
+  void *library = inner ? dlopen(inner, RTLD_LAZY | RTLD_DEEPBIND) : NULL;
+  if (library)
+    ((void (*)(void))dlsym(library, "receive"))();
+}
 #else
 #include <mpi.h>
 #include <stdlib.h>
