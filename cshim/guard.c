@@ -21,12 +21,12 @@ struct guard {
   bool lapsed;
 };
 
-enum { MOST_SEPARATE_OBJECTS = 64 };
+enum { MOST_SEPARATE_OBJECTS = 64, CROWD = 256 };
 enum { SITE_SEEN = 1, SITE_ASKED = 2, SITE_CHOSEN = 4 };
 
 static struct scratch guards;
 static size_t count;
-static size_t faultless; /* guards that have not lapsed */
+static size_t faultless[2]; /* guards that have not lapsed, by `has_edges` */
 static bool plan_is_stale, keys_are_stale;
 static struct scratch sites; /* a byte of SITE_ flags each */
 static uint32_t followed_generation;
@@ -118,7 +118,7 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
   }
   *guard_at(count++) = (struct guard){bounds, buffer, .role = own->piece.role, .has_edges = true};
   own->guard = count;
-  faultless++;
+  faultless[true]++;
   budget_welcome_crowd(count);
   plan_is_stale = true;
 }
@@ -156,7 +156,7 @@ void guard_drop(uint32_t buffer) {
   uint32_t place = buffer_private(buffer)->guard;
   if (!place)
     return;
-  faultless -= !guard_at(place - 1)->lapsed;
+  faultless[guard_at(place - 1)->has_edges] -= !guard_at(place - 1)->lapsed;
   keys_are_stale |= shield_has_key_on(guard_at(place - 1)->bounds);
   *guard_at(place - 1) = *guard_at(--count);
   buffer_private(guard_at(place - 1)->buffer)->guard = place;
@@ -172,7 +172,7 @@ void guards_drop_all(void) {
 static void lapse(struct guard *guard, enum mpidbg_lapse cause) {
   if (!guard->lapsed) {
     guard->lapsed = true;
-    faultless--;
+    faultless[guard->has_edges]--;
     header->watch.lapses[cause]++;
   }
 }
@@ -190,18 +190,23 @@ bool guards_have_stale_keys(void) { return keys_are_stale; }
 void guards_plan(void) {
   if (!plan_is_stale)
     return;
-  plan_is_stale = keys_are_stale = false;
+  /* Each wait in a crowd would go through all the others. Without keys, none has to. */
+  bool gives_up = count > CROWD && !budget_can_protect();
+  plan_is_stale = gives_up;
+  keys_are_stale = false;
   shield_plan_begin();
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; i < count && !gives_up; i++) {
     struct guard *guard = guard_at(i);
     struct footprint footprint;
     int planned =
         buffer_footprint(guard->buffer, &footprint) ? shield_plan_add(&footprint, guard->role) : 0;
+    faultless[guard->has_edges] -= !guard->lapsed;
     guard->has_edges = planned != PLANNED;
+    faultless[guard->has_edges] += !guard->lapsed;
     if (!planned)
       lapse(guard, MPIDBG_LAPSE_COST);
   }
-  if (!shield_plan_end())
+  if (!shield_plan_end() || gives_up)
     guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, false);
 }
 
@@ -222,7 +227,8 @@ uint32_t guard_violated(struct range range, bool is_write, int64_t *byte) {
 }
 
 void guards_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only) {
-  for (size_t i = count; faultless && i--;) { /* those that have not lapsed are the newest */
+  /* Those that have not lapsed are the newest. */
+  for (size_t i = count; (faultless[true] || (faultless[false] && !edges_only)) && i--;) {
     struct guard *guard = guard_at(i);
     if (!guard->lapsed && (guard->has_edges || !edges_only) && byte_in(guard, range))
       lapse(guard, cause);

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..model import BlindSpot, Rank
 from ..model.coverage import Check
+from ..phrases import counted
 
 _COMPARED: tuple[Check, ...] = "deadlocks", "messages", "collectives"
 _BUFFERS: tuple[Check, ...] = "buffers", "watch"
@@ -108,6 +109,14 @@ _GAPS = {
     ),
 }
 
+_LAPSES = {
+    "means": "only on whole pages, without single steps (which need x86-64, Linux 5.11 and no gdb)",
+    "neighbours": "only on whole pages at times, as their neighbours used up the budget",
+    "threads": "only on whole pages at times, as a thread could not be followed",
+    "cost": "only at times, as protecting them took too long",
+    "memory": "not at all, as their memory or transfer does not allow it",
+}
+
 
 def hides_calls(rank: Rank) -> bool:
     """Whether its counts or its pending requests are not all there."""
@@ -115,7 +124,17 @@ def hides_calls(rank: Rank) -> bool:
     return bool(rank.bypasser) or any(gap.hides_calls for gap in gaps)
 
 
+def _lapse_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
+    lapses = {rank.rank: dict(rank.watching.lapses) for rank in ranks}
+    for cause, how in _LAPSES.items():
+        if counts := {rank: own[cause] for rank, own in lapses.items() if own.get(cause)}:
+            buffers = counted(sum(counts.values()), "buffer")
+            reason = f"{buffers} could not be watched byte for byte: {how}"
+            yield BlindSpot(["watch"], reason, list(counts))
+
+
 def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
+    yield from _lapse_spots(ranks)
     for library in sorted({rank.bypasser for rank in ranks} - {""}):
         where = [rank.rank for rank in ranks if rank.bypasser == library]
         reason = f"the MPI calls of {library} bypass the shim"
