@@ -92,6 +92,12 @@ class Trial:
         extent = self.random.choice([span, span, span + 3, 1, 4, 8])
         return Type(self._construct("r", [number], [0], [extent], [0]), covered, extent)
 
+    def column(self, stride):
+        rows = self.random.randint(2, 5)
+        number = self._construct("h", [0], [1], [stride], [rows])
+        covered = frozenset(range(0, rows * stride, stride))
+        return Type(self._construct("r", [number], [0], [1], [0]), covered, 1)
+
     def buffer(self, datatype, near):
         """Its words for the interpreter, and its bytes; None if it does not fit."""
         count = (

@@ -7,6 +7,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))
 
+import crowd_speed
 import large_jobs_speed
 import look_speed
 import run_speed
@@ -18,6 +19,7 @@ SECTIONS = {
     "programs": run_speed.programs,
     "heap": run_speed.heap,
     "pending": run_speed.pending,
+    "crowds": crowd_speed.crowds,
     "memory": run_speed.memory,
     "start": run_speed.start,
     "verdict": run_speed.verdict,

@@ -26,7 +26,7 @@ MESSAGES = {
 }
 
 
-def _under(tool, command):
+def under(tool, command):
     return [*MPIDBG, "run", "--level", tool, "--", *command] if tool in LEVELS else command
 
 
@@ -53,7 +53,7 @@ class Workloads:
             rounds *= _LONGER_AT_WATCH
         program = [*front, self._build("workloads.c", *flags), name, rounds, size]
         options = ["--bind-to", "none"] * (ranks == 1)
-        done = output_of(_under(tool, mpirun(ranks, *program, options=options)))
+        done = output_of(under(tool, mpirun(ranks, *program, options=options)))
         self.coverage += re.findall(r"watched [\d,]+ of [\d,]+", done.stderr)
         return done.stdout
 
@@ -88,7 +88,7 @@ def _lammps(steps):
 
 
 def _time_lammps(tool):
-    stdout = output_of(_under(tool, mpirun(2, *_lammps(3000)))).stdout
+    stdout = output_of(under(tool, mpirun(2, *_lammps(3000)))).stdout
     return _figure(stdout, "Loop time of")
 
 
@@ -98,7 +98,7 @@ def _time_hpcc(tool):
     lines[5], lines[10] = "2000 Ns", "1 Ps"
     Path("hpccinf.txt").write_text("\n".join(lines) + "\n")
     timed = ["bash", "-c", 'TIMEFORMAT="seconds %R"; time hpcc']
-    return _figure(output_of(_under(tool, mpirun(2, *timed))).stderr, "seconds")
+    return _figure(output_of(under(tool, mpirun(2, *timed))).stderr, "seconds")
 
 
 def programs(_):
@@ -125,7 +125,7 @@ def pending(build):
 
 
 def _lammps_mib(tool):
-    output_of(_under(tool, mpirun(2, "time", "-f", "%M", "-o", "peak", *_lammps(250))))
+    output_of(under(tool, mpirun(2, "time", "-f", "%M", "-o", "peak", *_lammps(250))))
     return int(Path("peak").read_text()) / 1024
 
 
@@ -144,7 +144,7 @@ def start(build):
     heading("Starting a job of two ranks that does nothing", "", "Seconds")
     values = in_turns(
         {
-            t: partial(seconds_for, partial(output_of, _under(t, command)))
+            t: partial(seconds_for, partial(output_of, under(t, command)))
             for t in ("native", "check")
         },
         3 * TURNS,
@@ -154,7 +154,7 @@ def start(build):
     cold = {**os.environ, "MPIDBG_CACHE": os.path.abspath("empty")}
     row(
         "The first run, which builds the shim",
-        f"{seconds_for(partial(output_of, _under('check', command), env=cold)):.1f}",
+        f"{seconds_for(partial(output_of, under('check', command), env=cold)):.1f}",
     )
 
 

@@ -37,6 +37,10 @@ def recursion():
     walk(1, overwrite)  # AFTER THE TREE
 
 
+def deep_stack(depth=40):
+    return deep_stack(depth - 1) if depth else overwrite()
+
+
 def reused_code():
     for line in range(1, 51):
         text = (

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ARENA = 1 << 18, MOST = 64 };
+enum { ARENA = 1 << 18, MOST = 64, MOST_PENDING = 4096 };
 
 static MPI_Datatype types[MOST];
 static int type_count;
@@ -58,11 +58,23 @@ static void construct(char letter) {
   MPI_Type_commit(made);
 }
 
+static char sink[16 * ARENA];
+static MPI_Request requests[MOST_PENDING];
+static int is_send[MOST_PENDING];
+
+/* A send's tag is its number, and nothing has that of the receives. */
+static void finish(int number) {
+  if (requests[number] == MPI_REQUEST_NULL)
+    return;
+  if (is_send[number])
+    MPI_Recv(sink + 8, sizeof sink - 8, MPI_PACKED, 0, number, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  else
+    MPI_Cancel(&requests[number]);
+  MPI_Wait(&requests[number], MPI_STATUS_IGNORE);
+}
+
 int main(int argc, char **argv) {
-  static char sink[16 * ARENA];
   volatile char *arena = aligned_alloc(1 << 16, ARENA);
-  MPI_Request requests[MOST];
-  int is_send[MOST];
   int pending = 0;
   MPI_Init(&argc, &argv);
   types[0] = MPI_CHAR;
@@ -76,17 +88,20 @@ int main(int argc, char **argv) {
       int count = next();
       void *address = (void *)(arena + next());
       if ((is_send[pending] = letter == 'S'))
-        MPI_Isend(address, count, type, 0, 0, MPI_COMM_WORLD, &requests[pending++]);
+        MPI_Isend(address, count, type, 0, pending, MPI_COMM_WORLD, &requests[pending]);
       else
-        MPI_Irecv(address, count, type, 0, 1, MPI_COMM_WORLD, &requests[pending++]);
+        MPI_Irecv(address, count, type, 0, MOST_PENDING, MPI_COMM_WORLD, &requests[pending]);
+      pending++;
+    } else if (letter == 'W') {
+      finish(next());
+      continue;
     } else if (letter == '<') {
       sink[0] = arena[next()];
     } else if (letter == '>') {
       arena[next()] = sink[1] = (char)(sink[1] + 1);
     } else if (letter == '.') {
       for (int i = 0; i < pending; i++)
-        is_send[i] ? MPI_Recv(sink + 8, sizeof sink - 8, MPI_PACKED, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE) : MPI_Cancel(&requests[i]);
-      MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE);
+        finish(i);
       for (pending = 0; type_count > 3;)
         MPI_Type_free(&types[--type_count]);
       continue;

@@ -1,0 +1,115 @@
+"""Past each of the shim's limits the job is unharmed, and the report says what went blind."""
+
+import shutil
+
+import pytest
+
+from harness import at, checked, mpirun, place, source
+from mpidbg.analysis.gaps import _GAPS
+from mpidbg.read.contract import names_of
+
+
+def run(build, scenario, *options, shrink=1, bug=False):
+    env = {"MPIDBG_SHRINK": str(shrink), **({"BUG": "1"} if bug else {})}
+    outcome = checked(mpirun(1, build("limits.c"), scenario), *options, env=env)
+    assert "wrong result" not in outcome.stdout
+    return outcome
+
+
+def assert_says(outcome, check, words):
+    (reason, *_) = [reason for reason in outcome.blind.get(check, ()) if words in reason] or [None]
+    assert reason and reason in outcome.stderr, outcome.stderr
+
+
+def places(outcome):
+    return {place(where) for finding in outcome.findings for where in finding["locations"]}
+
+
+def test_each_gap_has_its_words():
+    assert set(_GAPS) >= set(names_of("gap").values()) - {"count"}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "shrink", "check", "words"),
+    [
+        ("threads", 128, "deadlocks", "threads were past the limit"),
+        ("sites", 256, "lines", "call sites were past the limit"),
+        ("callers", 1024, "lines", "few or no callers"),
+        ("deep_stack", 1, "buffers", "more than 30 calls above"),
+        ("axes", 1, "collectives", "more than 32 dimensions"),
+        ("handlers", 1, "messages", "could not be counted"),
+    ],
+)
+def test_a_correct_job_is_unharmed(build, scenario, shrink, check, words):
+    outcome = run(build, scenario, shrink=shrink)
+    outcome.assert_clean()
+    assert_says(outcome, check, words)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "shrink", "words"),
+    [
+        ("requests", 512, "requests were past the limit"),
+        ("buffers", 1024, "buffers were past the limit"),
+        ("datatypes", 128, "datatypes were past the limit"),
+        ("runs", 1, "too intricate"),
+        ("words", 512, "too intricate"),
+        ("nesting", 1, "too intricate"),
+        ("locals", 256, "buffers on the stack were past the limit"),
+    ],
+)
+def test_a_later_bug_is_the_only_finding(build, scenario, shrink, words):
+    outcome = run(build, scenario, shrink=shrink, bug=True)
+    assert outcome.kinds == ["buffer-write"], outcome.stderr
+    assert outcome.places()["posted"] == at("limits.c", "POSTED")
+    assert_says(outcome, "buffers", words)
+
+
+@pytest.mark.parametrize("scenario", ["deep_stack", "long_name"])
+def test_a_bug_has_its_line_past_a_limit_on_detail(build, scenario):
+    outcome = run(build, scenario, bug=True)
+    assert outcome.places()["posted"] == at("limits.c", "POSTED")
+
+
+def test_a_python_bug_has_its_line_in_a_deep_stack():
+    outcome = checked(mpirun(1, source("worn_python.py"), "deep_stack"))
+    assert outcome.places()["posted"] == at("worn_python.py", "POSTED")
+
+
+def test_warnings_leave_room_for_errors(build):
+    outcome = run(build, "findings", shrink=64, bug=True)
+    assert {at("limits.c", "OVERFLOWS"), at("limits.c", "POSTED")} <= places(outcome)
+    assert_says(outcome, "buffers", "further findings were past the limit")
+
+
+def test_libraries(build):
+    for number in range(40):
+        shutil.copy(build("table_library.c", "-shared", "-fPIC", "-g0"), f"{number}.so")
+    outcome = run(build, "libraries", shrink=2048)
+    outcome.assert_clean()
+    assert_says(outcome, "lines", "libraries were past the limit")
+
+
+def test_all_blocks_of_a_call_are_compared(build):
+    outcome = run(build, "late_blocks_overlap")
+    assert (outcome.kinds, places(outcome)) == (["buffer-overlap"], {at("limits.c", "BLOCKS")})
+
+
+def test_a_new_overlap_is_traced_after_many(build):
+    outcome = run(build, "untraced")
+    assert at("limits.c", "NEW OVERLAP") in places(outcome)
+    assert_says(outcome, "buffers", "were not traced")
+
+
+def test_red_zones(build):
+    assert_says(run(build, "red_zones", "--redzones"), "buffers", "36 further overruns")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "words"),
+    [("watched_ranges", "only at times"), ("watched_objects", "does not allow it")],
+)
+def test_watching(build, scenario, words):
+    outcome = run(build, scenario, "--level", "watch")
+    outcome.assert_clean()
+    assert_says(outcome, "watch", words)
