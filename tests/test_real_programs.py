@@ -1,4 +1,4 @@
-"""Programs that others wrote give their native results, and can be looked at in mid-run."""
+"""Codes and libraries that others wrote give their native results, and can be looked at."""
 
 import re
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Background, checked, mpidbg, mpirun, run
+from harness import Background, checked, mpidbg, mpirun, run, source
 
 # Their ranks yield the core at each message, and would crawl beside another test.
 pytestmark = [pytest.mark.debian, pytest.mark.alone]
@@ -65,6 +65,33 @@ def test_native_results_at_every_level(name):
         for finding in outcome.findings:
             assert name == "xdlu" and "BI_Arecv" in str(finding["locations"])
         assert [note for note in outcome.report["notes"] if "byte for byte" not in note] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "package", "proof"),
+    [("poisson.c", "PETSc", r"error \S+e-0[3-9]"), ("snapshots.c", "hdf5-openmpi", "2304 of 2304")],
+    ids=["petsc", "hdf5"],
+)
+def test_native_results_through_a_library(build, name, package, proof):
+    flags = run(["pkg-config", "--cflags", "--libs", package]).stdout.split()
+    command = mpirun(3, build(name, *flags))
+    native = run(command).stdout
+    assert len(re.findall(proof, native)) == 5, native
+    outcome = checked(command)
+    outcome.assert_clean()
+    assert (outcome.stdout, outcome.blind) == (native, {})
+
+
+@pytest.mark.parametrize(("spoiled", "kind"), [("tag", "deadlock"), ("type", "type-mismatch")])
+def test_a_bug_after_a_million_calls(build, spoiled, kind):
+    spoiler = build("spoiler.c", "-O2", "-shared", "-fPIC")
+    preload = "sh", "-c", 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"', spoiler
+    command = mpirun(2, *preload, "lmp", "-in", source("in.gas"))
+    outcome = checked(command, env={"SPOIL": spoiled})
+    assert re.search(r"spoiled call 1000\d{3}\n", outcome.stderr)
+    assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
+    (where,) = [where for where in outcome.findings[0]["locations"] if where["role"] == "sent"]
+    assert re.match(r"LAMMPS_NS::CommBrick::(forward|reverse)_comm", where["function"])
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
