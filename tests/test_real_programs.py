@@ -90,8 +90,8 @@ def test_a_bug_after_a_million_calls(build, spoiled, kind):
     outcome = checked(command, env={"SPOIL": spoiled})
     assert re.search(r"spoiled call 1000\d{3}\n", outcome.stderr)
     assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
-    (where,) = [where for where in outcome.findings[0]["locations"] if where["role"] == "sent"]
-    assert re.match(r"LAMMPS_NS::CommBrick::(forward|reverse)_comm", where["function"])
+    function = outcome.findings[0]["locations"][0]["function"]
+    assert re.match(r"LAMMPS_NS::CommBrick::(forward|reverse)_comm", function), outcome.stderr
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

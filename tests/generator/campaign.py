@@ -51,6 +51,8 @@ class Campaign:
             **os.environ,
             **harness.MPI_SETTINGS,
             "PYTHONPATH": str(Path(checkout).resolve() / "gdbext"),
+            "PYTHONPYCACHEPREFIX": str(self._folder / "bytecode"),  # the checkout may be read-only
+            "PYTHONDONTWRITEBYTECODE": "",
         }
         for mpi in mpis:
             support = self._support(mpi)

@@ -48,7 +48,11 @@ def reduction(program, scope, bug=None):
     name = "Reduce" if bug == "collective root" else program.pick("Reduce", "Allreduce", "Scan")
     number, (op, other_op) = program.pick(*TWINS), program.random.sample(["SUM", "MAX", "MIN"], 2)
     count = program.pick(1, 2, 30, 30 if bug or step.turns > 9 else 20_000, 3 if bug else 0)
+    if step.turns > 1 and program.chance(0.4):
+        program.features.add("varying count")
+        count = "1 + turn % 23"
     root, is_blocking = program.random.randrange(comm.size), program.chance(0.6)
+    room = f"{count} + 1" if bug == "collective count" else count
     in_place = name != "Reduce" and program.chance(0.3)
 
     def write(has_culprit):
@@ -56,7 +60,7 @@ def reduction(program, scope, bug=None):
             return step.spoil(f"collective {kind}", right, wrong, culprit) if has_culprit else right
 
         data = (
-            f"{'MPI_IN_PLACE' if in_place else 'in'}, out, {spoil('count', count, count + 1)}, "
+            f"{'MPI_IN_PLACE' if in_place else 'in'}, out, {spoil('count', count, room)}, "
             f"{spoil('type', f'MPI_{number}', f'MPI_{TWINS[number]}')}, "
             f"{spoil('op', f'MPI_{op}', f'MPI_{other_op}')}"
         )
@@ -64,7 +68,7 @@ def reduction(program, scope, bug=None):
         arguments, mark = rooted if name == "Reduce" else data, PLANTED if has_culprit else ""
         with step.loop():
             for buffer in "in", "out":
-                step.add(f"void *{buffer} = numbers({number}, {count + bool(bug)}, me, turn);")
+                step.add(f"void *{buffer} = numbers({number}, {room}, me, turn);")
             if bug == "collective call" and has_culprit:
                 with step.block(f"if ({step.is_wrong_turn} && me == {culprit})"):
                     other = ("Allreduce", data) if name == "Reduce" else ("Reduce", rooted)
@@ -130,6 +134,23 @@ def movement(program, scope, bug=None):
         free_datatypes(step, *dict.fromkeys([out, into]))
 
     _on_one_line_or_two(step, comm, culprit, write)
+    return step.finish()
+
+
+def fields(program, scope):
+    """The root broadcasts fields of all types from one line. The others have a line for each."""
+    step = Step(program, "fields", turns=program.random.randrange(20, 100))
+    comm = random_comm(program, scope)
+    step.enter(comm)
+    root, types = program.random.randrange(comm.size), program.random.sample(list(TWINS), 2)
+    with step.loop():
+        step.add(f"int count = 1 + turn / 2, type = {array(types)}[turn % 2];")
+        step.add(f"void *field = numbers(type, count, me != {root}, turn);")
+        either = f"turn % 2 ? MPI_{types[1]} : MPI_{types[0]}"
+        step.add(f"if (me == {root}) MPI_Bcast(field, count, {either}, {root}, comm);")
+        for name in types:
+            step.add(f"else if (type == {name}) MPI_Bcast(field, count, MPI_{name}, {root}, comm);")
+        step.add("REQUIRE(is_reduced(field, type, count, SUM, 0, turn));", "free(field);")
     return step.finish()
 
 

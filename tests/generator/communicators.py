@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 from .messages import random_comm
-from .program import Comm, Step, array
+from .program import GROUP_TAG, Comm, Step, array
+
+
+def _some_collective(program, comm):
+    return program.pick(
+        f"MPI_Barrier({comm});",
+        f"MPI_Allreduce(MPI_IN_PLACE, &(int){{1}}, 1, MPI_INT, MPI_SUM, {comm});",
+        f"MPI_Allreduce(MPI_IN_PLACE, &(double){{1}}, 1, MPI_DOUBLE, MPI_MAX, {comm});",
+        f"MPI_Bcast(&(long){{1}}, 1, MPI_LONG, 0, {comm});",
+    )
 
 
 def _adopt(step, scope, *comms):
-    """Checks that MPI agrees on each member's rank."""
+    """Checks that MPI agrees on each member's rank. Siblings then go their own ways."""
     scope.comms += comms
     for comm in comms:
         for member in (*comm.members, *comm.remote):
             query = f"MPI_Comm_rank({comm.variable}, &me), REQUIRE(me == {comm.rank_of(member)});"
             step.add(f"if (rank == {member}) {query}")
+        if not comm.remote and step.program.chance(0.7):
+            is_member = " || ".join(f"rank == {member}" for member in comm.members)
+            step.add(f"if ({is_member}) {_some_collective(step.program, comm.variable)}")
     return step.finish()
 
 
@@ -67,6 +79,18 @@ def from_group(program, scope, parent=None):
         )
     step.add("MPI_Group_free(&all), MPI_Group_free(&some);")
     return _adopt(step, scope, Comm(new, tuple(parent.members[rank] for rank in chosen)))
+
+
+def short_lived(program, scope):
+    """Other threads may do the same at once, with the same group and tag on another parent."""
+    step = Step(program, "short_lived", turns=program.pick(1, 30))
+    step.enter(random_comm(program, scope))
+    step.add("MPI_Group all;", "MPI_Comm_group(comm, &all);")
+    with step.loop():
+        step.add("MPI_Comm brief;", f"MPI_Comm_create_group(comm, all, {GROUP_TAG}, &brief);")
+        step.add(_some_collective(program, "brief"), "MPI_Comm_free(&brief);")
+    step.add("MPI_Group_free(&all);")
+    return step.finish()
 
 
 def bridge(program, scope):

@@ -53,6 +53,8 @@ _ON_OWN_COMM = {
     collectives.movement: 12,
     collectives.uneven: 4,
     collectives.barrier: 3,
+    collectives.fields: 2,
+    communicators.short_lived: 2,
 }
 _IN_MAIN_THREAD = {
     **_ON_OWN_COMM,
@@ -90,13 +92,15 @@ def _threads(program, scope, bug=None):
     is_for_any_thread = bug in messages.TRANSFER_BUGS and bug != "wrong communicator"
     is_shared = (not bug or is_for_any_thread) and program.chance(0.4)
     step, count = Step(program, "threads"), program.pick(2, 2, 3)
-    bodies = []
+    bodies, make_many = [], program.chance(0.3)
     for number in range(count):
         own, calls = Scope([parent] if is_shared else [], is_shared), []
         if not is_shared and program.chance(0.5):
             step.add(f"{communicators.duplicate(program, own, parent)}();")
         elif not is_shared:
             calls.append(communicators.from_group(program, own, parent))
+        if not is_shared and make_many:
+            calls.append(communicators.short_lived(program, own))
         calls += _steps(program, own, _POINT_TO_POINT if is_shared else _ON_OWN_COMM, 2)
         if bug and number == count - 1:
             program.features.add("bug in a thread")
@@ -127,17 +131,22 @@ def generate(seed, is_buggy):
     program = Program(chooser, chooser.choice([2, 2, 3, 3, 3, 4, 4, 5]), chooser.random() < 0.2)
     scope = Scope([Comm("MPI_COMM_WORLD", tuple(range(program.size)))])
     bug = list(BUGS)[seed % len(BUGS)] if is_buggy else None
-    warm_up = program.pick("before", "before", "around", "after") if program.chance(0.12) else ""
+    warm_up = ""
+    if program.chance(0.2 if bug else 0.1):
+        warm_up = program.pick("before", "before", "before", "around", "after")
 
     main = _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(3, 10))
     if program.has_threads:
         main.append(_threads(program, scope))
     if warm_up == "before":
         main += [endurance.warm_up(program) for _ in range(program.pick(1, 1, 2))]
+        main.append(program.pick(communicators.duplicate, communicators.from_group)(program, scope))
     if program.chance(0.02 if bug else 0.06):
         main.append(endurance.long_wait(program))
     middle = _middle(program, scope, bug)
-    main.append(endurance.warm_up(program, middle) if warm_up == "around" else middle)
+    if warm_up == "around":  # a rank that finalizes early would leak what is pending
+        middle = endurance.warm_up(program, middle, may_stay_pending=bug != "early exit")
+    main.append(middle)
     if warm_up == "after":
         main.append(endurance.warm_up(program))
     main += _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(0, 6))

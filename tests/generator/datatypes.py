@@ -111,7 +111,7 @@ def _construct(step, unit, calls):
     return old
 
 
-def declare_buffer(step, content, spare=0, with_twin=False, derived=0.5):
+def declare_buffer(step, content, spare=0, with_twin=False, derived=0.5, times=1):
     """Makes a datatype, in one of the many ways that give this content."""
     program, unit, count = step.program, content.unit, content.units
     calls, shape = [], Shape([(0, SIZES[unit[0]])], 0, SIZES[unit[0]])
@@ -129,7 +129,7 @@ def declare_buffer(step, content, spare=0, with_twin=False, derived=0.5):
             calls.append(f"create_resized(OLD, {shape.lower}, {shape.extent}")
     datatype = _construct(step, unit, calls)
     twin = _construct(step, (TWINS[unit[0]], *unit[1:]), calls) if with_twin else ""
-    layout, room = program.name("layout"), count + spare
+    layout, room = program.name("layout"), count * times + spare
     end = max(offset + size for offset, size in shape.pieces)
     pieces = ", ".join(f"{{{offset}, {size}}}" for offset, size in shape.pieces)
     numbers = f"{count}, {room}, {shape.extent}, {end}, {len(shape.pieces)}"

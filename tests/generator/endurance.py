@@ -8,29 +8,32 @@ from __future__ import annotations
 from .messages import random_comm
 from .program import MANY, Step
 
-_NEIGHBOURS = "int right = (rank + 1) % {0}, left = (rank + {0} - 1) % {0};"
-
-
-def _pass_on(tag, data="1, MPI_INT", comm="MPI_COMM_WORLD"):
-    ends = f"out, {data}, right, {tag}, in, {data}, left, {tag}"
-    return f"MPI_Sendrecv({ends}, {comm}, MPI_STATUS_IGNORE);"
+_BATCH = 100  # turns between two waits, since ranks that share a core are slow to take turns
 
 
 def _declare_ring(step):
-    step.add(_NEIGHBOURS.format(step.program.size), "int out[512] = {rank}, in[512];")
+    size = step.program.size
+    step.add(f"int right = (rank + 1) % {size}, left = (rank + {size - 1}) % {size};")
+
+
+def _pass_on(step, tag, datatype="MPI_INT"):
+    _declare_ring(step)
+    envelope = f"{tag}, MPI_COMM_WORLD"
+    step.add(f"MPI_Irecv(in, 1, {datatype}, left, {envelope}, &requests[0]);")
+    step.add(f"MPI_Isend(out, 1, {datatype}, right, {envelope}, &requests[1]);")
 
 
 def _tags(step):
-    step.add(_pass_on("{} + turn * {}".format(*step.program.fresh_tags(step.turns))))
-    step.add("REQUIRE(in[0] == left);")
+    _pass_on(step, "{} + turn * {}".format(*step.program.fresh_tags(step.turns)))
 
 
 def _communicators(step):
-    # Most have one member, since ranks that share a core are slow to agree on a context.
-    step.add("MPI_Comm comm;", "MPI_Comm_dup(turn % 8 ? MPI_COMM_SELF : MPI_COMM_WORLD, &comm);")
-    step.add("MPI_Allreduce(out, in, 1, MPI_INT, MPI_MAX, comm);")
-    step.add(f"REQUIRE(in[0] == (turn % 8 ? rank : {step.program.size - 1}));")
-    step.add("MPI_Comm_free(&comm);")
+    """Most have one member, and so need no other rank to agree on a context."""
+    step.add("int is_alone = turn % 64, me = is_alone ? 0 : rank;", "MPI_Comm comm;")
+    step.add("MPI_Comm_dup(is_alone ? MPI_COMM_SELF : MPI_COMM_WORLD, &comm);")
+    ends = "out, 1, MPI_INT, me, 0, in, 1, MPI_INT, me, 0"
+    step.add(f"MPI_Sendrecv({ends}, comm, MPI_STATUS_IGNORE);")
+    step.add("MPI_Allreduce(MPI_IN_PLACE, in, 1, MPI_INT, MPI_MAX, comm);", "MPI_Comm_free(&comm);")
 
 
 def _datatypes(step):
@@ -38,36 +41,56 @@ def _datatypes(step):
     step.add("int lengths[] = {1 + turn % 32, 1 + turn / 32 % 32, 1 + turn / 1024};")
     step.add("MPI_Datatype type, fields[] = {MPI_INT, MPI_CHAR, MPI_SHORT};")
     step.add("MPI_Type_create_struct(3, lengths, (MPI_Aint[]){0, 128, 160}, fields, &type);")
-    step.add("MPI_Type_commit(&type);", _pass_on(step.program.common_tag(), "1, type"))
-    step.add("REQUIRE(in[0] == left);", "MPI_Type_free(&type);")
+    step.add("MPI_Type_commit(&type);")
+    _pass_on(step, step.program.common_tag(), "type")
+    step.add("MPI_Type_free(&type);")
 
 
 def _stacks(step):
-    """The bits of the turn choose the path to the call."""
+    """The bits of the turn choose the path to the calls."""
     walk = Step(step.program, "walk")
     with walk.block("if (depth == 0)"):
-        walk.add(_NEIGHBOURS.format(step.program.size), "int out[] = {rank}, in[1];")
-        walk.add(_pass_on(step.program.common_tag()), "REQUIRE(in[0] == left);")
+        _pass_on(walk, step.program.common_tag())
     for head in "else if (path % 2)", "else":
         with walk.block(head):
-            walk.add(f"{walk.name}(path / 2, depth - 1);")
-    step.add(f"{walk.finish('void {}(int path, int depth)')}(turn, 15);")
+            walk.add(f"{walk.name}(path / 2, depth - 1, out, in, requests);")
+    walk.finish("void {}(int path, int depth, int *out, int *in, MPI_Request *requests)")
+    step.add(f"{walk.name}(turn, 15, out, in, requests);")
+
+
+def _eager_sends(step):
+    """MPI completes each at once, and the program waits for all of them at the end."""
+    _declare_ring(step)
+    envelope = f"{step.program.fresh_tag()}, MPI_COMM_WORLD"
+    step.add(f"static MPI_Request sends[{step.turns}];")
+    step.add(f"MPI_Irecv(in, 1, MPI_INT, left, {envelope}, &requests[0]);")
+    step.add(f"MPI_Isend(out, 1, MPI_INT, right, {envelope}, &sends[turn]);")
+    step.add(f"if (turn == {step.turns - 1}) MPI_Waitall(turn + 1, sends, MPI_STATUSES_IGNORE);")
 
 
 def _protections(step):
     step.add("char *page = mmap(NULL, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);")
     step.add("REQUIRE(mprotect(page, 4096, PROT_NONE) == 0);")
-    step.add("if (turn % 4) munmap(page, 4096);")
+    step.add("if (turn % 4) munmap(page, 4096);", "*in = *out;")
 
 
-def warm_up(program, inner=None):
-    body = program.pick(_tags, _tags, _communicators, _datatypes, _stacks, _protections)
-    step = Step(program, f"many{body.__name__}", turns=MANY + program.random.randrange(5000))
-    _declare_ring(step)
+def warm_up(program, inner=None, may_stay_pending=True):
+    """In each turn, a body gets the number at `out` to `in`, with up to two `requests`."""
+    bodies = [_tags, _communicators, _datatypes, _stacks, _protections]
+    body = program.pick(*bodies, *([_eager_sends] if may_stay_pending else []))
+    batches = MANY // _BATCH + program.random.randrange(50)
+    step = Step(program, f"many{body.__name__}", turns=batches * _BATCH)
+    step.add(f"int out[64] = {{7}}, received[{_BATCH}][64];", f"MPI_Request batch[{2 * _BATCH}];")
     with step.loop():
+        step.add(f"int *in = received[turn % {_BATCH}];", "*in = 0;")
+        step.add(f"MPI_Request *requests = &batch[turn % {_BATCH} * 2];")
+        step.add("requests[0] = requests[1] = MPI_REQUEST_NULL;")
         body(step)
-        if inner:
-            step.add(f"if (turn == {program.random.randrange(step.turns)}) {inner}();")
+        with step.block(f"if ((turn + 1) % {_BATCH} == 0)"):
+            step.add(f"MPI_Waitall({2 * _BATCH}, batch, MPI_STATUSES_IGNORE);")
+            step.add(f"for (int i = 0; i < {_BATCH}; i++) REQUIRE(received[i][0] == 7);")
+            if inner:
+                step.add(f"if (turn / {_BATCH} == {program.random.randrange(batches)}) {inner}();")
     return step.finish()
 
 
@@ -75,7 +98,7 @@ def pending(program, inner):
     """A receive and a barrier stay open while other work goes on."""
     step, tag = Step(program, "pending"), program.fresh_tag()
     _declare_ring(step)
-    step.add("MPI_Request requests[2];")
+    step.add("int out[] = {rank}, in[1];", "MPI_Request requests[2];")
     step.add(f"MPI_Irecv(in, 1, MPI_INT, left, {tag}, MPI_COMM_WORLD, &requests[0]);")
     step.add("MPI_Ibarrier(MPI_COMM_WORLD, &requests[1]);", f"{inner}();")
     step.add(f"MPI_Send(out, 1, MPI_INT, right, {tag}, MPI_COMM_WORLD);")

@@ -14,7 +14,7 @@ TRANSFER_BUGS = *_MISDIRECTED, *_IN_FLIGHT, *_DISAGREEING, "unreceived message",
 
 def random_comm(program, scope, may_be_inter=False):
     usable = [c for c in scope.comms if (may_be_inter if c.remote else c.size > 1)]
-    return program.pick(*usable)
+    return usable[-1] if program.chance(0.4) else program.pick(*usable)
 
 
 def _most_bytes(program, turns):
@@ -67,6 +67,11 @@ class _Transfer:
             self.tag = program.common_tag()
         most = EAGER if bug == "unreceived message" else _most_bytes(program, step.turns)
         self.content = random_content(program, most, may_be_empty=not bug)
+        # The content comes 0, 1 or 2 times over, and at least once in the wrong turn.
+        self.times = ""
+        if step.turns > 1 and bug not in ("truncation", "overrun") and program.chance(0.4):
+            program.features.add("varying count")
+            self.times = f"(turn + {(program.pick(1, 2) - step.wrong_turn) % 3}) % 3"
         self.key = f"{program.random.randrange(1000)} + turn"
 
     def _spoil(self, side, bug, right, wrong):
@@ -89,7 +94,15 @@ class _Transfer:
 
     def _declare(self, side, spare):
         with_twin = self.bug == "type mismatch" and side == self.guilty
-        return declare_buffer(self.step, self.content, spare, with_twin)
+        return declare_buffer(
+            self.step, self.content, spare, with_twin, times=2 if self.times else 1
+        )
+
+    def _count(self, buffer):
+        if not self.times:
+            return buffer.count
+        self.step.add(f"int count = ({buffer.layout})->count = {self.times} * {buffer.count};")
+        return "count"
 
     def _data(self, side, buffer, count, wrong_count):
         if self.bug == "overrun" and side == self.guilty:
@@ -103,7 +116,8 @@ class _Transfer:
         """Keeps a sender from running ahead, so that one message is all that has gone astray."""
         if self.bug:
             arguments = "NULL, 0, MPI_INT", self.comm.rank_of(peer), tag, "comm", *more
-            self.step.add(f"{call}({', '.join(map(str, arguments))});")
+            line = f"{call}({', '.join(map(str, arguments))});"
+            self.step.add(f"if ({self.step.is_wrong_turn}) {line}")
 
     def _send(self, answer):
         step, bug = self.step, self.bug
@@ -116,8 +130,9 @@ class _Transfer:
         mode = self.program.pick(*modes)
         mark = "" if bug == "free in flight" else self._mark("send")
         with step.loop():
+            count = self._count(buffer)
             step.add(f"char *data = filled({buffer.layout}, 1, {self.key}, 0);")
-            data = self._data("send", buffer, buffer.count, buffer.count + 1)
+            data = self._data("send", buffer, count, buffer.count + 1)
             arguments = f"{data}, {self._envelope('send', self.target)}"
             if mode in ("Send", "Ssend"):
                 step.add(f"MPI_{mode}({arguments});", mark=mark)
@@ -158,8 +173,9 @@ class _Transfer:
                 with step.block(f"if ({step.is_wrong_turn})"):
                     self._acknowledge("MPI_Send", self.source, answer)
                     step.add("continue;")
+            count = program.pick(self._count(buffer), buffer.room, buffer.room)
             step.add(f"char *data = blank({buffer.layout}, 1);")
-            data = self._data("receive", buffer, buffer.room, buffer.count - 1)
+            data = self._data("receive", buffer, count, buffer.count - 1)
             envelope = self._envelope("receive", self.source)
             if mode == "Recv":
                 step.add(f"MPI_Recv({data}, {envelope}, &status);", mark=mark)
@@ -216,8 +232,13 @@ def _enter_ring(step, comm):
 def ring(program, scope, bug=None):
     """Each rank passes data to the next. In a cycle, all of them start with the same call."""
     step = Step(program, "ring", bug, random_turns(program, bug))
-    _enter_ring(step, random_comm(program, scope))
-    tag = program.fresh_tag() if bug or scope.is_shared else program.common_tag()
+    comm = random_comm(program, scope)
+    _enter_ring(step, comm)
+    if bug or scope.is_shared or program.chance(0.5):  # each rank has a tag of its own
+        first, stride = program.fresh_tags(comm.size)
+        tag, left_tag = (f"{first} + {who} * {stride}" for who in ("me", "left"))
+    else:
+        tag = left_tag = program.common_tag()
     mode = program.pick("Ssend", "Send", "Recv", *([] if bug else ["Sendrecv", "replace"]))
     if bug and mode == "Send" and step.turns > 10:
         mode = "Ssend"
@@ -228,11 +249,11 @@ def ring(program, scope, bug=None):
         content = content._replace(units=RENDEZVOUS // 4)
     out, into = declare_buffer(step, content), declare_buffer(step, content)
     sent = f"out, {out.count}, {out.datatype}, right, {tag}"
-    received = f"in, {into.count}, {into.datatype}, left, {tag}, comm, &status"
+    received = f"in, {into.count}, {into.datatype}, left, {left_tag}, comm, &status"
     with step.loop():
         step.add(f"char *out = filled({out.layout}, 1, me + turn, 0);")
         if mode == "replace":
-            step.add(f"MPI_Sendrecv_replace({sent}, left, {tag}, comm, &status);")
+            step.add(f"MPI_Sendrecv_replace({sent}, left, {left_tag}, comm, &status);")
             step.add(f"REQUIRE(holds(out, {out.layout}, 1, left + turn, 0));")
         else:
             step.add(f"char *in = blank({into.layout}, 1);")

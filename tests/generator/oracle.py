@@ -54,6 +54,7 @@ def _of_buggy(generated, outcome):
     if not named:
         others = "; ".join(map(_describe, _serious(outcome)))
         how = "misplaced" if any(f["kind"] == bug.kind for f in errors) else "missed"
+        how = "timeout" if outcome.timed_out and not errors else how
         yield f"{how}: no {bug.kind} at lines {sorted(planted)}, but {others or 'nothing'}"
         return
     if partners and not any(partners.intersection(_lines(finding)) for finding in named):

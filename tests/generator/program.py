@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 # The comments that mark the wrong call, and the call at the other end.
 PLANTED, PARTNER = "// planted", "// partner"
 LARGEST_TAG = 2**28 - 1  # MPICH's
+GROUP_TAG = 99  # never a message's, since Open MPI 4.1 sends with it to create a group
 MANY = 20_000  # more than any table of the shim has entries for
 
 
@@ -47,7 +48,7 @@ class Program:
     guilty_function: str = ""
     # A stray message must not meet a later communicator that has the same context.
     never_freed: set[str] = field(default_factory=lambda: {"MPI_COMM_WORLD"})
-    _tags: set[int] = field(default_factory=set)
+    _tags: set[int] = field(default_factory=lambda: {GROUP_TAG})
     _common_tags: list[int] = field(default_factory=list)
     _names: int = 0
 
@@ -74,10 +75,11 @@ class Program:
     def fresh_tags(self, count):
         """The first and the stride of tags that nothing else uses."""
         while True:
-            stride = self.pick(1, 1, 256)
+            stride = self.pick(1, 256)
             first = self.pick(
                 self.random.randrange(40),
-                256 * self.random.randrange(1, 9),
+                256 * self.random.randrange(3),
+                256 * self.random.randrange(40),
                 1 << self.random.randrange(8, 28),
                 self.random.randrange(LARGEST_TAG),
                 LARGEST_TAG - (count - 1) * stride,
@@ -92,7 +94,9 @@ class Program:
 
     def common_tag(self):
         """One of a few that many steps use, each with its own types and sizes."""
-        self._common_tags = self._common_tags or [self.fresh_tag() for _ in range(3)]
+        if not self._common_tags:
+            first, stride = self.fresh_tags(3)
+            self._common_tags = [first + i * stride for i in range(3)]
         return self.pick(*self._common_tags)
 
     def text(self, main):

@@ -1,5 +1,5 @@
 // Preloaded ahead of the shim, it spoils one of a program's own calls on rank 0, after that rank's
-// millionth. SPOIL is `tag` or `type` for an MPI_Send, or `op` for an MPI_Allreduce.
+// millionth. SPOIL is `tag` for an MPI_Irecv, `type` for an MPI_Send, or `op` for an MPI_Allreduce.
 // Built with -O2, each wrapper ends in a jump, so the call is still made from the program's line.
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -30,8 +30,6 @@ __attribute__((noinline)) static int is_due(const char *what) {
 
 int MPI_Send(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
   calls++;
-  if (is_due("tag"))
-    tag += 256;
   if (count && type == MPI_DOUBLE && is_due("type"))
     type = MPI_LONG;
   return NEXT(MPI_Send)(buffer, count, type, to, tag, comm);
@@ -46,6 +44,8 @@ int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_O
 
 int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm, MPI_Request *request) {
   calls++;
+  if (is_due("tag"))
+    tag += 256;
   return NEXT(MPI_Irecv)(buffer, count, type, from, tag, comm, request);
 }
 
