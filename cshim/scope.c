@@ -1,6 +1,7 @@
 #include "scope.h"
 
 #include "lock.h"
+#include "stack_damage.h"
 #include "unwind_stack.h"
 
 static uintptr_t root_of(const struct trace *trace) {
@@ -50,5 +51,7 @@ bool scope_has_ended(const struct scope *scope, const struct trace *now) {
     if (now->frames[i].word == scope->word)
       return false;
   /* Deeper calls may have left the old return address alone, but then they show in the trace. */
-  return *scope->slot != scope->word || (scope->root && scope->root == root_of(now));
+  if (*scope->slot != scope->word)
+    return !damage_may_be_at(scope->slot);
+  return scope->root && scope->root == root_of(now);
 }
