@@ -6,15 +6,18 @@
 
 #include <stdlib.h>
 
-enum { LARGEST_GROUP = 512 }; /* a larger one would crowd the tallies of messages out */
+/* A larger group would crowd the tallies of messages out. It shrinks with the tables. */
+static int largest_group(void) { return (int)header->tables[MPIDBG_TABLE_COMMS].capacity / 256; }
 
 void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group group) {
   int size = 0;
   if (!call->comm || group == mpi.group_null || !group)
     return;
   mpi.Group_size(group, &size);
-  if (kind == MPIDBG_TALLY_GROUPED && size > LARGEST_GROUP)
+  if (kind == MPIDBG_TALLY_GROUPED && size > largest_group()) {
+    note_gap(MPIDBG_GAP_GROUPS);
     return;
+  }
   int *world_ranks = members_in_world(group, size);
   state_lock();
   struct mpidbg_comm *window = comm_at(call->comm);

@@ -64,7 +64,7 @@ static handler *relay_for(handler *function) {
   if (slot < SLOTS)
     programs[slot] = function;
   else
-    note_gap(MPIDBG_GAP_TALLIES);
+    note_gap(MPIDBG_GAP_HANDLERS);
   state_unlock();
   return slot < SLOTS ? relays[slot] : function;
 }

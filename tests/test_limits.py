@@ -37,7 +37,7 @@ def test_each_gap_has_its_words():
         ("callers", 1024, "lines", "few or no callers"),
         ("deep_stack", 1, "buffers", "more than 30 calls above"),
         ("axes", 1, "collectives", "more than 32 dimensions"),
-        ("handlers", 1, "messages", "could not be counted"),
+        ("handlers", 1, "messages", "error handlers were past the limit"),
     ],
 )
 def test_a_correct_job_is_unharmed(build, scenario, shrink, check, words):

@@ -8,14 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from ..model import Rank, Site
 from ..phrases import counted
 
-_LAPSES = {
-    "means": "only on whole pages, without single steps (which need x86-64, Linux 5.11 and no gdb)",
-    "neighbours": "only on whole pages at times, as their neighbours used up the budget",
-    "threads": "only on whole pages at times, as a thread could not be followed",
-    "cost": "only at times, as protecting them took too long",
-    "memory": "not at all, as their memory or transfer does not allow it",
-}
-
 
 def watch_notes(ranks: Sequence[Rank]) -> list[str]:
     if not any(rank.level == "watch" for rank in ranks):
@@ -28,8 +20,7 @@ def watch_notes(ranks: Sequence[Rank]) -> list[str]:
     exact = total - sum(lapses.values())
     note = f"watched {exact:,} of {counted(total, 'buffer')} byte for byte, {keys} protection keys"
     if lapses:
-        causes = "; ".join(f"{count:,} {_LAPSES[cause]}" for cause, count in lapses.items())
-        note += f"; {causes}. Send buffers were still compared"
+        note += "; the other send buffers were still compared"
     if lapses.keys() & {"neighbours", "cost"}:
         note += "; --watch-site spends more on fewer"
     return [note]
