@@ -133,6 +133,7 @@ def test_a_known_librarys_own_liberty_is_a_note(hdf5_user):
 def test_a_library_call_that_left_no_frame(hdf5_user):
     (finding,) = checked(mpirun(3, hdf5_user, "differ")).findings
     assert [where["callee"] for where in finding["locations"]] == ["assemble", "measure"]
+    assert "rank 0 is in assemble, and the others in measure" in finding["message"]
 
 
 def test_library_calls_are_named_only_if_they_differ():
