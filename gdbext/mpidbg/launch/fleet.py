@@ -45,6 +45,10 @@ def _merged(parts: Sequence[Job]) -> Job:
         job.out_of_memory |= part.out_of_memory
         job.line_problems.update(part.line_problems)
     job.ranks = ranks
+    sizes = {rank.world_size for rank in ranks} - {0}
+    if len({rank.rank for rank in ranks}) < len(ranks) or len(sizes) > 1:
+        for rank in ranks:  # two nodes each have part of another job of this name
+            rank.gaps["world"] = 1
     return job
 
 
