@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 from pathlib import Path
 
@@ -121,3 +122,15 @@ def test_a_blind_spot_is_told_once_although_its_count_grows(capsys):
         notes.tell_blind_spots(job)
     notes.tell([*job.notes, "another"])
     assert capsys.readouterr().err == "mpidbg: not checked: 7 requests were lost\nmpidbg: another\n"
+
+
+def test_a_blind_spot_is_told_at_once_and_outlasts_later_clean_jobs(build):
+    blind = shlex.join(mpirun(1, build("runs_on.c", "-DOWN_ALLOCATOR"), "compute"))
+    clean = shlex.join(mpirun(1, build("runs_on.c")))
+    job = Background(["sh", "-c", f"{blind}; {clean}; {blind}; {clean}"])
+    job.wait_for(lambda: "allocator" in job.stderr, "the blind spot was told")
+    open_gate()
+    outcome = job.finish()
+    outcome.assert_clean()
+    assert outcome.stderr.count("allocator") == 1 and "allocator" in outcome.blind["buffers"][0]
+    assert len(outcome.report["worlds"]) == 2

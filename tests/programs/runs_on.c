@@ -9,6 +9,17 @@
 static int rank;
 static volatile sig_atomic_t caught;
 
+#ifdef OWN_ALLOCATOR
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void *__libc_malloc(size_t size);
+void __libc_free(void *ptr);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+void *malloc(size_t size) { return __libc_malloc(size); }
+
+void free(void *ptr) { __libc_free(ptr); }
+#endif
+
 static void note(int number) { caught = number; }
 
 static void say(const char *word) {

@@ -105,8 +105,8 @@ class Ending:
 
     def _send_ranks(self, number: int) -> None:
         for world in self.worlds:
-            self._fleet.ask("send", world, number)
-            self._fleet.ask("send", world, signal.SIGCONT)
+            self._fleet.send(world, number)
+            self._fleet.send(world, signal.SIGCONT)
 
     def advance(self, has_ranks: bool) -> bool:
         """Takes the next step if it is due. Whether all is done."""

@@ -120,6 +120,10 @@ class Fleet:
         parts: list[Launch] = self.ask("launch", world)
         return reduce(Launch.joined, parts)
 
+    def send(self, world: str | None, number: int) -> None:
+        """A signal to its ranks, or to those of all worlds."""
+        self.ask("send", world, int(number))  # an enum cannot cross the wire
+
     def observe(
         self, world: str, quiet: float = 0, then: Stacks | None = None
     ) -> tuple[bool, bool]:

@@ -6,11 +6,9 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..model.launcher_names import DAEMON, LAUNCHER
 from ..read import procfs
-from .toolchain import LAUNCHER
 
-# What a launcher starts ranks with, on each node.
-_DAEMONS = "orted", "prte", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "slurmstepd"
 # Open MPI's and Hydra's, for a world that MPI_Comm_spawn started.
 _SPAWNED = "OMPI_PARENT_PORT", "PMI_SPAWNED"
 
@@ -26,7 +24,7 @@ def is_launcher(pid: int) -> bool:
 
 
 def _is_daemon(pid: int) -> bool:
-    return any(name in _DAEMONS for name in _names(pid))
+    return any(map(DAEMON.fullmatch, _names(pid)))
 
 
 class Launch(NamedTuple):
@@ -52,6 +50,10 @@ class Launch(NamedTuple):
     @property
     def local_launchers(self) -> set[int]:
         return {pid for host, pid in self.launchers if host == os.uname().nodename}
+
+    def is_by(self, pid: int) -> bool:
+        """Whether that process of this node is its launcher, with no other in between."""
+        return is_launcher(pid) and self.launchers <= {(os.uname().nodename, pid)}
 
 
 def launch_of(ranks: Iterable[int]) -> Launch:

@@ -81,14 +81,14 @@ class Lookout:
         return guess * (self._cost / self._guess if self._guess else 1)
 
     def _errors(self, job: Job) -> list[Finding]:
-        """Those that hold whatever the ranks do next. A hang has yet to be watched."""
+        """Those that hold whatever the ranks do next. A hang of all ranks is the vigil's."""
         errors = (f for f in job.findings if f.severity == "error" and f.kind not in _ENDINGS)
         still = self._vigil.stillness()
         return [
             found
             for found in errors
             if found.kind not in _HANGS
-            or min(still.get(rank, 0) for rank in found.ranks) >= _HANG_SECONDS
+            or (not job.deadlocked and min(still.get(r, 0) for r in found.ranks) >= _HANG_SECONDS)
         ]
 
     def _has_local_overrun(self, job: Job) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ..model import Finding, Job
+from ..model import Finding, Job, Location
 from ..phrases import short_site
 from ..render.findings import finding_lines, findings_lines, note_lines
 from .output import warn
@@ -18,10 +18,15 @@ def places_of(finding: Finding) -> Places:
     return tuple(location.site.place for location in finding.locations)
 
 
+def _line(where: Location) -> object:
+    return where.role, where.site.place
+
+
 @dataclass(eq=False)
 class _Told:
     finding: Finding
-    places: Places  # all that have been printed
+    places: Places  # all that it has had
+    printed: set[object]
     is_early: bool
 
 
@@ -72,13 +77,16 @@ class Teller:
                 continue
             if told:
                 self._told.remove(told)
-            self._told.append(_Told(copy, places_of(found), is_early))
+            self._told.append(
+                _Told(copy, places_of(found), {*map(_line, found.locations)}, is_early)
+            )
             fresh.append(found)
         warn([*additions, *findings_lines(fresh)])
         return fresh
 
     def _additions(self, told: _Told, found: Finding) -> list[str]:
-        gained = [where for where in found.locations if where.site.place not in told.places]
+        gained = [where for where in found.locations if _line(where) not in told.printed]
+        told.printed.update(map(_line, gained))
         if not gained:
             return []
         _, *lines = finding_lines(replace(found, locations=gained, advice=""))

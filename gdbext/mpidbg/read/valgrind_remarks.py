@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 from ..errors import UsageError
+from ..model.launcher_names import LAUNCHER
 from ..model.valgrind import Process
 
 _OTHER_TOOL = re.compile(
     r"(Helgrind|drd|Callgrind|Cachegrind|Massif|DHAT|Lackey|Nulgrind), (an?|the) "
 )
-_LAUNCHER = re.compile(r"Command: (\S*/)?(mpirun|mpiexec|orterun|prterun|srun|aprun)(\.\w+)?( |$)")
+_LAUNCHER = re.compile(rf"Command: (\S*/)?{LAUNCHER.pattern}( |$)")
 _SUMMARY = re.compile(r"(ERROR|HEAP|LEAK) ?SUMMARY: ?(\d)?")
 _LOST = re.compile(r"definitely lost: [1-9]")
 _CAPPED = re.compile(r"More than \d+ (different|total) errors detected")
