@@ -18,11 +18,17 @@ struct start {
   atomic_bool begun;
 };
 
+/* In a free slot, or in that of a thread that has ended. */
 static void note_mpi_thread(void) {
-  static atomic_uint count;
-  unsigned slot = atomic_fetch_add(&count, 1);
-  if (slot < MPIDBG_MPI_THREADS)
-    header->mpi_threads[slot] = (int32_t)syscall(SYS_gettid);
+  int32_t tid = (int32_t)syscall(SYS_gettid);
+  for (int32_t *slot = header->mpi_threads; slot < header->mpi_threads + MPIDBG_MPI_THREADS;
+       slot++) {
+    int32_t old = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if ((!old || syscall(SYS_tgkill, getpid(), old, 0) != 0) &&
+        __atomic_compare_exchange_n(slot, &old, tid, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      return;
+  }
+  note_gap(MPIDBG_GAP_MPI_THREADS);
 }
 
 /* `context` lies in the signal stack, so nobody has to wait for the thread to read it. */
