@@ -7,7 +7,7 @@ BASE_PACKAGES := gcc g++ gfortran gdb openmpi-bin libopenmpi-dev tmux python3-ve
 TEST_PACKAGES := clang-format clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy \
 	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4 \
 	valgrind valgrind-mpi openssh-server openssh-client munge slurmctld slurmd slurm-client \
-	iproute2 procps python3-clustershell musl-tools
+	libpetsc-real-dev libhdf5-openmpi-dev pkg-config iproute2 procps python3-clustershell musl-tools
 BENCH_PACKAGES := elfutils time
 
 C_FILES = $(shell find cshim tests examples -name '*.[ch]' -o -name '*.cpp')

@@ -61,7 +61,7 @@ static void book(struct call *call, int from, int to, int64_t bytes, int64_t tim
   uint64_t pair = (uint64_t)from * (peer_count(call) + 1) + to;
   uint64_t odd = 2 * pair + 1;
   uint64_t amount = (uint64_t)bytes * times;
-  call->share.balance += hash_mix(hash_mix(pair, 1), bytes) * times;
+  call->share.balance += hash_strong(hash_strong(0, pair), bytes) * times;
   call->share.surplus += amount;
   call->share.surplus_pair += amount * pair;
   call->share.surplus_check += amount * odd * odd * odd * odd * odd;

@@ -90,7 +90,7 @@ static inline void look_up(struct batch *batch) {
     known++;
     object_check(request->handle, request->object_class, request->site, request->call);
   }
-  batch->receives = traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES);
+  batch->receives = traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES | CALL_CANCELLED);
   if (batch->outermost) {
     batch->call->record->request = first;
     batch->call->record->request_count = known;
@@ -187,22 +187,28 @@ static inline void settle(const struct batch *batch, int result, bool completes)
 /* Applies `action` to `chosen` requests: those at `positions`, or ALL. Returns `result`. */
 static inline int batch_end(struct batch *batch, int result, request_action *action, int chosen,
                             const int *positions) {
-  if (batch->count) {
+  bool found = chosen || !batch->outermost || !(batch->call->traits & CALL_POLLS);
+  bool changes = batch->count && (found || result != MPI_SUCCESS);
+  if (LIKELY(changes))
+    change_begin();
+  else if (batch->count)
     state_lock();
-    bool completes = action == complete && chosen == ALL;
-    for (int i = 0; !completes && i < (chosen == ALL ? batch->count : chosen); i++) {
-      unsigned position = chosen == ALL ? i : positions[i];
-      uint32_t index = position < (unsigned)batch->count ? still_there(batch, (int)position) : 0;
-      if (index)
-        action(index, batch, i);
-    }
-    settle(batch, result, completes);
-    state_unlock();
+  bool completes = action == complete && chosen == ALL;
+  for (int i = 0; !completes && i < (chosen == ALL ? batch->count : chosen); i++) {
+    unsigned position = chosen == ALL ? i : positions[i];
+    uint32_t index = position < (unsigned)batch->count ? still_there(batch, (int)position) : 0;
+    if (index)
+      action(index, batch, i);
   }
+  settle(batch, result, completes);
+  if (batch->outermost)
+    call_leave(batch->call, call_outcome(result, found));
+  if (LIKELY(changes))
+    change_end();
+  else if (batch->count)
+    state_unlock();
   if (UNLIKELY(batch->own.data))
     scratch_release(&batch->own);
-  if (batch->outermost)
-    call_leave(batch->call, call_outcome(result, chosen || !(batch->call->traits & CALL_POLLS)));
   return result;
 }
 

@@ -98,6 +98,7 @@ static void find_handles(void) {
   mpi.comm_null = MPI_COMM_NULL;
   mpi.group_null = MPI_GROUP_NULL;
   mpi.errors_are_fatal = MPI_ERRORS_ARE_FATAL;
+  mpi.errors_return = MPI_ERRORS_RETURN;
   mpi.request_null = MPI_REQUEST_NULL;
   mpi.message_no_proc = MPI_MESSAGE_NO_PROC;
   mpi.datatype_null = MPI_DATATYPE_NULL;

@@ -34,6 +34,7 @@
   X(Graph_neighbors)                                                                               \
   X(Graph_neighbors_count)                                                                         \
   X(Group_free)                                                                                    \
+  X(Group_rank)                                                                                    \
   X(Group_size)                                                                                    \
   X(Group_translate_ranks)                                                                         \
   X(Query_thread)                                                                                  \
@@ -48,9 +49,18 @@
   X(Type_size_x)                                                                                   \
   X(Win_call_errhandler)                                                                           \
   X(Win_create_errhandler)                                                                         \
+  X(Win_get_errhandler)                                                                            \
   X(Win_set_errhandler)                                                                            \
+  QUERIES_OF_SESSIONS(X)                                                                           \
   QUERIES_OF_TYPES(X)                                                                              \
   QUERIES_OF_HANDLES(X)
+
+#ifdef HAVE_MPI_Session_init
+#define QUERIES_OF_SESSIONS(X)                                                                     \
+  X(Group_from_session_pset) X(Info_free) X(Info_get_string) X(Session_get_info)
+#else
+#define QUERIES_OF_SESSIONS(X)
+#endif
 
 /* The older calls are an error on a type from a large-count constructor. */
 #ifdef HAVE_MPI_Type_get_contents_c
@@ -75,7 +85,7 @@ struct mpi {
   struct range code;
   MPI_Comm comm_world, comm_self, comm_null;
   MPI_Group group_null;
-  MPI_Errhandler errors_are_fatal;
+  MPI_Errhandler errors_are_fatal, errors_return;
   MPI_Request request_null;
   MPI_Message message_no_proc;
   MPI_Datatype datatype_null, byte;

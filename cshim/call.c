@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "calls.h"
 #include "checks.h"
 #include "memory.h"
 #include "python.h"
@@ -71,6 +72,17 @@ bool call_is_nested(const struct call *call) {
   return (uintptr_t)call < (uintptr_t)self.call && self.call->seal == ~(uintptr_t)self.call;
 }
 
+/* A callback that ends in a tail call leaves MPI as the caller. */
+static bool runs_attribute_callbacks(unsigned id) {
+  return id == CALL_Comm_free || id == CALL_Comm_disconnect || id == CALL_Comm_dup ||
+         id == CALL_Comm_dup_with_info || id == CALL_Comm_idup || id == CALL_Type_free;
+}
+
+bool call_is_mpis(const struct call *call) {
+  return (int64_t)call->pc >= mpi.code.low && (int64_t)call->pc < mpi.code.high &&
+         !(self.call && runs_attribute_callbacks(self.call->record->call));
+}
+
 static __attribute__((noinline)) bool is_nested(const struct call *call) {
   if (call_is_nested(call))
     return true;
@@ -116,7 +128,10 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
   call->trace = site_cache_trace(call->pc, (uintptr_t)call);
   uint32_t site = call->trace->site;
   call->record = begin_record(id, traits, python_present ? site_with_python(site) : site);
-  state_lock();
+  if (traits & CALL_POLLS)
+    state_lock();
+  else
+    change_begin();
   return true;
 }
 
@@ -141,9 +156,12 @@ void call_forward(struct call *call) {
   if (level >= MPIDBG_LEVEL_CHECK && call->piece_count)
     check_pieces(call);
   struct mpidbg_call *record = call->record;
-  state_unlock();
   record_end(&record->sequence);
   *(volatile uint64_t *)&self.record->calls = record->number;
+  if (call->traits & CALL_POLLS)
+    state_unlock();
+  else
+    change_end();
 }
 
 void call_leave(struct call *call, enum mpidbg_call_state state) {
@@ -173,6 +191,6 @@ void call_reenter(struct call *call) {
     return;
   }
   call->record = begin_record(suspended.call, 0, suspended.site);
-  state_lock();
+  change_begin();
   call_forward(call);
 }

@@ -2,7 +2,8 @@
  *
  *   call_enter(), describe_...(), call_forward(), the real call, request_post()..., call_leave()
  *
- * The lock is held from call_enter() to call_forward().
+ * The lock is held from call_enter() to call_forward(). Unless the call is a poll, that is one
+ * change.
  */
 #ifndef MPIDBG_CALL_H
 #define MPIDBG_CALL_H
@@ -13,6 +14,9 @@
 enum call_trait {
   CALL_SENDS = 16,
   CALL_RECEIVES = 32,
+  CALL_CANCELLED = 64,       /* only of a request: its status tells whether it took place */
+  CALL_JOINS = 128,          /* a collective */
+  CALL_SYNCHRONISES = 256,   /* with some members only, as in an epoch of a window */
   CALL_POLLS = 1,            /* returns at once, often with nothing */
   CALL_POSTS = 2,            /* leaves a request behind */
   CALL_PERSISTENT = 4,       /* which MPI_Start activates */
@@ -56,7 +60,8 @@ struct call {
   uintptr_t seal;      /* tells a call in progress from one that longjmp left behind */
   struct mpidbg_call *record;
   const struct trace *trace;
-  struct share share; /* not of a message or a poll */
+  struct share share;  /* not of a message or a poll */
+  int64_t last_before; /* the `last` of a collective's tally, in case it is taken back */
   uint32_t traits;
   uint32_t comm;        /* an index */
   uint32_t piece_count; /* in self.pieces */
@@ -66,6 +71,19 @@ struct call {
 #define FAST_WRAPPER __attribute__((noinline, flatten))
 
 #define REAL(call, name) ((__typeof__(&PMPI_##name))(call)->real)
+
+/* Take and give the lock, around a change that readers must see whole or not at all. */
+static inline void change_begin(void) {
+  state_lock();
+  *(volatile uint64_t *)&header->changes_begun = header->changes_begun + 1;
+  atomic_thread_fence(memory_order_release);
+}
+
+static inline void change_end(void) {
+  atomic_thread_fence(memory_order_release);
+  *(volatile uint64_t *)&header->changes_done = header->changes_done + 1;
+  state_unlock();
+}
 
 void calls_init(void);
 
@@ -77,6 +95,9 @@ bool call_repeats_poll(const struct call *call, unsigned id);
 void call_repeat_poll(struct call *call);
 
 bool call_is_nested(const struct call *call);
+/* Whether MPI itself makes this nested call, rather than a tool or a callback. */
+bool call_is_mpis(const struct call *call);
+
 void call_forward(struct call *call);
 void call_leave(struct call *call, enum mpidbg_call_state state);
 

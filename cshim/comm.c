@@ -1,23 +1,26 @@
 #include "comm.h"
 
+#include "calls.h"
+#include "gathering.h"
 #include "ledger.h"
 #include "members.h"
 #include "memory.h"
 #include "object.h"
+#include "sketch.h"
+#include "tally.h"
 #include "topology.h"
 #include "words.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { CAPACITY = 1 << 17, GATHERINGS = 1 << 16 };
+enum { CAPACITY = 1 << 17 };
 enum { WORLD_IDENTITY = 1, SELF_IDENTITY = 2 };
 
 struct pool comm_pool;
 struct map comm_by_handle;
 
 static struct retired retired;
-static struct map gatherings; /* how often each (members, tag) has made a communicator */
 
 void comms_init(void) {
   pool_init(&comm_pool, MPIDBG_TABLE_COMMS, sizeof(struct mpidbg_comm), sizeof(struct comm_private),
@@ -43,13 +46,17 @@ static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_memb
   fresh.object_class = object_class(fresh.handle);
   fresh.sequence = comm->sequence;
   fresh.id = id_after(comm->id, index);
+  fresh.first_folded_tag = INT32_MAX;
+  fresh.last_folded_tag = INT32_MIN;
   *comm = fresh;
   record_end(&comm->sequence);
   own.references = 1;
-  own.children = own.first_rma = own.accesses = 0;
-  own.shares_tallies = ledger_is_crowded();
   own.neighbours = neighbours ? words_store(neighbours, neighbour_bytes(&own)) : 0;
   *comm_private(index) = own;
+  if (own.contested) {
+    ledger_doubt(index, MPIDBG_TALLY_DOUBTED_MESSAGES, MPIDBG_CAUSE_THREADS);
+    ledger_doubt(index, MPIDBG_TALLY_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_THREADS);
+  }
 }
 
 int comm_world_rank(uint32_t index, int rank) {
@@ -78,33 +85,41 @@ RARE void comm_retire(uint32_t index) {
   record_end(&comm->sequence);
   words_release(comm->members, comm->member_runs * sizeof(struct mpidbg_members));
   words_release(comm_private(index)->neighbours, neighbour_bytes(comm_private(index)));
+  tallies_release(comm_private(index)->first_tally);
+  map_clear(&comm_private(index)->gatherings);
   pool_give(&comm_pool, index);
 }
 
+/* All members make the calls that derive from a communicator in the same order. */
 static uint64_t next_child(uint32_t parent) {
   if (!parent || !comm_at(parent)->identity)
     return 0;
-  return hash_mix(comm_at(parent)->identity, (uint64_t)++comm_private(parent)->children << 32);
+  return hash_strong(hash_strong(0, comm_at(parent)->identity), ++comm_private(parent)->children) |
+         1;
 }
 
-static uint64_t next_gathering(uint64_t key) {
-  uint32_t earlier = map_get(&gatherings, key);
-  if ((!earlier && gatherings.count == GATHERINGS) || !map_put(&gatherings, key, earlier + 1))
+/* Where a communicator comes from. Its identity is a hash of this and of its members. */
+struct origin {
+  uint64_t seed; /* 0: it has no identity */
+  uint32_t parent;
+  bool is_gathered, is_contested;
+};
+
+static uint64_t identity_of(struct origin origin, const struct membership *members) {
+  if (!origin.seed || members->foreign)
     return 0;
-  return hash_mix(key, earlier);
+  if (origin.is_gathered) {
+    uint64_t count = gathering_count(
+        origin.parent ? &comm_private(origin.parent)->gatherings : NULL, members->hash);
+    if (!count)
+      note_gap(MPIDBG_GAP_COMMS); /* the other members may know it */
+    return count ? sketch_word(hash_strong(count, origin.seed)) : 0;
+  }
+  return origin.seed == WORLD_IDENTITY ? WORLD_IDENTITY
+                                       : sketch_word(hash_strong(members->hash, origin.seed));
 }
 
-enum origin { PREDEFINED, DERIVED, GATHERED, CONNECTED };
-
-static uint64_t identity_of(enum origin origin, uint64_t seed, const struct membership *members) {
-  if (!seed || members->foreign || origin == CONNECTED)
-    return 0;
-  if (origin == GATHERED)
-    return next_gathering(hash_mix(seed, members->hash));
-  return seed == WORLD_IDENTITY ? seed : hash_mix(seed, members->hash);
-}
-
-static void add_comm(const struct call *call, MPI_Comm handle, enum origin origin, uint64_t seed) {
+static void add_comm(const struct call *call, MPI_Comm handle, struct origin origin) {
   if (handle == mpi.comm_null)
     return;
   struct membership members;
@@ -122,13 +137,17 @@ static void add_comm(const struct call *call, MPI_Comm handle, enum origin origi
     };
     struct topology topology =
         members.is_inter ? (struct topology){0} : topology_of(handle, members.rank);
-    struct comm_private own = {.sources = topology.sources,
+    struct comm_private own = {.contested = origin.is_contested,
+                               .previous_member = members.previous,
+                               .next_member = members.next,
+                               .sources = topology.sources,
                                .destinations = topology.destinations,
                                .absent_neighbours = topology.absent};
-    state_lock();
-    comm.identity = identity_of(origin, seed, &members);
+    change_begin();
+    own.contested |= origin.parent && comm_private(origin.parent)->contested;
+    comm.identity = identity_of(origin, &members);
     add(COMM_KEY(handle), comm, members.runs, own, topology.ranks.data);
-    state_unlock();
+    change_end();
     scratch_release(&topology.ranks);
   } else {
     note_gap(MPIDBG_GAP_COMMS);
@@ -137,9 +156,9 @@ static void add_comm(const struct call *call, MPI_Comm handle, enum origin origi
 }
 
 void comms_add_predefined(void) {
-  add_comm(NULL, mpi.comm_world, PREDEFINED, WORLD_IDENTITY);
+  add_comm(NULL, mpi.comm_world, (struct origin){.seed = WORLD_IDENTITY});
   comm_named(COMM_KEY(mpi.comm_world), "MPI_COMM_WORLD");
-  add_comm(NULL, mpi.comm_self, PREDEFINED, SELF_IDENTITY);
+  add_comm(NULL, mpi.comm_self, (struct origin){.seed = SELF_IDENTITY});
   comm_named(COMM_KEY(mpi.comm_self), "MPI_COMM_SELF");
 }
 
@@ -147,11 +166,15 @@ void comm_derived(const struct call *call, MPI_Comm created) {
   state_lock();
   uint64_t seed = next_child(call->comm); /* also on ranks that are left out */
   state_unlock();
-  add_comm(call, created, DERIVED, seed);
+  add_comm(call, created, (struct origin){.seed = seed, .parent = call->comm});
 }
 
-void comm_gathered(const struct call *call, MPI_Comm created, uint64_t tag) {
-  add_comm(call, created, GATHERED, hash_mix(tag, call->record->call) | 1);
+void comm_gathered(const struct call *call, MPI_Comm created, uint32_t parent) {
+  state_lock();
+  struct origin origin = {parent ? comm_at(parent)->identity : CALL_FAMILIES[call->record->call],
+                          parent, true, gathering_end()};
+  state_unlock();
+  add_comm(call, created, origin);
 }
 
 void comm_connected(const struct call *call, MPI_Comm created) {
@@ -159,19 +182,18 @@ void comm_connected(const struct call *call, MPI_Comm created) {
   bool known = comm_find(COMM_KEY(created)); /* MPI_Comm_get_parent gives the same one each time */
   state_unlock();
   if (!known)
-    add_comm(call, created, CONNECTED, 0);
+    add_comm(call, created, (struct origin){0});
 }
 
 static void add_copy(const struct call *call, uint64_t key, uint64_t handle, int fortran,
                      enum mpidbg_comm_kind kind) {
-  if (!call->comm) {
-    note_gap(MPIDBG_GAP_COMMS);
-    return;
-  }
-  state_lock();
+  if (!call->comm)
+    return; /* calls on it will count as uncounted, like those on its parent */
+  change_begin();
   struct mpidbg_comm copy = *comm_at(call->comm);
+  uint64_t seed = next_child(call->comm);
   copy.handle = handle;
-  copy.identity = next_child(call->comm);
+  copy.identity = seed ? sketch_word(seed) : 0;
   copy.kind = kind ? kind : copy.kind;
   copy.call = call->record->call;
   copy.site = call->record->site;
@@ -179,8 +201,15 @@ static void add_copy(const struct call *call, uint64_t key, uint64_t handle, int
   copy.collectives = 0;
   copy.fortran = fortran;
   memset(copy.name, 0, sizeof copy.name);
-  add(key, copy, words_at(copy.members), *comm_private(call->comm), comm_neighbours(call->comm));
-  state_unlock();
+  const struct comm_private *parent = comm_private(call->comm);
+  struct comm_private own = {.contested = parent->contested,
+                             .previous_member = parent->previous_member,
+                             .next_member = parent->next_member,
+                             .sources = parent->sources,
+                             .destinations = parent->destinations,
+                             .absent_neighbours = parent->absent_neighbours};
+  add(key, copy, words_at(copy.members), own, comm_neighbours(call->comm));
+  change_end();
 }
 
 void comm_copied(const struct call *call, MPI_Comm created) {
@@ -196,6 +225,8 @@ void file_opened(const struct call *call, MPI_File file, const char *name) {
   size_t length = strlen(name);
   comm_named(FILE_KEY(file), name + length - MIN(length, MPIDBG_NAME_BYTES - 1));
 }
+
+void comm_not_made(const struct call *call) { next_child(call->comm); }
 
 void comm_named(uint64_t key, const char *name) {
   state_lock();
@@ -222,12 +253,12 @@ uint32_t comm_freeing(uint64_t key) {
 void comm_freed(uint32_t id, uint64_t key) {
   if (!id)
     return;
-  state_lock();
+  change_begin();
   struct mpidbg_comm *comm = comm_at(id_index(id));
   if (comm->id == id && !comm->freed) {
     comm->freed = true;
     map_remove(&comm_by_handle, key, id_index(id));
     comm_drop(id_index(id));
   }
-  state_unlock();
+  change_end();
 }

@@ -11,8 +11,9 @@ static void start(uint32_t index, const struct batch *batch, int nth) {
   (void)nth;
   request_at(index)->awaited_by = 0;
   if (!batch->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE &&
-      !is_passed_on(batch))
-    request_lose_sight(index);
+      request_private(index)->traits & (CALL_SENDS | CALL_RECEIVES) && !is_passed_on(batch))
+    ledger_doubt(id_index(request_at(index)->arguments.comm), MPIDBG_TALLY_DOUBTED_MESSAGES,
+                 MPIDBG_CAUSE_CALLBACK);
   if (!batch->outermost || request_at(index)->state != MPIDBG_REQUEST_INACTIVE)
     return;
   struct mpidbg_request *request = request_at(index);
@@ -25,13 +26,13 @@ static void cancel(uint32_t index, const struct batch *batch, int nth) {
   (void)batch, (void)nth;
   request_at(index)->flags |= MPIDBG_REQUEST_CANCELLED;
   if (request_private(index)->traits & CALL_SENDS)
-    request_lose_sight(index);
+    request_private(index)->traits |= CALL_CANCELLED;
 }
 
 static void let_go(uint32_t index, const struct batch *batch, int nth) {
   (void)batch, (void)nth;
   if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE)
-    request_lose_receive(index);
+    request_lose_end(index, MPIDBG_CAUSE_FREED);
 }
 
 FAST_WRAPPER int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {

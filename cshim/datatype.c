@@ -31,10 +31,13 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   fresh.signature = signature_store(&map->signature, fresh.constructor[0] ? "" : fresh.name);
   uint32_t index = pool_take(&datatype_pool);
   if (!index || !map_put(&datatype_by_handle, fresh.handle, index)) {
+    signature_drop(fresh.signature);
     note_gap(MPIDBG_GAP_DATATYPES);
     return;
   }
   struct mpidbg_datatype *datatype = datatype_at(index);
+  if (map->signature.unknown && map->size)
+    note_gap(MPIDBG_GAP_SIGNATURES);
   store_layout(&fresh, &map->layout);
   fresh.shuffled = map->shuffled;
   record_begin(&datatype->sequence);
@@ -45,12 +48,25 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   const struct mpidbg_run *run = words_at(fresh.runs);
   bool dense =
       fresh.run_count == 1 && run->count == 1 && !run->offset && run->length == fresh.extent;
-  *datatype_private(index) = (struct datatype_private){0, 1, ++committed, map->scattered, dense};
+  *datatype_private(index) = (struct datatype_private){.references = 1,
+                                                       .handles = 1,
+                                                       .serial = ++committed,
+                                                       .scattered = map->scattered,
+                                                       .dense = dense};
+}
+
+static void forget(uint32_t index) {
+  datatype_at(index)->freed = true;
+  map_remove(&datatype_by_handle, datatype_at(index)->handle, index);
+  datatype_drop(index);
 }
 
 static void add(MPI_Datatype handle, const char *name, uint32_t site) {
   state_lock();
-  bool known = datatype_find(handle);
+  uint32_t index = datatype_find(handle);
+  bool known = index && !datatype_private(index)->may_be_stale;
+  if (index && !known)
+    forget(index);
   state_unlock();
   if (known)
     return;
@@ -93,16 +109,36 @@ void datatype_named(MPI_Datatype handle, const char *name) {
   state_unlock();
 }
 
-void datatype_freeing(MPI_Datatype handle) {
+void datatypes_given(const struct call *call, const MPI_Datatype *handles, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    state_lock();
+    uint32_t index = datatype_find(handles[i]);
+    bool known = index && !datatype_private(index)->may_be_stale;
+    if (known)
+      datatype_private(index)->handles++;
+    state_unlock();
+    if (!known) /* it may well be committed already */
+      datatype_committed(call, handles[i]);
+  }
+}
+
+void datatype_decoded(const struct call *call, MPI_Datatype decoded, const MPI_Datatype *parts) {
+  datatypes_given(call, parts, typemap_part_count(decoded));
+}
+
+void datatype_freeing(const struct call *call, MPI_Datatype handle) {
   if (self.locked)
     return;
+  bool is_nested = self.call && call_is_nested(call);
   state_lock();
   uint32_t index = datatype_find(handle);
   if (index && datatype_at(index)->constructor[0]) {
     datatype_check(index);
-    datatype_at(index)->freed = true;
-    map_remove(&datatype_by_handle, HANDLE_KEY(handle), index);
-    datatype_drop(index);
+    /* ROMIO frees the handles that it has got for itself, which are the program's too. */
+    if (is_nested && call_is_mpis(call))
+      datatype_private(index)->may_be_stale = true;
+    else if (!--datatype_private(index)->handles)
+      forget(index);
   }
   state_unlock();
 }
@@ -114,6 +150,12 @@ void datatype_retire(uint32_t index) {
   words_release(datatype->runs, datatype->run_count * sizeof(struct mpidbg_run));
   datatype->runs = datatype->run_count = 0;
   record_end(&datatype->sequence);
-  if ((index = retire(&retired, index)))
-    pool_give(&datatype_pool, index);
+  if (!(index = retire(&retired, index)))
+    return;
+  datatype = datatype_at(index);
+  record_begin(&datatype->sequence);
+  signature_drop(datatype->signature);
+  datatype->signature = 0;
+  record_end(&datatype->sequence);
+  pool_give(&datatype_pool, index);
 }

@@ -11,9 +11,11 @@
 struct datatype_private {
   uint32_t link;
   uint32_t references;
-  uint64_t serial; /* never reused */
-  bool scattered;  /* its displacements might lead into other variables */
-  bool dense;      /* its elements start at their address, and leave no gap */
+  uint32_t handles;  /* that the program has to free: MPICH gives the same one out again */
+  bool may_be_stale; /* it may have been freed, and its handle given to another type */
+  uint64_t serial;   /* never reused */
+  bool scattered;    /* its displacements might lead into other variables */
+  bool dense;        /* its elements start at their address, and leave no gap */
 };
 
 #pragma GCC visibility push(hidden)
@@ -59,7 +61,11 @@ void datatypes_add_predefined(void);
 void datatype_committed(const struct call *call, MPI_Datatype handle);
 void datatype_named(MPI_Datatype handle, const char *name);
 
+/* MPI_Type_get_contents or MPI_File_get_view has given these to the program. */
+void datatypes_given(const struct call *call, const MPI_Datatype *handles, int64_t count);
+void datatype_decoded(const struct call *call, MPI_Datatype decoded, const MPI_Datatype *parts);
+
 /* Before the real call: after it, another thread may have the handle. */
-void datatype_freeing(MPI_Datatype handle);
+void datatype_freeing(const struct call *call, MPI_Datatype handle);
 
 #endif

@@ -19,7 +19,7 @@ void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group 
     return;
   }
   int *world_ranks = members_in_world(group, size);
-  state_lock();
+  change_begin();
   struct mpidbg_comm *window = comm_at(call->comm);
   if (kind == MPIDBG_TALLY_ACCESSED)
     window->open_access = ++comm_private(call->comm)->accesses;
@@ -30,7 +30,7 @@ void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group 
       tally->count++;
     }
   }
-  state_unlock();
+  change_end();
   free(world_ranks);
 }
 
@@ -42,11 +42,11 @@ void epoch_complete(const struct call *call) {
 void epoch_lock(const struct call *call, int target, enum lock_state state) {
   if (!call->comm || target == MPI_PROC_NULL)
     return;
-  state_lock();
+  change_begin();
   int world_rank =
       target == MPI_ANY_SOURCE ? MPIDBG_EVERY_RANK : comm_world_rank(call->comm, target);
   struct mpidbg_tally *tally = ledger_peer_tally(call, MPIDBG_TALLY_LOCKED, world_rank);
   if (tally)
     tally->count = state;
-  state_unlock();
+  change_end();
 }

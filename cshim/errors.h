@@ -9,13 +9,19 @@
 
 #include "binding.h"
 #include "call.h"
+#include "ledger.h"
 
 void errors_init(void);
+void errors_adopt_predefined(void);
+void errors_adopt_comm(MPI_Comm comm); /* one that has no parent to inherit a handler from */
 void errors_adopt_window(MPI_Win window);
 void errors_deinit(void);
 
 /* After a call that communicates has returned an error. `status` is NULL unless it receives. */
 void errors_returned(const struct call *call, int code, const MPI_Status *status);
+
+/* Before a handler of the program's, which may leave by longjmp or an exception. */
+void errors_before_handler(const struct call *call, int code);
 
 /* Around a call after MPI_Finalize, which ends the process unless it has a session. */
 uint32_t errors_begin_late_call(unsigned id, uintptr_t pc);
@@ -27,6 +33,6 @@ void errors_note_nested_abort(const struct call *call, int code);
 /* The next three want the lock held. */
 void errors_note_abort(const struct call *call, int code);
 bool error_is_truncation(int code);
-void errors_note_truncation(struct mpidbg_operation receive, const MPI_Status *status);
+void errors_note_truncation(struct mpidbg_operation receive, struct receipt receipt);
 
 #endif

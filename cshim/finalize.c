@@ -5,14 +5,20 @@
 #include "crash.h"
 #include "errors.h"
 #include "redzone.h"
+#include "session.h"
 #include "standin.h"
 #include "watch.h"
 
+#include <unistd.h>
+
 static struct call *finalizing;
+static bool world_is_over;
 
 static void begin_finalize(struct call *call) {
   finalizing = NULL;
   standins_free_idle();
+  if (session_count())
+    return; /* the rank goes on in those */
   errors_deinit();
   call_reenter(call);
 }
@@ -39,6 +45,11 @@ void finalize_follow_callbacks(void) {
   mpi.Comm_free_keyval(&key);
 }
 
+static void stop_running(void) {
+  header->phase = MPIDBG_PHASE_FINALIZED;
+  recording = false;
+}
+
 int wrap_Finalize(struct call *call) {
   crash_if_handling();
   redzones_check();
@@ -47,16 +58,51 @@ int wrap_Finalize(struct call *call) {
     if (level >= MPIDBG_LEVEL_CHECK)
       check_finalize(call);
     call_forward(call);
+    if (session_count())
+      standins_free_idle(); /* MPICH puts the callbacks off until the last session ends */
     call_suspend(call);
     finalizing = call;
   }
-  watch_stop();
+  if (!session_count())
+    watch_stop();
   int result = REAL(call, Finalize)();
+  if (outermost)
+    finalizing = NULL;
   if (outermost && self.call == call)
     call_leave(call, call_outcome(result, true));
   if (result == MPI_SUCCESS) {
-    header->phase = MPIDBG_PHASE_FINALIZED;
-    recording = false;
+    world_is_over = true;
+    session_close_world();
+    if (!session_count())
+      stop_running();
   }
   return result;
+}
+
+#ifdef HAVE_MPI_Session_init
+int wrap_Session_finalize(struct call *call, MPI_Session *session) {
+  if (!session || !call_enter(call, CALL_Session_finalize, 0))
+    return REAL(call, Session_finalize)(session);
+  call_forward(call);
+  session_close(*session);
+  bool is_last = !session_count() && !session_has_world();
+  if (is_last) {
+    errors_deinit();
+    watch_stop();
+  } else {
+    call_leave(call, MPIDBG_CALL_RETURNED); /* a rank that is seen in this call has left for good */
+  }
+  int result = REAL(call, Session_finalize)(session);
+  if (is_last) {
+    call_leave(call, call_outcome(result, true));
+    stop_running();
+  }
+  return result;
+}
+#endif
+
+/* A library that leaves its session open does not make the program's end an early one. */
+__attribute__((destructor)) static void end_with_open_sessions(void) {
+  if (recording && world_is_over && header->pid == getpid())
+    header->phase = MPIDBG_PHASE_FINALIZED;
 }

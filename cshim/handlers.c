@@ -2,9 +2,7 @@
  * handler may take its time, or leave by longjmp or an exception, so that the call never returns.
  */
 #include "calls.h"
-#include "comm.h"
-#include "ledger.h"
-#include "request.h"
+#include "errors.h"
 #include "watch.h"
 
 #include <stdarg.h>
@@ -32,24 +30,14 @@ enum { SLOTS = sizeof relays / sizeof *relays };
 
 static handler *programs[SLOTS];
 
-/* Nobody knows how far the call got, so its communicators' tallies no longer prove anything. */
-static void give_up_call(const struct call *call) {
-  bool paused = watch_is_on() && watch_pause();
-  call->record->state = MPIDBG_CALL_ABANDONED;
-  state_lock();
-  ledger_doubt(call->comm, MPIDBG_TALLY_DOUBTED_MESSAGES);
-  ledger_doubt(call->comm, MPIDBG_TALLY_DOUBTED_COLLECTIVES);
-  if (call->record->request_count)
-    requests_lose_sight_of_awaited();
-  state_unlock();
-  if (paused)
-    watch_resume();
-}
-
 static void relay(unsigned slot, void *object, int *code, va_list more) {
   struct call here;
-  if (recording && !self.locked && self.call && call_is_nested(&here))
-    give_up_call(self.call);
+  if (recording && !self.locked && self.call && call_is_nested(&here)) {
+    bool paused = watch_is_on() && watch_pause();
+    errors_before_handler(self.call, *code);
+    if (paused)
+      watch_resume();
+  }
   const char *call_name = va_arg(more, const char *); /* Open MPI passes one */
   programs[slot](object, code, call_name, NULL);
 }

@@ -1,137 +1,31 @@
 #include "ledger.h"
 
 #include "calls.h"
+#include "channel.h"
 #include "comm.h"
 #include "datatype.h"
 #include "request.h"
-#include "status.h"
-
-/* As the table fills, new tallies first lose their tags and sizes, and then their communicators. */
-enum { CAPACITY = 1 << 18, EXACT_UNTIL = 1 << 13, SEPARATE_UNTIL = 3 << 12 };
+#include "sketch.h"
+#include "tally.h"
 
 enum { RECENT_BITS = 10 };
 
-struct tally_private {
-  uint32_t link;
-  uint32_t channel; /* the first tally of its communicator, peer and tag, which has the next two */
-  uint64_t messages;
-  uint64_t last_posted;
-};
-
 /* Where the latest messages were counted, by what their calls know without looking anything up. */
 static struct recent {
-  uint64_t hash;
-  struct mpidbg_tally *tally;
-  struct tally_private *channel;
+  uint64_t identity; /* 0: none */
+  uint64_t envelope; /* the peer as the program names it, and the tag */
+  uint64_t origin;   /* the site and the signature */
+  uint32_t form;     /* the call and the direction */
   uint32_t index;
-} recents[1 << RECENT_BITS];
+  struct mpidbg_tally *tally;
+  struct mpidbg_channel *channel;
+  struct channel_private *own;
+} __attribute__((aligned(64))) recents[1 << RECENT_BITS];
 
-static struct pool pool;
-static struct map by_key;
-
-static struct mpidbg_tally *tally_at(uint32_t index) {
-  return (struct mpidbg_tally *)pool.records + index;
-}
-
-static struct tally_private *tally_private(uint32_t index) {
-  return (struct tally_private *)pool.privates + index;
-}
-
-void ledger_init(void) {
-  pool_init(&pool, MPIDBG_TABLE_TALLIES, sizeof(struct mpidbg_tally), sizeof(struct tally_private),
-            CAPACITY);
-}
-
-bool ledger_is_crowded(void) { return pool.table->used > SEPARATE_UNTIL; }
-
-/* What tells one tally from another. */
-struct key {
-  uint64_t comm;
-  int64_t bytes;
-  int32_t peer, tag;
-  uint32_t site, signature;
-  uint16_t call;
-  uint8_t kind, flags;
-};
-
-static inline uint64_t channel_hash(const struct key *key) {
-  uint64_t envelope = (uint64_t)(uint32_t)key->peer << 32 | (uint32_t)key->tag;
-  return hash_mix(key->comm * 0xff51afd7ed558ccdU + (key->kind << 8 | key->flags), envelope);
-}
-
-static inline uint64_t key_hash(const struct key *key) {
-  uint64_t origin = (uint64_t)key->site << 42 ^ (uint64_t)key->call << 28 ^ key->signature;
-  return hash_mix(channel_hash(key) + key->bytes, origin) | 1;
-}
-
-static uint32_t add(const struct key *key, uint32_t comm) {
-  uint32_t index = pool_extend(&pool, 1);
-  uint64_t channel = channel_hash(key) & ~UINT64_C(1);
-  uint32_t first = map_get(&by_key, channel);
-  if (!index || !map_put(&by_key, key_hash(key), index) ||
-      (!first && !map_put(&by_key, channel, index))) {
-    note_gap(MPIDBG_GAP_TALLIES);
-    return 0;
-  }
-  tally_private(index)->channel = first ? first : index;
-  struct mpidbg_tally *tally = tally_at(index);
-  record_begin(&tally->sequence);
-  *tally = (struct mpidbg_tally){
-      .sequence = tally->sequence,
-      .kind = key->kind,
-      .flags = key->flags,
-      .call = key->call,
-      .site = key->site,
-      .signature = key->signature,
-      .identity = key->comm,
-      .comm = key->comm ? comm_at(comm)->id : 0,
-      .comm_size = comm_at(comm)->size + comm_at(comm)->remote_size,
-      .peer = key->peer,
-      .tag = key->tag,
-      .least_bytes = INT64_MAX,
-  };
-  record_end(&tally->sequence);
-  return index;
-}
-
-static __attribute__((noinline)) uint32_t find_slowly(struct key key, uint32_t comm) {
-  if (pool.table->used > EXACT_UNTIL) {
-    bool is_message = key.kind == MPIDBG_TALLY_SEND || key.kind == MPIDBG_TALLY_RECV ||
-                      key.kind == MPIDBG_TALLY_LOST;
-    key.flags |= is_message ? MPIDBG_TALLY_ANY_TAG : 0;
-    key.tag = is_message ? 0 : key.tag;
-    key.bytes = -1;
-  }
-  uint32_t index = map_get(&by_key, key_hash(&key));
-  return index ? index : add(&key, comm);
-}
-
-static inline uint32_t find(struct key key, uint32_t comm) {
-  key.comm = comm_at(comm)->identity;
-  if (UNLIKELY(comm_private(comm)->shares_tallies)) {
-    key.comm = 0;
-    key.flags |= MPIDBG_TALLY_ANY_COMM;
-  }
-  uint32_t index = map_get(&by_key, key_hash(&key));
-  return LIKELY(index) ? index : find_slowly(key, comm);
-}
-
-static inline void count(struct mpidbg_tally *tally, uint64_t ordinal, int64_t bytes) {
-  if (UNLIKELY(!tally->count))
-    tally->first = ordinal;
-  tally->last = ordinal;
-  tally->ordinal_sum += ordinal;
-  if (bytes != tally->last_bytes || !tally->count) {
-    tally->least_bytes = MIN(tally->least_bytes, bytes);
-    tally->most_bytes = MAX(tally->most_bytes, bytes);
-    tally->last_bytes = bytes;
-  }
-  tally->count++;
-}
-
-/* A message of no bytes matches any datatype. */
-static uint32_t signature_of(uint32_t datatype, int64_t bytes) {
-  return bytes > 0 && datatype ? datatype_at(id_index(datatype))->signature : 0;
+static RARE void doubt(struct tally_key key, uint32_t comm) {
+  uint32_t index = tally_find(&key, comm);
+  if (index && !tally_at(index)->count++ && !key.site && self.call)
+    tally_at(index)->site = self.call->record->site;
 }
 
 static uint32_t known_comm(const struct mpidbg_arguments *arguments) {
@@ -139,167 +33,275 @@ static uint32_t known_comm(const struct mpidbg_arguments *arguments) {
   return comm && comm_at(comm)->identity ? comm : 0;
 }
 
-static __attribute__((noinline)) bool remember(struct recent *recent, uint64_t hash,
-                                               const struct key *key, uint32_t comm) {
-  struct key worlds = *key;
-  worlds.peer = comm_at(comm)->identity ? comm_world_rank(comm, key->peer) : -1;
-  uint32_t index = worlds.peer >= 0 ? find(worlds, comm) : 0;
-  if (index)
-    *recent =
-        (struct recent){hash, tally_at(index), tally_private(tally_private(index)->channel), index};
-  return index;
+/* Only after the call has succeeded would it be sure that the communicator is one at all. */
+static RARE void note_uncounted(uint32_t comm, int64_t times) {
+  struct tally_key key = {.kind = MPIDBG_TALLY_UNCOUNTED,
+                          .cause = comm ? MPIDBG_CAUSE_FOREIGN : MPIDBG_CAUSE_UNKNOWN};
+  uint32_t index = tally_find(&key, 0);
+  if (!index)
+    return;
+  if (!tally_at(index)->count && self.call)
+    tally_at(index)->site = self.call->record->site;
+  tally_at(index)->count += times;
 }
 
-/* The key's peer is a rank of the communicator. NULL if the message has no tally. */
-static inline const struct recent *count_message(struct key key, uint32_t comm_id, int64_t bytes) {
-  uint32_t comm = id_index(comm_id);
-  if (UNLIKELY(!comm))
+static inline void count(struct mpidbg_tally *tally, int64_t ordinal, int64_t bytes) {
+  if (UNLIKELY(tally->count <= 0)) {
+    tally->first_bytes = bytes;
+    tally->first = ordinal;
+  }
+  if (bytes != tally->last_bytes || tally->count <= 0) {
+    tally->least_bytes = MIN(tally->least_bytes, bytes);
+    tally->most_bytes = MAX(tally->most_bytes, bytes);
+    tally->last_bytes = bytes;
+  }
+  tally->last = ordinal;
+  atomic_thread_fence(memory_order_release);
+  tally->count++;
+}
+
+/* A reader that has seen an ordinal finds it in the tallies. */
+static inline void publish(struct mpidbg_channel *channel, int64_t ordinal) {
+  atomic_thread_fence(memory_order_release);
+  channel->latest = ordinal;
+}
+
+/* A message of no bytes matches any datatype. */
+static uint32_t signature_of(uint32_t datatype, int64_t bytes) {
+  return bytes > 0 && datatype ? datatype_at(id_index(datatype))->signature : 0;
+}
+
+/* The key's peer is a rank of the communicator. */
+static __attribute__((noinline)) uint32_t find_message(struct tally_key key, uint32_t comm) {
+  key.identity = comm_at(comm)->identity;
+  key.peer = comm_world_rank(comm, key.peer);
+  return key.peer >= 0 ? tally_find(&key, comm) : 0;
+}
+
+/* NULL if the message has no tally. */
+static inline const struct recent *recent_for(struct tally_key key, uint32_t comm) {
+  uint64_t identity = comm ? comm_at(comm)->identity : 0;
+  if (UNLIKELY(!identity)) {
+    note_uncounted(comm, 1);
     return NULL;
+  }
   uint64_t envelope = (uint64_t)(uint32_t)key.peer << 32 | (uint32_t)key.tag;
-  uint64_t origin =
-      (uint64_t)key.site << 42 ^ (uint64_t)(2 * key.call + (key.kind & 1)) << 28 ^ key.signature;
-  uint64_t hash = hash_mix(hash_mix(comm_at(comm)->identity + comm_id, origin), envelope) | 1;
-  struct recent *recent = &recents[hash >> (64 - RECENT_BITS)];
-  if (UNLIKELY(recent->hash != hash) && !remember(recent, hash,
-                                                  &(struct key){.kind = key.kind,
-                                                                .peer = key.peer,
-                                                                .tag = key.tag,
-                                                                .site = key.site,
-                                                                .call = key.call,
-                                                                .signature = key.signature},
-                                                  comm))
+  uint64_t origin = (uint64_t)key.site << 32 | key.signature;
+  uint32_t form = (uint32_t)key.call << 16 | key.kind;
+  struct recent *recent =
+      &recents[hash_mix(identity + origin + form, envelope) >> (64 - RECENT_BITS)];
+  if (LIKELY(recent->identity == identity && recent->envelope == envelope &&
+             recent->origin == origin && recent->form == form))
+    return recent;
+  uint32_t index = find_message(key, comm);
+  if (!index)
     return NULL;
-  count(recent->tally, ++recent->channel->messages, bytes);
-  /* Threads may reach MPI in another order than they passed through here. */
-  if (UNLIKELY(header->tables[MPIDBG_TABLE_THREADS].used > 2))
-    recent->tally->flags |= MPIDBG_TALLY_UNORDERED;
+  uint32_t channel = tally_at(index)->channel;
+  *recent = (struct recent){identity,
+                            envelope,
+                            origin,
+                            form,
+                            index,
+                            tally_at(index),
+                            channel_at(channel),
+                            channel_private(channel)};
+  tally_private(index)->cached = &recent->identity;
   return recent;
+}
+
+static inline int64_t count_message(const struct recent *recent, uint32_t thread, int64_t bytes) {
+  /* Threads may reach MPI in another order than they passed through here. */
+  if (UNLIKELY(recent->own->thread != thread)) {
+    recent->channel->unordered |= recent->own->thread && header->thread_multiple;
+    recent->own->thread = thread;
+  }
+  int64_t ordinal = recent->channel->latest + 1;
+  recent->tally->ordinal_sum += ordinal;
+  count(recent->tally, ordinal, bytes);
+  publish(recent->channel, ordinal);
+  return ordinal;
+}
+
+static inline struct tally_key key_of_send(const struct mpidbg_operand *data, uint32_t site,
+                                           unsigned call) {
+  return (struct tally_key){.kind = MPIDBG_TALLY_SEND,
+                            .peer = data->peer,
+                            .tag = data->tag,
+                            .site = site,
+                            .signature = signature_of(data->datatype, data->bytes),
+                            .call = call};
 }
 
 void ledger_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
   const struct mpidbg_operand *data = &arguments->send;
-  struct key key = {
-      .kind = MPIDBG_TALLY_SEND, .peer = data->peer, .tag = data->tag, .site = site, .call = call};
-  key.signature = signature_of(data->datatype, data->bytes);
-  const struct recent *counted = count_message(key, arguments->comm, data->bytes);
-  arguments->ordinal = counted ? counted->tally->last : 0;
-  arguments->tally = counted ? counted->index : 0;
+  const struct recent *recent =
+      data->peer == MPI_PROC_NULL
+          ? NULL
+          : recent_for(key_of_send(data, site, call), id_index(arguments->comm));
+  arguments->ordinal = recent ? count_message(recent, self.index, data->bytes) : 0;
+  arguments->tally = recent ? recent->index : 0;
 }
 
-void ledger_take_back_send(const struct mpidbg_arguments *arguments) {
-  if (!arguments->tally)
+RARE void ledger_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site,
+                                unsigned call) {
+  uint32_t comm = id_index(arguments->comm);
+  if (!known_comm(arguments) && arguments->send.peer != MPI_PROC_NULL)
+    note_uncounted(comm, -1);
+  uint32_t index =
+      arguments->tally ? find_message(key_of_send(&arguments->send, site, call), comm) : 0;
+  if (!index)
     return;
-  tally_at(arguments->tally)->count--;
-  tally_at(arguments->tally)->flags |= MPIDBG_TALLY_UNORDERED;
-  tally_private(tally_private(arguments->tally)->channel)->messages--;
+  struct mpidbg_channel *channel = channel_at(tally_at(index)->channel);
+  channel->unordered = true;
+  tally_at(index)->count--;
+  publish(channel, channel->latest - 1);
 }
 
-void ledger_receive(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call,
-                    uint64_t posted, const MPI_Status *status, bool whole) {
-  if (!(arguments->recv.has & MPIDBG_HAS_TAG) || arguments->recv.peer == MPI_PROC_NULL ||
-      status_is_cancelled(status))
-    return;
-  int64_t bytes = status_bytes(status);
-  struct key key = {.kind = MPIDBG_TALLY_RECV,
-                    .peer = status->MPI_SOURCE,
-                    .tag = status->MPI_TAG,
-                    .site = site,
-                    .call = call};
-  key.signature = whole ? signature_of(arguments->recv.datatype, bytes) : 0;
-  const struct recent *counted = count_message(key, arguments->comm, bytes);
-  if (!counted)
-    return;
+int64_t ledger_receive(const struct mpidbg_arguments *arguments, struct receipt receipt) {
+  if (!(arguments->recv.has & MPIDBG_HAS_TAG) || arguments->recv.peer == MPI_PROC_NULL)
+    return 0;
+  struct tally_key key = {.kind = MPIDBG_TALLY_RECV,
+                          .peer = receipt.source,
+                          .tag = receipt.tag,
+                          .site = receipt.site,
+                          .signature = signature_of(arguments->recv.datatype, receipt.bytes),
+                          .call = receipt.call};
+  const struct recent *recent = recent_for(key, id_index(arguments->comm));
+  if (!recent)
+    return 0;
   /* A blocking receive comes after every request so far, and before the next. */
-  uint64_t place = posted ? 2 * posted : 2 * requests_posted() + 1;
-  struct tally_private *channel = counted->channel;
+  uint64_t place = receipt.posted ? 2 * receipt.posted : 2 * requests_posted() + 1;
+  struct mpidbg_channel *channel = recent->channel;
   if (UNLIKELY(place < channel->last_posted || comm_private(id_index(arguments->comm))->probed))
-    counted->tally->flags |= MPIDBG_TALLY_UNORDERED;
+    channel->unordered = true;
   channel->last_posted = MAX(channel->last_posted, place);
+  return count_message(recent, receipt.thread, receipt.bytes);
 }
 
-void ledger_received(const struct call *call, const MPI_Status *status) {
+void ledger_leave_receive(struct call *call, const MPI_Status *status) {
   const struct mpidbg_call *record = call->record;
-  state_lock();
-  ledger_receive(&record->arguments, record->site, record->call, 0, status, true);
-  state_unlock();
+  struct receipt receipt = {record->site,       record->call,    self.index,          0,
+                            status->MPI_SOURCE, status->MPI_TAG, status_bytes(status)};
+  change_begin();
+  ledger_receive(&record->arguments, receipt);
+  call_leave(call, MPIDBG_CALL_RETURNED);
+  change_end();
 }
 
-RARE void ledger_lose_receive(const struct mpidbg_arguments *arguments, uint32_t site,
-                              unsigned call) {
+RARE void ledger_doubt_message(const struct mpidbg_arguments *arguments, enum mpidbg_role role,
+                               uint32_t site, enum mpidbg_cause cause) {
+  const struct mpidbg_operand *data =
+      role == MPIDBG_ROLE_SEND ? &arguments->send : &arguments->recv;
   uint32_t comm = known_comm(arguments);
-  if (!comm || arguments->recv.peer == MPI_PROC_NULL)
+  if (!comm || !(data->has & MPIDBG_HAS_TAG) || data->peer == MPI_PROC_NULL)
     return;
-  struct key key = {.kind = MPIDBG_TALLY_LOST, .site = site, .call = call};
-  key.peer = comm_world_rank(comm, arguments->recv.peer);
-  key.tag = arguments->recv.tag;
-  key.flags = key.tag == MPI_ANY_TAG ? MPIDBG_TALLY_ANY_TAG : 0;
-  uint32_t index = find(key, comm);
-  if (index)
-    tally_at(index)->count++;
+  doubt(
+      (struct tally_key){.identity = comm_at(comm)->identity,
+                         .peer = comm_world_rank(comm, data->peer),
+                         .tag = data->tag,
+                         .site = site,
+                         .cause = cause,
+                         .kind = role == MPIDBG_ROLE_SEND ? MPIDBG_TALLY_UNSENT : MPIDBG_TALLY_LOST,
+                         .flags = data->tag == MPI_ANY_TAG ? MPIDBG_TALLY_ANY_TAG : 0},
+      comm);
+}
+
+static struct share share_on(const struct call *call) {
+  return comm_at(call->comm)->kind == MPIDBG_COMM_INTER ? (struct share){0} : call->share;
+}
+
+/* `times` is 1, or -1 to take it back. */
+static void add_share(struct mpidbg_tally *tally, const struct share *share, uint64_t ordinal,
+                      int64_t times) {
+  uint64_t hash = sketch_word(hash_strong(0, ordinal));
+  tally->ordinal_sum = sketch_sum(tally->ordinal_sum, sketch_number(times * (int64_t)hash));
+  tally->balance += times * share->balance * (hash | 1);
+  tally->surplus += times * share->surplus;
+  tally->surplus_pair += times * share->surplus_pair;
+  tally->surplus_check += times * share->surplus_check;
 }
 
 void ledger_collective(struct call *call) {
   struct mpidbg_arguments *arguments = &call->record->arguments;
   uint32_t comm = known_comm(arguments);
-  if (!comm)
+  if (UNLIKELY(!comm)) {
+    note_uncounted(call->comm, 1);
     return;
+  }
   bool is_inter = comm_at(comm)->kind == MPIDBG_COMM_INTER;
-  struct share share = is_inter ? (struct share){0} : call->share;
-  struct key key = {
-      .kind = MPIDBG_TALLY_COLLECTIVE,
+  struct share share = share_on(call);
+  struct tally_key key = {
+      .identity = comm_at(comm)->identity,
       .bytes = share.bytes,
       .peer = arguments->has_root && !is_inter ? arguments->root : -1,
       .tag = is_inter ? 0 : (int32_t)arguments->op,
       .site = call->record->site,
       .signature = signature_of(share.datatype, share.bytes + share.has_blocks),
       .call = call->record->call,
+      .kind = MPIDBG_TALLY_COLLECTIVE,
+      .flags = share.bytes < 0 ? MPIDBG_TALLY_UNSIZED : 0,
   };
+  arguments->tally = tally_find(&key, comm);
   arguments->ordinal = ++comm_at(comm)->collectives;
-  if (!(arguments->tally = find(key, comm)))
+  if (!arguments->tally)
     return;
   struct mpidbg_tally *tally = tally_at(arguments->tally);
-  tally->flags |= share.bytes < 0 ? MPIDBG_TALLY_UNSIZED : 0;
-  tally->size_sum += hash_mix(arguments->ordinal << 32, share.bytes);
-  tally->balance += share.balance * (2 * arguments->ordinal + 1);
-  tally->surplus += share.surplus;
-  tally->surplus_pair += share.surplus_pair;
-  tally->surplus_check += share.surplus_check;
-  count(tally, arguments->ordinal, share.bytes);
+  if (!tally->count)
+    tally->first_balance = share.balance;
+  call->last_before = tally->last;
+  add_share(tally, &share, arguments->ordinal, 1);
+  count(tally, (int64_t)arguments->ordinal, share.bytes);
+  publish(channel_at(tally->channel), (int64_t)arguments->ordinal);
 }
 
-RARE void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind) {
-  uint32_t index = comm && comm_at(comm)->identity ? find((struct key){.kind = kind}, comm) : 0;
-  if (index && !tally_at(index)->count++ && self.call)
-    tally_at(index)->site = self.call->record->site;
+RARE void ledger_take_back_collective(const struct call *call) {
+  struct mpidbg_arguments *arguments = &call->record->arguments;
+  if (!known_comm(arguments)) {
+    note_uncounted(call->comm, -1);
+    return;
+  }
+  struct mpidbg_comm *comm = comm_at(call->comm);
+  struct mpidbg_tally *tally = tally_at(arguments->tally);
+  if (!arguments->tally || tally->kind != MPIDBG_TALLY_COLLECTIVE ||
+      tally->identity != comm->identity || comm->collectives != arguments->ordinal) {
+    ledger_doubt(call->comm, MPIDBG_TALLY_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
+    return;
+  }
+  struct share share = share_on(call);
+  publish(channel_at(tally->channel), (int64_t)--comm->collectives);
+  add_share(tally, &share, arguments->ordinal, -1);
+  tally->last = call->last_before;
+  tally->count--;
+  arguments->ordinal = arguments->tally = 0;
+}
+
+RARE void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind, enum mpidbg_cause cause) {
+  if (comm && comm_at(comm)->identity)
+    doubt((struct tally_key){.identity = comm_at(comm)->identity, .kind = kind, .cause = cause},
+          comm);
 }
 
 struct mpidbg_tally *ledger_peer_tally(const struct call *call, enum mpidbg_tally_kind kind,
                                        int world_rank) {
   uint32_t comm = known_comm(&call->record->arguments);
-  bool separate = comm && !comm_private(comm)->shares_tallies && world_rank >= 0;
-  uint32_t index = separate ? find((struct key){.kind = kind, .peer = world_rank}, comm) : 0;
+  if (!comm)
+    return NULL;
+  struct tally_key key = {.identity = comm_at(comm)->identity, .peer = world_rank, .kind = kind};
+  uint32_t index = world_rank >= 0 ? tally_find(&key, comm) : 0;
   if (!index) {
-    ledger_doubt(comm, MPIDBG_TALLY_DOUBTED_MESSAGES);
+    ledger_doubt(comm, MPIDBG_TALLY_DOUBTED_MESSAGES, MPIDBG_CAUSE_ERROR);
     return NULL;
   }
   tally_at(index)->site = call->record->site;
   return tally_at(index);
 }
 
-/* A callback that ends in a tail call leaves MPI as the caller. */
-static bool runs_attribute_callbacks(unsigned id) {
-  return id == CALL_Comm_free || id == CALL_Comm_disconnect || id == CALL_Comm_dup ||
-         id == CALL_Comm_dup_with_info || id == CALL_Comm_idup || id == CALL_Type_free;
-}
-
 RARE void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
-                             enum mpidbg_tally_kind doubt) {
-  bool is_mpis = (int64_t)call->pc >= mpi.code.low && (int64_t)call->pc < mpi.code.high &&
-                 !(self.call && runs_attribute_callbacks(self.call->record->call));
+                             enum mpidbg_tally_kind kind) {
   /* Another tool passes the program's call on under its other name. */
-  if (self.locked || is_mpis || (self.call && self.call->record->call == id))
+  if (self.locked || call_is_mpis(call) || (self.call && self.call->record->call == id))
     return;
-  state_lock();
-  ledger_doubt(comm_find(comm_key), doubt);
-  state_unlock();
+  change_begin();
+  ledger_doubt(comm_find(comm_key), kind, MPIDBG_CAUSE_CALLBACK);
+  change_end();
 }

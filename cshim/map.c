@@ -49,6 +49,11 @@ bool map_put(struct map *map, uint64_t key, uint32_t value) {
   return entry;
 }
 
+void map_clear(struct map *map) {
+  memory_release(map->entries, ((size_t)map->mask + 1) * sizeof *map->entries);
+  *map = (struct map){0};
+}
+
 void map_remove(struct map *map, uint64_t key, uint32_t value) {
   if (!map->entries)
     return;

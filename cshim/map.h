@@ -66,6 +66,8 @@ static inline uint32_t map_find(const struct map *map, uint64_t hash, map_matche
 /* Beside any others with that hash. False when out of memory. */
 bool map_add(struct map *map, uint64_t hash, uint32_t value);
 
+void map_clear(struct map *map);
+
 /* Only if the key still leads to this value: MPI may have given the handle out again already. */
 void map_remove(struct map *map, uint64_t key, uint32_t value);
 

@@ -1,5 +1,8 @@
 #include "members.h"
 
+#include "session.h"
+#include "store.h"
+
 #include <stdlib.h>
 
 static void append(struct membership *membership, int world_rank, bool remote) {
@@ -20,23 +23,37 @@ int *members_in_world(MPI_Group group, int size) {
   int *ranks = world_ranks + size;
   for (int i = 0; i < size; i++)
     ranks[i] = i;
-  MPI_Group world;
-  mpi.Comm_group(mpi.comm_world, &world);
+  MPI_Group world = session_world_group();
+  if (world == mpi.group_null) {
+    free(world_ranks);
+    return NULL;
+  }
   mpi.Group_translate_ranks(group, size, ranks, world, world_ranks);
   mpi.Group_free(&world);
   return world_ranks;
+}
+
+/* How many steps lead up from one world rank to another, and round. */
+static unsigned distance(int from, int to) { return (unsigned)to - (unsigned)from - 1; }
+
+static void place_in_ring(struct membership *membership, int world_rank) {
+  if (distance(header->rank, world_rank) < distance(header->rank, membership->next))
+    membership->next = world_rank;
+  if (distance(world_rank, header->rank) < distance(membership->previous, header->rank))
+    membership->previous = world_rank;
 }
 
 static bool add_group(struct membership *membership, MPI_Group group, int size, bool remote) {
   int *world_ranks = members_in_world(group, size);
   if (!world_ranks)
     return false;
-  uint64_t hash = size;
+  uint64_t hash = 0;
   for (int i = 0; i < size; i++) {
     bool foreign = world_ranks[i] == MPI_UNDEFINED;
     membership->foreign |= foreign;
     append(membership, foreign ? -1 : world_ranks[i], remote);
-    hash = hash_mix(hash, (uint32_t)world_ranks[i]);
+    place_in_ring(membership, world_ranks[i]);
+    hash = hash_strong(hash, (uint32_t)world_ranks[i]);
   }
   membership->hash += hash;
   free(world_ranks);
@@ -44,6 +61,8 @@ static bool add_group(struct membership *membership, MPI_Group group, int size, 
 }
 
 static bool add_world(struct membership *membership) {
+  membership->previous = (header->rank + membership->size - 1) % membership->size;
+  membership->next = (header->rank + 1) % membership->size;
   membership->runs = malloc(sizeof *membership->runs);
   if (membership->runs)
     membership->runs[membership->run_count++] = (struct mpidbg_members){0, 1, membership->size, 0};
@@ -51,7 +70,7 @@ static bool add_world(struct membership *membership) {
 }
 
 bool membership_init(struct membership *membership, MPI_Comm comm) {
-  *membership = (struct membership){0};
+  *membership = (struct membership){.previous = header->rank, .next = header->rank};
   mpi.Comm_rank(comm, &membership->rank);
   mpi.Comm_size(comm, &membership->size);
   if (comm == mpi.comm_world)

@@ -7,8 +7,9 @@
 struct membership {
   int rank, size, remote_size;
   bool is_inter;
-  bool foreign;  /* some member is not in our MPI_COMM_WORLD */
-  uint64_t hash; /* of both groups, equal on both sides of an intercommunicator */
+  bool foreign;       /* some member is not in our MPI_COMM_WORLD */
+  uint64_t hash;      /* of both groups, equal on both sides of an intercommunicator */
+  int previous, next; /* the members of either group around us, in a ring of world ranks */
   uint32_t run_count;
   struct mpidbg_members *runs;
 };

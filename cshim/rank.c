@@ -6,23 +6,17 @@
 #include "datatype.h"
 #include "debugger.h"
 #include "environment.h"
-#include "errors.h"
-#include "farewell.h"
-#include "finalize.h"
 #include "finding.h"
 #include "heap.h"
 #include "job.h"
-#include "ledger.h"
 #include "loading.h"
 #include "module.h"
 #include "object.h"
 #include "python.h"
 #include "request.h"
-#include "segments.h"
 #include "signals.h"
 #include "site.h"
-#include "statics.h"
-#include "wakers.h"
+#include "tally.h"
 #include "watch.h"
 #include "words.h"
 
@@ -116,7 +110,7 @@ static void prepare(enum mpidbg_start place) {
   sites_init();
   calls_init();
   objects_init();
-  ledger_init();
+  tallies_init();
   comms_init();
   datatypes_init();
   buffers_init();
@@ -149,46 +143,21 @@ __attribute__((constructor)) static void prepare_before_main(void) {
     prepare(MPIDBG_START_MAIN);
 }
 
-void rank_prepare_early(void) {
-  static atomic_flag tried = ATOMIC_FLAG_INIT;
-  if (!atomic_flag_test_and_set(&tried) && !binding_next("PMPI_Session_init"))
-    rank_prepare();
-}
-
-static int finish_init(struct call *call, int result) {
-  if (result == MPI_SUCCESS && header->phase == MPIDBG_PHASE_STARTING) {
-    int thread_level = MPI_THREAD_SINGLE;
-    mpi.Query_thread(&thread_level);
-    header->thread_multiple = thread_level == MPI_THREAD_MULTIPLE;
-    mpi.Comm_rank(mpi.comm_world, &header->rank);
-    mpi.Comm_size(mpi.comm_world, &header->size);
-    comms_add_predefined();
-    datatypes_add_predefined();
-    statics_refresh();
-    errors_init();
-    finalize_follow_callbacks();
-    farewell_init();
-    segments_note();
-    signals_stand_by(CRASH_SIGNALS | ENDING_SIGNALS);
-    wakers_note_all();
-    header->phase = MPIDBG_PHASE_RUNNING;
+void rank_prepare_session(void) {
+  rank_prepare();
+  if (mpidbg_state && header->phase == MPIDBG_PHASE_FINALIZED && header->pid == getpid()) {
+    header->phase = MPIDBG_PHASE_STARTING;
+    recording = true;
   }
-  call_leave(call, call_outcome(result, true));
-  return result;
 }
 
-int wrap_Init(struct call *call, int *argc, char ***argv) {
-  if (!call_enter(call, CALL_Init, 0))
-    return REAL(call, Init)(argc, argv);
-  call_forward(call);
-  return finish_init(call, REAL(call, Init)(argc, argv));
-}
-
-int wrap_Init_thread(struct call *call, int *argc, char ***argv, int required, int *provided) {
-  if (!call_enter(call, CALL_Init_thread, 0))
-    return REAL(call, Init_thread)(argc, argv, required, provided);
-  call_forward(call);
-  return finish_init(call, REAL(call, Init_thread)(argc, argv, required, provided));
+void rank_prepare_early(void) {
+#ifndef HAVE_MPI_Session_init
+  static atomic_flag tried = ATOMIC_FLAG_INIT;
+  if (atomic_flag_test_and_set(&tried) || binding_next("PMPI_Session_init"))
+    return; /* it may have a session that we know nothing of */
+#endif
+  rank_prepare();
 }
 
 __attribute__((destructor)) static void note_exit(void) {

@@ -7,6 +7,9 @@
 /* Called on entering MPI_Init. Leaves `recording` false where the shim must stand aside. */
 void rank_prepare(void);
 
+/* The same for MPI_Session_init, which may also come after MPI has been closed. */
+void rank_prepare_session(void);
+
 /* Before a call that communicates while nothing is recorded. Without sessions, that is an error
  * before MPI_Init, and worth recording too. */
 void rank_prepare_early(void);

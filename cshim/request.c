@@ -23,6 +23,9 @@ struct pool request_pool;
 
 static struct map by_handle;
 static struct map by_message;
+/* The first of the one-sided operations that wait for synchronisation, by window and target. Each
+ * window has one list, in which those of a target lie together. */
+static struct map by_target;
 static uint64_t posted;
 static uint32_t without_handle;
 static MPI_Request known_shared;
@@ -43,25 +46,48 @@ uint32_t request_find(MPI_Request *handle) {
   return standin->request;
 }
 
-static void join_window(uint32_t index, uint32_t window) {
+static int target_of(uint32_t index) {
+  const struct mpidbg_arguments *arguments = &request_at(index)->arguments;
+  return arguments->send.has & MPIDBG_HAS_PEER ? arguments->send.peer : arguments->recv.peer;
+}
+
+static uint64_t target_key(uint32_t window, int target) {
+  return (uint64_t)window << 32 | (uint32_t)target;
+}
+
+static uint32_t *link_to(const struct request_private *own, uint32_t window) {
+  return own->previous_rma ? &request_private(own->previous_rma)->next_rma
+                           : &comm_private(window)->first_rma;
+}
+
+static bool join_window(uint32_t index, uint32_t window) {
+  uint64_t key = target_key(window, target_of(index));
+  uint32_t next = map_get(&by_target, key);
+  if (!map_put(&by_target, key, index))
+    return false;
   struct request_private *own = request_private(index);
-  uint32_t *first = &comm_private(window)->first_rma;
   own->in_window = true;
-  own->next_rma = *first;
-  own->previous_rma = 0;
-  if (*first)
-    request_private(*first)->previous_rma = index;
-  *first = index;
+  own->next_rma = next ? next : comm_private(window)->first_rma;
+  own->previous_rma = next ? request_private(next)->previous_rma : 0;
+  *link_to(own, window) = index;
+  if (own->next_rma)
+    request_private(own->next_rma)->previous_rma = index;
+  return true;
 }
 
 static __attribute__((noinline)) void leave_window(uint32_t index) {
   struct request_private *own = request_private(index);
   uint32_t window = id_index(request_at(index)->arguments.comm);
+  uint64_t key = target_key(window, target_of(index));
   own->in_window = false;
   if (own->next_rma)
     request_private(own->next_rma)->previous_rma = own->previous_rma;
-  *(own->previous_rma ? &request_private(own->previous_rma)->next_rma
-                      : &comm_private(window)->first_rma) = own->next_rma;
+  *link_to(own, window) = own->next_rma;
+  if (map_get(&by_target, key) != index)
+    return;
+  map_remove(&by_target, key, index);
+  if (own->next_rma && target_of(own->next_rma) == target_of(index))
+    map_put(&by_target, key, own->next_rma);
 }
 
 static void for_each_datatype(const struct mpidbg_arguments *arguments, void (*action)(uint32_t)) {
@@ -116,6 +142,7 @@ RARE void request_list_buffer(uint32_t index) {
 
 static void activate(uint32_t index, struct mpidbg_request *request, const struct call *call) {
   request->state = MPIDBG_REQUEST_ACTIVE;
+  request_private(index)->thread = self.index;
   if (level >= MPIDBG_LEVEL_CHECK)
     check_activation(index, call);
   if (UNLIKELY(watch_is_on())) {
@@ -130,6 +157,7 @@ void request_start(uint32_t index, const struct call *call) {
   request->started = ++posted;
   request->starts++;
   request->flags &= ~MPIDBG_REQUEST_CANCELLED;
+  request_private(index)->traits &= ~CALL_CANCELLED;
   activate(index, request, call);
 }
 
@@ -157,18 +185,54 @@ static uint64_t order_of(const struct mpidbg_request *request) {
   return request->started ? request->started : request->number;
 }
 
+static uint32_t latest_site(const struct mpidbg_request *request) {
+  return request->start_site ? request->start_site : request->site;
+}
+
+static struct receipt receipt_of(uint32_t index, int source, int tag, int64_t bytes) {
+  const struct mpidbg_request *request = request_at(index);
+  return (struct receipt){
+      request->site, request->call, request_private(index)->thread, order_of(request), source,
+      tag,           bytes};
+}
+
+RARE void request_lose_end(uint32_t index, enum mpidbg_cause cause) {
+  const struct mpidbg_request *request = request_at(index);
+  uint32_t traits = request_private(index)->traits;
+  if (traits & CALL_RECEIVES)
+    ledger_doubt_message(&request->arguments, MPIDBG_ROLE_RECV, request->site, cause);
+  if (traits & CALL_SENDS && (traits & CALL_CANCELLED || cause == MPIDBG_CAUSE_ERROR))
+    ledger_doubt_message(&request->arguments, MPIDBG_ROLE_SEND, latest_site(request), cause);
+}
+
+/* A cancelled send, an MPI_Isendrecv, whose status is not to be trusted in MPICH, or no status. */
+static RARE void count_unusual(uint32_t index, unsigned traits, const MPI_Status *status) {
+  const struct mpidbg_request *request = request_at(index);
+  const struct mpidbg_operand *receive = &request->arguments.recv;
+  if (status && !(traits & CALL_RECEIVES)) {
+    if (status_is_cancelled(status))
+      ledger_take_back_send(&request->arguments, latest_site(request), request->call);
+  } else if (!(request->flags & MPIDBG_REQUEST_CANCELLED) && receive->peer != MPI_ANY_SOURCE &&
+             receive->tag != MPI_ANY_TAG) {
+    ledger_receive(&request->arguments, receipt_of(index, receive->peer, receive->tag, -1));
+  } else {
+    request_lose_end(index, MPIDBG_CAUSE_UNSEEN);
+  }
+}
+
 static void check_and_count(uint32_t index, const struct mpidbg_request *request, unsigned traits,
                             const struct call *call, const MPI_Status *status) {
+  int64_t bytes =
+      status && traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES) ? status_bytes(status) : -1;
   if (level >= MPIDBG_LEVEL_CHECK)
-    check_completion(index, call,
-                     status && traits & CALL_TAKES_ANY_LENGTH ? status_bytes(status) : -1);
-  if (!(traits & CALL_RECEIVES))
+    check_completion(index, call, traits & CALL_TAKES_ANY_LENGTH ? bytes : -1);
+  if (!(traits & (CALL_RECEIVES | CALL_CANCELLED)))
     return;
-  if (LIKELY(status && !(traits & CALL_SENDS)))
-    ledger_receive(&request->arguments, request->site, request->call, order_of(request), status,
-                   true);
-  else
-    request_lose_receive(index); /* MPI_Isendrecv's status is not to be trusted in MPICH */
+  if (UNLIKELY(!status || traits & CALL_SENDS))
+    count_unusual(index, traits, status);
+  else if (bytes || !status_is_cancelled(status))
+    ledger_receive(&request->arguments,
+                   receipt_of(index, status->MPI_SOURCE, status->MPI_TAG, bytes));
 }
 
 __attribute__((noinline, flatten)) void request_complete(uint32_t index, const struct call *call,
@@ -180,27 +244,15 @@ __attribute__((noinline, flatten)) void request_complete(uint32_t index, const s
   }
 }
 
-RARE void request_lose_sight(uint32_t index) {
-  const struct mpidbg_request *request = request_at(index);
-  if (request_private(index)->traits & (CALL_SENDS | CALL_RECEIVES))
-    ledger_doubt(id_index(request->arguments.comm), MPIDBG_TALLY_DOUBTED_MESSAGES);
-}
-
-RARE void request_lose_receive(uint32_t index) {
-  const struct mpidbg_request *request = request_at(index);
-  if (request_private(index)->traits & CALL_RECEIVES)
-    ledger_lose_receive(&request->arguments, request->site, request->call);
-}
-
 void request_fail(uint32_t index, int code, const MPI_Status *status) {
   const struct mpidbg_request *request = request_at(index);
   if (request->state != MPIDBG_REQUEST_ACTIVE)
     return;
   struct mpidbg_operation receive = operation_of_request(index, MPIDBG_ROLE_RECV);
   if (status && request_private(index)->traits & CALL_RECEIVES && error_is_truncation(code))
-    errors_note_truncation(receive, status);
+    errors_note_truncation(receive, receipt_of(index, status->MPI_SOURCE, status->MPI_TAG, -1));
   else
-    request_lose_sight(index);
+    request_lose_end(index, MPIDBG_CAUSE_ERROR);
   request_deactivate(index);
 }
 
@@ -259,8 +311,9 @@ static uint32_t create_with_standin(struct call *call, MPI_Request *handle) {
   struct standin *standin = standin_at(number);
   if (UNLIKELY(!number ||
                (fresh && !map_put(&by_handle, HANDLE_KEY(standin->handle), number | STANDIN)))) {
-    /* A wait on this one ends the holder of the handle early, which can only hide a finding. */
-    note_gap(MPIDBG_GAP_REQUESTS);
+    /* It is complete, so no rank waits for it. A wait on it ends the holder of the handle early,
+     * which can only hide a finding. */
+    note_gap(MPIDBG_GAP_STANDINS);
     return 0;
   }
   uint32_t index = create(call, HANDLE_KEY(standin->handle));
@@ -279,7 +332,8 @@ static uint32_t create_with_standin(struct call *call, MPI_Request *handle) {
 static RARE struct map_entry *evict_holder(uint64_t key) {
   uint32_t holder = map_get(&by_handle, key);
   if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by) {
-    request_lose_sight(holder);
+    if (request_at(holder)->state == MPIDBG_REQUEST_ACTIVE)
+      request_lose_end(holder, MPIDBG_CAUSE_UNSEEN);
     request_release(holder);
   }
   return map_place(&by_handle, key);
@@ -323,24 +377,28 @@ static uint32_t create_without_handle(struct call *call) {
 void request_post(struct call *call, MPI_Request *handle) {
   if (handle && UNLIKELY(*handle == mpi.request_null))
     return;
-  state_lock();
+  change_begin();
   uint32_t index = handle ? create_with_handle(call, handle) : create_without_handle(call);
   if (LIKELY(index)) {
     struct mpidbg_request *request = request_at(index);
     if (!(call->traits & CALL_PERSISTENT))
       activate(index, request, call);
-    if (!(call->traits & (CALL_SENDS | CALL_RECEIVES)) && call->comm &&
-        comm_at(call->comm)->kind == MPIDBG_COMM_WINDOW)
-      join_window(index, call->comm);
+    bool is_one_sided = !(call->traits & (CALL_SENDS | CALL_RECEIVES)) && call->comm &&
+                        comm_at(call->comm)->kind == MPIDBG_COMM_WINDOW;
+    bool is_followed = !is_one_sided || join_window(index, call->comm);
     record_end(&request->sequence);
+    if (UNLIKELY(!is_followed)) {
+      note_gap(MPIDBG_GAP_REQUESTS);
+      request_release(index);
+    }
   }
-  state_unlock();
+  change_end();
 }
 
 void request_post_message(struct call *call, MPI_Message message, const MPI_Status *status) {
   if (message == mpi.message_no_proc || !call->comm)
     return;
-  state_lock();
+  change_begin();
   uint32_t index = create(call, HANDLE_KEY(message));
   if (index) {
     struct mpidbg_request *request = request_at(index);
@@ -351,7 +409,7 @@ void request_post_message(struct call *call, MPI_Message message, const MPI_Stat
     record_end(&request->sequence);
     map_put(&by_message, request->handle, index);
   }
-  state_unlock();
+  change_end();
 }
 
 void request_take_message(struct call *call, MPI_Message message) {
@@ -361,8 +419,9 @@ void request_take_message(struct call *call, MPI_Message message) {
     *arguments = request_at(index)->arguments;
     bool alive = arguments->comm && !comm_at(id_index(arguments->comm))->freed;
     if (!alive)
-      ledger_doubt(id_index(arguments->comm), MPIDBG_TALLY_DOUBTED_MESSAGES);
+      ledger_doubt_message(arguments, MPIDBG_ROLE_RECV, call->record->site, MPIDBG_CAUSE_FREED);
     arguments->comm = alive ? arguments->comm : 0;
+    arguments->recv.has &= alive ? ~0U : ~(unsigned)MPIDBG_HAS_TAG;
     call->comm = id_index(arguments->comm);
     request_release(index);
   } else if (message == mpi.message_no_proc) {
@@ -371,27 +430,33 @@ void request_take_message(struct call *call, MPI_Message message) {
   }
 }
 
+/* From `index` on, for as long as they have that target. */
+static void complete_run(const struct call *call, uint32_t index, int target) {
+  for (uint32_t next; index && (target == MPI_ANY_SOURCE || target == target_of(index));
+       index = next) {
+    next = request_private(index)->next_rma;
+    request_complete(index, call, NULL);
+    if (request_at(index)->flags & MPIDBG_REQUEST_NO_HANDLE)
+      request_release(index);
+  }
+}
+
 void requests_synchronised(const struct call *call, int target) {
   if (!call->comm)
     return;
-  state_lock();
-  for (uint32_t index, next = comm_private(call->comm)->first_rma; (index = next);) {
-    const struct mpidbg_request *request = request_at(index);
-    const struct mpidbg_arguments *arguments = &request->arguments;
-    int peer = arguments->send.has & MPIDBG_HAS_PEER ? arguments->send.peer : arguments->recv.peer;
-    next = request_private(index)->next_rma;
-    if (target != MPI_ANY_SOURCE && target != peer && peer != MPI_PROC_NULL)
-      continue;
-    request_complete(index, call, NULL);
-    if (request->flags & MPIDBG_REQUEST_NO_HANDLE)
-      request_release(index);
+  change_begin();
+  if (target == MPI_ANY_SOURCE) {
+    complete_run(call, comm_private(call->comm)->first_rma, target);
+  } else {
+    complete_run(call, map_get(&by_target, target_key(call->comm, target)), target);
+    complete_run(call, map_get(&by_target, target_key(call->comm, MPI_PROC_NULL)), MPI_PROC_NULL);
   }
-  state_unlock();
+  change_end();
 }
 
-void requests_lose_sight_of_awaited(void) {
+void requests_lose_awaited(void) {
   for (uint32_t index = 1; index < request_pool.table->used; index++)
     if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE &&
         request_at(index)->awaited_by == self.index)
-      request_lose_sight(index);
+      request_lose_end(index, MPIDBG_CAUSE_ERROR);
 }

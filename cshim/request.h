@@ -8,9 +8,10 @@
 struct request_private {
   uint32_t link;
   uint32_t standin;
+  uint32_t thread; /* that posted or started it */
   uint32_t next_rma, previous_rma;
   uint32_t traits; /* of the call that made it */
-  bool in_window;  /* is in its window's list */
+  bool in_window;  /* is in the list of its window and target */
 };
 
 #pragma GCC visibility push(hidden)
@@ -51,10 +52,11 @@ void request_finish(uint32_t index, const struct call *call, const MPI_Status *s
 /* Its wait has returned an error. `status` is NULL where there is none that is surely its own. */
 void request_fail(uint32_t index, int code, const MPI_Status *status);
 
-/* The program will not learn whether its message was sent or received. */
-void request_lose_sight(uint32_t index);
-void request_lose_receive(uint32_t index); /* whose send, if any, is counted as it should be */
-void requests_lose_sight_of_awaited(void); /* by the calling thread */
+/* We will not learn how it ends. Its send, unless that was cancelled, is as good as sent. */
+void request_lose_end(uint32_t index, enum mpidbg_cause cause);
+
+/* Those that the calling thread waits for, after an error. */
+void requests_lose_awaited(void);
 
 /* The operation is over, or we have lost sight of it, but the handle lives on. */
 void request_deactivate(uint32_t index);

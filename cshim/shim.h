@@ -62,9 +62,19 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
   return hash ^ (hash >> 29);
 }
 
+/* For what ranks must work out alike without a message, where the hash is all that they share.
+ * `hash` has to be a result of this function, or a constant. It is SplitMix64's finaliser, and
+ * analysis/sketch.py has its twin. */
+static inline uint64_t hash_strong(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) + 0x9e3779b97f4a7c15U;
+  hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9U;
+  hash = (hash ^ hash >> 27) * 0x94d049bb133111ebU;
+  return hash ^ hash >> 31;
+}
+
 static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes) {
   for (size_t i = 0; i < bytes; i++)
-    hash = hash_mix(hash, ((const unsigned char *)data)[i] + 256U);
+    hash = hash_strong(hash, ((const unsigned char *)data)[i]);
   return hash;
 }
 

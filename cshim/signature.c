@@ -1,12 +1,10 @@
 #include "signature.h"
 
 #include "datatype.h"
-#include "words.h"
+#include "sketch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-enum { MOST_KEPT = 4096 };
 
 static struct map stored;
 
@@ -34,8 +32,20 @@ void signature_add(struct signature *signature, const struct signature *part, in
   }
 }
 
-uint32_t signature_store(const struct signature *signature, const char *name) {
+struct spelling {
+  struct mpidbg_signature head;
   char text[SIGNATURE_PARTS * (MPIDBG_NAME_BYTES + 48)];
+};
+
+static bool is_spelt(uint32_t block, const void *sought) {
+  const struct spelling *known = words_at(block), *spelling = sought;
+  return known->head.bytes == spelling->head.bytes &&
+         !memcmp(known->text, spelling->text, spelling->head.bytes);
+}
+
+uint32_t signature_store(const struct signature *signature, const char *name) {
+  struct spelling spelling;
+  char *text = spelling.text;
   size_t used = 0;
   for (unsigned i = 0; i < signature->count; i++) {
     uint32_t index = datatype_find(signature->parts[i].element);
@@ -44,14 +54,25 @@ uint32_t signature_store(const struct signature *signature, const char *name) {
     if (!element[0] || !size)
       return 0;
     int64_t count = signature->count == 1 ? 1 : signature->parts[i].bytes / size;
-    used += snprintf(text + used, sizeof text - used, "%s/%" PRId64 "*%" PRId64 " ", element, size,
-                     count);
+    used += snprintf(text + used, sizeof spelling.text - used, "%s/%" PRId64 "*%" PRId64 " ",
+                     element, size, count);
   }
   if (signature->unknown || !used)
     return 0;
-  uint64_t key = hash_bytes(0, text, used);
-  uint32_t block = map_get(&stored, key);
-  if (!block && stored.count < MOST_KEPT && (block = words_store_text(text, used, 0)))
-    map_put(&stored, key, block);
+  uint64_t hash = sketch_word(hash_bytes(0, text, used));
+  spelling.head = (struct mpidbg_signature){hash, used, 0};
+  uint32_t block = map_find(&stored, hash, is_spelt, &spelling);
+  if (!block && (block = words_store(&spelling, sizeof spelling.head + used)))
+    map_add(&stored, hash, block);
+  signature_hold(block);
   return block;
+}
+
+void signature_drop(uint32_t block) {
+  struct mpidbg_signature *head = words_at(block);
+  if (block && !--head->references) {
+    map_remove(&stored, head->hash, block);
+    head->hash = 0;
+    words_release(block, sizeof *head + head->bytes);
+  }
 }

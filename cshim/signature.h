@@ -3,6 +3,7 @@
 #define MPIDBG_SIGNATURE_H
 
 #include "binding.h"
+#include "words.h"
 
 enum { SIGNATURE_PARTS = 48 };
 
@@ -21,8 +22,21 @@ void signature_add_element(struct signature *signature, MPI_Datatype element, in
 /* Adds as many periods of `part` as make `bytes`. */
 void signature_add(struct signature *signature, const struct signature *part, int64_t bytes);
 
-/* With the lock held. Its text in the state, the same for equal ones; 0 if it is unknown. `name`
- * is for a predefined type that is only now being added. */
+/* The rest want the lock held. They name a signature by its block in the state, which is the same
+ * for equal ones, and 0 for one that is unknown. */
+
+/* Holds it. `name` is for a predefined type that is only now being added. */
 uint32_t signature_store(const struct signature *signature, const char *name);
+
+static inline void signature_hold(uint32_t block) {
+  if (block)
+    ((struct mpidbg_signature *)words_at(block))->references++;
+}
+
+void signature_drop(uint32_t block);
+
+static inline uint64_t signature_hash(uint32_t block) {
+  return block ? ((const struct mpidbg_signature *)words_at(block))->hash : 0;
+}
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "lock.h"
 #include "memory.h"
+#include "session.h"
 
 #ifdef MPICH
 /* MPICH 4 aborts at 262,144 live requests, and most of those must remain the program's. */
@@ -34,6 +35,8 @@ static RARE uint32_t make(void) {
 uint32_t standin_take(bool *fresh) {
   uint32_t index = first_idle;
   *fresh = !index;
+  if (UNLIKELY(session_count()) || !session_has_world())
+    return 0; /* they are made on MPI_COMM_SELF, which a session's requests may outlive */
   if (UNLIKELY(!index))
     return make();
   first_idle = standin_at(index)->next_idle;

@@ -11,6 +11,7 @@
 #ifndef MPIDBG_STATE_H
 #define MPIDBG_STATE_H
 
+#include "state_counts.h"
 #include "state_gaps.h"
 #include "state_incidents.h"
 #include "state_records.h"
@@ -44,6 +45,7 @@ enum mpidbg_table_id {
   MPIDBG_TABLE_MODULES,
   MPIDBG_TABLE_FINDINGS,
   MPIDBG_TABLE_TALLIES,
+  MPIDBG_TABLE_CHANNELS,
   MPIDBG_TABLE_WORDS,
   MPIDBG_TABLE_COUNT,
 };
@@ -130,6 +132,12 @@ struct mpidbg_header {
   uint64_t magic; /* written last */
   uint32_t layout;
   uint32_t level;
+  uint64_t novelty; /* grows with each new tally */
+  /* Of calls, requests and tallies together. What was read while these two were equal, and stayed
+   * the same, is one moment of the rank. */
+  uint64_t changes_begun;
+  uint64_t changes_done;
+  uint64_t sketches[MPIDBG_SKETCH_COUNT]; /* words: the cells, row by row; 0 while it is empty */
   uint32_t phase;
   uint32_t exited;
   int32_t pid;

@@ -176,8 +176,10 @@ struct mpidbg_comm {
   int32_t remote_size;
   uint32_t members; /* words: member_runs of struct mpidbg_members */
   uint32_t member_runs;
-  uint32_t open_access; /* the number of the MPI_Win_start that is not yet complete, or 0 */
-  uint64_t collectives; /* that this rank has started on it */
+  uint32_t open_access;     /* the number of the MPI_Win_start that is not yet complete, or 0 */
+  uint64_t collectives;     /* that this rank has started on it */
+  int32_t first_folded_tag; /* around the tags of its channels that have left their table; */
+  int32_t last_folded_tag;  /* less than the first until one has */
   char name[MPIDBG_NAME_BYTES];
 };
 
@@ -188,6 +190,14 @@ struct mpidbg_run {
   int64_t stride;
   int64_t count;
   int64_t reach; /* the furthest end of this run and all before it */
+};
+
+/* Its text follows: NAME/SIZE*COUNT for each part of one period. It is released with its last
+ * user, which overwrites `hash`. */
+struct mpidbg_signature {
+  uint64_t hash; /* of the text, so equal on all ranks */
+  uint32_t bytes;
+  uint32_t references;
 };
 
 struct mpidbg_datatype {
@@ -203,7 +213,7 @@ struct mpidbg_datatype {
   int32_t fortran;
   uint32_t runs; /* words: run_count of struct mpidbg_run */
   uint32_t run_count;
-  uint32_t signature; /* text: NAME/SIZE*COUNT for each part of one period; 0 if unknown */
+  uint32_t signature; /* words: a struct mpidbg_signature; 0 if unknown */
   char constructor[16];
   char name[MPIDBG_NAME_BYTES];
 };
@@ -231,57 +241,6 @@ struct mpidbg_module {
   uint8_t build_id[32];
 };
 
-enum mpidbg_tally_kind {
-  MPIDBG_TALLY_UNUSED,
-  MPIDBG_TALLY_SEND,       /* counted as they start */
-  MPIDBG_TALLY_RECV,       /* counted as they complete, under the real source and tag */
-  MPIDBG_TALLY_COLLECTIVE, /* `peer` is the root in the communicator or -1, and `tag` the op */
-  MPIDBG_TALLY_EXPOSED,    /* MPI_Win_post */
-  MPIDBG_TALLY_ACCESSED,   /* MPI_Win_start; `last` is its number */
-  MPIDBG_TALLY_LOCKED,     /* `count` is 1 while it is shared, and 2 while it is exclusive */
-  MPIDBG_TALLY_GROUPED,    /* MPI_Comm_create_group, with this peer in the group */
-  MPIDBG_TALLY_LOST, /* receives that may have taken a message uncounted; `peer` is -1 for any */
-  MPIDBG_TALLY_DOUBTED_MESSAGES, /* the tallies of this communicator may be wrong */
-  MPIDBG_TALLY_DOUBTED_COLLECTIVES,
-};
-
-enum mpidbg_tally_flag {
-  MPIDBG_TALLY_ANY_TAG = 1,   /* past a limit, tags share a tally, */
-  MPIDBG_TALLY_ANY_COMM = 2,  /* and then communicators do */
-  MPIDBG_TALLY_UNORDERED = 4, /* the ordinals may not be MPI's order of matching */
-  MPIDBG_TALLY_UNSIZED = 8,
-};
-
-/* The calls of one site and signature on one channel, which is a communicator, peer and tag. So a
- * rank's memory does not grow with its messages. `sequence` covers only the fields up to `tag`. */
-struct mpidbg_tally {
-  uint32_t sequence;
-  uint8_t kind;
-  uint8_t flags;
-  uint16_t call;
-  uint32_t site;
-  uint32_t signature;
-  uint64_t identity;
-  uint32_t comm;
-  int32_t comm_size;
-  int32_t peer; /* a world rank */
-  int32_t tag;
-  uint64_t count;
-  uint64_t first; /* ordinals, from 1 */
-  uint64_t last;
-  uint64_t ordinal_sum;
-  int64_t least_bytes; /* for a collective, of one rank's share */
-  int64_t most_bytes;
-  int64_t last_bytes;
-  uint64_t size_sum; /* collectives: a hash of each ordinal and size, summed */
-  uint64_t balance;  /* collectives with counts per peer: sums to 0 over the ranks if those agree */
-  /* Their bytes sent, less those expected. Summed over the ranks, these tell a single pair that
-   * disagrees: p = sender * (comm_size + 1) + receiver, with comm_size for "all". */
-  uint64_t surplus;
-  uint64_t surplus_pair;  /* each times p */
-  uint64_t surplus_check; /* each times the fifth power of 2p + 1 */
-};
-
 enum mpidbg_finding_kind {
   MPIDBG_FINDING_UNUSED,
   MPIDBG_FINDING_FREE,
@@ -304,7 +263,7 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_ACCESS, /* one or the other */
   MPIDBG_FINDING_SHARES, /* the two buffers of a collective disagree: `offset` and `bytes` bytes */
   MPIDBG_FINDING_SHARE_TYPES, /* their signatures differ, which may yet be aliases */
-  MPIDBG_FINDING_FATAL,  /* `offset` is MPI's error code, and `bytes` whether it is a truncation */
+  MPIDBG_FINDING_FATAL,  /* `offset` is MPI's error code, and `bytes` whether it may be a truncation */
   MPIDBG_FINDING_FAILED, /* the same, but the call returned */
   MPIDBG_FINDING_TRUNCATED, /* a receive returned that error */
   MPIDBG_FINDING_LATE,      /* a call after MPI_Finalize; `count` is back at 0 if it returned */

@@ -249,4 +249,11 @@ void typemap_init(struct typemap *map, MPI_Datatype datatype) {
   map->layout.unknown |= !agrees_with_mpi(map, datatype);
 }
 
+int64_t typemap_part_count(MPI_Datatype datatype) {
+  amount n[4] = {0};
+  int combiner = MPI_COMBINER_NAMED;
+  GET_ENVELOPE(datatype, n, &combiner);
+  return n[3];
+}
+
 void typemap_deinit(struct typemap *map) { layout_deinit(&map->layout); }

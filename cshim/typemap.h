@@ -18,4 +18,7 @@ struct typemap {
 void typemap_init(struct typemap *map, MPI_Datatype datatype);
 void typemap_deinit(struct typemap *map);
 
+/* How many datatypes its constructor was given. */
+int64_t typemap_part_count(MPI_Datatype datatype);
+
 #endif

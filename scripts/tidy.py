@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 def main() -> int:
     sources = [*ROOT.glob("cshim/*.c"), *ROOT.glob("tests/programs/*.c")]
     sources += [*ROOT.glob("tests/cases/ok_*.c"), *ROOT.glob("tests/bench/*.c")]
+    sources += ROOT.glob("tests/generator/*.c")
     with tempfile.TemporaryDirectory() as work:
         flags = write_generated(toolchain_of(find_mpicc([], None)), Path(work))
         flags += [f"-I{ROOT}", "-Wall", "-Wextra"]

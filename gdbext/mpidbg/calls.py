@@ -113,7 +113,8 @@ _DUP = Row(
 
 ROWS = (
     Row("init", "Init Init_thread", by_hand=True),
-    Row("finalize", "Finalize", by_hand=True),
+    Row("init", "Session_init", by_hand=True, makes="SESSION"),
+    Row("finalize", "Finalize Session_finalize", by_hand=True),
     Row(
         "other",
         "Abort",
@@ -228,18 +229,25 @@ ROWS = (
         "grouping",
         "Comm_create_group",
         "_ group tag",
-        after="comm_gathered(call, *created, tag);",
+        after="comm_gathered(call, *created, call->comm);",
         makes="COMM",
-        prepare="epoch_open(call, MPIDBG_TALLY_GROUPED, group);",
+        prepare="epoch_open(call, MPIDBG_TALLY_GROUPED, group); gathering_begin(call->comm, tag);",
     ),
-    # Only the leaders' tag counts.
-    Row("collective", "Intercomm_create", after="comm_gathered(call, *created, 0);", makes="COMM"),
+    # Only the leaders know the tag, and the two sides have different parents.
+    Row(
+        "collective",
+        "Intercomm_create",
+        after="comm_gathered(call, *created, 0);",
+        prepare="gathering_begin(0, 0);",
+        makes="COMM",
+    ),
     *(
         Row(
             "other",
             name,
             parameters,
-            after="comm_gathered(call, *created, hash_text(tag));",
+            after="comm_gathered(call, *created, 0); errors_adopt_comm(*created);",
+            prepare="gathering_begin(0, tag ? hash_text(tag) : 0);",
             makes="COMM",
         )
         for name, parameters in (
@@ -263,6 +271,19 @@ ROWS = (
         " Type_create_f90_integer",
         after=_COMMITTED,
         makes="DATATYPE",
+    ),
+    Row(
+        "local",
+        "Type_get_contents",
+        "type",
+        after="datatype_decoded(call, type, created);",
+        makes="DATATYPE",
+    ),
+    Row(
+        "local",
+        "File_get_view",
+        "_ _ etype type",
+        after="datatypes_given(call, etype, 1); datatypes_given(call, type, 1);",
     ),
     Row("local", "Type_set_name", "type name", after="datatype_named(type, name);"),
     Row("local", "Type_free", frees="DATATYPE"),
@@ -297,7 +318,7 @@ ROWS = (
         _rma("SEND", "old, 1, type") + _rma("SEND", "out, 1, type") + _rma("RECV", "in, 1, type"),
     ),
     Row("collective", "Win_fence", after=_WHOLE_WINDOW),
-    Row("other", "Win_post", "group", prepare="epoch_open(call, MPIDBG_TALLY_EXPOSED, group);"),
+    Row("exposing", "Win_post", "group", prepare="epoch_open(call, MPIDBG_TALLY_EXPOSED, group);"),
     Row("access", "Win_start", "group", prepare="epoch_open(call, MPIDBG_TALLY_ACCESSED, group);"),
     Row("access", "Win_complete", after=f"{_WHOLE_WINDOW} epoch_complete(call);"),
     Row("exposure", "Win_wait"),

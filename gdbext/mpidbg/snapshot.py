@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from .read.withholding import withhold_secrets
 
 _MOST_WILDCARDS = 10_000
 _QUICKLY_READ_REQUESTS = 10_000
+_MOST_READINGS, _SECONDS_TO_READ_AGAIN = 2, 0.02
 
 
 class Target(NamedTuple):
@@ -133,6 +135,11 @@ def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank
     return Rank(process.rank, process.pid, host, phase="unrecorded")
 
 
+def _revisions(live: LiveJob) -> list[int | None]:
+    """As of the latest progress_of()."""
+    return [process.state.revision() for process in live.ranks if process.state]
+
+
 def read_job(
     live: LiveJob,
     symbols: Symbols,
@@ -140,9 +147,24 @@ def read_job(
     evidence: Mapping[int, Evidence] | None = None,
 ) -> Job:
     """Quick, and looks up no source line. `looks` are by rank, and `evidence` by pid."""
+    deadline = time.monotonic() + _SECONDS_TO_READ_AGAIN
+    for _ in range(_MOST_READINGS):
+        job = _read_once(live, symbols, looks, evidence)
+        if job.consistent or time.monotonic() > deadline:
+            break
+    return job
+
+
+def _read_once(
+    live: LiveJob,
+    symbols: Symbols,
+    looks: Mapping[int, Look] | None,
+    evidence: Mapping[int, Evidence] | None,
+) -> Job:
     job = Job([], notes=list(live.problems), line_problems=symbols.problems)
     job.is_ranks_child = any(process.is_ranks_child for process in live.ranks)
     before = [progress_of(process.state) for process in live.ranks]
+    revisions = _revisions(live)
     for process, progress in zip(live.ranks, before):
         alive = process.alive  # first, or a rank could finalize and end unseen
         rank = _read_rank(process, symbols, job.notes)
@@ -166,7 +188,8 @@ def read_job(
     if any(not rank.alive and rank.quiet for rank in job.ranks):
         for rank in job.ranks:
             rank.quiet = 0
-    job.consistent = before == [progress_of(process.state) for process in live.ranks]
+    is_still = before == [progress_of(process.state) for process in live.ranks]
+    job.consistent = is_still and None not in revisions and revisions == _revisions(live)
     has_state = any(process.state or process.fault for process in live.ranks)
     if live.ranks and not (has_state or live.is_in_cores or live.problems):
         job.blind_spots += stateless_spots(live.folder.notice if live.folder else None)

@@ -6,22 +6,26 @@ import contextlib
 import gc
 from collections.abc import Iterable, Iterator
 
+from ..calls import kind_of
 from ..model import Finding, Job, Rank
 from .buffers import buffer_findings
-from .collectives import Collectives, unequal_shares
+from .collective_findings import unequal_shares
+from .collectives import Collectives
 from .coverage import blind_spot_notes, coverage_of
 from .crashes import crash_findings, lost_rank, overrun_findings
+from .doubts import Doubts
 from .endings import exits, mpi_errors
-from .faults import HEAP_CORRUPTION
 from .folding import fold_findings
 from .gaps import gap_spots, hides_calls
 from .hang import Hang
-from .limits import absence_notes, watch_notes
-from .messages import request_leaks, truncations, type_mismatches, unreceived_messages
+from .limits import absence_spots, watch_notes
+from .message_types import TypeCheck
+from .messages import request_leaks, unreceived_messages
 from .pickling import explain_pickling
 from .structures import damage_findings, queue_notes
 from .traffic import Traffic
-from .waits import WaitGraph
+from .truncation import truncations
+from .waits import WaitGraph, as_finalizing
 
 _HEAP_BREAKERS = "buffer-free", "buffer-overrun", "truncation"
 _BETWEEN_RANKS = "deadlock", "early-exit", "collective-mismatch", "unreceived-message"
@@ -37,7 +41,7 @@ def _is_complete(job: Job) -> bool:
 
 def _is_about_to_die(rank: Rank) -> bool:
     """Of its crash, unless its handler hangs, or has called MPI_Finalize."""
-    finalizes = any(thread.call and thread.call.name == "MPI_Finalize" for thread in rank.threads)
+    finalizes = any(t.call and kind_of(t.call.name) == "finalize" for t in rank.threads)
     return bool(rank.crash) and rank.alive and not (rank.crashed or finalizes)
 
 
@@ -54,7 +58,7 @@ def _fold_under_cause(crash: Finding, causes: list[Finding]) -> bool:
     for cause in causes:
         places = {where.site.place for where in cause.locations}
         is_related = any(where.site.place in places for where in own) or (
-            HEAP_CORRUPTION in crash.message and cause.kind in _HEAP_BREAKERS
+            crash.variant == "heap-corruption" and cause.kind in _HEAP_BREAKERS
         )
         is_misuse = cause.severity == "error" and cause.kind != "corruption"
         if is_related and is_misuse and set(crash.ranks) <= set(cause.ranks):
@@ -84,10 +88,15 @@ def analyse(job: Job) -> None:
     finished = consistent and all(
         r.phase == "finalized" and not r.observed("raised") for r in ranks
     )
-    traffic = Traffic(ranks)
-    collectives = Collectives([r for r in ranks if not hides_calls(r)], consistent, finished)
+    doubts = Doubts(ranks)
+    traffic = Traffic(ranks, doubts, consistent)
+    types = TypeCheck(traffic)
+    seen_whole = [rank for rank in ranks if not hides_calls(rank)]
+    collectives = Collectives(seen_whole, doubts.collectives, consistent, finished)
     hang = Hang(WaitGraph(ranks, traffic, collectives), traffic, consistent)
     job.deadlocked = hang.is_deadlocked and not any(map(_is_about_to_die, ranks))
+    if job.deadlocked and (leaving := as_finalizing(ranks)):
+        hang = Hang(WaitGraph(leaving, traffic, collectives), traffic, consistent)
     job.picture = hang.picture
 
     found = buffer_findings(ranks) + fold_findings(overrun_findings(ranks)) + damage_findings(job)
@@ -95,9 +104,9 @@ def analyse(job: Job) -> None:
     found += mismatches + _unexplained(unequal_shares(ranks), mismatches)
     too_long = fold_findings(truncations(ranks, traffic, consistent and checking))
     found += too_long
-    if checking and consistent:
-        found += _unexplained(type_mismatches(traffic), too_long)
-    null_buffers = [finding for finding in found if finding.message.endswith("null pointer")]
+    if checking and len(seen_whole) == len(ranks):
+        found += _unexplained(types.findings(), too_long)
+    null_buffers = [finding for finding in found if finding.variant == "null"]
     errors = [] if job.interrupted else _unexplained(mpi_errors(ranks, found), null_buffers)
     found += errors
     lost = None if job.interrupted else lost_rank(job, _is_complete(job))
@@ -115,10 +124,11 @@ def analyse(job: Job) -> None:
     if job.stalled_for is not None and not job.deadlocked and not crashes:
         found += filter(None, [hang.stall(job.stalled_for, job.interrupted or job.is_ending)])
     for finding in found:
-        if finding.kind in _BETWEEN_RANKS and "Python exception" not in finding.message:
+        if finding.kind in _BETWEEN_RANKS and finding.variant != "python-exception":
             explain_pickling(finding)
     job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
-    spots = [*job.blind_spots, *gap_spots(ranks)]
+    spots = [*job.blind_spots, *gap_spots(ranks), *absence_spots(ranks), *doubts.blind_spots()]
+    spots += traffic.blind_spots + types.blind_spots + collectives.blind_spots
     job.coverage = coverage_of(ranks, spots)
     job.notes += blind_spot_notes(ranks, spots)
-    job.notes += absence_notes(ranks) + watch_notes(ranks) + queue_notes(job)
+    job.notes += watch_notes(ranks) + queue_notes(job)

@@ -9,10 +9,12 @@ from ..calls import traits_of
 from ..model import Comm, Finding, Location, Rank, Site, WaitGroup
 from ..phrases import short_site
 from ..rankset import fold, name_ranks
+from .channels import Channel, Route
 from .endings import departure
+from .library_calls import differing_calls
 from .pickling import pickled_collective
 from .picture import folded_graph
-from .traffic import Channel, Route, Traffic, name_of, pattern_of
+from .traffic import Traffic, name_of, pattern_of
 from .waits import Wait, WaitGraph, has_left
 from .whereabouts import doing, whereabouts
 
@@ -91,7 +93,10 @@ class Hang:
             return None
         identity, source, tag = pattern
         for route, channel, _ in self._unwanted:
-            tally = channel.sender_of(channel.received + 1)
+            senders = channel.senders_of(channel.received + 1) if route.tag is not None else []
+            if not senders:
+                continue
+            tally = senders[0]
             comm = tally.comm.name if tally.comm else "another communicator"
             sender = f"and rank {route.source}" if source is None else "which"
             differences = {
@@ -171,6 +176,8 @@ class Hang:
             if len(ranks) > 1
             else f"rank {ranks[0]} waits for itself"
         )
+        if differing := differing_calls((w.rank, w.call.site, w.call.name) for w in waits):
+            who += f": {differing}"
         if sends and not missed and self._waiting.ranks[ranks[0]].sync_sends:
             locations, _ = self._explain(
                 _grouped([*sends, *(w for w in waits if w.kind != "send")])
@@ -207,7 +214,7 @@ class Hang:
             return
         departures = {rank.rank: departure(rank) for rank in gone}
         for (how, _), ranks in fold(
-            (n, (how, where.site.place)) for n, (how, where) in departures.items()
+            (n, (way, where.site.place)) for n, (way, where) in departures.items()
         ).items():
             whom = "it" if len(ranks) == 1 else "them"
             message = f"{name_ranks(ranks)} {how} while {_verb(waiting, 'wait')} for {whom}"
@@ -217,9 +224,11 @@ class Hang:
                 detail = f"rank {ranks[0]}: {collective.call}, which rank {waiting[0]} never joined"
                 leading.append(Location("called", collective.site, detail))
                 advice = "All ranks must call a collective: no send or receive matches it."
-            if "Python" in how:
+            variant = departures[ranks[0]].variant
+            if variant == "python-exception":
                 advice = "`python -m mpi4py` ends all ranks when one of them raises."
-            yield Finding("early-exit", "error", message, ranks, [*leading, *locations], advice)
+            shown = [*leading, *locations]
+            yield Finding("early-exit", "error", message, ranks, shown, advice, variant=variant)
 
     def findings(self, explained: Sequence[Finding]) -> list[Finding]:
         """Ranks that merely wait are folded under the cause, which may be one of `explained`."""
@@ -256,9 +265,10 @@ class Hang:
             tally.identity: tally
             for rank in self._waiting.ranks.values()
             for tally in rank.tallies
-            if tally.kind.startswith("doubted") and tally.identity in comms
+            if tally.kind in ("doubted_messages", "doubted_collectives", "unsent")
+            and tally.identity in comms
         }
-        detail = "an error, a cancelled send or a callback hid messages on {}, so it has no proof"
+        detail = "the calls on {} could not all be counted, so there is no proof"
         return [
             Location("in doubt", t.site, detail.format(t.comm.name if t.comm else "a communicator"))
             for t in list(doubts.values())[:_MOST_GROUPS]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..model import Rank, Site
+from ..model import BlindSpot, Rank, Site
+from ..model.coverage import CHECKS
 from ..phrases import counted
 
 
@@ -26,14 +27,15 @@ def watch_notes(ranks: Sequence[Rank]) -> list[str]:
     return [note]
 
 
-def absence_notes(ranks: Sequence[Rank]) -> list[str]:
+def absence_spots(ranks: Sequence[Rank]) -> list[BlindSpot]:
     size = max((rank.world_size for rank in ranks), default=0)
     if len(ranks) >= size:
         return []
-    return [
+    reason = (
         f"only {len(ranks)} of the job's {size} ranks were seen:"
         " the others run on other nodes or without the shim"
-    ]
+    )
+    return [BlindSpot(CHECKS, reason, sorted({*range(size)} - {r.rank for r in ranks}), "blind")]
 
 
 def line_notes(sites: Iterable[Site], problems: Mapping[str, str]) -> list[str]:

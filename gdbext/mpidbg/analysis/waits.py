@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from ..calls import kind_of, traits_of
-from ..model import Arguments, Call, Comm, Rank, Request, Tally, Thread
+from ..model import Arguments, Call, Comm, Rank, Request, Site, Tally, Thread
 from ..model.mpi import USER_OP
+from .channels import route_of_send
 from .collectives import Collectives
 from .graph import Graph
 from .traffic import Operation, Traffic, name_of, pattern_of
@@ -37,6 +39,35 @@ def has_left(rank: Rank) -> bool:
     finalizing = any(t.call and kind_of(t.call.name) == "finalize" for t in rank.threads)
     has_ended = rank.exited or rank.crashed or rank.died or not rank.alive
     return finalizing or rank.phase == "finalized" or has_ended
+
+
+def _enclosing_finalize(call: Call) -> Call | None:
+    """The MPI_Finalize within which a tool or a callback makes this call."""
+    stack = call.site.stack
+    names = [(frame.function or "").removeprefix("P") for frame in stack]
+    depth = max((i for i, name in enumerate(names) if kind_of(name) == "finalize"), default=None)
+    if depth is None or kind_of(call.name) == "finalize":
+        return None
+    return Call(names[depth], Arguments(), Site(stack[depth + 1 :]), "running")
+
+
+def as_finalizing(ranks: Sequence[Rank]) -> list[Rank] | None:
+    """For a deadlock between ranks that are within MPI_Finalize and others that are not.
+
+    A profiler's own collectives there wait for the others. To the program, those ranks have left.
+    """
+    by_site: dict[Site, Call | None] = {}
+    changed = {}
+    for rank in ranks:
+        thread = rank.lead_thread
+        if thread and (call := thread.call):
+            if call.site not in by_site:
+                by_site[call.site] = _enclosing_finalize(call)
+            if finalize := by_site[call.site]:
+                changed[rank.rank] = replace(rank, threads=[Thread(thread.tid, [finalize])])
+    if not changed or all(rank.rank in changed or has_left(rank) for rank in ranks):
+        return None
+    return [changed.get(rank.rank, rank) for rank in ranks]
 
 
 def _is_invalid(kind: str, arguments: Arguments) -> bool:
@@ -113,7 +144,7 @@ class WaitGraph:
         kind = traits.kind
         if comm is None or not comm.identity or _is_invalid(kind, arguments):
             return
-        if kind == "collective" or (arguments.tally and arguments.tally.kind == "collective"):
+        if kind == "collective" or arguments.tally:
             yield from self._of_collective(operation, comm)
         if self._traffic.is_doubted(comm.identity):
             return
@@ -129,7 +160,7 @@ class WaitGraph:
                     self._ranks([source]) if source is not None else [self._any_of(comm)],
                     0,
                 )
-        route = self._traffic.route_of_send(rank.rank, arguments)
+        route = route_of_send(rank.rank, arguments)
         may_block = traits.sends and traits.mode != "buffered"
         if route and may_block and not self._traffic.may_be_matched(route, arguments.ordinal):
             # MPI may yet deliver a standard send without a receive.
@@ -158,7 +189,7 @@ class WaitGraph:
             group = self._collectives.groups[comm.identity]
             by_count: dict[int, list[int]] = {}
             for member in (*comm.world_ranks(), *comm.world_ranks(remote=True)):
-                unknown = member not in group.started and member in self._collectives.sharing
+                unknown = member not in group.started and member in self._collectives.forgetful
                 node = self.free if unknown else self._ranks([member])[0]
                 by_count.setdefault(group.started.get(member, 0), []).append(node)
             counts, nodes = sorted(by_count), list[int]()

@@ -36,6 +36,7 @@ _PREAMBLE = """\
 #include "debugger.h"
 #include "epochs.h"
 #include "errors.h"
+#include "gathering.h"
 #include "ledger.h"
 #include "rank.h"
 #include "request.h"
@@ -71,7 +72,7 @@ def _name_parameters(name: str, row: Row, types: list[str]) -> list[Parameter]:
     names += ["_"] * (len(types) - len(names))
     if (row.any_length or traits_of(name).receives) and types[-1] == "MPI_Status*":
         names[-1] = "status"
-    if row.makes:
+    if row.makes and not row.by_hand:
         names[max(i for i, type_ in enumerate(types) if type_ in _CREATED)] = "created"
     return [
         Parameter(type_, f"argument{i}" if given == "_" else given)
@@ -84,7 +85,7 @@ def _freeing(row: Row, handle: str) -> tuple[str, str]:
     if row.frees == "MEMORY":
         return "self.freeing = true;", "self.freeing = false;"
     if row.frees == "DATATYPE":
-        return f"if ({handle}) datatype_freeing(*{handle});", ""
+        return f"if ({handle}) datatype_freeing(call, *{handle});", ""
     key = f"uint64_t key = {handle} ? {row.frees}_KEY(*{handle}) : 0;"
     return f"{key} uint32_t id = comm_freeing(key);", "if (!result) comm_freed(id, key);"
 
@@ -137,12 +138,15 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         "CALL_TAKES_ANY_LENGTH": row.any_length,
         "CALL_SENDS": does.sends,
         "CALL_RECEIVES": does.receives,
+        "CALL_JOINS": row.kind == "collective",
+        "CALL_SYNCHRONISES": row.kind in ("grouping", "access", "exposing", "exposure", "lock"),
     }
     key = _comm_key(row, parameters)
     before, finally_ = _freeing(row, parameters[0].name) if row.frees else ("", "")
     real = f"((__typeof__(&P{name}))call->real)({', '.join(p.name for p in parameters)})"
     found = f"!result && {row.found}" if row.found else "!result"
     flags = " | ".join(trait for trait, has in traits.items() if has) or "0"
+    leave = f"call_leave(call, call_outcome(result, {found}));"
     lines = [
         row.first,
         before,
@@ -159,9 +163,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         "if (!result) check_reception(call, status);" * (has_status and row.any_length),
         f"if (!result) request_post(call, {handle or 'NULL'});" * posts,
         finally_,
-        f"call_leave(call, call_outcome(result, {found}));",
-        # Only now, or a reader could see it waiting for the message that it has just taken.
-        "if (!result) ledger_received(call, status);" * receives_now,
+        f"if (!result) ledger_leave_receive(call, status); else {leave}" if receives_now else leave,
         "return result;",
     ]
     body = "".join(f"  {line}\n" for line in lines if line)
@@ -183,13 +185,14 @@ def _entries(name: str, row: Row, parameters: list[Parameter]) -> str:
     words = ", ".join(f"word {p.name}" for p in parameters) or "void"
     more_words = "".join(f", word {p.name}" for p in parameters)
     names = "".join(f", {p.name}" for p in parameters)
+    prepare = "rank_prepare_session()" if row.makes == "SESSION" else _PREPARATIONS.get(row.kind)
     typed = "".join(f", ({p.type}){p.name}" for p in parameters)
     careful = f"""\
 static __attribute__((noinline)) int careful_{_short(name)}(struct call *call{more_words}) {{
   if (!call->real)
     call->real = rank_resolve(&call->entry->next, call->entry->name);
   if (!recording)
-    {_PREPARATIONS.get(row.kind, "(void)0")};
+    {prepare or "(void)0"};
   if (!recording) {{
     uint32_t late = errors_begin_late_call(CALL_{_short(name)}, call->pc);
     int result = ((int (*)({words}))call->real)({names[2:]});
@@ -242,11 +245,15 @@ def generate(header: str) -> dict[str, str]:
         parts["fast_wrappers.c" if name in _FAST else files[number % WRAPPER_FILES]] += (
             "" if row.by_hand else _wrapper(name, row, parameters)
         ) + _entries(name, row, parameters)
+    # By the number of its first call.
+    families: dict[str, int] = {}
+    numbers = [families.setdefault(traits_of(name).family, n) for n, name in enumerate(rows, 1)]
     calls = [
         '#include "binding.h"',
         '#include "call.h"',
         f"enum {{ CALL_NONE, {', '.join(f'CALL_{_short(name)}' for name in rows)} }};",
         f'#define CALL_NAMES "? {" ".join(rows)}"',
+        f"static const uint16_t CALL_FAMILIES[] = {{0, {', '.join(map(str, numbers))}}};",
         *by_hand,
     ]
     return {

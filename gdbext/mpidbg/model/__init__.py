@@ -5,7 +5,19 @@ from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding, Location, Severity
 from .job import Access, Job, Observation, Rank, Thread, WaitGroup, Watching
-from .mpi import Arguments, Buffer, Call, Comm, Datatype, Operand, Peer, Request, Run, Tally
+from .mpi import (
+    Arguments,
+    Buffer,
+    Call,
+    ChannelEnd,
+    Comm,
+    Datatype,
+    Operand,
+    Peer,
+    Request,
+    Run,
+    Tally,
+)
 
 __all__ = [
     "Access",
@@ -13,6 +25,7 @@ __all__ = [
     "BlindSpot",
     "Buffer",
     "Call",
+    "ChannelEnd",
     "Comm",
     "Coverage",
     "Crash",

@@ -86,6 +86,9 @@ class Rank:
     bypasser: str = ""  # a library whose MPI calls go past the shim
     watching: Watching = field(default_factory=Watching)
     tallies: list[Tally] = field(default_factory=list)
+    folded_lines: list[Tally] = field(default_factory=list)  # what tallies that are gone held
+    sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts
+    freed_comms: list[Comm] = field(default_factory=list)  # the latest few
     sync_sends: bool = False
     crash: Crash | None = None
     overruns: list[Overrun] = field(default_factory=list)

@@ -12,6 +12,7 @@ from .code import NOWHERE, Site
 Peer = Union[int, Literal["any", "null", "root", "unknown"]]
 
 USER_OP = "a user-defined operation"
+_NO_TAGS = range(0)
 
 
 @dataclass(eq=False)
@@ -31,11 +32,12 @@ class Comm:
     freed: bool = False
     collectives: int = 0  # that this rank has started on it
     open_access: int = 0  # the number of the MPI_Win_start that is not yet complete
+    folded_tags: range = _NO_TAGS  # around those of its channels that have left their table
 
     @property
     def name(self) -> str:
         noun = self.kind if self.kind in ("window", "file") else "comm"
-        mark = f"{self.identity >> 40:06x}" if self.identity else "external"
+        mark = f"{self.identity >> 36:06x}" if self.identity else "external"
         return self.given_name or f"{noun}-{mark}"
 
     @property
@@ -148,13 +150,27 @@ class Operand(NamedTuple):
     bytes: int | None = None
 
 
+class ChannelEnd(NamedTuple):
+    """One rank's side of a channel. The details are in state_counts.h."""
+
+    latest: int
+    base: int = 0
+    folded: int = 0
+    unordered: bool = False
+    # The tallies were read after this ordinal was counted, and with this request as the latest.
+    horizon: int = 0
+    last_posted: int = 0
+    previous_member: int = 0
+    next_member: int = 0
+
+
 class Tally(NamedTuple):
-    """The calls of one site and signature on one channel. The details are in state_records.h."""
+    """The calls of one site and signature on one channel. The details are in state_counts.h."""
 
     kind: str
-    identity: int  # 0 where communicators had to share a tally
+    identity: int  # 0 stands for any, or several
     peer: int
-    tag: int | None  # None where tags had to
+    tag: int | None  # None likewise
     times: int = 1
     site: Site = NOWHERE
     call: str = ""
@@ -164,20 +180,28 @@ class Tally(NamedTuple):
     ordinal_sum: int = 1
     least_bytes: int = 0
     most_bytes: int = 0
+    first_bytes: int = 0
     last_bytes: int = 0
     op: str | None = None
-    size_sum: int = 0
     balance: int = 0
+    first_balance: int = 0
     surplus: tuple[int, int, int] = (0, 0, 0)
-    unordered: bool = False
     unsized: bool = False
     comm: Comm | None = None  # if the rank still knows it
     comm_size: int = 0
+    end: ChannelEnd | None = None
+    cause: str = "none"  # of a doubt
+    # As the keys of sketches have them:
+    signature_hash: int = 0
+    family: int = 0
 
     @property
     def bytes(self) -> int | None:
         """If all were of one size."""
-        return self.most_bytes if self.least_bytes == self.most_bytes else None
+        return self.most_bytes if self.least_bytes == self.most_bytes >= 0 else None
+
+    def bytes_at(self, ordinal: int) -> int | None:
+        return {self.first: self.first_bytes, self.last: self.last_bytes}.get(ordinal, self.bytes)
 
 
 class Arguments(NamedTuple):
@@ -186,8 +210,8 @@ class Arguments(NamedTuple):
     recv: Operand | None = None
     root: Peer | None = None
     op: str | None = None
-    tally: Tally | None = None  # of a send or a collective
-    ordinal: int = 0  # among the sends of its channel, or the collectives of its communicator
+    tally: Tally | None = None  # of a collective, unless it is folded
+    ordinal: int = 0  # among the messages of its channel, or the collectives of its communicator
     unknown_requests: bool = False  # a wait was also given requests that were not recorded
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..calls import kind_of
 from ..errors import DamagedError
@@ -13,6 +13,7 @@ from ..model import (
     Arguments,
     Buffer,
     Call,
+    ChannelEnd,
     Comm,
     Datatype,
     Observation,
@@ -27,6 +28,7 @@ from ..model import (
     Watching,
 )
 from ..model.code import NOWHERE
+from ..model.elements import parts_of
 from ..model.mpi import USER_OP
 from .contract import CONSTANTS, layout, names_of
 from .state import State, c_string, signal_name
@@ -37,6 +39,7 @@ MOST_RANKS = 1 << 24
 _PLAIN_MESSAGES = "send", "recv", "matched_recv"
 _OFFSET_MASK = (1 << CONSTANTS["OFFSET_BITS"]) - 1
 _HAS_DATA, _HAS_PEER, _HAS_TAG = (CONSTANTS[f"HAS_{name}"] for name in ("DATA", "PEER", "TAG"))
+_FOLDED = CONSTANTS["TALLY_FOLDED"]
 _PERSISTENT, _CANCELLED, _NO_HANDLE = (
     CONSTANTS[f"REQUEST_{name}"] for name in ("PERSISTENT", "CANCELLED", "NO_HANDLE")
 )
@@ -58,6 +61,30 @@ def _ending(code: int) -> str | None:
     return words.get(code, signal_name(code))
 
 
+def _channel_end(raw: Any, earlier: Any) -> ChannelEnd:
+    is_same = earlier is not None and earlier.sequence == raw.sequence
+    return ChannelEnd(
+        raw.latest,
+        raw.base,
+        raw.folded,
+        bool(raw.unordered),
+        earlier.latest if is_same else 0,
+        earlier.last_posted if is_same else 0,
+        raw.previous_member,
+        raw.next_member,
+    )
+
+
+class _Counts(NamedTuple):
+    """Raw records, by index."""
+
+    histories: dict[int, list[Any]]
+    requests: list[Any]
+    tallies: dict[int, Any]
+    channels: dict[int, Any]
+    ends: dict[int, ChannelEnd]
+
+
 class RankReader:
     """Reads each part when it is first asked for, so make a new one after the rank has run."""
 
@@ -67,6 +94,7 @@ class RankReader:
         self._symbols = symbols
         self._sites: dict[int, Site] = {0: NOWHERE}
         self._modules: dict[int, Module | None] = {0: None}
+        self._signatures: dict[int, tuple[int, str]] = {}
         self._call_names = state.text(state.header.call_names).split()
 
     def call_name(self, number: int) -> str:
@@ -132,6 +160,7 @@ class RankReader:
             freed=bool(raw.freed),
             collectives=raw.collectives,
             open_access=raw.open_access,
+            folded_tags=range(raw.first_folded_tag, raw.last_folded_tag + 1),
         )
 
     @cached_property
@@ -147,20 +176,26 @@ class RankReader:
                     raise
         return comms
 
+    def _signature(self, block: int) -> tuple[int, str]:
+        if block not in self._signatures:
+            self._signatures[block] = self.state.signature(block)
+        return self._signatures[block]
+
     def _datatype(self, index: int, raw: Any) -> Datatype:
         runs = tuple(Run(*run[:4]) for run in self.state.array(raw.runs, "run", raw.run_count))
-        # Only a derived one can have been freed since, and its runs overwritten.
+        signature = self.state.signature(raw.signature)[1]
+        # Only a derived one can have been freed since, and its blocks overwritten.
         latest = self.state.record("datatypes", index) if raw.constructor[0] else raw
         known = raw.runs and latest.sequence == raw.sequence
-        signature = self.state.text(raw.signature)
-        parts = signature.split()
+        signature = signature if latest.sequence == raw.sequence else ""
+        parts = parts_of(signature)
         return Datatype(
             size=raw.size,
             extent=raw.extent,
             runs=runs if known else None,
             given_name=c_string(raw.name),
             constructor=c_string(raw.constructor),
-            element=parts[0].partition("/")[0] if len(parts) == 1 else None,
+            element=parts[0].name if len(parts) == 1 else None,
             signature=signature,
             site=self.site(raw.site),
             handle=raw.handle,
@@ -174,8 +209,38 @@ class RankReader:
         records = self.state.records("datatypes")
         return {raw.id: self._datatype(index, raw) for index, raw in records if raw.id}
 
+    @cached_property
+    def _counts(self) -> _Counts:
+        """In an order that lets some of it be proven even of a rank that runs on.
+
+        A receive that the first reading of its channel has not counted is then found among the
+        calls or the requests, or else has left its mark on the second.
+        """
+        state = self.state
+        earlier = dict(state.records("channels", attempts=1))
+        state.refresh()
+        histories = {index: state.history(index) for index in self.tids}
+        state.refresh()
+        requests = [raw for _, raw in state.records("requests") if raw.state]
+        state.refresh()
+        tallies = {i: raw for i, raw in state.records("tallies", attempts=1) if raw.kind}
+        state.refresh()
+        channels = dict(state.records("channels", attempts=1))
+        ends = {i: _channel_end(raw, earlier.get(i)) for i, raw in channels.items() if raw.kind}
+        return _Counts(histories, requests, tallies, channels, ends)
+
+    def _end_of(self, raw: Any) -> ChannelEnd | None:
+        channel = self._counts.channels.get(raw.channel)
+        if not channel or (channel.kind, channel.identity) != (raw.kind, raw.identity):
+            return None
+        is_message = raw.kind != CONSTANTS["TALLY_COLLECTIVE"]
+        if is_message and (channel.peer, channel.tag) != (raw.peer, raw.tag):
+            return None
+        return self._counts.ends[raw.channel]
+
     def _tally(self, raw: Any) -> Tally:
-        kind = _name("tally_kind", raw.kind)
+        kind, comm = _name("tally_kind", raw.kind), self.comms.get(raw.comm)
+        signature_hash, signature = self._signature(raw.signature)
         return Tally(
             kind=kind,
             identity=raw.identity,
@@ -184,26 +249,45 @@ class RankReader:
             times=raw.count,
             site=self.site(raw.site),
             call=self.call_name(raw.call),
-            signature=self.state.text(raw.signature),
+            signature=signature if signature_hash == raw.signature_hash else "",
             first=raw.first,
             last=raw.last,
             ordinal_sum=raw.ordinal_sum,
             least_bytes=raw.least_bytes,
             most_bytes=raw.most_bytes,
+            first_bytes=raw.first_bytes,
             last_bytes=raw.last_bytes,
             op=_op(raw.tag) if kind == "collective" else None,
-            size_sum=raw.size_sum,
             balance=raw.balance,
+            first_balance=raw.first_balance,
             surplus=(raw.surplus, raw.surplus_pair, raw.surplus_check),
-            unordered=bool(raw.flags & CONSTANTS["TALLY_UNORDERED"]),
             unsized=bool(raw.flags & CONSTANTS["TALLY_UNSIZED"]),
-            comm=self.comms.get(raw.comm),
+            comm=comm if comm and comm.identity == raw.identity else None,
             comm_size=raw.comm_size,
+            end=self._end_of(raw),
+            cause=_name("cause", raw.cause),
+            signature_hash=raw.signature_hash,
+            family=raw.family,
         )
 
     @cached_property
     def tallies(self) -> dict[int, Tally]:
-        return {index: self._tally(raw) for index, raw in self.state.records("tallies") if raw.kind}
+        """Without those that a running rank has folded while they were read."""
+        return {
+            index: self._tally(raw)
+            for index, raw in self._counts.tallies.items()
+            if not raw.flags & _FOLDED and (not raw.channel or self._end_of(raw))
+        }
+
+    def _folded_lines(self) -> list[Tally]:
+        lines = self._counts.tallies.values()
+        return [self._tally(raw) for raw in lines if raw.flags & _FOLDED and raw.count]
+
+    def _collective_tally(self, raw: Any, comm: Comm | None) -> Tally | None:
+        """Its place in the table may have gone to a later one."""
+        tally = self.tallies.get(raw.tally) if raw.tally and comm else None
+        is_own = tally and comm and tally.kind == "collective" and tally.identity == comm.identity
+        return tally if tally and is_own and tally.first <= raw.ordinal <= tally.last else None
 
     def _peer(self, comm: Comm | None, rank: int) -> Peer:
         constants = self.state.constants
@@ -241,7 +325,7 @@ class RankReader:
             self._operand(raw.recv, comm),
             self._peer(comm, raw.root) if raw.has_root else None,
             _op(raw.op),
-            self.tallies.get(raw.tally) if raw.tally else None,
+            self._collective_tally(raw, comm),
             raw.ordinal,
             bool(raw.unknown_requests),
         )
@@ -266,7 +350,7 @@ class RankReader:
 
     def threads(self) -> list[Thread]:
         return [
-            Thread(tid, [self._call(raw) for raw in self.state.history(index)])
+            Thread(tid, [self._call(raw) for raw in self._counts.histories[index]])
             for index, tid in self.tids.items()
         ]
 
@@ -290,8 +374,7 @@ class RankReader:
     @cached_property
     def raw_requests(self) -> list[Any]:
         """Oldest first."""
-        live = (raw for _, raw in self.state.records("requests") if raw.state)
-        return sorted(live, key=lambda raw: raw.number)
+        return sorted(self._counts.requests, key=lambda raw: raw.number)
 
     def buffers(self, raw_request: Any) -> Iterator[Buffer]:
         """Those whose bytes are known. For a rank that is stopped."""
@@ -376,6 +459,9 @@ class RankReader:
             gaps=self.state.gaps(),
             bypasser=self.state.text(header.bypasser),
             tallies=list(self.tallies.values()),
+            folded_lines=self._folded_lines(),
+            sketches=self.state.sketches(),
+            freed_comms=[comm for comm in self.comms.values() if comm.freed],
             sync_sends=bool(header.sync_sends),
             watching=Watching(
                 self.state.watch.buffers,

@@ -22,6 +22,7 @@ _RECORD_OF_TABLE = {
     "modules": "module",
     "findings": "finding",
     "tallies": "tally",
+    "channels": "channel",
 }
 _WORD_BYTES = 8
 _LARGEST_FILE = 1 << 31  # twice what the shim's tables can hold
@@ -132,11 +133,13 @@ class State:
         shape = layout(_RECORD_OF_TABLE[name])
         return shape.unpack(self._read(name, index * shape.size, shape.size))
 
-    def _settled(self, name: str, offset: int, record: str, count: int) -> list[tuple[int, Any]]:
+    def _settled(
+        self, name: str, offset: int, record: str, count: int, attempts: int = _ATTEMPTS
+    ) -> list[tuple[int, Any]]:
         """The records that nobody wrote to while we read them, by position."""
         shape = layout(record)
         best: list[tuple[int, Any]] = []
-        for _ in range(_ATTEMPTS):
+        for _ in range(attempts):
             before, data, after = (self._read(name, offset, count * shape.size) for _ in range(3))
             whole = [
                 (position, item)
@@ -152,13 +155,14 @@ class State:
                 return whole
         return best
 
-    def records(self, name: str) -> Iterator[tuple[int, Any]]:
+    def records(self, name: str, attempts: int = _ATTEMPTS) -> Iterator[tuple[int, Any]]:
         """Each whole record of a table whose records have a `sequence`, with its index."""
         record = _RECORD_OF_TABLE[name]
         used = self.used(name)
         for first in range(1, used, _CHUNK_RECORDS):
             count = min(_CHUNK_RECORDS, used - first)
-            for position, item in self._settled(name, first * layout(record).size, record, count):
+            offset = first * layout(record).size
+            for position, item in self._settled(name, offset, record, count, attempts):
                 yield first + position, item
 
     def history(self, thread: int) -> list[Any]:
@@ -196,9 +200,31 @@ class State:
             self._texts[block] = decode_text(data, head.unit)
         return self._texts.get(block, "")
 
+    def signature(self, block: int) -> tuple[int, str]:
+        """Its hash and text. The hash is another, or 0, if the block was released meanwhile."""
+        if not block:
+            return 0, ""
+        head = next(self.array(block, "signature", 1))
+        size = layout("signature").size
+        if not head.hash or head.bytes > _LONGEST_TEXT:
+            return 0, ""
+        data = self._read_extents("words", block * _WORD_BYTES, size + head.bytes)
+        return layout("signature").unpack(data).hash, data[size:].decode("ascii", "replace")
+
+    def sketches(self) -> dict[str, bytes]:
+        cells = CONSTANTS["SKETCH_ROWS"] << CONSTANTS["SKETCH_COLUMN_BITS"]
+        blocks = zip(names_of("sketch").values(), memoryview(self.header.sketches).cast("Q"))
+        return {name: self.words(at, cells * layout("cell").size) for name, at in blocks if at}
+
+    def revision(self) -> int | None:
+        """As of the latest refresh(). None while the rank is changing its calls or counts."""
+        begun: int = self.header.changes_begun
+        return begun if begun == self.header.changes_done else None
+
     def novelty(self) -> int:
-        """Grows when the rank has a new finding, or makes a call unlike its earlier ones."""
-        return self.used("findings") + self.used("tallies")
+        """Grows when the rank has a new finding or gap, or makes a call unlike its earlier ones."""
+        self.refresh()
+        return int(self.header.novelty) + self.used("findings") + len(self.gaps())
 
     def gaps(self) -> dict[str, int]:
         return _counts("gap", self.header.gaps)

@@ -1,0 +1,264 @@
+#include "tally.h"
+
+#include "calls.h"
+#include "channel.h"
+#include "comm.h"
+#include "signature.h"
+#include "sketch.h"
+
+enum {
+  CAPACITY = 1 << 20,
+  WARM = 4096, /* tallies that may be folded, and are not yet; a few more for each rank */
+  WARM_PER_RANK = 4,
+  LINES = 4096,
+  KEPT = 2048, /* the first tally of a line is never folded: most bugs are on a line that is rare */
+  SIGNATURES_PER_LINE = 16,
+  EXACT_DOUBTS = 1024,
+};
+
+struct pool tally_pool;
+
+static struct map by_key;
+static uint32_t oldest, newest, warm; /* a queue */
+static uint32_t lines, kept, doubts;
+
+void tallies_init(void) {
+  pool_init(&tally_pool, MPIDBG_TABLE_TALLIES, sizeof(struct mpidbg_tally),
+            sizeof(struct tally_private), CAPACITY);
+  channels_init(CAPACITY);
+}
+
+static uint64_t hash_of(const struct tally_key *key) {
+  uint64_t words[sizeof *key / sizeof(uint64_t)];
+  memcpy(words, key, sizeof words);
+  uint64_t hash = 0;
+  for (size_t i = 0; i < COUNT_OF(words); i++)
+    hash = hash_mix(hash, words[i]);
+  return hash;
+}
+
+static bool has_key(uint32_t index, const void *key) {
+  return !memcmp(&tally_private(index)->key, key, sizeof(struct tally_key));
+}
+
+static uint32_t look_up(const struct tally_key *key) {
+  return map_find(&by_key, hash_of(key), has_key, key);
+}
+
+static uint32_t add(const struct tally_key *key, uint32_t comm, uint32_t channel) {
+  uint32_t index = pool_take(&tally_pool);
+  if (!index || !map_add(&by_key, hash_of(key), index)) {
+    note_gap(MPIDBG_GAP_TALLIES);
+    return 0;
+  }
+  *tally_private(index) = (struct tally_private){.key = *key};
+  signature_hold(key->signature);
+  struct mpidbg_tally *tally = tally_at(index);
+  record_begin(&tally->sequence);
+  *tally = (struct mpidbg_tally){
+      .sequence = tally->sequence,
+      .kind = key->kind,
+      .flags = key->flags,
+      .call = key->call,
+      .site = key->site,
+      .signature = key->signature,
+      .signature_hash = signature_hash(key->signature),
+      .identity = key->identity,
+      .comm = key->identity ? comm_at(comm)->id : 0,
+      .comm_size = key->identity ? comm_at(comm)->size + comm_at(comm)->remote_size : 0,
+      .channel = channel,
+      .family = CALL_FAMILIES[key->call],
+      .cause = key->cause,
+      .peer = key->peer,
+      .tag = key->tag,
+      .least_bytes = INT64_MAX,
+  };
+  record_end(&tally->sequence);
+  header->novelty++;
+  return index;
+}
+
+static void release(uint32_t index) {
+  struct tally_private *own = tally_private(index);
+  struct mpidbg_tally *tally = tally_at(index);
+  if (own->cached)
+    *own->cached = 0;
+  map_remove(&by_key, hash_of(&own->key), index);
+  record_begin(&tally->sequence);
+  tally->kind = MPIDBG_TALLY_UNUSED;
+  record_end(&tally->sequence);
+  signature_drop(tally->signature);
+  pool_give(&tally_pool, index);
+}
+
+void tallies_release(uint32_t first) {
+  for (uint32_t index = first, next; index; index = next) {
+    next = tally_private(index)->link;
+    release(index);
+  }
+}
+
+/* The tally that sums up the line of this key. Past the limits, it is for any signature or site. */
+static uint32_t line_of(const struct tally_key *key) {
+  struct tally_key line = {
+      .tag = key->kind == MPIDBG_TALLY_COLLECTIVE ? key->tag : 0,
+      .site = key->site,
+      .signature = key->signature,
+      .call = key->call,
+      .kind = key->kind,
+      .flags = MPIDBG_TALLY_FOLDED,
+  };
+  uint32_t index = look_up(&line);
+  if (index)
+    return index;
+  struct tally_key wider = line;
+  wider.signature = 0;
+  if (!(index = look_up(&wider)) && lines >= LINES) {
+    line.site = wider.site = 0;
+    if ((index = look_up(&line)))
+      return index;
+    index = look_up(&wider);
+  }
+  if (!index)
+    index = add(&wider, 0, 0);
+  if (!index || tally_private(index)->variants >= SIGNATURES_PER_LINE)
+    return index;
+  lines++;
+  tally_private(index)->variants++;
+  return line.signature ? add(&line, 0, 0) : index;
+}
+
+static void add_to_line(struct mpidbg_tally *line, const struct mpidbg_tally *tally) {
+  bool is_collective = tally->kind == MPIDBG_TALLY_COLLECTIVE;
+  int64_t first = is_collective ? tally->first : tally->tag;
+  int64_t last = is_collective ? tally->last : tally->tag;
+  bool is_first = line->least_bytes == INT64_MAX;
+  line->identity = is_first || line->identity == tally->identity ? tally->identity : 0;
+  line->peer = is_first || line->peer == tally->peer ? tally->peer : -1;
+  line->first = is_first ? first : MIN(line->first, first);
+  line->last = is_first ? last : MAX(line->last, last);
+  line->comm = tally->comm;
+  line->flags |= tally->flags;
+  line->count += tally->count;
+  line->balance += tally->balance;
+  line->least_bytes = MIN(line->least_bytes, tally->least_bytes);
+  line->most_bytes = MAX(line->most_bytes, tally->most_bytes);
+}
+
+/* Each member is compared with the next, as if it had sent it these calls. */
+static void sketch_collectives(const struct mpidbg_tally *tally) {
+  const struct mpidbg_channel *channel = channel_at(tally->channel);
+  if (channel->next_member == header->rank)
+    return;
+  uint64_t step =
+      (uint64_t)tally->family << 40 | (uint64_t)tally->tag << 32 | (uint32_t)tally->peer;
+  int64_t bytes = tally->last_bytes;
+  struct sketch_entry entry = {header->rank,
+                               channel->next_member,
+                               {tally->identity, step,
+                                (bytes + 1) & ((INT64_C(1) << MPIDBG_KEY_BITS) - 1),
+                                bytes ? tally->signature_hash : 0},
+                               tally->ordinal_sum,
+                               tally->count};
+  sketch_add(MPIDBG_SKETCH_STEPS, SKETCH_FROM, &entry);
+  entry.from = channel->previous_member;
+  entry.to = header->rank;
+  sketch_add(MPIDBG_SKETCH_STEPS, SKETCH_TO, &entry);
+}
+
+static void sketch_messages(const struct mpidbg_tally *tally) {
+  bool sends = tally->kind == MPIDBG_TALLY_SEND;
+  sketch_add(MPIDBG_SKETCH_TYPES, sends ? SKETCH_FROM : SKETCH_TO,
+             &(struct sketch_entry){sends ? header->rank : tally->peer,
+                                    sends ? tally->peer : header->rank,
+                                    {tally->signature_hash},
+                                    sketch_number(tally->count),
+                                    tally->count});
+}
+
+static void fold(uint32_t index) {
+  const struct mpidbg_tally *tally = tally_at(index);
+  uint32_t channel = tally->channel;
+  channel_at(channel)->folded = MAX(channel_at(channel)->folded, tally->last);
+  if (tally->kind == MPIDBG_TALLY_COLLECTIVE)
+    sketch_collectives(tally);
+  else
+    sketch_messages(tally);
+  uint32_t line = tally->count > 0 ? line_of(&tally_private(index)->key) : 0;
+  if (line)
+    add_to_line(tally_at(line), tally);
+  release(index);
+  channel_drop(channel);
+}
+
+static void enqueue(uint32_t index) {
+  tally_private(index)->link = 0;
+  *(oldest ? &tally_private(newest)->link : &oldest) = index;
+  newest = index;
+}
+
+/* Folds the oldest tally that has counted nothing since it was last spared. */
+static void make_room(void) {
+  while (warm >= WARM + WARM_PER_RANK * (uint32_t)header->size) {
+    uint32_t index = oldest;
+    struct tally_private *own = tally_private(index);
+    oldest = own->link;
+    if (own->count_before == tally_at(index)->count) {
+      fold(index);
+      warm--;
+    } else {
+      own->count_before = tally_at(index)->count;
+      enqueue(index);
+    }
+  }
+}
+
+static uint32_t add_on_channel(const struct tally_key *key, uint32_t comm) {
+  make_room();
+  bool is_message = key->kind != MPIDBG_TALLY_COLLECTIVE;
+  uint32_t channel =
+      channel_hold(key->kind, comm, is_message ? key->peer : 0, is_message ? key->tag : 0);
+  if (!channel) {
+    note_gap(MPIDBG_GAP_TALLIES);
+    return 0;
+  }
+  uint32_t index = add(key, comm, channel);
+  uint32_t line = index && kept < KEPT ? line_of(key) : 0;
+  if (line && !tally_private(line)->has_kept) {
+    tally_private(line)->has_kept = true;
+    kept++;
+  } else if (index) {
+    tally_private(index)->count_before = 1; /* one that is used once needs no second look */
+    enqueue(index);
+    warm++;
+  }
+  return index;
+}
+
+/* Doubts last for ever, so past a limit they stand for all communicators and tags. */
+static uint32_t add_doubt(struct tally_key key, uint32_t comm) {
+  if (doubts < EXACT_DOUBTS) {
+    doubts++;
+    return add(&key, comm, 0);
+  }
+  key.identity = key.tag = 0;
+  key.site = key.call = 0;
+  key.flags = MPIDBG_TALLY_ANY_TAG;
+  uint32_t index = look_up(&key);
+  return index ? index : add(&key, comm, 0);
+}
+
+uint32_t tally_find(const struct tally_key *key, uint32_t comm) {
+  uint32_t index = look_up(key);
+  if (index)
+    return index;
+  if (key->kind <= MPIDBG_TALLY_COLLECTIVE)
+    return add_on_channel(key, comm);
+  if (key->cause)
+    return add_doubt(*key, comm);
+  if ((index = add(key, comm, 0))) {
+    tally_private(index)->link = comm_private(comm)->first_tally;
+    comm_private(comm)->first_tally = index;
+  }
+  return index;
+}
