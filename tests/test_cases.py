@@ -4,35 +4,54 @@ import re
 
 import pytest
 
-from harness import TESTS, at, checked, mpirun, place
+from harness import MPI, TESTS, at, checked, mpirun, place
 
 CASES = {
-    path.name: (int(match[1]), match[2])
+    path.name: dict(re.findall(r"(\w+)=(\S+)", path.read_text().partition("\n")[0]))
     for path in sorted(TESTS.glob("cases/*.*"))
-    if (match := re.search(r"ranks=(\d+) expect=(\S+)", path.read_text()))
+    if path.suffix != ".md"
 }
 
 
 def named(pattern):
-    return [name for name, (_, kind) in CASES.items() if re.fullmatch(pattern, kind)]
+    return [name for name, case in CASES.items() if re.fullmatch(pattern, case["expect"])]
+
+
+def command(build, name, *flags):
+    case = CASES[name]
+    mpi = case.get("mpi", MPI)
+    program = build(name, *flags, *case.get("flags", "").split(), mpi=mpi)
+    return mpirun(case["ranks"], program, mpi=mpi)
 
 
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
 @pytest.mark.parametrize("name", named("buffer-.*"))
 def test_buffer_bug_is_reported_on_its_line(build, name, optimisation):
-    ranks, kind = CASES[name]
+    kind = CASES[name]["expect"]
     level = "watch" if kind in ("buffer-read", "buffer-write") else "check"
-    outcome = checked(mpirun(ranks, build(name, optimisation)), "--level", level)
+    option = CASES[name].get("options", f"--level={level}")
+    outcome = checked(command(build, name, optimisation), option)
     assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
     assert place(outcome.findings[0]["locations"][0]) == at(name, "BUG")
 
 
-@pytest.mark.parametrize("name", named(r"(?!buffer-|clean|crash).*"))
-def test_hang_or_mismatch_is_reported_on_its_line(build, name):
-    ranks, kind = CASES[name]
-    outcome = checked(mpirun(ranks, build(name)), *["--sync-sends"] * (kind == "unsafe-send"))
+@pytest.mark.parametrize("name", [n for n in named(r"(?!buffer-|clean).*") if "aslr" not in n])
+def test_other_bug_is_reported_on_its_line(build, name):
+    kind = CASES[name]["expect"]
+    options = ["--sync-sends"] if kind == "unsafe-send" else []
+    outcome = checked(command(build, name), *options)
     assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
     assert at(name, "BUG") in map(place, outcome.findings[0]["locations"][:2])
+
+
+def test_only_the_collective_that_is_wrong_is_named(build):
+    (finding,) = checked(command(build, "stale_recvcounts.f90")).findings
+    assert set(map(place, finding["locations"])) == {at("stale_recvcounts.f90", "BUG")}
+
+
+def test_a_truncation_has_both_amounts_in_one_unit(build):
+    (finding,) = checked(command(build, "first_send_too_long.c")).findings
+    assert finding["message"].endswith("20 doubles, room for 10")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +61,7 @@ def test_hang_or_mismatch_is_reported_on_its_line(build, name):
 @pytest.mark.parametrize("name", named("clean"))
 def test_correct_program_stays_clean(build, name, level, without):
     if name == "ok_slow_rank.c" and level != "check":
-        command = mpirun(1, build(name))  # it has no buffers, and no rank 1 to wait for
+        job = mpirun(1, build(name))  # it has no buffers, and no rank 1 to wait for
     else:
-        command = mpirun(CASES[name][0], build(name, "-fopenmp", "-O2" if without else "-O0"))
-    checked(command, "--level", level, env={"MPIDBG_WATCH_WITHOUT": without}).assert_clean()
+        job = command(build, name, "-fopenmp", "-lm", "-O2" if without else "-O0")
+    checked(job, "--level", level, env={"MPIDBG_WATCH_WITHOUT": without}).assert_clean()

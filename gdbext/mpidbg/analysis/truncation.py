@@ -85,10 +85,9 @@ def _too_long(route: Route, ordinal: int | None, room: int, traffic: Traffic) ->
             [(t, None) for t in (*(channel.sends if channel else ()), *lines)],
             False,
         )
-    longer = (_Sent(route, t, t.most_bytes if n is None else n, is_certain) for t, n in sizes)
-    return next(
-        iter(sorted((s for s in longer if s.bytes > room), key=lambda s: s.tally.times)), None
-    )
+    sent = [_Sent(route, t, t.most_bytes if n is None else n, is_certain) for t, n in sizes]
+    longer = [one for one in sent if one.bytes > room]
+    return min(longer, key=lambda one: one.tally.times) if longer else None
 
 
 def _room(receive: Operation) -> int | None:

@@ -1,0 +1,127 @@
+"""Checks stay sharp, in the same memory, however many tags, communicators and types come and go."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import Background, checked, line_with, mpirun, open_gate, place
+from mpidbg.analysis.sketch import PRIME, Amount, Sketch, key_of
+from mpidbg.analysis.steps import Step, proven_conflict, summed
+
+PAST_EVERY_TABLE = 9000
+SILENT = {
+    "write": "buffer-write",
+    "operation": "collective-mismatch",
+    "type": "type-mismatch",
+    "unreceived": "unreceived-message",
+}
+
+
+def line(marker):
+    text = Path(__file__).with_name("bugs").joinpath("long_run.c").read_text()
+    (marked,) = re.findall(rf"^.*// (?:\w+ )*{marker}\b", text, re.MULTILINE)
+    return f"long_run.c:{line_with('long_run.c', marked)}"
+
+
+def long_run(build, wear, bug="none", when="end", steps=PAST_EVERY_TABLE, ranks=2):
+    return mpirun(ranks, build("long_run.c"), steps, wear, bug, when)
+
+
+def named(outcome):
+    """The lines of each kind of error."""
+    errors = [found for found in outcome.findings if found["severity"] != "note"]
+    assert len({found["kind"] for found in errors}) == len(errors), outcome.stderr
+    return {found["kind"]: set(map(place, found["locations"])) for found in errors}
+
+
+@pytest.mark.parametrize(("when", "steps"), [("start", 9000), ("middle", 9000), ("end", 100_000)])
+def test_silent_bugs_are_all_named(build, when, steps):
+    outcome = checked(long_run(build, "all", "silent", when, steps))
+    lines = named(outcome)
+    assert lines.keys() == set(SILENT.values()), outcome.stderr
+    for marker, kind in SILENT.items():
+        assert line(marker) in lines[kind]
+    assert not outcome.blind.keys() - {"lines"}
+
+
+@pytest.mark.parametrize(
+    ("bug", "kind"),
+    [("deadlock", "deadlock"), ("skipped", "early-exit"), ("truncation", "truncation")],
+)
+def test_a_late_bug_that_stops_the_job_is_named(build, bug, kind):
+    outcome = checked(long_run(build, "tags comms", bug))
+    assert line(bug) in named(outcome).get(kind, ()), outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("bug", "wear", "kind"),
+    [
+        ("turn_type", "tags", "type-mismatch"),
+        ("turn_unreceived", "tags", "unreceived-message"),
+        ("turn_operation", "comms", "collective-mismatch"),
+        ("turn_pairs", "comms", "collective-mismatch"),
+        ("turn_absent", "comms", "collective-mismatch"),
+    ],
+)
+def test_one_wrong_turn_is_named_long_after_its_tallies_are_folded(build, bug, wear, kind):
+    outcome = checked(long_run(build, wear, bug, "middle", 2 * PAST_EVERY_TABLE))
+    lines = named(outcome)
+    assert list(lines) == [kind] and line(bug) in lines[kind], outcome.stderr
+
+
+def test_too_many_lost_messages_to_tell_apart_are_still_named(build):
+    outcome = checked(long_run(build, "tags", "flood", "middle", 2 * PAST_EVERY_TABLE))
+    assert named(outcome) == {"unreceived-message": {line("flood")}}
+    assert outcome.findings[0]["count"] == 20000
+    assert "too many to tell apart" in outcome.blind["deadlocks"][0]
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_a_correct_long_run_is_clean_and_nowhere_blind(build, ranks):
+    outcome = checked(long_run(build, "all", ranks=ranks))
+    outcome.assert_clean()
+    assert not outcome.blind
+
+
+def test_the_state_stops_growing(build, state_folder):
+    Path("wait").touch()
+    sizes = []
+    for steps in 20_000, 80_000:
+        job = Background(long_run(build, "tags comms types sizes groups", steps=steps, ranks=1))
+        job.ready(1)
+        sizes.append(sum(path.stat().st_size for path in state_folder.rglob("*.state")))
+        open_gate()
+        job.finish().assert_clean()
+        Path("go").unlink()
+    assert 0 < sizes[1] == sizes[0] < 8 << 20
+
+
+@pytest.mark.parametrize(("keys", "fits"), [(0, True), (1, True), (2500, True), (5000, False)])
+def test_a_sketch_gives_back_all_its_keys_or_none(keys, fits):
+    generator = random.Random(keys)
+    entries = {
+        key_of(*(generator.getrandbits(bits) for bits in (20, 20, 60, 32))): Amount(
+            generator.randrange(1, PRIME), generator.randint(-9, 9)
+        )
+        for _ in range(keys)
+    }
+    assert Sketch([], "steps").decode(entries) == (entries if fits else None)
+
+
+def test_sums_prove_a_conflict_only_where_there_is_one():
+    """MPI_BYTE matches both of the others, so mere counts of each type would mislead."""
+    generator = random.Random(1)
+    steps = [Step("MPI_Bcast", 0, None, f"MPI_{n}*1", 8) for n in ("BYTE/1", "INT/4", "DOUBLE/8")]
+    proofs = 0
+    for _ in range(2000):
+        pairs = [generator.choices(steps, k=2) for _ in range(generator.randint(1, 4))]
+        hashes = [generator.randrange(1, PRIME) for _ in pairs]
+        sides = [
+            (s, sign * h, sign) for two, h in zip(pairs, hashes) for s, sign in zip(two, (1, -1))
+        ]
+        if proven_conflict(summed(sides)):
+            proofs += 1
+            assert any(set(two) == set(steps[1:]) for two in pairs)
+    assert proofs > 200
