@@ -15,6 +15,7 @@ struct comm_private {
   uint32_t accesses;    /* MPI_Win_start calls so far */
   uint32_t first_tally; /* of its epochs, locks and groups, which go when it does */
   bool contested;       /* another member may know it by another's identity */
+  bool returns_for_now; /* see fatal.c */
   bool probed;          /* a matched probe takes its message long before the receive is counted */
   int previous_member, next_member; /* as in struct mpidbg_channel */
   int64_t folded_ordinal;           /* the highest of its channels that have left their table */

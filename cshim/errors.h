@@ -1,9 +1,4 @@
-/* MPI's errors. Without the lock, unless it says otherwise.
- *
- * MPI_ERRORS_ARE_FATAL ends the job from within the call, so a handler of ours stands in for it,
- * takes a note, and hands over. The program still sees MPI_ERRORS_ARE_FATAL, and any other handler
- * is left in place.
- */
+/* What MPI's errors mean for the findings and the tallies. Without the lock, unless it says so. */
 #ifndef MPIDBG_ERRORS_H
 #define MPIDBG_ERRORS_H
 
@@ -11,11 +6,8 @@
 #include "call.h"
 #include "ledger.h"
 
-void errors_init(void);
-void errors_adopt_predefined(void);
-void errors_adopt_comm(MPI_Comm comm); /* one that has no parent to inherit a handler from */
-void errors_adopt_window(MPI_Win window);
-void errors_deinit(void);
+/* From a handler that is about to end the job. */
+void errors_note_fatal(int code, void *pc);
 
 /* After a call that communicates has returned an error. `status` is NULL unless it receives. */
 void errors_returned(const struct call *call, int code, const MPI_Status *status);

@@ -3,7 +3,7 @@
 #include "calls.h"
 #include "checks.h"
 #include "crash.h"
-#include "errors.h"
+#include "fatal.h"
 #include "redzone.h"
 #include "session.h"
 #include "standin.h"
@@ -19,7 +19,7 @@ static void begin_finalize(struct call *call) {
   standins_free_idle();
   if (session_count())
     return; /* the rank goes on in those */
-  errors_deinit();
+  fatal_deinit();
   call_reenter(call);
 }
 
@@ -87,7 +87,7 @@ int wrap_Session_finalize(struct call *call, MPI_Session *session) {
   session_close(*session);
   bool is_last = !session_count() && !session_has_world();
   if (is_last) {
-    errors_deinit();
+    fatal_deinit();
     watch_stop();
   } else {
     call_leave(call, MPIDBG_CALL_RETURNED); /* a rank that is seen in this call has left for good */

@@ -2,8 +2,8 @@
 #include "calls.h"
 #include "comm.h"
 #include "datatype.h"
-#include "errors.h"
 #include "farewell.h"
+#include "fatal.h"
 #include "finalize.h"
 #include "segments.h"
 #include "session.h"
@@ -28,7 +28,7 @@ static void start_running(void) {
   note_place();
   datatypes_add_predefined();
   statics_refresh();
-  errors_init();
+  fatal_init();
   if (!has_run)
     farewell_init();
   has_run = true;
@@ -52,7 +52,7 @@ static int finish_init(int result) {
     session_open_world();
     start_running();
     comms_add_predefined();
-    errors_adopt_predefined();
+    fatal_adopt_predefined();
     finalize_follow_callbacks();
   }
   call_leave(outermost, call_outcome(result, true));

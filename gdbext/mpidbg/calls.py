@@ -246,7 +246,7 @@ ROWS = (
             "other",
             name,
             parameters,
-            after="comm_gathered(call, *created, 0); errors_adopt_comm(*created);",
+            after="comm_gathered(call, *created, 0); fatal_adopt_comm(*created);",
             prepare="gathering_begin(0, tag ? hash_text(tag) : 0);",
             makes="COMM",
         )
@@ -292,7 +292,7 @@ ROWS = (
     Row(
         "collective",
         "Win_create Win_allocate Win_allocate_shared Win_create_dynamic",
-        after="window_created(call, *created); errors_adopt_window(*created);",
+        after="window_created(call, *created); fatal_adopt_window(*created);",
         makes="WINDOW",
     ),
     Row("collective", "Win_free", after=_WHOLE_WINDOW, frees="WINDOW"),

@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <string.h>
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 static int use_session(const char *scenario) {
   MPI_Session session;
   MPI_Group group;

@@ -36,6 +36,7 @@ _PREAMBLE = """\
 #include "debugger.h"
 #include "epochs.h"
 #include "errors.h"
+#include "fatal.h"
 #include "gathering.h"
 #include "ledger.h"
 #include "rank.h"

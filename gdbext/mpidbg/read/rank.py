@@ -221,7 +221,7 @@ class RankReader:
         state.refresh()
         histories = {index: state.history(index) for index in self.tids}
         state.refresh()
-        requests = [raw for _, raw in state.records("requests") if raw.state]
+        requests = list(state.live_requests())
         state.refresh()
         tallies = {i: raw for i, raw in state.records("tallies", attempts=1) if raw.kind}
         state.refresh()

@@ -165,6 +165,16 @@ class State:
             for position, item in self._settled(name, offset, record, count, attempts):
                 yield first + position, item
 
+    def live_requests(self) -> Iterator[Any]:
+        """Those in use. After a burst, most of the table is not, and is not worth unpacking."""
+        shape, used = layout("request"), self.used("requests")
+        for first in range(1, used, _CHUNK_RECORDS):
+            count = min(_CHUNK_RECORDS, used - first)
+            data = self._read("requests", first * shape.size, count * shape.size)
+            if any(data[shape.offsets["state"] :: shape.size]):
+                whole = self._settled("requests", first * shape.size, "request", count)
+                yield from (request for _, request in whole if request.state)
+
     def history(self, thread: int) -> list[Any]:
         """A thread's calls, oldest first."""
         offset = thread * layout("thread").size + layout("thread").offsets["history"]
