@@ -4,15 +4,20 @@
 #include "channel.h"
 #include "comm.h"
 #include "signature.h"
+#include "site.h"
 #include "sketch.h"
 
 enum {
   CAPACITY = 1 << 20,
   WARM = 4096, /* tallies that may be folded, and are not yet; a few more for each rank */
   WARM_PER_RANK = 4,
+  /* A line has a tally for what is folded of it, and more for some of its stacks and signatures. */
   LINES = 4096,
-  KEPT = 2048, /* the first tally of a line is never folded: most bugs are on a line that is rare */
-  SIGNATURES_PER_LINE = 16,
+  VARIANTS = 4096,
+  VARIANTS_PER_LINE = 128,
+  VOUCHED_VARIANTS = 4, /* which a line gets even when the others have used up theirs */
+  /* The first tally of each of those is never folded: most bugs are on a line that is rare. */
+  KEPT = 2048,
   EXACT_DOUBTS = 1024,
 };
 
@@ -20,7 +25,7 @@ struct pool tally_pool;
 
 static struct map by_key;
 static uint32_t oldest, newest, warm; /* a queue */
-static uint32_t lines, kept, doubts;
+static uint32_t lines, variants, kept, doubts;
 
 void tallies_init(void) {
   pool_init(&tally_pool, MPIDBG_TABLE_TALLIES, sizeof(struct mpidbg_tally),
@@ -98,9 +103,10 @@ void tallies_release(uint32_t first) {
   }
 }
 
-/* The tally that sums up the line of this key. Past the limits, it is for any signature or site. */
-static uint32_t line_of(const struct tally_key *key) {
-  struct tally_key line = {
+/* The tally that sums up what is folded of this key's line. It is for the key's very stack and
+ * signature while there is room, then for any, and at last for any line. */
+static uint32_t line_of(const struct tally_key *key, bool *is_rare) {
+  struct tally_key variant = {
       .tag = key->kind == MPIDBG_TALLY_COLLECTIVE ? key->tag : 0,
       .site = key->site,
       .signature = key->signature,
@@ -108,24 +114,27 @@ static uint32_t line_of(const struct tally_key *key) {
       .kind = key->kind,
       .flags = MPIDBG_TALLY_FOLDED,
   };
-  uint32_t index = look_up(&line);
+  uint32_t index = look_up(&variant);
   if (index)
     return index;
-  struct tally_key wider = line;
-  wider.signature = 0;
-  if (!(index = look_up(&wider)) && lines >= LINES) {
-    line.site = wider.site = 0;
-    if ((index = look_up(&line)))
-      return index;
-    index = look_up(&wider);
+  struct tally_key whole = variant;
+  whole.site = site_line(key->site);
+  whole.signature = 0;
+  whole.bytes = -1; /* which sets it apart from a variant */
+  if (!(index = look_up(&whole)) && lines == LINES) {
+    whole.site = 0;
+    return (index = look_up(&whole)) ? index : add(&whole, 0, 0);
   }
-  if (!index)
-    index = add(&wider, 0, 0);
-  if (!index || tally_private(index)->variants >= SIGNATURES_PER_LINE)
+  lines += !index;
+  if (!index && !(index = add(&whole, 0, 0)))
+    return 0;
+  uint16_t *own = &tally_private(index)->variants;
+  *is_rare = *own < VOUCHED_VARIANTS;
+  if (!*is_rare && (*own >= VARIANTS_PER_LINE || variants >= VARIANTS))
     return index;
-  lines++;
-  tally_private(index)->variants++;
-  return line.signature ? add(&line, 0, 0) : index;
+  ++*own;
+  variants++;
+  return add(&variant, 0, 0);
 }
 
 static void add_to_line(struct mpidbg_tally *line, const struct mpidbg_tally *tally) {
@@ -184,7 +193,7 @@ static void fold(uint32_t index) {
     sketch_collectives(tally);
   else
     sketch_messages(tally);
-  uint32_t line = tally->count > 0 ? line_of(&tally_private(index)->key) : 0;
+  uint32_t line = tally->count > 0 ? line_of(&tally_private(index)->key, &(bool){0}) : 0;
   if (line)
     add_to_line(tally_at(line), tally);
   release(index);
@@ -223,9 +232,11 @@ static uint32_t add_on_channel(const struct tally_key *key, uint32_t comm) {
     return 0;
   }
   uint32_t index = add(key, comm, channel);
-  uint32_t line = index && kept < KEPT ? line_of(key) : 0;
-  if (line && !tally_private(line)->has_kept) {
-    tally_private(line)->has_kept = true;
+  bool is_rare = false;
+  uint32_t before = variants;
+  if (index && kept < KEPT)
+    line_of(key, &is_rare);
+  if (variants > before && (is_rare || kept < KEPT / 2)) {
     kept++;
   } else if (index) {
     tally_private(index)->count_before = 1; /* one that is used once needs no second look */

@@ -17,8 +17,7 @@ struct tally_key {
 
 struct tally_private {
   uint32_t link;
-  bool has_kept;        /* of a line's tally: one of that line is exempt from folding */
-  uint16_t variants;    /* of a line's tally for any signature: how many have one of their own */
+  uint16_t variants;    /* of a whole line's tally */
   int64_t count_before; /* when it was last spared */
   uint64_t *cached;     /* is set to 0 when it leaves */
   struct tally_key key;

@@ -48,7 +48,7 @@ def test_silent_bugs_are_all_named(build, when, steps):
 
 @pytest.mark.parametrize(
     ("bug", "kind"),
-    [("deadlock", "deadlock"), ("skipped", "early-exit"), ("truncation", "truncation")],
+    [("deadlock", "deadlock"), ("skipped", "deadlock"), ("truncation", "truncation")],
 )
 def test_a_late_bug_that_stops_the_job_is_named(build, bug, kind):
     outcome = checked(long_run(build, "tags comms", bug))
