@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,6 +33,8 @@ static void *show(void *title) {
   printf("%s: %lx\n", (const char *)title, bits(&mask));
   return NULL;
 }
+
+static int show_and_fail(void *title) { return show(title) ? 0 : -7; }
 
 static void arrives(int number) { arrivals += number == SIGFPE; }
 
@@ -66,10 +69,15 @@ static void start_children(void) {
 static void with_mask(const sigset_t *mask) {
   sigset_t before;
   pthread_t thread;
+  thrd_t standard;
+  int result = thrd_error;
   sigprocmask(SIG_SETMASK, mask, &before);
   show("set");
   pthread_create(&thread, NULL, show, "thread");
   pthread_join(thread, NULL);
+  if (thrd_create(&standard, show_and_fail, "C11 thread") == thrd_success)
+    thrd_join(standard, &result);
+  printf("result %d\n", result);
   start_children();
   raise(SIGUSR1);
   for (volatile int i = 0; i < 2 && !sigismember(mask, SIGSEGV); i++)

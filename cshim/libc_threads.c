@@ -1,14 +1,15 @@
-/* libc runs a timer's function in a thread that it makes past our pthread_create(), with all
- * signals blocked. This readies such a thread for a crash first.
+/* The threads that libc makes past our pthread_create(): C11's, and those that run a timer's
+ * function with all signals blocked. This readies them for a crash.
  *
- * Each function gets an entry point of its own for good, since a thread may start after its timer
- * has been deleted.
+ * Each timer function gets an entry point of its own for good, since a thread may start after its
+ * timer has been deleted.
  */
 #include "job.h"
 #include "signal_stack.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <time.h>
 
 #pragma weak dlvsym
@@ -72,4 +73,16 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
   struct sigevent ours = *event;
   ours.sigev_notify_function = entry_for(event->sigev_notify_function);
   return next(clock, &ours, timer);
+}
+
+/* Only for calls that were linked against libc's, as libraries have their own, with other codes. */
+__asm__(".symver mpidbg_thrd_create, thrd_create@GLIBC_2.34");
+
+/* As in libc, whose thrd_join() keeps the lower half of what the function returned. */
+EXPORT int mpidbg_thrd_create(pthread_t *thread, void *(*function)(void *), void *argument) {
+  enum { SUCCESS = 0, ERROR = 2, NO_MEMORY = 3 };
+  int error = pthread_create(thread, NULL, function, argument);
+  if (error == ENOMEM)
+    return NO_MEMORY;
+  return error ? ERROR : SUCCESS;
 }
