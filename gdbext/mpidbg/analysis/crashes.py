@@ -112,7 +112,7 @@ def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
     if not first or first.ended_at:
         return first
     unasked = [rank for rank in ended if not rank.was_asked_to_end]
-    if len(unasked) == 1 < len(ended):
+    if len(unasked) == 1 and (len(ended) > 1 or unasked[0].world_size == 1):
         return unasked[0]
     return next(filter(None, (outlived_by(rank, unasked) for rank in job.ranks)), None)
 

@@ -155,12 +155,18 @@ def site_of(
     return symbols.site(tuple(space.locate(frame[0], frame[1]) for frame in frames), python)
 
 
+def _flaw(damage: bytes) -> str:
+    return str(names_of("flaw").get(layout("damage").unpack(damage).flaw, "none"))
+
+
 def _best_stack(fault: Fault, by_gdb: Sequence[RawFrame]) -> Sequence[RawFrame]:
     """gdb sees deeper, but only if it found its way through the handlers."""
     pc, sp = fault.place
     own = _trace(fault.raw.trace, not fault.is_exit) if fault.raw else []
     start = next((i for i, frame in enumerate(by_gdb) if (frame.pc, frame.sp) == (pc, sp)), None)
     theirs = by_gdb[start:] if start is not None else []
+    if fault.raw and _flaw(fault.raw.damage) in ("no_code", "frame_pointer"):
+        theirs = []  # it guesses its way on, and finds return addresses of long ago
     agrees = [frame.pc for frame in theirs[: len(own)]] == [frame.pc for frame in own]
     return (theirs if agrees else own) or own or [RawFrame(pc, True, sp)]
 
@@ -194,7 +200,7 @@ def _is_on_own_stack(sp: int, fault: Fault) -> bool:
 
 def _damage_in(data: bytes, fault: Fault, crash: Crash, symbols: Symbols) -> Damage | None:
     raw = layout("damage").unpack(data)
-    flaw = names_of("flaw").get(raw.flaw, "none")
+    flaw = _flaw(data)
     frames = _trace(raw.trace, not raw.call and not fault.is_exit)
     if flaw == "none" or not frames:
         return None
