@@ -4,9 +4,18 @@
 
 enum { COLUMNS = 1 << MPIDBG_SKETCH_COLUMN_BITS };
 
+/* These two may leave a little more than the prime, which saves a comparison. */
+static uint64_t reduced(uint64_t number) { return (number & MPIDBG_SKETCH_PRIME) + (number >> 61); }
+
 static uint64_t product(uint64_t one, uint64_t other) {
   unsigned __int128 whole = (unsigned __int128)one * other;
-  return sketch_sum((uint64_t)whole & MPIDBG_SKETCH_PRIME, (uint64_t)(whole >> 61));
+  return reduced(((uint64_t)whole & MPIDBG_SKETCH_PRIME) + (uint64_t)(whole >> 61));
+}
+
+static void add_to_cell(struct mpidbg_cell *cell, const struct mpidbg_cell *change) {
+  typedef uint64_t lanes __attribute__((vector_size(sizeof *cell), aligned(8), may_alias));
+  lanes sums = *(lanes *)cell + *(const lanes *)change;
+  *(lanes *)cell = (sums & MPIDBG_SKETCH_PRIME) + (sums >> 61);
 }
 
 static struct mpidbg_cell *cells_of(enum mpidbg_sketch sketch) {
@@ -28,18 +37,13 @@ void sketch_add(enum mpidbg_sketch sketch, enum sketch_side side,
       .count = sketch_number(side == SKETCH_FROM ? entry->count : -entry->count),
   };
   uint64_t hash = 0;
+#pragma GCC unroll 8
   for (int i = 0; i < MPIDBG_KEY_WORDS; i++) {
     uint64_t word = i ? entry->words[i - 1] : (uint64_t)entry->from << MPIDBG_RANK_BITS | entry->to;
     hash = hash_strong(hash, word);
     change.key[i] = product(change.weight, word);
   }
   change.check = product(change.weight, sketch_word(hash_strong(hash, 0)));
-  for (size_t row = 0; row < MPIDBG_SKETCH_ROWS; row++, hash >>= MPIDBG_SKETCH_COLUMN_BITS) {
-    struct mpidbg_cell *cell = &cells[row * COLUMNS + hash % COLUMNS];
-    cell->weight = sketch_sum(cell->weight, change.weight);
-    cell->count = sketch_sum(cell->count, change.count);
-    cell->check = sketch_sum(cell->check, change.check);
-    for (int i = 0; i < MPIDBG_KEY_WORDS; i++)
-      cell->key[i] = sketch_sum(cell->key[i], change.key[i]);
-  }
+  for (size_t row = 0; row < MPIDBG_SKETCH_ROWS; row++, hash >>= MPIDBG_SKETCH_COLUMN_BITS)
+    add_to_cell(&cells[row * COLUMNS + hash % COLUMNS], &change);
 }

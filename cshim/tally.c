@@ -37,6 +37,7 @@ static uint64_t hash_of(const struct tally_key *key) {
   uint64_t words[sizeof *key / sizeof(uint64_t)];
   memcpy(words, key, sizeof words);
   uint64_t hash = 0;
+#pragma GCC unroll 8
   for (size_t i = 0; i < COUNT_OF(words); i++)
     hash = hash_mix(hash, words[i]);
   return hash;
@@ -193,9 +194,8 @@ static void fold(uint32_t index) {
     sketch_collectives(tally);
   else
     sketch_messages(tally);
-  uint32_t line = tally->count > 0 ? line_of(&tally_private(index)->key, &(bool){0}) : 0;
-  if (line)
-    add_to_line(tally_at(line), tally);
+  if (tally->count > 0 && tally_private(index)->line)
+    add_to_line(tally_at(tally_private(index)->line), tally);
   release(index);
   channel_drop(channel);
 }
@@ -232,13 +232,14 @@ static uint32_t add_on_channel(const struct tally_key *key, uint32_t comm) {
     return 0;
   }
   uint32_t index = add(key, comm, channel);
+  if (!index)
+    return 0;
   bool is_rare = false;
   uint32_t before = variants;
-  if (index && kept < KEPT)
-    line_of(key, &is_rare);
-  if (variants > before && (is_rare || kept < KEPT / 2)) {
+  tally_private(index)->line = line_of(key, &is_rare);
+  if (variants > before && kept < (is_rare ? KEPT : KEPT / 2)) {
     kept++;
-  } else if (index) {
+  } else {
     tally_private(index)->count_before = 1; /* one that is used once needs no second look */
     enqueue(index);
     warm++;

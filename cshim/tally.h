@@ -17,6 +17,7 @@ struct tally_key {
 
 struct tally_private {
   uint32_t link;
+  uint32_t line;        /* the tally that it will be folded into */
   uint16_t variants;    /* of a whole line's tally */
   int64_t count_before; /* when it was last spared */
   uint64_t *cached;     /* is set to 0 when it leaves */
