@@ -5,6 +5,7 @@
  * MPIDBG_JOB is how a program opts out.
  */
 #include "rendezvous.h"
+#include "signal_masks.h"
 #include "unchecked.h"
 
 #include <dlfcn.h>
@@ -47,12 +48,17 @@ struct launch {
 };
 
 static int start(const struct launch *launch, char *const *environment) {
+  uint64_t revealed = masks_reveal();
+  int result = 0;
   if (launch->spawn)
-    return (launch->search_path ? next_spawnp : next_spawn)(launch->pid, launch->file,
-                                                            launch->actions, launch->attributes,
-                                                            launch->arguments, environment);
-  return (launch->search_path ? next_execvpe : next_execve)(launch->file, launch->arguments,
-                                                            environment);
+    result = (launch->search_path ? next_spawnp : next_spawn)(launch->pid, launch->file,
+                                                              launch->actions, launch->attributes,
+                                                              launch->arguments, environment);
+  else
+    result = (launch->search_path ? next_execvpe : next_execve)(launch->file, launch->arguments,
+                                                                environment);
+  masks_conceal(revealed);
+  return result;
 }
 
 static int start_and_tell(const struct launch *launch, char *const *environment) {
