@@ -54,7 +54,8 @@ int pthread_atfork(void (*before)(void), void (*in_parent)(void), void (*in_chil
   /* musl's takes only the first three. The last is the library, and we are never unloaded. */
   int (*next)(void (*)(void), void (*)(void), void (*)(void), void *) =
       if_there("__register_atfork");
-  next = next ? next : if_there("pthread_atfork");
+  if (!next)
+    next = if_there("pthread_atfork");
   return next ? next(before, in_parent, in_child, NULL) : ENOSYS;
 }
 

@@ -4,6 +4,7 @@
 #define MPIDBG_OLD_LIBC_H
 
 #include <features.h>
+#include <gnu/libc-version.h>
 
 /* From glibc 2.38 on, these turn strtol(), sscanf() and their kin into new symbols. */
 #undef __GLIBC_USE_C2X_STRTOL

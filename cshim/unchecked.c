@@ -81,7 +81,9 @@ static bool is_program(const char *path, struct stat *status) {
 static bool locate(const struct program *program, char *path, size_t bytes, struct stat *status) {
   if (!program->search_path || strchr(program->file, '/'))
     return (size_t)snprintf(path, bytes, "%s", program->file) < bytes && is_program(path, status);
-  const char *folder = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+  const char *folder = getenv("PATH");
+  if (!folder)
+    folder = "/bin:/usr/bin";
   for (int length;; folder += length + 1) {
     length = (int)strcspn(folder, ":");
     snprintf(path, bytes, "%.*s%s%s", length, folder, length ? "/" : "", program->file);
@@ -116,4 +118,8 @@ void unchecked_consider(const struct program *program, pid_t pid) {
   if (program->file && job_is_on())
     consider(program, pid);
   errno = saved_errno;
+}
+
+void unchecked_consider_shell(void) {
+  unchecked_consider(&(struct program){.file = "/bin/sh", .environment = environ}, getpid());
 }

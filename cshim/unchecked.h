@@ -25,4 +25,7 @@ void unchecked_tell(const char *topic, const char *detail);
 /* Of a program that is started as `pid`, if there is reason to. Uses nothing but the stack. */
 void unchecked_consider(const struct program *program, pid_t pid);
 
+/* Before system() or popen(), which start their shell past our exec.c. */
+void unchecked_consider_shell(void);
+
 #endif

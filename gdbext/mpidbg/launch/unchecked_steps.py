@@ -38,7 +38,7 @@ _LENGTH_BYTES = 2
 _SHORTEST_PAUSE = 0.005
 _LONGEST_CLOSE_PAUSE = 0.5  # while a process without the shim lives
 _AGES_PER_PAUSE = 20
-_CLOSE_PAUSES_PER_SEARCH = 200
+_CLOSE_PAUSES_PER_SEARCH = 5  # and as many more for each second that it has lived
 _CALM_PAUSE = 1.0
 _CALM_PAUSES_PER_SEARCH = 2000
 _MOST_STEPS = 20
@@ -239,7 +239,7 @@ class UncheckedSteps:
         pending, seen = list(roots), set()
         while pending:
             pid = pending.pop()
-            if pid in seen or pid in self._named or str(pid) in ranks:
+            if pid in seen or pid in self._named or (str(pid) in ranks and pid not in roots):
                 continue
             seen.add(pid)
             self._examine(pid)
@@ -271,4 +271,5 @@ class UncheckedSteps:
                 self._search([*self._escaped])
                 pause = min(max(age / _AGES_PER_PAUSE, _SHORTEST_PAUSE), _LONGEST_CLOSE_PAUSE)
                 cost = time.thread_time() - began
-                next_close = now + max(pause, min(5 * (age + 1), _CLOSE_PAUSES_PER_SEARCH) * cost)
+                pauses = min(_CLOSE_PAUSES_PER_SEARCH * (age + 1), _CALM_PAUSES_PER_SEARCH)
+                next_close = now + max(pause, pauses * cost)
