@@ -78,11 +78,16 @@ def find_mpicc(command: Sequence[str], chosen: str | None) -> str:
     raise MpidbgError(f"there is no mpicc to build the shim with: {NO_MPICC}")
 
 
-def _output(command: Sequence[str], source: str = "") -> str:
+def _output(command: Sequence[str]) -> str:
     """Empty if it fails."""
     try:
         done = subprocess.run(
-            command, input=source, capture_output=True, text=True, errors="replace", timeout=60
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=60,
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
@@ -94,7 +99,7 @@ def _compiler_command(mpicc: str) -> list[str]:
         if words := shlex.split(_output([mpicc, "-show"])):
             return words
     # Cray's cc has no -show, but its preprocessor says where mpi.h is.
-    expanded = _output([mpicc, "-E", "-xc", "-"], "#include <mpi.h>\n")
+    expanded = _output([mpicc, "-E", "-xc", "-include", "mpi.h", os.devnull])
     header = re.search(r'^# \d+ "(.*)/mpi\.h"', expanded, re.MULTILINE)
     return [mpicc, f"-I{header[1]}"] if header else []
 
