@@ -13,6 +13,7 @@ from pathlib import Path
 from ..analysis.unchecked import unchecked
 from ..errors import MpidbgError, UsageError
 from ..model import Finding, Job
+from ..model.launcher_names import LAUNCHER
 from ..phrases import counted
 from ..read import procfs
 from ..read.folders import JobFolder
@@ -38,7 +39,7 @@ from .remotes import Errand
 from .repeat import repeat
 from .shim import LIBRARY_NAME, shim_for
 from .supervisor import Supervisor
-from .toolchain import LAUNCHER, find_mpicc
+from .toolchain import find_mpicc
 from .unchecked_steps import UncheckedSteps, unchecked_job
 
 _DYING_SECONDS = 2.0  # a launcher does not wait for the ranks that it has killed

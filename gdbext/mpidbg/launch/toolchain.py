@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import DamagedError, MpidbgError, UsageError
+from ..model.launcher_names import LAUNCHER
 from ..read.elf import Elf
 from ..read.programs import MPI_LIBRARY
 
-LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|prterun|srun)(\.\w+)?")
 NO_MPICC = "load your MPI's module or install its development package, or give --mpicc PATH"
 
 

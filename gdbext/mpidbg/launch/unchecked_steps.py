@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 from ..analysis.unchecked import unchecked_for
 from ..model import BlindSpot, Job
+from ..model.launcher_names import LAUNCHER
 from ..read import procfs
 from ..read.folders import JobFolder
 from ..read.programs import has_static_mpi, uses_mpi
@@ -30,7 +31,6 @@ from ..read.space import LiveSpace
 from ..render.findings import note_lines
 from ..snapshot import finish_job
 from .output import warn
-from .toolchain import LAUNCHER
 
 _F_SETPIPE_SZ = 1031
 _ROOM = 1 << 20

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import DamagedError, UsageError
+from ..model.launcher_names import DAEMON, LAUNCHER
 from . import procfs
 from .core import Core
 from .folders import JobFolder, job_folder, job_folders
@@ -18,7 +18,6 @@ from .state import NotReadyError, State, StateFile, c_string
 from .worlds import Member, placements
 
 _RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"
-_STARTS_RANKS = re.compile(r"orte(run|d)|prte(run|d)?|mpiexec.*|hydra_pmi_proxy|srun")
 
 
 @dataclass
@@ -174,7 +173,8 @@ def _the_rank_among(family: list[tuple[int, int]]) -> int:
 
 
 def _is_launcher(pid: int) -> bool:
-    return bool(_STARTS_RANKS.fullmatch(os.path.basename(procfs.executable(pid))))
+    name = os.path.basename(procfs.executable(pid))
+    return bool(LAUNCHER.fullmatch(name) or DAEMON.fullmatch(name))
 
 
 def _launched_processes() -> Iterable[list[RankProcess]]:
