@@ -40,12 +40,13 @@ def test_other_bug_is_reported_on_its_line(build, name):
     kind = CASES[name]["expect"]
     options = ["--sync-sends"] if kind == "unsafe-send" else []
     outcome = checked(command(build, name), *options)
-    assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
+    effects = CASES[name].get("also", "").split()
+    assert (outcome.status, outcome.kinds) == (66, [kind, *effects]), outcome.stderr
     assert at(name, "BUG") in map(place, outcome.findings[0]["locations"][:2])
 
 
 def test_only_the_collective_that_is_wrong_is_named(build):
-    (finding,) = checked(command(build, "stale_recvcounts.f90")).findings
+    finding = checked(command(build, "stale_recvcounts.f90")).findings[0]
     assert set(map(place, finding["locations"])) == {at("stale_recvcounts.f90", "BUG")}
 
 

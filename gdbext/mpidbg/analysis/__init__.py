@@ -18,7 +18,7 @@ from .endings import exits, mpi_errors
 from .folding import fold_findings
 from .gaps import gap_spots, hides_calls
 from .hang import Hang
-from .limits import absence_spots, watch_notes
+from .limits import absence_spots, motion_spots, watch_notes
 from .message_types import TypeCheck
 from .messages import request_leaks, unreceived_messages
 from .pickling import explain_pickling
@@ -101,7 +101,13 @@ def analyse(job: Job) -> None:
 
     found = buffer_findings(ranks) + fold_findings(overrun_findings(ranks)) + damage_findings(job)
     mismatches = fold_findings(collectives.mismatches()) if checking or job.deadlocked else []
-    found += mismatches + _unexplained(unequal_shares(ranks), mismatches)
+    # Wrong counts are the cause of an overrun on their line.
+    overruns = {f.locations[0].site.place for f in found if f.kind == "buffer-overrun"}
+    causes = [
+        f for f in mismatches if f.variant == "pairs" and f.locations[0].site.place in overruns
+    ]
+    found = causes + found + [f for f in mismatches if f not in causes]
+    found += _unexplained(unequal_shares(ranks), mismatches)
     too_long = fold_findings(truncations(ranks, traffic, consistent and checking))
     found += too_long
     if checking and len(seen_whole) == len(ranks):
@@ -129,6 +135,7 @@ def analyse(job: Job) -> None:
     job.findings = sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
     spots = [*job.blind_spots, *gap_spots(ranks), *absence_spots(ranks), *doubts.blind_spots()]
     spots += traffic.blind_spots + types.blind_spots + collectives.blind_spots
+    spots += motion_spots(job)
     job.coverage = coverage_of(ranks, spots)
     job.notes += blind_spot_notes(ranks, spots)
     job.notes += watch_notes(ranks) + queue_notes(job)

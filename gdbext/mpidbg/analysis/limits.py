@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..model import BlindSpot, Rank, Site
+from ..model import BlindSpot, Job, Rank, Site
 from ..model.coverage import CHECKS
 from ..phrases import counted
 
@@ -36,6 +36,14 @@ def absence_spots(ranks: Sequence[Rank]) -> list[BlindSpot]:
         " the others run on other nodes or without the shim"
     )
     return [BlindSpot(CHECKS, reason, sorted({*range(size)} - {r.rank for r in ranks}), "blind")]
+
+
+def motion_spots(job: Job) -> list[BlindSpot]:
+    """Of a job that will not come to rest, where all its counts could be compared."""
+    if job.consistent or not (job.interrupted or job.is_ending):
+        return []
+    reason = "the job was cut short while it communicated, so its totals were not compared"
+    return [BlindSpot(("messages", "collectives"), reason, [rank.rank for rank in job.ranks])]
 
 
 def line_notes(sites: Iterable[Site], problems: Mapping[str, str]) -> list[str]:
