@@ -39,6 +39,7 @@ class Progress(NamedTuple):
         tuple[int, int, bool], ...
     ]  # each thread's id, count of calls, and if it is in one
     polling: bool
+    revision: int | None = 0  # of its requests and counts; None while they are changing
 
     @property
     def inside(self) -> list[int]:
@@ -66,7 +67,7 @@ def progress_of(state: State | None) -> Progress | None:
             polling |= in_vain
             inside = latest.state == CONSTANTS["CALL_RUNNING"] and not is_poll
             calls.append((tid, latest.number, inside))
-        return Progress(state.header.phase, tuple(calls), polling)
+        return Progress(state.header.phase, tuple(calls), polling, state.revision())
     except (DamagedError, OSError):
         return None
 
