@@ -30,6 +30,7 @@ from mpidbg.read import procfs
         ("overwrite", "iterate", "buffer-write", "OVERWRITTEN"),
         ("local", "compute", "buffer-overrun", "LOCAL"),
         ("types", "compute", "type-mismatch", "AS_INT"),
+        ("types", "iterate", "type-mismatch", "AS_INT"),
         ("operations", "iterate", "collective-mismatch", "OPERATIONS"),
     ],
 )

@@ -23,6 +23,7 @@ from .vigil import Vigil
 # asking gdb about local variables. The last two begin with some seconds in hand.
 _ROUTINE_SHARE = 0.002
 _NEWS_SECONDS, _NEWS_SHARE = 0.5, 0.002
+_NEW_LINE_CREDIT = 1.0  # in seconds more: a program has only so many lines, but tags without end
 _VARIABLES_SECONDS, _VARIABLES_SHARE = 0.3, 0.001
 _SECONDS_PER_RANK, _SECONDS_PER_RECORD = 1e-3, 1e-5  # a guess, until a comparison has been timed
 _SHORTEST_ROUTINE = 1.0
@@ -66,6 +67,7 @@ class Lookout:
         self._variables = _Budget(_VARIABLES_SECONDS, _VARIABLES_SHARE)
         self._novelty = Novelty()
         self._compared_at = time.monotonic()
+        self._sites = 0  # at the latest comparison
         self._owed = 0  # comparisons, for the latest news
         self._cost = self._guess = 0.0  # of the latest comparison, and what we had guessed
         self._reported = 0  # of the shim's own findings, at the latest full reading
@@ -127,6 +129,7 @@ class Lookout:
     def _compare(self, blind_spots: Collection[str]) -> Job | None:
         self._cost = self._guess = 0
         guess = self._estimate()
+        self._sites = self._novelty.sites
         job, cost = _timed(self._screen)
         self._cost, self._guess, self._compared_at = cost, guess, time.monotonic()
         suspects = [f for f in self._errors(job) if (f.kind, places_of(f)) not in self._examined]
@@ -145,9 +148,13 @@ class Lookout:
         if before.findings > self._reported and now >= self._next_reading:
             return self._read()
         estimate, since = self._estimate(), now - self._compared_at
-        is_settled = novelty == before and since >= _SETTLING_SECONDS
-        if self._owed and is_settled and self._news.left > estimate * (3 - self._owed):
-            self._owed -= 1
+        if novelty.sites == before.sites != self._sites:
+            may_afford = self._news.left + _NEW_LINE_CREDIT > estimate
+        else:
+            is_owed = self._owed and novelty == before and since >= _SETTLING_SECONDS
+            may_afford = bool(is_owed) and self._news.left > estimate * (3 - self._owed)
+        if may_afford:
+            self._owed = max(self._owed - 1, 0)
             job = self._compare(blind_spots)
             self._news.spend(self._cost)
             return job

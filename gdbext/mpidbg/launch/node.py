@@ -126,6 +126,7 @@ class Novelty(NamedTuple):
 
     ranks: int = 0
     changes: int = 0
+    sites: int = 0
     findings: int = 0  # of the shim's own, that may be errors
     records: int = 0  # which a reading takes its time by
 
@@ -142,7 +143,7 @@ class _Glance(NamedTuple):
 
 
 def _glance(state: State, before: _Glance | None) -> _Glance:
-    changes = state.novelty() + len(state.gaps())
+    changes = state.novelty()
     if before and before.novelty.changes == changes:
         return before
     first, findings = (before.findings_read, before.novelty.findings) if before else (1, 0)
@@ -150,10 +151,10 @@ def _glance(state: State, before: _Glance | None) -> _Glance:
     for index in range(first, last):
         kind = state.record("findings", index).kind
         if not kind:  # it is being written
-            return _Glance(Novelty(1, -1, findings), index)
+            return _Glance(Novelty(1, -1, state.used("sites"), findings), index)
         findings += names_of("finding_kind").get(kind) not in _NO_FAULTS
     records = sum(map(state.used, ("tallies", "requests", "findings", "comms", "datatypes")))
-    return _Glance(Novelty(1, changes, findings, records), max(first, last))
+    return _Glance(Novelty(1, changes, state.used("sites"), findings, records), max(first, last))
 
 
 def cpu_seconds() -> float:
@@ -293,7 +294,6 @@ class Node:
 
     def _novelty(self, state: State, earlier: Mapping[State, _Glance]) -> Novelty | None:
         try:
-            state.refresh()
             self._novelties[state] = glance = _glance(state, earlier.get(state))
         except (DamagedError, OSError):
             return Novelty()
