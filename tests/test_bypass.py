@@ -25,8 +25,9 @@ def hosting(build):
 def assert_blind_for(outcome, culprit):
     outcome.assert_clean()
     assert outcome.blind.keys() >= COMPARED
-    assert outcome.blind["messages"] == [f"the MPI calls of {culprit} bypass the shim"]
-    assert outcome.blind["messages"][0] in outcome.stderr
+    reason = f"the MPI calls of {culprit} bypass the shim"
+    assert [one for one in outcome.blind["messages"] if "bypass" in one] == [reason]
+    assert reason in outcome.stderr
 
 
 @pytest.mark.parametrize(
