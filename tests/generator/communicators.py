@@ -93,6 +93,14 @@ def short_lived(program, scope):
     return step.finish()
 
 
+def alone(program, scope):
+    """Each rank has its own MPI_COMM_SELF, which is no other communicator."""
+    step = Step(program, "alone")
+    for rank in range(program.size):
+        step.add(f"if (rank == {rank}) {_some_collective(program, 'MPI_COMM_SELF')}")
+    return step.finish()
+
+
 def bridge(program, scope):
     """An intercommunicator between two parts of a communicator, and perhaps their merger."""
     step, parent = Step(program, "bridge"), random_comm(program, scope)

@@ -63,6 +63,7 @@ _IN_MAIN_THREAD = {
     communicators.split: 8,
     communicators.from_group: 5,
     communicators.bridge: 4,
+    communicators.alone: 2,
     communicators.release: 2,
     messages.handled_error: 2,
     endurance.many_requests: 0.5,
