@@ -56,9 +56,9 @@ void buffer_claim(uint32_t index, const struct footprint *footprint) {
   struct buffer_private *own = buffer_private(index);
   if (UNLIKELY(!claiming || own->claimed))
     return;
-  uint64_t shape = footprint_is_dense(footprint)
-                       ? 0
-                       : (uint64_t)own->piece.count << MPIDBG_INDEX_BITS | own->piece.datatype;
+  uint64_t shape = 0;
+  if (UNLIKELY(!footprint_is_dense(footprint)))
+    shape = (uint64_t)own->piece.count << MPIDBG_INDEX_BITS | own->piece.datatype;
   /* What lies beyond its block belongs to others, who are not to blame. */
   int64_t high = own->piece.limit ? own->piece.limit : footprint->high;
   own->claimed = true;

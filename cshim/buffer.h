@@ -59,7 +59,13 @@ static inline bool piece_footprint(const struct piece *piece, struct footprint *
 }
 
 static inline bool buffer_footprint(uint32_t index, struct footprint *footprint) {
-  return piece_footprint(&buffer_private(index)->piece, footprint);
+  const struct piece *piece = &buffer_private(index)->piece;
+  if (UNLIKELY(!piece->plain || !datatype_private(piece->datatype)->dense))
+    return piece_footprint(piece, footprint);
+  /* A plain one has had its bounds checked. */
+  footprint_set_dense(footprint, piece->address,
+                      piece->count * datatype_at(piece->datatype)->extent);
+  return true;
 }
 
 #endif

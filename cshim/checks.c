@@ -38,7 +38,7 @@ __attribute__((noinline, flatten)) void check_activation(uint32_t request,
     struct piece *piece = &buffer->piece;
     struct footprint footprint;
     buffer->summed = false;
-    if (!piece_footprint(piece, &footprint))
+    if (!buffer_footprint(index, &footprint))
       continue;
     if (persistent) {
       struct mpidbg_operation current = operation_of_buffer(index);
@@ -78,7 +78,7 @@ static void check_unchanged(uint32_t index, uint32_t site) {
   const struct buffer_private *buffer = buffer_private(index);
   struct footprint footprint;
   uint64_t sum = 0;
-  if (!buffer->summed || buffer->piece.faulty || !piece_footprint(&buffer->piece, &footprint))
+  if (!buffer->summed || buffer->piece.faulty || !buffer_footprint(index, &footprint))
     return;
   /* The program may have protected it since. */
   bool plain = buffer->piece.plain && protection_is_unaltered(footprint.low, footprint.high);

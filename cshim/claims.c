@@ -4,7 +4,7 @@
 #include "byte_counts.h"
 
 /* In the steps of footprint.h. */
-enum { FREE_STEPS = 512, STEPS_FOR_PAIR = 12, PASSES = 3 /* to search, add and subtract */ };
+enum { STEPS_FOR_PAIR = 12, PASSES = 3 /* to search, add and subtract */ };
 enum { MOST_CREDIT = 1 << 27, EARNED = 1024, ASKERS = 251 };
 
 struct spans claims[2];
@@ -98,8 +98,8 @@ static uint32_t trace(struct round *round, uint64_t asker) {
   return found;
 }
 
-static RARE uint32_t find_aside(enum mpidbg_role role, const struct footprint *footprint,
-                                uint64_t asker, span_visitor *visit, void *context) {
+static uint32_t find_aside(enum mpidbg_role role, const struct footprint *footprint, uint64_t asker,
+                           span_visitor *visit, void *context) {
   struct spans *spans = &claims[role];
   struct byte_counts *counts = &crowds[role].counts;
   const struct span_class *aside = &spans->by_class[SPANS_ASIDE];
@@ -116,16 +116,13 @@ static RARE uint32_t find_aside(enum mpidbg_role role, const struct footprint *f
   return trace(&round, asker);
 }
 
-__attribute__((noinline)) uint32_t claims_find(enum mpidbg_role role,
-                                               const struct footprint *footprint, uint64_t asker,
-                                               span_visitor *visit, void *context) {
+uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
+                              uint64_t asker, span_visitor *visit, void *context, uint32_t found) {
   struct spans *spans = &claims[role];
-  int64_t steps = -footprint_steps;
-  uint32_t found = spans_search(spans, footprint->low, footprint->high, visit, context, &steps);
-  steps += footprint_steps;
-  if (!found && UNLIKELY(spans->aside))
+  int64_t steps = footprint_steps;
+  if (!found && spans->aside)
     found = find_aside(role, footprint, asker, visit, context);
-  if (UNLIKELY(steps > FREE_STEPS) && (crowds[role].wasted += steps) > crowds[role].due)
+  if (steps > FREE_STEPS && (crowds[role].wasted += steps) > crowds[role].due)
     thin_out(spans, &crowds[role]);
   return found;
 }

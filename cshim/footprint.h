@@ -19,6 +19,14 @@ extern int64_t footprint_steps;
 
 #define ADDRESS_LIMIT (INT64_C(1) << 57)
 
+static inline void footprint_set_dense(struct footprint *footprint, uintptr_t address,
+                                       int64_t bytes) {
+  footprint->low = (int64_t)address;
+  footprint->high = footprint->low + bytes;
+  footprint->runs = NULL;
+  footprint->single = (struct mpidbg_run){footprint->low, bytes, 0, 1, 0};
+}
+
 /* The same as the next, for elements of `size` bytes that leave no gap. */
 static inline bool footprint_init_dense(struct footprint *footprint, uintptr_t address,
                                         int64_t count, int64_t size) {
@@ -26,10 +34,7 @@ static inline bool footprint_init_dense(struct footprint *footprint, uintptr_t a
   if (UNLIKELY(__builtin_mul_overflow(count, size, &bytes) || bytes <= 0 || !address ||
                address >= ADDRESS_LIMIT || bytes > ADDRESS_LIMIT - (int64_t)address))
     return false;
-  footprint->low = (int64_t)address;
-  footprint->high = footprint->low + bytes;
-  footprint->runs = NULL;
-  footprint->single = (struct mpidbg_run){footprint->low, bytes, 0, 1, 0};
+  footprint_set_dense(footprint, address, bytes);
   return true;
 }
 

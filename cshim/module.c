@@ -12,8 +12,6 @@
 
 enum { CAPACITY = 1 << (64 - MPIDBG_OFFSET_BITS) };
 
-_Atomic uint64_t module_unloads;
-
 static struct pool pool; /* beside each record, the name that it was loaded by */
 static struct map by_name;
 

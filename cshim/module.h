@@ -4,10 +4,6 @@
 
 #include "ranges.h"
 
-#pragma GCC visibility push(hidden)
-extern _Atomic uint64_t module_unloads; /* changes whenever a library has gone */
-#pragma GCC visibility pop
-
 void modules_init(void);
 
 /* Turns addresses into the frame words of state.h, in place. Takes the lock itself, because the

@@ -2,7 +2,6 @@
 
 #include "callers.h"
 #include "memory.h"
-#include "module.h"
 #include "store.h"
 
 #include <string.h>
@@ -10,7 +9,9 @@
 enum { BUCKETS = 8192, MAX_TRACES = BUCKETS / 2, ARENA_WORDS = 96 * 1024 };
 
 struct site_cache {
-  uint64_t unloads; /* another library may have the addresses of one that has gone */
+  struct site_cache *next; /* of all that were ever made */
+  atomic_bool taken;
+  uint32_t mask; /* 0 once it is out of date, which leads to a bucket that stays empty */
   struct callers callers;
   uint32_t traces;
   uint32_t used_words;
@@ -19,6 +20,7 @@ struct site_cache {
 };
 
 static struct trace unknown;
+static struct site_cache *_Atomic caches;
 
 static size_t words_for(unsigned depth) {
   return (sizeof(struct trace) + depth * sizeof(struct trace_frame)) / sizeof(uint64_t);
@@ -50,32 +52,58 @@ static bool is_full(const struct site_cache *cache) {
          cache->used_words + words_for(MPIDBG_STACK_DEPTH) > ARENA_WORDS;
 }
 
-static RARE struct site_cache *start_afresh(void) {
-  if (self.sites)
-    memset(self.sites, 0, offsetof(struct site_cache, arena));
-  else
-    self.sites = memory_allocate(sizeof *self.sites);
-  if (self.sites)
-    self.sites->unloads = module_unloads;
-  else
-    note_gap(MPIDBG_GAP_SITES);
-  return self.sites;
+void site_caches_outdate(void) {
+  for (struct site_cache *cache = caches; cache; cache = cache->next)
+    __atomic_store_n(&cache->mask, 0, __ATOMIC_RELAXED);
 }
 
+/* Threads come and go, and leave their caches to the next. */
+static RARE struct site_cache *take_cache(void) {
+  struct site_cache *cache = caches;
+  while (cache && (cache->taken || atomic_exchange(&cache->taken, true)))
+    cache = cache->next;
+  if (!cache && (cache = memory_allocate(sizeof *cache))) {
+    cache->taken = true;
+    cache->mask = BUCKETS - 1;
+    cache->next = caches;
+    while (!atomic_compare_exchange_weak(&caches, &cache->next, cache)) {
+    }
+  }
+  if (!cache)
+    note_gap(MPIDBG_GAP_SITES);
+  return cache;
+}
+
+/* True if the search has to start again. */
+static __attribute__((noinline)) bool make_room(struct site_cache *cache) {
+  bool is_outdated = !__atomic_load_n(&cache->mask, __ATOMIC_RELAXED);
+  if (!is_outdated && !is_full(cache))
+    return false;
+  if (is_outdated) {
+    __atomic_store_n(&cache->mask, BUCKETS - 1, __ATOMIC_RELAXED);
+    memset(&cache->callers, 0, sizeof cache->callers);
+  }
+  memset(cache->buckets, 0, sizeof cache->buckets);
+  cache->traces = cache->used_words = 0;
+  return true;
+}
+
+static uint64_t home_of(uintptr_t pc, uintptr_t sp) { return hash_mix(0, pc + (sp << 16)); }
+
 const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp) {
-  struct site_cache *cache = self.sites;
-  if (UNLIKELY(!cache || cache->unloads != module_unloads) && !(cache = start_afresh()))
+  if (UNLIKELY(!self.sites) && !(self.sites = take_cache()))
     return &unknown;
-  uint64_t home = hash_mix(0, pc + (sp << 16));
-  for (uint64_t hash = home;;) {
-    uint32_t *bucket = &cache->buckets[hash % BUCKETS];
+  struct site_cache *cache = self.sites;
+  for (uint64_t hash = home_of(pc, sp);;) {
+    uint32_t *bucket = &cache->buckets[hash & __atomic_load_n(&cache->mask, __ATOMIC_RELAXED)];
     if (UNLIKELY(!*bucket)) {
-      if (is_full(cache)) {
-        memset(cache->buckets, 0, sizeof cache->buckets);
-        cache->traces = cache->used_words = 0;
-        bucket = &cache->buckets[home % BUCKETS];
-      }
-      return add(cache, bucket, pc, sp);
+      if (make_room(cache))
+        hash = home_of(pc, sp);
+      else if (bucket == cache->buckets)
+        hash = hash_mix(hash, 1);
+      else
+        return add(cache, bucket, pc, sp);
+      continue;
     }
     const struct trace *trace = (const struct trace *)&cache->arena[*bucket - 1];
     uintptr_t turn = 1;
@@ -95,6 +123,9 @@ bool site_cache_confirms(const struct trace *trace, uintptr_t pc, uintptr_t sp) 
 }
 
 void site_cache_release(void) {
-  memory_release(self.sites, sizeof *self.sites);
+  if (self.sites) {
+    __atomic_store_n(&self.sites->mask, 0, __ATOMIC_RELAXED);
+    self.sites->taken = false;
+  }
   self.sites = NULL;
 }

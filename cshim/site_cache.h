@@ -39,6 +39,9 @@ const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp);
 /* Whether it is what site_cache_trace() would return. */
 bool site_cache_confirms(const struct trace *trace, uintptr_t pc, uintptr_t sp);
 
+/* From any thread, once a library has gone: another may get its addresses. */
+void site_caches_outdate(void);
+
 void site_cache_release(void);
 
 #endif

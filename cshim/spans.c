@@ -3,7 +3,7 @@
 #include "memory.h"
 #include "store.h"
 
-enum { FIRST_TABLE = 7, SMALLEST_CELL_BITS = 4, SEARCHED_FOR_TWIN = 8 };
+enum { FIRST_TABLE = 7, SMALLEST_CELL_BITS = 4, SEARCHED_FOR_TWIN = 8, UNLINKED = SPANS_ASIDE + 1 };
 enum { STEPS_FOR_RANGE = 4, STEPS_WITHOUT_LOCK = 512 }; /* a bucket takes one */
 
 /* For what spans_may_meet() reads while another thread writes. */
@@ -36,34 +36,45 @@ static void choose_table(struct spans *spans, uint32_t ranges) {
 }
 
 bool spans_init(struct spans *spans, void *nodes, size_t node_bytes) {
-  *spans = (struct spans){.nodes = nodes, .node_bytes = node_bytes};
+  *spans = (struct spans){.low = INT64_MAX, .nodes = nodes, .node_bytes = node_bytes};
+  for (size_t i = 0; i < COUNT_OF(spans->by_class); i++)
+    spans->by_class[i].low = INT64_MAX;
   choose_table(spans, 0);
   return spans->buckets;
 }
 
-static void join_class(struct span_class *members, const struct span *span) {
-  members->low = members->filed ? MIN(members->low, span->low) : span->low;
-  members->high = members->filed ? MAX(members->high, span->high) : span->high;
+static void join_class(struct span_class *members, int64_t low, int64_t high) {
+  members->low = MIN(members->low, low);
+  members->high = MAX(members->high, high);
   members->filed++;
 }
 
 static void leave_class(struct spans *spans, unsigned size_class) {
-  if (!--spans->by_class[size_class].filed)
-    spans->classes &= ~(1U << size_class);
+  struct span_class *members = &spans->by_class[size_class];
+  if (--members->filed)
+    return;
+  members->low = INT64_MAX;
+  members->high = 0;
+  spans->classes &= ~(1U << size_class);
+  if (!spans->filed) {
+    spans->low = INT64_MAX;
+    spans->high = 0;
+  }
 }
 
 static void push(struct spans *spans, uint32_t *bucket, struct span *span, uint32_t number) {
+  uint32_t first = *bucket;
   span->previous = 0;
-  span->next = *bucket;
-  if (*bucket)
-    span_at(spans, *bucket)->previous = number;
+  span->next = first;
+  if (first)
+    span_at(spans, first)->previous = number;
   *bucket = number;
 }
 
 static void push_aside(struct spans *spans, uint32_t number) {
   struct span *span = span_at(spans, number);
   leave_class(spans, span->size_class);
-  join_class(&spans->by_class[span->size_class = SPANS_ASIDE], span);
+  join_class(&spans->by_class[span->size_class = SPANS_ASIDE], span->low, span->high);
   span->next = spans->aside ? spans->aside : number;
   span->previous = spans->aside ? span_at(spans, spans->aside)->previous : number;
   span_at(spans, span->next)->previous = span_at(spans, span->previous)->next = number;
@@ -108,7 +119,7 @@ void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, 
   for (uint32_t other = *bucket; other && searched++ < SEARCHED_FOR_TWIN;) {
     struct span *twin = span_at(spans, other);
     if (twin->low == low && twin->high == high && twin->shape == shape) {
-      span->linked = false;
+      span->size_class = UNLINKED;
       span->next_twin = other;
       span->previous_twin = twin->previous_twin;
       span_at(spans, twin->previous_twin)->next_twin = number;
@@ -120,12 +131,11 @@ void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, 
   span->next_twin = span->previous_twin = number;
   span->hash = hash;
   span->size_class = size_class;
-  span->linked = true;
   record_begin(&spans->sequence);
   push(spans, bucket, span, number);
-  spans->low = spans->filed ? MIN(spans->low, low) : low;
-  spans->high = spans->filed ? MAX(spans->high, high) : high;
-  join_class(&spans->by_class[size_class], span);
+  spans->low = MIN(spans->low, low);
+  spans->high = MAX(spans->high, high);
+  join_class(&spans->by_class[size_class], low, high);
   spans->classes |= 1U << size_class;
   if (UNLIKELY(++spans->filed > spans->mask) &&
       spans->filed - spans->by_class[SPANS_ASIDE].filed == spans->mask + 1)
@@ -140,19 +150,19 @@ static void bypass(struct spans *spans, const struct span *span, uint32_t next, 
     span_at(spans, span->next)->previous = previous;
 }
 
-static void leave_twins(struct spans *spans, struct span *span, uint32_t number) {
+static __attribute__((noinline)) void leave_twins(struct spans *spans, struct span *span,
+                                                  uint32_t number) {
   uint32_t heir = span->next_twin;
   struct span *twin = span_at(spans, heir);
   twin->previous_twin = span->previous_twin;
   span_at(spans, span->previous_twin)->next_twin = heir;
-  if (!span->linked)
+  if (span->size_class == UNLINKED)
     return;
   record_begin(&spans->sequence);
   twin->next = span->next == number ? heir : span->next;
   twin->previous = span->previous == number ? heir : span->previous;
   twin->hash = span->hash;
   twin->size_class = span->size_class;
-  twin->linked = true;
   bypass(spans, span, heir, heir);
   if (spans->aside == number)
     spans->aside = heir;
@@ -234,8 +244,9 @@ static inline __attribute__((always_inline)) uint32_t search_classes(const struc
   return 0;
 }
 
-uint32_t spans_search(const struct spans *spans, int64_t low, int64_t high, span_visitor *visit,
-                      void *context, int64_t *steps) {
+__attribute__((noinline)) uint32_t spans_search(const struct spans *spans, int64_t low,
+                                                int64_t high, span_visitor *visit, void *context,
+                                                int64_t *steps) {
   struct search search = {low, high, visit, context, spans->buckets, spans->mask, true, 0};
   uint32_t found = search_classes(spans, &search);
   *steps += search.steps;

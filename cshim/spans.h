@@ -19,8 +19,7 @@ struct span {
   uint32_t next, previous;           /* in its bucket, or in the ring of those set aside */
   uint32_t next_twin, previous_twin; /* a ring, of which only one member is linked */
   uint32_t hash;                     /* of its cell */
-  uint8_t size_class;
-  bool linked;
+  uint32_t size_class;
 };
 
 struct spans {
@@ -71,7 +70,7 @@ bool spans_may_meet(const struct spans *spans, int64_t low, int64_t high);
 
 /* False means that no range meets this one. */
 static inline bool spans_surround(const struct spans *spans, int64_t low, int64_t high) {
-  return spans->filed && low < spans->high && spans->low < high;
+  return low < spans->high && spans->low < high;
 }
 
 #endif

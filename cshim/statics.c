@@ -3,7 +3,7 @@
 #include "bypass.h"
 #include "lock.h"
 #include "memory.h"
-#include "module.h"
+#include "site_cache.h"
 #include "variables.h"
 #include "watch.h"
 
@@ -149,7 +149,9 @@ EXPORT int dlclose(void *object) {
   int result = next(object);
   struct changes changes = {0};
   dl_iterate_phdr(read_changes, &changes);
-  module_unloads = changes.unloads;
+  static _Atomic uint64_t unloads;
+  if (atomic_exchange(&unloads, changes.unloads) != changes.unloads)
+    site_caches_outdate();
   if (matters)
     statics_follow_loader();
   if (paused)
