@@ -102,6 +102,9 @@ _GAPS = {
         "{count} of MPI's own threads were past the limit, and are taken for the program's",
         is_local=True,
     ),
+    "timers": _Gap(
+        ["crashes"], "{count} timers had a function past the limit, in which a crash has no line"
+    ),
     "newer_mpi": _Gap(
         _COMPARED,
         "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
