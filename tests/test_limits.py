@@ -90,6 +90,20 @@ def test_libraries(build):
     assert_says(outcome, "lines", "libraries were past the limit")
 
 
+def test_groups(build):
+    outcome = checked(mpirun(2, build("limits.c"), "large_group"), env={"MPIDBG_SHRINK": "512"})
+    outcome.assert_clean()
+    assert_says(outcome, "deadlocks", "MPI_Comm_create_group")
+
+
+def test_threads_of_mpi(build):
+    tool = build("many_helpers.c", "-shared", "-fPIC")
+    outcome = checked(mpirun(1, build("limits.c"), "long_name"), env={"LD_PRELOAD": str(tool)})
+    outcome.assert_clean()
+    (reason,) = outcome.blind["deadlocks"]
+    assert 8 <= int(reason.split()[0]) < 20  # those that had ended gave up their places
+
+
 def test_all_blocks_of_a_call_are_compared(build):
     outcome = run(build, "late_blocks_overlap")
     assert (outcome.kinds, places(outcome)) == (["buffer-overlap"], {at("limits.c", "BLOCKS")})

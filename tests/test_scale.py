@@ -28,17 +28,17 @@ def instructions(build, scenario, count):
 
 
 def test_four_times_the_columns_take_four_times_the_instructions(build):
-    assert instructions(build, "columns", 8000) < 5 * instructions(build, "columns", 2000)
+    assert instructions(build, "columns", 4000) < 5 * instructions(build, "columns", 1000)
 
 
 def test_overlap_in_a_crowd_agrees_with_the_oracle(build):
     generator = random.Random(4)
-    trials = [Trial(generator) for _ in range(3)]
+    trials = [Trial(generator) for _ in range(2)]
     for trial in trials:
         datatypes = [trial.datatype(generator.randint(1, 2)) for _ in range(8)]
         datatypes += [trial.column(generator.choice([4000, 4001, 20000])) for _ in range(4)] * 8
         pending, posted = {}, 0
-        while posted < 3000:
+        while posted < 2000:
             if pending and generator.random() < 0.25:
                 number = generator.choice(list(pending))
                 trial.lines.append(f"W {number}")

@@ -182,6 +182,16 @@ static void axes(void) {
   MPI_Comm_free(&grid);
 }
 
+static void large_group(void) {
+  MPI_Group all;
+  MPI_Comm comm;
+  MPI_Comm_group(WORLD, &all);
+  MPI_Comm_create_group(WORLD, all, 0, &comm);
+  MPI_Barrier(comm);
+  MPI_Comm_free(&comm);
+  MPI_Group_free(&all);
+}
+
 static int handled;
 
 #define HANDLERS(F) F(0) F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14)
@@ -264,5 +274,5 @@ static void watched_objects(void) { send_pages(65, PROT_NONE); }
 
 SCENARIO_MAIN(SCENARIO(threads), SCENARIO(requests), SCENARIO(buffers), SCENARIO(late_blocks_overlap), SCENARIO(datatypes), SCENARIO(runs),
               SCENARIO(words), SCENARIO(nesting), SCENARIO(sites), SCENARIO(callers), SCENARIO(locals), SCENARIO(findings),
-              SCENARIO(deep_stack), SCENARIO(libraries), SCENARIO(axes), SCENARIO(handlers), SCENARIO(red_zones), SCENARIO(long_name),
-              SCENARIO(untraced), SCENARIO(watched_ranges), SCENARIO(watched_objects))
+              SCENARIO(deep_stack), SCENARIO(libraries), SCENARIO(axes), SCENARIO(large_group), SCENARIO(handlers), SCENARIO(red_zones),
+              SCENARIO(long_name), SCENARIO(untraced), SCENARIO(watched_ranges), SCENARIO(watched_objects))
