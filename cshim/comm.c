@@ -17,6 +17,13 @@
 enum { CAPACITY = 1 << 17 };
 enum { WORLD_IDENTITY = 1, SELF_IDENTITY = 2 };
 
+/* Each kind of hash starts from a value of its own, or equal numbers in two kinds would meet. */
+enum chain { CHAIN_CHILD = 1, CHAIN_MEMBERS, CHAIN_GATHERING };
+
+static uint64_t hash_pair(enum chain chain, uint64_t one, uint64_t other) {
+  return hash_strong(hash_strong(hash_strong(UINT64_MAX, chain), one), other);
+}
+
 struct pool comm_pool;
 struct map comm_by_handle;
 
@@ -94,8 +101,7 @@ RARE void comm_retire(uint32_t index) {
 static uint64_t next_child(uint32_t parent) {
   if (!parent || !comm_at(parent)->identity)
     return 0;
-  return hash_strong(hash_strong(0, comm_at(parent)->identity), ++comm_private(parent)->children) |
-         1;
+  return hash_pair(CHAIN_CHILD, comm_at(parent)->identity, ++comm_private(parent)->children) | 1;
 }
 
 /* Where a communicator comes from. Its identity is a hash of this and of its members. */
@@ -113,10 +119,11 @@ static uint64_t identity_of(struct origin origin, const struct membership *membe
         origin.parent ? &comm_private(origin.parent)->gatherings : NULL, members->hash);
     if (!count)
       note_gap(MPIDBG_GAP_COMMS); /* the other members may know it */
-    return count ? sketch_word(hash_strong(count, origin.seed)) : 0;
+    return count ? sketch_word(hash_pair(CHAIN_GATHERING, origin.seed, count)) : 0;
   }
-  return origin.seed == WORLD_IDENTITY ? WORLD_IDENTITY
-                                       : sketch_word(hash_strong(members->hash, origin.seed));
+  return origin.seed == WORLD_IDENTITY
+             ? WORLD_IDENTITY
+             : sketch_word(hash_pair(CHAIN_MEMBERS, origin.seed, members->hash));
 }
 
 static void add_comm(const struct call *call, MPI_Comm handle, struct origin origin) {

@@ -38,7 +38,7 @@ void gathering_begin(uint32_t parent, uint64_t tag) {
 
 uint64_t gathering_count(struct map *counts, uint64_t members) {
   counts = counts ? counts : &without_parent;
-  uint64_t key = hash_strong(members, current.tag_class);
+  uint64_t key = hash_strong(hash_strong(UINT64_MAX - 1, members), current.tag_class);
   uint32_t earlier = map_get(counts, key);
   if ((!earlier && counts->count == MOST_COUNTS) || !map_put(counts, key, earlier + 1))
     return 0;

@@ -74,6 +74,17 @@ def test_members_agree_on_each_communicator(build):
     release(job)
 
 
+def test_no_two_communicators_share_an_identity(build):
+    job = Background(mpirun(4, build("many_comms.c"))).ready(4)
+    holders = {}
+    for rank in job.snapshot().ranks:
+        assert len({comm.identity for comm in rank.comms}) == len(rank.comms) == 100
+        for comm in rank.comms:
+            holders.setdefault(comm.identity, []).append((rank.rank, sorted(comm.world_ranks())))
+    assert all([rank for rank, _ in own] == own[0][1] for own in holders.values())
+    release(job)
+
+
 def test_each_thread_has_its_own_call(build):
     job = held(build, "blocked_threads", 2)
 
@@ -115,7 +126,7 @@ def test_past_the_limit_the_job_runs_on_and_says_so(build):
     command = mpirun(1, build("pending.c"), "crowd")
     outcome = checked(command, env={"CROWD": "70000", "MPIDBG_SHRINK": "32"})
     outcome.assert_clean()
-    assert "rank 0: 4,465 requests were past the limit" in outcome.stderr
+    assert outcome.blind["requests"] == ["4,465 requests were past the limit"]
 
 
 def test_a_busy_rank_reads_whole_and_does_not_grow(build, state_folder):

@@ -233,9 +233,17 @@ static void tags_of_their_own(void) {
   MPI_Recv(&value, 1, MPI_INT, other, 7 + rank, WORLD, MPI_STATUS_IGNORE); // tags_of_their_own deadlock 2
 }
 
-SCENARIO_MAIN(SCENARIO(tags_of_their_own), SCENARIO(wildcard_took_it), SCENARIO(group_without_one), SCENARIO(started_once_less),
-              SCENARIO(after_a_freed_receive), SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders), SCENARIO(large_sends),
-              SCENARIO(wrong_comm), SCENARIO(wrong_comm_and_so_wrong_peer), SCENARIO(wrong_comm_and_so_wrong_source), SCENARIO(wrong_peer),
-              SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent), SCENARIO(split_against_receive),
-              SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held), SCENARIO(file_opened_alone),
-              SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early), SCENARIO(after_many_tags))
+static void wildcard_beside_a_cycle(void) {
+  if (rank < 2)
+    MPI_Recv(&value, 1, MPI_INT, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE); // wildcard_beside_a_cycle deadlock 4
+  if (rank == 2)
+    MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+SCENARIO_MAIN(SCENARIO(wildcard_beside_a_cycle), SCENARIO(tags_of_their_own), SCENARIO(wildcard_took_it), SCENARIO(group_without_one),
+              SCENARIO(started_once_less), SCENARIO(after_a_freed_receive), SCENARIO(broadcast_received), SCENARIO(pair_with_bystanders),
+              SCENARIO(large_sends), SCENARIO(wrong_comm), SCENARIO(wrong_comm_and_so_wrong_peer), SCENARIO(wrong_comm_and_so_wrong_source),
+              SCENARIO(wrong_peer), SCENARIO(one_message_short), SCENARIO(any_of_two), SCENARIO(probes), SCENARIO(persistent),
+              SCENARIO(split_against_receive), SCENARIO(fence_against_barrier), SCENARIO(exposed_to_nobody), SCENARIO(lock_held),
+              SCENARIO(file_opened_alone), SCENARIO(joining_a_thread), SCENARIO(funneled_with_a_worker), SCENARIO(finalized_early),
+              SCENARIO(after_many_tags))

@@ -246,6 +246,11 @@ class Hang:
         in_cycle = [wait for wait in living if wait.node in self._roots]
         direct = self._waiting.graph.needing({rank.rank for rank in gone}, self._waiting.size)
         for_gone = [wait for wait in waits if wait.node in direct and wait.node not in self._roots]
+        if in_cycle:  # a wildcard that the cycle could have served is only held up
+            others = self._waiting.graph.needing(
+                {*ranks} - {r.rank for r in gone}, self._waiting.size
+            )
+            for_gone = [w for w in for_gone if w.kind != "recv" or w.node not in others]
         found = [self._cycle_finding(in_cycle)] if in_cycle else []
         if for_gone:
             awaited = self._awaited(for_gone)

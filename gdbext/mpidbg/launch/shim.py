@@ -57,7 +57,7 @@ def _fingerprint(mpicc: str) -> str:
     digest = hashlib.sha256(
         ascii((os.path.realpath(mpicc), status.st_mtime_ns, status.st_size, machine)).encode()
     )
-    generators = [PACKAGE / "calls.py"]
+    generators = [PACKAGE / "calls.py", PACKAGE / "model/elements.py"]
     generators += (
         PACKAGE / "launch" / name for name in ("wrappers.py", "libc_stubs.py", "shim.py")
     )
