@@ -2,7 +2,7 @@
 
 #include "lock.h"
 
-enum { TAG_CLASSES = 61, LANES = 1024, MOST_COUNTS = 1 << 20 };
+enum { TAG_CLASSES = 61, LANES = 1024 };
 
 /* Calls that could be mistaken for each other share a lane. */
 static struct lane {
@@ -40,7 +40,7 @@ uint64_t gathering_count(struct map *counts, uint64_t members) {
   counts = counts ? counts : &without_parent;
   uint64_t key = hash_strong(hash_strong(UINT64_MAX - 1, members), current.tag_class);
   uint32_t earlier = map_get(counts, key);
-  if ((!earlier && counts->count == MOST_COUNTS) || !map_put(counts, key, earlier + 1))
+  if (!map_put(counts, key, earlier + 1))
     return 0;
   return hash_strong(key, earlier) | 1;
 }

@@ -17,7 +17,7 @@ void gathering_begin(uint32_t parent, uint64_t tag);
 bool gathering_end(void);
 
 /* With the lock. Counts the thread's latest one, and returns a hash of all that sets it apart from
- * those of the same parent. 0 past the limit. `counts` is the parent's, or NULL. */
+ * those of the same parent. 0 without memory. `counts` is the parent's, or NULL. */
 uint64_t gathering_count(struct map *counts, uint64_t members);
 
 #endif

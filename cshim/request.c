@@ -311,8 +311,7 @@ static uint32_t create_with_standin(struct call *call, MPI_Request *handle) {
   struct standin *standin = standin_at(number);
   if (UNLIKELY(!number ||
                (fresh && !map_put(&by_handle, HANDLE_KEY(standin->handle), number | STANDIN)))) {
-    /* It is complete, so no rank waits for it. A wait on it ends the holder of the handle early,
-     * which can only hide a finding. */
+    /* It then takes the handle from its holder, whose early end can only hide a finding. */
     note_gap(MPIDBG_GAP_STANDINS);
     return 0;
   }
@@ -345,9 +344,11 @@ static uint32_t create_with_handle(struct call *call, MPI_Request *handle) {
   uint32_t holder = place ? place->value : 0;
   if (holder && !(holder & STANDIN)) {
     bool is_known = *handle == known_shared && !request_at(holder)->awaited_by;
-    if (!(call->traits & CALL_PERSISTENT) && !mpi_is_bypassed &&
-        (is_known || is_shared(*handle, holder)))
-      return create_with_standin(call, handle);
+    bool may_stand_in = !(call->traits & CALL_PERSISTENT) && !mpi_is_bypassed &&
+                        (is_known || is_shared(*handle, holder));
+    uint32_t index = may_stand_in ? create_with_standin(call, handle) : 0;
+    if (LIKELY(index))
+      return index;
     place = evict_holder(key);
   }
   if (UNLIKELY(!place)) {

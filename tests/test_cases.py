@@ -50,6 +50,11 @@ def test_only_the_collective_that_is_wrong_is_named(build):
     assert set(map(place, finding["locations"])) == {at("stale_recvcounts.f90", "BUG")}
 
 
+def test_a_burst_past_the_stand_ins_blinds_only_the_buffers(build):
+    outcome = checked(command(build, "burst_then_deadlock.c"))
+    assert outcome.blind.keys() == {"requests", "buffers"}
+
+
 def test_a_truncation_has_both_amounts_in_one_unit(build):
     (finding,) = checked(command(build, "first_send_too_long.c")).findings
     assert finding["message"].endswith("20 doubles, room for 10")

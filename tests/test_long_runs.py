@@ -78,6 +78,23 @@ def test_too_many_lost_messages_to_tell_apart_are_still_named(build):
     assert "too many to tell apart" in outcome.blind["deadlocks"][0]
 
 
+@pytest.mark.parametrize(
+    ("wear", "check", "words", "missed"),
+    [
+        ("freed", "messages", "the program freed its request", {"type", "unreceived"}),
+        ("loose_type", "messages", "types of old messages are not compared", set()),
+        ("loose_step", "collectives", "older ones are not compared", set()),
+        ("lines comms", None, None, set()),
+    ],
+)
+def test_past_a_limit_of_the_counts_the_rest_is_still_checked(build, wear, check, words, missed):
+    outcome = checked(long_run(build, wear, "silent"))
+    lines = named(outcome)
+    assert lines.keys() == {kind for marker, kind in SILENT.items() if marker not in missed}
+    assert all(line(marker) in lines[SILENT[marker]] for marker in SILENT.keys() - missed)
+    assert any(words in reason for reason in outcome.blind[check]) if check else not outcome.blind
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_correct_long_run_is_clean_and_nowhere_blind(build, ranks):
     outcome = checked(long_run(build, "all", ranks=ranks))

@@ -1,6 +1,7 @@
 """A buffer is MPI's from the post to the completion, and not a moment longer."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -38,3 +39,17 @@ def test_growing_vector_is_told_in_few_lines(build, name, ranks, optimisation):
 
 def test_level_record_checks_no_buffers(build):
     checked(mpirun(1, build("vector_growth.cpp")), "--level", "record").assert_clean()
+
+
+def test_a_flush_costs_the_same_however_many_puts_are_pending_elsewhere(build):
+    def instructions(count):
+        counter = "valgrind", "-q", "--tool=callgrind", "--toggle-collect=put_all"
+        program = build("many_puts.c")
+        checked(
+            mpirun(2, *counter, "--callgrind-out-file=counts.%p", program, count)
+        ).assert_clean()
+        texts = [path.read_text() for path in Path().glob("counts.*")]
+        return max(int(n) for text in texts for n in re.findall(r"^summary: (\d+)", text, re.M))
+
+    few = instructions(2000)
+    assert instructions(8000) < 5 * few

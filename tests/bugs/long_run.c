@@ -90,10 +90,10 @@ static void leaf(void) { MPI_Sendrecv(out, 1, MPI_INT, right, 4, in, 1, MPI_INT,
 #define LEAF(path) leaf()
 LEVEL(level1, LEAF)
 LEVEL(level2, level1)
-LEVEL(level3, level2) LEVEL(level4, level3) LEVEL(level5, level4) LEVEL(level6, level5) LEVEL(level7, level6) LEVEL(level8, level7)
-    LEVEL(use_stack, level8)
+LEVEL(level3, level2)
+LEVEL(level4, level3) LEVEL(level5, level4) LEVEL(level6, level5) LEVEL(level7, level6) LEVEL(level8, level7) LEVEL(use_stack, level8)
 
-        static void use_guard(int step) {
+    static void use_guard(int step) {
   static char *pages;
   if (!pages)
     pages = mmap(NULL, 1000L * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -108,6 +108,30 @@ static void use_window(void) {
   MPI_Win_unlock(right, window);
   MPI_Win_free(&window);
 }
+
+/* These are legal, but past what the sketches can tell apart. "all" leaves them out. */
+static void use_freed_receive(int step) {
+  MPI_Request request;
+  MPI_Irecv(NULL, 0, MPI_INT, left, 5000000 + step, WORLD, &request);
+  MPI_Request_free(&request);
+  MPI_Ssend(NULL, 0, MPI_INT, right, 5000000 + step, WORLD);
+}
+
+static void use_loose_type(int step) {
+  MPI_Datatype type = record(1 + step / 400, MPI_INT, 1 + step % 400, MPI_CHAR);
+  MPI_Sendrecv(out, 1, type, right, 5, in, sizeof in, MPI_PACKED, left, 5, WORLD, IGNORE);
+  MPI_Type_free(&type);
+}
+
+static void use_loose_step(void) {
+  MPI_Comm comm;
+  MPI_Comm_dup(WORLD, &comm);
+  MPI_Bcast(in, rank ? 1 : sizeof *in, rank ? MPI_DOUBLE : MPI_BYTE, 0, comm);
+  MPI_Comm_free(&comm);
+}
+
+#define TIMES8(statement) statement statement statement statement statement statement statement statement
+static void use_lines(void) { TIMES8(TIMES8(TIMES8(TIMES8(MPI_Barrier(WORLD);)) TIMES8(MPI_Barrier(WORLD);))) }
 
 static void make_bugs(void) {
   MPI_Comm comm;
@@ -170,6 +194,14 @@ int main(int argc, char **argv) {
       use_stack(step);
     if (wears("guards"))
       use_guard(step);
+    if (strstr(wear, "freed"))
+      use_freed_receive(step);
+    if (strstr(wear, "loose_type"))
+      use_loose_type(step);
+    if (strstr(wear, "loose_step"))
+      use_loose_step();
+    if (strstr(wear, "lines") && step == 0)
+      use_lines();
     if (wears("windows") && step % 100 == 0)
       use_window();
   }
