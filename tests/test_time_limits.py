@@ -28,7 +28,8 @@ def assert_names_the_loop(outcome):
 
 @pytest.mark.parametrize("target", ["mpidbg", "ranks"])
 def test_a_signal_names_the_loop_of_a_job_that_communicates(build, target):
-    job = Background(mpirun(2, build("runs_on.c"), "iterate"))
+    grace = {"OMPI_MCA_odls_base_sigkill_timeout": "1"}  # as users have it
+    job = Background(mpirun(2, build("runs_on.c"), "iterate"), env=grace)
     pids = job.ready(2).rank_pids
     if target == "mpidbg":
         job.process.send_signal(signal.SIGHUP)

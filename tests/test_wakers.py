@@ -33,6 +33,7 @@ def test_a_signal_may_release_a_rank(build, how, number):
     assert not is_proven_before(job, number)
 
 
+@pytest.mark.open_mpi
 def test_ctrl_c_may_release_a_thread_of_python(build):
     job = Background(mpirun(1, build("wakers.py"), "thread_receives"))
     assert not is_proven_before(job, signal.SIGINT)
@@ -56,7 +57,9 @@ def test_handlers_that_wake_nothing_leave_the_proof(build, how, number):
     assert (outcome.status, outcome.kinds) == (66, ["deadlock"]), outcome.stderr
 
 
-@pytest.mark.parametrize("name", ["wakers.py", "idle_workers.f90"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("wakers.py", marks=pytest.mark.open_mpi), "idle_workers.f90"]
+)
 def test_a_runtimes_handlers_leave_the_proof(build, name):
     outcome = checked(mpirun(1, build(name, "-fopenmp"), "main_receives"))
     assert (outcome.status, outcome.kinds) == (66, ["deadlock"]), outcome.stderr

@@ -23,20 +23,30 @@ static void *receive(void *unused) {
   return unused;
 }
 
-static void post(int number) { sem_post(&woken); }
+static void post(int number) {
+  (void)number;
+  sem_post(&woken);
+}
 
-static void nothing(int number) {}
+static void nothing(int number) { (void)number; }
 
 static __attribute__((noinline)) void give_up(void) { siglongjmp(way_out, 1); }
 
-static void jump(int number) { give_up(); }
+static void jump(int number) {
+  (void)number;
+  give_up();
+}
 
 static void leave(int number) {
+  (void)number;
   MPI_Finalize();
   _exit(0);
 }
 
-static void tick(int number) { alarm(1); }
+static void tick(int number) {
+  (void)number;
+  alarm(1);
+}
 
 static void serve_until(void (*wait)(int), int number) {
   pthread_t listener = 0;
@@ -47,6 +57,7 @@ static void serve_until(void (*wait)(int), int number) {
 }
 
 static void wait_for_post(int number) {
+  (void)number;
   while (sem_wait(&woken) != 0)
     continue;
 }
@@ -73,7 +84,9 @@ int main(int argc, char **argv) {
     pthread_sigmask(SIG_BLOCK, &set, NULL);
   if (strcmp(how, "caught_before_init") == 0)
     catch (number, post);
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+  /* With threads, MPICH holds a lock in the call that these leave. */
+  int leaves = strcmp(how, "jump") == 0 || strcmp(how, "watchdog") == 0;
+  MPI_Init_thread(&argc, &argv, leaves ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &level);
   if (strcmp(how, "caught") == 0)
     catch (number, post);
   if (strcmp(how, "sigwait") == 0) {

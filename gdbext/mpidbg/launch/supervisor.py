@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.1
 _ANSWER_SECONDS = 0.01
 # What we take from one rank's core, all the others wait for. So each look earns a pause.
 _PAUSES_PER_LOOK, _LONGEST_PAUSE = 20, 1
-_CALM_PAUSES_PER_LOOK, _LONGEST_CALM = 1000, 5
+_CALM_PAUSES_PER_LOOK, _LONGEST_CALM = 1000, 10
 _GLANCE_SECONDS, _PAUSES_PER_GLANCE = 0.25, 1000
 _SAME_ENDING_SECONDS = 2  # a batch system sends several signals for one
 
