@@ -205,9 +205,14 @@ class TypeCheck:
         )
 
     def _on_channel(self, route: Route, channel: Channel) -> Finding | None:
+        sent, received = ({t.signature for t in side} for side in (channel.sends, channel.receives))
+        is_small = len(sent) * len(received) <= _MOST_SIGNATURES
         orders = self._orders(route, channel)
         can_count = self._traffic.consistent and channel.is_whole
         for strict in _VERDICTS:
+            offsets = (first_difference(one, other, strict) for one in sent for other in received)
+            if is_small and all(offset is None for offset in offsets):
+                continue
             counted = _by_counts(channel, strict) if can_count else None
             placed = _by_order(*orders, strict) if orders else None
             if placed and counted:
