@@ -19,7 +19,8 @@ PATIENT = {
 def following(build, leads, follows, ranks=2, mpi=MPI):
     os.mkfifo("lifeline")
     program = build("followers.c", "-w", mpi=mpi)
-    return checked(mpirun(ranks, program, leads, follows, mpi=mpi), env=PATIENT)
+    options = ["-disable-auto-cleanup"] if "mpich" in mpi else []
+    return checked(mpirun(ranks, program, leads, follows, options=options, mpi=mpi), env=PATIENT)
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,8 @@ def following(build, leads, follows, ranks=2, mpi=MPI):
         ("killed", "aborts", "crash", MPI),
         ("killed", "errs", "crash", OPEN_MPI_5),
         ("killed", "pipe", "crash", MPI),
-        ("killed", "crashes", "crash", MPI),
+        ("killed", "crashes", "crash", "mpich"),
+        ("crashes", "crashes", "crash", MPI),
         ("exits", "aborts", "early-exit", MPI),
         ("exits", "exits", "early-exit", MPI),
         ("4", "aborts", "mpi-error", MPI),

@@ -9,6 +9,8 @@
 static void lead(const char *how) {
   if (strcmp(how, "killed") == 0)
     raise(SIGKILL);
+  if (strcmp(how, "crashes") == 0)
+    raise(SIGSEGV);
   if (strcmp(how, "exits") == 0)
     exit(3);
   MPI_Abort(MPI_COMM_WORLD, atoi(how)); // LEADS
@@ -34,6 +36,7 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   signal(SIGTERM, SIG_IGN);
+  signal(SIGUSR1, SIG_IGN);
   signal(SIGPIPE, SIG_DFL);
   int line = open("lifeline", rank == size - 1 ? O_RDWR : O_RDONLY); /* a named pipe */
   MPI_Barrier(MPI_COMM_WORLD);

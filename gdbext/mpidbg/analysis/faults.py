@@ -13,8 +13,6 @@ from .diagnosis import Diagnosis
 from .stack_faults import overwritten_stack, stack_overflow
 from .traffic import Operation, name_of
 
-HEAP_CORRUPTION = "heap corruption"
-
 _NULL_PAGES = 1 << 16
 _LARGEST_ARRAY = 1 << 36
 _FIELD_REACH = 4096
@@ -37,7 +35,7 @@ _UNLESS_BAD_POINTER = f"Unless this line frees a bad pointer: t{_FIND_OVERRUN[1:
 
 
 def _heap_corruption(evidence: str, advice: str) -> Diagnosis:
-    return Diagnosis(HEAP_CORRUPTION, evidence, advice, variant="heap-corruption")
+    return Diagnosis("heap corruption", evidence, advice, variant="heap-corruption")
 
 
 def _is_memory_fault(crash: Crash) -> bool:

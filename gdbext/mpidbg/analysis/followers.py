@@ -27,16 +27,16 @@ def _site_of_failure(rank: Rank) -> Site | None:
     return seen.site if seen else None
 
 
-def outlived_by(rank: Rank, ranks: Sequence[Rank]) -> Rank | None:
-    """One that was gone when this rank failed."""
+def outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
+    """One of those that was gone when this rank failed."""
     if not rank.failed_at:
         return None
-    for other in ranks:
+    for other in ended:
         if other.host == rank.host:
             was_gone = other.pid == rank.outlived
         else:
             was_gone = 0 < other.ended_at < rank.failed_at - _CLOCK_SECONDS
-        if was_gone and not other.alive and other.phase != "finalized":
+        if was_gone and other.phase != "finalized":
             return other
     return None
 
@@ -52,7 +52,8 @@ def _answers_an_abort(rank: Rank, first: Rank | None) -> bool:
 def leaders(ranks: Sequence[Rank]) -> list[Rank]:
     """All but the followers. A rank that failed on a leader's own line has shared its cause."""
     failed = [rank for rank in ranks if rank.failed_at]
-    ended = [rank for rank in ranks if not rank.alive] if failed else []
+    # A crashed rank is kept as it was read, while it still lived.
+    ended = [rank for rank in ranks if rank.crash or not rank.alive]
     first = min((r for r in failed if r.aborted), key=lambda r: r.failed_at, default=None)
     later = {
         rank.rank

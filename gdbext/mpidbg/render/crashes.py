@@ -38,7 +38,7 @@ def crash_lines(ranks: Sequence[Rank]) -> Iterator[str]:
     places = fold((position, crash.site.place) for position, (*_, crash) in enumerate(crashed))
     for first, *others in list(places.values())[:_MOST_CRASHES]:
         *_, rank, crash = crashed[first]
-        alike = f", and likewise {name_ranks(crashed[i][1] for i in others)}" * bool(others)
+        alike = f", and likewise {name_ranks(crashed[i][1] for i in others)}" if others else ""
         yield f"Crash of rank {rank.rank}{alike}"
         yield from (f"  {line}" for line in _details(rank, crash))
 
