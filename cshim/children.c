@@ -2,6 +2,7 @@
  * inherit the signal mask that its parent set, and not the one that we keep. */
 #include "signal_masks.h"
 #include "signals.h"
+#include "unchecked.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,6 +19,7 @@ __asm__(".symver mpidbg_system, system@GLIBC_2.17");
 #endif
 
 EXPORT int mpidbg_system(const char *command) {
+  unchecked_consider_shell();
   uint64_t revealed = masks_reveal();
   int status = NEXT(system)(command);
   masks_conceal(revealed);
@@ -25,6 +27,7 @@ EXPORT int mpidbg_system(const char *command) {
 }
 
 EXPORT FILE *popen(const char *command, const char *mode) {
+  unchecked_consider_shell();
   uint64_t revealed = masks_reveal();
   FILE *stream = NEXT(popen)(command, mode);
   masks_conceal(revealed);
