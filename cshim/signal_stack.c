@@ -149,12 +149,13 @@ static int exchange_beside_watcher(const stack_t *wanted, stack_t *old) {
   return 0;
 }
 
+/* For a handler that is to move on from there at once. */
 static bool has_room_for_us(const stack_t *stack) {
   enum { KERNELS_FRAME = 51 /* AT_MINSIGSTKSZ */, OURS = 4096 };
   int saved_errno = errno;
   size_t kernels = getauxval(KERNELS_FRAME);
   errno = saved_errno;
-  return stack->ss_size >= MAX(kernels, OURS) + OURS;
+  return stack_bytes != UNDER_VALGRIND && stack->ss_size >= MAX(kernels, OURS) + OURS;
 }
 
 EXPORT int sigaltstack(const stack_t *wanted, stack_t *old) {

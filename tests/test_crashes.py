@@ -231,6 +231,13 @@ def test_a_program_that_survives_its_faults_is_left_alone(build, options):
     assert (outcome.stdout, outcome.findings, saved_reports()) == (native.stdout, [], [])
 
 
+def test_and_so_it_is_under_valgrind(build):
+    command = ["valgrind", "-q", "--tool=none", build("survivor.c", mpi=None)]
+    outcome = checked(command)
+    outcome.assert_clean()
+    assert outcome.stdout == run(command).stdout
+
+
 @pytest.mark.parametrize("obstacle", ["missing", "refused", "stuck"])
 def test_without_gdb_the_shim_still_has_the_line(build, obstacle):
     Path("stuck").write_text(f"#!{sys.executable}\nimport signal\nsignal.pause()\n")

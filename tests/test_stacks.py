@@ -27,9 +27,7 @@ UNPROTECTED = "-w", "-fno-stack-protector"
 def test_an_overwritten_stack_is_survived_and_named(build, how, level, thread, words):
     command = mpirun(1, build("smashes.c", *UNPROTECTED), how, *thread)
     outcome = checked(command, "--level", level, env=NO_GDB)
-    assert outcome.stdout.startswith("step 1\nstep 2\n") and outcome.kinds == ["crash"], (
-        outcome.stderr
-    )
+    assert "step 2\n" in outcome.stdout and outcome.kinds == ["crash"], outcome.stderr
     assert "the stack was overwritten, before MPI_Send" in outcome.findings[0]["message"]
     assert outcome.places()["seen"] == at("smashes.c", "SEEN") and words in outcome.stderr
 

@@ -36,7 +36,8 @@ static void exchange(const char *how, int step) {
 }
 
 static void *work(void *how) {
-  exchange(how, 1);
+  if (strcmp(how, "frame_pointer") != 0 && strcmp(how, "loop") != 0) /* a known frame is told by its return address alone */
+    exchange(how, 1);
   exchange(how, 2);
   *nowhere = 1;
   return NULL;

@@ -33,7 +33,7 @@ def outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
         return None
     for other in ended:
         if other.host == rank.host:
-            was_gone = other.pid == rank.outlived
+            was_gone = 0 < rank.outlived == other.pid
         else:
             was_gone = 0 < other.ended_at < rank.failed_at - _CLOCK_SECONDS
         if was_gone and other.phase != "finalized":
