@@ -1,6 +1,7 @@
 #include "signals.h"
 
 #include "crash.h"
+#include "job.h"
 #include "signal_frame.h"
 #include "signal_masks.h"
 #include "signal_stack.h"
@@ -157,7 +158,11 @@ bool signals_are_all_relayed(void) {
 }
 
 static void send_again(int number, siginfo_t *info) {
-  syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info);
+  /* valgrind 3.19 takes a fault that is sent for one of its own, and prints a bug report. */
+  if (info->si_code > 0 && job_under_valgrind())
+    syscall(SYS_tgkill, getpid(), syscall(SYS_gettid), number);
+  else
+    syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info);
 }
 
 static void set_context_mask(ucontext_t *context, uint64_t mask) {
