@@ -6,6 +6,7 @@
  */
 #include "job.h"
 #include "signal_stack.h"
+#include "store.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -44,6 +45,8 @@ static timer_function *entry_for(timer_function *function) {
     if (atomic_compare_exchange_strong(&functions[i], &known, function) || known == function)
       return entries[i];
   }
+  if (recording)
+    note_gap(MPIDBG_GAP_TIMERS);
   return function;
 }
 

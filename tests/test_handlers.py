@@ -1,5 +1,7 @@
 """The program's handlers and masks are as without the shim, and no mask hides a crash."""
 
+import os
+
 import pytest
 
 from harness import at, checked, mpirun, run, scenarios
@@ -29,3 +31,15 @@ def test_a_crash_with_signals_blocked_is_named(build, scenario, ranks):
     outcome = checked(command, env={"MPIDBG_GDB": "none"})
     assert (outcome.status, outcome.kinds) == (66, ["crash"]), outcome.stderr
     assert outcome.places()["crashed"] == at("blocked_crashes.c", "BUG")
+
+
+def test_a_job_of_one_rank_that_is_killed_is_named(build):
+    os.mkfifo("lifeline")
+    outcome = checked([build("followers.c", "-w"), "killed"])
+    assert (outcome.status, outcome.kinds) == (66, ["crash"]), outcome.stderr
+
+
+def test_timers_past_the_limit_still_run(build):
+    outcome = checked(mpirun(1, build("many_timers.c")))
+    outcome.assert_clean()
+    assert outcome.stdout == "sum 780\n" and "8 timers" in outcome.blind["crashes"][0]
