@@ -69,6 +69,7 @@ static size_t bytes_of(const struct layout *layout, int blocks) {
 
 char *blank(const struct layout *layout, int blocks) {
   size_t bytes = bytes_of(layout, blocks);
+  // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): an empty message has an empty block
   return memset(malloc(bytes), 0x55, bytes);
 }
 

@@ -26,7 +26,7 @@ static void transfer(hid_t dataset, int axis, H5FD_mpio_xfer_t mode, double *ban
 static const struct {
   const char *name;
   H5FD_mpio_xfer_t mode;
-  hsize_t chunk;
+  unsigned chunk;
   int is_compressed;
 } WAYS[] = {
     {"independent", H5FD_MPIO_INDEPENDENT, 0, 0}, {"collective", H5FD_MPIO_COLLECTIVE, 0, 0},

@@ -19,7 +19,10 @@ static long calls;
 __attribute__((noinline)) static int is_due(const char *what) {
   static int is_done;
   int rank;
-  if (calls <= 1000000 || is_done || strcmp(getenv("SPOIL"), what) != 0)
+  if (calls <= 1000000 || is_done)
+    return 0;
+  const char *wanted = getenv("SPOIL");
+  if (!wanted || strcmp(wanted, what) != 0)
     return 0;
   is_done = 1;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
