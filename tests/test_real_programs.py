@@ -82,15 +82,17 @@ def test_native_results_through_a_library(build, name, package, proof):
     assert (outcome.stdout, outcome.blind) == (native, {})
 
 
-@pytest.mark.parametrize(("spoiled", "kind"), [("tag", "deadlock"), ("type", "type-mismatch")])
-def test_a_bug_after_a_million_calls(build, spoiled, kind):
+@pytest.mark.parametrize(
+    ("spoiled", "kind", "role"), [("tag", "deadlock", "posted"), ("type", "type-mismatch", "sent")]
+)
+def test_a_bug_after_a_million_calls(build, spoiled, kind, role):
     spoiler = build("spoiler.c", "-O2", "-shared", "-fPIC")
     preload = "sh", "-c", 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"', spoiler
     command = mpirun(2, *preload, "lmp", "-in", source("in.gas"))
     outcome = checked(command, env={"SPOIL": spoiled})
     assert re.search(r"spoiled call 1000\d{3}\n", outcome.stderr)
     assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
-    function = outcome.findings[0]["locations"][0]["function"]
+    function = next(w["function"] for w in outcome.findings[0]["locations"] if w["role"] == role)
     assert re.match(r"LAMMPS_NS::CommBrick::(forward|reverse)_comm", function), outcome.stderr
 
 
