@@ -1,4 +1,7 @@
-"""Runs clang-tidy on the shim and on the correct test programs, with the flags that they need."""
+"""Runs clang-tidy on the shim and on the correct test programs, with the flags that they need.
+
+With arguments, it checks only those files.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +22,17 @@ def main() -> int:
     sources = [*ROOT.glob("cshim/*.c"), *ROOT.glob("tests/programs/*.c")]
     sources += [*ROOT.glob("tests/cases/ok_*.c"), *ROOT.glob("tests/bench/*.c")]
     sources += ROOT.glob("tests/generator/*.c")
-    with tempfile.TemporaryDirectory() as work:
-        flags = write_generated(toolchain_of(find_mpicc([], None)), Path(work))
-        flags += [f"-I{ROOT}", "-Wall", "-Wextra"]
+    if sys.argv[1:]:
+        sources = [Path(name).absolute() for name in sys.argv[1:]]
+    with tempfile.TemporaryDirectory() as usual, tempfile.TemporaryDirectory() as newer:
+        usual_flags = write_generated(toolchain_of(find_mpicc([], None)), Path(usual))
+        # Debian's Open MPI has no sessions.
+        session_flags = write_generated(toolchain_of("mpicc.mpich"), Path(newer))
 
         def tidy(source: Path) -> int:
+            flags = session_flags if "MPI_Session" in source.read_text() else usual_flags
             command = ["clang-tidy", "--quiet", str(source), "--", *flags]
+            command += [f"-I{ROOT}", "-Wall", "-Wextra"]
             done = subprocess.run(command, capture_output=True, text=True)
             print(done.stdout, done.stderr * bool(done.returncode), sep="", end="")
             return done.returncode

@@ -4,7 +4,10 @@
 #include <mpi.h>
 #include <stdio.h>
 static MPI_Comm for_life, for_library;
-static int at_finalize(MPI_Comm c, int key, void *value, void *extra) { return MPI_Comm_free(&for_library); }
+static int at_finalize(MPI_Comm c, int key, void *value, void *extra) {
+  (void)c, (void)key, (void)value, (void)extra;
+  return MPI_Comm_free(&for_library);
+}
 int main(int argc, char **argv) {
   int rank, key, out[4] = {1, 2, 3, 4}, in[4] = {0};
   MPI_Datatype pair, quad;

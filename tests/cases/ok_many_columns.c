@@ -20,5 +20,7 @@ int main(int argc, char **argv) {
     MPI_Send(matrix + i, 1, column, 1, 0, MPI_COMM_WORLD);
   if (rank == 1)
     MPI_Waitall(COLUMNS, requests, MPI_STATUSES_IGNORE);
+  free(matrix);
+  free(requests);
   MPI_Finalize();
 }

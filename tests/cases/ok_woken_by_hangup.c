@@ -8,9 +8,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 static sem_t stop;
-static void wake(int number) { sem_post(&stop); }
+static void wake(int number) {
+  (void)number;
+  sem_post(&stop);
+}
 static void *serve(void *unused) {
   int order;
+  (void)unused;
   MPI_Recv(&order, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   return NULL;
 }

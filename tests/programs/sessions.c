@@ -2,7 +2,6 @@
 #include <mpi.h>
 #include <string.h>
 
-#ifdef MPI_SESSION_NULL
 static int use_session(const char *scenario) {
   MPI_Session session;
   MPI_Group group;
@@ -37,4 +36,3 @@ int main(int argc, char **argv) {
     MPI_Finalize();
   return wrong;
 }
-#endif
