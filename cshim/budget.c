@@ -12,6 +12,7 @@
 #define FIRST_STEPS (600 * MILLISECOND)
 #define SITE_STEPS (20 * MILLISECOND)
 #define FIRST_PROTECTING (500 * MILLISECOND)
+#define LEFT_OF_CROWD (1000 * MILLISECOND)
 #define FEWEST_STEPS (2 * MILLISECOND)
 
 enum { SHARE = 8, MOST_TICKS = 1000 };
@@ -49,11 +50,20 @@ void budget_begin_window(void) {
 
 void budget_welcome_site(void) { steps += 2 * SITE_STEPS; }
 
-void budget_welcome_crowd(size_t guards) {
+void budget_welcome_crowd(size_t stretches) {
   static size_t most;
-  if (guards > most && guards <= LARGEST_CROWD) {
-    most = guards;
-    protecting += (int64_t)guards * EACH_IN_CROWD;
+  static int64_t granted;
+  if (stretches <= most)
+    return;
+  most = stretches;
+  if (stretches <= LARGEST_CROWD) {
+    granted += (int64_t)stretches * EACH_IN_CROWD;
+    protecting += (int64_t)stretches * EACH_IN_CROWD;
+  } else {
+    /* What is left could last a minute, and still be too little for a crowd that goes on growing.
+     */
+    protecting = MAX(protecting - granted, MIN(protecting, LEFT_OF_CROWD));
+    granted = 0;
   }
 }
 

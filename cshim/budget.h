@@ -19,7 +19,7 @@ void budget_begin_window(void);
 void budget_welcome_site(void);
 
 /* Each post lowers and raises all that is pending, so the first large batch gets time for that. */
-void budget_welcome_crowd(size_t guards);
+void budget_welcome_crowd(size_t stretches);
 
 bool budget_has_steps(void);
 bool budget_allows_step(void);

@@ -16,6 +16,7 @@
 struct guard {
   struct range bounds;
   uint32_t buffer;
+  uint16_t stretches; /* that are protected one by one, or as many as fit here */
   uint8_t role;
   bool has_edges; /* or has not been planned yet */
   bool lapsed;
@@ -25,7 +26,7 @@ enum { MOST_SEPARATE_OBJECTS = 64, CROWD = 256 };
 enum { SITE_SEEN = 1, SITE_ASKED = 2, SITE_CHOSEN = 4 };
 
 static struct scratch guards;
-static size_t count;
+static size_t count, stretches;
 static size_t faultless[2]; /* guards that have not lapsed, by `has_edges` */
 static bool plan_is_stale, keys_are_stale;
 static struct scratch sites; /* a byte of SITE_ flags each */
@@ -68,6 +69,16 @@ static bool moves_by_itself(const struct mpidbg_request *request) {
   return (comm && comm_at(comm)->kind == MPIDBG_COMM_FILE) || watch_has_progress_thread();
 }
 
+/* Asking the kernel takes long, and longer with each range that is protected. */
+static bool is_ordinary(struct range bounds) {
+  if (!budget_can_protect())
+    return false;
+  int64_t since = budget_cpu_time();
+  bool ordinary = mapping_is_ordinary(bounds);
+  budget_spend_protecting(since);
+  return ordinary;
+}
+
 static bool is_protectable(struct range bounds) {
   const struct region *region = region_of(bounds.low);
   if (!protection_is_unaltered(bounds.low, bounds.high))
@@ -77,7 +88,7 @@ static bool is_protectable(struct range bounds) {
     self.stack_is_ordinary = mapping_is_ordinary(bounds); /* it may be executable */
   }
   if (bounds.high > region->high)
-    return mapping_is_ordinary(bounds);
+    return is_ordinary(bounds);
   return region->kind == REGION_STACK ? self.stack_is_ordinary : region->writable;
 }
 
@@ -101,6 +112,12 @@ static bool can_protect(const struct piece *piece, const struct footprint *footp
                           &(int){0});
 }
 
+static bool count_stretches(const struct mpidbg_run *run, void *context) {
+  int64_t *total = context;
+  *total += run->stride - run->length < (int64_t)page_bytes() ? 1 : run->count;
+  return *total >= UINT16_MAX;
+}
+
 static void add(uint32_t buffer, const struct mpidbg_request *request) {
   struct buffer_private *own = buffer_private(buffer);
   struct footprint footprint;
@@ -111,15 +128,22 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
   if (region->kind == REGION_STATIC && !region->writable)
     return; /* a constant, which nobody can write */
   header->watch.buffers++;
+  if (bounds.high > region->high)
+    budget_begin_window();
+  bool is_too_dear = bounds.high > region->high && !budget_can_protect();
   if (moves_by_itself(request) || !can_protect(&own->piece, &footprint) ||
       !scratch_reserve(&guards, (count + 1) * sizeof(struct guard))) {
-    header->watch.lapses[MPIDBG_LAPSE_MEMORY]++;
+    header->watch.lapses[is_too_dear ? MPIDBG_LAPSE_COST : MPIDBG_LAPSE_MEMORY]++;
     return;
   }
-  *guard_at(count++) = (struct guard){bounds, buffer, .role = own->piece.role, .has_edges = true};
+  int64_t separate = 0;
+  footprint_visit(&footprint, footprint.low, footprint.high, count_stretches, &separate);
+  stretches += separate = MIN(separate, UINT16_MAX);
+  *guard_at(count++) =
+      (struct guard){bounds, buffer, separate, .role = own->piece.role, .has_edges = true};
   own->guard = count;
   faultless[true]++;
-  budget_welcome_crowd(count);
+  budget_welcome_crowd(stretches);
   plan_is_stale = true;
 }
 
@@ -157,6 +181,7 @@ void guard_drop(uint32_t buffer) {
   if (!place)
     return;
   faultless[guard_at(place - 1)->has_edges] -= !guard_at(place - 1)->lapsed;
+  stretches -= guard_at(place - 1)->stretches;
   keys_are_stale |= shield_has_key_on(guard_at(place - 1)->bounds);
   *guard_at(place - 1) = *guard_at(--count);
   buffer_private(guard_at(place - 1)->buffer)->guard = place;
