@@ -104,6 +104,7 @@ static __attribute__((noinline)) void unwind(struct callers *callers, struct tra
 
 void callers_trace(struct callers *callers, struct trace *trace) {
   struct code codes[MPIDBG_STACK_DEPTH];
+  codes[0] = (struct code){0};
   if (!recall(callers, trace, codes))
     unwind(callers, trace, codes);
   trace->code = codes[0].word;

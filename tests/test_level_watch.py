@@ -90,7 +90,8 @@ def test_without_steps_a_small_send_is_still_compared(build):
 def test_neighbours_are_unharmed(build, scenario, without):
     outcome = watched(mpirun(2, build("beside.c", "-fopenmp", "-O3"), scenario), without=without)
     outcome.assert_clean()
-    assert outcome.stderr.count("mpidbg:" if IS_MPICH else "\n") == 1, outcome.stderr
+    lines = [line for line in outcome.stderr.splitlines() if "mpidbg:" in line or not IS_MPICH]
+    assert lines and all("byte for byte" in line for line in lines), outcome.stderr
 
 
 @needs_steps

@@ -141,7 +141,7 @@ static void sliding_windows(void) {
 
 /* Each buffer has two parts, far apart on the heap, with blocks between them that come and go. */
 static void small_blocks(void) {
-  char **blocks = calloc(3L * count, sizeof *blocks);
+  double **blocks = calloc(3L * count, sizeof *blocks);
   for (int i = 0; i < 3 * count; i++)
     blocks[i] = calloc(1, sizeof(double));
   for (int i = 0; i < count; i++) {
