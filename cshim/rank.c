@@ -69,7 +69,7 @@ static void describe_process(void) {
 
 static void describe_library(void) {
   /* Room for a library with a larger limit than this mpi.h has. */
-  static char version[MAX(MPI_MAX_LIBRARY_VERSION_STRING, 8192)];
+  static char version[MPI_MAX_LIBRARY_VERSION_STRING + 8192];
   int length = 0;
   mpi.Get_library_version(version, &length);
   header->library = words_store_text(version, strlen(version), 0);

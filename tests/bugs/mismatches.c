@@ -162,9 +162,23 @@ static void exchanged_by_types_of_their_own(void) {
   MPI_Alltoallv(ints, counts, at, own, floats, counts, at, own, WORLD); // exchanged_by_types_of_their_own collective-mismatch
 }
 
-SCENARIO_MAIN(SCENARIO(exchanged_as_floats), SCENARIO(exchanged_by_types_of_their_own), SCENARIO(gathered_as_floats), SCENARIO(one_in_many),
-              SCENARIO(swapped_messages), SCENARIO(fields_reordered), SCENARIO(after_many_comms), SCENARIO(too_long),
-              SCENARIO(different_roots), SCENARIO(one_operation_in_many), SCENARIO(different_types), SCENARIO(different_order),
-              SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count), SCENARIO(block_of_another_type), SCENARIO(root_alone),
-              SCENARIO(receive_left_over), SCENARIO(bad_rank), SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late),
-              SCENARIO(null_buffer), SCENARIO(aborted), SCENARIO(aborted_by_handler), SCENARIO(exited))
+static void wrong_turn_among_neighbours(void) {
+  double field[4] = {0};
+  for (int turn = 0; turn < 10; turn++) {
+    if (rank == 0) {
+      MPI_Send(field, turn % 2, MPI_DOUBLE, 1, 0, WORLD);
+      MPI_Send(field, 3, turn == 7 ? MPI_LONG : MPI_DOUBLE, 1, 0, WORLD);
+    } else {
+      MPI_Recv(field, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+      MPI_Recv(field, 3, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE); // wrong_turn_among_neighbours type-mismatch
+    }
+  }
+}
+
+SCENARIO_MAIN(SCENARIO(wrong_turn_among_neighbours), SCENARIO(exchanged_as_floats), SCENARIO(exchanged_by_types_of_their_own),
+              SCENARIO(gathered_as_floats), SCENARIO(one_in_many), SCENARIO(swapped_messages), SCENARIO(fields_reordered),
+              SCENARIO(after_many_comms), SCENARIO(too_long), SCENARIO(different_roots), SCENARIO(one_operation_in_many),
+              SCENARIO(different_types), SCENARIO(different_order), SCENARIO(shares_do_not_pair), SCENARIO(total_as_receive_count),
+              SCENARIO(block_of_another_type), SCENARIO(root_alone), SCENARIO(receive_left_over), SCENARIO(bad_rank),
+              SCENARIO(bad_call_that_is_not_wrapped), SCENARIO(called_too_late), SCENARIO(null_buffer), SCENARIO(aborted),
+              SCENARIO(aborted_by_handler), SCENARIO(exited))

@@ -17,6 +17,8 @@ from .traffic import Pattern, Traffic, covering, pattern_of, pending_receives
 # Of one channel, since pairing them is cubic.
 _MOST_SIGNATURES = 64
 _MOST_CANDIDATES = 100
+_MOST_RIVALS = 2
+_ROLES = {"send": "sent", "recv": "received"}
 _ANY_NUMBER = 1 << 62
 
 _PICKLED = "mpi4py's lower-case calls pickle their data. Pair send with recv, and Send with Recv."
@@ -31,6 +33,7 @@ class _Mismatch(NamedTuple):
     send: Tally
     receive: Tally
     times: int = 1
+    rivals: Sequence[Tally] = ()  # of the same end, that may have counted it instead
 
 
 def _agree(send: Tally, receive: Tally, strict: Strictness) -> bool:
@@ -124,7 +127,7 @@ def _likeliest(
     sends: Sequence[Tally], receives: Sequence[Tally], strict: Strictness
 ) -> _Mismatch | None:
     def doubt(pair: _Mismatch) -> tuple[bool, bool, int]:
-        one, other, _ = pair
+        one, other = pair.send, pair.receive
         apart = max(one.first, other.first) > min(one.last, other.last)
         return apart, not {one.first, one.last} & {other.first, other.last}, one.times + other.times
 
@@ -160,6 +163,9 @@ class _Order:
             for ordinal in (tally.first, tally.last)
             if end.base < ordinal <= horizon
         }
+
+    def bytes_at(self, ordinal: int) -> int | None:
+        return self.points[ordinal].bytes_at(ordinal - self._shift)
 
     def candidates(self, ordinal: int) -> list[Tally]:
         """One of them has counted that message. Empty if that is not known."""
@@ -291,12 +297,35 @@ def _by_order(sent: _Order, received: _Order, strict: Strictness) -> _Mismatch |
     for ordinal in sorted(sent.points.keys() | received.points.keys()):
         sends, receives = sent.candidates(ordinal), received.candidates(ordinal)
         if sends and receives and not any(_agree(s, r, strict) for s in sends for r in receives):
-            return _likeliest(sends, receives, strict)
+            is_send = ordinal in sent.points
+            known, others = (sends[0], receives) if is_send else (receives[0], sends)
+            best, *rivals = _ranked(
+                others, known, (sent if is_send else received).bytes_at(ordinal)
+            )
+            return _Mismatch(*((known, best) if is_send else (best, known)), rivals=rivals)
     return None
 
 
+def _ranked(tallies: Sequence[Tally], partner: Tally, size: int | None) -> list[Tally]:
+    """One for each line that may be the other end of a message, those nearest its own first."""
+    fitting = [t for t in tallies if size is None or t.least_bytes <= size <= t.most_bytes]
+    lines = {tally.site.place: tally for tally in fitting or tallies}.values()
+    own = {frame.function for frame in partner.site.callers} | {_function(partner)}
+    return sorted(
+        lines,
+        key=lambda t: (
+            _function(t) != _function(partner),
+            sum(frame.function not in own for frame in t.site.callers),
+        ),
+    )
+
+
+def _function(tally: Tally) -> str | None:
+    return tally.site.where.function if tally.site.where else None
+
+
 def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:
-    send, receive, times = mismatch
+    send, receive, times, rivals = mismatch
     severity, advice = _VERDICTS[strict]
     pickled = any(may_pickle(t.site) and has_bytes(t.signature) for t in (send, receive))
     sent = f"as {describe_content(send)}, {describe_route(route, send)}"
@@ -308,6 +337,7 @@ def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:
         [
             Location("received", receive.site, f"as {describe_content(receive)}"),
             Location("sent", send.site, sent),
+            *(Location(_ROLES[t.kind], t.site, "or here") for t in rivals[:_MOST_RIVALS]),
         ],
         _PICKLED if pickled else advice,
         times,
