@@ -48,11 +48,8 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   const struct mpidbg_run *run = words_at(fresh.runs);
   bool dense =
       fresh.run_count == 1 && run->count == 1 && !run->offset && run->length == fresh.extent;
-  *datatype_private(index) = (struct datatype_private){.references = 1,
-                                                       .handles = 1,
-                                                       .serial = ++committed,
-                                                       .scattered = map->scattered,
-                                                       .dense = dense};
+  *datatype_private(index) = (struct datatype_private){
+      .references = 1, .serial = ++committed, .scattered = map->scattered, .dense = dense};
 }
 
 static void forget(uint32_t index) {
@@ -64,11 +61,11 @@ static void forget(uint32_t index) {
 static void add(MPI_Datatype handle, const char *name, uint32_t site) {
   state_lock();
   uint32_t index = datatype_find(handle);
-  bool known = index && !datatype_private(index)->may_be_stale;
-  if (index && !known)
+  bool is_shared = index && datatype_private(index)->is_shared;
+  if (is_shared)
     forget(index);
   state_unlock();
-  if (known)
+  if (index && !is_shared)
     return;
   struct typemap map;
   typemap_init(&map, handle);
@@ -84,6 +81,8 @@ static void add(MPI_Datatype handle, const char *name, uint32_t site) {
   snprintf(fresh.name, sizeof fresh.name, "%s", name);
   state_lock();
   store(fresh, &map);
+  if (is_shared && (index = datatype_find(handle)))
+    datatype_private(index)->is_shared = true;
   state_unlock();
   typemap_deinit(&map);
 }
@@ -111,14 +110,14 @@ void datatype_named(MPI_Datatype handle, const char *name) {
 
 void datatypes_given(const struct call *call, const MPI_Datatype *handles, int64_t count) {
   for (int64_t i = 0; i < count; i++) {
+    datatype_committed(call, handles[i]); /* it may well be */
+#ifndef OPEN_MPI
     state_lock();
     uint32_t index = datatype_find(handles[i]);
-    bool known = index && !datatype_private(index)->may_be_stale;
-    if (known)
-      datatype_private(index)->handles++;
+    if (index && datatype_at(index)->constructor[0])
+      datatype_private(index)->is_shared = true;
     state_unlock();
-    if (!known) /* it may well be committed already */
-      datatype_committed(call, handles[i]);
+#endif
   }
 }
 
@@ -136,8 +135,8 @@ void datatype_freeing(const struct call *call, MPI_Datatype handle) {
     datatype_check(index);
     /* ROMIO frees the handles that it has got for itself, which are the program's too. */
     if (is_nested && call_is_mpis(call))
-      datatype_private(index)->may_be_stale = true;
-    else if (!--datatype_private(index)->handles)
+      datatype_private(index)->is_shared = true;
+    else if (!datatype_private(index)->is_shared)
       forget(index);
   }
   state_unlock();

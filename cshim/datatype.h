@@ -11,11 +11,12 @@
 struct datatype_private {
   uint32_t link;
   uint32_t references;
-  uint32_t handles;  /* that the program has to free: MPICH gives the same one out again */
-  bool may_be_stale; /* it may have been freed, and its handle given to another type */
-  uint64_t serial;   /* never reused */
-  bool scattered;    /* its displacements might lead into other variables */
-  bool dense;        /* its elements start at their address, and leave no gap */
+  /* MPICH gives one handle out many times, so no free is known to be its last. The record stays
+   * until the handle is committed again. */
+  bool is_shared;
+  uint64_t serial; /* never reused */
+  bool scattered;  /* its displacements might lead into other variables */
+  bool dense;      /* its elements start at their address, and leave no gap */
 };
 
 #pragma GCC visibility push(hidden)

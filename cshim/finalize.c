@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 static struct call *finalizing;
-static bool world_is_over;
 
 static void begin_finalize(struct call *call) {
   finalizing = NULL;
@@ -71,7 +70,6 @@ int wrap_Finalize(struct call *call) {
   if (outermost && self.call == call)
     call_leave(call, call_outcome(result, true));
   if (result == MPI_SUCCESS) {
-    world_is_over = true;
     session_close_world();
     if (!session_count())
       stop_running();
@@ -103,6 +101,6 @@ int wrap_Session_finalize(struct call *call, MPI_Session *session) {
 
 /* A library that leaves its session open does not make the program's end an early one. */
 __attribute__((destructor)) static void end_with_open_sessions(void) {
-  if (recording && world_is_over && header->pid == getpid())
+  if (recording && session_world_is_over() && header->pid == getpid())
     header->phase = MPIDBG_PHASE_FINALIZED;
 }

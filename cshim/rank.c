@@ -14,6 +14,7 @@
 #include "object.h"
 #include "python.h"
 #include "request.h"
+#include "session.h"
 #include "signals.h"
 #include "site.h"
 #include "tally.h"
@@ -143,9 +144,10 @@ __attribute__((constructor)) static void prepare_before_main(void) {
     prepare(MPIDBG_START_MAIN);
 }
 
-void rank_prepare_session(void) {
+void rank_prepare_opening(bool opens_world) {
   rank_prepare();
-  if (mpidbg_state && header->phase == MPIDBG_PHASE_FINALIZED && header->pid == getpid()) {
+  if (mpidbg_state && header->phase == MPIDBG_PHASE_FINALIZED && header->pid == getpid() &&
+      !(opens_world && session_world_is_over())) {
     header->phase = MPIDBG_PHASE_STARTING;
     recording = true;
   }

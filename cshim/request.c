@@ -431,6 +431,20 @@ void request_take_message(struct call *call, MPI_Message message) {
   }
 }
 
+RARE void request_take_nested_message(const struct call *call, MPI_Message message) {
+  if (self.locked)
+    return;
+  change_begin();
+  uint32_t index = map_get(&by_message, HANDLE_KEY(message));
+  if (index && !call_is_mpis(call)) {
+    const struct mpidbg_request *request = request_at(index);
+    ledger_doubt_message(&request->arguments, MPIDBG_ROLE_RECV, request->site,
+                         MPIDBG_CAUSE_CALLBACK);
+    request_release(index);
+  }
+  change_end();
+}
+
 /* From `index` on, for as long as they have that target. */
 static void complete_run(const struct call *call, uint32_t index, int target) {
   for (uint32_t next; index && (target == MPI_ANY_SOURCE || target == target_of(index));

@@ -70,6 +70,9 @@ void requests_init(void);
 void request_post(struct call *call, MPI_Request *handle);
 void request_post_message(struct call *call, MPI_Message message, const MPI_Status *status);
 
+/* A callback receives a message that the program has matched, which will not be counted. */
+void request_take_nested_message(const struct call *call, MPI_Message message);
+
 /* Completes the window's operations on one target, or on all for MPI_ANY_SOURCE. */
 void requests_synchronised(const struct call *call, int target);
 

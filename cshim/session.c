@@ -4,7 +4,7 @@
 #include "memory.h"
 #include "store.h"
 
-static atomic_bool has_world;
+static atomic_bool has_world, world_is_over;
 static atomic_uint count;
 
 bool session_has_world(void) { return has_world; }
@@ -23,7 +23,12 @@ void session_open_world(void) {
   note_thread_level(thread_level == MPI_THREAD_MULTIPLE);
 }
 
-void session_close_world(void) { has_world = false; }
+void session_close_world(void) {
+  has_world = false;
+  world_is_over = true;
+}
+
+bool session_world_is_over(void) { return world_is_over; }
 
 #ifdef HAVE_MPI_Session_init
 static struct scratch sessions;

@@ -6,6 +6,7 @@
 
 /* Whether MPI_COMM_WORLD and MPI_COMM_SELF are there. */
 bool session_has_world(void);
+bool session_world_is_over(void); /* for good, unlike a session */
 
 /* How many are open besides the world model. */
 unsigned session_count(void);

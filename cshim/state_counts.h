@@ -88,6 +88,7 @@ struct mpidbg_tally {
   int64_t count; /* a send that is taken back counts -1 */
   int64_t first; /* ordinals */
   int64_t last;
+  uint64_t tag_stride; /* of a folded line: all its tags are a multiple of this apart */
   /* For collectives, the sum of the ordinals' hashes modulo MPIDBG_SKETCH_PRIME. Equal sums then
    * mean the very same calls. */
   uint64_t ordinal_sum;

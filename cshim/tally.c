@@ -7,6 +7,8 @@
 #include "site.h"
 #include "sketch.h"
 
+#include <stdlib.h>
+
 enum {
   CAPACITY = 1 << 20,
   WARM = 4096, /* tallies that may be folded, and are not yet; a few more for each rank */
@@ -138,6 +140,10 @@ static uint32_t line_of(const struct tally_key *key, bool *is_rare) {
   return add(&variant, 0, 0);
 }
 
+static uint64_t common_divisor(uint64_t one, uint64_t other) {
+  return other ? common_divisor(other, one % other) : one;
+}
+
 static void add_to_line(struct mpidbg_tally *line, const struct mpidbg_tally *tally) {
   bool is_collective = tally->kind == MPIDBG_TALLY_COLLECTIVE;
   int64_t first = is_collective ? tally->first : tally->tag;
@@ -145,6 +151,8 @@ static void add_to_line(struct mpidbg_tally *line, const struct mpidbg_tally *ta
   bool is_first = line->least_bytes == INT64_MAX;
   line->identity = is_first || line->identity == tally->identity ? tally->identity : 0;
   line->peer = is_first || line->peer == tally->peer ? tally->peer : -1;
+  if (!is_first && line->tag_stride != 1)
+    line->tag_stride = common_divisor(llabs(first - line->first), line->tag_stride);
   line->first = is_first ? first : MIN(line->first, first);
   line->last = is_first ? last : MAX(line->last, last);
   line->comm = tally->comm;

@@ -7,7 +7,7 @@ from harness import MPI, MPICH_5, OPEN_MPI_5, at, checked, mpirun, place, run, s
 WITH_SESSIONS = pytest.mark.parametrize("mpi", [MPICH_5, OPEN_MPI_5], ids=["mpich5", "openmpi5"])
 TROUBLES = [
     *((trouble, MPI) for trouble in ("refused", "jump", "no_file", "cancel")),
-    *((trouble, "mpich") for trouble in ("refused", "cancel", "decode", "view")),
+    *((trouble, "mpich") for trouble in ("refused", "cancel", "decode", "decode_first", "view")),
 ]
 MISMATCHES = ["collective-mismatch", "type-mismatch"]
 
@@ -17,7 +17,7 @@ def lines(outcome):
 
 
 @WITH_SESSIONS
-@pytest.mark.parametrize("scenario", ["alone", "twice", "within", "left_open"])
+@pytest.mark.parametrize("scenario", ["alone", "twice", "before", "within", "left_open"])
 def test_sessions_run_as_native(build, mpi, scenario):
     command = mpirun(2, build("sessions.c", mpi=mpi), scenario, mpi=mpi)
     outcome = checked(command)

@@ -21,7 +21,7 @@ class Row(NamedTuple):
     prepare: str = ""  # C, like `describe` but without the lock
     first: str = ""  # C, before all else, even within another call
     found: str = ""  # C, for a poll: whether it found something
-    makes: str = ""  # the kind of object that it makes, in the parameter `created`
+    makes: str = ""  # the kind of object that it makes; most are in the parameter `created`
     frees: str = ""  # the kind of object that its first parameter frees
     any_length: bool = False  # its count is only an upper bound on what it receives
     by_hand: bool = False  # the shim has its wrap_NAME()
@@ -167,8 +167,16 @@ ROWS = (
     ),
     Row("probe", "Probe", "peer tag", _ENVELOPE),
     Row("poll", "Iprobe", "peer tag _ flag", _ENVELOPE, found="*flag"),
-    Row("probe", "Mprobe", "peer tag _ message status", _ENVELOPE, _MATCHED),
-    Row("poll", "Improbe", "peer tag _ flag message status", _ENVELOPE, _MATCHED, found="*flag"),
+    Row("probe", "Mprobe", "peer tag _ message status", _ENVELOPE, _MATCHED, makes="MESSAGE"),
+    Row(
+        "poll",
+        "Improbe",
+        "peer tag _ flag message status",
+        _ENVELOPE,
+        _MATCHED,
+        found="*flag",
+        makes="MESSAGE",
+    ),
     Row(
         "matched_recv",
         "Mrecv",

@@ -51,6 +51,12 @@ static void make_trouble(const char *trouble) {
     MPI_Type_get_contents(outer, 1, 0, 1, values, &none, &part);
     MPI_Type_free(&part);
     MPI_Type_free(&outer);
+  } else if (!strcmp(trouble, "decode_first")) {
+    MPI_Type_contiguous(2, MPI_INT, &pair);
+    MPI_Type_contiguous(2, pair, &outer);
+    MPI_Type_get_contents(outer, 1, 0, 1, values, &none, &part);
+    MPI_Type_commit(&pair);
+    MPI_Type_free(&part);
   } else if (!strcmp(trouble, "view")) {
     MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
     MPI_Type_vector(2, 1, 2, pair, &outer);

@@ -183,6 +183,27 @@ static void neighbours(void) {
   MPI_Neighbor_alltoallv(ints, shares, at, MPI_INT, room, shares, at, MPI_INT, graph);
 }
 
-SCENARIO_MAIN(SCENARIO(types_by_pair), SCENARIO(neighbours), SCENARIO(barrier_in_a_callback), SCENARIO(empty_blocks),
-              SCENARIO(halves_joined), SCENARIO(signatures), SCENARIO(aliases), SCENARIO(completed_out_of_order), SCENARIO(probed_first),
-              SCENARIO(freed_receive), SCENARIO(uneven_collectives), SCENARIO(own_error_handlers))
+static int receive_on_delete(MPI_Comm comm, int key, void *value, void *extra) {
+  (void)comm, (void)key, (void)extra;
+  MPI_Message message;
+  MPI_Mprobe(0, 0, WORLD, &message, MPI_STATUS_IGNORE);
+  MPI_Mrecv(value, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+  return MPI_SUCCESS;
+}
+
+static void matched_in_a_callback(void) {
+  int key, number = rank;
+  MPI_Comm comm;
+  MPI_Comm_dup(WORLD, &comm);
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, receive_on_delete, &key, NULL);
+  if (rank == 0)
+    MPI_Send(&number, 1, MPI_INT, 1, 0, WORLD);
+  else
+    MPI_Comm_set_attr(comm, key, &number);
+  MPI_Comm_free(&comm);
+  EXPECT(number == 0);
+}
+
+SCENARIO_MAIN(SCENARIO(matched_in_a_callback), SCENARIO(types_by_pair), SCENARIO(neighbours), SCENARIO(barrier_in_a_callback),
+              SCENARIO(empty_blocks), SCENARIO(halves_joined), SCENARIO(signatures), SCENARIO(aliases), SCENARIO(completed_out_of_order),
+              SCENARIO(probed_first), SCENARIO(freed_receive), SCENARIO(uneven_collectives), SCENARIO(own_error_handlers))

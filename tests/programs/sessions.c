@@ -27,9 +27,14 @@ static int use_session(const char *scenario) {
 
 int main(int argc, char **argv) {
   int has_world = !strcmp(argv[1], "within") || !strcmp(argv[1], "left_open");
+  int wrong = 0;
+  if (!strcmp(argv[1], "before")) {
+    wrong = use_session(argv[1]);
+    has_world = 1;
+  }
   if (has_world)
     MPI_Init(&argc, &argv);
-  int wrong = use_session(argv[1]);
+  wrong |= use_session(argv[1]);
   if (!strcmp(argv[1], "twice"))
     wrong |= use_session(argv[1]);
   if (has_world)

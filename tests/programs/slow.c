@@ -183,6 +183,30 @@ static void error_handler_that_jumps(void) {
   (rank ? send : receive)();
 }
 
-SCENARIO_MAIN(SCENARIO(thread_woken_by_a_signal), SCENARIO(error_handler_that_jumps), SCENARIO(computing), SCENARIO(polling),
-              SCENARIO(sending_thread), SCENARIO(slow_operation), SCENARIO(callback_in_finalize), SCENARIO(callback_in_free),
-              SCENARIO(long_transfer), SCENARIO(stopped_rank), SCENARIO(spawned_peer))
+/* Its pending receive is too short for the next message by count, but is not for that one. */
+static void receives_out_of_turn(void) {
+  int heads[2] = {0}, body[100] = {0};
+  MPI_Request requests[2];
+  MPI_Message message;
+  if (rank == 1) {
+    MPI_Send(heads, 1, MPI_INT, 0, 1, WORLD);
+    MPI_Send(body, 100, MPI_INT, 0, 1, WORLD);
+    MPI_Send(body, 100, MPI_INT, 0, 2, WORLD);
+    MPI_Send(heads, 1, MPI_INT, 0, 2, WORLD);
+    say_ready();
+    pass_gate("go");
+    MPI_Barrier(WORLD);
+    return;
+  }
+  MPI_Irecv(&heads[0], 1, MPI_INT, 1, 1, WORLD, &requests[0]);
+  MPI_Recv(body, 100, MPI_INT, 1, 1, WORLD, MPI_STATUS_IGNORE);
+  MPI_Mprobe(1, 2, WORLD, &message, MPI_STATUS_IGNORE);
+  MPI_Irecv(&heads[1], 1, MPI_INT, 1, 2, WORLD, &requests[1]);
+  MPI_Barrier(WORLD);
+  MPI_Mrecv(body, 100, MPI_INT, &message, MPI_STATUS_IGNORE);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+SCENARIO_MAIN(SCENARIO(receives_out_of_turn), SCENARIO(thread_woken_by_a_signal), SCENARIO(error_handler_that_jumps), SCENARIO(computing),
+              SCENARIO(polling), SCENARIO(sending_thread), SCENARIO(slow_operation), SCENARIO(callback_in_finalize),
+              SCENARIO(callback_in_free), SCENARIO(long_transfer), SCENARIO(stopped_rank), SCENARIO(spawned_peer))

@@ -221,7 +221,10 @@ class Channels:
             if line.kind == kind
             and line.peer in (peer, -1)
             and (not route.identity or line.identity in (route.identity, 0))
-            and (route.tag is None or line.first <= route.tag <= line.last)
+            and (
+                route.tag is None
+                or route.tag in range(line.first, line.last + 1, line.tag_stride or 1)
+            )
         ]
 
     def _likely_senders(self, route: Route) -> list[Tally]:

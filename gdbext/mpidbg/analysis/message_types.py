@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..model import BlindSpot, Call, ChannelEnd, Finding, Location, Severity, Tally
+from ..phrases import short_site
 from .channels import Channel, Route
 from .messages import describe_content, describe_route
 from .pickling import may_pickle
@@ -50,6 +51,16 @@ def _may_pair(send: Tally, receive: Tally, strict: Strictness) -> bool:
     return _agree(send, receive, strict)
 
 
+def _may_share_a_channel(send: Tally, receive: Tally, strict: Strictness) -> bool:
+    """Like _may_pair(), for folded lines, whose ranges are those of their tags."""
+    is_apart = max(send.first, receive.first) > min(send.last, receive.last) or (
+        send.identity and receive.identity and send.identity != receive.identity
+    )
+    return send.signature == receive.signature or (
+        not is_apart and _may_pair(send, receive, strict)
+    )
+
+
 def _by_signature(tallies: Sequence[Tally]) -> list[Tally]:
     joined: dict[str, Tally] = {}
     for tally in tallies:
@@ -59,12 +70,18 @@ def _by_signature(tallies: Sequence[Tally]) -> list[Tally]:
             ordinal_sum=so_far.ordinal_sum + tally.ordinal_sum,
             least_bytes=min(so_far.least_bytes, tally.least_bytes),
             most_bytes=max(so_far.most_bytes, tally.most_bytes),
+            first=min(so_far.first, tally.first),
+            last=max(so_far.last, tally.last),
+            identity=tally.identity if tally.identity == so_far.identity else 0,
         )
     return [tally for tally in joined.values() if tally.times > 0]
 
 
 def _unmatched(
-    sends: list[Tally], receives: list[Tally], strict: Strictness
+    sends: list[Tally],
+    receives: list[Tally],
+    strict: Strictness,
+    may_pair: Callable[[Tally, Tally, Strictness], bool] = _may_pair,
 ) -> tuple[set[str], set[str], int]:
     """Pairs as many messages as possible with sends that agree, given one tally of each signature.
 
@@ -74,7 +91,7 @@ def _unmatched(
     surplus = {signature for signature, n in sent.items() if n > received.get(signature, 0)}
     if len(receives) > _MOST_SIGNATURES:  # leaving receives out can only hide a mismatch
         receives = [t for t in receives if t.times > sent.get(t.signature, 0)][:_MOST_SIGNATURES]
-    partners = [[i for i, s in enumerate(sends) if _may_pair(s, r, strict)] for r in receives]
+    partners = [[i for i, s in enumerate(sends) if may_pair(s, r, strict)] for r in receives]
     spare = [tally.times for tally in sends]
     paired: Counter[tuple[int, int]] = Counter()
 
@@ -227,45 +244,64 @@ class TypeCheck:
                 return _finding(route, mismatch, strict)
         return None
 
+    def _folded_ends(self, route: Route) -> tuple[list[Tally], list[Tally]]:
+        """All that two ranks have counted outside their whole channels, in the form of lines."""
+        sends, receives = (self._traffic.counts.lines_of(route, kind) for kind in ("send", "recv"))
+        for one in self._traffic.routes_to(route.target):
+            channel, tag = self._traffic.channels[one], one.tag or 0
+            if one.source == route.source and not channel.is_whole:
+                sends += (tally._replace(first=tag, last=tag) for tally in channel.sends)
+                receives += (tally._replace(first=tag, last=tag) for tally in channel.receives)
+        return sends, receives
+
     def _folded(self, pair: tuple[int, int], counts: dict[int, int]) -> Finding | None:
         """For two ranks, from how many more were sent than received of each signature."""
-        route, channels = Route(*pair, 0, None), self._traffic.counts
-        sends, receives = channels.lines_of(route, "send"), channels.lines_of(route, "recv")
-        for one in self._traffic.routes_to(pair[1]):
-            channel = self._traffic.channels[one]
-            if one.source == pair[0] and not channel.is_whole:
-                # As in a folded line, the range is that of the tags.
-                sends += (t._replace(first=one.tag or 0, last=one.tag or 0) for t in channel.sends)
-                receives += (
-                    t._replace(first=one.tag or 0, last=one.tag or 0) for t in channel.receives
-                )
+        route = Route(*pair, 0, None)
+        sends, receives = self._folded_ends(route)
         spelt = {tally.signature_hash: tally.signature for tally in (*sends, *receives)}
         net: Counter[str] = Counter()
         for signature_hash, count in counts.items():
             net[spelt.get(signature_hash, "")] += count
         # What cancels may have been paired otherwise, so there is any number of it on both sides.
         shared = {tally.signature for tally in sends} & {tally.signature for tally in receives}
-        sides = [
-            [
-                t._replace(
-                    times=max(sign * net[t.signature], 0) + _ANY_NUMBER * (t.signature in shared)
-                )
-                for t in _by_signature(tallies)
-            ]
-            for sign, tallies in ((1, sends), (-1, receives))
-        ]
-        if any(h not in spelt for h, count in counts.items() if count > 0):
-            return None  # a send of a type that is forgotten may agree with anything
-        for strict in _VERDICTS:
-            left, lacking, count = _unmatched(sides[0], sides[1], strict)
-            mismatch = _likeliest(
-                [tally for tally in sends if tally.signature in left],
-                [tally for tally in receives if tally.signature in lacking],
+
+        def mismatch(strict: Strictness, plentiful: set[str]) -> _Mismatch | None:
+            supply, demand = (
+                [
+                    t._replace(times=max(sign * net[t.signature], 0) + spare)
+                    for t in _by_signature(tallies)
+                    for spare in [_ANY_NUMBER if t.signature in plentiful else 0]
+                ]
+                for sign, tallies in ((1, sends), (-1, receives))
+            )
+            may_pair = _may_share_a_channel if plentiful else _may_pair
+            left, lacking, count = _unmatched(supply, demand, strict, may_pair)
+            found = _likeliest(
+                [tally for tally in sends if tally.signature in left and net[tally.signature] > 0],
+                [t for t in receives if t.signature in lacking and net[t.signature] < 0],
                 strict,
             )
-            if count and mismatch:
-                return _finding(route, mismatch._replace(times=count), strict)
+            return found._replace(times=count) if count and found else None
+
+        # A send that is uncounted, or of a type that is forgotten, may agree with anything.
+        is_counted = all(h in spelt for h, count in counts.items() if count > 0) and not any(
+            self._traffic.is_doubted(tally.identity) for tally in receives
+        )
+        for strict in _VERDICTS:
+            if suspicion := mismatch(strict, set()):
+                if is_counted and (proof := mismatch(strict, shared)):
+                    return _finding(route, proof, strict)
+                if strict == LENIENT:
+                    self._note_unproven(pair, suspicion)
+                return None
         return None
+
+    def _note_unproven(self, pair: tuple[int, int], suspicion: _Mismatch) -> None:
+        reason = (
+            f"old messages from {short_site(suspicion.send.site)} may have been received as another"
+            f" type at {short_site(suspicion.receive.site)}, but too little is left to tell"
+        )
+        self.blind_spots.append(BlindSpot(["messages"], reason, sorted({*pair})))
 
     def findings(self) -> Iterator[Finding]:
         traffic, accused = self._traffic, set()
@@ -277,7 +313,8 @@ class TypeCheck:
                 and not traffic.is_unsure(route)
                 and (found := self._on_channel(route, channel))
             ):
-                accused.add(route[:2])
+                if found.severity == "error":
+                    accused.add(route[:2])
                 yield found
         counts = traffic.counts.signature_counts
         if counts is None:
@@ -287,7 +324,7 @@ class TypeCheck:
             )
             folders = [number for number, r in traffic.ranks.items() if "types" in r.sketches]
             self.blind_spots.append(BlindSpot(["messages"], reason, folders))
-        for pair, own in counts.items() if counts and not traffic.doubted else ():
+        for pair, own in counts.items() if counts else ():
             if pair not in accused and min(own.values()) < 0 and (found := self._folded(pair, own)):
                 yield found
 
@@ -295,21 +332,23 @@ class TypeCheck:
 def _by_order(sent: _Order, received: _Order, strict: Strictness) -> _Mismatch | None:
     """The first message whose two ends are both known well enough, and disagree."""
     for ordinal in sorted(sent.points.keys() | received.points.keys()):
-        sends, receives = sent.candidates(ordinal), received.candidates(ordinal)
-        if sends and receives and not any(_agree(s, r, strict) for s in sends for r in receives):
-            is_send = ordinal in sent.points
-            known, others = (sends[0], receives) if is_send else (receives[0], sends)
-            best, *rivals = _ranked(
-                others, known, (sent if is_send else received).bytes_at(ordinal)
-            )
-            return _Mismatch(*((known, best) if is_send else (best, known)), rivals=rivals)
+        own, other = (sent, received) if ordinal in sent.points else (received, sent)
+        known, size = own.points[ordinal], own.bytes_at(ordinal)
+        partners = [tally for tally in other.candidates(ordinal) if _may_have(tally, size)]
+        if partners and not any(_agree(known, partner, strict) for partner in partners):
+            best, *rivals = _ranked(partners, known)
+            return _Mismatch(*((known, best) if own is sent else (best, known)), rivals=rivals)
     return None
 
 
-def _ranked(tallies: Sequence[Tally], partner: Tally, size: int | None) -> list[Tally]:
+def _may_have(tally: Tally, size: int | None) -> bool:
+    is_unknown = size is None or min(size, tally.least_bytes) < 0
+    return is_unknown or tally.least_bytes <= (size or 0) <= tally.most_bytes
+
+
+def _ranked(tallies: Sequence[Tally], partner: Tally) -> list[Tally]:
     """One for each line that may be the other end of a message, those nearest its own first."""
-    fitting = [t for t in tallies if size is None or t.least_bytes <= size <= t.most_bytes]
-    lines = {tally.site.place: tally for tally in fitting or tallies}.values()
+    lines = {tally.site.place: tally for tally in tallies}.values()
     own = {frame.function for frame in partner.site.callers} | {_function(partner)}
     return sorted(
         lines,

@@ -33,6 +33,8 @@ def unreceived_messages(traffic: Traffic) -> Iterator[Finding]:
         senders = channel.senders_of(channel.sent) or [Tally("send", 0, route.target, None)]
         first, *others = {tally.site.place: tally for tally in senders}.values()
         detail = f"{describe_content(first)}, {describe_route(route, first)}"
+        if others:
+            detail = f"{describe_route(route, first)}: either here"
         rivals = [Location("sent", t.site, "or here") for t in others[: _MOST_CANDIDATES - 1]]
         yield Finding(
             "unreceived-message",

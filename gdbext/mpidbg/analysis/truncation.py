@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..calls import traits_of
 from ..model import Finding, Location, Rank, Request, Severity, Tally
 from ..model.elements import parts_of
 from ..phrases import counted
 from .channels import Route
 from .messages import describe_route
-from .traffic import Operation, Traffic, pattern_of, pending_receives
+from .traffic import Operation, Traffic, name_of, pattern_of, pending_receives
 
+_MOST_GUESSES = 200_000  # of a receive and a route that it may have taken a message of
 _NOUNS = {
     f"MPI_{noun.upper()}": noun
     for noun in ("byte", "char", "character", "double", "float", "int", "integer", "long", "real")
@@ -107,24 +109,33 @@ def _sender_of_counted(rank: Rank, receive: Request, traffic: Traffic) -> _Sent 
 def _pending(rank: Rank, traffic: Traffic) -> Iterator[tuple[Operation, _Sent]]:
     """The receives whose messages may not fit. Each takes the next message of its channel."""
     taken: Counter[Route] = Counter()
-    is_in_order = len(rank.threads) == 1
+    is_in_order, guesses = len(rank.threads) == 1, 0
     for receive in pending_receives(rank):
-        routes, room = _routes(rank, receive, traffic), _room(receive)
-        pattern = pattern_of(receive.arguments)
-        is_cancelled = isinstance(receive, Request) and receive.cancelled
-        is_in_order &= bool(pattern and None not in pattern and not is_cancelled)
+        pattern, room = pattern_of(receive.arguments), _room(receive)
+        is_plain = traits_of(name_of(receive)).kind in ("recv", "sendrecv")
+        is_in_order &= bool(pattern and None not in pattern and is_plain)
+        is_in_order &= not (isinstance(receive, Request) and receive.cancelled)
+        routes = _routes(rank, receive, traffic)
+        if pattern and None in pattern:
+            guesses += len(traffic.routes_to(rank.rank))
+        elif not is_in_order:
+            guesses += 1
+        if guesses > _MOST_GUESSES:
+            return
         for route in routes:
             channel = traffic.channels.get(route)
             if not channel or room is None or (channel.is_known and taken[route] >= channel.due):
                 continue
-            taken[route] += 1
-            sent = _too_long(route, channel.received + taken[route], room, traffic)
+            # A later receive may have been counted in its place.
+            counted_up_to = channel.receiving.last_posted if channel.receiving else 0
+            is_overtaken = isinstance(receive, Request) and 2 * receive.order < counted_up_to
+            is_in_order &= not is_overtaken
+            sent = _too_long(route, channel.received + taken[route] + 1, room, traffic)
             if not sent and not is_in_order:
                 sent = _too_long(route, None, room, traffic)
             if sent:
                 yield receive, sent._replace(is_certain=sent.is_certain and is_in_order)
-            if len(routes) > 1:
-                taken[route] -= 1
+            taken[route] += len(routes) == 1
 
 
 def truncations(ranks: Sequence[Rank], traffic: Traffic, may_foresee: bool) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Mapping
 from functools import reduce
 
+from ..model.launcher_names import LAUNCHER
 from ..read import procfs
 from .child import Child
 from .ending import Ending, announce_timeout, end_command
@@ -75,9 +76,8 @@ class Closing:
 
     def _launcher_is_stuck(self) -> bool:
         """Open MPI 4.1's mpirun can hang when one rank aborts just as the others finalize."""
-        return (
-            time.monotonic() > self._worlds.aborted_at + _LAUNCHER_SECONDS
-            and os.path.basename(procfs.executable(self._child.pid)) == "orterun"
+        return time.monotonic() > self._worlds.aborted_at + _LAUNCHER_SECONDS and bool(
+            LAUNCHER.fullmatch(os.path.basename(procfs.executable(self._child.pid)))
         )
 
     def _close(self, worlds: Iterable[World], occasion: str) -> None:

@@ -19,7 +19,7 @@ _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 _FAST = "MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Iprobe"
 
 _PREPARATIONS = {
-    "init": "rank_prepare()",
+    "init": "rank_prepare_opening(true)",
     **dict.fromkeys(("send", "recv", "collective"), "rank_prepare_early()"),
 }
 _SYNCHRONOUS = {
@@ -73,7 +73,7 @@ def _name_parameters(name: str, row: Row, types: list[str]) -> list[Parameter]:
     names += ["_"] * (len(types) - len(names))
     if (row.any_length or traits_of(name).receives) and types[-1] == "MPI_Status*":
         names[-1] = "status"
-    if row.makes and not row.by_hand:
+    if row.makes in ("COMM", "WINDOW", "FILE", "DATATYPE"):
         names[max(i for i, type_ in enumerate(types) if type_ in _CREATED)] = "created"
     return [
         Parameter(type_, f"argument{i}" if given == "_" else given)
@@ -120,7 +120,11 @@ def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Itera
 
 def _nested(name: str, row: Row, key: str) -> str:
     traits = traits_of(name)
-    if not key or not (traits.sends or traits.receives or row.kind == "collective"):
+    if row.kind == "matched_recv":
+        return "if (message) request_take_nested_message(call, *message);"
+    if not key or not (
+        traits.sends or traits.receives or row.kind == "collective" or row.makes == "MESSAGE"
+    ):
         return ""
     doubt = "COLLECTIVES" if row.kind == "collective" else "MESSAGES"
     return f"ledger_note_nested(call, CALL_{_short(name)}, {key}, MPIDBG_TALLY_DOUBTED_{doubt});"
@@ -186,7 +190,9 @@ def _entries(name: str, row: Row, parameters: list[Parameter]) -> str:
     words = ", ".join(f"word {p.name}" for p in parameters) or "void"
     more_words = "".join(f", word {p.name}" for p in parameters)
     names = "".join(f", {p.name}" for p in parameters)
-    prepare = "rank_prepare_session()" if row.makes == "SESSION" else _PREPARATIONS.get(row.kind)
+    prepare = (
+        "rank_prepare_opening(false)" if row.makes == "SESSION" else _PREPARATIONS.get(row.kind)
+    )
     typed = "".join(f", ({p.type}){p.name}" for p in parameters)
     careful = f"""\
 static __attribute__((noinline)) int careful_{_short(name)}(struct call *call{more_words}) {{

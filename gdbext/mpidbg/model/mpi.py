@@ -190,6 +190,7 @@ class Tally(NamedTuple):
     comm: Comm | None = None  # if the rank still knows it
     comm_size: int = 0
     end: ChannelEnd | None = None
+    tag_stride: int = 0  # of a folded line
     cause: str = "none"  # of a doubt
     # As the keys of sketches have them:
     signature_hash: int = 0

@@ -265,6 +265,7 @@ class RankReader:
             comm=comm if comm and comm.identity == raw.identity else None,
             comm_size=raw.comm_size,
             end=self._end_of(raw),
+            tag_stride=raw.tag_stride,
             cause=_name("cause", raw.cause),
             signature_hash=raw.signature_hash,
             family=raw.family,
