@@ -69,9 +69,14 @@ enum mpidbg_level job_level(void) {
   return strcmp(name, "watch") == 0 ? MPIDBG_LEVEL_WATCH : MPIDBG_LEVEL_CHECK;
 }
 
+/* Looked up before main(), since a signal handler may find the environment's page protected. */
 bool job_under_valgrind(void) {
-  const char *preloaded = getenv("LD_PRELOAD");
-  return preloaded && strstr(preloaded, "vgpreload");
+  static enum { UNKNOWN, NO, YES } answer;
+  if (answer == UNKNOWN) {
+    const char *preloaded = getenv("LD_PRELOAD");
+    answer = preloaded && strstr(preloaded, "vgpreload") ? YES : NO;
+  }
+  return answer == YES;
 }
 
 bool job_is_supervised(void) {
