@@ -56,7 +56,7 @@ class Campaign:
         }
         for mpi in mpis:
             support = self._support(mpi)
-            self._compile(mpi, "-O2", "-c", HERE / "support.c", "-o", support)
+            self._compile(mpi, "-O2", "-D_GNU_SOURCE", "-c", HERE / "support.c", "-o", support)
             # The shim is built now, and not by several runs at once against their timeouts.
             first = [
                 *harness.MPIDBG,
