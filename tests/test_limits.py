@@ -36,7 +36,6 @@ def test_each_gap_has_its_words():
         ("sites", 256, "lines", "call sites were past the limit"),
         ("callers", 1024, "lines", "few or no callers"),
         ("deep_stack", 1, "buffers", "more than 30 calls above"),
-        ("axes", 1, "collectives", "more than 32 dimensions"),
         ("handlers", 1, "messages", "error handlers were past the limit"),
     ],
 )
@@ -88,6 +87,13 @@ def test_libraries(build):
     outcome = run(build, "libraries", shrink=2048)
     outcome.assert_clean()
     assert_says(outcome, "lines", "libraries were past the limit")
+
+
+def test_dimensions(build):
+    """On Open MPI, as MPICH aborts with so many."""
+    outcome = checked(mpirun(1, build("limits.c", mpi="openmpi"), "axes", mpi="openmpi"))
+    outcome.assert_clean()
+    assert_says(outcome, "collectives", "more than 32 dimensions")
 
 
 def test_groups(build):
