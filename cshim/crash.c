@@ -242,7 +242,7 @@ static _Noreturn void end_by(void (*next)(int), const char *name, int status) {
 static void hold_if_runtime_error(int status, void *pc) {
   if (!status || !is_standing_by || holder || !is_ours_to_report() || is_handling())
     return;
-  bool paused = watch_is_on() && watch_pause();
+  bool paused = recording && watch_is_on() && watch_pause();
   const char *message = fortran_error((uintptr_t)pc, status);
   if (message)
     hold_saying(&(siginfo_t){.si_code = status, .si_addr = pc}, NULL, message);
