@@ -1,5 +1,6 @@
 /* libc's ways to start a program that go past our execve() and posix_spawn(). The program must
  * inherit the signal mask that its parent set, and not the one that we keep. */
+#include "next.h"
 #include "signal_masks.h"
 #include "signals.h"
 #include "unchecked.h"
@@ -9,7 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void *next_system, *next_popen;
+FIND_NEXT(system)
+FIND_NEXT(popen)
 
 /* Only for calls that were linked against libc's, as a library may have a variable of that name. */
 #if defined(__x86_64__)

@@ -1,6 +1,7 @@
 #include "fortran_errors.h"
 
 #include "function_names.h"
+#include "next.h"
 #include "signals.h"
 #include "unwind_stack.h"
 
@@ -13,10 +14,8 @@
 /* Since gfortran 9, the runtime prints an error with one writev(). The program's own output and the
  * backtrace go by write(). */
 static _Thread_local char last_words[512] __attribute__((tls_model("initial-exec")));
-static void *next_writev;
 
-/* Early, because dlsym() is not for signal handlers. */
-__attribute__((constructor)) static void resolve(void) { (void)NEXT(writev); }
+FIND_NEXT(writev)
 
 static bool starts_with(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;

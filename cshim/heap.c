@@ -3,6 +3,7 @@
 #include "bypass.h"
 #include "job.h"
 #include "memory.h"
+#include "module.h"
 #include "redzone.h"
 #include "release.h"
 
@@ -27,7 +28,7 @@ static struct {
 
 static void *malloc_at_first(size_t bytes);
 static void *malloc_tracked(size_t bytes);
-static void *malloc_padded(size_t bytes);
+static void *malloc_in_any_case(size_t bytes);
 static void free_tracked(void *block);
 static void free_in_any_case(void *block);
 
@@ -40,6 +41,8 @@ static size_t padding;
 static bool involved; /* either of those */
 static bool knows_sizes;
 static bool is_glibc;
+static void (*ignore_leak)(const void *); /* LeakSanitizer's */
+static struct range loader_code;
 
 /* Serves dlsym() while it finds the real allocator, before which there is only one thread. */
 static _Alignas(16) char early[4096];
@@ -81,13 +84,15 @@ __attribute__((constructor(101))) void heap_start(void) {
     redzones_init();
     padding = MPIDBG_PADDING;
   }
+  if ((ignore_leak = dlsym(RTLD_DEFAULT, "__lsan_ignore_object")))
+    loader_code = module_segment((const void *)_r_debug.r_brk);
   dlerror();
   involved = tracking || padding;
   if (involved && is_glibc)
     bypass_init(next.free, next.realloc);
   malloc_route = next.malloc;
   if (involved)
-    malloc_route = padding ? malloc_padded : malloc_tracked;
+    malloc_route = padding || ignore_leak ? malloc_in_any_case : malloc_tracked;
   if (!padding && !early_used)
     free_route = tracking ? free_tracked : next.free;
 }
@@ -145,7 +150,16 @@ static inline size_t padded(size_t bytes) {
   return bytes + padding < bytes ? bytes : bytes + padding;
 }
 
-static inline void *noted(void *block, size_t bytes, void *pc) {
+/* LeakSanitizer takes us for the caller of malloc(). It needs a frame pointer to find the next one,
+ * which a user's suppressions name, and it would have spared the loader's blocks. */
+static __attribute__((noinline)) void spare_the_loaders(const void *block, void *const *frame) {
+  if (block && (int64_t)frame[1] >= loader_code.low && (int64_t)frame[1] < loader_code.high)
+    ignore_leak(block);
+}
+
+static inline __attribute__((always_inline)) void *noted(void *block, size_t bytes, void *pc) {
+  if (UNLIKELY(ignore_leak))
+    spare_the_loaders(block, __builtin_frame_address(0));
   if (tracking)
     block_note(block, bytes);
   if (UNLIKELY(padding) && block)
@@ -171,7 +185,7 @@ static void *malloc_tracked(size_t bytes) {
   return block;
 }
 
-static void *malloc_padded(size_t bytes) {
+static void *malloc_in_any_case(size_t bytes) {
   return noted(next.malloc(padded(bytes)), bytes, CALLER);
 }
 

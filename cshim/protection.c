@@ -3,6 +3,7 @@
 #include "guard.h"
 #include "lock.h"
 #include "memory.h"
+#include "next.h"
 #include "watch.h"
 
 #include <dlfcn.h>
@@ -128,10 +129,10 @@ static void note(struct range range, enum mark mark) {
   errno = saved_errno;
 }
 
+FIND_NEXT(mprotect)
+
 EXPORT int mprotect(void *address, size_t bytes, int protection) {
-  static int (*next)(void *, size_t, int);
-  if (!next)
-    next = dlsym(RTLD_NEXT, "mprotect");
+  __typeof__(&mprotect) next = NEXT(mprotect);
   /* MPI libraries change only their own memory, and code that they patch. */
   if (self.call || ((uintptr_t)address | bytes) >> ADDRESS_BITS ||
       (uintptr_t)address % page_bytes())

@@ -1,5 +1,6 @@
 #include "signal_masks.h"
 
+#include "next.h"
 #include "signals.h"
 
 #include <dlfcn.h>
@@ -14,7 +15,8 @@
 #define LIBCS (SIGNAL_BIT(32) | SIGNAL_BIT(33))
 
 static uint64_t for_all, for_watchers;
-static void *next_pthread_sigmask, *next_sigprocmask;
+FIND_NEXT(pthread_sigmask)
+FIND_NEXT(sigprocmask)
 
 static uint64_t change(int how, uint64_t mask) {
   uint64_t old = 0;
@@ -84,9 +86,7 @@ static void reveal_in_child(void) {
   }
 }
 
-/* Early, because dlsym() is not for signal handlers or the child of vfork(). */
-__attribute__((constructor)) static void resolve(void) {
-  (void)NEXT(pthread_sigmask), (void)NEXT(sigprocmask);
+__attribute__((constructor)) static void follow_forks(void) {
   pthread_atfork(NULL, NULL, reveal_in_child);
 }
 

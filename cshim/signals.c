@@ -2,6 +2,7 @@
 
 #include "crash.h"
 #include "job.h"
+#include "next.h"
 #include "signal_frame.h"
 #include "signal_masks.h"
 #include "signal_stack.h"
@@ -25,21 +26,14 @@ static uint64_t taken, standing_by;
 static uint64_t final_words; /* whose handler is a library's, which prints and then dies */
 static pid_t owner;
 static bool relaying, has_small_stack;
-static void *next_sigaction;
 
-void *next_definition(void **slot, const char *name) {
-  if (UNLIKELY(!*slot))
-    *slot = dlsym(RTLD_NEXT, name);
-  return *slot;
-}
+FIND_NEXT(sigaction)
 
 static void become_owner(void) { owner = getpid(); }
 
 bool signals_belong_to_us(void) { return !owner || owner == getpid(); }
 
-/* Early, because dlsym() is not for signal handlers or the child of vfork(). */
-__attribute__((constructor)) static void resolve(void) {
-  (void)NEXT(sigaction);
+__attribute__((constructor)) static void follow_forks(void) {
   become_owner();
   pthread_atfork(NULL, NULL, become_owner);
 }

@@ -9,10 +9,6 @@
 
 #include <signal.h>
 
-/* libc's function of that name, which the file keeps in `static void *next_NAME`. */
-#define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
-void *next_definition(void **slot, const char *name);
-
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 /* The program's handlers of these run through us. A sandbox's handler of SIGSYS could not. */

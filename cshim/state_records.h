@@ -263,14 +263,14 @@ enum mpidbg_finding_kind {
   MPIDBG_FINDING_ACCESS, /* one or the other */
   MPIDBG_FINDING_SHARES, /* the two buffers of a collective disagree: `offset` and `bytes` bytes */
   MPIDBG_FINDING_SHARE_TYPES, /* their signatures differ, which may yet be aliases */
-  MPIDBG_FINDING_FATAL,  /* `offset` is MPI's error code, and `bytes` whether it may be a truncation */
-  MPIDBG_FINDING_FAILED, /* the same, but the call returned */
-  MPIDBG_FINDING_TRUNCATED, /* a receive returned that error */
-  MPIDBG_FINDING_LATE,      /* a call after MPI_Finalize; `count` is back at 0 if it returned */
-  MPIDBG_FINDING_ABORT,     /* `offset` is the code */
-  MPIDBG_FINDING_EXIT,      /* `offset` is the status */
-  MPIDBG_FINDING_RAISED,    /* a Python exception that nothing caught */
-  MPIDBG_FINDING_CLASS,     /* the object at `reach` now has `offset` in place of the named class */
+  MPIDBG_FINDING_FATAL,       /* `offset` is MPI's error code; `bytes`, if it may be a truncation */
+  MPIDBG_FINDING_FAILED,      /* the same, but the call returned */
+  MPIDBG_FINDING_TRUNCATED,   /* a receive returned that error */
+  MPIDBG_FINDING_LATE,        /* a call after MPI_Finalize; `count` is back at 0 if it returned */
+  MPIDBG_FINDING_ABORT,       /* `offset` is the code */
+  MPIDBG_FINDING_EXIT,        /* `offset` is the status */
+  MPIDBG_FINDING_RAISED,      /* a Python exception that nothing caught */
+  MPIDBG_FINDING_CLASS, /* the object at `reach` now has `offset` in place of the named class */
 };
 
 /* A call or request, and which of its buffers is meant. */

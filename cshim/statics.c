@@ -3,6 +3,7 @@
 #include "bypass.h"
 #include "lock.h"
 #include "memory.h"
+#include "next.h"
 #include "site_cache.h"
 #include "variables.h"
 #include "watch.h"
@@ -137,11 +138,11 @@ bool statics_find(int64_t address, struct region *region) {
   return true;
 }
 
+FIND_NEXT(dlclose)
+
 /* Whatever is mapped there next is not that library's data. */
 EXPORT int dlclose(void *object) {
-  static int (*next)(void *);
-  if (!next)
-    next = dlsym(RTLD_NEXT, "dlclose");
+  __typeof__(&dlclose) next = NEXT(dlclose);
   bool matters = recording && known.count && !self.locked;
   bool paused = matters && watch_is_on() && watch_pause();
   if (!self.call && !self.locked) /* its stale blocks would outlast it */

@@ -1,6 +1,7 @@
 /* Sees threads being made, to tell MPI's own from the program's, and to give each a signal stack.
  */
 #include "job.h"
+#include "next.h"
 #include "signal_stack.h"
 #include "watch.h"
 
@@ -90,12 +91,12 @@ static bool looks_like_a_rank(void) {
   return is_one;
 }
 
+FIND_NEXT(pthread_create)
+
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *), void *argument) {
   enum { SPINS = 1000 };
-  static __typeof__(&pthread_create) next;
-  if (!next)
-    next = dlsym(RTLD_NEXT, "pthread_create");
+  __typeof__(&pthread_create) next = NEXT(pthread_create);
   /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
   if (!watchers_are_wanted() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
     watchers_prepare();

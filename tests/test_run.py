@@ -55,6 +55,20 @@ def test_the_status_of_the_job_is_ours(build):
     assert checked(["sh", "-c", "kill -TERM $$"]).status == 128 + signal.SIGTERM
 
 
+def test_a_program_without_mpi_may_fail():
+    outcome = checked(["bash", "-c", "exit 3"])
+    assert (outcome.status, outcome.findings) == (3, [])
+
+
+@pytest.mark.parametrize("flags", [[], ["-fsanitize=address"], ["-fsanitize=leak"]])
+def test_the_loaders_errors_and_blocks_are_left_alone(build, flags):
+    Path("known").write_text("leak:libz.so\n")
+    command = [str(build("loads_libraries.c", *flags))]
+    env = {"LSAN_OPTIONS": "suppressions=known"}
+    outcome = checked(command, env=env)
+    assert (outcome.status, outcome.stdout) == (0, run(command, env).stdout), outcome.stderr
+
+
 def test_programs_without_mpi_see_no_difference():
     probe = [
         "sh",
