@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Background, checked, mpirun, open_gate, processes_marked
+from harness import Background, checked, mpirun, open_gate, processes_marked, wait_until
 from mpidbg.launch.launchers import Launch
 
 
@@ -48,6 +48,15 @@ def test_another_job_of_the_script_runs_on(build, steps, options, kind):
     assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
     assert "the other gave 0" in outcome.stdout and "finished" not in outcome.stdout
     assert "finished with signal 0" in Path("other.out").read_text()
+
+
+@pytest.mark.parametrize("start", ["exec", "command"])
+def test_what_a_launcher_has_inherited_runs_on(build, start):
+    job = line(2, build("runs_on.c"), "deadlock")
+    later = "exec >/dev/null 2>&1; cat; until [ -e go ]; do sleep 0.05; done; touch done"
+    assert checked(["bash", "-c", f"{start} {job} > >({later})"]).kinds == ["deadlock"]
+    open_gate()
+    wait_until(Path("done").exists, "the reader of the job's output finished")
 
 
 @pytest.mark.open_mpi

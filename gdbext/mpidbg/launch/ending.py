@@ -13,7 +13,7 @@ from ..read import procfs
 from ..read.discovery import LiveJob
 from .child import Child
 from .fleet import Fleet
-from .launchers import is_launcher
+from .launchers import is_daemon, is_launcher
 from .output import say
 
 _GRACE_SECONDS = 5
@@ -39,6 +39,17 @@ def _descendants(roots: set[int]) -> set[procfs.Process]:
     return set(filter(None, map(procfs.process, family)))
 
 
+def _job_of(launchers: set[int], ranks: set[int]) -> set[procfs.Process]:
+    """A launcher's other children are not its job: it inherits them from a shell, by exec."""
+    between = {pid for rank in ranks for pid in procfs.ancestors(rank)}
+    own = launchers | between | {process.pid for process in _descendants(ranks)}
+    return {
+        process
+        for process in _descendants(launchers | ranks)
+        if process.pid in own or is_launcher(process.pid) or is_daemon(process.pid)
+    }
+
+
 def end_command(
     child: Child, jobs: Iterable[LiveJob], meanwhile: Callable[[], None] = lambda: None
 ) -> None:
@@ -47,6 +58,8 @@ def end_command(
     child.was_ended = True
     ranks = {rank.pid for job in jobs for rank in job.living}
     family = _descendants({child.pid, *ranks})
+    if not child.has_timed_out:
+        family = _job_of({child.pid}, ranks)
     # With its ranks all on other nodes, a launcher is known only by its name.
     named = {process.pid for process in family if is_launcher(process.pid)}
     outermost = {pid for pid in named if named.isdisjoint(list(procfs.ancestors(pid))[1:])}
@@ -60,7 +73,8 @@ def end_command(
         meanwhile()
         launching = any(process.pid in leaders for process in family)
         if not launching or time.monotonic() > deadline:
-            family |= _descendants({process.pid for process in family})
+            roots = {process.pid for process in family}
+            family |= _descendants(roots if child.has_timed_out else roots & ranks)
             _send(family, signal.SIGKILL)
         if time.monotonic() > deadline + _GRACE_SECONDS:
             return  # stuck in the kernel
@@ -93,7 +107,7 @@ class Ending:
     def __init__(self, fleet: Fleet, worlds: Collection[str], launchers: set[int]) -> None:
         self._fleet, self.worlds = fleet, worlds
         jobs = (job for name, job in fleet.local.jobs.items() if name in worlds)
-        self._family = _descendants({*launchers, *(r.pid for job in jobs for r in job.living)})
+        self._family = _job_of(launchers, {rank.pid for job in jobs for rank in job.living})
         self._launchers = {process for process in self._family if process.pid in launchers}
         self._steps: list[Callable[[], None]] = [
             lambda: self._send_ranks(signal.SIGTERM),

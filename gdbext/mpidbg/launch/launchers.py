@@ -23,7 +23,7 @@ def is_launcher(pid: int) -> bool:
     return any(map(LAUNCHER.fullmatch, _names(pid)))
 
 
-def _is_daemon(pid: int) -> bool:
+def is_daemon(pid: int) -> bool:
     return any(map(DAEMON.fullmatch, _names(pid)))
 
 
@@ -70,6 +70,6 @@ def launch_of(ranks: Iterable[int]) -> Launch:
             if is_launcher(pid):
                 launchers.add((host, pid))
                 break
-            if _is_daemon(pid):
+            if is_daemon(pid):
                 daemons.add((host, pid))
     return Launch(frozenset(launchers), frozenset(daemons), is_spawned)
