@@ -194,6 +194,15 @@ def test_a_helper_that_the_command_outlives_is_a_note(build):
     assert "2 more processes crashed" in outcome.stderr
 
 
+@pytest.mark.parametrize(("ending", "severity"), [("exit 3", "note"), ("exit $status", "error")])
+def test_a_helper_is_blamed_only_for_its_own_status(build, ending, severity):
+    script = f'"$@"; status=$?; until [ -e go ]; do sleep 0.05; done; {ending}'
+    job = Background(["sh", "-c", script, "sh", *plain(build, "trap")])
+    job.wait_for(lambda: "plain_crashes.c" in job.stderr, "the crash was told")
+    open_gate()
+    assert [finding["severity"] for finding in job.finish().findings] == [severity]
+
+
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 returns through the stack")
 @pytest.mark.parametrize("text", ["0123456789abcdefreturn", "0123456789abcdefreturned and more"])
 def test_an_overwritten_return_address(build, text):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import signal
 import time
+from collections.abc import Iterator
 
 from ..model import Job
 from ..render.findings import findings_lines
@@ -17,6 +19,15 @@ from .worlds import World, Worlds
 GATHER_SECONDS = 0.2
 _OUTLIVED_SECONDS = 1  # after a helper's crash, for the command to fail with it
 _MOST_HELPER_CRASHES = 5
+
+
+def _statuses(job: Job) -> Iterator[int]:
+    """With which a shell or a launcher passes its crashes on."""
+    for crash in (rank.crash for rank in job.ranks if rank.crash):
+        if number := getattr(signal, crash.signal, 0):
+            yield from (number, -number, 128 + number)
+        else:
+            yield crash.code
 
 
 class CrashWatch:
@@ -76,12 +87,18 @@ class CrashWatch:
             self._fleet.ask("release_crashed", world.name, [r.rank for r in job.ranks if r.crash])
 
     def tell_of_helpers(self, has_ended: bool) -> None:
-        """A helper's crash is an error only if the command fails."""
-        for job in self._worlds.jobs if has_ended and self._child.status else ():
-            if job.survived and not job.is_ranks_child:
+        """A helper's crash is an error only if the command fails at once, or with its status."""
+        status = (self._child.status or 0) if has_ended else 0
+        for job in self._worlds.jobs if status else ():
+            is_told = all(job is not untold for _, _, untold in self._untold)
+            if (
+                job.survived
+                and not job.is_ranks_child
+                and (not is_told or status in _statuses(job))
+            ):
                 job.survived = False
                 finish_job(job)
-                if all(job is not untold for _, _, untold in self._untold):
+                if is_told:
                     warn(findings_lines(job.findings))
         while self._untold and (
             has_ended or self._untold[0][0] < time.monotonic() - _OUTLIVED_SECONDS
