@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 
 from harness import checked, mpirun, saved_reports
-from mpidbg.model.secrets import Secrets
+from mpidbg.model.secrets import Secrets, secret_arguments
 
 ENVIRONMENT = {
     "API_TOKEN": "ghp_8f3Kq9ZxW2mB7vLc0PdT",
     "AWS_SECRET": "/k3Yq+9ZxW2mB7vLc0PdT",
     "DB_PASSWORD": 'it\'s "m\\ine" \xe9h',
     "DATABASE_URL": "postgres://ann:tr0ub4dor@db/x",
+    "DSN": "host=db user=ann password=c0rrect-h0rse",
     "PIN_KEY": "1234567890",
     "PADDED": "ab-" + "x" * 20 + "-cd",
     "NOTE": "swordfish",
@@ -44,6 +45,10 @@ ENVIRONMENT = {
         ("pin 1234567890", "pin $PIN_KEY"),
         ("'swordfish   '", "'$NOTE   '"),
         ("no ftp://bob:p@ss/w0rd@host/a b", "no ftp://bob:(withheld)@host/a b"),
+        ("imap://ann@site.org:hunter2@h/", "imap://ann@site.org:(withheld)@h/"),
+        ("https://glpat-Zx81Kq0mB7vLc0PdT3@h/r.git", "https://(withheld)@h/r.git"),
+        ("https://h/a?sv=2&sig=Zx81", "https://h/a?sv=2&sig=(withheld)"),
+        ('word = "c0rrect-h0rse"', 'word = "$DSN"'),
         ('"redis://:hunter2"...', '"redis://:(withheld)"...'),
         ("https://h/a?n=1&api_key=abc&b=2", "https://h/a?n=1&api_key=(withheld)&b=2"),
     ],
@@ -65,6 +70,14 @@ def test_a_secret_is_masked(text, masked):
 )
 def test_ordinary_text_stays(text):
     assert Secrets(ENVIRONMENT.items()).mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "words", [["--password", "s3same-9"], ["--api-key=s3same-9"], ["pg://ann:s3same-9@db"]]
+)
+def test_an_argument_is_masked_wherever_it_is_copied(words):
+    secrets = Secrets(secret_arguments(["./solver", "--mesh", "wing-12", *words]))
+    assert secrets.mask('{"s3same-9", "wing-12"}') == '{"(withheld)", "wing-12"}'
 
 
 def everything_said(outcome):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote
@@ -28,7 +28,7 @@ _AMBIENT = re.compile(
 )
 _SECRET_NAME = re.compile(
     "key|token|secret|passw|passphrase|(?<![a-z])pass(?![a-z])|_pwd?$|cred|auth|cookie|jwt|uuid"
-    "|_ur[il]|proxy|precondition",
+    "|_ur[il]|proxy|precondition|signature|^sig$",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?")
@@ -37,9 +37,11 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _TRUTH = re.compile("true|false|none|null|auto|default|(en|dis)abled?", re.IGNORECASE)
 # Up to the last @, since passwords are not always escaped. gdb may have cut it before that.
 _URL_PASSWORD = re.compile(
-    r"""(://[^\s/:@"'\[]*:)(?!\d+(?:/|["']?(?:\.\.\.|$)))"""
+    r"""(://[^\s/:"'\[]*:)(?!\d+(?:/|["']?(?:\.\.\.|$)))"""
     r"""([^\s"']+(?=@)|[^\s"'@]+?(?=["']\.\.\.|\.\.\.$))"""
 )
+_URL_TOKEN = re.compile(r"(?<=://)(?=[a-z_.-]*[A-Z\d])[\w.-]{20,}(?=@|:[^\s/]*@)")  # as the user
+_ASSIGNMENT = re.compile(r"""(\w+) ?= ?["']?([^\s,;&"']+)""")
 _PARAMETER = re.compile(r"""(?<=[?&;])([\w-]+)=([^\s&;"']+)""")
 _PLACEHOLDER = re.compile(r"\$\w+|\$?\{[^{}]*\}|%(\(\w+\))?s")
 # How gdb writes a run of one character within a string.
@@ -68,7 +70,7 @@ def without_passwords(text: str) -> str:
         is_secret = is_secret_name(match[1]) and not _PLACEHOLDER.fullmatch(match[2])
         return f"{match[1]}={WITHHELD}" if is_secret else match[0]
 
-    return _PARAMETER.sub(parameter, _URL_PASSWORD.sub(password, text))
+    return _PARAMETER.sub(parameter, _URL_TOKEN.sub(WITHHELD, _URL_PASSWORD.sub(password, text)))
 
 
 class _Secret(NamedTuple):
@@ -106,8 +108,10 @@ def _private_parts(name: str, value: str) -> Iterator[str]:
         return
     if len(value) >= (_SHORTEST if is_named else _SHORTEST_OTHER):
         yield value
-    # A program may take it apart: "Bearer ...", or the password of a URL.
-    passwords = (unquote(match[2]) for match in _URL_PASSWORD.finditer(value))
+    # A program may take it apart: "Bearer ...", the password of a URL, or "user=a password=b".
+    passwords = [unquote(match[2]) for match in _URL_PASSWORD.finditer(value)]
+    passwords += (part for key, part in _ASSIGNMENT.findall(value) if is_secret_name(key))
+    passwords += _URL_TOKEN.findall(value)
     yield from (password for password in passwords if len(password) >= _SHORTEST_OTHER)
     if is_named:
         yield from (p for p in re.findall(r"[^\s,;:=]{12,}", value) if re.search(r"\d", p))
@@ -156,6 +160,18 @@ def _spelled_out(match: re.Match[str]) -> str:
     return opening + match[2] * int(match[3]) + closing
 
 
+def secret_arguments(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Those that their option or their form gives away, as if they were variables."""
+    for before, word in zip(["", *words], words):
+        name, equals, value = word.partition("=")
+        if re.fullmatch("-[^=]*", before) and is_secret_name(before) and word[:1] != "-":
+            yield before, word
+        elif without_passwords(word) != word:
+            yield from (("-password", unquote(match[2])) for match in _URL_PASSWORD.finditer(word))
+        elif equals and is_secret_name(name) and "://" not in name:
+            yield f"-{name}", value
+
+
 class Secrets:
     def __init__(self, environment: Iterable[tuple[str, str]] = ()) -> None:
         self._secrets: set[_Secret] = set()
@@ -174,7 +190,7 @@ class Secrets:
         pieces, done = [], 0
         for start, negative_end, name in sorted(found):
             if -negative_end > done:
-                pieces += [text[done:start], f"${name}"]
+                pieces += [text[done:start], WITHHELD if name.startswith("-") else f"${name}"]
                 done = -negative_end
         return "".join(pieces) + text[done:]
 

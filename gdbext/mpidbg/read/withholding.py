@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import DamagedError, MpidbgError
 from ..model import Job, Rank
 from ..model.internals import Internals
-from ..model.secrets import Secrets
+from ..model.secrets import Secrets, secret_arguments
 from . import procfs
 from .discovery import RankProcess
 from .state import State
@@ -61,7 +61,8 @@ def variables_of(process: RankProcess) -> list[tuple[str, str]]:
     with contextlib.suppress(MpidbgError, OSError):
         entries += _current_entries(process) if process.fault and process.alive else ()
     pairs = (entry.partition("=") for entry in entries)
-    return [*environment_of(process).items(), *((name, value) for name, _, value in pairs)]
+    arguments = secret_arguments([] if process.core else procfs.command_line(process.pid))
+    return [*environment_of(process).items(), *((n, value) for n, _, value in pairs), *arguments]
 
 
 def _mask_internals(found: Internals, mask: Mask) -> Internals:
