@@ -3,6 +3,7 @@ import contextlib
 import fcntl
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,9 @@ def _common(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _session_environment(_common):
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup, which jobs would inherit
+            signal.signal(number, lambda *_: None)
     with pytest.MonkeyPatch.context() as patch:
         for name, value in harness.MPI_SETTINGS.items():
             patch.setenv(name, value)

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import (
+    DEADLINE,
     GDB,
     MPIDBG,
     ROOT,
@@ -180,7 +181,14 @@ def test_leaving_gdb_leaves_the_job_running(build, ending, running):
     pids = job.rank_pids
     commands = ["-ex", "mpi watch", "-ex", "shell touch watching", *["-ex", "continue"] * running]
     debugger = subprocess.Popen(
-        [*MPIDBG, "attach", str(job.pid), "-nx", *commands],
+        [
+            *["nohup"] * (ending == signal.SIGTERM),
+            *MPIDBG,
+            "attach",
+            str(job.pid),
+            "-nx",
+            *commands,
+        ],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
     )
@@ -191,10 +199,10 @@ def test_leaving_gdb_leaves_the_job_running(build, ending, running):
         )
     if ending != "quit":
         debugger.send_signal(ending)
-        debugger.wait()
+        debugger.wait(DEADLINE)
     elif running:
         debugger.send_signal(signal.SIGINT)
-    debugger.communicate(b"quit\n" * (ending == "quit"))
+    debugger.communicate(b"quit\n" * (ending == "quit"), DEADLINE)
     wait_until(lambda: all(map(is_running_freely, pids)), "the ranks to run")
     open_gate()
     job.finish().assert_clean()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import os
 import re
 import signal
+import threading
 from collections.abc import Iterator
 from itertools import chain, dropwhile
 from typing import Any
@@ -67,12 +67,27 @@ def _select_empty_inferior(options: str = "") -> None:
 
 def leave_cleanly_on_sigterm() -> None:
     """On SIGTERM during `continue`, gdb 13 and older exit without detaching, and the ranks die of
-    the breakpoints left in them. Its handler for SIGHUP does detach."""
-    libc, action = ctypes.CDLL(None), ctypes.create_string_buffer(256)
-    # Python says None for a handler that is gdb's. Under nohup there is none to borrow.
-    if not hasattr(gdb, "Thread") and signal.getsignal(signal.SIGHUP) is None:  # new in gdb 14
-        libc.sigaction(signal.SIGHUP, None, action)
-        libc.sigaction(signal.SIGTERM, action, None)
+    the breakpoints left in them. `quit` does detach."""
+    if hasattr(gdb, "Thread") or signal.getsignal(signal.SIGTERM):  # gdb 14, or done before
+        return
+    heard, told = os.pipe()
+    os.set_blocking(told, False)
+    signal.set_wakeup_fd(told)
+    signal.signal(signal.SIGTERM, lambda *_: None)  # it would run only when Python does
+
+    def leave() -> None:
+        gdb.execute("set confirm off")
+        gdb.execute("quit")
+
+    def listen() -> None:
+        while os.read(heard, 1)[0] != signal.SIGTERM:
+            pass
+        gdb.post_event(leave)
+
+    # gdb needs its signals in its main thread.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    threading.Thread(target=listen, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def attach_to(pid: int) -> None:
