@@ -55,6 +55,7 @@ def test_a_correct_job_is_unharmed(build, scenario, shrink, check, words):
         ("words", 512, "too intricate"),
         ("nesting", 1, "too intricate"),
         ("locals", 256, "buffers on the stack were past the limit"),
+        ("locals_of_a_line", 1, "buffers on the stack were past the limit"),
     ],
 )
 def test_a_later_bug_is_the_only_finding(build, scenario, shrink, words):
@@ -73,6 +74,26 @@ def test_a_bug_has_its_line_past_a_limit_on_detail(build, scenario):
 def test_a_python_bug_has_its_line_in_a_deep_stack():
     outcome = checked(mpirun(1, source("worn_python.py"), "deep_stack"))
     assert outcome.places()["posted"] == at("worn_python.py", "POSTED")
+
+
+def test_names():
+    outcome = checked(
+        mpirun(1, source("worn_python.py"), "long_names"), env={"MPIDBG_SHRINK": "512"}
+    )
+    assert outcome.kinds == ["buffer-write"], outcome.stderr
+    assert_says(outcome, "lines", "past the limit")
+
+
+def test_a_rank_past_those_whose_fifos_are_shown(build):
+    tool = build("distant_segment.c", "-shared", "-fPIC")
+    outcome = checked(mpirun(2, build("limits.c"), "long_name"), env={"LD_PRELOAD": str(tool)})
+    outcome.assert_clean()
+
+
+def test_an_environment_too_large_to_put_the_shim_back_into(build):
+    step = ["env", "LD_PRELOAD=libm.so.6", build("limits.c"), "long_name"]
+    outcome = checked(mpirun(1, *step), env={f"V{number}": "" for number in range(4097)})
+    assert outcome.status == 0 and "runs without the shim" in outcome.stderr, outcome.stderr
 
 
 def test_warnings_leave_room_for_errors(build):
@@ -123,6 +144,7 @@ def test_a_new_overlap_is_traced_after_many(build):
 
 def test_red_zones(build):
     assert_says(run(build, "red_zones", "--redzones"), "buffers", "36 further overruns")
+    assert at("limits.c", "ALLOCATED") in places(run(build, "red_zone_stacks", "--redzones"))
 
 
 @pytest.mark.parametrize(

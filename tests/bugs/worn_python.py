@@ -49,4 +49,10 @@ def reused_code():
         exec(compile(text, "generated.py", "exec"), {**globals(), "step": line // 50})
 
 
+def long_names():
+    for number in range(100):
+        exec(compile("exchange()", f"{number:02000}.py", "exec"))
+    overwrite()
+
+
 globals()[sys.argv[1]]()
