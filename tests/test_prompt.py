@@ -22,6 +22,7 @@ from harness import (
     run,
     wait_until,
 )
+from mpidbg.model.answers import Answer
 from mpidbg.read import procfs
 from mpidbg.render.motion import answer_lines
 
@@ -174,5 +175,6 @@ def is_moving(pid):
 
 
 def test_numbers_get_their_range():
-    lines = list(answer_lines({0: "2.5", 1: "-1", 2: "10", 3: "2.5", 4: "nan(0x8)"}))
+    answers = map(Answer, ["2.5", "-1", "10", "2.5", "nan(0x8)"])
+    lines = list(answer_lines(dict(enumerate(answers))))
     assert lines[-1] == "from -1 (rank 1) to 10 (rank 2)" and "differs" not in "".join(lines)
