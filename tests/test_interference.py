@@ -1,5 +1,8 @@
 """Sessions, error handlers, handled errors and other tools: the job is as native, and checked."""
 
+import os
+from itertools import product
+
 import pytest
 
 from harness import MPI, MPICH_5, OPEN_MPI_5, at, checked, mpirun, place, run, source
@@ -16,8 +19,14 @@ def lines(outcome):
     return set(map(place, outcome.findings[0]["locations"]))
 
 
-@WITH_SESSIONS
-@pytest.mark.parametrize("scenario", ["alone", "twice", "before", "within", "left_open"])
+@pytest.mark.parametrize(
+    ("mpi", "scenario"),
+    [
+        *product([MPICH_5, OPEN_MPI_5], ["alone", "before", "within", "left_open"]),
+        (MPICH_5, "twice"),  # in which Open MPI 5.0 itself fails at times
+    ],
+    ids=os.path.basename,
+)
 def test_sessions_run_as_native(build, mpi, scenario):
     command = mpirun(2, build("sessions.c", mpi=mpi), scenario, mpi=mpi)
     outcome = checked(command)

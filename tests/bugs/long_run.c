@@ -88,12 +88,17 @@ static void leaf(void) { MPI_Sendrecv(out, 1, MPI_INT, right, 4, in, 1, MPI_INT,
     }                                                                                                                                      \
   }
 #define LEAF(path) leaf()
-LEVEL(level1, LEAF)
-LEVEL(level2, level1)
-LEVEL(level3, level2)
-LEVEL(level4, level3) LEVEL(level5, level4) LEVEL(level6, level5) LEVEL(level7, level6) LEVEL(level8, level7) LEVEL(use_stack, level8)
+LEVEL(level1, LEAF);
+LEVEL(level2, level1);
+LEVEL(level3, level2);
+LEVEL(level4, level3);
+LEVEL(level5, level4);
+LEVEL(level6, level5);
+LEVEL(level7, level6);
+LEVEL(level8, level7);
+LEVEL(use_stack, level8);
 
-    static void use_guard(int step) {
+static void use_guard(int step) {
   static char *pages;
   if (!pages)
     pages = mmap(NULL, 1000L * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
