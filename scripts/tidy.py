@@ -21,9 +21,12 @@ ROOT = Path(__file__).resolve().parents[1]
 def main() -> int:
     sources = [*ROOT.glob("cshim/*.c"), *ROOT.glob("tests/programs/*.c")]
     sources += [*ROOT.glob("tests/cases/ok_*.c"), *ROOT.glob("tests/bench/*.c")]
-    sources += ROOT.glob("tests/generator/*.c")
+    sources += [*ROOT.glob("tests/generator/*.c"), *ROOT.glob("tests/real/*.c")]
     if sys.argv[1:]:
         sources = [Path(name).absolute() for name in sys.argv[1:]]
+    libraries = subprocess.check_output(
+        ["pkg-config", "--cflags", "PETSc", "hdf5-openmpi"], text=True
+    ).replace("-I", "-isystem")
     with tempfile.TemporaryDirectory() as usual, tempfile.TemporaryDirectory() as newer:
         usual_flags = write_generated(toolchain_of(find_mpicc([], None)), Path(usual))
         # Debian's Open MPI has no sessions.
@@ -33,6 +36,7 @@ def main() -> int:
             flags = session_flags if "MPI_Session" in source.read_text() else usual_flags
             command = ["clang-tidy", "--quiet", str(source), "--", *flags]
             command += [f"-I{ROOT}", "-Wall", "-Wextra"]
+            command += libraries.split() if source.parent.name == "real" else []
             done = subprocess.run(command, capture_output=True, text=True)
             print(done.stdout, done.stderr * bool(done.returncode), sep="", end="")
             return done.returncode

@@ -86,7 +86,7 @@ def test_native_results_through_a_library(build, name, package, proof):
     ("spoiled", "kind", "role"), [("tag", "deadlock", "posted"), ("type", "type-mismatch", "sent")]
 )
 def test_a_bug_after_a_million_calls(build, spoiled, kind, role):
-    spoiler = build("spoiler.c", "-O2", "-shared", "-fPIC")
+    spoiler = build("spoiler.c", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC")
     preload = "sh", "-c", 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"', spoiler
     command = mpirun(2, *preload, "lmp", "-in", source("in.gas"))
     outcome = checked(command, env={"SPOIL": spoiled})

@@ -1,7 +1,6 @@
 // Preloaded ahead of the shim, it spoils one of a program's own calls on rank 0, after that rank's
 // millionth. SPOIL is `tag` for an MPI_Irecv, `type` for an MPI_Send, or `op` for an MPI_Allreduce.
 // Built with -O2, each wrapper ends in a jump, so the call is still made from the program's line.
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
