@@ -2,7 +2,7 @@
 
 #include "lock.h"
 
-enum { TAG_CLASSES = 61, LANES = 1024 };
+enum { TAG_CLASSES = 1021, LANES = 8191 };
 
 /* Calls that could be mistaken for each other share a lane. */
 static struct lane {

@@ -123,6 +123,13 @@ def test_groups(build):
     assert_says(outcome, "deadlocks", "MPI_Comm_create_group")
 
 
+def test_threads_that_make_like_communicators_at_once(build):
+    program = build("limits.c", mpi="mpich")
+    outcome = checked(mpirun(2, program, "like_tags_in_threads", mpi="mpich"))
+    outcome.assert_clean()
+    assert_says(outcome, "collectives", "threads made like communicators at once")
+
+
 def test_threads_of_mpi(build):
     tool = build("many_helpers.c", "-shared", "-fPIC")
     outcome = checked(mpirun(1, build("limits.c"), "long_name"), env={"LD_PRELOAD": str(tool)})

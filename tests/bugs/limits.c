@@ -196,14 +196,36 @@ static void axes(void) {
   MPI_Comm_free(&grid);
 }
 
-static void large_group(void) {
+static void gather(int tag) {
   MPI_Group all;
   MPI_Comm comm;
   MPI_Comm_group(WORLD, &all);
-  MPI_Comm_create_group(WORLD, all, 0, &comm);
+  MPI_Comm_create_group(WORLD, all, tag, &comm);
   MPI_Barrier(comm);
   MPI_Comm_free(&comm);
   MPI_Group_free(&all);
+}
+
+static void large_group(void) { gather(0); }
+
+static void *gather_aside(void *unused) {
+  pthread_barrier_wait(&all_there);
+  gather(1);
+  return unused;
+}
+
+/* One thread of rank 0 stays in its call while the other makes many, with a tag of its class. */
+static void like_tags_in_threads(void) {
+  pthread_t aside;
+  pthread_barrier_init(&all_there, NULL, 2);
+  pthread_create(&aside, NULL, gather_aside, NULL);
+  if (rank == 0)
+    pthread_barrier_wait(&all_there);
+  for (int i = 0; i < 200; i++)
+    gather(1022);
+  if (rank == 1)
+    pthread_barrier_wait(&all_there);
+  pthread_join(aside, NULL);
 }
 
 static int handled;
@@ -304,5 +326,5 @@ static void watched_objects(void) { send_pages(65, PROT_NONE); }
 SCENARIO_MAIN(SCENARIO(threads), SCENARIO(requests), SCENARIO(buffers), SCENARIO(late_blocks_overlap), SCENARIO(datatypes), SCENARIO(runs),
               SCENARIO(words), SCENARIO(nesting), SCENARIO(sites), SCENARIO(callers), SCENARIO(locals), SCENARIO(locals_of_a_line),
               SCENARIO(red_zone_stacks), SCENARIO(findings), SCENARIO(deep_stack), SCENARIO(libraries), SCENARIO(axes),
-              SCENARIO(large_group), SCENARIO(handlers), SCENARIO(red_zones), SCENARIO(long_name), SCENARIO(untraced),
-              SCENARIO(watched_ranges), SCENARIO(watched_objects))
+              SCENARIO(large_group), SCENARIO(like_tags_in_threads), SCENARIO(handlers), SCENARIO(red_zones), SCENARIO(long_name),
+              SCENARIO(untraced), SCENARIO(watched_ranges), SCENARIO(watched_objects))
