@@ -54,6 +54,7 @@ def reduction(program, scope, bug=None):
     root, is_blocking = program.random.randrange(comm.size), program.chance(0.6)
     room = f"{count} + 1" if bug == "collective count" else count
     in_place = name != "Reduce" and program.chance(0.3)
+    in_place &= bug != "collective call"  # as MPI_Reduce, only its root could ask for that
 
     def write(has_culprit):
         def spoil(kind, right, wrong):

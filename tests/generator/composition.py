@@ -13,13 +13,14 @@ class Bug(NamedTuple):
     kind: str  # of the finding that must name it
     hosts: tuple[Callable, ...]  # the steps that can have it
     consequences: tuple[str, ...] = ()  # the kinds of what MPI may then do in the same step
+    other_kind: str = ""  # which is as right
 
 
 _TRANSFER = (messages.transfer,)
 _COLLECTIVES = collectives.reduction, collectives.movement
 BUGS = {
     "wrong tag": Bug("deadlock", _TRANSFER),
-    "wrong peer": Bug("deadlock", _TRANSFER),
+    "wrong peer": Bug("deadlock", _TRANSFER, other_kind="early-exit"),  # if that peer has finished
     "wrong communicator": Bug("deadlock", _TRANSFER),
     "cycle": Bug("deadlock", (messages.ring,)),
     "missing collective": Bug("deadlock", (collectives.barrier,)),

@@ -50,7 +50,8 @@ def _of_buggy(generated, outcome):
     bug = BUGS[generated.bug]
     planted, partners = _marked(generated, PLANTED), _marked(generated, PARTNER)
     errors = [f for f in _serious(outcome) if f["severity"] == "error"]
-    named = [f for f in errors if f["kind"] == bug.kind and planted.intersection(_lines(f))]
+    kinds = bug.kind, bug.other_kind
+    named = [f for f in errors if f["kind"] in kinds and planted.intersection(_lines(f))]
     if not named:
         others = "; ".join(map(_describe, _serious(outcome)))
         how = "misplaced" if any(f["kind"] == bug.kind for f in errors) else "missed"
