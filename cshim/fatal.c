@@ -27,8 +27,13 @@ static void abort_inside_lock(int code) {
   int (*make_code)(int, int, const char *, int, int, const char *, const char *, ...) =
       binding_next("MPIR_Err_create_code");
   int (*raise_error)(void *, const char *, int) = binding_next("MPIR_Err_return_comm");
-  if (make_code && raise_error && header->thread_multiple)
-    raise_error(NULL, "MPI", make_code(code, true, "MPI", 0, MPI_ERR_OTHER, "**fail", NULL));
+  if (!make_code || !raise_error || !header->thread_multiple)
+    return;
+  /* A code that is made from this one is the same again, which would come back to us for ever. */
+  bool in_status = code == MPI_ERR_IN_STATUS;
+  raise_error(NULL, "MPI",
+              make_code(in_status ? MPI_SUCCESS : code, true, "MPI", 0, MPI_ERR_OTHER,
+                        in_status ? "**instatus" : "**fail", NULL));
 }
 #define HAND_OVER(kind, object, code, more) abort_inside_lock(*(code))
 #endif

@@ -57,11 +57,11 @@ def test_errors_reach_the_handler_that_they_would_natively(build, mpi, scenario)
     )
 
 
-def test_a_fatal_error_with_threads_keeps_mpichs_own_words(build):
-    outcome = checked(
-        mpirun(1, build("handled_error.c", mpi="mpich"), "unset_threads", mpi="mpich")
-    )
-    assert outcome.kinds == ["mpi-error"]
+@pytest.mark.parametrize(("scenario", "kind"), [("", "mpi-error"), ("_in_status", "truncation")])
+def test_a_fatal_error_with_threads_keeps_mpichs_own_words(build, scenario, kind):
+    program = build("handled_error.c", mpi="mpich")
+    outcome = checked(mpirun(1, program, f"unset_threads{scenario}", mpi="mpich"))
+    assert outcome.kinds == [kind]
     assert "Fatal error" in outcome.stderr and "Assertion" not in outcome.stderr
 
 
