@@ -84,8 +84,9 @@ __attribute__((constructor(101))) void heap_start(void) {
     redzones_init();
     padding = MPIDBG_PADDING;
   }
-  if ((ignore_leak = dlsym(RTLD_DEFAULT, "__lsan_ignore_object")))
-    loader_code = module_segment((const void *)_r_debug.r_brk);
+  const struct r_debug *loader = dlsym(RTLD_DEFAULT, "_r_debug"); /* which musl lacks */
+  if (loader && (ignore_leak = dlsym(RTLD_DEFAULT, "__lsan_ignore_object")))
+    loader_code = module_segment((const void *)loader->r_brk);
   dlerror();
   involved = tracking || padding;
   if (involved && is_glibc)
