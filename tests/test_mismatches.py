@@ -1,5 +1,6 @@
 """Ranks that disagree, also where the job exits 0."""
 
+import os
 import re
 import shutil
 
@@ -90,6 +91,7 @@ def test_where_signatures_differ(one, other, offset):
 
 def test_a_launcher_that_outlives_an_abort_is_ended(build):
     shutil.copy("/bin/sh", "mpirun")
-    outcome = checked(["./mpirun", "-c", '"$0" bad_rank; sleep 1000; :', build("mismatches.c")])
+    os.mkfifo("never")  # so that it hangs by itself, with no child
+    outcome = checked(["./mpirun", "-c", '"$0" bad_rank; : < never', build("mismatches.c")])
     assert (outcome.status, outcome.kinds) == (66, ["mpi-error"])
     assert "launcher hangs" in outcome.stderr
