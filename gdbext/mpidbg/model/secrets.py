@@ -160,15 +160,26 @@ def _spelled_out(match: re.Match[str]) -> str:
     return opening + match[2] * int(match[3]) + closing
 
 
+def _is_secret_option(word: str) -> bool:
+    """Such as `--password`, whose value is the next word."""
+    return bool(re.fullmatch("-[^=]*", word)) and is_secret_name(word)
+
+
+def _is_secret_setting(word: str) -> bool:
+    """Such as `--password=...`."""
+    name, equals, _ = word.partition("=")
+    return bool(equals) and is_secret_name(name) and "://" not in name
+
+
 def secret_arguments(words: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Those that their option or their form gives away, as if they were variables."""
     for before, word in zip(["", *words], words):
-        name, equals, value = word.partition("=")
-        if re.fullmatch("-[^=]*", before) and is_secret_name(before) and word[:1] != "-":
+        name, _, value = word.partition("=")
+        if _is_secret_option(before) and word[:1] != "-":
             yield before, word
         elif without_passwords(word) != word:
             yield from (("-password", unquote(match[2])) for match in _URL_PASSWORD.finditer(word))
-        elif equals and is_secret_name(name) and "://" not in name:
+        elif _is_secret_setting(word):
             yield f"-{name}", value
 
 
@@ -204,12 +215,12 @@ class Secrets:
         """An option's name may also say that its value is a secret."""
         masked, before = [], ""
         for word in words:
-            name, equals, _ = word.partition("=")
+            name = word.partition("=")[0]
             shown = self.mask(word)
             is_done = shown != word and re.fullmatch(r"([^=]*=)?\$\w+", shown)
-            if not is_done and equals and is_secret_name(name) and "://" not in name:
+            if not is_done and _is_secret_setting(word):
                 shown = f"{name}={WITHHELD}"
-            elif not is_done and re.fullmatch("-[^=]*", before) and is_secret_name(before):
+            elif not is_done and _is_secret_option(before):
                 shown = WITHHELD
             masked.append(shown)
             before = word
