@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def main() -> int:
-    sources = [*ROOT.glob("cshim/*.c"), *ROOT.glob("tests/programs/*.c")]
+    sources = [*ROOT.glob("cshim/*/*.c"), *ROOT.glob("tests/programs/*.c")]
     sources += [*ROOT.glob("tests/cases/ok_*.c"), *ROOT.glob("tests/bench/*.c")]
     sources += [*ROOT.glob("tests/generator/*.c"), *ROOT.glob("tests/real/*.c")]
     if sys.argv[1:]:
@@ -35,10 +35,10 @@ def main() -> int:
         def tidy(source: Path) -> int:
             flags = session_flags if "MPI_Session" in source.read_text() else usual_flags
             command = ["clang-tidy", "--quiet", str(source), "--", *flags]
-            command += [f"-I{ROOT}", "-Wall", "-Wextra"]
+            command += ["-Wall", "-Wextra"]
             command += libraries.split() if source.parent.name == "real" else []
             done = subprocess.run(command, capture_output=True, text=True)
-            print(done.stdout, done.stderr * bool(done.returncode), sep="", end="")
+            print(done.stdout, done.stderr if done.returncode else "", sep="", end="")
             return done.returncode
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -122,7 +122,7 @@ class Builder:
                 mpi_tool(compiler, mpi) if mpi else "gcc",
                 "-g",
                 f"-I{TESTS}/programs",
-                f"-I{ROOT}",
+                f"-iquote{ROOT}/cshim",
                 path,
                 *flags,
             ]

@@ -38,7 +38,7 @@ def test_installed_package(build, repository, origin):
     if origin == "wheel":
         succeed(sys.executable, "-m", "build", "--outdir", "dist", repository)
         (requirement,) = Path("dist").glob("*-py3-none-any.whl")
-        assert "mpidbg/cshim/state.h" in zipfile.ZipFile(requirement).namelist()
+        assert "mpidbg/cshim/contract/state.h" in zipfile.ZipFile(requirement).namelist()
     succeed(sys.executable, "-m", "venv", "--without-pip", "env")
     succeed(sys.executable, "-m", "pip", "--python", "env/bin/python", "install", requirement)
     shutil.rmtree(repository)

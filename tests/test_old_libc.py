@@ -32,7 +32,7 @@ def test_the_shim_needs_nothing_newer_than_glibc_2_17():
     needed = {name: version for flags, version, name in imports if "w" not in flags}
     versions = {tuple(map(int, v[6:].split("."))) for v in needed.values() if v[:6] == "GLIBC_"}
     assert len(needed) > 50 and max(versions)[:2] <= libc_stubs.OLDEST
-    # Any other without a version is one that 2.17 lacks: add it to cshim/old_libc.c.
+    # Any other without a version is one that 2.17 lacks: add it to cshim/base/old_libc.c.
     assert [name for name, version in needed.items() if version[:6] != "GLIBC_"] == ["dlsym"]
 
 

@@ -1,6 +1,6 @@
 /* Builds datatypes, posts buffers and touches bytes as its input says. After each post and each
  * touch it prints whether the shim had a finding for that. */
-#include "cshim/state.h"
+#include "contract/state.h"
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>

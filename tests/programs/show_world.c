@@ -1,5 +1,5 @@
 /* Prints what the shim makes of the launcher above it. */
-#include "cshim/world.c" // NOLINT(bugprone-suspicious-include)
+#include "base/world.c" // NOLINT(bugprone-suspicious-include)
 
 int main(void) {
   struct world world;

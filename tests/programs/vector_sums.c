@@ -1,5 +1,5 @@
 /* Prints each change of a buffer that a variant of the shim's sum does not notice. */
-#include "cshim/vector_sum.h"
+#include "check/vector_sum.h"
 
 #include <stdio.h>
 

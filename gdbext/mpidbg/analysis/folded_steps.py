@@ -30,7 +30,7 @@ def likeliest(own: Sequence[Tally], rivals: Sequence[Tally], amount: Amount) -> 
 
 
 def _words(tally: Tally) -> tuple[int, ...]:
-    """As sketch_collectives() in tally.c has them."""
+    """As sketch_collectives() in record/counter.c has them."""
     step = tally.family << 40 | (tally.tag or 0) << 32 | tally.peer % 2**32
     size = tally.last_bytes
     return tally.identity, step, size + 1, tally.signature_hash if size else 0

@@ -1,4 +1,4 @@
-"""What each of the shim's gaps (state_gaps.h) hides, and from which checks."""
+"""What each of the shim's gaps (contract/gaps.h) hides, and from which checks."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Adds up the ranks' sketches (state_counts.h), and gets back the keys that do not cancel."""
+"""Adds up the ranks' sketches (contract/counts.h), and gets back the keys that do not cancel."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def key_of(source: int, target: int, *words: int) -> Key:
 
 
 def hash_strong(so_far: int, value: int) -> int:
-    """The twin of that in shim.h."""
+    """The twin of that in base/shim.h."""
     mixed = (so_far ^ value) + 0x9E3779B97F4A7C15 & _MASK
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9 & _MASK
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB & _MASK

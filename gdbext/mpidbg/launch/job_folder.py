@@ -55,7 +55,7 @@ def locked(folder: JobFolder) -> Iterator[JobFolder]:
 
 
 def create_rendezvous(folder: JobFolder, cache: Path, settings: Mapping[str, str]) -> Path | None:
-    """Where processes on other nodes make themselves known. See the shim's rendezvous.h."""
+    """Where processes on other nodes make themselves known. See the shim's base/rendezvous.h."""
     path = cache / folder.path.name
     exports = {**settings, "MPIDBG_HOSTS": str(path)}
     preload = shlex.quote(exports.pop("LD_PRELOAD")) + '"${LD_PRELOAD:+:$LD_PRELOAD}"'

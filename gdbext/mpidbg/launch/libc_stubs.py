@@ -2,7 +2,7 @@
 
 The shim is loaded into every program of a job, and a container's loader refuses one that needs a
 newer glibc than its own. Each glibc keeps the old versions of its symbols, so the host's tells
-what 2.17 had. cshim/old_libc.c has what the shim needs beyond that.
+what 2.17 had. cshim/base/old_libc.c has what the shim needs beyond that.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ _OLD_HOMES = {
     "libpthread.so.0": ("pthread_", "__pthread_", "sem_"),
 }
 LIBRARIES = (LIBC, *_OLD_HOMES)
-# With a version, the shim's own calls would find its wrapper in loading.c.
+# With a version, the shim's own calls would find its wrapper in entry/loading.c.
 _UNVERSIONED = {"dlsym"}
 _LINE = re.compile(
     r"^\w+ .{6}(.) (?!\*)\S+\s+\w+\s+(\(?)GLIBC_(\d+(?:\.\d+)+)\)?\s+(\w+)$", re.MULTILINE

@@ -26,14 +26,20 @@ _LINK_FLAGS = (
     *("-shared", "-nodefaultlibs", "-Wl,-z,defs,-z,now,--exclude-libs,ALL"),
     "-Wl,-z,nopack-relative-relocs",  # which some linkers do by default, for glibc 2.36 and later
 )
-# For signal_calls.c and loading.c. The loader would give the first to callers that name no version.
+# For entry/signal_calls.c and entry/loading.c. The loader would give the first to callers that
+# name no version.
 _SYMBOL_VERSIONS = "MPIDBG {}; GLIBC_2.2.5 {}; GLIBC_2.17 {}; GLIBC_2.34 {};"
-# These are optimised as one, so that a message's wrapper is a single function.
-_FAST_PATH = {
-    *("fast_wrappers", "call", "site_cache", "comm", "ledger", "map", "request", "standin"),
-    *("complete", "buffer", "checks", "checksum", "locals", "overlap", "overrun", "region"),
-    *("polls", "scope", "spans"),
-}
+# These are optimised as one, so that a message's wrapper is a single function. The build fails if
+# one of them is missing.
+_FAST_PATH = """
+    base/map.c base/range_index.c
+    stack/site_cache.c stack/frame_lifetime.c
+    heap/region.c
+    comms/comm.c
+    record/call.c record/message_counts.c record/request.c record/proxy_request.c record/buffer.c
+    check/checks.c check/checksum.c check/locals.c check/overlap.c check/overrun.c
+    entry/mpi_wait.c entry/mpi_test.c
+""".split()
 # Packing neighbouring fields into vectors only lengthens that path.
 _INLINING = ["-flto=2", "-fno-tree-slp-vectorize"]
 
@@ -61,7 +67,7 @@ def _fingerprint(mpicc: str) -> str:
     generators += (
         PACKAGE / "launch" / name for name in ("wrappers.py", "libc_stubs.py", "shim.py")
     )
-    for source in (*sorted(SHIM_SOURCES.glob("*.[ch]")), *generators):
+    for source in (*sorted(SHIM_SOURCES.glob("*/*.[ch]")), *generators):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:20]
 
@@ -87,7 +93,7 @@ def write_generated(toolchain: Toolchain, work: Path) -> list[str]:
     for name, text in generate(header).items():
         (work / name).write_text(text)
     folders = "-iquote", str(SHIM_SOURCES), "-iquote", str(work)
-    return [*C_FLAGS, *toolchain.flags, *folders, "-include", "old_libc.h"]
+    return [*C_FLAGS, *toolchain.flags, *folders, "-include", "base/old_libc.h"]
 
 
 def _make_stubs(compiler: str, work: Path) -> list[str]:
@@ -119,9 +125,12 @@ def _compile(toolchain: Toolchain, work: Path, inlining: list[str]) -> None:
     flags = [*write_generated(toolchain, work), *_UNWIND_FLAGS, "-pipe", "-c"]
 
     def compile_one(file: Path) -> None:
-        _run([toolchain.compiler, *flags, *inlining * (file.stem in _FAST_PATH), file], work)
+        own_flags = inlining if file in fast_path else []
+        target = f"{file.parent.name}-{file.stem}.o"  # two folders may have the same name
+        _run([toolchain.compiler, *flags, *own_flags, file, "-o", target], work)
 
-    sources = [*work.glob("*.c"), *SHIM_SOURCES.glob("*.c")]
+    fast_path = {work / "fast_wrappers.c", *(SHIM_SOURCES / name for name in _FAST_PATH)}
+    sources = sorted({*fast_path, *work.glob("*.c"), *SHIM_SOURCES.glob("*/*.c")})
     with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
         list(pool.map(compile_one, sources))
     (work / "versions").write_text(_SYMBOL_VERSIONS)

@@ -1,9 +1,9 @@
 """Finds the steps of the user's command that use MPI without the shim, and says so at once.
 
-The last process that has the shim tells us what it starts: see the shim's unchecked.h. Where that
-does not show whether MPI is used, the processes below the command are searched: closely just after
-one has lost the shim, since its step may be short, and otherwise rarely. It is a thread, so that
-nothing else that we are busy with lets a step slip by.
+The last process that has the shim tells us what it starts: see the shim's
+base/unchecked_programs.h. Where that does not show whether MPI is used, the processes below the
+command are searched: closely just after one has lost the shim, since its step may be short, and
+otherwise rarely. It is a thread, so that nothing else that we are busy with lets a step slip by.
 """
 
 from __future__ import annotations

@@ -30,18 +30,18 @@ _SYNCHRONOUS = {
 
 _PREAMBLE = """\
 #include "calls.h"
-#include "checks.h"
-#include "collective.h"
-#include "crash.h"
-#include "debugger.h"
-#include "epochs.h"
-#include "errors.h"
-#include "fatal.h"
-#include "gathering.h"
-#include "ledger.h"
-#include "rank.h"
-#include "request.h"
-#include "watch.h"
+#include "check/checks.h"
+#include "record/collective.h"
+#include "crash/crash.h"
+#include "record/debugger.h"
+#include "record/epochs.h"
+#include "record/errors.h"
+#include "entry/mpi_fatal_errors.h"
+#include "comms/group_creation.h"
+#include "record/message_counts.h"
+#include "entry/rank.h"
+#include "record/request.h"
+#include "watch/watch.h"
 
 typedef uintptr_t word;
 """
@@ -256,8 +256,8 @@ def generate(header: str) -> dict[str, str]:
     families: dict[str, int] = {}
     numbers = [families.setdefault(traits_of(name).family, n) for n, name in enumerate(rows, 1)]
     calls = [
-        '#include "binding.h"',
-        '#include "call.h"',
+        '#include "mpi/binding.h"',
+        '#include "record/call.h"',
         f"enum {{ CALL_NONE, {', '.join(f'CALL_{_short(name)}' for name in rows)} }};",
         f'#define CALL_NAMES "? {" ".join(rows)}"',
         f"static const uint16_t CALL_FAMILIES[] = {{0, {', '.join(map(str, numbers))}}};",

@@ -37,7 +37,7 @@ class Observation(NamedTuple):
     site: Site
     posted: Request
     times: int = 1
-    # What these mean for each kind is in the shim's state_records.h.
+    # What these mean for each kind is in the shim's contract/records.h.
     offset: int = 0
     bytes: int = 0
     reach: int = 0

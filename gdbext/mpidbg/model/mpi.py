@@ -151,7 +151,7 @@ class Operand(NamedTuple):
 
 
 class ChannelEnd(NamedTuple):
-    """One rank's side of a channel. The details are in state_counts.h."""
+    """One rank's side of a channel. The details are in contract/counts.h."""
 
     latest: int
     base: int = 0
@@ -165,7 +165,7 @@ class ChannelEnd(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The calls of one site and signature on one channel. The details are in state_counts.h."""
+    """The calls of one site and signature on one channel. The details are in contract/counts.h."""
 
     kind: str
     identity: int  # 0 stands for any, or several

@@ -18,7 +18,7 @@ _SCALARS = {
 }
 _FIELD = re.compile(r"(?:struct mpidbg_)?(\w+) (\w+)(?:\[(\w+)\])?;")
 
-_HEADERS = "".join(path.read_text() for path in SHIM_SOURCES.glob("state*.h"))
+_HEADERS = "".join(path.read_text() for path in SHIM_SOURCES.glob("contract/*.h"))
 _SOURCE = re.sub(r"/\*.*?\*/", "", _HEADERS, flags=re.DOTALL)
 
 

@@ -79,7 +79,7 @@ class JobFolder(NamedTuple):
         return [self.path / name for name in self.names() if name.endswith(kinds)]
 
     def shared_names(self) -> set[str]:
-        """Those that two worlds have had at one time. See the shim's world.h."""
+        """Those that two worlds have had at one time. See the shim's base/world.h."""
         with contextlib.suppress(OSError):
             return {os.readlink(self.path / n) for n in self.names() if n.endswith(".shared")}
         return set()

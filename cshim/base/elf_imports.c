@@ -1,0 +1,40 @@
+#include "base/elf_imports.h"
+
+static bool is_import(const ElfW(Rela) * relocation) {
+  unsigned type = ELF64_R_TYPE(relocation->r_info);
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64 ||
+         type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_ABS64;
+}
+
+/* The loader adds the bias to a table's address, unless it cannot write there. */
+static const void *table_at(const struct dl_phdr_info *object, uintptr_t address) {
+  return (const void *)(address < object->dlpi_addr ? address + object->dlpi_addr : address);
+}
+
+bool imports_any(const struct dl_phdr_info *object, bool (*matches)(struct import, void *),
+                 void *context) {
+  static const int tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+  uintptr_t bias = object->dlpi_addr;
+  uintptr_t values[DT_NUM] = {0};
+  for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
+       part++)
+    for (const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(bias + part->p_vaddr);
+         part->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
+      if ((size_t)entry->d_tag < DT_NUM)
+        values[entry->d_tag] = entry->d_un.d_val;
+  const ElfW(Sym) *symbols = table_at(object, values[DT_SYMTAB]);
+  const char *names = table_at(object, values[DT_STRTAB]);
+  for (size_t t = 0; t < COUNT_OF(tables); t++) {
+    const ElfW(Rela) *relocations = table_at(object, values[tables[t][0]]);
+    for (size_t i = 0; i < values[tables[t][1]] / sizeof *relocations; i++) {
+      if (!is_import(&relocations[i]))
+        continue;
+      const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+      struct import import = {.name = names + symbol->st_name};
+      memcpy(&import.target, (const void *)(bias + relocations[i].r_offset), sizeof import.target);
+      if (symbol->st_shndx == SHN_UNDEF && matches(import, context))
+        return true;
+    }
+  }
+  return false;
+}

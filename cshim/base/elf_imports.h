@@ -1,0 +1,18 @@
+/* The symbols that a loaded program or library takes from others. */
+#ifndef MPIDBG_BASE_ELF_IMPORTS_H
+#define MPIDBG_BASE_ELF_IMPORTS_H
+
+#include "base/shim.h"
+
+#include <link.h>
+
+struct import {
+  const char *name;
+  const void *target; /* in the object itself until the first call, if it is bound lazily */
+};
+
+/* Whether `matches` says so of any. */
+bool imports_any(const struct dl_phdr_info *object, bool (*matches)(struct import, void *),
+                 void *context);
+
+#endif

@@ -1,0 +1,147 @@
+#include "base/memory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Even an inaccessible mapping counts against the program's RLIMIT_AS, and against mlockall()'s
+ * limit. So a large reservation is only a stretch of addresses far from all others, of which no
+ * more is mapped than is used. Should something else be mapped there after all, it cannot grow. */
+static struct plot {
+  char *start;
+  size_t bytes, mapped;
+} plots[128];
+static size_t plot_count;
+
+static struct plot *plot_around(const void *address) {
+  for (size_t i = 0; i < plot_count; i++)
+    if ((uintptr_t)address - (uintptr_t)plots[i].start < plots[i].bytes)
+      return &plots[i];
+  return NULL;
+}
+
+static void *map(void *address, size_t bytes, int protection, int flags, int fd, uint64_t offset) {
+  long result = syscall(SYS_mmap, address, bytes, protection, flags, fd, offset);
+  return result == -1 ? NULL : (void *)result;
+}
+
+/* Not getauxval(), which reads the top of the stack, and that may be protected. */
+size_t page_bytes(void) { return (size_t)getpagesize(); }
+
+size_t page_round_up(size_t bytes) { return (bytes + page_bytes() - 1) & ~(page_bytes() - 1); }
+
+void *memory_allocate(size_t bytes) {
+  return map(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+             0);
+}
+
+void memory_release(void *memory, size_t bytes) {
+  struct plot *plot = plot_around(memory);
+  if (plot && plot->start == memory) {
+    bytes = plot->mapped;
+    plot->bytes = 0;
+  }
+  if (memory)
+    syscall(SYS_munmap, memory, bytes);
+}
+
+void *memory_undumped(void *memory, size_t bytes) {
+  if (memory)
+    syscall(SYS_madvise, memory, bytes, MADV_DONTDUMP);
+  return memory;
+}
+
+void *memory_allocate_stack(size_t bytes, size_t dumped) {
+  char *stack = memory_allocate(bytes);
+  if (stack)
+    syscall(SYS_madvise, stack, bytes, MADV_NOHUGEPAGE);
+  return bytes > dumped ? memory_undumped(stack, bytes - dumped) : stack;
+}
+
+static void *map_inaccessible(void *hint, size_t bytes) {
+  void *mapped = map(hint, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (hint && mapped != hint) {
+    if (mapped)
+      syscall(SYS_munmap, mapped, bytes);
+    errno = ENOMEM;
+    return NULL;
+  }
+  return memory_undumped(mapped, bytes);
+}
+
+/* The kernel places mappings from the top of the address space, from two thirds, one third or one
+ * sixth. PMIx takes the middle of the widest hole. At five sixteenths there is nobody. */
+static char *first_plot_address(void) {
+  enum { ALIGNMENT = 1 << 21 };
+  uintptr_t top = getauxval(AT_RANDOM); /* which points into the first stack */
+  return (char *)(top / 16 * 5 / ALIGNMENT * ALIGNMENT);
+}
+
+/* Maps the plot around `address`, if there is one, up to the end of those bytes. */
+static bool cover(const void *address, size_t bytes) {
+  struct plot *plot = plot_around(address);
+  size_t needed = plot ? page_round_up((const char *)address - plot->start + bytes) : 0;
+  if (!plot || needed <= plot->mapped)
+    return true;
+  if (needed > plot->bytes || !map_inaccessible(plot->start + plot->mapped, needed - plot->mapped))
+    return false;
+  plot->mapped = needed;
+  return true;
+}
+
+void *memory_reserve(size_t bytes) {
+  enum { WORTH_A_PLOT = 1 << 18 };
+  static char *next;
+  bytes = page_round_up(bytes);
+  if (bytes >= WORTH_A_PLOT && plot_count < COUNT_OF(plots)) {
+    char *start = next ? next : first_plot_address();
+    /* ThreadSanitizer leaves no such place, and then the whole is mapped. */
+    if (map_inaccessible(start, page_bytes())) {
+      plots[plot_count++] = (struct plot){start, bytes, page_bytes()};
+      next = start + bytes + page_bytes();
+      return start;
+    }
+  }
+  return map_inaccessible(NULL, bytes);
+}
+
+bool memory_commit(void *reserved, size_t bytes) {
+  return cover(reserved, bytes) &&
+         syscall(SYS_mprotect, reserved, page_round_up(bytes), PROT_READ | PROT_WRITE) == 0;
+}
+
+bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset) {
+  return cover(reserved, bytes) &&
+         map(reserved, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset);
+}
+
+void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset) {
+  return map(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, offset);
+}
+
+bool memory_fetch(void *copy, uint64_t address, size_t bytes) {
+  struct iovec into = {copy, bytes};
+  struct iovec from = {(void *)address, bytes};
+  return syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0) == (long)bytes;
+}
+
+bool scratch_grow(struct scratch *scratch, size_t bytes) {
+  struct scratch larger = {.bytes = page_round_up(MAX(bytes, 2 * scratch->bytes))};
+  larger.data = memory_allocate(larger.bytes);
+  if (!larger.data)
+    return false;
+  if (scratch->data)
+    memcpy(larger.data, scratch->data, scratch->bytes);
+  scratch_release(scratch);
+  *scratch = larger;
+  return true;
+}
+
+void scratch_release(struct scratch *scratch) {
+  memory_release(scratch->data, scratch->bytes);
+  *scratch = (struct scratch){0};
+}

@@ -1,0 +1,85 @@
+/* What every part of the shim shares: whether this process is a rank, and each thread's context. */
+#ifndef MPIDBG_BASE_SHIM_H
+#define MPIDBG_BASE_SHIM_H
+
+#include "contract/state.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define RARE __attribute__((noinline, cold))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#pragma GCC visibility push(hidden)
+
+/* Memory that a thread reuses from call to call. */
+struct scratch {
+  void *data;
+  size_t bytes;
+};
+
+struct thread {
+  struct call *call; /* the outermost MPI call that it is in */
+  struct mpidbg_thread *record;
+  /* Its latest call, if that was a poll that found nothing. See call_repeat_poll(). */
+  const struct trace *idle_trace;
+  struct mpidbg_call *idle_record;
+  uint32_t index;
+  bool locked;    /* holds the state lock, so it must not enter the shim again */
+  bool owns_bias; /* takes that lock without atomics */
+  bool freeing;   /* is in MPI_Free_mem, whose free() is the program's doing */
+  bool paused;    /* has lifted the protection of watched buffers */
+  bool is_mpis;   /* MPI made the thread, so nothing that it does is a finding */
+  bool stack_checked, stack_is_ordinary;
+  int64_t stack_low, stack_high;
+  struct watcher *watcher; /* only at level `watch` */
+  uint64_t hidden_signals; /* which the program believes to be blocked */
+  struct site_cache *sites;
+  struct scratch pieces;
+  struct scratch awaited;
+  struct scratch polled; /* the requests of its polling loop */
+};
+
+/* Initial-exec, because any other model may allocate, and malloc itself comes here. */
+extern _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
+
+/* True from the entry of MPI_Init to the return of MPI_Finalize, and never in a forked child. */
+extern bool recording;
+extern enum mpidbg_level level;
+extern bool sync_sends; /* standard sends are made synchronous */
+
+/* Quick, for finding a candidate. The whole key has to decide. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
+  hash = (hash * 0xff51afd7ed558ccdU + value) * 0x9e3779b97f4a7c15U;
+  return hash ^ (hash >> 29);
+}
+
+/* For what ranks must work out alike without a message, where the hash is all that they share.
+ * `hash` has to be a result of this function, or a constant. It is SplitMix64's finaliser, and
+ * analysis/sketch.py has its twin. */
+static inline uint64_t hash_strong(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) + 0x9e3779b97f4a7c15U;
+  hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9U;
+  hash = (hash ^ hash >> 27) * 0x94d049bb133111ebU;
+  return hash ^ hash >> 31;
+}
+
+static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++)
+    hash = hash_strong(hash, ((const unsigned char *)data)[i]);
+  return hash;
+}
+
+static inline uint64_t hash_text(const char *text) { return hash_bytes(0, text, strlen(text)); }
+
+#pragma GCC visibility pop
+
+#endif

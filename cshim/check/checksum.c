@@ -1,0 +1,111 @@
+#include "check/checksum.h"
+
+#include "base/memory.h"
+#include "check/vector_sum.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { WINDOW_BYTES = 1 << 16 };
+
+static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
+  if (bytes >= STEP_BYTES) {
+    sum = sum_long(sum, data, bytes / STEP_BYTES);
+    data += bytes - bytes % STEP_BYTES;
+    bytes %= STEP_BYTES;
+  }
+  for (uint64_t word; bytes >= sizeof word; bytes -= sizeof word, data += sizeof word) {
+    memcpy(&word, data, sizeof word);
+    sum = hash_mix(sum, word);
+  }
+  uint64_t rest = 0;
+  while (bytes--)
+    rest = rest << 8 | (unsigned char)*data++;
+  return sum + rest;
+}
+
+/* A block is summed in parts that fit the window, so that both ways of reading give one sum. */
+static inline uint64_t sum_part(uint64_t sum, const char *data, size_t bytes) {
+  return sum_bytes(sum * 0x100000001b3U, data, bytes);
+}
+
+static bool sum_run(const struct mpidbg_run *run, void *context) {
+  uint64_t sum = *(uint64_t *)context;
+  for (int64_t block = 0; block < run->count; block++) {
+    int64_t at = run->offset + block * run->stride;
+    int64_t end = at + run->length;
+    for (; UNLIKELY(end - at > WINDOW_BYTES); at += WINDOW_BYTES)
+      sum = sum_part(sum, (const char *)at, WINDOW_BYTES);
+    sum = sum_part(sum, (const char *)at, end - at);
+  }
+  *(uint64_t *)context = sum;
+  return false;
+}
+
+/* A copy of some of the memory. There is one, since the lock is held. */
+struct window {
+  int64_t low, high;
+  uint64_t sum;
+  bool unmapped;
+  char bytes[WINDOW_BYTES];
+};
+
+static bool is_unmapped(int64_t address) {
+  unsigned char resident = 0;
+  return syscall(SYS_mincore, address & -(int64_t)page_bytes(), 1, &resident) && errno == ENOMEM;
+}
+
+/* Copies what it can of [low, high). False if that falls short of `needed`. */
+static bool slide(struct window *window, int64_t low, int64_t needed, int64_t high) {
+  struct iovec into = {window->bytes, MIN(high - low, WINDOW_BYTES)};
+  struct iovec from = {(void *)low, into.iov_len};
+  long copied = syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0);
+  window->low = low;
+  window->high = low + MAX(copied, 0);
+  window->unmapped = window->high < needed && is_unmapped(window->high);
+  return window->high >= needed;
+}
+
+static bool sum_run_carefully(const struct mpidbg_run *run, void *context) {
+  struct window *window = context;
+  for (int64_t block = 0; block < run->count; block++) {
+    int64_t at = run->offset + block * run->stride;
+    for (int64_t end = at + run->length, next; at < end; at = next) {
+      next = MIN(end, at + WINDOW_BYTES);
+      if ((at < window->low || next > window->high) &&
+          !slide(window, at, next, run->stride < WINDOW_BYTES / 4 ? run_end(run) : end))
+        return true;
+      window->sum = sum_part(window->sum, window->bytes + (at - window->low), next - at);
+    }
+  }
+  return false;
+}
+
+static __attribute__((noinline)) enum reading sum_runs(const struct footprint *footprint,
+                                                       bool plain, uint64_t *sum) {
+  static struct window window;
+  *sum = 0;
+  if (LIKELY(plain)) {
+    footprint_visit(footprint, footprint->low, footprint->high, sum_run, sum);
+    return READ_ALL;
+  }
+  int saved_errno = errno;
+  window.low = window.high = 0;
+  window.sum = 0;
+  bool refused =
+      footprint_visit(footprint, footprint->low, footprint->high, sum_run_carefully, &window);
+  *sum = window.sum;
+  errno = saved_errno;
+  if (!refused)
+    return READ_ALL;
+  return window.unmapped ? READ_UNMAPPED : READ_REFUSED;
+}
+
+enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
+  if (UNLIKELY(!plain || !footprint_is_dense(footprint) || footprint->single.length > WINDOW_BYTES))
+    return sum_runs(footprint, plain, sum);
+  *sum = sum_part(0, (const char *)footprint->low, footprint->single.length);
+  return READ_ALL;
+}

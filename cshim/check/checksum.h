@@ -1,0 +1,12 @@
+/* A fingerprint of a buffer's bytes, to tell whether they changed. */
+#ifndef MPIDBG_CHECK_CHECKSUM_H
+#define MPIDBG_CHECK_CHECKSUM_H
+
+#include "types/footprint.h"
+
+enum reading { READ_ALL, READ_UNMAPPED, READ_REFUSED };
+
+/* Memory that is not `plain` is read through the kernel, which can refuse. The sum is the same. */
+enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *sum);
+
+#endif

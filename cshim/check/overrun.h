@@ -1,0 +1,16 @@
+/* Buffers that reach outside their heap block or static variable. Callers hold the lock. */
+#ifndef MPIDBG_CHECK_OVERRUN_H
+#define MPIDBG_CHECK_OVERRUN_H
+
+#include "record/buffer.h"
+
+/* Before MPI gets the piece. */
+void overrun_check(const struct call *call, struct piece *piece, const struct footprint *footprint);
+
+/* For a piece without a footprint, which a null pointer has none of. */
+void overrun_check_null(const struct call *call, const struct piece *piece);
+
+/* Settles an oversized receive, now that the length of its message is known. */
+void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received);
+
+#endif

@@ -1,0 +1,148 @@
+#include "crash/crash_capture.h"
+
+#include "heap/redzone.h"
+#include "stack/damage.h"
+#include "stack/frame_rules.h"
+#include "stack/incident.h"
+#include "stack/python.h"
+
+#include <dlfcn.h>
+#include <setjmp.h>
+#include <sys/resource.h>
+#include <ucontext.h>
+
+#if defined(__x86_64__)
+#define REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.gregs)
+#define PC(context) (REGISTERS(context)[REG_RIP])
+enum { REGISTER_COUNT = REG_RIP + 1 };
+#else
+#define REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.regs) /* sp and pc follow */
+#define PC(context) (((ucontext_t *)(context))->uc_mcontext.pc)
+enum { REGISTER_COUNT = 33 };
+#endif
+
+struct abort_message {
+  unsigned size;
+  char text[];
+};
+
+static struct abort_message **abort_message;
+static void *abort_function;
+static _Thread_local sigjmp_buf *rescue __attribute__((tls_model("initial-exec")));
+
+/* Static, since the program's signal stack may be a small one. */
+static struct {
+  struct mpidbg_crash *crash;
+  const siginfo_t *info;
+  void *context;
+  const char *message;
+  struct stack stack;
+} subject;
+
+void autopsy_init(void) {
+  abort_message = dlsym(RTLD_NEXT, "__abort_msg");
+  abort_function = dlsym(RTLD_NEXT, "abort");
+  dlerror();
+}
+
+bool autopsy_is_in_abort(const void *context) {
+  enum { NEAR = 5 };
+  struct stack stack;
+  stack_take_at(&stack, context, false);
+  for (unsigned i = 0; i < MIN(stack.depth, NEAR); i++)
+    if (function_at(stack.frames[i].pc - 1) == (uintptr_t)abort_function)
+      return true;
+  return false;
+}
+
+static const char *libcs_message(void) {
+  return abort_message && *abort_message ? (*abort_message)->text : "";
+}
+
+bool autopsy_libc_gave_up(void) {
+  const char *text = libcs_message();
+  /* Test frameworks do catch a failed assert(), which quotes its condition. */
+  return !strchr(text, '`') &&
+         (strstr(text, "alloc") || strstr(text, "free") || strstr(text, "corrupt") ||
+          strstr(text, "munmap") || strstr(text, "***"));
+}
+
+void autopsy_recover(const siginfo_t *info) {
+  if (rescue && info->si_code > 0)
+    siglongjmp(*rescue, 1);
+}
+
+static void attempt(void (*step)(void)) {
+  static sigjmp_buf landing;
+  if (!sigsetjmp(landing, true)) {
+    rescue = &landing;
+    step();
+  }
+  rescue = NULL;
+}
+
+static void take_origin(void) { incident_describe(&subject.crash->origin); }
+
+static void take_stack(void) {
+  const siginfo_t *info = subject.info;
+  uintptr_t pc = PC(subject.context);
+  bool is_astray = (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code > 0 &&
+                   (uintptr_t)info->si_addr == pc;
+  stack_take_at(&subject.stack, subject.context, is_astray);
+  incident_trace(&subject.crash->trace, &subject.stack);
+  damage_describe(&subject.crash->damage, &subject.stack);
+}
+
+static void take_stack_of_exit(void) {
+  stack_take(&subject.stack, (uintptr_t)subject.info->si_addr);
+  incident_trace(&subject.crash->trace, &subject.stack);
+  damage_describe(&subject.crash->damage, &subject.stack);
+  subject.crash->registers[REGISTER_COUNT - 2] = subject.stack.frames[0].sp;
+  subject.crash->registers[REGISTER_COUNT - 1] = subject.stack.frames[0].pc;
+}
+
+static struct mpidbg_text copy_text(char *to, size_t room, struct python_text text) {
+  struct mpidbg_text head = {MIN(text.bytes, room), text.unit};
+  memcpy(to, text.data, head.bytes);
+  return head;
+}
+
+static void take_python_stack(void) {
+  struct python_frame frames[MPIDBG_PYTHON_DEPTH];
+  struct mpidbg_crash *crash = subject.crash;
+  unsigned depth = python_stack(frames, COUNT_OF(frames));
+  for (; crash->python_depth < depth; crash->python_depth++) {
+    const struct python_frame *frame = &frames[crash->python_depth];
+    struct mpidbg_python_place *place = &crash->python[crash->python_depth];
+    place->file_head = copy_text(place->file, sizeof place->file, python_file(frame));
+    place->function_head =
+        copy_text(place->function, sizeof place->function, python_function(frame));
+    place->line = python_line(frame);
+  }
+}
+
+static void take_message(void) {
+  const char *message = subject.message ? subject.message : libcs_message();
+  strncpy(subject.crash->message, message, sizeof subject.crash->message - 1);
+}
+
+void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
+                     const char *message) {
+  struct rlimit limit = {0};
+  subject.crash = crash;
+  subject.info = info;
+  subject.context = context;
+  subject.message = message;
+  getrlimit(RLIMIT_STACK, &limit);
+  crash->stack_limit = limit.rlim_cur;
+  crash->stack_top = stack_top();
+  crash->earlier_damage = *damage_noted();
+  memcpy(crash->info, info, sizeof crash->info);
+  if (context)
+    memcpy(crash->registers, REGISTERS(context), REGISTER_COUNT * sizeof(uint64_t));
+  attempt(take_origin);
+  attempt(context ? take_stack : take_stack_of_exit);
+  attempt(take_python_stack);
+  attempt(take_message);
+  attempt(redzones_check_after_crash);
+}

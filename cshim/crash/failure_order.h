@@ -1,0 +1,12 @@
+/* Notes, as a rank fails, whether another had gone before it. Only then can that be known: the
+ * launcher ends all the others within a millisecond, and in any order. */
+#ifndef MPIDBG_CRASH_FAILURE_ORDER_H
+#define MPIDBG_CRASH_FAILURE_ORDER_H
+
+/* Only a rank's first failure counts. Safe in a signal handler. */
+void peers_note_failure(void);
+
+/* An exit is a failure unless it is the program's plain end. */
+void peers_note_exit(int status);
+
+#endif

@@ -1,0 +1,88 @@
+/* The wrappers of the calls that open MPI. */
+#include "calls.h"
+#include "comms/comm.h"
+#include "entry/exit_hooks.h"
+#include "entry/mpi_fatal_errors.h"
+#include "entry/mpi_finalize.h"
+#include "heap/statics.h"
+#include "mpi/session.h"
+#include "ompi/segments.h"
+#include "signals/dispatcher.h"
+#include "signals/wakeups.h"
+#include "types/datatype.h"
+
+static void note_place(void) {
+  MPI_Group world = session_world_group();
+  if (world == mpi.group_null)
+    return;
+  mpi.Group_rank(world, &header->rank);
+  mpi.Group_size(world, &header->size);
+  mpi.Group_free(&world);
+}
+
+/* For the first of MPI_Init and the sessions. */
+static void start_running(void) {
+  static bool has_run;
+  if (header->phase != MPIDBG_PHASE_STARTING)
+    return;
+  note_place();
+  datatypes_add_predefined();
+  statics_refresh();
+  fatal_init();
+  if (!has_run)
+    farewell_init();
+  has_run = true;
+  segments_note();
+  signals_stand_by(CRASH_SIGNALS | ENDING_SIGNALS);
+  wakers_note_all();
+  header->phase = MPIDBG_PHASE_RUNNING;
+}
+
+static bool is_init(const struct call *call) {
+  return call->record->call == CALL_Init || call->record->call == CALL_Init_thread;
+}
+
+/* Under another tool, that is when it has passed the call on. So what the tool does after that,
+ * such as making a communicator of its own, is recorded like the program's own calls. */
+static int finish_init(int result) {
+  struct call *outermost = self.locked ? NULL : self.call;
+  if (!outermost || !is_init(outermost))
+    return result;
+  if (result == MPI_SUCCESS && !session_has_world()) {
+    session_open_world();
+    start_running();
+    comms_add_predefined();
+    fatal_adopt_predefined();
+    finalize_follow_callbacks();
+  }
+  call_leave(outermost, call_outcome(result, true));
+  return result;
+}
+
+int wrap_Init(struct call *call, int *argc, char ***argv) {
+  if (call_enter(call, CALL_Init, 0))
+    call_forward(call);
+  return finish_init(REAL(call, Init)(argc, argv));
+}
+
+int wrap_Init_thread(struct call *call, int *argc, char ***argv, int required, int *provided) {
+  if (call_enter(call, CALL_Init_thread, 0))
+    call_forward(call);
+  return finish_init(REAL(call, Init_thread)(argc, argv, required, provided));
+}
+
+#ifdef HAVE_MPI_Session_init
+int wrap_Session_init(struct call *call, MPI_Info info, MPI_Errhandler handler,
+                      MPI_Session *session) {
+  if (!call_enter(call, CALL_Session_init, 0))
+    return REAL(call, Session_init)(info, handler, session);
+  call_forward(call);
+  int result = REAL(call, Session_init)(info, handler, session);
+  if (result == MPI_SUCCESS) {
+    session_open(*session);
+    start_running();
+  }
+  call_leave(call, call_outcome(result, true));
+  return result;
+}
+#endif

@@ -1,0 +1,122 @@
+/* Sees threads being made, to tell MPI's own from the program's, and to give each a signal stack.
+ */
+#include "base/job.h"
+#include "base/next_symbol.h"
+#include "signals/alternate_stack.h"
+#include "watch/watch.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct start {
+  void *(*routine)(void *);
+  void *argument;
+  bool is_mpis;
+  uint64_t hidden_signals;
+  atomic_bool begun;
+};
+
+/* In a free slot, or in that of a thread that has ended. */
+static void note_mpi_thread(void) {
+  int32_t tid = (int32_t)syscall(SYS_gettid);
+  for (int32_t *slot = header->mpi_threads; slot < header->mpi_threads + MPIDBG_MPI_THREADS;
+       slot++) {
+    int32_t old = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if ((!old || syscall(SYS_tgkill, getpid(), old, 0) != 0) &&
+        __atomic_compare_exchange_n(slot, &old, tid, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      return;
+  }
+  note_gap(MPIDBG_GAP_MPI_THREADS);
+}
+
+/* `context` lies in the signal stack, so nobody has to wait for the thread to read it. */
+static void *begin_plain_thread(void *context) {
+  const struct start *start = context;
+  void *(*routine)(void *) = start->routine;
+  void *argument = start->argument;
+  self.hidden_signals = start->hidden_signals;
+  signal_stack_adopt(context);
+  return routine(argument);
+}
+
+static int create_plain(__typeof__(&pthread_create) next, pthread_t *thread,
+                        const pthread_attr_t *attributes, const struct start *start) {
+  void *stack = signal_stack_create();
+  if (!stack)
+    return next(thread, attributes, start->routine, start->argument);
+  int error = next(thread, attributes, begin_plain_thread, memcpy(stack, start, sizeof *start));
+  if (error)
+    signal_stack_destroy(stack);
+  return error;
+}
+
+static void *begin_thread(void *context) {
+  struct start *start = context;
+  signal_stack_adopt(signal_stack_create());
+  void *(*routine)(void *) = start->routine;
+  void *argument = start->argument;
+  self.hidden_signals = start->hidden_signals;
+  self.is_mpis = start->is_mpis;
+  if (self.is_mpis && recording)
+    note_mpi_thread();
+  /* Keeps the thread's variables off the pages of its local storage, just above. */
+  volatile char *distance = __builtin_alloca(watchers_adopt_new_thread() + 1);
+  *distance = 0;
+  atomic_store(&start->begun, true);
+  void *result = routine(argument);
+  *distance = 0; /* or this would be a tail call */
+  return result;
+}
+
+/* Changes a shallow copy, which is never destroyed. False for a small stack that the program owns.
+ */
+static bool make_room_for_us(pthread_attr_t *attributes) {
+  enum { OURS = 1 << 16, AMPLE = 1 << 18 };
+  void *low = NULL;
+  size_t bytes = 0;
+  pthread_attr_getstack(attributes, &low, &bytes);
+  if (!bytes || bytes >= AMPLE)
+    return true;
+  return (uintptr_t)low + bytes == 0 && pthread_attr_setstacksize(attributes, bytes + OURS) == 0;
+}
+
+/* Launchers and wrappers have threads too, and are left alone. */
+static bool looks_like_a_rank(void) {
+  bool is_one = dlsym(RTLD_NEXT, "PMPI_Init") ||
+                (job_launcher_rank() >= 0 && dlsym(RTLD_DEFAULT, "Py_GetVersion"));
+  dlerror();
+  return is_one;
+}
+
+FIND_NEXT(pthread_create)
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument) {
+  enum { SPINS = 1000 };
+  __typeof__(&pthread_create) next = NEXT(pthread_create);
+  /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
+  if (!watchers_are_wanted() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
+    watchers_prepare();
+  /* A callback's thread is the program's, and only MPI_Init is sure to run none. */
+  bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
+  struct start start = {routine, argument, self.is_mpis || in_init, self.hidden_signals, false};
+  if (!start.is_mpis && !watchers_are_wanted())
+    return create_plain(next, thread, attributes, &start);
+  pthread_attr_t roomier;
+  if (attributes) {
+    roomier = *attributes;
+    if (!make_room_for_us(&roomier))
+      return next(thread, attributes, routine, argument);
+    attributes = &roomier;
+  }
+  bool paused = watchers_are_wanted() && watch_pause();
+  int error = next(thread, attributes, begin_thread, &start);
+  for (int spins = 0; !error && !atomic_load(&start.begun); spins++)
+    spins < SPINS ? sched_yield() : usleep(100);
+  if (paused)
+    watch_resume();
+  return error;
+}

@@ -1,0 +1,19 @@
+/* For --redzones: known bytes after each heap block, and the stack that allocated it. They are
+ * checked when the block is freed, at the end, and after a crash. */
+#ifndef MPIDBG_HEAP_REDZONE_H
+#define MPIDBG_HEAP_REDZONE_H
+
+#include "base/shim.h"
+
+/* The block has MPIDBG_PADDING more bytes than these. `pc` is in the allocator's caller. */
+void redzone_add(void *block, size_t bytes, void *pc);
+
+/* Before the allocator gets it back. Returns its size, like the next; SIZE_MAX without padding. */
+size_t redzone_remove(void *block, void *pc);
+size_t redzone_size(void *block);
+
+void redzones_init(void);
+void redzones_check(void);
+void redzones_check_after_crash(void);
+
+#endif

@@ -1,0 +1,50 @@
+#include "heap/region.h"
+
+#include "heap/blocks.h"
+#include "heap/mprotected.h"
+#include "heap/statics.h"
+
+#include <pthread.h>
+
+enum { CACHED = 256 };
+
+static struct region cache[CACHED];
+
+void region_find_stack(void) {
+  pthread_attr_t attributes;
+  void *low = NULL;
+  size_t bytes = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+    return;
+  pthread_attr_getstack(&attributes, &low, &bytes);
+  pthread_attr_destroy(&attributes);
+  self.stack_high = (int64_t)((uintptr_t)low + bytes);
+  /* Under `ulimit -s unlimited`, the answer reaches down to where the heap will grow. */
+  self.stack_low = self.stack_high - (int64_t)MIN(bytes, (size_t)1 << 36);
+}
+
+void regions_forget(void) { memset(cache, 0, sizeof cache); }
+
+const struct region *region_of(int64_t address) {
+  static struct region uncached;
+  if (address >= self.stack_low && address < self.stack_high) {
+    uncached = (struct region){self.stack_low, self.stack_high, NULL, REGION_STACK, true};
+    return &uncached;
+  }
+  struct region *region = &cache[hash_mix(0, address >> GRAIN_BITS) % CACHED];
+  if (address >= region->low && address < region->high &&
+      (region->kind == REGION_HEAP
+           ? block_look_up(region->low, false) == (size_t)(region->high - region->low)
+           : region->name != NULL))
+    return region;
+  if (statics_find(address, region))
+    return region;
+  struct block block = block_around(address, false);
+  *region = (struct region){(int64_t)block.start, (int64_t)(block.start + block.bytes), NULL,
+                            block.bytes ? REGION_HEAP : REGION_UNKNOWN, block.bytes != 0};
+  return region;
+}
+
+bool region_is_plain(const struct region *region, int64_t low, int64_t high) {
+  return region->low <= low && high <= region->high && protection_is_unaltered(low, high);
+}

@@ -1,0 +1,161 @@
+#include "heap/statics.h"
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/next_symbol.h"
+#include "heap/bypass.h"
+#include "heap/variables.h"
+#include "stack/site_cache.h"
+#include "watch/watch.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+
+struct segment {
+  int64_t low, high;
+  int64_t read_only_until; /* the loader protects the start of a writable segment again */
+  uintptr_t bias;
+  const char *path;
+  struct variables *variables; /* NULL until they are needed */
+};
+
+struct segments {
+  struct scratch items;
+  size_t count;
+  uint64_t changes; /* by the loader, when they were listed */
+};
+
+static struct segments known;
+
+static struct segment *segment_at(const struct segments *segments, size_t position) {
+  return (struct segment *)segments->items.data + position;
+}
+
+static int64_t end_of_relro(const struct dl_phdr_info *object) {
+  for (int i = 0; i < object->dlpi_phnum; i++)
+    if (object->dlpi_phdr[i].p_type == PT_GNU_RELRO)
+      return object->dlpi_addr + object->dlpi_phdr[i].p_vaddr + object->dlpi_phdr[i].p_memsz;
+  return 0;
+}
+
+static int add_segments(struct dl_phdr_info *object, size_t size, void *context) {
+  struct segments *segments = context;
+  (void)size;
+  segments->changes = object->dlpi_adds + object->dlpi_subs;
+  for (int i = 0; i < object->dlpi_phnum; i++) {
+    const ElfW(Phdr) *loaded = &object->dlpi_phdr[i];
+    if (loaded->p_type != PT_LOAD || !(loaded->p_flags & PF_R) ||
+        !scratch_reserve(&segments->items, (segments->count + 1) * sizeof(struct segment)))
+      continue;
+    struct segment segment = {.low = object->dlpi_addr + loaded->p_vaddr,
+                              .bias = object->dlpi_addr};
+    segment.high = segment.low + (int64_t)loaded->p_memsz;
+    segment.read_only_until =
+        loaded->p_flags == (PF_R | PF_W) ? end_of_relro(object) : segment.high;
+    segment.path = object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe";
+    *segment_at(segments, segments->count++) = segment;
+  }
+  return 0;
+}
+
+static int by_address(const void *left, const void *right) {
+  int64_t a = ((const struct segment *)left)->low;
+  int64_t b = ((const struct segment *)right)->low;
+  return (a > b) - (a < b);
+}
+
+static struct segment *find(const struct segments *segments, int64_t address) {
+  size_t first = 0;
+  for (size_t last = segments->count; first < last;) {
+    size_t middle = (first + last) / 2;
+    if (segment_at(segments, middle)->high > address)
+      last = middle;
+    else
+      first = middle + 1;
+  }
+  struct segment *found = first < segments->count ? segment_at(segments, first) : NULL;
+  return found && found->low <= address ? found : NULL;
+}
+
+void statics_refresh(void) {
+  struct segments fresh = {0};
+  dl_iterate_phdr(add_segments, &fresh);
+  if (fresh.count)
+    qsort(fresh.items.data, fresh.count, sizeof(struct segment), by_address);
+  state_lock();
+  if (fresh.changes < known.changes) { /* another thread has been quicker */
+    state_unlock();
+    scratch_release(&fresh.items);
+    return;
+  }
+  for (size_t i = 0; i < known.count; i++) {
+    const struct segment *old = segment_at(&known, i);
+    struct segment *same = old->variables ? find(&fresh, old->low) : NULL;
+    if (same && same->high == old->high && same->path == old->path)
+      same->variables = old->variables;
+    else
+      variables_destroy(old->variables);
+  }
+  scratch_release(&known.items);
+  known = fresh;
+  regions_forget();
+  state_unlock();
+}
+
+struct changes {
+  uint64_t loads, unloads;
+};
+
+static int read_changes(struct dl_phdr_info *object, size_t size, void *context) {
+  (void)size;
+  *(struct changes *)context = (struct changes){object->dlpi_adds, object->dlpi_subs};
+  return 1;
+}
+
+void statics_follow_loader(void) {
+  struct changes changes = {0};
+  dl_iterate_phdr(read_changes, &changes);
+  if (known.count && changes.loads + changes.unloads != known.changes)
+    statics_refresh();
+}
+
+bool statics_find(int64_t address, struct region *region) {
+  struct segment *segment = find(&known, address);
+  if (!segment)
+    return false;
+  if (!segment->variables)
+    segment->variables =
+        variables_create(segment->path, segment->bias, segment->low, segment->high);
+  *region = (struct region){segment->low, segment->high, .kind = REGION_STATIC};
+  region->writable = address >= segment->read_only_until;
+  const struct variable *variable = variables_find(segment->variables, address);
+  if (variable) {
+    region->low = variable->low;
+    region->high = variable->high;
+    region->name = variable->name;
+  }
+  return true;
+}
+
+FIND_NEXT(dlclose)
+
+/* Whatever is mapped there next is not that library's data. */
+EXPORT int dlclose(void *object) {
+  __typeof__(&dlclose) next = NEXT(dlclose);
+  bool matters = recording && known.count && !self.locked;
+  bool paused = matters && watch_is_on() && watch_pause();
+  if (!self.call && !self.locked) /* its stale blocks would outlast it */
+    bypass_look();
+  int result = next(object);
+  struct changes changes = {0};
+  dl_iterate_phdr(read_changes, &changes);
+  static _Atomic uint64_t unloads;
+  if (atomic_exchange(&unloads, changes.unloads) != changes.unloads)
+    site_caches_outdate();
+  if (matters)
+    statics_follow_loader();
+  if (paused)
+    watch_resume();
+  return result;
+}

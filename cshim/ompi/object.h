@@ -1,0 +1,37 @@
+/* Open MPI's handles point at objects that start with their class. A stray write there shows only
+ * much later, as a crash deep in MPI, so the class is recorded and held against the object. */
+#ifndef MPIDBG_OMPI_OBJECT_H
+#define MPIDBG_OMPI_OBJECT_H
+
+#include "mpi/binding.h"
+#include "record/call.h"
+
+#pragma GCC visibility push(hidden)
+extern unsigned object_class_word; /* a debug build puts another word first */
+#pragma GCC visibility pop
+
+void objects_init(void);
+
+/* 0 in any other MPI. */
+static inline uint64_t object_class(uint64_t handle) {
+#ifdef OPEN_MPI
+  return handle ? ((const uint64_t *)handle)[object_class_word] : 0;
+#else
+  (void)handle;
+  return 0;
+#endif
+}
+
+void object_report(uint64_t handle, uint64_t recorded, uint32_t site, unsigned call);
+
+static inline bool object_has_changed(uint64_t handle, uint64_t recorded) {
+  return level >= MPIDBG_LEVEL_CHECK && recorded && object_class(handle) != recorded;
+}
+
+/* With the lock, before the handle goes to MPI. `site` and `call` are those that made it. */
+static inline void object_check(uint64_t handle, uint64_t recorded, uint32_t site, unsigned call) {
+  if (UNLIKELY(object_has_changed(handle, recorded)))
+    object_report(handle, recorded, site, call);
+}
+
+#endif

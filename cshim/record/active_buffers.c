@@ -1,0 +1,128 @@
+#include "record/active_buffers.h"
+
+#include "record/buffer.h"
+#include "record/byte_counts.h"
+
+/* In the steps of types/footprint.h. */
+enum { STEPS_FOR_PAIR = 12, PASSES = 3 /* to search, add and subtract */ };
+enum { MOST_CREDIT = 1 << 27, EARNED = 1024, ASKERS = 251 };
+
+struct spans claims[2];
+
+static struct crowd {
+  struct byte_counts counts; /* of those set aside */
+  int64_t wasted;            /* and not yet spent on counting */
+  int64_t due;
+} crowds[2];
+
+struct counting {
+  struct crowd *crowd;
+  int64_t allowance;
+};
+
+static bool count_if_affordable(uint32_t buffer, void *context) {
+  struct counting *counting = context;
+  struct footprint footprint;
+  if (!buffer_footprint(buffer, &footprint))
+    return false;
+  int64_t cost = PASSES * byte_counts_cost(&footprint, counting->allowance);
+  if (cost > counting->allowance)
+    return false;
+  counting->crowd->wasted -= cost;
+  byte_counts_add(&counting->crowd->counts, &footprint, buffer_private(buffer)->span.high);
+  return true;
+}
+
+static RARE void thin_out(struct spans *spans, struct crowd *crowd) {
+  uint32_t indexed = spans->filed - spans->by_class[SPANS_ASIDE].filed;
+  /* One search through a large table of few ranges would otherwise pay for counting them all. */
+  crowd->wasted -= MIN(crowd->wasted, spans->mask);
+  struct counting counting = {crowd, crowd->wasted / MAX(indexed, 1)};
+  spans_set_aside(spans, count_if_affordable, &counting);
+  /* What cheap ones leave over is not saved up for the next crowd. */
+  if (spans->filed == spans->by_class[SPANS_ASIDE].filed)
+    crowd->wasted = 0;
+  crowd->due = 2 * crowd->wasted + spans->mask;
+}
+
+RARE void claims_uncount(uint32_t buffer) {
+  const struct buffer_private *own = buffer_private(buffer);
+  struct byte_counts *counts = &crowds[own->piece.role].counts;
+  struct footprint footprint;
+  if (!claims[own->piece.role].aside)
+    byte_counts_clear(counts);
+  else if (buffer_footprint(buffer, &footprint))
+    byte_counts_subtract(counts, &footprint, own->span.high);
+}
+
+/* Goes both ways round the ring from the latest find, since a fault in a loop moves on in order. */
+struct round {
+  struct spans *spans;
+  const struct footprint *footprint;
+  span_visitor *visit;
+  void *context;
+  uint32_t ends[2];
+  uint32_t left;
+};
+
+static uint32_t go_round(struct round *round, int64_t *budget) {
+  for (; round->left; round->left--) {
+    uint32_t *end = &round->ends[round->left % 2];
+    uint32_t buffer = *end;
+    const struct buffer_private *own = buffer_private(buffer);
+    bool meets = own->span.low < round->footprint->high && round->footprint->low < own->span.high;
+    int64_t steps = STEPS_FOR_PAIR + (meets ? datatype_at(own->piece.datatype)->run_count : 0);
+    if (steps > *budget)
+      return 0;
+    int64_t before = footprint_steps;
+    if (meets && round->visit(buffer, round->context))
+      return round->spans->aside = buffer;
+    *budget -= MAX(steps, footprint_steps - before);
+    *end = round->left % 2 ? own->span.next : own->span.previous;
+  }
+  return 0;
+}
+
+/* The counts say that there is a fault, but not whose. A loop can commit one a million times, and
+ * so only the first from each place is sure to be traced. */
+static uint32_t trace(struct round *round, uint64_t asker) {
+  static uint64_t answered[ASKERS];
+  static int64_t credit = MOST_CREDIT;
+  bool is_first = answered[asker % ASKERS] != asker + 1;
+  answered[asker % ASKERS] = asker + 1;
+  credit = MIN(credit + EARNED, MOST_CREDIT);
+  uint32_t found = go_round(round, is_first ? &(int64_t){INT64_MAX} : &credit);
+  credit = MAX(credit, 0);
+  if (!found && round->left)
+    note_gap(MPIDBG_GAP_UNTRACED);
+  return found;
+}
+
+static uint32_t find_aside(enum mpidbg_role role, const struct footprint *footprint, uint64_t asker,
+                           span_visitor *visit, void *context) {
+  struct spans *spans = &claims[role];
+  struct byte_counts *counts = &crowds[role].counts;
+  const struct span_class *aside = &spans->by_class[SPANS_ASIDE];
+  if (footprint->high <= aside->low || aside->high <= footprint->low)
+    return 0;
+  struct round round = {spans, footprint, visit, context, .left = aside->filed};
+  const struct span *latest = span_at(spans, spans->aside);
+  round.ends[aside->filed % 2] = spans->aside;
+  round.ends[1 - aside->filed % 2] = aside->filed % 2 ? latest->previous : latest->next;
+  int64_t budget = counts->incomplete ? INT64_MAX : byte_counts_cost(footprint, INT32_MAX) / 2;
+  uint32_t found = go_round(&round, &budget);
+  if (found || !round.left || !byte_counts_find(counts, footprint))
+    return found;
+  return trace(&round, asker);
+}
+
+uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
+                              uint64_t asker, span_visitor *visit, void *context, uint32_t found) {
+  struct spans *spans = &claims[role];
+  int64_t steps = footprint_steps;
+  if (!found && spans->aside)
+    found = find_aside(role, footprint, asker, visit, context);
+  if (steps > FREE_STEPS && (crowds[role].wasted += steps) > crowds[role].due)
+    thin_out(spans, &crowds[role]);
+  return found;
+}

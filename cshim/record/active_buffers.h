@@ -1,0 +1,39 @@
+/* The memory that the buffers of active requests lay claim to. Callers hold the lock.
+ *
+ * Claims are found by their bounds, which is quick unless many lie within each other, as the
+ * columns of a matrix do. The steps that searches waste on those then pay for setting claims aside
+ * and counting their bytes. So a job takes at most a few times as long as with the better of the
+ * two ways, and one with few buffers never pays for counting.
+ */
+#ifndef MPIDBG_RECORD_ACTIVE_BUFFERS_H
+#define MPIDBG_RECORD_ACTIVE_BUFFERS_H
+
+#include "base/range_index.h"
+#include "types/footprint.h"
+
+#pragma GCC visibility push(hidden)
+extern struct spans claims[2]; /* by role */
+#pragma GCC visibility pop
+
+enum { FREE_STEPS = 512 }; /* of a search, as types/footprint.h counts them */
+
+/* The rest of the next. */
+uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
+                              uint64_t asker, span_visitor *visit, void *context, uint32_t found);
+
+/* The first buffer of that role that the visitor accepts, or 0. It is shown at least those that
+ * share a byte with the footprint. `asker` tells the places in the program apart. */
+static inline uint32_t claims_find(enum mpidbg_role role, const struct footprint *footprint,
+                                   uint64_t asker, span_visitor *visit, void *context) {
+  footprint_steps = 0;
+  uint32_t found = spans_search(&claims[role], footprint->low, footprint->high, visit, context,
+                                &footprint_steps);
+  if (UNLIKELY(footprint_steps > FREE_STEPS || claims[role].aside))
+    return claims_find_in_crowd(role, footprint, asker, visit, context, found);
+  return found;
+}
+
+/* After spans_remove() has returned true. */
+void claims_uncount(uint32_t buffer);
+
+#endif

@@ -1,0 +1,93 @@
+#include "record/buffer.h"
+
+#include "heap/inflight_filter.h"
+#include "record/request.h"
+#include "watch/watched_buffer.h"
+
+enum { CAPACITY = 1 << 22 };
+
+struct pool buffer_pool;
+uint32_t loans[FIRST_BLOCK_LOAN + BLOCK_LOANS];
+
+static bool claiming;
+
+void buffers_init(void) {
+  pool_init(&buffer_pool, MPIDBG_TABLE_BUFFERS, sizeof(struct mpidbg_buffer),
+            sizeof(struct buffer_private), CAPACITY);
+  claiming = level >= MPIDBG_LEVEL_CHECK;
+  char *nodes = (char *)buffer_pool.privates + offsetof(struct buffer_private, span);
+  for (size_t role = 0; claiming && role < COUNT_OF(claims); role++)
+    claiming = spans_init(&claims[role], nodes, sizeof(struct buffer_private));
+}
+
+uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count,
+                        const struct trace *trace) {
+  uint32_t first = 0;
+  for (uint32_t position = count; position--;) {
+    const struct piece *piece = &pieces[position];
+    uint32_t index = pool_take(&buffer_pool);
+    if (UNLIKELY(!index)) {
+      note_gap(MPIDBG_GAP_BUFFERS);
+      break;
+    }
+    datatype_private(piece->datatype)->references++;
+    uint32_t datatype = datatype_at(piece->datatype)->id;
+    *buffer_at(index) =
+        (struct mpidbg_buffer){piece->address, piece->count, datatype, piece->role, request, first};
+    struct buffer_private *own = buffer_private(index);
+    struct footprint footprint;
+    own->piece = *piece;
+    own->scope.slot = NULL;
+    if (piece->on_stack && piece_footprint(piece, &footprint))
+      own->scope = scope_of(footprint.low, trace);
+    first = index;
+  }
+  return first;
+}
+
+void buffer_mark_faulty(uint32_t index) { buffer_private(index)->piece.faulty = true; }
+
+bool buffer_is_abandoned(uint32_t index) {
+  const struct mpidbg_request *request = request_at(buffer_at(index)->request);
+  return self.index && request->awaited_by == self.index;
+}
+
+void buffer_claim(uint32_t index, const struct footprint *footprint) {
+  struct buffer_private *own = buffer_private(index);
+  if (UNLIKELY(!claiming || own->claimed))
+    return;
+  uint64_t shape = 0;
+  if (UNLIKELY(!footprint_is_dense(footprint)))
+    shape = (uint64_t)own->piece.count << MPIDBG_INDEX_BITS | own->piece.datatype;
+  /* What lies beyond its block belongs to others, who are not to blame. */
+  int64_t high = own->piece.limit ? own->piece.limit : footprint->high;
+  own->claimed = true;
+  loans[own->piece.loan]++;
+  spans_add(&claims[own->piece.role], index, footprint->low, high, shape);
+}
+
+void buffer_unclaim(uint32_t index) {
+  struct buffer_private *own = buffer_private(index);
+  if (UNLIKELY(own->guard))
+    guard_drop(index);
+  if (own->claimed) {
+    own->claimed = false;
+    loans[own->piece.loan]--;
+    if (UNLIKELY(spans_remove(&claims[own->piece.role], index)))
+      claims_uncount(index);
+  }
+}
+
+void buffers_unclaim(uint32_t first) {
+  for (uint32_t index = first; index; index = buffer_at(index)->next)
+    buffer_unclaim(index);
+}
+
+void buffers_destroy(uint32_t first) {
+  for (uint32_t index = first, next; index; index = next) {
+    const struct mpidbg_buffer *buffer = buffer_at(index);
+    next = buffer->next;
+    pool_give(&buffer_pool, index);
+    datatype_drop(id_index(buffer->datatype));
+  }
+}

@@ -1,0 +1,196 @@
+#include "record/call.h"
+
+#include "base/memory.h"
+#include "calls.h"
+#include "check/checks.h"
+#include "heap/region.h"
+#include "stack/python.h"
+#include "stack/site.h"
+#include "stack/site_cache.h"
+#include "watch/watch.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { THREAD_CAPACITY = 2048 };
+
+static struct pool threads;
+static pthread_key_t thread_end;
+
+static void release_thread(void *unused) {
+  (void)unused;
+  bool paused = recording && watch_is_on() && watch_pause();
+  if (recording && self.index) {
+    self.record->tid = 0;
+    state_lock();
+    pool_give(&threads, self.index);
+    state_unlock();
+  } else if (!self.index) {
+    memory_release(self.record, sizeof *self.record);
+  }
+  self.record = NULL;
+  self.idle_trace = NULL;
+  self.index = 0;
+  site_cache_release();
+  scratch_release(&self.pieces);
+  scratch_release(&self.awaited);
+  scratch_release(&self.polled);
+  if (paused)
+    watch_resume();
+}
+
+void calls_init(void) {
+  pool_init(&threads, MPIDBG_TABLE_THREADS, sizeof(struct mpidbg_thread), sizeof(uint32_t),
+            THREAD_CAPACITY);
+  pthread_key_create(&thread_end, release_thread);
+}
+
+static __attribute__((noinline)) bool adopt_thread(void) {
+  state_lock();
+  self.index = pool_take(&threads);
+  state_unlock();
+  if (self.index) {
+    self.record = (struct mpidbg_thread *)threads.records + self.index;
+  } else {
+    note_gap(MPIDBG_GAP_THREADS);
+    if (!(self.record = memory_allocate(sizeof *self.record)))
+      return false;
+  }
+  region_find_stack();
+  self.record->calls = 0;
+  self.record->tid = (int32_t)syscall(SYS_gettid);
+  pthread_setspecific(thread_end, &self);
+  return true;
+}
+
+static struct mpidbg_call *latest(void) {
+  return &self.record->history[self.record->calls % MPIDBG_HISTORY];
+}
+
+bool call_is_nested(const struct call *call) {
+  return (uintptr_t)call < (uintptr_t)self.call && self.call->seal == ~(uintptr_t)self.call;
+}
+
+/* A callback that ends in a tail call leaves MPI as the caller. */
+static bool runs_attribute_callbacks(unsigned id) {
+  return id == CALL_Comm_free || id == CALL_Comm_disconnect || id == CALL_Comm_dup ||
+         id == CALL_Comm_dup_with_info || id == CALL_Comm_idup || id == CALL_Type_free;
+}
+
+bool call_is_mpis(const struct call *call) {
+  return (int64_t)call->pc >= mpi.code.low && (int64_t)call->pc < mpi.code.high &&
+         !(self.call && runs_attribute_callbacks(self.call->record->call));
+}
+
+static __attribute__((noinline)) bool is_nested(const struct call *call) {
+  if (call_is_nested(call))
+    return true;
+  latest()->state = MPIDBG_CALL_ABANDONED;
+  return false;
+}
+
+static struct mpidbg_call *begin_record(unsigned id, unsigned traits, uint32_t site) {
+  struct mpidbg_call *record = latest();
+  /* A polling loop would push everything else out of the history. */
+  if (traits & CALL_POLLS && record->state == MPIDBG_CALL_EMPTY && record->site == site &&
+      record->call == id && self.record->calls) {
+    record_begin(&record->sequence);
+    record->repeats++;
+  } else {
+    uint64_t number = self.record->calls + 1;
+    record = &self.record->history[number % MPIDBG_HISTORY];
+    record_begin(&record->sequence);
+    record->call = id;
+    record->site = site;
+    record->number = number;
+    record->repeats = 0;
+  }
+  record->state = MPIDBG_CALL_RUNNING;
+  record->request = 0;
+  record->request_count = 0;
+  memset(&record->arguments, 0, offsetof(struct mpidbg_arguments, send));
+  record->arguments.send.has = record->arguments.recv.has = 0;
+  return record;
+}
+
+bool call_enter(struct call *call, unsigned id, unsigned traits) {
+  if (UNLIKELY(self.locked) || (UNLIKELY(self.call) && is_nested(call)) ||
+      (UNLIKELY(!self.record) && !adopt_thread()))
+    return false;
+  call->seal = ~(uintptr_t)call;
+  self.call = call;
+  self.idle_trace = NULL;
+  call->traits = traits;
+  call->comm = call->piece_count = 0;
+  if (!(traits & (CALL_SENDS | CALL_RECEIVES | CALL_POLLS)))
+    call->share = (struct share){0};
+  call->trace = site_cache_trace(call->pc, (uintptr_t)call);
+  uint32_t site = call->trace->site;
+  call->record = begin_record(id, traits, python_present ? site_with_python(site) : site);
+  if (traits & CALL_POLLS)
+    state_lock();
+  else
+    change_begin();
+  return true;
+}
+
+bool call_repeats_poll(const struct call *call, unsigned id) {
+  return self.idle_trace && site_cache_confirms(self.idle_trace, call->pc, (uintptr_t)call) &&
+         self.idle_record->call == id;
+}
+
+void call_repeat_poll(struct call *call) {
+  call->seal = ~(uintptr_t)call;
+  self.call = call;
+  call->trace = self.idle_trace;
+  self.idle_trace = NULL;
+  call->traits = CALL_POLLS;
+  call->comm = call->piece_count = 0;
+  call->record = self.idle_record;
+  call->record->repeats++;
+  call->record->state = MPIDBG_CALL_RUNNING;
+}
+
+void call_forward(struct call *call) {
+  if (level >= MPIDBG_LEVEL_CHECK && call->piece_count)
+    check_pieces(call);
+  struct mpidbg_call *record = call->record;
+  record_end(&record->sequence);
+  *(volatile uint64_t *)&self.record->calls = record->number;
+  if (call->traits & CALL_POLLS)
+    state_unlock();
+  else
+    change_end();
+}
+
+void call_leave(struct call *call, enum mpidbg_call_state state) {
+  atomic_thread_fence(memory_order_release);
+  call->record->state = state;
+  call->seal = 0;
+  self.call = NULL;
+  if (state == MPIDBG_CALL_EMPTY && !python_present) {
+    self.idle_trace = call->trace;
+    self.idle_record = call->record;
+  }
+}
+
+static struct mpidbg_call suspended; /* only MPI_Finalize ever is */
+
+void call_suspend(struct call *call) {
+  suspended = *call->record;
+  call_leave(call, MPIDBG_CALL_RETURNED);
+}
+
+void call_reenter(struct call *call) {
+  call->seal = ~(uintptr_t)call;
+  self.call = call;
+  self.idle_trace = NULL;
+  if (self.record->calls == suspended.number) {
+    call->record->state = MPIDBG_CALL_RUNNING;
+    return;
+  }
+  call->record = begin_record(suspended.call, 0, suspended.site);
+  change_begin();
+  call_forward(call);
+}

@@ -1,0 +1,121 @@
+/* One MPI call on its way through a wrapper:
+ *
+ *   call_enter(), describe_...(), call_forward(), the real call, request_post()..., call_leave()
+ *
+ * The lock is held from call_enter() to call_forward(). Unless the call is a poll, that is one
+ * change.
+ */
+#ifndef MPIDBG_RECORD_CALL_H
+#define MPIDBG_RECORD_CALL_H
+
+#include "base/lock.h"
+#include "base/state_file.h"
+
+enum call_trait {
+  CALL_SENDS = 16,
+  CALL_RECEIVES = 32,
+  CALL_CANCELLED = 64,       /* only of a request: its status tells whether it took place */
+  CALL_JOINS = 128,          /* a collective */
+  CALL_SYNCHRONISES = 256,   /* with some members only, as in an epoch of a window */
+  CALL_POLLS = 1,            /* returns at once, often with nothing */
+  CALL_POSTS = 2,            /* leaves a request behind */
+  CALL_PERSISTENT = 4,       /* which MPI_Start activates */
+  CALL_TAKES_ANY_LENGTH = 8, /* its count is only an upper bound on what it receives */
+};
+
+/* Some of the memory that a call hands to MPI. */
+struct piece {
+  uintptr_t address;
+  int64_t count;
+  uint32_t datatype; /* an index */
+  uint8_t role;
+  /* What the checks have made of it: */
+  bool on_stack, on_heap;
+  bool plain;     /* it can be read without a second thought */
+  bool faulty;    /* it has had its finding */
+  bool oversized; /* a receive that overruns its block only if the message is long */
+  uint16_t loan;  /* see heap/inflight_filter.h */
+  int64_t limit;  /* the end of the block that it overruns */
+};
+
+/* What all ranks of a collective must agree on. */
+struct share {
+  uint32_t datatype; /* an id */
+  bool has_blocks;   /* of that datatype, though their sizes vary and `bytes` is 0 */
+  int64_t bytes;     /* -1 if unknown */
+  uint64_t balance, surplus, surplus_pair, surplus_check; /* see struct mpidbg_tally */
+};
+
+/* An exported function, and the next definition of its name once that is known. */
+struct entry {
+  void *next;
+  const char *name;
+};
+
+/* Lives in the frame of the exported function, which sets the first three fields. */
+struct call {
+  void *real;
+  uintptr_t pc;
+  struct entry *entry; /* only off the fast path */
+  uintptr_t seal;      /* tells a call in progress from one that longjmp left behind */
+  struct mpidbg_call *record;
+  const struct trace *trace;
+  struct share share;  /* not of a message or a poll */
+  int64_t last_before; /* the `last` of a collective's tally, in case it is taken back */
+  uint32_t traits;
+  uint32_t comm;        /* an index */
+  uint32_t piece_count; /* in self.pieces */
+};
+
+/* Takes in all that it calls, except what is marked as off the fast path. */
+#define FAST_WRAPPER __attribute__((noinline, flatten))
+
+#define REAL(call, name) ((__typeof__(&PMPI_##name))(call)->real)
+
+/* Take and give the lock, around a change that readers must see whole or not at all. */
+static inline void change_begin(void) {
+  state_lock();
+  *(volatile uint64_t *)&header->changes_begun = header->changes_begun + 1;
+  atomic_thread_fence(memory_order_release);
+}
+
+static inline void change_end(void) {
+  atomic_thread_fence(memory_order_release);
+  *(volatile uint64_t *)&header->changes_done = header->changes_done + 1;
+  state_unlock();
+}
+
+void calls_init(void);
+
+/* False, with nothing to undo, for a call that MPI, a tool or a callback makes within another. */
+bool call_enter(struct call *call, unsigned id, unsigned traits);
+/* In place of call_enter() and call_forward(), for a poll that comes from the same stack as the
+ * empty one just before it. It takes no lock, and leaves the record's arguments as they are. */
+bool call_repeats_poll(const struct call *call, unsigned id);
+void call_repeat_poll(struct call *call);
+
+bool call_is_nested(const struct call *call);
+/* Whether MPI itself makes this nested call, rather than a tool or a callback. */
+bool call_is_mpis(const struct call *call);
+
+void call_forward(struct call *call);
+void call_leave(struct call *call, enum mpidbg_call_state state);
+
+/* While MPI_Finalize runs the program's callbacks, whose calls count as the program's own. */
+void call_suspend(struct call *call);
+void call_reenter(struct call *call);
+
+/* At level `record`, a plain message's buffer is listed only when a debugger asks to watch it. */
+static inline bool call_implies_buffer(unsigned traits) {
+  return level < MPIDBG_LEVEL_CHECK && !(traits & CALL_SENDS) != !(traits & CALL_RECEIVES);
+}
+
+static inline struct piece *call_pieces(void) { return self.pieces.data; }
+
+static inline enum mpidbg_call_state call_outcome(int result, bool found) {
+  if (UNLIKELY(result != 0))
+    return MPIDBG_CALL_FAILED;
+  return found ? MPIDBG_CALL_RETURNED : MPIDBG_CALL_EMPTY;
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* The table of channels (see contract/counts.h). Callers hold the lock. */
+#ifndef MPIDBG_RECORD_CHANNEL_H
+#define MPIDBG_RECORD_CHANNEL_H
+
+#include "base/state_file.h"
+
+struct channel_private {
+  uint32_t link;
+  uint32_t tallies;
+  uint32_t comm;   /* an index, which may have a newer communicator by now */
+  uint32_t thread; /* that first used it; 0 before that */
+};
+
+#pragma GCC visibility push(hidden)
+extern struct pool channel_pool;
+#pragma GCC visibility pop
+
+static inline struct mpidbg_channel *channel_at(uint32_t index) {
+  return (struct mpidbg_channel *)channel_pool.records + index;
+}
+
+static inline struct channel_private *channel_private(uint32_t index) {
+  return (struct channel_private *)channel_pool.privates + index;
+}
+
+void channels_init(uint32_t capacity);
+
+/* For a new tally. 0 if there is no room. */
+uint32_t channel_hold(enum mpidbg_tally_kind kind, uint32_t comm, int peer, int tag);
+
+/* With its last tally, a channel of messages leaves its count in a sketch. */
+void channel_drop(uint32_t index);
+
+#endif

@@ -1,0 +1,197 @@
+#include "record/collective.h"
+
+#include "check/overrun.h"
+#include "record/agreement.h"
+
+enum { NOBODY = -1 };
+
+static void describe_one(struct call *call, enum mpidbg_role role, const struct blocks *block) {
+  if (!in_place(block->address))
+    describe_data(call, role, block->address, block->count, block->datatype);
+}
+
+static void add_joined(struct call *call, struct piece piece) {
+  struct piece *last = call->piece_count ? &call_pieces()[call->piece_count - 1] : NULL;
+  if (last && piece.count > 0 && last->role == piece.role && last->datatype == piece.datatype &&
+      last->address + (uint64_t)last->count * datatype_at(piece.datatype)->extent == piece.address)
+    last->count += piece.count;
+  else
+    describe_piece(call, piece);
+}
+
+struct peers {
+  int count;
+  int own;         /* whose block is already in place, and so is only read */
+  uint64_t absent; /* one bit for each whose block is not touched */
+};
+
+static struct piece block_of(const struct blocks *blocks, int peer, uint32_t datatype) {
+  struct piece piece = {(uintptr_t)blocks->address, blocks->count, .datatype = datatype};
+  if (blocks->counts.item_bytes)
+    piece.count = number_at(blocks->counts, peer);
+  if (blocks->datatypes)
+    piece.datatype = piece.count > 0 ? datatype_find(blocks->datatypes[peer]) : 0;
+  if (!piece.datatype || piece.count <= 0)
+    return (struct piece){0};
+  uint64_t place = blocks->counts.item_bytes ? (uint64_t)number_at(blocks->displacements, peer)
+                                             : (uint64_t)peer * blocks->count;
+  piece.address += blocks->datatypes ? place : place * datatype_at(piece.datatype)->extent;
+  return piece;
+}
+
+/* Displacements in bytes lead far outside the buffer, where no block would be held against it.
+ * But displacements may also lead to other objects, so this is only for that very pattern. */
+static void check_unit(const struct call *call, enum mpidbg_role role, const struct blocks *blocks,
+                       uint32_t datatype, int peers) {
+  int64_t extent = datatype_at(datatype)->extent;
+  uint64_t before = 0;
+  struct piece outline = {(uintptr_t)blocks->address, .datatype = datatype, .role = role};
+  for (int peer = 0; peer < peers; peer++) {
+    int64_t count = number_at(blocks->counts, peer);
+    if ((uint64_t)number_at(blocks->displacements, peer) != before * extent)
+      return;
+    outline.count = count > 0 ? (int64_t)(before * extent + count) : outline.count;
+    before += count;
+  }
+  struct footprint footprint;
+  if (extent > 1 && outline.count > 0 && piece_footprint(&outline, &footprint))
+    overrun_check(call, &outline, &footprint);
+}
+
+static void describe_blocks(struct call *call, enum mpidbg_role role, const struct blocks *blocks,
+                            struct peers peers) {
+  bool varying = blocks->counts.item_bytes;
+  if (in_place(blocks->address) ||
+      (varying && (!blocks->counts.items || !blocks->displacements.items)))
+    return;
+  uint32_t datatype = describe_operand(call, role, blocks->address, blocks->count * peers.count,
+                                       blocks->datatypes ? mpi.datatype_null : blocks->datatype);
+  struct mpidbg_operand *operand = operand_of(call, role);
+  if (!varying && peers.own == NOBODY && !peers.absent) {
+    describe_piece(call, (struct piece){operand->address, operand->count, datatype, .role = role});
+    return;
+  }
+  operand->count = operand->bytes = 0;
+  for (int peer = 0; peer < peers.count; peer++) {
+    struct piece piece = block_of(blocks, peer, datatype);
+    if (!piece.datatype || (peer < 64 && peers.absent >> peer & 1))
+      continue;
+    piece.role = peer == peers.own ? SEND : role;
+    operand->count += piece.count;
+    operand->bytes += piece.count * datatype_at(piece.datatype)->size;
+    add_joined(call, piece);
+  }
+  if (varying && datatype && !peers.absent && level >= MPIDBG_LEVEL_CHECK)
+    check_unit(call, role, blocks, datatype, peers.count);
+}
+
+static struct peers everyone(const struct call *call, bool own_in_place) {
+  return (struct peers){peer_count(call), own_in_place ? comm_at(call->comm)->rank : NOBODY, 0};
+}
+
+void describe_bcast(struct call *call, const struct blocks *data) {
+  if (call->comm && (is_root(call) || has_share(call))) {
+    describe_one(call, is_root(call) ? SEND : RECV, data);
+    call->share = share_of(data->datatype, data->count);
+  }
+}
+
+void describe_gather(struct call *call, const struct blocks *mine, const struct blocks *all) {
+  if (call->comm && has_share(call))
+    describe_one(call, SEND, mine);
+  if (call->comm && is_root(call))
+    describe_blocks(call, RECV, all, everyone(call, !is_inter(call) && in_place(mine->address)));
+  if (call->comm)
+    agree_with_root(call, RECV, all, mine);
+}
+
+void describe_scatter(struct call *call, const struct blocks *all, const struct blocks *mine) {
+  if (call->comm && is_root(call))
+    describe_blocks(call, SEND, all, everyone(call, false));
+  if (call->comm && has_share(call))
+    describe_one(call, RECV, mine);
+  if (call->comm)
+    agree_with_root(call, SEND, all, mine);
+}
+
+void describe_allgather(struct call *call, const struct blocks *mine, const struct blocks *all) {
+  if (!call->comm)
+    return;
+  describe_one(call, SEND, mine);
+  describe_blocks(call, RECV, all, everyone(call, in_place(mine->address)));
+  agree_on_allgather(call, mine, all);
+}
+
+void describe_alltoall(struct call *call, const struct blocks *out, const struct blocks *in) {
+  if (!call->comm)
+    return;
+  describe_blocks(call, SEND, out, everyone(call, false));
+  describe_blocks(call, RECV, in, everyone(call, false));
+  agree_on_alltoall(call, out, in);
+}
+
+static struct peers neighbours(const struct call *call, enum mpidbg_role role) {
+  const struct comm_private *comm = comm_private(call->comm);
+  return (struct peers){role == SEND ? comm->destinations : comm->sources, NOBODY,
+                        comm->absent_neighbours};
+}
+
+void describe_neighbor_allgather(struct call *call, const struct blocks *mine,
+                                 const struct blocks *in) {
+  if (!call->comm)
+    return;
+  struct peers out = neighbours(call, SEND);
+  if (out.count > __builtin_popcountll(out.absent))
+    describe_one(call, SEND, mine);
+  describe_blocks(call, RECV, in, neighbours(call, RECV));
+  agree_with_neighbours(call, mine, in);
+}
+
+void describe_neighbor_alltoall(struct call *call, const struct blocks *out,
+                                const struct blocks *in) {
+  if (!call->comm)
+    return;
+  describe_blocks(call, SEND, out, neighbours(call, SEND));
+  describe_blocks(call, RECV, in, neighbours(call, RECV));
+  agree_with_neighbours(call, out, in);
+}
+
+void describe_reduce(struct call *call, const void *input, const struct blocks *result) {
+  call->share = share_of(result->datatype, result->count);
+  if (call->comm && has_share(call))
+    describe_one(call, SEND, EQUAL(input, result->count, result->datatype));
+  if (call->comm && is_root(call))
+    describe_one(call, RECV, result);
+}
+
+void describe_allreduce(struct call *call, const void *input, const struct blocks *result) {
+  call->share = share_of(result->datatype, result->count);
+  describe_one(call, SEND, EQUAL(input, result->count, result->datatype));
+  describe_one(call, RECV, result);
+}
+
+void describe_exscan(struct call *call, const void *input, const struct blocks *result) {
+  if (!call->comm)
+    return;
+  call->share = share_of(result->datatype, result->count);
+  if (comm_at(call->comm)->rank > 0)
+    describe_allreduce(call, input, result);
+  else /* the first rank gets no result */
+    describe_data(call, SEND, in_place(input) ? result->address : input, result->count,
+                  result->datatype);
+}
+
+void describe_reduce_scatter(struct call *call, const void *input, const struct blocks *result) {
+  bool varying = result->counts.item_bytes;
+  if (!call->comm || (varying && !result->counts.items))
+    return;
+  const struct mpidbg_comm *comm = comm_at(call->comm);
+  int64_t total = result->count * comm->size;
+  for (int peer = 0; varying && peer < comm->size; peer++)
+    total += number_at(result->counts, peer);
+  call->share = share_of(result->datatype, total);
+  int64_t share = varying ? number_at(result->counts, comm->rank) : result->count;
+  describe_one(call, SEND, EQUAL(input, total, result->datatype));
+  describe_one(call, RECV,
+               EQUAL(result->address, in_place(input) ? total : share, result->datatype));
+}

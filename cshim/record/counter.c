@@ -1,0 +1,284 @@
+#include "record/counter.h"
+
+#include "calls.h"
+#include "comms/comm.h"
+#include "record/channel.h"
+#include "record/sketch.h"
+#include "stack/site.h"
+#include "types/signature.h"
+
+#include <stdlib.h>
+
+enum {
+  CAPACITY = 1 << 20,
+  WARM = 4096, /* tallies that may be folded, and are not yet; a few more for each rank */
+  WARM_PER_RANK = 4,
+  /* A line has a tally for what is folded of it, and more for some of its stacks and signatures. */
+  LINES = 4096,
+  VARIANTS = 4096,
+  VARIANTS_PER_LINE = 128,
+  VOUCHED_VARIANTS = 4, /* which a line gets even when the others have used up theirs */
+  /* The first tally of each of those is never folded: most bugs are on a line that is rare. */
+  KEPT = 2048,
+  EXACT_DOUBTS = 1024,
+};
+
+struct pool tally_pool;
+
+static struct map by_key;
+static uint32_t oldest, newest, warm; /* a queue */
+static uint32_t lines, variants, kept, doubts;
+
+void tallies_init(void) {
+  pool_init(&tally_pool, MPIDBG_TABLE_TALLIES, sizeof(struct mpidbg_tally),
+            sizeof(struct tally_private), CAPACITY);
+  channels_init(CAPACITY);
+}
+
+static uint64_t hash_of(const struct tally_key *key) {
+  uint64_t words[sizeof *key / sizeof(uint64_t)];
+  memcpy(words, key, sizeof words);
+  uint64_t hash = 0;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < COUNT_OF(words); i++)
+    hash = hash_mix(hash, words[i]);
+  return hash;
+}
+
+static bool has_key(uint32_t index, const void *key) {
+  return !memcmp(&tally_private(index)->key, key, sizeof(struct tally_key));
+}
+
+static uint32_t look_up(const struct tally_key *key) {
+  return map_find(&by_key, hash_of(key), has_key, key);
+}
+
+static uint32_t add(const struct tally_key *key, uint32_t comm, uint32_t channel) {
+  uint32_t index = pool_take(&tally_pool);
+  if (!index || !map_add(&by_key, hash_of(key), index)) {
+    note_gap(MPIDBG_GAP_TALLIES);
+    return 0;
+  }
+  *tally_private(index) = (struct tally_private){.key = *key};
+  signature_hold(key->signature);
+  struct mpidbg_tally *tally = tally_at(index);
+  record_begin(&tally->sequence);
+  *tally = (struct mpidbg_tally){
+      .sequence = tally->sequence,
+      .kind = key->kind,
+      .flags = key->flags,
+      .call = key->call,
+      .site = key->site,
+      .signature = key->signature,
+      .signature_hash = signature_hash(key->signature),
+      .identity = key->identity,
+      .comm = key->identity ? comm_at(comm)->id : 0,
+      .comm_size = key->identity ? comm_at(comm)->size + comm_at(comm)->remote_size : 0,
+      .channel = channel,
+      .family = CALL_FAMILIES[key->call],
+      .cause = key->cause,
+      .peer = key->peer,
+      .tag = key->tag,
+      .least_bytes = INT64_MAX,
+  };
+  record_end(&tally->sequence);
+  header->novelty++;
+  return index;
+}
+
+static void release(uint32_t index) {
+  struct tally_private *own = tally_private(index);
+  struct mpidbg_tally *tally = tally_at(index);
+  if (own->cached)
+    *own->cached = 0;
+  map_remove(&by_key, hash_of(&own->key), index);
+  record_begin(&tally->sequence);
+  tally->kind = MPIDBG_TALLY_UNUSED;
+  record_end(&tally->sequence);
+  signature_drop(tally->signature);
+  pool_give(&tally_pool, index);
+}
+
+void tallies_release(uint32_t first) {
+  for (uint32_t index = first, next; index; index = next) {
+    next = tally_private(index)->link;
+    release(index);
+  }
+}
+
+/* The tally that sums up what is folded of this key's line. It is for the key's very stack and
+ * signature while there is room, then for any, and at last for any line. */
+static uint32_t line_of(const struct tally_key *key, bool *is_rare) {
+  struct tally_key variant = {
+      .tag = key->kind == MPIDBG_TALLY_COLLECTIVE ? key->tag : 0,
+      .site = key->site,
+      .signature = key->signature,
+      .call = key->call,
+      .kind = key->kind,
+      .flags = MPIDBG_TALLY_FOLDED,
+  };
+  uint32_t index = look_up(&variant);
+  if (index)
+    return index;
+  struct tally_key whole = variant;
+  whole.site = site_line(key->site);
+  whole.signature = 0;
+  whole.bytes = -1; /* which sets it apart from a variant */
+  if (!(index = look_up(&whole)) && lines == LINES) {
+    whole.site = 0;
+    return (index = look_up(&whole)) ? index : add(&whole, 0, 0);
+  }
+  lines += !index;
+  if (!index && !(index = add(&whole, 0, 0)))
+    return 0;
+  uint16_t *own = &tally_private(index)->variants;
+  *is_rare = *own < VOUCHED_VARIANTS;
+  if (!*is_rare && (*own >= VARIANTS_PER_LINE || variants >= VARIANTS))
+    return index;
+  ++*own;
+  variants++;
+  return add(&variant, 0, 0);
+}
+
+static uint64_t common_divisor(uint64_t one, uint64_t other) {
+  return other ? common_divisor(other, one % other) : one;
+}
+
+static void add_to_line(struct mpidbg_tally *line, const struct mpidbg_tally *tally) {
+  bool is_collective = tally->kind == MPIDBG_TALLY_COLLECTIVE;
+  int64_t first = is_collective ? tally->first : tally->tag;
+  int64_t last = is_collective ? tally->last : tally->tag;
+  bool is_first = line->least_bytes == INT64_MAX;
+  line->identity = is_first || line->identity == tally->identity ? tally->identity : 0;
+  line->peer = is_first || line->peer == tally->peer ? tally->peer : -1;
+  if (!is_first && line->tag_stride != 1)
+    line->tag_stride = common_divisor(llabs(first - line->first), line->tag_stride);
+  line->first = is_first ? first : MIN(line->first, first);
+  line->last = is_first ? last : MAX(line->last, last);
+  line->comm = tally->comm;
+  line->flags |= tally->flags;
+  line->count += tally->count;
+  line->balance += tally->balance;
+  line->least_bytes = MIN(line->least_bytes, tally->least_bytes);
+  line->most_bytes = MAX(line->most_bytes, tally->most_bytes);
+}
+
+/* Each member is compared with the next, as if it had sent it these calls. */
+static void sketch_collectives(const struct mpidbg_tally *tally) {
+  const struct mpidbg_channel *channel = channel_at(tally->channel);
+  if (channel->next_member == header->rank)
+    return;
+  uint64_t step =
+      (uint64_t)tally->family << 40 | (uint64_t)tally->tag << 32 | (uint32_t)tally->peer;
+  int64_t bytes = tally->last_bytes;
+  struct sketch_entry entry = {header->rank,
+                               channel->next_member,
+                               {tally->identity, step,
+                                (bytes + 1) & ((INT64_C(1) << MPIDBG_KEY_BITS) - 1),
+                                bytes ? tally->signature_hash : 0},
+                               tally->ordinal_sum,
+                               tally->count};
+  sketch_add(MPIDBG_SKETCH_STEPS, SKETCH_FROM, &entry);
+  entry.from = channel->previous_member;
+  entry.to = header->rank;
+  sketch_add(MPIDBG_SKETCH_STEPS, SKETCH_TO, &entry);
+}
+
+static void sketch_messages(const struct mpidbg_tally *tally) {
+  bool sends = tally->kind == MPIDBG_TALLY_SEND;
+  sketch_add(MPIDBG_SKETCH_TYPES, sends ? SKETCH_FROM : SKETCH_TO,
+             &(struct sketch_entry){sends ? header->rank : tally->peer,
+                                    sends ? tally->peer : header->rank,
+                                    {tally->signature_hash},
+                                    sketch_number(tally->count),
+                                    tally->count});
+}
+
+static void fold(uint32_t index) {
+  const struct mpidbg_tally *tally = tally_at(index);
+  uint32_t channel = tally->channel;
+  channel_at(channel)->folded = MAX(channel_at(channel)->folded, tally->last);
+  if (tally->kind == MPIDBG_TALLY_COLLECTIVE)
+    sketch_collectives(tally);
+  else
+    sketch_messages(tally);
+  if (tally->count > 0 && tally_private(index)->line)
+    add_to_line(tally_at(tally_private(index)->line), tally);
+  release(index);
+  channel_drop(channel);
+}
+
+static void enqueue(uint32_t index) {
+  tally_private(index)->link = 0;
+  *(oldest ? &tally_private(newest)->link : &oldest) = index;
+  newest = index;
+}
+
+/* Folds the oldest tally that has counted nothing since it was last spared. */
+static void make_room(void) {
+  while (warm >= WARM + WARM_PER_RANK * (uint32_t)header->size) {
+    uint32_t index = oldest;
+    struct tally_private *own = tally_private(index);
+    oldest = own->link;
+    if (own->count_before == tally_at(index)->count) {
+      fold(index);
+      warm--;
+    } else {
+      own->count_before = tally_at(index)->count;
+      enqueue(index);
+    }
+  }
+}
+
+static uint32_t add_on_channel(const struct tally_key *key, uint32_t comm) {
+  make_room();
+  bool is_message = key->kind != MPIDBG_TALLY_COLLECTIVE;
+  uint32_t channel =
+      channel_hold(key->kind, comm, is_message ? key->peer : 0, is_message ? key->tag : 0);
+  if (!channel) {
+    note_gap(MPIDBG_GAP_TALLIES);
+    return 0;
+  }
+  uint32_t index = add(key, comm, channel);
+  if (!index)
+    return 0;
+  bool is_rare = false;
+  uint32_t before = variants;
+  tally_private(index)->line = line_of(key, &is_rare);
+  if (variants > before && kept < (is_rare ? KEPT : KEPT / 2)) {
+    kept++;
+  } else {
+    tally_private(index)->count_before = 1; /* one that is used once needs no second look */
+    enqueue(index);
+    warm++;
+  }
+  return index;
+}
+
+/* Doubts last for ever, so past a limit they stand for all communicators and tags. */
+static uint32_t add_doubt(struct tally_key key, uint32_t comm) {
+  if (doubts < EXACT_DOUBTS) {
+    doubts++;
+    return add(&key, comm, 0);
+  }
+  key.identity = key.tag = 0;
+  key.site = key.call = 0;
+  key.flags = MPIDBG_TALLY_ANY_TAG;
+  uint32_t index = look_up(&key);
+  return index ? index : add(&key, comm, 0);
+}
+
+uint32_t tally_find(const struct tally_key *key, uint32_t comm) {
+  uint32_t index = look_up(key);
+  if (index)
+    return index;
+  if (key->kind <= MPIDBG_TALLY_COLLECTIVE)
+    return add_on_channel(key, comm);
+  if (key->cause)
+    return add_doubt(*key, comm);
+  if ((index = add(key, comm, 0))) {
+    tally_private(index)->link = comm_private(comm)->first_tally;
+    comm_private(comm)->first_tally = index;
+  }
+  return index;
+}

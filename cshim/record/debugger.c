@@ -1,0 +1,79 @@
+#include "record/debugger.h"
+
+#include "base/job.h"
+#include "base/lock.h"
+#include "base/state_file.h"
+#include "crash/failure_order.h"
+#include "record/observation.h"
+#include "signals/dispatcher.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { POLL_MICROSECONDS = 5000 };
+
+#define CONTROL ((volatile struct mpidbg_control *)&header->control)
+
+__attribute__((noinline)) void mpidbg_event(void) { __asm__ volatile("" ::: "memory"); }
+
+static void announce(enum mpidbg_event event, uint64_t value) {
+  header->watch.event = event;
+  header->watch.event_value = value;
+  mpidbg_event();
+}
+
+void debugger_request_over(uint64_t number) {
+  for (size_t slot = 0; slot < MPIDBG_WATCH_SLOTS; slot++)
+    if (CONTROL->watched[slot] == number)
+      announce(MPIDBG_EVENT_OVER, number);
+}
+
+void debugger_request_posted(uint32_t index) { announce(MPIDBG_EVENT_POSTED, index); }
+
+bool debugger_chooses(uint32_t site) {
+  CONTROL->answer = 0;
+  atomic_thread_fence(memory_order_seq_cst);
+  header->watch.question = site;
+  announce(MPIDBG_EVENT_QUESTION, site);
+  /* `mpidbg run` answers only for its own option, and gdb has done so by now. */
+  while (CONTROL->answer >> 1 != site && getenv("MPIDBG_WATCH_BY_SITE") && job_is_supervised())
+    usleep(POLL_MICROSECONDS);
+  header->watch.question = 0;
+  return CONTROL->answer == (site << 1 | 1);
+}
+
+void debugger_hold_start(enum mpidbg_start place) {
+  header->size = job_launcher_size();
+  header->waiting = place;
+  while (!CONTROL->start && job_is_supervised())
+    usleep(POLL_MICROSECONDS);
+  header->waiting = MPIDBG_START_NONE;
+}
+
+static void hold_for_reader(void) {
+  uint64_t endings = SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT);
+  uint64_t mask = signals_set_mask(~endings);
+  uint32_t generation = CONTROL->generation; /* which a reader raises to let us go */
+  __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);
+  while (CONTROL->generation == generation && job_is_supervised())
+    usleep(POLL_MICROSECONDS);
+  __atomic_fetch_sub(&header->watch.held, 1, __ATOMIC_RELEASE);
+  signals_set_mask(mask);
+}
+
+void debugger_hold_abort(void) {
+  peers_note_failure();
+  if (getenv("MPIDBG_HELD_ABORT"))
+    hold_for_reader();
+}
+
+void debugger_stop_at(uint32_t finding) {
+  if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED) {
+    state_lock();
+    announce(MPIDBG_EVENT_HIT, finding);
+    state_unlock();
+  } else if (level == MPIDBG_LEVEL_WATCH && finding_is_first(finding) &&
+             !getenv("MPIDBG_KEEP_GOING")) {
+    hold_for_reader();
+  }
+}

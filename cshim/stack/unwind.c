@@ -1,0 +1,109 @@
+#include "stack/unwind.h"
+
+#include "stack/call_frames.h"
+#include "stack/damage.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { LONGEST_SEARCH = 512 }; /* frames */
+
+extern void *__libc_stack_end __attribute__((weak)); // NOLINT
+
+static struct frame frame_at(const struct cursor *cursor) {
+  return (struct frame){cursor->pc, cursor->registers[DWARF_SP], cursor->slot};
+}
+
+static void note_flaw(struct stack *stack, enum stride stride, const struct cursor *cursor) {
+  if (stride == STRIDE_BAD_POINTER) {
+    stack->flaw = MPIDBG_FLAW_FRAME_POINTER;
+    stack->flawed_word = cursor->registers[DWARF_FP];
+  } else if (stride == STRIDE_NO_CODE || stride == STRIDE_NO_TABLE) {
+    stack->flaw = stride == STRIDE_NO_CODE ? MPIDBG_FLAW_NO_CODE : MPIDBG_FLAW_NO_TABLE;
+    stack->flawed_word = cursor->pc;
+  }
+}
+
+/* Adds the cursor's frame and those beyond it. */
+static void follow(struct stack *stack, struct cursor *cursor) {
+  unsigned first = stack->depth;
+  /* A signal may have stopped in assembly code whose table is wrong. */
+  bool is_trusted = true;
+  enum stride stride = STRIDE_TAKEN;
+  while (stride == STRIDE_TAKEN && stack->depth < MPIDBG_STACK_DEPTH) {
+    is_trusted &= !cursor->context || stack->depth == first;
+    stack->frames[stack->depth++] = frame_at(cursor);
+    stride = cursor_step(cursor);
+  }
+  stack->complete = stride == STRIDE_OUTERMOST;
+  if (is_trusted && (stack->depth > first + 1 || stride == STRIDE_BAD_POINTER))
+    note_flaw(stack, stride, cursor);
+  if (stride == STRIDE_NO_CODE && !cursor->context && stack->depth > 1)
+    stack->depth--;
+}
+
+static void clear(struct stack *stack) {
+  stack->depth = 0;
+  stack->complete = false;
+  stack->flaw = MPIDBG_FLAW_NONE;
+  stack->flawed_word = 0;
+}
+
+__attribute__((noinline)) void stack_take(struct stack *stack, uintptr_t first_pc) {
+  struct cursor cursor;
+  cursor_start_here(&cursor);
+  clear(stack);
+  for (int steps = 0; cursor.pc != first_pc; steps++) {
+    if (steps == LONGEST_SEARCH || cursor_step(&cursor) != STRIDE_TAKEN) {
+      stack->frames[stack->depth++] = (struct frame){.pc = first_pc};
+      return;
+    }
+  }
+  follow(stack, &cursor);
+  if (UNLIKELY(stack->flaw))
+    damage_note(stack);
+}
+
+void stack_take_at(struct stack *stack, const void *context, bool is_astray) {
+  struct cursor cursor;
+  cursor_start_at(&cursor, context);
+  clear(stack);
+  if (is_astray) {
+    stack->frames[stack->depth++] = frame_at(&cursor);
+    /* No table knows the place that a bad pointer led to, so go on as if that had returned. */
+    if (!cursor_leave_entry(&cursor) || !function_at(cursor.pc - 1))
+      return;
+  }
+  follow(stack, &cursor);
+  if (is_astray) /* after a bad return, that was a guess */
+    stack->flaw = MPIDBG_FLAW_NONE;
+}
+
+bool stack_passes_through(const struct stack *stack, uintptr_t low, uintptr_t high) {
+  for (unsigned i = 0; i < stack->depth; i++)
+    if (stack->frames[i].pc >= low && stack->frames[i].pc < high)
+      return true;
+  return false;
+}
+
+__attribute__((noinline)) bool stack_has_signal(const void *context) {
+  struct cursor cursor;
+  cursor_start_here(&cursor);
+  for (int steps = 0; steps < LONGEST_SEARCH && cursor_step(&cursor) == STRIDE_TAKEN; steps++)
+    if (cursor.context && (!context || cursor.context == context))
+      return true;
+  return false;
+}
+
+uintptr_t stack_top(void) {
+  static _Thread_local uintptr_t top __attribute__((tls_model("initial-exec")));
+  if (!top) {
+    /* libc keeps a thread's descriptor just above its stack. */
+    bool is_first = syscall(SYS_gettid) == getpid() && &__libc_stack_end;
+    top = is_first ? (uintptr_t)__libc_stack_end : (uintptr_t)pthread_self();
+  }
+  return top;
+}
+
+bool stack_may_be_threads(uintptr_t sp) { return stack_top() - sp < UINT64_C(1) << 34; }

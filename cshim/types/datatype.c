@@ -1,0 +1,160 @@
+#include "types/datatype.h"
+
+#include "base/words.h"
+#include "types/typemap.h"
+
+#include <stdio.h>
+
+enum { CAPACITY = 1 << 19 };
+
+struct pool datatype_pool;
+struct map datatype_by_handle;
+
+static struct retired retired;
+static uint64_t committed;
+
+void datatypes_init(void) {
+  pool_init(&datatype_pool, MPIDBG_TABLE_DATATYPES, sizeof(struct mpidbg_datatype),
+            sizeof(struct datatype_private), CAPACITY);
+}
+
+static void store_layout(struct mpidbg_datatype *datatype, const struct layout *layout) {
+  if (!layout->unknown)
+    datatype->runs = words_store(layout->runs, layout->count * sizeof *layout->runs);
+  if (datatype->runs)
+    datatype->run_count = layout->count;
+  else
+    note_gap(MPIDBG_GAP_LAYOUTS);
+}
+
+static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
+  fresh.signature = signature_store(&map->signature, fresh.constructor[0] ? "" : fresh.name);
+  uint32_t index = pool_take(&datatype_pool);
+  if (!index || !map_put(&datatype_by_handle, fresh.handle, index)) {
+    signature_drop(fresh.signature);
+    note_gap(MPIDBG_GAP_DATATYPES);
+    return;
+  }
+  struct mpidbg_datatype *datatype = datatype_at(index);
+  if (map->signature.unknown && map->size)
+    note_gap(MPIDBG_GAP_SIGNATURES);
+  store_layout(&fresh, &map->layout);
+  fresh.shuffled = map->shuffled;
+  record_begin(&datatype->sequence);
+  fresh.sequence = datatype->sequence;
+  fresh.id = id_after(datatype->id, index);
+  *datatype = fresh;
+  record_end(&datatype->sequence);
+  const struct mpidbg_run *run = words_at(fresh.runs);
+  bool dense =
+      fresh.run_count == 1 && run->count == 1 && !run->offset && run->length == fresh.extent;
+  *datatype_private(index) = (struct datatype_private){
+      .references = 1, .serial = ++committed, .scattered = map->scattered, .dense = dense};
+}
+
+static void forget(uint32_t index) {
+  datatype_at(index)->freed = true;
+  map_remove(&datatype_by_handle, datatype_at(index)->handle, index);
+  datatype_drop(index);
+}
+
+static void add(MPI_Datatype handle, const char *name, uint32_t site) {
+  state_lock();
+  uint32_t index = datatype_find(handle);
+  bool is_shared = index && datatype_private(index)->is_shared;
+  if (is_shared)
+    forget(index);
+  state_unlock();
+  if (index && !is_shared)
+    return;
+  struct typemap map;
+  typemap_init(&map, handle);
+  struct mpidbg_datatype fresh = {
+      .handle = HANDLE_KEY(handle),
+      .object_class = object_class(HANDLE_KEY(handle)),
+      .size = map.size,
+      .extent = map.extent,
+      .site = site,
+      .fortran = FORTRAN_HANDLE(Type, handle),
+  };
+  snprintf(fresh.constructor, sizeof fresh.constructor, "%s", map.constructor);
+  snprintf(fresh.name, sizeof fresh.name, "%s", name);
+  state_lock();
+  store(fresh, &map);
+  if (is_shared && (index = datatype_find(handle)))
+    datatype_private(index)->is_shared = true;
+  state_unlock();
+  typemap_deinit(&map);
+}
+
+static void add_predefined(MPI_Datatype handle, const char *name) { add(handle, name, 0); }
+
+void datatypes_add_predefined(void) { binding_each_datatype(add_predefined); }
+
+void datatype_committed(const struct call *call, MPI_Datatype handle) {
+  if (handle != mpi.datatype_null)
+    add(handle, "", call->record->site);
+}
+
+void datatype_named(MPI_Datatype handle, const char *name) {
+  state_lock();
+  uint32_t index = datatype_find(handle);
+  if (index && datatype_at(index)->constructor[0]) {
+    struct mpidbg_datatype *datatype = datatype_at(index);
+    record_begin(&datatype->sequence);
+    snprintf(datatype->name, sizeof datatype->name, "%s", name);
+    record_end(&datatype->sequence);
+  }
+  state_unlock();
+}
+
+void datatypes_given(const struct call *call, const MPI_Datatype *handles, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    datatype_committed(call, handles[i]); /* it may well be */
+#ifndef OPEN_MPI
+    state_lock();
+    uint32_t index = datatype_find(handles[i]);
+    if (index && datatype_at(index)->constructor[0])
+      datatype_private(index)->is_shared = true;
+    state_unlock();
+#endif
+  }
+}
+
+void datatype_decoded(const struct call *call, MPI_Datatype decoded, const MPI_Datatype *parts) {
+  datatypes_given(call, parts, typemap_part_count(decoded));
+}
+
+void datatype_freeing(const struct call *call, MPI_Datatype handle) {
+  if (self.locked)
+    return;
+  bool is_nested = self.call && call_is_nested(call);
+  state_lock();
+  uint32_t index = datatype_find(handle);
+  if (index && datatype_at(index)->constructor[0]) {
+    datatype_check(index);
+    /* ROMIO frees the handles that it has got for itself, which are the program's too. */
+    if (is_nested && call_is_mpis(call))
+      datatype_private(index)->is_shared = true;
+    else if (!datatype_private(index)->is_shared)
+      forget(index);
+  }
+  state_unlock();
+}
+
+void datatype_retire(uint32_t index) {
+  /* A layout can be large, and the history needs only the name. */
+  struct mpidbg_datatype *datatype = datatype_at(index);
+  record_begin(&datatype->sequence);
+  words_release(datatype->runs, datatype->run_count * sizeof(struct mpidbg_run));
+  datatype->runs = datatype->run_count = 0;
+  record_end(&datatype->sequence);
+  if (!(index = retire(&retired, index)))
+    return;
+  datatype = datatype_at(index);
+  record_begin(&datatype->sequence);
+  signature_drop(datatype->signature);
+  datatype->signature = 0;
+  record_end(&datatype->sequence);
+  pool_give(&datatype_pool, index);
+}

@@ -1,0 +1,72 @@
+/* Predefined and committed datatypes. Only handles that MPI has just accepted are ever examined, so
+ * a bad one fails in the program's own call. */
+#ifndef MPIDBG_TYPES_DATATYPE_H
+#define MPIDBG_TYPES_DATATYPE_H
+
+#include "base/map.h"
+#include "mpi/binding.h"
+#include "ompi/object.h"
+#include "record/call.h"
+
+struct datatype_private {
+  uint32_t link;
+  uint32_t references;
+  /* MPICH gives one handle out many times, so no free is known to be its last. The record stays
+   * until the handle is committed again. */
+  bool is_shared;
+  uint64_t serial; /* never reused */
+  bool scattered;  /* its displacements might lead into other variables */
+  bool dense;      /* its elements start at their address, and leave no gap */
+};
+
+#pragma GCC visibility push(hidden)
+extern struct pool datatype_pool;
+extern struct map datatype_by_handle;
+#pragma GCC visibility pop
+
+/* These want the lock held. */
+
+static inline struct mpidbg_datatype *datatype_at(uint32_t index) {
+  return (struct mpidbg_datatype *)datatype_pool.records + index;
+}
+
+static inline struct datatype_private *datatype_private(uint32_t index) {
+  return (struct datatype_private *)datatype_pool.privates + index;
+}
+
+static inline uint32_t datatype_find(MPI_Datatype handle) {
+  return map_get(&datatype_by_handle, HANDLE_KEY(handle));
+}
+
+static inline void datatype_check(uint32_t index) {
+  const struct mpidbg_datatype *datatype = datatype_at(index);
+  object_check(datatype->handle, datatype->object_class, datatype->site, 0);
+}
+
+static inline void datatype_hold(uint32_t index) {
+  if (index)
+    datatype_private(index)->references++;
+}
+
+void datatype_retire(uint32_t index);
+
+static inline void datatype_drop(uint32_t index) {
+  if (index && !--datatype_private(index)->references)
+    datatype_retire(index);
+}
+
+/* These take it themselves. */
+
+void datatypes_init(void);
+void datatypes_add_predefined(void);
+void datatype_committed(const struct call *call, MPI_Datatype handle);
+void datatype_named(MPI_Datatype handle, const char *name);
+
+/* MPI_Type_get_contents or MPI_File_get_view has given these to the program. */
+void datatypes_given(const struct call *call, const MPI_Datatype *handles, int64_t count);
+void datatype_decoded(const struct call *call, MPI_Datatype decoded, const MPI_Datatype *parts);
+
+/* Before the real call: after it, another thread may have the handle. */
+void datatype_freeing(const struct call *call, MPI_Datatype handle);
+
+#endif

@@ -1,0 +1,42 @@
+/* A datatype's signature: the predefined types in it, in order, as one period that repeats. */
+#ifndef MPIDBG_TYPES_SIGNATURE_H
+#define MPIDBG_TYPES_SIGNATURE_H
+
+#include "base/words.h"
+#include "mpi/binding.h"
+
+enum { SIGNATURE_PARTS = 48 };
+
+/* Starts zeroed. */
+struct signature {
+  unsigned count;
+  bool unknown; /* too long to keep, so it matches anything */
+  struct {
+    MPI_Datatype element;
+    int64_t bytes;
+  } parts[SIGNATURE_PARTS];
+};
+
+void signature_add_element(struct signature *signature, MPI_Datatype element, int64_t bytes);
+
+/* Adds as many periods of `part` as make `bytes`. */
+void signature_add(struct signature *signature, const struct signature *part, int64_t bytes);
+
+/* The rest want the lock held. They name a signature by its block in the state, which is the same
+ * for equal ones, and 0 for one that is unknown. */
+
+/* Holds it. `name` is for a predefined type that is only now being added. */
+uint32_t signature_store(const struct signature *signature, const char *name);
+
+static inline void signature_hold(uint32_t block) {
+  if (block)
+    ((struct mpidbg_signature *)words_at(block))->references++;
+}
+
+void signature_drop(uint32_t block);
+
+static inline uint64_t signature_hash(uint32_t block) {
+  return block ? ((const struct mpidbg_signature *)words_at(block))->hash : 0;
+}
+
+#endif

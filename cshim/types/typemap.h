@@ -1,0 +1,24 @@
+/* Asks MPI how a datatype was constructed, and follows that down to its bytes. Call it without the
+ * lock. */
+#ifndef MPIDBG_TYPES_TYPEMAP_H
+#define MPIDBG_TYPES_TYPEMAP_H
+
+#include "types/layout.h"
+#include "types/signature.h"
+
+struct typemap {
+  struct layout layout;
+  int64_t size, extent;
+  const char *constructor; /* empty for a predefined type */
+  struct signature signature;
+  bool scattered; /* it has free displacements, or an extent of its own */
+  bool shuffled;  /* a struct in it lists a part before one that lies lower */
+};
+
+void typemap_init(struct typemap *map, MPI_Datatype datatype);
+void typemap_deinit(struct typemap *map);
+
+/* How many datatypes its constructor was given. */
+int64_t typemap_part_count(MPI_Datatype datatype);
+
+#endif

@@ -1,0 +1,34 @@
+/* Keeps watching to a share of the run time. Callers hold the lock.
+ *
+ * There are two allowances: for stepping over accesses to a buffer's neighbours, and for raising
+ * and lowering the protections. Each starts full, so a short job is watched exactly, and refills
+ * as time passes.
+ */
+#ifndef MPIDBG_WATCH_BUDGET_H
+#define MPIDBG_WATCH_BUDGET_H
+
+#include "base/shim.h"
+
+int64_t budget_now(void);
+
+/* The program is leaving an MPI call. Up to the next one it may use half of the steps left, so
+ * that one hot page does not leave nothing for later. */
+void budget_begin_window(void);
+
+/* A line's first request gets steps of its own. */
+void budget_welcome_site(void);
+
+/* Each post lowers and raises all that is pending, so the first large batch gets time for that. */
+void budget_welcome_crowd(size_t stretches);
+
+bool budget_has_steps(void);
+bool budget_allows_step(void);
+void budget_spend_stepping(int64_t since);
+
+bool budget_can_protect(void);
+
+/* `since` is the thread's CPU time, so that a busy machine watches as much as an idle one. */
+int64_t budget_cpu_time(void);
+void budget_spend_protecting(int64_t since);
+
+#endif

@@ -1,0 +1,45 @@
+/* The page protections behind watched buffers. Callers hold the lock, unless it says otherwise.
+ *
+ * A page that buffers fill is "whole": any fault on it is a finding. It gets a protection key
+ * where the CPU has them, which each thread opens for itself while it is in MPI. A page that a
+ * buffer shares with other data is an "edge". Edges, and whole pages without keys, are protected
+ * with mprotect() while no thread is in MPI.
+ */
+#ifndef MPIDBG_WATCH_PAGE_PROTECTION_H
+#define MPIDBG_WATCH_PAGE_PROTECTION_H
+
+#include "base/ranges.h"
+#include "types/footprint.h"
+
+/* Before any thread is made, since threads inherit their rights. Needs no lock. */
+bool shield_allocate_keys(void);
+void shield_forgo_keys(void); /* before the first plan */
+
+/* For the calling thread. Needs no lock, and does nothing without keys. */
+void shield_open_keys(bool open);
+
+enum { PLANNED = 1, PLANNED_WITH_EDGES = 2 };
+
+/* Start again, add each buffer, and finish. The last two return 0 if pages had to be left out. */
+void shield_plan_begin(void);
+int shield_plan_add(const struct footprint *footprint, enum mpidbg_role role);
+bool shield_plan_end(void);
+
+/* Protects the plan's pages, but for `spared`, which is tidy. */
+void shield_raise(bool edges, const struct ranges *spared);
+void shield_lower(void);
+void shield_remove_keys(struct range pages);
+
+bool shield_has_edges_up(void);
+bool shield_is_up(void);
+bool shield_is_up_on(struct range range);
+bool shield_has_key_on(struct range range);
+
+/* Changes whenever a protection does, to tell a fault that is ours but came late. */
+uint64_t shield_generation(void);
+
+/* For one instruction. Opening needs no lock, and leaves a key to shield_remove_keys(). */
+void shield_open_page(int64_t page);
+void shield_close_page(int64_t page);
+
+#endif

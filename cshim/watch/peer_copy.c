@@ -1,0 +1,83 @@
+#include "watch/peer_copy.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static int open_memory(pid_t pid) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/mem", pid);
+  return open(path, O_RDWR | O_CLOEXEC);
+}
+
+bool peer_copy_can_force(void) {
+  /* These kernel modules copy between ranks in ways of their own. */
+  if (access("/dev/xpmem", R_OK) == 0 || access("/dev/knem", R_OK) == 0)
+    return false;
+  void *page = memory_reserve(page_bytes());
+  int fd = open_memory(getpid());
+  bool works = page && fd >= 0 && pwrite(fd, "", 1, (off_t)(uintptr_t)page) == 1;
+  if (fd >= 0)
+    close(fd);
+  memory_release(page, page_bytes());
+  return works;
+}
+
+struct cursor {
+  const struct iovec *part, *end;
+  size_t offset;
+};
+
+/* Returns how many bytes follow in one piece. */
+static size_t advance(struct cursor *cursor, size_t bytes) {
+  cursor->offset += bytes;
+  for (; cursor->part < cursor->end && cursor->offset >= cursor->part->iov_len; cursor->part++)
+    cursor->offset -= cursor->part->iov_len;
+  return cursor->part < cursor->end ? cursor->part->iov_len - cursor->offset : 0;
+}
+
+static ssize_t copy(long call, pid_t pid, struct cursor local, struct cursor remote,
+                    unsigned long flags) {
+  ssize_t result = syscall(call, pid, local.part, local.end - local.part, remote.part,
+                           remote.end - remote.part, flags);
+  if (!recording || !self.call || (result < 0 && errno != EFAULT))
+    return result;
+  int saved_errno = errno;
+  int fd = -1;
+  ssize_t total = 0;
+  for (ssize_t done = MAX(result, 0); done >= 0;) {
+    size_t here = advance(&local, done);
+    size_t there = advance(&remote, done);
+    total += done;
+    if (!here || !there || (fd < 0 && (fd = open_memory(pid)) < 0))
+      break;
+    char *ours = (char *)local.part->iov_base + local.offset;
+    off_t theirs = (off_t)((uintptr_t)remote.part->iov_base + remote.offset);
+    done = call == SYS_process_vm_readv ? pread(fd, ours, MIN(here, there), theirs)
+                                        : pwrite(fd, ours, MIN(here, there), theirs);
+    done = done ? done : -1;
+  }
+  if (fd >= 0)
+    close(fd);
+  errno = saved_errno;
+  return total ? total : result;
+}
+
+EXPORT ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
+                                const struct iovec *remote, unsigned long remote_count,
+                                unsigned long flags) {
+  return copy(SYS_process_vm_readv, pid, (struct cursor){local, local + local_count, 0},
+              (struct cursor){remote, remote + remote_count, 0}, flags);
+}
+
+EXPORT ssize_t process_vm_writev(pid_t pid, const struct iovec *local, unsigned long local_count,
+                                 const struct iovec *remote, unsigned long remote_count,
+                                 unsigned long flags) {
+  return copy(SYS_process_vm_writev, pid, (struct cursor){local, local + local_count, 0},
+              (struct cursor){remote, remote + remote_count, 0}, flags);
+}

@@ -1,0 +1,12 @@
+/* MPI copies large messages straight between the memories of two ranks. The kernel refuses that on
+ * a page that the other rank has protected, even if only a neighbour is watched, and MPI would
+ * complain. So a refused copy is made again through /proc/PID/mem, which ignores protections. */
+#ifndef MPIDBG_WATCH_PEER_COPY_H
+#define MPIDBG_WATCH_PEER_COPY_H
+
+#include "base/shim.h"
+
+/* Whether this kernel allows that. If not, no page may be made unreadable. */
+bool peer_copy_can_force(void);
+
+#endif

@@ -1,0 +1,119 @@
+#include "watch/system_calls.h"
+
+#include "base/memory.h"
+#include "signals/dispatcher.h"
+
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+
+/* Argument `pointer`, from 1, points at `bytes` bytes, times argument `count` if that is not 0. */
+struct use {
+  uint8_t pointer, count;
+  uint16_t bytes;
+};
+
+enum { TIME = 16, DESCRIPTOR_SET = 128, SOCKET_ADDRESS = 128, SMALL = 256 };
+
+static const struct {
+  int number;
+  enum system_call kind;
+  struct use uses[MOST_PINS];
+} known[] = {
+    {SYS_futex, CALL_IS_KNOWN, {{1, 0, 4}, {4, 0, TIME}, {5, 0, 4}}},
+    {SYS_read, CALL_FILLS, {{2, 3, 1}}},
+    {SYS_pread64, CALL_FILLS, {{2, 3, 1}}},
+    {SYS_write, CALL_DRAINS, {{2, 3, 1}}},
+    {SYS_pwrite64, CALL_DRAINS, {{2, 3, 1}}},
+    {SYS_recvfrom, CALL_IS_KNOWN, {{2, 3, 1}, {5, 0, SOCKET_ADDRESS}, {6, 0, 4}}},
+    {SYS_accept, CALL_IS_KNOWN, {{2, 0, SOCKET_ADDRESS}, {3, 0, 4}}},
+    {SYS_accept4, CALL_IS_KNOWN, {{2, 0, SOCKET_ADDRESS}, {3, 0, 4}}},
+    {SYS_poll, CALL_IS_KNOWN, {{1, 2, 8}}},
+    {SYS_ppoll, CALL_IS_KNOWN, {{1, 2, 8}, {3, 0, TIME}, {4, 0, 8}}},
+    {SYS_select,
+     CALL_IS_KNOWN,
+     {{2, 0, DESCRIPTOR_SET}, {3, 0, DESCRIPTOR_SET}, {4, 0, DESCRIPTOR_SET}, {5, 0, TIME}}},
+    {SYS_epoll_wait, CALL_IS_KNOWN, {{2, 3, 12}}},
+    {SYS_epoll_pwait, CALL_IS_KNOWN, {{2, 3, 12}, {5, 0, 8}}},
+    {SYS_nanosleep, CALL_IS_KNOWN, {{1, 0, TIME}, {2, 0, TIME}}},
+    {SYS_clock_nanosleep, CALL_IS_KNOWN, {{3, 0, TIME}, {4, 0, TIME}}},
+    {SYS_rt_sigtimedwait, CALL_IS_KNOWN, {{1, 0, 8}, {2, 0, SMALL}, {3, 0, TIME}}},
+    {SYS_wait4, CALL_IS_KNOWN, {{2, 0, 4}, {4, 0, SMALL}}},
+    {.number = SYS_sched_yield},
+    {.number = SYS_pause},
+    {.number = SYS_getpid},
+    {.number = SYS_gettid},
+    {.number = SYS_lseek},
+    {.number = SYS_close},
+};
+
+enum { CLONE3 = 435 };
+
+static const int unruly[] = {SYS_clone,  CLONE3,         SYS_fork,         SYS_vfork,
+                             SYS_execve, SYS_execveat,   SYS_rt_sigreturn, SYS_sigaltstack,
+                             SYS_exit,   SYS_exit_group, SYS_prctl,        SYS_seccomp};
+
+/* Through the kernel, since the program may have passed any pointer. */
+static bool may_block_our_signals(const int64_t arguments[6]) {
+  uint64_t mask = 0;
+  return arguments[1] && arguments[0] != SIG_UNBLOCK &&
+         (!memory_fetch(&mask, arguments[1], sizeof mask) || signals_block_ours(mask));
+}
+
+int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]) {
+  struct iovec given[MOST_PINS] = {0};
+  int count = number == SYS_writev ? (int)MIN((uint32_t)arguments[2], MOST_PINS) : 0;
+  if (!count || !memory_fetch(given, arguments[1], count * sizeof *given))
+    return 0;
+  for (int i = 0; i < count; i++) {
+    uintptr_t low = (uintptr_t)given[i].iov_base;
+    parts[i] = (struct range){(int64_t)low, (int64_t)(low + given[i].iov_len)};
+  }
+  return count;
+}
+
+bool system_call_is_unruly(int number, const int64_t arguments[6]) {
+  for (size_t i = 0; i < COUNT_OF(unruly); i++)
+    if (unruly[i] == number)
+      return true;
+  return number == SYS_rt_sigprocmask && may_block_our_signals(arguments);
+}
+
+enum system_call system_call_examine(int number, const int64_t arguments[6],
+                                     struct range pins[MOST_PINS]) {
+  size_t row = 0;
+  while (row < COUNT_OF(known) && known[row].number != number)
+    row++;
+  if (row == COUNT_OF(known))
+    return CALL_IS_OPAQUE;
+  for (int i = 0; i < MOST_PINS && known[row].uses[i].pointer; i++) {
+    struct use use = known[row].uses[i];
+    /* Unused arguments hold anything, so keep the sums in range. */
+    int64_t low = arguments[use.pointer - 1] & ((INT64_C(1) << 57) - 1);
+    int64_t count = use.count ? (int64_t)MIN((uint64_t)arguments[use.count - 1], UINT32_MAX) : 1;
+    pins[i] = (struct range){low, low + count * use.bytes};
+  }
+  return known[row].kind;
+}
+
+#else
+
+int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]) {
+  (void)number, (void)arguments, (void)parts;
+  return 0;
+}
+
+bool system_call_is_unruly(int number, const int64_t arguments[6]) {
+  (void)number, (void)arguments;
+  return true;
+}
+
+enum system_call system_call_examine(int number, const int64_t arguments[6],
+                                     struct range pins[MOST_PINS]) {
+  (void)number, (void)arguments, (void)pins;
+  return CALL_IS_OPAQUE;
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* Which memory a system call uses, for those that programs often sit in. */
+#ifndef MPIDBG_WATCH_SYSTEM_CALLS_H
+#define MPIDBG_WATCH_SYSTEM_CALLS_H
+
+#include "watch/watch_thread.h"
+
+enum system_call {
+  CALL_IS_KNOWN,  /* it uses only its pins */
+  CALL_FILLS,     /* and writes the first of them */
+  CALL_DRAINS,    /* and reads all of the first */
+  CALL_IS_OPAQUE, /* it may use any memory */
+};
+
+enum system_call system_call_examine(int number, const int64_t arguments[6],
+                                     struct range pins[MOST_PINS]);
+
+/* Whether an opaque call may not come back to the trap that would end a step over it. Ask once no
+ * edge is protected. */
+bool system_call_is_unruly(int number, const int64_t arguments[6]);
+
+/* The first parts that a writev() reads, as C++ streams use it. Also once no edge is protected. */
+int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]);
+
+#endif

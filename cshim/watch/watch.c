@@ -1,0 +1,280 @@
+#include "watch/watch.h"
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "signals/alternate_stack.h"
+#include "signals/dispatcher.h"
+#include "watch/budget.h"
+#include "watch/fault.h"
+#include "watch/page_protection.h"
+#include "watch/peer_copy.h"
+#include "watch/watched_buffer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <ucontext.h>
+
+enum { MOST_GIVEN_UP = 32 };
+
+static unsigned paused_threads;
+static bool started, over, forked;
+static bool has_progress_thread, peers_can_force;
+static struct ranges given_up, spared;
+
+void watch_init(void) {
+  watchers_prepare();
+  header->watch.means = watchers_means();
+  header->control.by_site = getenv("MPIDBG_WATCH_BY_SITE") != NULL;
+  header->control.generation = level == MPIDBG_LEVEL_WATCH;
+}
+
+static bool is_set(const char *variable) {
+  const char *value = getenv(variable);
+  return value && value[0] && !strchr("0nNfF", value[0]);
+}
+
+bool watch_start(void) {
+  if (!started) {
+    started = true;
+    /* The kernel closes all keys for a handler, so that it could not read a send buffer. */
+    if (!signals_are_all_relayed())
+      watchers_forgo_keys();
+    header->watch.means = watchers_means();
+    faults_install(false);
+    peers_can_force = peer_copy_can_force();
+    has_progress_thread = is_set("MPIR_CVAR_ASYNC_PROGRESS") || is_set("MPICH_ASYNC_PROGRESS") ||
+                          is_set("I_MPI_ASYNC_PROGRESS") ||
+                          is_set("OMPI_MCA_btl_tcp_progress_thread");
+  }
+  return !over;
+}
+
+bool watch_has_others_paused(void) { return paused_threads > 1; }
+
+bool watch_has_progress_thread(void) { return has_progress_thread; }
+
+bool watch_peers_can_force(void) { return peers_can_force; }
+
+bool watch_is_over(void) { return over; }
+
+bool watch_is_forked(void) { return forked; }
+
+bool watch_follows_calls(void) {
+  /* The one thread that calls MPI is made tight again by the post that would need it. */
+  bool posts_alone = self.index && header->tables[MPIDBG_TABLE_THREADS].used == 2;
+  return !over && !(header && header->control.debugger) && (guard_count() || !posts_alone);
+}
+
+static bool may_protect_edges(bool counts) {
+  enum mpidbg_lapse cause = MPIDBG_LAPSE_THREADS;
+  if (!(watchers_means() & MPIDBG_MEANS_STEPS) || header->control.debugger)
+    cause = MPIDBG_LAPSE_MEANS; /* gdb would take the trap that ends a step */
+  else if (!budget_has_steps() || given_up.count > MOST_GIVEN_UP)
+    cause = MPIDBG_LAPSE_NEIGHBOURS;
+  else if (watchers_all_tight())
+    return true;
+  if (counts || cause != MPIDBG_LAPSE_THREADS)
+    guards_lapse(cause, EVERYWHERE, true);
+  return false;
+}
+
+static void collect_spared(bool edges) {
+  spared.count = 0;
+  if (edges)
+    watchers_add_pins(&spared, false);
+  for (size_t i = 0; i < spared.count; i++)
+    guards_lapse(MPIDBG_LAPSE_THREADS, *range_at(&spared, i), true);
+  if (edges)
+    watchers_add_pins(&spared, true);
+  for (size_t i = 0; i < given_up.count; i++)
+    ranges_add(&spared, *range_at(&given_up, i));
+  /* Where this code runs. A buffer there is in a frame that has returned. */
+  int64_t here = (int64_t)(uintptr_t)&edges;
+  int64_t page = (int64_t)page_bytes();
+  bool is_native = here >= self.stack_low && here < self.stack_high; /* or a coroutine's */
+  ranges_add(&spared, range_outer_pages(
+                          (struct range){is_native ? self.stack_low : here - page, here + page}));
+  ranges_tidy(&spared);
+}
+
+static void refresh(bool counts) {
+  int64_t since = budget_cpu_time();
+  shield_lower();
+  /* Keys outlast a pause, and must come off at once, whatever that costs. */
+  bool affordable = budget_can_protect();
+  bool has_keys = watchers_means() & MPIDBG_MEANS_KEYS;
+  if (guards_have_stale_keys() || (affordable && (has_keys || !paused_threads)))
+    guards_plan();
+  if (!paused_threads && guard_count() && !affordable) {
+    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
+  } else if (!paused_threads && guard_count()) {
+    bool edges = may_protect_edges(counts);
+    collect_spared(edges);
+    shield_raise(edges, &spared);
+  }
+  budget_spend_protecting(since);
+}
+
+void watch_refresh(void) { refresh(false); }
+
+void watch_give_up_page(int64_t page, enum mpidbg_lapse cause) {
+  struct range range = {page, page + (int64_t)page_bytes()};
+  guards_lapse(cause, range, false);
+  if (shield_has_key_on(range))
+    shield_remove_keys(range);
+  if (given_up.count <= MOST_GIVEN_UP || !shield_has_edges_up())
+    ranges_add(&given_up, range);
+  refresh(false);
+}
+
+void watch_loosen(bool lasting) {
+  if (self.watcher)
+    self.watcher->tight = false;
+  if (shield_has_edges_up())
+    refresh(lasting);
+}
+
+bool watch_pause(void) {
+  if (self.paused || self.locked || forked)
+    return false;
+  watcher_trap_calls(false);
+  shield_open_keys(true);
+  signals_hold(); /* a handler would take the shield for lowered, and may have faults blocked */
+  state_lock();
+  self.paused = true;
+  paused_threads++;
+  if (shield_is_up()) {
+    int64_t since = budget_cpu_time();
+    shield_lower();
+    budget_spend_protecting(since);
+  }
+  state_unlock();
+  signals_release();
+  return true;
+}
+
+/* With the program's signals deferred. Returns whether the thread's system calls are to be trapped.
+ */
+static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
+  struct watcher *watcher = self.watcher;
+  int saved_errno = errno;
+  state_lock();
+  paused_threads -= self.paused;
+  self.paused = false;
+  if (watcher)
+    watcher->tight = watcher->dispatched && !watcher->ending && !over && signal_stack_restore() &&
+                     !signals_block_ours(mask) && !(header && header->control.debugger);
+  if (recording && new_window) {
+    guards_follow_control();
+    given_up.count = 0;
+    budget_begin_window();
+  }
+  if (started)
+    refresh(!(watcher && watcher->ending));
+  state_unlock();
+  errno = saved_errno;
+  return watcher && watcher->tight;
+}
+
+/* Its system calls would fail on a protected page, so it keeps off the frames of its callers. */
+static __attribute__((noinline)) void resume_at_a_distance(void) {
+  uint64_t mask = signals_defer();
+  bool tight = resume(mask, true);
+  signals_set_mask(mask);
+  watcher_trap_calls(tight);
+}
+
+/* Where nothing would be protected, it needs none of the system calls that make a thread tight. */
+static bool resume_loosely(void) {
+  if (!recording || over || header->control.debugger)
+    return false;
+  state_lock();
+  guards_follow_control();
+  bool has_keys = watchers_means() & MPIDBG_MEANS_KEYS;
+  if (guard_count())
+    budget_begin_window();
+  bool is_idle = guard_count() ? !budget_can_protect() : !watch_follows_calls();
+  bool may = is_idle && !shield_is_up() && !guards_have_stale_keys();
+  if (may) {
+    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
+    paused_threads -= self.paused;
+    self.paused = false;
+    if (self.watcher)
+      self.watcher->tight = false;
+  }
+  state_unlock();
+  return may;
+}
+
+void watch_resume(void) {
+  if (forked)
+    return;
+  if (resume_loosely()) {
+    shield_open_keys(self.is_mpis);
+    return;
+  }
+  /* The pages that we are about to protect may be this stack's, so work well below them. */
+  volatile char *distance = __builtin_alloca(2 * page_bytes());
+  distance[page_bytes()] = distance[0] = 0;
+  resume_at_a_distance();
+  distance[0] = 0; /* or that could be a tail call */
+  shield_open_keys(self.is_mpis);
+}
+
+static uint64_t mask_in(const void *context) {
+  return signals_mask_of(&((const ucontext_t *)context)->uc_sigmask);
+}
+
+void watch_resume_to(const void *context) { watcher_trap_calls(resume(mask_in(context), false)); }
+
+struct interruption watch_interrupt(void) {
+  struct watcher *watcher = self.watcher;
+  struct interruption interruption = {.paused = self.paused || self.locked || forked};
+  /* The kernel has closed all keys for the handler. */
+  shield_open_keys(interruption.paused || self.is_mpis);
+  if (!watcher)
+    return interruption;
+  interruption.selector = watcher->selector;
+  watcher_trap_calls(false);
+  if (!interruption.paused) {
+    state_lock();
+    interruption.tight = watcher->tight;
+    interruption.step = watcher->step;
+    watcher->step = (struct step){0};
+    watch_loosen(false);
+    state_unlock();
+  }
+  return interruption;
+}
+
+void watch_continue(const struct interruption *interruption, const void *context) {
+  struct watcher *watcher = self.watcher;
+  if (!watcher || forked)
+    return;
+  bool can_trap = !signals_block_ours(mask_in(context));
+  watcher_trap_calls(false); /* the handler may have called MPI */
+  if (!interruption->paused) {
+    state_lock();
+    watcher->tight = interruption->tight && can_trap;
+    watcher->step = interruption->step;
+    if (guard_count())
+      refresh(false);
+    state_unlock();
+  }
+  watcher_trap_calls(interruption->selector && can_trap);
+}
+
+void watch_stop(void) {
+  state_lock();
+  over = true;
+  guards_drop_all();
+  if (started)
+    refresh(false);
+  state_unlock();
+}
+
+void watch_abandon(void) {
+  over = forked = true;
+  shield_lower();
+  shield_open_keys(true);
+}
