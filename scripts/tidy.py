@@ -12,8 +12,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mpidbg.launch.shim import write_generated
-from mpidbg.launch.toolchain import find_mpicc, toolchain_of
+from mpidbg.build.shim import write_generated
+from mpidbg.build.toolchain import find_mpicc, toolchain_of
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import harness
 from harness import wait_until
-from mpidbg.launch.shim import shim_for
+from mpidbg.build.shim import shim_for
 
 NODES = ("n1", "n2", "n3")
 ALL_NODES = ("head", *NODES)

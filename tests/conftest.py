@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from mpidbg.launch.shim import shim_for
+from mpidbg.build.shim import shim_for
 
 
 @contextlib.contextmanager

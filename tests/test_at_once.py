@@ -19,9 +19,9 @@ from harness import (
     saved_reports,
     wait_until,
 )
-from mpidbg.launch.telling import Notes, Teller
 from mpidbg.model import Coverage, Finding, Frame, Job, Location, Site
 from mpidbg.read import procfs
+from mpidbg.run.printer import FindingPrinter, Notes
 
 
 @pytest.mark.parametrize(
@@ -93,25 +93,25 @@ def error_at(*lines, kind="collective-mismatch", ranks=(0,)):
 
 
 def test_a_finding_that_grows_is_not_told_again(capsys):
-    teller = Teller()
-    assert teller.tell([error_at(1, 2)], is_early=True)
-    assert not teller.tell([error_at(2, 1, ranks=(0, 1))])
-    assert not teller.tell([error_at(2, 1, 3)])
+    printer = FindingPrinter()
+    assert printer.tell([error_at(1, 2)], is_early=True)
+    assert not printer.tell([error_at(2, 1, ranks=(0, 1))])
+    assert not printer.tell([error_at(2, 1, 3)])
     told = capsys.readouterr().err
     assert [told.count(text) for text in ("error:", "a.c:2 in", "a.c:3 in")] == [1, 1, 1]
 
 
 def test_another_finding_on_the_same_line_is_told():
-    teller, others = Teller(), [error_at(1, 3), error_at(1, 2, kind="truncation")]
-    teller.tell([error_at(1, 2)], is_early=True)
-    assert teller.tell([*others, error_at(1, 2)]) == others
+    printer, others = FindingPrinter(), [error_at(1, 3), error_at(1, 2, kind="truncation")]
+    printer.tell([error_at(1, 2)], is_early=True)
+    assert printer.tell([*others, error_at(1, 2)]) == others
 
 
 def test_an_error_that_was_told_stays_in_the_report():
-    teller, error, job = Teller(), error_at(1), Job([])
-    teller.tell([error], is_early=True)
-    teller.restore(job)
-    teller.restore(job)
+    printer, error, job = FindingPrinter(), error_at(1), Job([])
+    printer.tell([error], is_early=True)
+    printer.restore(job)
+    printer.restore(job)
     assert job.findings == [error]
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import at, checked, mpi_tool, mpirun, place, run
-from mpidbg.read.call_lines import exit_places
-from mpidbg.read.elf import Elf
-from mpidbg.read.fortran import true_lines
-from mpidbg.read.lines import Place, lines_by_binutils
+from mpidbg.read.symbols.call_lines import exit_places
+from mpidbg.read.symbols.elf import Elf
+from mpidbg.read.symbols.fortran import true_lines
+from mpidbg.read.symbols.lines import Place, lines_by_binutils
 
 STATEMENTS = (
     "call MPI_Barrier(comm, e)",

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Background, checked, mpirun, open_gate, processes_marked, wait_until
-from mpidbg.launch.launchers import Launch
+from mpidbg.read.launchers import Launch
 
 
 def line(*arguments, **options):

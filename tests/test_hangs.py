@@ -25,9 +25,9 @@ from harness import (
     source,
 )
 from mpidbg import MpidbgError, paths
-from mpidbg.launch.debugger import Debugger
-from mpidbg.launch.targets import find_fleet
-from mpidbg.snapshot import Target
+from mpidbg.cluster.targets import find_cluster
+from mpidbg.snapshot.gdb_client import GdbClient
+from mpidbg.snapshot.reading import Target
 
 HANGS = {
     name: (kind, int(ranks))
@@ -102,8 +102,8 @@ def test_hold_keeps_it_and_every_view_agrees(build):
 def test_no_glance_takes_a_hung_job_for_a_moving_one(build):
     job = Background(hanging(build, "pair_with_bystanders"), "--hold")
     job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
-    fleet, _ = find_fleet([str(job.pid)])
-    assert [fleet.ask("is_calm") for _ in range(4)] == [[False]] * 4
+    cluster, _ = find_cluster([str(job.pid)])
+    assert [cluster.ask("is_calm") for _ in range(4)] == [[False]] * 4
     job.process.terminate()
     job.finish()
 
@@ -201,7 +201,7 @@ def test_a_gdb_that_hangs_leaves_no_rank_stopped(build, monkeypatch):
     monkeypatch.setenv("MPIDBG_GDB_TIMEOUT", "1")
     monkeypatch.setattr(paths, "_gdb_hangs", False)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})  # as `mpidbg run` does
-    debugger = Debugger()
+    debugger = GdbClient()
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     blocked = job.wait_for(lambda: Path("mask").exists() and Path("mask").read_text(), "gdb ran")
     with pytest.raises(MpidbgError, match="did not answer"):

@@ -10,7 +10,7 @@ import pytest
 from harness import at, checked, mpirun, run
 from large_jobs import SHAPES, hung_job
 from mpidbg.analysis import analyse
-from mpidbg.launch.output import Reports
+from mpidbg.output import Reports
 
 # In a frame of its own, since the report forbids scripts.
 PROBE = """<iframe src="report.html" width="1100" onload="

@@ -29,7 +29,7 @@ from mpidbg.read import procfs
 from mpidbg.read.rank import RankReader
 from mpidbg.read.state import State
 from mpidbg.render import listings
-from mpidbg.render.json_report import report_chunks
+from mpidbg.report.write import report_chunks
 
 PROGRAM = "overwrite_later.c"
 

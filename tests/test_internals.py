@@ -26,7 +26,7 @@ from mpidbg.analysis.unrecorded import fill_unrecorded
 from mpidbg.errors import DamagedError
 from mpidbg.model import Frame, Job, Rank, Site, Thread
 from mpidbg.model.internals import Stillness
-from mpidbg.pointers import pointer_as_text
+from mpidbg.model.pointers import pointer_as_text
 from mpidbg.read import procfs
 from mpidbg.read.core import Core
 from mpidbg.read.ompi import (

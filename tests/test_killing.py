@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness import Background, checked, mpirun, processes_marked, saved_reports, wait_until
-from mpidbg.launch.launchers import is_launcher
 from mpidbg.read import procfs
 from mpidbg.read.discovery import jobs_in
 from mpidbg.read.folders import job_folders
+from mpidbg.read.launchers import is_launcher
 
 VICTIMS = ["mpidbg", "mpidbg", "rank", "launcher", "gdb"]
 MOST_ATTEMPTS = 20

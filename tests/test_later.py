@@ -34,10 +34,10 @@ from harness import (
 from mpidbg.errors import DamagedError
 from mpidbg.read.core import Core
 from mpidbg.read.cores import job_of_cores
-from mpidbg.read.report import load_report
 from mpidbg.render.html_report import page_chunks
-from mpidbg.render.json_report import report_chunks
 from mpidbg.render.overview import overview_lines
+from mpidbg.report.load import load_report
+from mpidbg.report.write import report_chunks
 
 ALLOWING_CORES = ["sh", "-c", 'ulimit -c unlimited; exec "$@"', "sh"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import MPICH_5, OLD_GLIBC, checked, mpi_tool, mpirun, run, source
-from mpidbg.launch import libc_stubs
-from mpidbg.launch.shim import shim_for
+from mpidbg.build import libc_stubs
+from mpidbg.build.shim import shim_for
 
 SYSROOT = Path(OLD_GLIBC, f"{os.uname().machine}-conda-linux-gnu/sysroot")
 (LOADER,) = (SYSROOT / "lib64").glob("ld-linux-*")

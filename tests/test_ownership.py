@@ -10,7 +10,7 @@ from harness import at, checked, mpi_tool, mpirun, run, source
 from mpidbg.analysis.library_calls import differing_calls
 from mpidbg.model import Frame, Site
 from mpidbg.model.ownership import module_owner as owner_by_facts
-from mpidbg.read.owners import (
+from mpidbg.read.symbols.owners import (
     binary_at,
     frame_owner,
     module_owner,

@@ -218,7 +218,7 @@ def test_threads_fit_under_a_limit_on_data():
 @pytest.mark.parametrize("timeout", [False, True])
 def test_the_job_outlasts_a_bug_of_ours(build, timeout):
     broken = (
-        "import sys; from mpidbg import cli; from mpidbg.launch.supervisor import Supervisor\n"
+        "import sys; from mpidbg import cli; from mpidbg.run.supervisor import Supervisor\n"
         "Supervisor.run = lambda _: 1 / 0; sys.exit(cli.main())"
     )
     command = mpirun(2, build("both_send_first.c" if timeout else "heat.c"))

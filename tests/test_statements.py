@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import checked, mpirun
-from mpidbg.read.source import SourceFiles
+from mpidbg.read.symbols.source import SourceFiles
 
 # Each line that starts with > is one of the statement's.
 SOURCES = {

@@ -21,7 +21,7 @@ from harness import (
     mpirun,
     run,
 )
-from mpidbg.launch.toolchain import toolchain_of
+from mpidbg.build.toolchain import toolchain_of
 
 PROGRAM = "own_collective.c"
 WITHOUT = "own_collective runs without the shim; pass LD_PRELOAD and the MPIDBG_ variables on to it"

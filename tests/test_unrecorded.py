@@ -9,7 +9,7 @@ from internals_harness import TCP
 from mpidbg.analysis import analyse
 from mpidbg.analysis.blocking import PROGRESS
 from mpidbg.analysis.unrecorded import fill_unrecorded
-from mpidbg.launch.targets import find_fleet
+from mpidbg.cluster.targets import find_cluster
 from mpidbg.model import Frame, Job, Rank, Site, Thread
 from mpidbg.render.listings import activity, request_lines
 
@@ -22,9 +22,9 @@ class Look:
     """What one stop of the job shows, which a test may alter before it asks for the verdict."""
 
     def __init__(self, process):
-        fleet, world = find_fleet([str(process.pid)])
-        fleet.observe(world)
-        ranks = fleet.read(world, "all").ranks
+        cluster, world = find_cluster([str(process.pid)])
+        cluster.observe(world)
+        ranks = cluster.read(world, "all").ranks
         self.stillness = {rank.pid: rank.stillness for rank in ranks if rank.stillness}
         self.internals = {rank.rank: rank.internals for rank in ranks}
         self.stacks = {(r.rank, r.pid): {t.tid: t.stack for t in r.threads} for r in ranks}

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import MPIDBG, run
-from mpidbg.analysis import valgrind_folding
 from mpidbg.errors import UsageError
-from mpidbg.read import valgrind as reader
+from mpidbg.valgrind.analysis import folding
+from mpidbg.valgrind.read import log as reader
 from valgrind_logs import MALLOC, gist, overrun, read_files, read_text, report, set_aside
 
 
@@ -135,7 +135,7 @@ def test_bad_log_gets_one_line_and_spares_the_others(name, capsys):
 
 @pytest.mark.parametrize(
     ("module", "limit", "words"),
-    [(reader, "MOST_PROCESSES", "split it"), (valgrind_folding, "MOST_SYMPTOMS", "left out")],
+    [(reader, "MOST_PROCESSES", "split it"), (folding, "MOST_SYMPTOMS", "left out")],
 )
 def test_what_came_before_a_limit_is_kept(monkeypatch, module, limit, words):
     monkeypatch.setattr(module, limit, 2)

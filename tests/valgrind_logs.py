@@ -6,8 +6,8 @@ import zlib
 from pathlib import Path
 
 from harness import Outcome, place
-from mpidbg.launch.output import Reports
-from mpidbg.launch.valgrind import valgrind
+from mpidbg.cli.valgrind import valgrind
+from mpidbg.output import Reports
 
 MALLOC = "malloc (vg_replace_malloc.c:299)"
 

@@ -35,8 +35,8 @@ def open(target: int | _Path | Sequence[_Path] | None = None) -> Job:
     `target` is the pid of a launcher, an `mpidbg run` or any rank; a Slurm job; a report; a
     core, several, or their folder. Without it: in gdb the attached job, or else your only one.
     """
-    from .launch.targets import find_fleet, report_among
-    from .read.report import load_report
+    from .cluster.targets import find_cluster, report_among
+    from .report.load import load_report
 
     given = (
         []
@@ -53,11 +53,11 @@ def open(target: int | _Path | Sequence[_Path] | None = None) -> Job:
     attached: Job | None = session.job_named(words) if session else None
     if attached:
         return attached
-    fleet, world = find_fleet(words)
-    in_cores = any(job.is_in_cores for job in fleet.local.jobs.values())
-    job = fleet.inspect(world, "all" if in_cores else "none", hold=True)
-    weakref.finalize(fleet, fleet.local.let_go)
-    weakref.finalize(fleet, fleet.remotes.close)
+    cluster, world = find_cluster(words)
+    in_cores = any(job.is_in_cores for job in cluster.local.jobs.values())
+    job = cluster.inspect(world, "all" if in_cores else "none", hold=True)
+    weakref.finalize(cluster, cluster.local.let_go)
+    weakref.finalize(cluster, cluster.remotes.close)
     return job
 
 

@@ -6,8 +6,8 @@ import contextlib
 import gc
 from collections.abc import Iterable, Iterator
 
-from ..calls import kind_of
 from ..model import Finding, Job, Rank
+from ..model.calls import kind_of
 from .buffers import buffer_findings
 from .collective_findings import unequal_shares
 from .collectives import Collectives

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..calls import kind_of
 from ..model import Call, Crash, Frame, Rank
 from ..model.bindings import is_unchecked_binding
+from ..model.calls import kind_of
 
 _GONE = "It was freed, perhaps through a copy of its handle, or was never set."
 ADVICE = {

@@ -6,9 +6,9 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from ..calls import kind_of, traits_of
 from ..model import Frame, Site, Thread
 from ..model.bindings import public_call
+from ..model.calls import kind_of, traits_of
 from ..model.internals import SEQUENCES, Internals, PendingRequest
 
 _TAIL_CALLED = {"ompi_mpi_finalize": "MPI_Finalize"}

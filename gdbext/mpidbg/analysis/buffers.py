@@ -7,8 +7,8 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 
-from ..calls import traits_of
 from ..model import Finding, Location, Observation, Rank, Request, Severity
+from ..model.calls import traits_of
 from ..model.ownership import is_fortran
 from ..phrases import counted, describe_transfer
 from .folding import fold_findings

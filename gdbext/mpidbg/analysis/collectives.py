@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..calls import traits_of
 from ..model import BlindSpot, Comm, Finding, Rank, Tally
+from ..model.calls import traits_of
 from ..rankset import fold
 from .collective_findings import (
     Counted,

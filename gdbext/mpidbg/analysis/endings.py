@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from ..calls import traits_of
 from ..model import Call, Finding, Location, Observation, Rank, Severity, Site
+from ..model.calls import traits_of
 from ..phrases import describe_arguments, describe_transfer
 from ..rankset import name_ranks
 from .followers import leaders

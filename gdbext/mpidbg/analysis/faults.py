@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from ..model import Buffer, Crash, Location, Rank
+from ..model.pointers import pointer_as_text
 from ..phrases import describe_transfer
-from ..pointers import pointer_as_text
 from .arguments import ADVICE, bad_argument
 from .diagnosis import Diagnosis
 from .stack_faults import overwritten_stack, stack_overflow

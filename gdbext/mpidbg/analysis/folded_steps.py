@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..calls import traits_of
 from ..model import BlindSpot, Finding, Rank, Tally
+from ..model.calls import traits_of
 from .collective_findings import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced_lines
 from .sketch import CAPACITY, PRIME, Amount, Key, Sketch, key_of
 from .steps import Problem, counted_step, proven_conflict, summed

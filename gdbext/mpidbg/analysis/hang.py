@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from ..calls import traits_of
 from ..model import Comm, Finding, Location, Rank, Site, WaitGroup
+from ..model.calls import traits_of
 from ..phrases import short_site
 from ..rankset import fold, name_ranks
 from .channels import Channel, Route

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..calls import kind_of
 from ..model import Finding, Location, Rank, Request, Tally
+from ..model.calls import kind_of
 from ..phrases import counted, describe_transfer
 from .channels import Route
 from .signatures import describe_signature

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..calls import traits_of
 from ..model import Finding, Site
 from ..model.bindings import MPI4PY
+from ..model.calls import traits_of
 
 
 def _method(site: Site) -> str:

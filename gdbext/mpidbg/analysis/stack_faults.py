@@ -6,8 +6,8 @@ import struct
 
 from ..model import Crash, Frame, Location, Rank, Site
 from ..model.crash import Damage, StackVariable
+from ..model.pointers import pointer_as_text
 from ..phrases import counted, in_units
-from ..pointers import pointer_as_text
 from .diagnosis import Diagnosis
 
 _BELOW_SP = 1 << 16  # how far under sp a function may write

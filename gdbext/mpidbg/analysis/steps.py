@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from ..calls import traits_of
 from ..model import Tally
+from ..model.calls import traits_of
 from .signatures import first_difference, is_packed
 from .sketch import PRIME, Amount
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..calls import traits_of
 from ..model import Finding, Job, Location, Observation, Rank, Site
+from ..model.calls import traits_of
 from ..model.internals import Damage, Internals, describe_word
 from ..phrases import counted, short_site
 from ..rankset import fold

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Optional, Union
 
-from ..calls import kind_of, traits_of
 from ..model import Arguments, BlindSpot, Call, Rank, Request
+from ..model.calls import kind_of, traits_of
 from .channels import Channel, Channels, Route, route_of_send, unfinished_sends
 from .doubts import Doubts
 

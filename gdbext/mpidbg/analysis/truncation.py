@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..calls import traits_of
 from ..model import Finding, Location, Rank, Request, Severity, Tally
+from ..model.calls import traits_of
 from ..model.elements import parts_of
 from ..phrases import counted
 from .channels import Route

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, groupby
 
-from ..calls import kind_of
 from ..model import Arguments, Call, Comm, Datatype, Job, Operand, Peer, Rank, Request, Tally
+from ..model.calls import kind_of
 from ..model.internals import Communicator, Internals, PendingRequest, Stillness
 from .blocking import Inside, age, candidates, inside, is_mpis_own, is_waiting, wait_loops
 from .transit import Transit

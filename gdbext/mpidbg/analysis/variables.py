@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import re
 
-from ..calls import traits_of
 from ..model import Observation, Operand, Variable
+from ..model.calls import traits_of
 
 _LARGEST_PADDING = 23  # bytes: 15 to align a variable, and 8 to align the frame
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from ..calls import kind_of, traits_of
 from ..model import Arguments, Call, Comm, Rank, Request, Site, Tally, Thread
+from ..model.calls import kind_of, traits_of
 from ..model.mpi import USER_OP
 from .channels import route_of_send
 from .collectives import Collectives

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..calls import kind_of
 from ..model import Rank, Site
+from ..model.calls import kind_of
 from .endings import departure
 from .waits import has_left
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..calls import kind_of
 from ..model import Arguments, Comm, Rank, Tally
+from ..model.calls import kind_of
 
 EVERY_RANK = 0x7FFFFFFF
 

@@ -12,16 +12,16 @@ import gdb
 
 from ..analysis.differences import differences
 from ..analysis.limits import line_notes
+from ..cluster.node import RankStatus
+from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
-from ..launch.node import Pulse
-from ..launch.targets import find_fleet
 from ..model.answers import Answer, Part
 from ..phrases import counted
 from ..read.discovery import RankProcess
 from ..render.findings import note_lines, verdict_lines
 from ..render.listings import activity, rank_lines
 from ..render.motion import answer_lines, difference_line
-from ..snapshot import shown_sites, target_of
+from ..snapshot.reading import shown_sites, target_of
 from . import guard, session
 from .base import Command, Invocation, LeadingOptions, quietly, show
 from .inferiors import (
@@ -48,10 +48,10 @@ def _attach_here(chosen: list[RankProcess]) -> list[str]:
     return problems
 
 
-def _start(job: session.Session, pulses: Sequence[Pulse]) -> None:
+def _start(job: session.Session, statuses: Sequence[RankStatus]) -> None:
     """Takes the ranks that are held at their start to the first line of the program."""
-    job.fleet.ask("start", job.world, [pulse.rank for pulse in pulses])
-    if before_main := [pulse.rank for pulse in pulses if pulse.waiting == "main"]:
+    job.cluster.ask("start", job.world, [process.rank for process in statuses])
+    if before_main := [process.rank for process in statuses if process.waiting == "main"]:
         drive(job, before_main, "start")
 
 
@@ -60,7 +60,9 @@ def _attach_one(job: session.Session, rank: int) -> None:
     chosen = [process for process in job.live.living if process.rank == rank]
     if problems := _attach_here(chosen) if chosen else [f"rank {rank} does not run here"]:
         raise MpidbgError(problems[0])
-    own = [pulse for pulse in job.fleet.local.pulses()[job.world].ranks if pulse.rank == rank]
+    own = [
+        process for process in job.cluster.local.statuses()[job.world].ranks if process.rank == rank
+    ]
     if own[0].waiting == "main":
         return _start(job, own)
     _start(job, own)
@@ -68,28 +70,28 @@ def _attach_one(job: session.Session, rank: int) -> None:
 
 
 def _attach(words: Sequence[str], slurm: str | None = None, only: int | None = None) -> None:
-    fleet, world = find_fleet(words, slurm)
+    cluster, world = find_cluster(words, slurm)
     earlier = session.current()
-    pids = {rank.pid for live in fleet.local.jobs.values() for rank in live.ranks}
+    pids = {rank.pid for live in cluster.local.jobs.values() for rank in live.ranks}
     for rank in earlier.live.ranks if earlier else ():
         if rank.pid not in pids:
             detach_from(rank.pid)
-    job = session.begin(fleet, world)
+    job = session.begin(cluster, world)
     if only is not None:
         return _attach_one(job, only)
-    pulses = job.pulses()
-    fleet.observe(world)
+    statuses = job.statuses()
+    cluster.observe(world)
     problems = _attach_here(job.live.living)
-    if fleet.remotes.links:
-        problems += fleet.read(world, "all", hold=True).notes
-    if waiting := [pulse for pulse in pulses if pulse.waiting != "none"]:
+    if cluster.remotes.links:
+        problems += cluster.read(world, "all", hold=True).notes
+    if waiting := [process for process in statuses if process.waiting != "none"]:
         show([f"Started {counted(len(waiting), 'rank')}. `help mpi` lists the commands."])
         show(note_lines(problems))
         return _start(job, waiting)
     snapshot = job.examine(with_stacks=False)
     snapshot.notes += problems + line_notes(shown_sites(snapshot.ranks), snapshot.line_problems)
     refused = sum(not inferior_for(target_of(rank)) for rank in job.live.living)
-    attached = counted(sum(pulse.alive for pulse in pulses) - refused, "rank")
+    attached = counted(sum(process.alive for process in statuses) - refused, "rank")
     verb = "Read the cores of" if job.live.is_in_cores else "Attached to"
     current = job.selected()
     show([f"{verb} {attached}. `help mpi` lists the commands."])
@@ -188,7 +190,7 @@ class All(LeadingOptions):
         job = session.required()
         if not invocation.rest:
             raise UsageError("give a command: mpi all print step")
-        alive = {pulse.rank for pulse in job.pulses() if pulse.alive}
+        alive = {process.rank for process in job.statuses() if process.alive}
         ranks = job.numbers(invocation.options)
         answers = {rank: Answer("not attached" if rank in alive else "has ended") for rank in ranks}
         for some in job.ask("execute", ranks, invocation.rest):

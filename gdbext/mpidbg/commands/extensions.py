@@ -8,8 +8,8 @@ from collections.abc import Callable
 import gdb
 
 from ..errors import UsageError
-from ..launch.scripts import find_script, run_scripts
 from ..model import Job
+from ..scripting import find_script, run_scripts
 from . import session
 from .base import Command, Invocation, LeadingOptions
 

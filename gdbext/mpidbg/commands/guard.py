@@ -14,7 +14,7 @@ from ..errors import MpidbgError, UsageError
 from ..read.contract import CONSTANTS, names_of
 from ..read.discovery import RankProcess
 from ..read.rank import RankReader
-from ..steering import SLOTS, SitePattern, answer, set_debugger, set_named, steer
+from ..snapshot.control_block import SLOTS, SitePattern, answer, set_debugger, set_named, steer
 from .base import quietly, settings, show
 from .inferiors import inferior_of, keeping_selection
 from .watchpoints import (

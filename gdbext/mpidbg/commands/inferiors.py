@@ -15,8 +15,8 @@ import gdb
 
 from ..errors import MpidbgError
 from ..read import procfs
-from ..read.owners import frame_owner
-from ..snapshot import Target
+from ..read.symbols.owners import frame_owner
+from ..snapshot.reading import Target
 from .base import quietly, settings
 from .values import value_of
 

@@ -12,7 +12,7 @@ from typing import Any
 import gdb
 
 from ..errors import MpidbgError
-from ..snapshot import Look, Target
+from ..snapshot.reading import Look, Target
 from ..wire import Receiver, send
 from . import answers, driving
 from .base import quietly

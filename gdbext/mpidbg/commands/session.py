@@ -7,15 +7,15 @@ from typing import Any
 
 import gdb
 
+from ..cluster.cluster import Cluster
+from ..cluster.node import RankStatus
+from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
-from ..launch.fleet import Fleet
-from ..launch.node import Pulse
-from ..launch.targets import find_fleet
 from ..model import Job, Observation
 from ..rankset import select_ranks
 from ..read.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
-from ..snapshot import finish_job, target_of
+from ..snapshot.reading import finish_job, target_of
 from .inferiors import adopt_core, inferior_for
 from .service import ThisGdb
 
@@ -23,21 +23,21 @@ from .service import ThisGdb
 class Session:
     """This gdb has the ranks of its own node. Those of others have an unseen one each."""
 
-    def __init__(self, fleet: Fleet, world: str) -> None:
-        self.fleet, self.world = fleet, world
-        fleet.local.debugger = ThisGdb()
-        self.live = fleet.local.jobs.get(world) or LiveJob([])
-        self.symbols = fleet.local.symbols
+    def __init__(self, cluster: Cluster, world: str) -> None:
+        self.cluster, self.world = cluster, world
+        cluster.local.debugger = ThisGdb()
+        self.live = cluster.local.jobs.get(world) or LiveJob([])
+        self.symbols = cluster.local.symbols
         self.observations: list[tuple[int, Observation]] = []  # gdb's own, by rank
         self._readers: dict[int, RankReader] = {}
 
-    def pulses(self) -> list[Pulse]:
-        beat = self.fleet.pulses().get(self.world)
-        return beat.ranks if beat else []
+    def statuses(self) -> list[RankStatus]:
+        status = self.cluster.statuses().get(self.world)
+        return status.ranks if status else []
 
     def numbers(self, options: Mapping[str, str]) -> list[int]:
         """The ranks of the option -r, or all."""
-        return select_ranks(options.get("-r", "all"), {pulse.rank for pulse in self.pulses()})
+        return select_ranks(options.get("-r", "all"), {process.rank for process in self.statuses()})
 
     def chosen(self, options: Mapping[str, str]) -> list[RankProcess]:
         """Those of them that are on this node."""
@@ -63,16 +63,16 @@ class Session:
 
     def ask(self, question: str, ranks: Sequence[int], *arguments: object) -> list[Any]:
         """Of the gdb of each node."""
-        answers = self.fleet.ask("ask_gdb", self.world, question, ranks, *arguments)
-        if self.fleet.errors:
-            raise MpidbgError(self.fleet.errors[0])
+        answers = self.cluster.ask("ask_gdb", self.world, question, ranks, *arguments)
+        if self.cluster.errors:
+            raise MpidbgError(self.cluster.errors[0])
         return [answer for answer in answers if answer is not None]
 
     def read(self, with_stacks: bool = False, inside: bool = False) -> Job:
-        pulses = self.pulses()
-        needs_more = any(pulse.crashing or not pulse.progress for pulse in pulses)
+        statuses = self.statuses()
+        needs_more = any(process.crashing or not process.progress for process in statuses)
         is_stacked = with_stacks or needs_more or self.live.is_in_cores
-        job = self.fleet.read(self.world, "attached" if is_stacked else "none", True, inside)
+        job = self.cluster.read(self.world, "attached" if is_stacked else "none", True, inside)
         for rank in job.ranks:
             rank.observations += [seen for number, seen in self.observations if number == rank.rank]
         return job
@@ -98,11 +98,11 @@ class Session:
 _current: Session | None = None
 
 
-def begin(fleet: Fleet, world: str) -> Session:
+def begin(cluster: Cluster, world: str) -> Session:
     global _current
     if _current:
-        _current.fleet.remotes.close()
-    _current = Session(fleet, world)
+        _current.cluster.remotes.close()
+    _current = Session(cluster, world)
     return _current
 
 
@@ -115,7 +115,7 @@ def required() -> Session:
     if _current:
         return _current
     if pid := gdb.selected_inferior().pid:
-        return begin(*find_fleet([adopt_core() or str(pid)]))
+        return begin(*find_cluster([adopt_core() or str(pid)]))
     raise UsageError("no MPI job is attached: use `mpi attach [PID]`")
 
 

@@ -10,8 +10,8 @@ import gdb
 
 from ..model.crash import StackVariable
 from ..model.ownership import is_fortran
-from ..read.lines import plain_name
-from ..read.source import SourceFiles
+from ..read.symbols.lines import plain_name
+from ..read.symbols.source import SourceFiles
 from .inferiors import stack_pointer
 
 _SMALLEST = 1024  # bytes

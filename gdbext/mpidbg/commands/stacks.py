@@ -11,7 +11,7 @@ import gdb
 from ..errors import MpidbgError
 from ..rankset import fold, name_ranks
 from ..read.incidents import RawFrame
-from ..snapshot import Look, Target
+from ..snapshot.reading import Look, Target
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
 from .libraries import read_all_libraries, read_libraries_on_stacks
 from .stack_variables import largest_variables

@@ -13,9 +13,9 @@ import gdb
 from ..errors import MpidbgError, UsageError
 from ..model.motion import Halt
 from ..rankset import name_ranks
-from ..read.source import lines_around
+from ..read.symbols.source import lines_around
 from ..render.motion import halts_line
-from ..snapshot import target_of
+from ..snapshot.reading import target_of
 from . import session
 from .base import Command, Invocation, LeadingOptions, show
 from .inferiors import inferior_for, select_target
@@ -37,15 +37,15 @@ def _drive(
         running = {rank: halt for rank, halt in halts.items() if halt.state == "running"}
         if not running or signal.sigtimedwait({signal.SIGINT}, 0):
             return halts
-        living = [pulse for pulse in job.pulses() if pulse.alive]
-        pulses = [pulse for pulse in living if pulse.rank in running]
+        living = [process for process in job.statuses() if process.alive]
+        statuses = [process for process in living if process.rank in running]
         is_blocked = all(
-            running[p.rank].call or (p.progress and p.progress.polling) for p in pulses
+            running[p.rank].call or (p.progress and p.progress.polling) for p in statuses
         )
         # MPI_Init is slow rather than blocked while gdb reads the plug-ins of many ranks.
         now = [
             (p.only_polls or p.progress or running[p.rank], running[p.rank].libraries)
-            for p in pulses
+            for p in statuses
         ]
         if not is_blocked or now != standstill:
             standstill, since = now, time.monotonic()

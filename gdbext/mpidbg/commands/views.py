@@ -13,7 +13,7 @@ from ..errors import UsageError
 from ..model import Job
 from ..render import listings
 from ..render.findings import note_lines, verdict_lines
-from ..snapshot import shown_sites
+from ..snapshot.reading import shown_sites
 from . import session
 from .base import Command, Invocation, show
 from .handles import named_request

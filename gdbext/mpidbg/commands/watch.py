@@ -14,7 +14,7 @@ from ..phrases import counted, short_site
 from ..rankset import name_ranks
 from ..read.contract import CONSTANTS
 from ..read.discovery import RankProcess
-from ..steering import SitePattern
+from ..snapshot.control_block import SitePattern
 from . import guard, session
 from .base import Command, Invocation, show
 from .handles import named_request

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from ..pointers import pointer_as_text
+from .pointers import pointer_as_text
 
 Place = Literal["unexpected", "fifo", "fastbox", "backlog"]
 Phase = Literal["unknown", "starting", "running", "finalizing", "finalized"]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
-from ..calls import traits_of
 from ..errors import MpidbgError
+from .calls import traits_of
 from .code import NOWHERE, Site, Variable
 from .contents import values_in
 from .coverage import BlindSpot, Coverage

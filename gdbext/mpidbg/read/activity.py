@@ -13,8 +13,8 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ..calls import kind_of
 from ..errors import DamagedError
+from ..model.calls import kind_of
 from . import procfs
 from .contract import CONSTANTS
 from .discovery import RankProcess

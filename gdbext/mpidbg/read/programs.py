@@ -8,7 +8,7 @@ import subprocess
 from functools import lru_cache
 
 from ..errors import DamagedError
-from .elf import Elf, shared_elf
+from .symbols.elf import Elf, shared_elf
 
 MPI_LIBRARY = re.compile(r"libmpi(ch|[_f]|\.so)")
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from ..calls import kind_of
 from ..errors import DamagedError
 from ..model import (
     Arguments,
@@ -27,6 +26,7 @@ from ..model import (
     Thread,
     Watching,
 )
+from ..model.calls import kind_of
 from ..model.code import NOWHERE
 from ..model.elements import parts_of
 from ..model.mpi import USER_OP

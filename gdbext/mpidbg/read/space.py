@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from ..errors import DamagedError, UnreadableError
 from . import procfs
-from .elf import Elf, shared_elf
 from .symbols import Address, Module
+from .symbols.elf import Elf, shared_elf
 
 LONGEST_READ = 1 << 30
 

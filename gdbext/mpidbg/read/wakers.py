@@ -17,12 +17,12 @@ from functools import cached_property, lru_cache
 from ..errors import DamagedError
 from ..model import Owner
 from . import procfs
-from .call_lines import leads_to
 from .contract import CONSTANTS
 from .discovery import RankProcess
-from .elf import Elf
-from .owners import frame_owner, module_owner
 from .space import Space
+from .symbols.call_lines import leads_to
+from .symbols.elf import Elf
+from .symbols.owners import frame_owner, module_owner
 
 # libc keeps those between the classic and the real-time ones, to cancel threads and to set ids.
 _LIBCS = range(signal.SIGSYS + 1, signal.SIGRTMIN)

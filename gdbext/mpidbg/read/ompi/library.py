@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 
 from ...errors import DamagedError
 from ...model.internals import Phase
-from ..elf import Elf, Symbol
 from ..space import Image, Space
+from ..symbols.elf import Elf, Symbol
 from . import layouts
 from .layouts import Layout
 from .memory import Memory

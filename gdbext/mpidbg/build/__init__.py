@@ -1,0 +1,1 @@
+"""Builds the shim with the user's mpicc, and keeps it in their cache."""

@@ -1,0 +1,270 @@
+"""Writes the shim's wrappers, from the table of calls and the prototypes in the user's mpi.h."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..model.calls import Row, calls_by_name, traits_of
+from ..model.elements import ELEMENTS
+
+WRAPPER_FILES = 2  # so that they compile side by side
+
+_PROTOTYPE = re.compile(r"\b(?:int|MPI_Fint)\s+P(MPIX?_\w+)\s*\(([^()]*)\)")
+_PARAMETER = re.compile(r"(.*?)\w+\s*((?:\[\w*\]\s*)*)", re.DOTALL)
+_KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"}
+_CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
+
+_FAST = "MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Iprobe"
+
+_PREPARATIONS = {
+    "init": "rank_prepare_opening(true)",
+    **dict.fromkeys(("send", "recv", "collective"), "rank_prepare_early()"),
+}
+_SYNCHRONOUS = {
+    "MPI_Send": "MPI_Ssend",
+    "MPI_Isend": "MPI_Issend",
+    "MPI_Send_init": "MPI_Ssend_init",
+}
+
+_PREAMBLE = """\
+#include "calls.h"
+#include "check/checks.h"
+#include "record/collective.h"
+#include "crash/crash.h"
+#include "record/debugger.h"
+#include "record/epochs.h"
+#include "record/errors.h"
+#include "entry/mpi_fatal_errors.h"
+#include "comms/group_creation.h"
+#include "record/message_counts.h"
+#include "entry/rank.h"
+#include "record/request.h"
+#include "watch/watch.h"
+
+typedef uintptr_t word;
+"""
+
+
+class Parameter(NamedTuple):
+    type: str
+    name: str
+
+
+def declared_calls(header: str) -> dict[str, list[str]]:
+    """The parameter types of each call in a preprocessed mpi.h."""
+    return {
+        name: [_type_of(part) for part in parameters.split(",") if part.strip() != "void"]
+        for name, parameters in _PROTOTYPE.findall(header)
+        if "..." not in parameters
+    }
+
+
+def _type_of(declaration: str) -> str:
+    match = _PARAMETER.fullmatch(declaration.strip())
+    named = match and match[1].strip() not in ("", "const")
+    text = match[1] + "*" * match[2].count("[") if match and named else declaration
+    return re.sub(r"\s*\*\s*", "*", " ".join(text.split()))
+
+
+def _name_parameters(name: str, row: Row, types: list[str]) -> list[Parameter]:
+    names = row.parameters.split()
+    names += ["_"] * (len(types) - len(names))
+    if (row.any_length or traits_of(name).receives) and types[-1] == "MPI_Status*":
+        names[-1] = "status"
+    if row.makes in ("COMM", "WINDOW", "FILE", "DATATYPE"):
+        names[max(i for i, type_ in enumerate(types) if type_ in _CREATED)] = "created"
+    return [
+        Parameter(type_, f"argument{i}" if given == "_" else given)
+        for i, (type_, given) in enumerate(zip(types, names))
+    ]
+
+
+def _freeing(row: Row, handle: str) -> tuple[str, str]:
+    """What comes before and after a call that frees something, even within another call."""
+    if row.frees == "MEMORY":
+        return "self.freeing = true;", "self.freeing = false;"
+    if row.frees == "DATATYPE":
+        return f"if ({handle}) datatype_freeing(call, *{handle});", ""
+    key = f"uint64_t key = {handle} ? {row.frees}_KEY(*{handle}) : 0;"
+    return f"{key} uint32_t id = comm_freeing(key);", "if (!result) comm_freed(id, key);"
+
+
+def _comm_key(row: Row, parameters: list[Parameter]) -> str:
+    if f"{row.frees}_KEY" in _KEYS.values():
+        return "key"
+    return next((f"{_KEYS[type_]}({name})" for type_, name in parameters if type_ in _KEYS), "")
+
+
+def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Iterator[str]:
+    """Between call_enter() and the real call."""
+    if key:
+        yield f"describe_comm(call, {key});"
+    yield from (f"describe_op(call, {op});" for type_, op in parameters if type_ == "MPI_Op")
+    yield row.describe
+    if traits_of(name).sends and not traits_of(name).persistent:
+        yield "ledger_send(&call->record->arguments, call->record->site, call->record->call);"
+    if row.kind == "collective":
+        yield "ledger_collective(call);"
+    yield "call_forward(call);"
+    yield row.prepare
+    if name.removesuffix("_c") in _SYNCHRONOUS:
+        twin = "P" + _SYNCHRONOUS[name.removesuffix("_c")] + "_c" * name.endswith("_c")
+        yield "static void *twin;"
+        yield f'if (sync_sends) call->real = twin ? twin : rank_resolve(&twin, "{twin}");'
+    if any(parameter.name == "status" for parameter in parameters):
+        yield "MPI_Status own_status;"
+        yield "if (status == MPI_STATUS_IGNORE) status = &own_status;"
+
+
+def _nested(name: str, row: Row, key: str) -> str:
+    traits = traits_of(name)
+    if row.kind == "matched_recv":
+        return "if (message) request_take_nested_message(call, *message);"
+    if not key or not (
+        traits.sends or traits.receives or row.kind == "collective" or row.makes == "MESSAGE"
+    ):
+        return ""
+    doubt = "COLLECTIVES" if row.kind == "collective" else "MESSAGES"
+    return f"ledger_note_nested(call, CALL_{_short(name)}, {key}, MPIDBG_TALLY_DOUBTED_{doubt});"
+
+
+def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
+    handle = parameters[-1].name if parameters[-1].type == "MPI_Request*" else ""
+    posts = bool(handle) or row.kind == "rma"
+    has_status = parameters[-1].name == "status"
+    does = traits_of(name)
+    receives_now = has_status and does.receives
+    traits = {
+        "CALL_POLLS": row.found,
+        "CALL_POSTS": posts,
+        "CALL_PERSISTENT": does.persistent,
+        "CALL_TAKES_ANY_LENGTH": row.any_length,
+        "CALL_SENDS": does.sends,
+        "CALL_RECEIVES": does.receives,
+        "CALL_JOINS": row.kind == "collective",
+        "CALL_SYNCHRONISES": row.kind in ("grouping", "access", "exposing", "exposure", "lock"),
+    }
+    key = _comm_key(row, parameters)
+    before, finally_ = _freeing(row, parameters[0].name) if row.frees else ("", "")
+    real = f"((__typeof__(&P{name}))call->real)({', '.join(p.name for p in parameters)})"
+    found = f"!result && {row.found}" if row.found else "!result"
+    flags = " | ".join(trait for trait, has in traits.items() if has) or "0"
+    leave = f"call_leave(call, call_outcome(result, {found}));"
+    lines = [
+        row.first,
+        before,
+        f"if (!call_enter(call, CALL_{_short(name)}, {flags})) {{",
+        _nested(name, row, key),
+        f"int result = {real};",
+        finally_,
+        "return result;",
+        "}",
+        *_before(name, row, parameters, key),
+        f"int result = {real};",
+        f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
+        f"if ({found}) {{ {row.after} }}" * bool(row.after),
+        "if (!result) check_reception(call, status);" * (has_status and row.any_length),
+        f"if (!result) request_post(call, {handle or 'NULL'});" * posts,
+        finally_,
+        f"if (!result) ledger_leave_receive(call, status); else {leave}" if receives_now else leave,
+        "return result;",
+    ]
+    body = "".join(f"  {line}\n" for line in lines if line)
+    attribute = "FAST_WRAPPER" if name in _FAST else "__attribute__((noinline))"
+    return f"static {attribute} {_signature(name, parameters)} {{\n{body}}}\n"
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("MPI_")
+
+
+def _signature(name: str, parameters: list[Parameter]) -> str:
+    declared = "".join(f", {type_} {parameter}" for type_, parameter in parameters)
+    return f"int wrap_{_short(name)}(struct call *call{declared})"
+
+
+def _entries(name: str, row: Row, parameters: list[Parameter]) -> str:
+    """They take whole words, so that they can pass on the handles of any MPI library unharmed."""
+    words = ", ".join(f"word {p.name}" for p in parameters) or "void"
+    more_words = "".join(f", word {p.name}" for p in parameters)
+    names = "".join(f", {p.name}" for p in parameters)
+    prepare = (
+        "rank_prepare_opening(false)" if row.makes == "SESSION" else _PREPARATIONS.get(row.kind)
+    )
+    typed = "".join(f", ({p.type}){p.name}" for p in parameters)
+    careful = f"""\
+static __attribute__((noinline)) int careful_{_short(name)}(struct call *call{more_words}) {{
+  if (!call->real)
+    call->real = rank_resolve(&call->entry->next, call->entry->name);
+  if (!recording)
+    {prepare or "(void)0"};
+  if (!recording) {{
+    uint32_t late = errors_begin_late_call(CALL_{_short(name)}, call->pc);
+    int result = ((int (*)({words}))call->real)({names[2:]});
+    errors_end_late_call(late);
+    return result;
+  }}
+  bool paused = watch_is_on() && !self.locked && (watch_pause() || !call_is_nested(call));
+  int result = wrap_{_short(name)}(call{typed});
+  if (paused)
+    watch_resume();
+  return result;
+}}
+"""
+    return careful + "".join(
+        f"""\
+EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
+int entry_{symbol}({words}) {{
+  static struct entry entry = {{NULL, "{symbol}"}};
+  struct call call;
+  call.real = entry.next;
+  call.pc = (uintptr_t)__builtin_return_address(0);
+  if (LIKELY(call.real && recording && !watch_is_on()))
+    return wrap_{_short(name)}(&call{typed});
+  call.entry = &entry;
+  return careful_{_short(name)}(&call{names});
+}}
+"""
+        for symbol in (name, f"P{name}")
+    )
+
+
+def _features(declared: dict[str, list[str]], header: str) -> str:
+    macros = set(re.findall(r"^#define (MPI_\w+)", header, re.MULTILINE))
+    datatypes = [f"X({name})" for name in ELEMENTS if name in macros]
+    lines = [f"#define HAVE_{name}" for name in declared]
+    return "\n".join([*lines, f"#define PREDEFINED_DATATYPES(X) {' '.join(datatypes)}", ""])
+
+
+def generate(header: str) -> dict[str, str]:
+    """The generated sources by file name. `header` is mpi.h after `cc -E -dD`."""
+    declared = declared_calls(re.sub(r"^#.*", "", header, flags=re.MULTILINE))
+    rows = {name: row for name, (row, _) in calls_by_name().items() if name in declared}
+    by_hand = []
+    files = [f"wrappers{number}.c" for number in range(WRAPPER_FILES)]
+    parts = dict.fromkeys([*files, "fast_wrappers.c"], _PREAMBLE)
+    for number, (name, row) in enumerate(rows.items()):
+        parameters = _name_parameters(name, row, declared[name])
+        if row.by_hand:
+            by_hand.append(f"{_signature(name, parameters)};")
+        parts["fast_wrappers.c" if name in _FAST else files[number % WRAPPER_FILES]] += (
+            "" if row.by_hand else _wrapper(name, row, parameters)
+        ) + _entries(name, row, parameters)
+    # By the number of its first call.
+    families: dict[str, int] = {}
+    numbers = [families.setdefault(traits_of(name).family, n) for n, name in enumerate(rows, 1)]
+    calls = [
+        '#include "mpi/binding.h"',
+        '#include "record/call.h"',
+        f"enum {{ CALL_NONE, {', '.join(f'CALL_{_short(name)}' for name in rows)} }};",
+        f'#define CALL_NAMES "? {" ".join(rows)}"',
+        f"static const uint16_t CALL_FAMILIES[] = {{0, {', '.join(map(str, numbers))}}};",
+        *by_hand,
+    ]
+    return {
+        "mpi_features.h": _features(declared, header),
+        "calls.h": "\n".join(calls) + "\n",
+        **parts,
+    }

@@ -1,0 +1,182 @@
+"""All the nodes of a job, as one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..model import Job
+from ..read.hosts import Host
+from ..read.launchers import Launch
+from ..snapshot.ompi_state import join_ranks
+from ..snapshot.reading import finish_job, shown_sites
+from .job_folder import announce_this_host, answer_host
+from .node import JobStatus, Node, Novelty, Stacks
+from .remotes import Assignment, Remotes
+
+
+class _Access(NamedTuple):
+    cluster: Cluster
+    host: Host | None
+    world: str
+    rank: int
+
+    def evaluate(self, expression: str) -> Any:
+        return self.cluster.call(self.host, "evaluate", self.world, self.rank, expression)
+
+    def read(self, address: int, size: int) -> bytes:
+        return bytes(
+            self.cluster.call(self.host, "read_memory", self.world, self.rank, address, size)
+        )
+
+
+def _merged(parts: Sequence[Job]) -> Job:
+    if len(parts) == 1:
+        return parts[0]
+    ranks = sorted((rank for part in parts for rank in part.ranks), key=lambda rank: rank.rank)
+    job = parts[0]  # this node's, whose problems with lines have yet to show
+    for part in parts[1:]:
+        job.notes += part.notes
+        job.blind_spots += part.blind_spots
+        job.consistent &= part.consistent
+        job.is_ranks_child |= part.is_ranks_child
+        job.out_of_memory |= part.out_of_memory
+        job.line_problems.update(part.line_problems)
+    job.ranks = ranks
+    sizes = {rank.world_size for rank in ranks} - {0}
+    if len({rank.rank for rank in ranks}) < len(ranks) or len(sizes) > 1:
+        for rank in ranks:  # two nodes each have part of another job of this name
+            rank.gaps["world"] = 1
+    return job
+
+
+class Cluster:
+    """A host of None is this node. The others are reached from the first statuses() on."""
+
+    def __init__(
+        self,
+        local: Node,
+        assignment: Assignment | None = None,
+        hosts: Callable[[], list[Host]] = list,
+    ) -> None:
+        self.local, self._hosts = local, hosts
+        self.remotes = Remotes(assignment or Assignment())
+        self.errors: list[str] = []  # of the latest call on other nodes
+
+    def each(self, method: str, *arguments: object) -> dict[Host | None, Any]:
+        """Calls a method of Node on all nodes at once, and gives the answers that came."""
+        self.remotes.post(method, arguments)
+        self.errors = []
+        answers: dict[Host | None, Any] = {None: getattr(self.local, method)(*arguments)}
+        for host, (answer, error) in self.remotes.gather().items():
+            if error:
+                self.errors.append(f"node {host.name}: {error}")
+            else:
+                answers[host] = answer
+        return answers
+
+    def ask(self, method: str, *arguments: object) -> list[Any]:
+        return list(self.each(method, *arguments).values())
+
+    def call(self, host: Host | None, method: str, *arguments: object) -> Any:
+        if host:
+            return self.remotes.call(host, method, *arguments)
+        return getattr(self.local, method)(*arguments)
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.remotes.problems, *self.errors]
+
+    def _connect(self) -> None:
+        assignment = self.remotes.assignment
+        known = self._hosts()
+        hosts = [host for host in known if not host.is_this_one]
+        fresh = [host for host in hosts if host not in self.remotes.links]
+        self.remotes.connect(fresh)
+        if (
+            assignment.is_run
+            and hosts
+            and self.local.jobs
+            and not any(h.is_this_one for h in known)
+        ):
+            announce_this_host(Path(assignment.rendezvous))
+        for host in fresh if assignment.is_run else ():
+            if self.remotes.links[host].problem:  # its ranks need not wait any longer
+                answer_host(Path(assignment.rendezvous), host, None)
+
+    def statuses(self, connecting: bool = True) -> dict[str, JobStatus]:
+        if connecting:
+            self._connect()
+        statuses: dict[str, JobStatus] = {}
+        for answer in self.ask("statuses"):
+            for name, status in answer.items():
+                so_far = statuses.get(name, JobStatus([]))
+                statuses[name] = JobStatus(
+                    so_far.ranks + status.ranks, so_far.is_damaged or status.is_damaged
+                )
+        return statuses
+
+    def novelties(self) -> dict[str, Novelty]:
+        """Of the worlds whose ranks are all through MPI_Init."""
+        parts: dict[str, list[Novelty | None]] = {}
+        for answer in self.ask("novelties"):
+            for name, novelty in answer.items():
+                parts.setdefault(name, []).append(novelty)
+        return {name: Novelty.total(some) for name, some in parts.items() if all(some)}
+
+    def launch(self, world: str) -> Launch:
+        parts: list[Launch] = self.ask("launch", world)
+        return reduce(Launch.joined, parts)
+
+    def send(self, world: str | None, number: int) -> None:
+        """A signal to its ranks, or to those of all worlds."""
+        self.ask("send", world, int(number))  # an enum cannot cross the wire
+
+    def observe(
+        self, world: str, quiet: float = 0, then: Stacks | None = None
+    ) -> tuple[bool, bool]:
+        """Whether any rank was seen to stand still, and whether all that live are blocked."""
+        answers = self.ask("observe", world, quiet, then)
+        return any(still for still, _ in answers), all(blocked for _, blocked in answers)
+
+    def read(
+        self,
+        world: str,
+        stacks: Stacks = "none",
+        hold: bool = False,
+        inside: bool = False,
+        lines: bool = True,
+    ) -> Job:
+        """Without findings. `inside` adds what Open MPI's own structures hold."""
+        before = self.each("progress", world) if self.remotes.links else {}
+        parts = self.each("read", world, stacks, hold, inside, lines)
+        for host, part in parts.items():
+            for rank in part.ranks:
+                rank.access = _Access(self, host, world, rank.rank)
+        job = _merged(list(parts.values()))
+        job.notes += self.problems
+        job.consistent &= not before or before == self.each("progress", world)
+        join_ranks(job)
+        return job
+
+    def add_setting(self, world: str, job: Job) -> None:
+        """That of a node where a rank crashed, if one did."""
+        hosts = {rank.host for rank in job.ranks if rank.crash}
+        settings = [setting for setting in self.ask("setting", world) if setting]
+        settings.sort(key=lambda setting: setting.host not in hosts)
+        job.setting = settings[0] if settings else None
+
+    def inspect(self, world: str, stacks: Stacks, hold: bool = False, inside: bool = True) -> Job:
+        """One look from outside, with findings."""
+        self.statuses()
+        stood_still, _ = self.observe(world, then=stacks)
+        job = self.read(world, stacks, hold, inside)
+        job.stalled_for = 0 if stood_still else None
+        self.add_setting(world, job)
+        return finish_job(job, shown_sites(job.ranks))
+
+    def close(self) -> None:
+        self.local.let_go()
+        self.remotes.close()

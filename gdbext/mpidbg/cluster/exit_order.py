@@ -1,0 +1,57 @@
+"""Learns in which order processes end, although they are only looked at now and then."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import time
+from collections.abc import Iterable
+
+from ..read import procfs
+from ..read.discovery import RankProcess
+
+_MOST_FOLLOWED = 256  # each takes a descriptor
+_TICK = 1e-5
+
+
+class ExitOrder:
+    """The launcher kills the other ranks within a millisecond, but epoll keeps events in order."""
+
+    def __init__(self) -> None:
+        self._events = select.epoll()
+        self._followed: dict[int, int] = {}  # pids, by descriptor
+        self._living: set[int] = set()
+        self._oom_kills = procfs.oom_kills()
+        self.times: dict[int, float] = {}  # by pid
+        self.out_of_memory: set[int] = set()
+
+    def _follow(self, pid: int) -> None:
+        self._living.add(pid)
+        self.times.pop(pid, None)
+        with contextlib.suppress(OSError, AttributeError):  # before Linux 5.3, polls must do
+            if len(self._followed) < _MOST_FOLLOWED:
+                fd = os.pidfd_open(pid)
+                self._followed[fd] = pid
+                self._events.register(fd, select.EPOLLIN)
+
+    def update(self, living: Iterable[RankProcess]) -> None:
+        pids = {process.pid for process in living}
+        gone = []
+        for fd, _ in self._events.poll(0):
+            gone.append(self._followed.pop(fd))
+            self._events.unregister(fd)
+            os.close(fd)
+        unordered = self._living - pids - {*gone, *self._followed.values()}
+        if len(unordered) == 1 and not gone:
+            gone += unordered
+        now, kills = time.time(), procfs.oom_kills()
+        self.times.update((pid, now + place * _TICK) for place, pid in enumerate(gone))
+        if gone or unordered:
+            self.out_of_memory.update(gone[:1] * (kills > self._oom_kills))
+        # The kernel counts its victim at once, but a large process takes a while to end.
+        if gone or not any(map(procfs.is_dying, pids if kills > self._oom_kills else ())):
+            self._oom_kills = kills
+        for pid in pids - self._living:
+            self._follow(pid)
+        self._living -= {*gone, *unordered}

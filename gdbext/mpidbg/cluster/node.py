@@ -1,0 +1,468 @@
+"""A job's processes on this machine. What it answers is plain records, which can cross a wire."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ..analysis.buffers import buffer_findings
+from ..errors import DamagedError, MpidbgError
+from ..model import Job, Setting
+from ..model.internals import Stillness
+from ..read import procfs
+from ..read.activity import Evidence, Progress, is_wedged, observe, only_polls, progress_of
+from ..read.contract import CONSTANTS, names_of
+from ..read.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
+from ..read.folders import JobFolder
+from ..read.launchers import Launch, launch_of
+from ..read.ompi import observe_stillness
+from ..read.rank import RankReader
+from ..read.setting import note_setting
+from ..read.state import State, StateFile
+from ..read.symbols import Module, Symbols
+from ..run.child import ENDINGS
+from ..snapshot.control_block import SitePattern, answer, release_crashed, start, steer
+from ..snapshot.gdb_client import Gdb
+from ..snapshot.gdb_pool import GdbPool
+from ..snapshot.ompi_state import add_internals
+from ..snapshot.reading import Look, add_variables, learn_lines, read_job, target_of
+from .exit_order import ExitOrder
+from .job_folder import remove_segments
+
+_MOST_STACKS_OUTSIDE = 16
+_CLOCK_SECONDS = 2
+# What the shim notes of correct programs too.
+_NO_FAULTS = "local", "oversized", "fitted", "failed", "late"
+Stacks = Literal["none", "outside", "attached", "all"]
+
+
+class RankStatus(NamedTuple):
+    """What is cheap to know of a rank."""
+
+    rank: int
+    pid: int
+    alive: bool
+    progress: Progress | None
+    only_polls: bool
+    held: bool  # at a guilty instruction
+    crashing: bool  # it waits to be looked at
+    wedged: bool  # it was let go after its crash, and will never die
+    waiting: str  # for a debugger: before "main", in "init", or "none"
+    size: int  # of its world, once that is known
+    stopped: bool  # by a signal or a debugger
+    ending: int  # the signal that has ended it, if it could tell
+
+    @property
+    def is_inside(self) -> bool:
+        return bool(self.progress and self.progress.inside)
+
+
+class JobStatus(NamedTuple):
+    """The ranks of one MPI_COMM_WORLD."""
+
+    ranks: list[RankStatus]
+    is_damaged: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return not any(rank.alive for rank in self.ranks)
+
+    @property
+    def is_running(self) -> bool:
+        """All are through MPI_Init, and none waits for us."""
+        return all(
+            rank.alive
+            and rank.progress
+            and rank.progress.phase == CONSTANTS["PHASE_RUNNING"]
+            and not (rank.held or rank.crashing or rank.wedged)
+            and rank.waiting == "none"
+            for rank in self.ranks
+        )
+
+    @property
+    def is_starting(self) -> bool:
+        return any(
+            r.progress and r.progress.phase == CONSTANTS["PHASE_STARTING"] for r in self.ranks
+        )
+
+    @property
+    def was_signalled(self) -> bool:
+        """All were ended from outside, and so none for another's failure."""
+        return bool(self.ranks) and all(rank.ending in ENDINGS for rank in self.ranks)
+
+    @property
+    def is_finalized(self) -> bool:
+        phases = {rank.progress and rank.progress.phase for rank in self.ranks}
+        return phases == {CONSTANTS["PHASE_FINALIZED"]}
+
+
+def _status_of(process: RankProcess) -> RankStatus:
+    found = procfs.process(process.pid)
+    alive = bool(process.core or (found and found.start_time == process.start_time))
+    progress = progress_of(process.state)
+    header = process.state.header if process.state and progress else None
+    return RankStatus(
+        process.rank,
+        process.pid,
+        alive,
+        progress,
+        bool(progress and progress.polling and only_polls(process.state)),
+        bool(alive and progress and process.state and process.state.watch.held),
+        alive and process.is_crashing,
+        bool(alive and process.fault and not process.is_crashing and is_wedged(process)),
+        names_of("start").get(header.waiting, "none") if header and alive else "none",
+        header.size if header else 0,
+        bool(found and found.state in "Tt"),
+        header.ending if header else 0,
+    )
+
+
+class Novelty(NamedTuple):
+    """Sums over some ranks, which stay the same while those only repeat themselves."""
+
+    ranks: int = 0
+    changes: int = 0
+    sites: int = 0
+    findings: int = 0  # of the shim's own, that may be errors
+    records: int = 0  # which a reading takes its time by
+
+    @classmethod
+    def total(cls, parts: Iterable[Novelty | None]) -> Novelty:
+        return cls(*map(sum, zip(*filter(None, parts))))
+
+
+class _Glance(NamedTuple):
+    """At one rank."""
+
+    novelty: Novelty
+    findings_read: int
+
+
+def _glance(state: State, before: _Glance | None) -> _Glance:
+    changes = state.novelty()
+    if before and before.novelty.changes == changes:
+        return before
+    first, findings = (before.findings_read, before.novelty.findings) if before else (1, 0)
+    last = state.used("findings")
+    for index in range(first, last):
+        kind = state.record("findings", index).kind
+        if not kind:  # it is being written
+            return _Glance(Novelty(1, -1, state.used("sites"), findings), index)
+        findings += names_of("finding_kind").get(kind) not in _NO_FAULTS
+    records = sum(map(state.used, ("tallies", "requests", "findings", "comms", "datatypes")))
+    return _Glance(Novelty(1, changes, state.used("sites"), findings, records), max(first, last))
+
+
+def cpu_seconds() -> float:
+    """With those of the programs that we have run, such as gdb."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+class _Addresses(Symbols):
+    """Gives sites without lines or names, and so starts no program."""
+
+    def _open(self, module: Module) -> None:
+        return None
+
+
+class Node:
+    """Worlds go by their names, and are as the latest statuses() found them."""
+
+    def __init__(self, find_jobs: Callable[[], list[LiveJob]], sites: Sequence[SitePattern] = ()):
+        self._find_jobs, self._sites = find_jobs, sites
+        self.symbols = Symbols()
+        self._addresses = _Addresses()
+        self._exit_order = ExitOrder()
+        self.debugger: Gdb | None = None
+        self._evidence: dict[int, Evidence] = {}
+        self._stillness: dict[int, Stillness] = {}
+        self._settings: dict[str, Callable[[], Setting]] = {}
+        self._matched: set[SitePattern] = set()
+        self._folder: JobFolder | None = None
+        self._files: list[str] = []  # in that folder
+        self._listed_change: float | None = None
+        self._glances: dict[int, Progress | None] = {}
+        self._novelties: dict[State, _Glance] = {}
+        self.jobs: dict[str, LiveJob] = {}
+
+    @classmethod
+    def of_folder(cls, folder: JobFolder, sites: Sequence[SitePattern]) -> Node:
+        states: dict[Path, State] = {}
+
+        def open_state(path: Path) -> State:
+            if path in states:
+                states[path].refresh()
+            else:
+                states[path] = State(StateFile(path))
+            return states[path]
+
+        def find_jobs() -> list[LiveJob]:
+            jobs = jobs_in(folder, open_state)
+            for path in states.keys() - {rank.path for job in jobs for rank in job.ranks}:
+                del states[path]
+            return jobs
+
+        node = cls(find_jobs, sites)
+        node._folder = folder
+        return node
+
+    @classmethod
+    def of_jobs(cls, find_jobs: Callable[[], list[LiveJob]]) -> Node:
+        """Of those that are there now."""
+        jobs = find_jobs()
+
+        def refreshed() -> list[LiveJob]:
+            for job in jobs:
+                refresh(job)
+            return jobs
+
+        node = cls(refreshed)
+        node.statuses()
+        return node
+
+    def _job(self, name: str) -> LiveJob:
+        return self.jobs.get(name) or LiveJob([])
+
+    def _process(self, name: str, rank: int) -> RankProcess:
+        for process in self._job(name).living:
+            if process.rank == rank:
+                return process
+        raise MpidbgError(f"rank {rank} has ended, so there is no memory to read")
+
+    def _gdb(self) -> Gdb:
+        self.debugger = self.debugger or GdbPool()
+        return self.debugger
+
+    def _answer_questions(self, live: LiveJob) -> None:
+        for process in live.ranks if self._sites else ():
+            if process.state and (question := process.state.watch.question):
+                matching = set()
+                with contextlib.suppress(DamagedError):
+                    site = RankReader(process.state, self.symbols).site(question)
+                    matching = {one for one in self._sites if one.matches(site)}
+                self._matched |= matching
+                answer(process, question, bool(matching))
+
+    def _note_setting(self, live: LiveJob) -> None:
+        """While there is a process to ask: the crashed one, or the first to be through MPI_Init."""
+        for process in sorted(live.living, key=lambda process: not process.fault)[:1]:
+            is_running = process.state and process.state.header.phase
+            if process.is_crashing or (
+                (is_running or not live.folder) and live.name not in self._settings
+            ):
+                with contextlib.suppress(DamagedError, OSError):
+                    self._settings[live.name] = note_setting(process)
+
+    def statuses(self) -> dict[str, JobStatus]:
+        self.jobs = {job.name: job for job in self._find_jobs()}
+        statuses = {}
+        for name, live in self.jobs.items():
+            self._answer_questions(live)
+            self._note_setting(live)
+            statuses[name] = JobStatus(
+                [_status_of(process) for process in live.ranks], bool(live.problems)
+            )
+        self._exit_order.update(p for job in self.jobs.values() for p in job.living if not p.core)
+        return statuses
+
+    def _moves(self, process: RankProcess, glances: Mapping[int, Progress | None]) -> bool:
+        self._glances[process.pid] = now = progress_of(process.state)
+        return bool(now and (now != glances.get(process.pid, now) or not now.inside))
+
+    def _list_files(self) -> list[str]:
+        """Only if the folder has changed, or so lately that its coarse clock could hide more."""
+        if not self._folder:
+            return []
+        with contextlib.suppress(OSError):
+            changed = os.stat(self._folder.path).st_mtime
+            if changed == self._listed_change:
+                return self._files
+            self._listed_change = changed if time.time() > changed + _CLOCK_SECONDS else None
+        return self._folder.names()
+
+    def is_calm(self) -> bool:
+        """Far cheaper than statuses(): no process has come or crashed, and no world hangs."""
+        known, self._files = self._files, self._list_files()
+        # Against an older glance, each rank of a hung job in turn would seem to have moved.
+        latest, self._glances = self._glances, {}
+        return known == self._files and all(
+            any(self._moves(process, latest) for process in job.ranks) for job in self.jobs.values()
+        )
+
+    def _novelty(self, state: State, earlier: Mapping[State, _Glance]) -> Novelty | None:
+        try:
+            self._novelties[state] = glance = _glance(state, earlier.get(state))
+        except (DamagedError, OSError):
+            return Novelty()
+        return glance.novelty if state.header.phase != CONSTANTS["PHASE_STARTING"] else None
+
+    def novelties(self) -> dict[str, Novelty | None]:
+        """None for a world that is still starting."""
+        earlier, self._novelties = self._novelties, {}
+        answers = {}
+        for name, live in self.jobs.items():
+            parts = [self._novelty(rank.state, earlier) for rank in live.ranks if rank.state]
+            overruns = Novelty(findings=sum(len(rank.overruns) for rank in live.ranks))
+            answers[name] = Novelty.total([*parts, overruns]) if all(parts) else None
+        return answers
+
+    def count_buffer_errors(self, name: str) -> tuple[int, float]:
+        """With the CPU time that it took. Asks gdb about local variables, but not about lines."""
+        before = cpu_seconds()
+        job = read_job(self._job(name), self.symbols)
+        add_variables(job, self.symbols)
+        errors = [found for found in buffer_findings(job.ranks) if found.severity == "error"]
+        return len(errors), cpu_seconds() - before
+
+    def launch(self, name: str) -> Launch:
+        return launch_of(process.pid for process in self._job(name).living)
+
+    def _prepare(self, live: LiveJob, stacks: Stacks | None) -> None:
+        """The slow parts of read() that do not depend on the moment."""
+        with contextlib.suppress(MpidbgError, OSError):
+            if stacks == "all" and live.living:
+                self._gdb()
+            if stacks == "none":
+                learn_lines(live, self.symbols)
+
+    def observe(self, name: str, quiet: float = 0, then: Stacks | None = None) -> tuple[bool, bool]:
+        """Whether any rank was seen to stand still, and whether all that live are blocked.
+
+        It takes a while, which goes to preparing for `then`: the stacks of a read() to come.
+        """
+        live = self._job(name)
+        self._evidence = observe(live.ranks, quiet, lambda: self._prepare(live, then))
+        seen = [self._evidence.get(rank.pid) for rank in live.living]
+        blocked = all(one and one.progress and (one.progress.inside or one.crashed) for one in seen)
+        if not any(process.state or process.core for process in live.ranks):
+            self._stillness = observe_stillness(process.pid for process in live.living)
+        return bool(self._evidence or self._stillness), blocked
+
+    def progress(self, name: str) -> list[Progress | None]:
+        return [progress_of(process.state) for process in self._job(name).ranks]
+
+    def _look(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, Look], list[str]]:
+        chosen = live.living * (stacks != "none" and bool(stacks != "attached" or self.debugger))
+        if stacks == "outside":
+            outside = (p for p in chosen if not _status_of(p).is_inside)
+            chosen = list(outside)[:_MOST_STACKS_OUTSIDE]
+        if not chosen:
+            return {}, []
+        try:
+            looks, problems = self._gdb().ask(
+                "look", [*map(target_of, chosen)], stacks != "attached"
+            )
+            return looks, problems
+        except (MpidbgError, OSError) as error:
+            self.let_go()
+            return {}, [f"{error}. Stacks are those that the shim recorded."]
+
+    def _with_latest_crashes(self, live: LiveJob) -> LiveJob:
+        """More may have crashed before gdb stopped them."""
+        self.statuses()
+        known = {process.pid: process for process in self._job(live.name).ranks}
+        live.ranks = [known.get(process.pid, process) for process in live.ranks]
+        self.jobs[live.name] = live
+        return live
+
+    def read(self, name: str, stacks: Stacks, hold: bool, inside: bool, lines: bool = True) -> Job:
+        """With the evidence of the latest observe(). `hold` keeps it stopped until let_go()."""
+        live, symbols = self._job(name), self.symbols if lines else self._addresses
+        if stacks == "all" and live.folder and any(process.fault for process in live.ranks):
+            add_unrecorded(live)
+        looks, problems = self._look(live, stacks)
+        if looks and live.folder:
+            live = self._with_latest_crashes(live)
+        job = read_job(live, symbols, looks, self._evidence)
+        if inside or not any(process.state for process in live.ranks):
+            add_internals(job, live, self._stillness)
+        if not hold:
+            self._evidence, self._stillness = {}, {}
+            self.let_go()
+        job.notes += problems * (stacks == "all")
+        self._exit_order.update(p for one in self.jobs.values() for p in one.living if not p.core)
+        for rank in job.ranks:
+            rank.ended_at = 0 if rank.alive else self._exit_order.times.get(rank.pid, 0)
+            job.out_of_memory |= rank.pid in self._exit_order.out_of_memory
+        add_variables(job, symbols)
+        return job
+
+    def ask_gdb(self, name: str, question: str, ranks: Sequence[int], *arguments: object) -> Any:
+        """None unless a gdb is attached here."""
+        targets = [
+            target_of(process) for process in self._job(name).living if process.rank in ranks
+        ]
+        return self.debugger.ask(question, targets, *arguments) if self.debugger else None
+
+    def setting(self, name: str) -> Setting | None:
+        return self._settings[name]() if name in self._settings else None
+
+    def evaluate(self, name: str, rank: int, expression: str) -> Any:
+        target = target_of(self._process(name, rank))
+        return self._gdb().ask("evaluate", [target], expression)
+
+    def read_memory(self, name: str, rank: int, address: int, size: int) -> bytes:
+        return self._process(name, rank).space().read(address, size)
+
+    def dump_cores(self, name: str, folder: str) -> list[str]:
+        """Of ranks that are held. Returns the problems."""
+        try:
+            if targets := [*map(target_of, self._job(name).living)]:
+                self._gdb().ask("dump", targets, folder)
+        except (MpidbgError, OSError) as error:
+            return [f"not all cores could be written: {error}"]
+        return []
+
+    def let_go(self) -> None:
+        if self.debugger:
+            self.debugger.close()
+        self.debugger = None
+
+    def release_crashed(self, name: str, ranks: Sequence[int]) -> None:
+        for process in self._job(name).ranks:
+            if process.rank in ranks:
+                release_crashed(process)
+
+    def start(self, name: str, ranks: Sequence[int]) -> None:
+        """Lets those go that are held at their start."""
+        for process in self._job(name).ranks:
+            if process.rank in ranks and _status_of(process).waiting != "none":
+                start(process)
+
+    def release_watched(self, name: str) -> None:
+        for process in self._job(name).ranks:
+            if _status_of(process).held:
+                steer(process)
+
+    def release_aborting(self, name: str) -> None:
+        """Those that are held in MPI_Abort, but none that is at a guilty instruction."""
+        for process in self._job(name).ranks:
+            with contextlib.suppress(DamagedError, OSError):
+                if process.state and _status_of(process).held:
+                    kinds = {raw.kind for _, raw in process.state.records("findings")}
+                    if kinds & {CONSTANTS["FINDING_ABORT"], CONSTANTS["FINDING_FATAL"]}:
+                        steer(process)
+
+    def send(self, name: str | None, number: int) -> None:
+        """A signal to the ranks of one world, or of all."""
+        for live in self.jobs.values() if name is None else [self._job(name)]:
+            for process in live.living:
+                with contextlib.suppress(OSError):
+                    os.kill(process.pid, number)
+
+    def unmatched_sites(self) -> list[SitePattern]:
+        return [site for site in self._sites if site not in self._matched]
+
+    def forget(self, name: str) -> None:
+        """A world that has ended, since a script may start thousands."""
+        live = self._job(name)
+        self._settings.pop(name, None)
+        if live.folder and not live.living:
+            remove_segments(live)
+            for path in live.files:
+                path.unlink(missing_ok=True)

@@ -1,0 +1,135 @@
+"""From what the user names to what there is to look at: a pid, a Slurm job, a report, or cores."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from ..errors import UsageError
+from ..read import procfs
+from ..read.core import is_core
+from ..read.cores import job_of_cores
+from ..read.discovery import LiveJob, find_job, live_jobs
+from ..read.folders import JobFolder, job_folders
+from ..read.hosts import announced_hosts, slurm_hosts
+from .cluster import Cluster
+from .node import Node
+from .remotes import Assignment
+
+_NUMBER = re.compile(r"\s*\d{1,10}(_\d{1,10})?\s*", re.ASCII)  # a pid, or a Slurm job
+
+
+def _starts_like_a_core(path: str) -> bool:
+    with open(path, "rb") as file:
+        head = file.read(64)
+    if head.startswith(b"\x7fELF") and len(head) == 64 and not is_core(head):
+        raise UsageError(f"{path} is a program, not a core; name just the cores, which know theirs")
+    return head.startswith(b"\x7fELF")
+
+
+def report_among(words: Sequence[str]) -> str | None:
+    """If they are one file that is no core."""
+    if len(words) != 1 or _NUMBER.fullmatch(words[0]) or not os.path.isfile(words[0]):
+        return None
+    return None if _starts_like_a_core(words[0]) else words[0]
+
+
+def _cores_among(words: Sequence[str]) -> list[str]:
+    """A folder stands for the cores in it."""
+    paths = []
+    for word in words:
+        if os.path.isdir(word):
+            inside = sorted(str(p) for p in Path(word).glob("*core*") if p.is_file())
+            paths += [path for path in inside if not path.endswith(".partial")]
+        elif os.path.isfile(word):
+            _starts_like_a_core(word)
+            paths.append(word)
+        else:
+            raise UsageError(f"'{word}' is not a pid and not a file; `mpidbg ps` lists your jobs")
+    if not paths:
+        raise UsageError(f"there is no core in {words[0]}")
+    return paths
+
+
+def spread_runs() -> dict[str, JobFolder]:
+    """The runs with ranks on other nodes that have a folder here, by their rendezvous."""
+    folders = ((folder.notice("hosts"), folder) for folder in job_folders() if folder.is_supervised)
+    return {
+        path: folder
+        for path, folder in folders
+        if path and not all(host.is_this_one for host in announced_hosts(Path(path)))
+    }
+
+
+def _spread_run(pid: int | None) -> str | None:
+    runs = spread_runs()
+    if pid is not None:
+        own, above = procfs.environment(pid).get("MPIDBG_HOSTS"), set(procfs.ancestors(pid))
+        related = (
+            p
+            for p, f in runs.items()
+            if p == own or f.owner in above or pid in procfs.ancestors(f.owner)
+        )
+        return next(related, None)
+    others = (
+        [job for job in live_jobs() if job.folder and job.folder.notice("hosts") not in runs]
+        if runs
+        else []
+    )
+    if len(runs) + len(others) > 1:
+        raise UsageError(
+            f"there are {len(runs) + len(others)} jobs; name one by a pid (see `mpidbg ps`)"
+        )
+    return next(iter(runs), None)
+
+
+def _local(live: LiveJob) -> tuple[Cluster, str]:
+    return Cluster(Node.of_jobs(lambda: [live])), live.name
+
+
+def _over_nodes(cluster: Cluster, pid: int | None) -> tuple[Cluster, str]:
+    """Asks the other nodes only if this one does not tell which world is meant."""
+    local = cluster.local.jobs.values()
+    named = [job.name for job in local if any(rank.pid == pid for rank in job.ranks)]
+    worlds = named or [name for name, status in cluster.statuses().items() if not status.is_over]
+    if len(worlds) != 1:
+        cluster.close()
+        cause = (
+            "no MPI job is running in it"
+            if not worlds
+            else f"{len(worlds)} MPI jobs run in it; name a rank's pid on its node"
+        )
+        raise UsageError("; ".join([cause, *cluster.problems]))
+    return cluster, worlds[0]
+
+
+def _of_slurm(job: str, pid: int | None = None) -> tuple[Cluster, str] | None:
+    if not (hosts := slurm_hosts(job.strip())):
+        return None
+    assignment = Assignment(slurm_job=hosts[0].slurm_job)
+    return _over_nodes(Cluster(Node.of_jobs(assignment.jobs), assignment, lambda: hosts), pid)
+
+
+def find_cluster(words: Sequence[str], slurm: str | None = None) -> tuple[Cluster, str]:
+    """With the name of the world that is meant. A number is a pid, or else a Slurm job."""
+    if words and not (len(words) == 1 and _NUMBER.fullmatch(words[0])):
+        return _local(job_of_cores(_cores_among(words)))
+    pid = int(words[0]) if words and "_" not in words[0] else None
+    if slurm or (words and pid is None):
+        job = slurm or words[0]
+        if found := _NUMBER.fullmatch(job) and _of_slurm(job, pid):
+            return found
+        raise UsageError(f"you have no running Slurm job {job}; see `squeue --me`")
+    if rendezvous := _spread_run(pid):
+        assignment = Assignment(rendezvous)
+        hosts = partial(announced_hosts, Path(rendezvous))
+        return _over_nodes(Cluster(Node.of_jobs(assignment.jobs), assignment, hosts), pid)
+    try:
+        return _local(find_job(pid))
+    except UsageError:
+        if found := _of_slurm(str(pid)) if pid else None:
+            return found
+        raise

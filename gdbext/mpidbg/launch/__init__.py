@@ -1,1 +1,0 @@
-"""Builds the shim, and starts jobs and debuggers."""

@@ -1,0 +1,114 @@
+"""Writes what we have to say: to the terminal, and to files that only their owner can read."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from .errors import MpidbgError, UsageError
+from .model import Job
+from .read.folders import folder_prefix, is_left_over
+from .render.html_report import page_chunks
+from .render.terminal import as_text
+from .report.write import report_chunks
+
+
+def show(lines: Iterable[str], stream: TextIO | None) -> None:
+    if stream:
+        stream.write(as_text(lines))
+        stream.flush()
+
+
+def warn(lines: Iterable[str]) -> None:
+    """A closed or full standard error must not cost the user their job or their report."""
+    with contextlib.suppress(OSError):
+        show(lines, sys.stderr)
+
+
+def say(message: str) -> None:
+    warn([f"mpidbg: {message}"])
+
+
+def drop_unwritten() -> None:
+    """Python would try once more as it exits, and put a status of its own in place of ours."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _is_stream(path: str) -> bool:
+    return path.startswith(("/dev/std", "/dev/fd/")) or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
+def sweep_partial_files(folder: str) -> None:
+    """Those of an mpidbg that was killed as it wrote."""
+    with contextlib.suppress(OSError):
+        for path in Path(folder).glob(".mpidbg-*"):
+            if is_left_over(path.name[1:]):
+                path.unlink()
+
+
+def check_writable(path: str) -> None:
+    """Before a job starts, rather than after it has run for hours."""
+    try:
+        if os.path.isdir(path):
+            raise UsageError(f"cannot write {path}: it is a folder; name a file")
+        if not _is_stream(path):
+            folder = os.path.dirname(os.path.realpath(path))
+            tempfile.TemporaryFile(dir=folder).close()
+            sweep_partial_files(folder)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}; choose another place") from error
+
+
+def write_private(path: str, chunks: Iterable[str]) -> None:
+    """The file appears whole or not at all."""
+    try:
+        if _is_stream(path):
+            with open(path, "a", encoding="utf-8") as stream:
+                stream.writelines(chunks)
+            return
+        target = os.path.realpath(path)
+        pieces = iter(chunks)
+        first = next(pieces, "")  # which takes longest
+        fd, partial = tempfile.mkstemp(dir=os.path.dirname(target), prefix=f".{folder_prefix()}")
+        try:
+            with open(fd, "w", encoding="utf-8") as file:
+                file.writelines(chain([first], pieces))
+            os.replace(partial, target)
+        except BaseException:
+            os.unlink(partial)
+            raise
+    except OSError as error:
+        raise MpidbgError(f"cannot write {path}: {error.strerror}; choose another place") from error
+
+
+class Reports(NamedTuple):
+    """The files that the user asked for."""
+
+    json: str | None = None
+    html: str | None = None
+
+    def check(self) -> None:
+        for path in filter(None, self):
+            check_writable(path)
+
+    def write(self, jobs: Sequence[Job], notes: Sequence[str] = ()) -> None:
+        if self.json:
+            write_private(self.json, report_chunks(jobs, notes))
+        if self.html:
+            write_private(self.html, page_chunks(jobs, notes))
+
+    def files(self) -> Reports:
+        """Without pipes and terminals, where a second writing would not replace the first."""
+        return Reports(*(None if path and _is_stream(path) else path for path in self))

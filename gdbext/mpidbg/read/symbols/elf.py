@@ -1,0 +1,272 @@
+"""The little that we need from ELF files. gdb's Python has no packages to do it for us."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from ...errors import DamagedError
+
+_LARGEST_SECTION = 1 << 30
+_PT_LOAD, _PT_INTERP, _PT_NOTE = 1, 3, 4
+_EM_X86_64 = 62
+_NT_GNU_BUILD_ID = 3
+_ET_EXEC = 2
+_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+_DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
+_R_RELATIVE = 8, 1027  # of x86-64 and aarch64
+_STB_WEAK = 2
+_STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
+
+
+class _Section(NamedTuple):
+    offset: int
+    size: int
+
+
+class Names(NamedTuple):
+    """The symbols of a file, a line each."""
+
+    defined: str  # without the weak ones, which any user of a template has
+    imported: str
+
+
+class Symbol(NamedTuple):
+    address: int
+    size: int
+    name: str
+
+
+# By build id, since all ranks of a job load the same files.
+_VARIABLES: dict[str, dict[str, Symbol]] = {}
+
+
+def _string_at(strings: bytes, offset: int) -> str:
+    return os.fsdecode(strings[offset : strings.find(b"\0", offset)])
+
+
+def notes_in(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
+    """Each whole note's owner, type and content."""
+    at = 0
+    while at + 12 <= len(data) and any(data[at : at + 12]):
+        owner_bytes, size, type_ = struct.unpack_from("<III", data, at)
+        content = at + 12 + -(-owner_bytes // 4) * 4
+        if content + size <= len(data):
+            yield data[at + 12 : content].rstrip(b"\0"), type_, data[content : content + size]
+        at = content + -(-size // 4) * 4
+
+
+def build_id_in(page: bytes) -> str:
+    """Of the file that begins with this page, which is all that a core holds of it."""
+    table, count = struct.unpack_from("<32xQ16xH", page) if len(page) >= 64 else (0, 0)
+    entries = page[table : table + 56 * count] if page.startswith(b"\x7fELF") else b""
+    for kind, offset, size in struct.iter_unpack(
+        "<I4xQ16xQ16x", entries[: len(entries) // 56 * 56]
+    ):
+        for owner, type_, content in notes_in(page[offset : offset + size] * (kind == _PT_NOTE)):
+            if (owner, type_) == (b"GNU", _NT_GNU_BUILD_ID):
+                return content[:32].hex()
+    return ""
+
+
+class Elf:
+    """A 64-bit little-endian executable or library."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        header = self.read(0, 64) if os.path.isfile(path) else b""
+        if not header.startswith(b"\x7fELF\x02\x01") or len(header) < 64:
+            raise DamagedError(f"{path} is not a 64-bit program or library")
+        self.is_x86 = header[18] == _EM_X86_64
+        segments, sections, segment_count, section_count, names = struct.unpack_from(
+            "<32xQQ8xH2xHH", header
+        )
+        self._segments = self._table("<I4xQQ32x", _Section(segments, 56 * segment_count))
+        entries = self._table("<I12xQQQ24x", _Section(sections, 64 * section_count))
+        strings = self.read(*entries[names][2:]) if names < len(entries) else b""
+        self._sections = {_string_at(strings, name): _Section(*rest) for name, _, *rest in entries}
+        self._addresses = {_string_at(strings, name): address for name, address, *_ in entries}
+        self._type = header[16]
+
+    def read(self, offset: int, size: int) -> bytes:
+        with open(self.path, "rb") as file:
+            if offset > os.fstat(file.fileno()).st_size:
+                return b""
+            return os.pread(file.fileno(), min(size, _LARGEST_SECTION), offset)
+
+    def code(self, address: int, size: int) -> bytes:
+        loaded = [(at, offset) for kind, offset, at in self._segments if kind == _PT_LOAD]
+        at, offset = max((one for one in loaded if one[0] <= address), default=(None, 0))
+        return b"" if at is None else self.read(offset + address - at, size)
+
+    def _table(self, layout: str, section: _Section | None) -> list[tuple[int, ...]]:
+        data = self.read(*section) if section else b""
+        return list(
+            struct.iter_unpack(layout, data[: len(data) - len(data) % struct.calcsize(layout)])
+        )
+
+    def _content(self, name: str) -> bytes:
+        return self.read(*self._sections[name]) if name in self._sections else b""
+
+    def _dynamic_strings(self, *tags: int) -> list[str]:
+        strings = self._content(".dynstr")
+        entries = self._table("<QQ", self._sections.get(".dynamic"))
+        return [_string_at(strings, value) for tag, value in entries if tag in tags]
+
+    def section(self, name: str) -> tuple[int, bytes]:
+        """Its address and its content."""
+        return self._addresses.get(name, 0), self._content(name)
+
+    def pointers(self) -> dict[int, int]:
+        """The words of its data by their addresses, as they would be if it were loaded at 0."""
+        start, words = (
+            self._addresses.get(".data", 0),
+            self._table("<Q", self._sections.get(".data")),
+        )
+        relocations = self._table("<QI4xQ", self._sections.get(".rela.dyn"))
+        return {start + 8 * i: word for i, (word,) in enumerate(words)} | {
+            address: target for address, kind, target in relocations if kind in _R_RELATIVE
+        }
+
+    @property
+    def soname(self) -> str:
+        return next(iter(self._dynamic_strings(_DT_SONAME)), "")
+
+    @property
+    def is_executable(self) -> bool:
+        """Some libraries can be run too, as libc can, but those have a soname."""
+        entries = self._table("<QQ", self._sections.get(".dynamic"))
+        is_pie = any(tag == _DT_FLAGS_1 and flags & _DF_1_PIE for tag, flags in entries)
+        return self._type == _ET_EXEC or is_pie or not (self.is_static or self.soname)
+
+    def names(self) -> Names:
+        """Those that it exports or imports. For an executable, also those linked into it."""
+        is_whole = self.is_executable and not self.is_stripped
+        table, strings = (".symtab", ".strtab") if is_whole else (".dynsym", ".dynstr")
+        text = self._content(strings).decode("latin-1")
+        defined, imported = [], []
+        for name, info, section in self._table("<IBxH16x", self._sections.get(table)):
+            if not section:
+                imported.append(text[name : text.find("\0", name)].partition("@")[0])
+            elif info >> 4 != _STB_WEAK and info & 15 in (_STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC):
+                defined.append(text[name : text.find("\0", name)])
+        return Names("\n".join(defined), "\n".join(imported))
+
+    def needed(self) -> list[str]:
+        return self._dynamic_strings(_DT_NEEDED)
+
+    def search_path(self) -> list[str]:
+        origin = os.path.dirname(os.path.realpath(self.path))
+        paths = ":".join(self._dynamic_strings(_DT_RPATH, _DT_RUNPATH))
+        return paths.replace("${ORIGIN}", origin).replace("$ORIGIN", origin).split(":")
+
+    @cached_property
+    def is_static(self) -> bool:
+        return all(kind != _PT_INTERP for kind, _, _ in self._segments)
+
+    @property
+    def is_stripped(self) -> bool:
+        return ".symtab" not in self._sections
+
+    @property
+    def is_packaged(self) -> bool:
+        """As distributions leave a file: stripped, with a note of where the rest went."""
+        return self.is_stripped and bool({".gnu_debuglink", ".note.package"} & {*self._sections})
+
+    @property
+    def may_have_lines(self) -> bool:
+        """Whether it has line tables, or a separate file with them may be installed."""
+        folder = os.path.dirname(os.path.realpath(self.path))
+        linked = _string_at(self._content(".gnu_debuglink"), 0) or "?"
+        separate = (
+            f"/usr/lib/debug/.build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug",
+            *(
+                f"{place}/{linked}"
+                for place in (folder, f"{folder}/.debug", f"/usr/lib/debug{folder}")
+            ),
+        )
+        has_own = ".debug_line" in self._sections or ".zdebug_line" in self._sections
+        return has_own or any(map(os.path.exists, separate))
+
+    @cached_property
+    def build_id(self) -> str:
+        return self._content(".note.gnu.build-id")[16:48].hex()
+
+    @property
+    def first_address(self) -> int:
+        """Where the start of the file lies, relative to the load bias."""
+        return next((at - offset for kind, offset, at in self._segments if kind == _PT_LOAD), 0)
+
+    @cached_property
+    def _functions(self) -> tuple[list[tuple[int, int, int]], bytes]:
+        table, strings = (".dynsym", ".dynstr") if self.is_stripped else (".symtab", ".strtab")
+        return sorted(
+            (address, size, name)
+            for name, info, section, address, size in self._table(
+                "<IBxHQQ", self._sections.get(table)
+            )
+            if section and size and info & 15 in (_STT_FUNC, _STT_GNU_IFUNC)
+        ), self._content(strings)
+
+    def function_at(self, address: int) -> Symbol | None:
+        """Only one that really covers the address: the nearest of a stripped file is a lie."""
+        functions, strings = self._functions
+        position = bisect_right(functions, (address + 1,))
+        start, size, _ = functions[position - 1] if position else (0, 0, 0)
+        if not start <= address < start + size:
+            return None
+        aliases = functions[bisect_right(functions, (start, size)) : position]
+        names = (_string_at(strings, name) for _, _, name in aliases)
+        return Symbol(start, size, min(names, key=lambda name: (name[:1] == "_", len(name))))
+
+    def defines(self, *names: str) -> bool:
+        functions, strings = self._functions
+        return any(_string_at(strings, name) in names for _, _, name in functions)
+
+    def variables(self) -> Mapping[str, Symbol]:
+        """Those that it exports. A program also has its copies of a library's among them."""
+        build_id = self.build_id
+        if build_id in _VARIABLES:
+            return _VARIABLES[build_id]
+        strings = self._content(".dynstr")
+        symbols = (
+            Symbol(address, size, _string_at(strings, name))
+            for name, info, section, address, size in self._table(
+                "<IBxHQQ", self._sections.get(".dynsym")
+            )
+            if section and info & 15 == _STT_OBJECT
+        )
+        variables = {symbol.name: symbol for symbol in symbols}
+        return _VARIABLES.setdefault(build_id, variables) if build_id else variables
+
+    @cached_property
+    def has_plain_fortran(self) -> bool:
+        """Whether gfortran says of all that it compiled here that it did not optimise it."""
+        commands = re.findall(rb"GNU Fortran[^\0]*", self._content(".debug_str"))
+        levels = {[b"0", *re.findall(rb" -O(\w*)", command)][-1] for command in commands}
+        return levels == {b"0"} and all(b" -g" in command for command in commands)
+
+    @cached_property
+    def may_be_folded(self) -> bool:
+        """Whether its linker is one that can make one function of several with the same code."""
+        is_golds = ".note.gnu.gold-version" in self._sections
+        return is_golds or bool(re.search(rb"\b(LLD|mold) ", self._content(".comment")))
+
+    def has_constant(self, text: bytes) -> bool:
+        return text in self._content(".rodata")
+
+
+@lru_cache(maxsize=1024)
+def _opened(path: str, *_identity: int) -> Elf:
+    return Elf(path)
+
+
+def shared_elf(path: str) -> Elf:
+    """Parsed once, as all ranks of a job load the same files."""
+    status = os.stat(path)
+    return _opened(path, status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)

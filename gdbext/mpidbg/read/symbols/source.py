@@ -1,0 +1,58 @@
+"""The text of source lines."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ...model.secrets import without_passwords
+from .statements import Statements
+
+_LARGEST_FILE = 64 << 20
+_LONGEST_LINE = 400
+_LONGEST_PARSED_LINE = 1 << 16  # one that is cut may leave a bracket open
+_LONGEST_STATEMENT = 2000
+_CONTEXT = 3
+
+
+def _lines_of(path: str) -> list[bytes]:
+    try:
+        readable = os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE
+        return Path(path).read_bytes().splitlines() if readable else []
+    except (OSError, ValueError):
+        return []
+
+
+def _text(line: bytes, longest: int = _LONGEST_LINE) -> str:
+    return without_passwords(line[:longest].decode("utf-8-sig", "replace"))
+
+
+def all_lines(path: str) -> list[str]:
+    return list(map(_text, _lines_of(path)))
+
+
+def lines_around(path: str, number: int) -> dict[int, str]:
+    first = max(number - _CONTEXT, 1)
+    return dict(enumerate(map(_text, _lines_of(path)[first - 1 : number + _CONTEXT]), first))
+
+
+class SourceFiles:
+    def __init__(self) -> None:
+        self._files: dict[str, Statements] = {}
+        self._statements: dict[tuple[str, int], str] = {}
+
+    def line(self, path: str, number: int, module: str | None) -> str | None:
+        """The whole statement that the line is part of."""
+        if path not in self._files:
+            lines = [_text(line, _LONGEST_PARSED_LINE) for line in _lines_of(path)]
+            self._files[path] = Statements(path, lines)
+        if not 0 < number <= len(self._files[path].lines):
+            return None
+        try:
+            edited = module and os.path.getmtime(path) > os.path.getmtime(module)
+        except (OSError, ValueError):
+            return None
+        if (path, number) not in self._statements:
+            self._statements[path, number] = self._files[path].at(number)[:_LONGEST_STATEMENT]
+        text = self._statements[path, number]
+        return f"(file changed since the build) {text}" if edited else text

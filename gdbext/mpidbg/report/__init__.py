@@ -1,0 +1,1 @@
+"""The JSON report: what users save, and what every later release opens."""

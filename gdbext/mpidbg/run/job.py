@@ -1,0 +1,201 @@
+"""`mpidbg run`: starts the user's command under the shim, and reports when it ends."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from .. import exit_status
+from ..analysis.unchecked import unchecked
+from ..build.shim import LIBRARY_NAME, shim_for
+from ..build.toolchain import find_mpicc
+from ..cluster.cluster import Cluster
+from ..cluster.job_folder import (
+    create_folder,
+    create_rendezvous,
+    locked,
+    remove_stale_folders,
+    remove_unless_in_use,
+)
+from ..cluster.node import Node
+from ..cluster.remotes import Assignment
+from ..errors import MpidbgError, UsageError
+from ..model import Finding, Job
+from ..model.launcher_names import LAUNCHER
+from ..output import check_writable, say, warn
+from ..phrases import counted
+from ..read import procfs
+from ..read.folders import JobFolder
+from ..read.hosts import announced_hosts
+from ..render.findings import findings_lines
+from .artifacts import Artifacts
+from .child import Child, addresses_fixed, as_own_status
+from .daemons import Daemons, stay_behind
+from .options import RunOptions
+from .repeat import repeat
+from .supervisor import Supervisor
+from .termination import wait_out
+from .unchecked_steps import UncheckedSteps, unchecked_job
+
+_DYING_SECONDS = 2.0  # a launcher does not wait for the ranks that it has killed
+
+
+def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, str]:
+    cache = shim.parent.parent
+    if re.search(r"[ :$]", str(shim)):  # LD_PRELOAD has no way to quote these
+        (folder.path / LIBRARY_NAME).symlink_to(shim)
+        shim = folder.path / LIBRARY_NAME
+    given = procfs.environment(os.getpid())  # without what Python's start-up adds
+    others = [p for p in re.split("[ :]", given.get("LD_PRELOAD", "")) if LIBRARY_NAME not in p]
+    switches = {
+        "MPIDBG_WATCH_BY_SITE": options.watch_sites,
+        "MPIDBG_KEEP_GOING": options.keep_going,
+        "MPIDBG_SYNC_SENDS": options.sync_sends,
+        "MPIDBG_REDZONES": options.redzones,
+        "MPIDBG_NO_ASLR": options.no_aslr,
+        "MPIDBG_HELD_START": options.held_start,
+        "MPIDBG_HELD_ABORT": options.cores or options.scripts,
+    }
+    settings = {
+        **{name: str(os.getpid()) for name, wanted in switches.items() if wanted},
+        "LD_PRELOAD": str(shim),
+        # Otherwise AddressSanitizer refuses to start behind any preloaded library.
+        "ASAN_OPTIONS": f"verify_asan_link_order=0:{given.get('ASAN_OPTIONS', '')}".rstrip(":"),
+        "MPIDBG_JOB": str(folder.path),
+        "MPIDBG_LEVEL": options.level,
+    }
+    rendezvous = create_rendezvous(folder, cache, settings)
+    return {
+        **{name: value for name, value in given.items() if name not in (*switches, "MPIDBG_HOSTS")},
+        **settings,
+        **({"MPIDBG_HOSTS": str(rendezvous)} if rendezvous else {}),
+        "LD_PRELOAD": ":".join(filter(None, [str(shim), *others])),
+    }
+
+
+def _is_launch(options: RunOptions, folder: JobFolder) -> bool:
+    name = os.path.basename(options.command[0])
+    return bool(folder.notice("launched") or LAUNCHER.fullmatch(name))
+
+
+def _follow_daemons(daemons: Daemons, options: RunOptions, folder: JobFolder) -> None:
+    try:
+        artifacts = Artifacts(options)
+        supervisor = Supervisor(
+            daemons, _cluster(folder, options), replace(options, timeout=None), artifacts
+        )
+        supervisor.run()
+        if supervisor.jobs:
+            artifacts.save(supervisor.jobs, [])
+    finally:
+        remove_unless_in_use(folder)
+
+
+def _cluster(folder: JobFolder, options: RunOptions) -> Cluster:
+    rendezvous = folder.notice("hosts") or ""
+    assignment = Assignment(rendezvous, is_run=True, sites=options.watch_sites)
+    hosts = partial(announced_hosts, Path(rendezvous or os.devnull))
+    return Cluster(Node.of_folder(folder, options.watch_sites), assignment, hosts)
+
+
+def _start(options: RunOptions, environment: Mapping[str, str]) -> Child:
+    try:
+        with addresses_fixed(options.no_aslr):
+            return Child(options.command, environment)
+    except (OSError, ValueError) as error:
+        say(f"cannot run {options.command[0]}: {getattr(error, 'strerror', error)}")
+        missing = isinstance(error, FileNotFoundError)
+        raise SystemExit(exit_status.NOT_FOUND if missing else exit_status.NOT_EXECUTABLE) from None
+
+
+def _run_unchecked(options: RunOptions, reason: str) -> tuple[Child, list[Job]]:
+    """The job may have queued for hours: it runs, whatever is wrong with us."""
+    job = unchecked_job([unchecked(reason)])
+    say(*job.notes)
+    child = _start(options, procfs.environment(os.getpid()))
+    wait_out(child, options.timeout)
+    options.reports.write([job])
+    return child, []
+
+
+def _run_checked(
+    options: RunOptions, shim: Path, folder: JobFolder, unlock: Callable[[], None]
+) -> tuple[Child, list[Job]]:
+    daemons, child, environment = None, None, _preloaded(shim, folder, options)
+    cluster, steps = _cluster(folder, options), UncheckedSteps(folder)
+    try:
+        artifacts = Artifacts(options)
+        child = _start(options, environment)
+        steps.follow(child.pid, options.command)
+        supervisor = Supervisor(child, cluster, options, artifacts)
+        supervisor.on_ready = lambda: folder.give_notice("ready", "for a debugger")
+        supervisor.run()
+        steps.finish()
+        jobs, notes = supervisor.jobs, supervisor.notes
+        if not (jobs or notes or steps.jobs or child.status) and _is_launch(options, folder):
+            steps.tell("unreached")
+        supervisor.tell_notes([*(note for job in jobs for note in job.notes), *notes])
+        has_mpi = jobs or folder.notice("launched") or cluster.remotes.links
+        if not (has_mpi or child.status or child.was_ended or options.repeat):
+            daemons = Daemons(child, folder)
+    except Exception as error:
+        if child and child.status is None:
+            say(f"mpidbg itself has failed ({error}). The job runs on unchecked.")
+            cluster.close()
+            unlock()  # or a rank that crashes would wait for us
+            wait_out(child, options.timeout)
+        raise
+    finally:
+        steps.finish()
+        cluster.close()
+        if not (daemons and daemons.processes):
+            remove_unless_in_use(folder, _DYING_SECONDS if child and child.status else 0)
+    artifacts.is_wanted = not options.repeat or bool(exit_status.of_run(jobs, child))
+    artifacts.save([*jobs, *steps.jobs], notes)
+    if daemons and daemons.processes:
+        stay_behind(daemons, partial(_follow_daemons, daemons, options, folder))
+    return child, jobs
+
+
+def _run_once(options: RunOptions, warned: list[list[Finding]]) -> int:
+    """Negative for a signal. `warned` gets its warnings, if it has any."""
+    with contextlib.ExitStack() as cleanup:
+        try:
+            shim = shim_for(find_mpicc(options.command, options.mpicc), say)
+            remove_stale_folders()
+            folder = cleanup.enter_context(locked(create_folder()))
+        except UsageError:
+            raise
+        except MpidbgError as error:
+            child, jobs = _run_unchecked(options, f"{error}. The job runs unchecked.")
+        else:
+            child, jobs = _run_checked(options, shim, folder, cleanup.close)
+    status = exit_status.of_run(jobs, child)
+    if options.repeat:
+        if warnings := [f for job in jobs for f in job.findings if f.severity == "warning"]:
+            warned.append([] if warned else warnings)
+        child.restore_signals()
+        return status or exit_status.CUT_SHORT * child.was_signalled
+    return status
+
+
+def run(options: RunOptions) -> int:
+    options.reports.check()
+    if not os.path.isdir(options.report_folder):
+        raise UsageError(
+            f"there is no folder {options.report_folder} for the report; make it first"
+        )
+    if options.report_folder != ".":
+        check_writable(os.path.join(options.report_folder, "mpidbg-*.json"))
+    warned: list[list[Finding]] = []
+    once = partial(_run_once, options, warned)
+    status = repeat(options.repeat, once, not options.hold) if options.repeat else once()
+    if warned and not status and not options.hold:
+        say(f"{counted(len(warned), 'run')} had warnings; those of the first:")
+        warn(findings_lines(warned[0]))
+    return as_own_status(status)

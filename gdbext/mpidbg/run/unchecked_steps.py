@@ -1,0 +1,275 @@
+"""Finds the steps of the user's command that use MPI without the shim, and says so at once.
+
+The last process that has the shim tells us what it starts: see the shim's
+base/unchecked_programs.h. Where that does not show whether MPI is used, the processes below the
+command are searched: closely just after one has lost the shim, since its step may be short, and
+otherwise rarely. It is a thread, so that nothing else that we are busy with lets a step slip by.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import select
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..analysis.unchecked import unchecked_for
+from ..model import BlindSpot, Job
+from ..model.launcher_names import LAUNCHER
+from ..output import warn
+from ..read import procfs
+from ..read.folders import JobFolder
+from ..read.programs import has_static_mpi, uses_mpi
+from ..read.space import LiveSpace
+from ..render.findings import note_lines
+from ..snapshot.reading import finish_job
+
+_F_SETPIPE_SZ = 1031
+_ROOM = 1 << 20
+_LENGTH_BYTES = 2
+_SHORTEST_PAUSE = 0.005
+_LONGEST_CLOSE_PAUSE = 0.5  # while a process without the shim lives
+_AGES_PER_PAUSE = 20
+_CLOSE_PAUSES_PER_SEARCH = 5  # and as many more for each second that it has lived
+_CALM_PAUSE = 1.0
+_CALM_PAUSES_PER_SEARCH = 2000
+_MOST_STEPS = 20
+_START_SECONDS = (
+    2.0  # for a process to start MPI through the shim, though a library could by itself
+)
+
+
+class _Start(NamedTuple):
+    topic: str
+    detail: str
+    pid: int
+    folder: str
+    words: Sequence[str]
+
+    def path_of(self, word: str) -> str:
+        own = os.path.join(self.folder, word)
+        return own if "/" in word or os.path.isfile(own) else shutil.which(word) or own
+
+
+def _parse(message: bytes) -> _Start | None:
+    texts = os.fsdecode(message).split("\0")[:-1]
+    if len(texts) < 5 or not texts[2].isdecimal():
+        return None
+    return _Start(texts[0], texts[1], int(texts[2]), texts[3], texts[4:])
+
+
+def _is_launcher(word: str) -> bool:
+    name = os.path.basename(word)
+    return name == "sbatch" or bool(LAUNCHER.fullmatch(name))
+
+
+def _mpi_program(start: _Start) -> str | None:
+    """The program itself, or the one that it is a launcher for. A script may never get there."""
+    first = start.path_of(start.words[0])
+    if not _is_launcher(first):
+        return first if uses_mpi(first, scripts=False) else None
+    paths = (start.path_of(word) for word in start.words[1:] if not word.startswith("-"))
+    return next((path for path in paths if uses_mpi(path, scripts=True)), None)
+
+
+def _narrow_export(start: _Start) -> str | None:
+    """What srun or sbatch is to pass on, without the values, unless that includes the shim."""
+    chosen = start.detail
+    for word, following in zip(start.words, [*start.words[1:], ""]):
+        if word.startswith("--export=") or word == "--export":
+            chosen = word.partition("=")[2] or following
+    names = [entry.partition("=")[0] for entry in chosen.split(",")]
+    if "ALL" in map(str.upper, names) or {"LD_PRELOAD", "MPIDBG_JOB"} <= {*names}:
+        return None
+    return ",".join(names)
+
+
+def _children(pid: int) -> Iterator[int]:
+    for tid in procfs.thread_ids(pid):
+        with contextlib.suppress(OSError):
+            yield from map(int, Path(f"/proc/{pid}/task/{tid}/children").read_bytes().split())
+
+
+def unchecked_job(spots: Sequence[BlindSpot]) -> Job:
+    return finish_job(Job([], blind_spots=list(spots)))
+
+
+class UncheckedSteps:
+    def __init__(self, folder: JobFolder) -> None:
+        """Before the command starts."""
+        self._folder = folder
+        self._spots: dict[tuple[str, str], BlindSpot] = {}  # by cause and program
+        self._named: set[int] = set()  # processes below which there is no more to learn
+        self._escaped: dict[int, float] = {}  # those that lost the shim, and when
+        self._suspects: dict[int, tuple[float, _Start]] = {}  # of starting MPI past the shim
+        self._from_other_nodes: set[Path] = set()
+        self._unread = b""
+        self._command = 0
+        self._is_ending = False
+        self._thread: threading.Thread | None = None
+        try:
+            os.mkfifo(folder.path / "unchecked", 0o600)
+            self._fifo = os.open(folder.path / "unchecked", os.O_RDWR | os.O_NONBLOCK)
+        except OSError:  # some file systems have no FIFOs, and then only the searches are left
+            ends = os.pipe()
+            self._fifo = os.open(f"/proc/self/fd/{ends[0]}", os.O_RDWR | os.O_NONBLOCK)
+            for fd in ends:
+                os.close(fd)
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(self._fifo, _F_SETPIPE_SZ, _ROOM)
+
+    def follow(self, pid: int, command: Sequence[str]) -> None:
+        self._command = pid
+        topic = "slurm" if os.path.basename(command[0]) in ("srun", "sbatch") else "program"
+        exported = os.environ.get("SRUN_EXPORT_ENV") or os.environ.get("SLURM_EXPORT_ENV") or "ALL"
+        first = _Start(topic, exported, pid, "", command)
+        self._thread = threading.Thread(target=self._follow, args=[first], daemon=True)
+        # The main thread waits for signals, and must get them all.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        with contextlib.suppress(RuntimeError):  # without a thread, finish() does what it can
+            self._thread.start()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def finish(self) -> None:
+        if self._fifo >= 0:
+            self._is_ending = True
+            with contextlib.suppress(OSError):  # if it is full, the thread is awake
+                os.write(self._fifo, bytes(_LENGTH_BYTES))
+            if self._thread and self._thread.is_alive():
+                self._thread.join()
+            self._read_fifo()
+            self._read_other_nodes()
+            self._tell_of_suspects(0)
+            os.close(self._fifo)
+            self._fifo = -1
+
+    @property
+    def jobs(self) -> list[Job]:
+        """One without ranks, if any step went unchecked. Its notes have been printed."""
+        return [unchecked_job([*self._spots.values()])] if self._spots else []
+
+    def tell(self, cause: str, program: str = "", detail: str = "") -> None:
+        key = cause, os.path.basename(program)
+        if key not in self._spots and len(self._spots) < _MOST_STEPS:
+            self._spots[key] = unchecked_for(*key, detail)
+            warn(note_lines(unchecked_job([self._spots[key]]).notes))
+
+    def _judge(self, start: _Start, is_local: bool = True) -> None:
+        program = start.path_of(start.words[0])
+        cause, detail = start.topic, start.detail
+        if cause == "bypass":
+            self._suspects[start.pid if is_local else 0] = time.monotonic(), start
+        if cause == "started":
+            self._suspects.pop(start.pid if is_local else 0, None)
+            self._spots.pop(("bypass", os.path.basename(program)), None)
+        if cause == "slurm" and not (detail := _narrow_export(start) or ""):
+            return
+        if cause in ("environment", "slurm"):
+            program = _mpi_program(start) or ""
+        elif cause not in ("mismatch", "storage") and not has_static_mpi(program):
+            return
+        if program:
+            self.tell("static" if has_static_mpi(program) else cause, program, detail)
+        if is_local and program:
+            self._named.add(start.pid)
+        elif is_local and cause == "environment":
+            self._escaped[start.pid or self._command] = time.monotonic()
+
+    def _tell_of_suspects(self, patience: float) -> None:
+        for pid, (since, start) in [*self._suspects.items()]:
+            if time.monotonic() >= since + patience:
+                self.tell("bypass", start.words[0], start.detail)
+                del self._suspects[pid]
+
+    def _read_fifo(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._unread += os.read(self._fifo, _ROOM)
+        data, at = self._unread, 0
+        while (body := at + _LENGTH_BYTES) <= len(data):
+            end = body + int.from_bytes(data[at:body], sys.byteorder)
+            if end > len(data):
+                break
+            if start := _parse(data[body:end]):
+                self._judge(start)
+            at = end
+        self._unread = data[at:]
+
+    def _read_other_nodes(self) -> None:
+        with contextlib.suppress(OSError):
+            shared = Path(self._folder.notice("hosts") or os.devnull)
+            for path in sorted({*shared.glob("*.unchecked")} - self._from_other_nodes):
+                with path.open("rb") as file:
+                    start = _parse(file.read(select.PIPE_BUF)[_LENGTH_BYTES:])
+                if start:
+                    self._from_other_nodes.add(path)
+                    self._judge(start, is_local=False)
+
+    def _examine(self, pid: int) -> None:
+        program, environment = procfs.executable(pid), procfs.environment(pid)
+        preload = environment.get("LD_PRELOAD", "")
+        if has_static_mpi(program):
+            self._name(pid, "static", program)
+        if pid in self._named or ("MPIDBG_JOB" in environment and "libmpidbg" in preload):
+            return
+        # A program may overwrite its environment, which also reads as empty as it starts or ends.
+        space, words = LiveSpace(pid), procfs.command_line(pid)
+        has_shim = any("libmpidbg" in path for path in space.paths)
+        if not words or (has_shim and not preload) or procfs.environment(pid) != environment:
+            return
+        start = _Start("environment", "", pid, f"/proc/{pid}/cwd", words)
+        if space.has_mpi:
+            self._name(pid, "environment", program)
+        elif _is_launcher(words[0]) and (launched := _mpi_program(start)):
+            self._name(pid, "environment", launched)
+
+    def _name(self, pid: int, cause: str, program: str) -> None:
+        self._named.add(pid)
+        self.tell(cause, program)
+
+    def _search(self, roots: Sequence[int]) -> None:
+        ranks = {name.partition(".")[0] for name in self._folder.names()}
+        pending, seen = list(roots), set()
+        while pending:
+            pid = pending.pop()
+            if pid in seen or pid in self._named or (str(pid) in ranks and pid not in roots):
+                continue
+            seen.add(pid)
+            self._examine(pid)
+            if pid not in self._named:
+                pending += _children(pid)
+        self._named = {pid for pid in self._named if procfs.process(pid)}
+        self._escaped = {pid: at for pid, at in self._escaped.items() if procfs.process(pid)}
+
+    def _follow(self, first: _Start) -> None:
+        self._judge(first)
+        next_close, next_calm = 0.0, time.monotonic() + _CALM_PAUSE
+        waiting = select.poll()
+        waiting.register(self._fifo, select.POLLIN)
+        while not self._is_ending:
+            due = min(next_close, next_calm) if self._escaped else next_calm
+            due = min(due, time.monotonic() + _START_SECONDS) if self._suspects else due
+            waiting.poll(1000 * max(due - time.monotonic(), 0))
+            latest = max(self._escaped.values(), default=0)
+            self._read_fifo()
+            self._tell_of_suspects(_START_SECONDS)
+            now, began = time.monotonic(), time.thread_time()
+            if now >= next_calm:
+                self._read_other_nodes()
+                self._search([self._command])
+                cost = time.thread_time() - began
+                next_calm = now + max(_CALM_PAUSE, _CALM_PAUSES_PER_SEARCH * cost)
+            elif self._escaped and (now >= next_close or max(self._escaped.values()) > latest):
+                age = now - max(self._escaped.values())
+                self._search([*self._escaped])
+                pause = min(max(age / _AGES_PER_PAUSE, _SHORTEST_PAUSE), _LONGEST_CLOSE_PAUSE)
+                cost = time.thread_time() - began
+                pauses = min(_CLOSE_PAUSES_PER_SEARCH * (age + 1), _CALM_PAUSES_PER_SEARCH)
+                next_close = now + max(pause, pauses * cost)

@@ -1,0 +1,63 @@
+"""Runs the user's Python scripts on a job."""
+
+from __future__ import annotations
+
+import copy
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Sequence
+
+from .errors import UsageError
+from .model import Job
+from .output import say
+from .paths import PACKAGE
+
+_BUNDLED = PACKAGE / "scripts"
+
+
+def find_script(name: str) -> str:
+    """A file, or one of those that come with mpidbg."""
+    bundled = {path.stem: path for path in sorted(_BUNDLED.glob("[a-z]*.py"))}
+    path = name if os.path.isfile(name) else bundled.get(name.removesuffix(".py"))
+    if not path:
+        raise UsageError(f"there is no script {name}; those bundled are {', '.join(bundled)}")
+    return os.path.abspath(path)
+
+
+def _lent(job: Job) -> Job:
+    """Whatever a script sorts or clears, the report stays as it was."""
+
+    def apart(record: object) -> object:
+        twin = copy.copy(record)
+        for name, value in vars(twin).items():
+            if isinstance(value, (list, dict)):
+                setattr(twin, name, copy.copy(value))
+        return twin
+
+    lent = copy.copy(job)
+    vars(lent).update(
+        vars(apart(job)), ranks=[*map(apart, job.ranks)], findings=[*map(apart, job.findings)]
+    )
+    return lent
+
+
+def _failure(path: str, error: BaseException) -> str:
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+    line = error.lineno if isinstance(error, SyntaxError) and not lines else (lines or [None])[-1]
+    words = error.msg if isinstance(error, SyntaxError) else str(error)
+    place = f"{path}:{line}" if line else path
+    return f"the script failed at {place}: {type(error).__name__}{f': {words}' * bool(words)}"
+
+
+def run_scripts(paths: Sequence[str], job: Job) -> None:
+    for path in paths:
+        try:
+            runpy.run_path(path, {"job": _lent(job)}, "__main__")
+            sys.stdout.flush()
+        except SystemExit as error:
+            if error.code:
+                say(f"the script {path} exited with: {error.code}")
+        except (Exception, KeyboardInterrupt) as error:
+            say(_failure(path, error))

@@ -1,0 +1,244 @@
+"""From the processes of a job to its records and findings."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..analysis import analyse
+from ..analysis.limits import line_notes
+from ..analysis.unchecked import stateless_spots
+from ..errors import DamagedError
+from ..model import Frame, Job, Rank, Site, Thread
+from ..model.crash import StackVariable
+from ..read.activity import Evidence, progress_of
+from ..read.discovery import LiveJob, RankProcess
+from ..read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
+from ..read.ompi import taken_messages
+from ..read.rank import RankReader
+from ..read.space import Space
+from ..read.symbols import Symbols
+from ..read.symbols.source import lines_around
+from ..read.withholding import withhold_secrets
+
+_MOST_WILDCARDS = 10_000
+_QUICKLY_READ_REQUESTS = 10_000
+_MOST_READINGS, _SECONDS_TO_READ_AGAIN = 2, 0.02
+
+
+class Target(NamedTuple):
+    """What a debugger needs to know of a rank."""
+
+    rank: int
+    pid: int
+    tid: int  # of the thread that speaks for it
+    core: str | None = None
+    program: str | None = None  # of the core, if it is still as it was
+    crash_place: tuple[int, int] | None = None  # pc and sp
+
+
+class Look(NamedTuple):
+    """What a debugger saw of a rank."""
+
+    stacks: Mapping[int, Sequence[RawFrame]]  # by thread
+    locals: dict[str, str]  # these three are of its crash
+    instruction: str
+    variables: Sequence[StackVariable] = ()
+
+
+def target_of(process: RankProcess) -> Target:
+    progress, fault, core = progress_of(process.state), process.fault, process.core
+    inside = progress.inside if progress else []
+    tid = inside[0] if inside and process.pid not in inside else process.pid
+    programs = (
+        (i.elf.path for i in core.images() if i.elf and i.module == core.program) if core else ()
+    )
+    return Target(
+        process.rank,
+        process.pid,
+        fault.tid if fault else tid,
+        os.path.abspath(core.path) if core else None,
+        next(iter(programs), None),
+        fault.place if fault else None,
+    )
+
+
+def _with_python(stack: Site, thread: Thread) -> Site:
+    """A debugger sees only the interpreter; the shim recorded the Python frames of the call."""
+    call = thread.call
+    if not call:
+        return stack
+
+    def frames() -> Sequence[Frame]:
+        python = [frame for frame in call.site.stack if frame.module is None and frame.line]
+        first = next((i for i, frame in enumerate(stack.stack) if frame.owner == "python"), None)
+        return [*stack.stack[:first], *python] if python else stack.stack
+
+    return Site(frames)
+
+
+def _thawed(frames: Sequence[RawFrame], space: Space) -> Sequence[RawFrame]:
+    """Without the handler in which the shim holds the other threads of a crashed process."""
+    start = next((i for i, frame in enumerate(frames) if i and frame.exact), 0)
+    regions = (space.region_at(frame.pc) for frame in frames[:start])
+    return frames[start:] if any(r and "libmpidbg" in r.path for r in regions) else frames
+
+
+def _thread(rank: Rank, tid: int) -> Thread:
+    if not any(thread.tid == tid for thread in rank.threads):
+        rank.threads.append(Thread(tid))
+    return next(thread for thread in rank.threads if thread.tid == tid)
+
+
+def _add_stacks(rank: Rank, process: RankProcess, look: Look, symbols: Symbols) -> None:
+    space = process.space()
+    for tid, frames in look.stacks.items():
+        thread = _thread(rank, tid)
+        own = _thawed(frames, space) if process.fault else frames
+        thread.stack = _with_python(site_of(own, space, symbols), thread)
+
+
+def _add_crash(
+    rank: Rank, process: RankProcess, fault: Fault, look: Look, symbols: Symbols
+) -> None:
+    rank.crash = crash = crash_of(fault, process.pid, look.stacks.get(fault.tid, ()), symbols)
+    crash.locals = dict(look.locals)
+    crash.instruction = look.instruction
+    crash.variables = list(look.variables)
+    _thread(rank, fault.tid).stack = crash.site
+    if not process.state and process.is_rank and not process.core and fault.space.has_mpi:
+        rank.phase = "starting"
+
+
+def _add_taken(rank: Rank, process: RankProcess) -> None:
+    receives = ((r, r.arguments.recv) for r in rank.requests if r.state == "active" and r.handle)
+    wild = [
+        r.handle or 0 for r, receive in receives if receive and "any" in (receive.peer, receive.tag)
+    ]
+    taken = taken_messages(process.space(), wild[:_MOST_WILDCARDS]) if wild else {}
+    for position, request in enumerate(rank.requests if taken else ()):
+        if request.handle in taken and request.arguments.comm:
+            sender, tag = taken[request.handle or 0]
+            if isinstance(source := request.arguments.comm.world_rank_of(sender), int):
+                rank.requests[position] = request._replace(taken=(source, tag))
+
+
+def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank:
+    try:
+        if process.state:
+            return RankReader(process.state, symbols).rank()
+    except (DamagedError, OSError) as error:
+        notes.append(f"the state of rank {process.rank} is damaged: {error}")
+    host = "" if process.core else os.uname().nodename
+    return Rank(process.rank, process.pid, host, phase="unrecorded")
+
+
+def _revisions(live: LiveJob) -> list[int | None]:
+    """As of the latest progress_of()."""
+    return [process.state.revision() for process in live.ranks if process.state]
+
+
+def read_job(
+    live: LiveJob,
+    symbols: Symbols,
+    looks: Mapping[int, Look] | None = None,
+    evidence: Mapping[int, Evidence] | None = None,
+) -> Job:
+    """Quick, and looks up no source line. `looks` are by rank, and `evidence` by pid."""
+    deadline = time.monotonic() + _SECONDS_TO_READ_AGAIN
+    for _ in range(_MOST_READINGS):
+        job = _read_once(live, symbols, looks, evidence)
+        if job.consistent or time.monotonic() > deadline:
+            break
+    return job
+
+
+def _read_once(
+    live: LiveJob,
+    symbols: Symbols,
+    looks: Mapping[int, Look] | None,
+    evidence: Mapping[int, Evidence] | None,
+) -> Job:
+    job = Job([], notes=list(live.problems), line_problems=symbols.problems)
+    job.is_ranks_child = any(process.is_ranks_child for process in live.ranks)
+    before = [progress_of(process.state) for process in live.ranks]
+    revisions = _revisions(live)
+    for process, progress in zip(live.ranks, before):
+        alive = process.alive  # first, or a rank could finalize and end unseen
+        rank = _read_rank(process, symbols, job.notes)
+        rank.alive = alive
+        if process.is_in_doubt:
+            rank.gaps["world"] = 1
+        if rank.alive and not process.core:
+            symbols.add_spare(f"/proc/{rank.pid}/exe")
+        look = (looks or {}).get(process.rank, Look({}, {}, ""))
+        if look.stacks:
+            _add_stacks(rank, process, look, symbols)
+        if process.fault:
+            _add_crash(rank, process, process.fault, look, symbols)
+        rank.overruns = [overrun_of(incident, symbols) for incident in process.overruns]
+        seen = evidence.get(rank.pid) if evidence else None
+        if seen and seen.progress == progress:
+            _, rank.quiet, rank.free_threads, rank.crashed, rank.may_escape = seen
+            _add_taken(rank, process)
+        job.ranks.append(rank)
+    # The others have not been seen to wait for a rank that left since.
+    if any(not rank.alive and rank.quiet for rank in job.ranks):
+        for rank in job.ranks:
+            rank.quiet = 0
+    is_still = before == [progress_of(process.state) for process in live.ranks]
+    job.consistent = is_still and None not in revisions and revisions == _revisions(live)
+    has_state = any(process.state or process.fault for process in live.ranks)
+    if live.ranks and not (has_state or live.is_in_cores or live.problems):
+        job.blind_spots += stateless_spots(live.folder.notice if live.folder else None)
+    withhold_secrets(job, live.ranks)
+    return job
+
+
+def add_variables(job: Job, symbols: Symbols) -> None:
+    """The slow part of reading: local variables around buffers, and the source around a crash."""
+    found = symbols.variables(
+        (seen.site, seen.bytes)
+        for r in job.ranks
+        for seen in r.observations
+        if seen.kind == "local"
+    )
+    for rank in job.ranks:
+        rank.observations = [
+            seen._replace(variables=found.get((seen.site, seen.bytes), ()))
+            if seen.kind == "local"
+            else seen
+            for seen in rank.observations
+        ]
+        if (
+            rank.crash
+            and (where := rank.crash.site.where)
+            and where.text
+            and where.file
+            and where.line
+        ):
+            rank.crash.source = lines_around(where.file, where.line)
+
+
+def learn_lines(live: LiveJob, symbols: Symbols) -> None:
+    """Has `symbols` ask gdb now what a later reading of the job will need."""
+    if sum(p.state.used("requests") for p in live.ranks if p.state) > _QUICKLY_READ_REQUESTS:
+        return
+    job = read_job(live, symbols)
+    add_variables(job, symbols)
+    line_notes(shown_sites(job.ranks), job.line_problems)
+
+
+def finish_job(job: Job, shown: Sequence[Site] = ()) -> Job:
+    """Adds the findings, and the notes on why any of their sites or of `shown` has no line."""
+    analyse(job)
+    sites = [location.site for finding in job.findings for location in finding.locations]
+    job.notes += line_notes([*sites, *shown], job.line_problems)
+    return job
+
+
+def shown_sites(ranks: Sequence[Rank]) -> list[Site]:
+    """The sites that a listing of these ranks leads with."""
+    return [site for rank in ranks for site in (rank.stack, *{r.site for r in rank.requests})]

@@ -1,0 +1,1 @@
+"""Turns the logs of valgrind's memcheck into findings."""

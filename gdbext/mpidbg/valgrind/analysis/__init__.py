@@ -1,0 +1,1 @@
+"""Folds memcheck's reports into one finding for each bug."""

@@ -1,0 +1,1 @@
+"""Reads memcheck's text and XML into records."""
