@@ -126,7 +126,7 @@ static struct world joined;
 
 void job_join_world(void) {
   world_find(&joined);
-  world_take_seat(&joined, directory);
+  world_claim_rank(&joined, directory);
 }
 
 void job_world(char *text, size_t bytes) {

@@ -8,7 +8,7 @@
 
 enum { CHUNK = 1 << 16 };
 
-char *mapping_list(void) {
+char *memory_maps_read(void) {
   static struct scratch text;
   int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   size_t used = 0;
@@ -22,8 +22,8 @@ char *mapping_list(void) {
   return used ? text.data : NULL;
 }
 
-bool mapping_is_ordinary(struct range range) {
-  for (char *line = mapping_list(), *end; line && (end = strchr(line, '\n')); line = end + 1) {
+bool memory_maps_is_ordinary(struct range range) {
+  for (char *line = memory_maps_read(), *end; line && (end = strchr(line, '\n')); line = end + 1) {
     *end = '\0';
     int64_t low = (int64_t)strtoull(line, &line, 16);
     int64_t high = (int64_t)strtoull(line + 1, &line, 16);

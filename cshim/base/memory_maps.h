@@ -4,10 +4,10 @@
 #include "base/ranges.h"
 
 /* The text of /proc/self/maps, or NULL. Good until the next call; the lock is held. */
-char *mapping_list(void);
+char *memory_maps_read(void);
 
 /* Whether all of the range is private memory that can be read and written, and not a device's. So
  * its protection can be changed and put back. Asks the kernel; the lock is held. */
-bool mapping_is_ordinary(struct range range);
+bool memory_maps_is_ordinary(struct range range);
 
 #endif

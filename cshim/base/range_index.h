@@ -5,7 +5,7 @@
  * each other. So searches count their steps, and the caller may set ranges aside: see
  * record/active_buffers.h.
  *
- * Ranges are numbered by the caller, who holds the lock for everything but spans_may_meet().
+ * Ranges are numbered by the caller, who holds the lock for everything but range_index_may_meet().
  */
 #ifndef MPIDBG_BASE_RANGE_INDEX_H
 #define MPIDBG_BASE_RANGE_INDEX_H
@@ -23,7 +23,7 @@ struct span {
   uint32_t size_class;
 };
 
-struct spans {
+struct range_index {
   uint32_t sequence; /* odd during a change */
   uint32_t classes;  /* one bit for each that is in use */
   uint32_t mask;
@@ -42,36 +42,38 @@ struct spans {
 };
 
 /* Range n is kept in the struct span at nodes + n * node_bytes. */
-bool spans_init(struct spans *spans, void *nodes, size_t node_bytes);
+bool range_index_init(struct range_index *index, void *nodes, size_t node_bytes);
 
-static inline struct span *span_at(const struct spans *spans, uint32_t number) {
-  return (struct span *)(spans->nodes + number * spans->node_bytes);
+static inline struct span *span_at(const struct range_index *index, uint32_t number) {
+  return (struct span *)(index->nodes + number * index->node_bytes);
 }
 
 /* Ranges with the same bounds and `shape` may become twins. A search meets just one of those, so
  * that a million sends from one buffer cost no more than one. */
-void spans_add(struct spans *spans, uint32_t number, int64_t low, int64_t high, uint64_t shape);
+void range_index_add(struct range_index *index, uint32_t number, int64_t low, int64_t high,
+                     uint64_t shape);
 
 /* True if it was set aside, and leaves no twin there. */
-bool spans_remove(struct spans *spans, uint32_t number);
+bool range_index_remove(struct range_index *index, uint32_t number);
 
 /* Must not change the index. */
 typedef bool span_visitor(uint32_t number, void *context);
 
 /* The first range in [low, high) that the visitor accepts, or 0. It may see one twice, and sees
  * none that is set aside. Adds to `steps`. */
-uint32_t spans_search(const struct spans *spans, int64_t low, int64_t high, span_visitor *visit,
-                      void *context, int64_t *steps);
+uint32_t range_index_search(const struct range_index *index, int64_t low, int64_t high,
+                            span_visitor *visit, void *context, int64_t *steps);
 
 /* Sets aside those that the visitor accepts, and fits the buckets to the rest. */
-void spans_set_aside(struct spans *spans, span_visitor *visit, void *context);
+void range_index_set_aside(struct range_index *index, span_visitor *visit, void *context);
 
 /* From any thread, without the lock. False is certain. */
-bool spans_may_meet(const struct spans *spans, int64_t low, int64_t high);
+bool range_index_may_meet(const struct range_index *index, int64_t low, int64_t high);
 
 /* False means that no range meets this one. */
-static inline bool spans_surround(const struct spans *spans, int64_t low, int64_t high) {
-  return low < spans->high && spans->low < high;
+static inline bool range_index_surround(const struct range_index *index, int64_t low,
+                                        int64_t high) {
+  return low < index->high && index->low < high;
 }
 
 #endif

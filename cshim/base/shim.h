@@ -33,15 +33,15 @@ struct thread {
   const struct trace *idle_trace;
   struct mpidbg_call *idle_record;
   uint32_t index;
-  bool locked;    /* holds the state lock, so it must not enter the shim again */
-  bool owns_bias; /* takes that lock without atomics */
-  bool freeing;   /* is in MPI_Free_mem, whose free() is the program's doing */
-  bool paused;    /* has lifted the protection of watched buffers */
-  bool is_mpis;   /* MPI made the thread, so nothing that it does is a finding */
+  bool locked;        /* holds the state lock, so it must not enter the shim again */
+  bool owns_bias;     /* takes that lock without atomics */
+  bool freeing;       /* is in MPI_Free_mem, whose free() is the program's doing */
+  bool paused;        /* has lifted the protection of watched buffers */
+  bool is_mpi_thread; /* MPI made the thread, so nothing that it does is a finding */
   bool stack_checked, stack_is_ordinary;
   int64_t stack_low, stack_high;
-  struct watcher *watcher; /* only at level `watch` */
-  uint64_t hidden_signals; /* which the program believes to be blocked */
+  struct watch_thread *watch; /* only at level `watch` */
+  uint64_t hidden_signals;    /* which the program believes to be blocked */
   struct site_cache *sites;
   struct scratch pieces;
   struct scratch awaited;

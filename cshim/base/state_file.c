@@ -44,7 +44,7 @@ static int append(void *reserved, size_t bytes, int open_flags) {
   return error;
 }
 
-int store_open(const char *directory) {
+int state_file_open(const char *directory) {
   job_join_world();
   size_t bytes = page_round_up(sizeof *header);
   void *reserved = memory_reserve(bytes);
@@ -67,7 +67,7 @@ int store_open(const char *directory) {
   return 0;
 }
 
-void store_publish(void) {
+void state_file_publish(void) {
   if (blocks_were_dropped())
     note_gap(MPIDBG_GAP_HEAP);
   atomic_thread_fence(memory_order_release);
@@ -82,7 +82,7 @@ static void make_private(int fd, uint64_t address, struct mpidbg_extent extent) 
 }
 
 /* By default the kernel dumps no shared file, but all of a private one that was written to. */
-void store_keep_for_core(void) {
+void state_file_keep_for_core(void) {
   int fd = header && soft_limit(RLIMIT_CORE) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
   for (int id = 0; fd >= 0 && id < MPIDBG_TABLE_COUNT; id++) {
     const struct mpidbg_table *table = &header->tables[id];

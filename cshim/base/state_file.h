@@ -27,11 +27,11 @@ struct pool {
 };
 
 /* Returns 0 or an errno value. */
-int store_open(const char *directory);
-void store_publish(void);
+int state_file_open(const char *directory);
+void state_file_publish(void);
 
 /* In a process that is about to die. Readers see no later change. */
-void store_keep_for_core(void);
+void state_file_keep_for_core(void);
 
 void pool_init(struct pool *pool, enum mpidbg_table_id id, size_t record_bytes,
                size_t private_bytes, uint32_t capacity);

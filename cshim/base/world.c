@@ -233,7 +233,7 @@ static bool descends_from(pid_t ancestor) {
   return pid == ancestor;
 }
 
-void world_take_seat(struct world *world, const char *directory) {
+void world_claim_rank(struct world *world, const char *directory) {
   char path[PATH_MAX];
   char holder[64];
   snprintf(path, sizeof path, "%s/seats", directory);

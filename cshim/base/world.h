@@ -25,6 +25,6 @@ void world_find(struct world *world);
 /* Launchers may give one name to several worlds, one after another. This counts the processes that
  * have had this rank under this name, and adds that to the name. If the latest still runs, nobody
  * can tell the worlds apart, and it leaves word of that for the readers. */
-void world_take_seat(struct world *world, const char *directory);
+void world_claim_rank(struct world *world, const char *directory);
 
 #endif

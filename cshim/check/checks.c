@@ -44,7 +44,8 @@ __attribute__((noinline, flatten)) void check_activation(uint32_t request,
       struct mpidbg_operation current = operation_of_buffer(index);
       const struct region *region = region_of(footprint.low);
       piece->plain = region_is_plain(region, footprint.low, footprint.high);
-      piece->loan = buffer->claimed ? piece->loan : loan_of(region, footprint.high);
+      piece->inflight_slot =
+          buffer->claimed ? piece->inflight_slot : inflight_slot(region, footprint.high);
       if (piece->on_heap && region->kind == REGION_UNKNOWN && !piece->faulty) {
         struct mpidbg_finding finding =
             finding_about(MPIDBG_FINDING_DANGLING, index, request_at(request)->site);
@@ -81,7 +82,7 @@ static void check_unchanged(uint32_t index, uint32_t site) {
   if (!buffer->summed || buffer->piece.faulty || !buffer_footprint(index, &footprint))
     return;
   /* The program may have protected it since. */
-  bool plain = buffer->piece.plain && protection_is_unaltered(footprint.low, footprint.high);
+  bool plain = buffer->piece.plain && pages_are_ordinary(footprint.low, footprint.high);
   enum reading reading = checksum(&footprint, plain, &sum);
   if (UNLIKELY(reading == READ_REFUSED)) {
     note_gap(MPIDBG_GAP_UNREADABLE);

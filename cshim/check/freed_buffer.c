@@ -49,8 +49,8 @@ static void report(enum mpidbg_finding_kind kind, int64_t low, int64_t high, voi
 void release_check(enum mpidbg_finding_kind kind, const void *block, size_t bytes, void *pc) {
   int64_t low = (int64_t)(uintptr_t)block;
   int64_t high = low + (int64_t)bytes;
-  if (LIKELY(low >= high || (!spans_may_meet(&claims[MPIDBG_ROLE_SEND], low, high) &&
-                             !spans_may_meet(&claims[MPIDBG_ROLE_RECV], low, high))))
+  if (LIKELY(low >= high || (!range_index_may_meet(&claims[MPIDBG_ROLE_SEND], low, high) &&
+                             !range_index_may_meet(&claims[MPIDBG_ROLE_RECV], low, high))))
     return;
   int saved_errno = errno;
   bool paused = watch_is_on() && watch_pause();

@@ -7,7 +7,7 @@
 
 /* Whether release_check() could find anything, from any thread and in any process. */
 static inline bool release_matters(const void *block) {
-  return UNLIKELY(block_may_be_lent(block)) && recording && !self.locked &&
+  return UNLIKELY(inflight_may_be_in(block)) && recording && !self.locked &&
          (!self.call || self.freeing);
 }
 

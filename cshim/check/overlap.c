@@ -72,7 +72,7 @@ void overlap_check(const struct call *call, const struct mpidbg_operation *curre
                    struct piece *piece, const struct footprint *footprint) {
   struct search search = {piece, footprint, 0};
   for (int role = MPIDBG_ROLE_RECV; role >= (piece->role == MPIDBG_ROLE_SEND); role--) {
-    if (!spans_surround(&claims[role], footprint->low, footprint->high))
+    if (!range_index_surround(&claims[role], footprint->low, footprint->high))
       continue;
     uint32_t other;
     /* If that buffer's frame is gone, the program did nothing wrong here, but earlier. */

@@ -99,7 +99,7 @@ void overrun_check(const struct call *call, struct piece *piece,
   piece->on_stack = region->kind == REGION_STACK;
   piece->on_heap = region->kind == REGION_HEAP;
   piece->plain = region_is_plain(region, footprint->low, footprint->high);
-  piece->loan = loan_of(region, footprint->high);
+  piece->inflight_slot = inflight_slot(region, footprint->high);
   if (piece->on_stack && UNLIKELY(scope_end(footprint->low, call->trace) < footprint->high) &&
       !datatype_private(piece->datatype)->scattered)
     examine_frame(call, piece, footprint);

@@ -89,8 +89,8 @@ static void hold_saying(const siginfo_t *info, void *context, const char *messag
   uint64_t mask = signals_set_mask(~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS)));
   watcher_trap_calls(false);
   make_room_for_files();
-  peers_note_failure();
-  autopsy_perform(&record, info, context, message);
+  failure_note();
+  capture_crash(&record, info, context, message);
   /* Threads that have blocked everything still have this one open. */
   if (signals_reach_us(FREEZING))
     freeze_other_threads();
@@ -98,7 +98,7 @@ static void hold_saying(const siginfo_t *info, void *context, const char *messag
   const char *path = incident_publish("crash", &record, sizeof record);
   while (path && access(path, F_OK) == 0 && job_is_supervised())
     pause_briefly();
-  store_keep_for_core();
+  state_file_keep_for_core();
   released = true;
   signals_set_mask(mask);
 }
@@ -142,7 +142,7 @@ void crash_if_handling(void) {
 }
 
 bool crash_absorbs(const siginfo_t *info) {
-  autopsy_recover(info);
+  capture_recover(info);
   bool is_freeze = holder && info->si_code == SI_TKILL && is_from_this_process(info) &&
                    info->si_signo == FREEZING && holder != this_thread() && is_ours_to_report();
   if (is_freeze) {
@@ -153,7 +153,7 @@ bool crash_absorbs(const siginfo_t *info) {
 }
 
 static bool is_abort(const siginfo_t *info, const void *context) {
-  return info->si_signo == SIGABRT && is_from_this_process(info) && autopsy_is_in_abort(context);
+  return info->si_signo == SIGABRT && is_from_this_process(info) && capture_is_in_abort(context);
 }
 
 static bool concerns_us(const siginfo_t *info) {
@@ -162,7 +162,8 @@ static bool concerns_us(const siginfo_t *info) {
 
 bool crash_is_certain(const siginfo_t *info, void *context, bool is_final) {
   /* A handler that prints would hang on the lock that malloc() holds while it complains. */
-  if (!concerns_us(info) || !(is_final || (is_abort(info, context) && autopsy_libc_gave_up())))
+  if (!concerns_us(info) ||
+      !(is_final || (is_abort(info, context) && capture_libc_found_corruption())))
     return false;
   crash_by_signal(info, context);
   return true;
@@ -201,10 +202,10 @@ void crash_by_signal(const siginfo_t *info, void *context) {
   else if (SIGNAL_BIT(info->si_signo) & CRASH_SIGNALS)
     hold(info, context);
   if (info->si_signo == SIGPIPE)
-    peers_note_failure();
+    failure_note();
   if (header && holder)
     header->ending = info->si_signo;
-  else if (header && info->si_signo == SIGPIPE && (self.is_mpis || self.call))
+  else if (header && info->si_signo == SIGPIPE && (self.is_mpi_thread || self.call))
     note_ending(MPIDBG_ENDED_BY_MPI); /* which wrote to a launcher that is gone */
   else if (header)
     note_ending(info->si_signo);
@@ -221,7 +222,7 @@ __attribute__((constructor)) static void stand_by(void) {
   /* Open MPI 4.1's mpirun sometimes crashes after an abort, which is not for the user to mend. */
   if (job_is_on() && !job_is_launcher()) {
     is_standing_by = true;
-    autopsy_init();
+    capture_init();
     pthread_atfork(NULL, NULL, forget_parents_crash);
     signals_stand_by(CRASH_SIGNALS);
   }
@@ -232,9 +233,9 @@ __attribute__((destructor)) static void leave(void) { crash_if_handling(); }
 
 static _Noreturn void end_by(void (*next)(int), const char *name, int status) {
   crash_if_handling();
-  peers_note_exit(status);
+  failure_note_exit(status);
   if (header && header->pid == getpid() && !header->ending)
-    note_ending(self.is_mpis ? MPIDBG_ENDED_BY_MPI : MPIDBG_ENDED_ITSELF);
+    note_ending(self.is_mpi_thread ? MPIDBG_ENDED_BY_MPI : MPIDBG_ENDED_ITSELF);
   (next ? next : (void (*)(int))dlsym(RTLD_NEXT, name))(status);
   __builtin_unreachable();
 }

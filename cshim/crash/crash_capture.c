@@ -39,13 +39,13 @@ static struct {
   struct stack stack;
 } subject;
 
-void autopsy_init(void) {
+void capture_init(void) {
   abort_message = dlsym(RTLD_NEXT, "__abort_msg");
   abort_function = dlsym(RTLD_NEXT, "abort");
   dlerror();
 }
 
-bool autopsy_is_in_abort(const void *context) {
+bool capture_is_in_abort(const void *context) {
   enum { NEAR = 5 };
   struct stack stack;
   stack_take_at(&stack, context, false);
@@ -59,7 +59,7 @@ static const char *libcs_message(void) {
   return abort_message && *abort_message ? (*abort_message)->text : "";
 }
 
-bool autopsy_libc_gave_up(void) {
+bool capture_libc_found_corruption(void) {
   const char *text = libcs_message();
   /* Test frameworks do catch a failed assert(), which quotes its condition. */
   return !strchr(text, '`') &&
@@ -67,7 +67,7 @@ bool autopsy_libc_gave_up(void) {
           strstr(text, "munmap") || strstr(text, "***"));
 }
 
-void autopsy_recover(const siginfo_t *info) {
+void capture_recover(const siginfo_t *info) {
   if (rescue && info->si_code > 0)
     siglongjmp(*rescue, 1);
 }
@@ -126,8 +126,8 @@ static void take_message(void) {
   strncpy(subject.crash->message, message, sizeof subject.crash->message - 1);
 }
 
-void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
-                     const char *message) {
+void capture_crash(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
+                   const char *message) {
   struct rlimit limit = {0};
   subject.crash = crash;
   subject.info = info;

@@ -7,19 +7,19 @@
 
 #include <signal.h>
 
-void autopsy_init(void);
+void capture_init(void);
 
 /* Once, with SIGSEGV and SIGBUS open. For an exit() there is a message in place of the context, and
  * si_addr is where it was called from. */
-void autopsy_perform(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
-                     const char *message);
+void capture_crash(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
+                   const char *message);
 
 /* Does not return if the fault is the autopsy's own. */
-void autopsy_recover(const siginfo_t *info);
+void capture_recover(const siginfo_t *info);
 
-bool autopsy_is_in_abort(const void *context);
+bool capture_is_in_abort(const void *context);
 
 /* Whether it has found the heap or the stack damaged, which no program recovers from. */
-bool autopsy_libc_gave_up(void);
+bool capture_libc_found_corruption(void);
 
 #endif

@@ -64,7 +64,7 @@ static bool is_running_rank(void) {
   return header && header->phase == MPIDBG_PHASE_RUNNING && header->pid == getpid();
 }
 
-void peers_note_failure(void) {
+void failure_note(void) {
   static atomic_flag noted = ATOMIC_FLAG_INIT;
   if (!is_running_rank() || atomic_flag_test_and_set(&noted))
     return;
@@ -76,7 +76,7 @@ void peers_note_failure(void) {
   errno = saved_errno;
 }
 
-void peers_note_exit(int status) {
+void failure_note_exit(int status) {
   if (is_running_rank() && (status || stack_has_signal(NULL)))
-    peers_note_failure();
+    failure_note();
 }

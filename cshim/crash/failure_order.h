@@ -4,9 +4,9 @@
 #define MPIDBG_CRASH_FAILURE_ORDER_H
 
 /* Only a rank's first failure counts. Safe in a signal handler. */
-void peers_note_failure(void);
+void failure_note(void);
 
 /* An exit is a failure unless it is the program's plain end. */
-void peers_note_exit(int status);
+void failure_note_exit(int status);
 
 #endif

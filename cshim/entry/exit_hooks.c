@@ -22,7 +22,7 @@ static void on_process_exit(int status, void *unused) {
   if (!recording || self.locked || self.call || header->pid != getpid())
     return;
   bool paused = watch_is_on() && watch_pause();
-  peers_note_exit(status);
+  failure_note_exit(status);
   uint32_t site = site_here((uintptr_t)__builtin_return_address(0));
   report((struct mpidbg_finding){.kind = MPIDBG_FINDING_EXIT, .site = site, .offset = status},
          NULL);
@@ -88,7 +88,7 @@ static int on_python_event(const char *event, void *arguments, void *unused) {
   python.drop(name);
   python.drop(message);
   bool paused = watch_is_on() && watch_pause();
-  peers_note_failure();
+  failure_note();
   environment_keep(); /* the program may have added to it */
   uint32_t site = site_of_traceback(python.item(arguments, TRACEBACK));
   report((struct mpidbg_finding){.kind = MPIDBG_FINDING_RAISED, .site = site}, text);
@@ -112,7 +112,7 @@ static void listen_to_python(void) {
     add_hook(on_python_event, NULL);
 }
 
-void farewell_init(void) {
+void exit_hooks_init(void) {
   on_exit(on_process_exit, NULL);
   listen_to_python();
 }

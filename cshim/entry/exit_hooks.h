@@ -2,6 +2,6 @@
 #ifndef MPIDBG_ENTRY_EXIT_HOOKS_H
 #define MPIDBG_ENTRY_EXIT_HOOKS_H
 
-void farewell_init(void);
+void exit_hooks_init(void);
 
 #endif

@@ -26,8 +26,8 @@ enum { MOST_FUNCTIONS = 4 * 8 };
 static timer_function *_Atomic functions[MOST_FUNCTIONS];
 
 static __attribute__((noinline)) void run(unsigned index, union sigval value) {
-  if (!signal_stack_is_adopted()) /* musl keeps one thread for all of a timer's calls */
-    signal_stack_adopt(signal_stack_create());
+  if (!altstack_is_adopted()) /* musl keeps one thread for all of a timer's calls */
+    altstack_adopt(altstack_create());
   functions[index](value);
 }
 

@@ -30,11 +30,11 @@ static void start_running(void) {
   statics_refresh();
   fatal_init();
   if (!has_run)
-    farewell_init();
+    exit_hooks_init();
   has_run = true;
   segments_note();
   signals_stand_by(CRASH_SIGNALS | ENDING_SIGNALS);
-  wakers_note_all();
+  wakeups_note_all();
   header->phase = MPIDBG_PHASE_RUNNING;
 }
 

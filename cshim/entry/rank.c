@@ -88,7 +88,7 @@ static bool open_state(const char *directory) {
     job_notice("mismatch", binding_library() ? binding_library() : "a stub library");
     return false;
   }
-  int error = store_open(directory);
+  int error = state_file_open(directory);
   if (error)
     job_notice("storage", strerror(error));
   return !error;
@@ -128,7 +128,7 @@ static void prepare(enum mpidbg_start place) {
   /* A child shares the mapping, and must not write to it. */
   pthread_atfork(NULL, NULL, stand_aside);
   signals_stand_by(ENDING_SIGNALS);
-  store_publish();
+  state_file_publish();
   if (getenv("MPIDBG_HELD_START"))
     debugger_hold_start(place);
   recording = true;

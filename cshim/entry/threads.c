@@ -14,7 +14,7 @@
 struct start {
   void *(*routine)(void *);
   void *argument;
-  bool is_mpis;
+  bool is_mpi_thread;
   uint64_t hidden_signals;
   atomic_bool begun;
 };
@@ -38,32 +38,32 @@ static void *begin_plain_thread(void *context) {
   void *(*routine)(void *) = start->routine;
   void *argument = start->argument;
   self.hidden_signals = start->hidden_signals;
-  signal_stack_adopt(context);
+  altstack_adopt(context);
   return routine(argument);
 }
 
 static int create_plain(__typeof__(&pthread_create) next, pthread_t *thread,
                         const pthread_attr_t *attributes, const struct start *start) {
-  void *stack = signal_stack_create();
+  void *stack = altstack_create();
   if (!stack)
     return next(thread, attributes, start->routine, start->argument);
   int error = next(thread, attributes, begin_plain_thread, memcpy(stack, start, sizeof *start));
   if (error)
-    signal_stack_destroy(stack);
+    altstack_destroy(stack);
   return error;
 }
 
 static void *begin_thread(void *context) {
   struct start *start = context;
-  signal_stack_adopt(signal_stack_create());
+  altstack_adopt(altstack_create());
   void *(*routine)(void *) = start->routine;
   void *argument = start->argument;
   self.hidden_signals = start->hidden_signals;
-  self.is_mpis = start->is_mpis;
-  if (self.is_mpis && recording)
+  self.is_mpi_thread = start->is_mpi_thread;
+  if (self.is_mpi_thread && recording)
     note_mpi_thread();
   /* Keeps the thread's variables off the pages of its local storage, just above. */
-  volatile char *distance = __builtin_alloca(watchers_adopt_new_thread() + 1);
+  volatile char *distance = __builtin_alloca(watch_threads_adopt_new_thread() + 1);
   *distance = 0;
   atomic_store(&start->begun, true);
   void *result = routine(argument);
@@ -98,12 +98,13 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   enum { SPINS = 1000 };
   __typeof__(&pthread_create) next = NEXT(pthread_create);
   /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
-  if (!watchers_are_wanted() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
-    watchers_prepare();
+  if (!watch_threads_are_wanted() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
+    watch_threads_prepare();
   /* A callback's thread is the program's, and only MPI_Init is sure to run none. */
   bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
-  struct start start = {routine, argument, self.is_mpis || in_init, self.hidden_signals, false};
-  if (!start.is_mpis && !watchers_are_wanted())
+  struct start start = {routine, argument, self.is_mpi_thread || in_init, self.hidden_signals,
+                        false};
+  if (!start.is_mpi_thread && !watch_threads_are_wanted())
     return create_plain(next, thread, attributes, &start);
   pthread_attr_t roomier;
   if (attributes) {
@@ -112,7 +113,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
       return next(thread, attributes, routine, argument);
     attributes = &roomier;
   }
-  bool paused = watchers_are_wanted() && watch_pause();
+  bool paused = watch_threads_are_wanted() && watch_pause();
   int error = next(thread, attributes, begin_thread, &start);
   for (int spins = 0; !error && !atomic_load(&start.begun); spins++)
     spins < SPINS ? sched_yield() : usleep(100);

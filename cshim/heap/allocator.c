@@ -210,7 +210,7 @@ static __attribute__((noinline)) void free_in_any_case(void *block) {
 }
 
 static void free_tracked(void *block) {
-  if (UNLIKELY(block_may_be_lent(block) || !block_forget_quickly((uintptr_t)block)))
+  if (UNLIKELY(inflight_may_be_in(block) || !block_forget_quickly((uintptr_t)block)))
     free_in_any_case(block);
   else
     next.free(block);

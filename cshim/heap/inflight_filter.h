@@ -5,26 +5,27 @@
 
 #include "heap/region.h"
 
-enum { LOAN_ANYWHERE, LOAN_OFF_HEAP, FIRST_BLOCK_LOAN, BLOCK_LOANS = 4096 };
+enum { INFLIGHT_ANYWHERE, INFLIGHT_OFF_HEAP, INFLIGHT_FIRST_BLOCK, INFLIGHT_BLOCK_SLOTS = 4096 };
 
 #pragma GCC visibility push(hidden)
-extern uint32_t loans[FIRST_BLOCK_LOAN + BLOCK_LOANS];
+extern uint32_t inflight_counts[INFLIGHT_FIRST_BLOCK + INFLIGHT_BLOCK_SLOTS];
 #pragma GCC visibility pop
 
-static inline unsigned loan_of_block(uintptr_t start) {
-  return FIRST_BLOCK_LOAN + (start >> 4 ^ start >> 16) % BLOCK_LOANS;
+static inline unsigned inflight_slot_of_block(uintptr_t start) {
+  return INFLIGHT_FIRST_BLOCK + (start >> 4 ^ start >> 16) % INFLIGHT_BLOCK_SLOTS;
 }
 
 /* For a buffer that starts in the region and ends at `high`. */
-static inline unsigned loan_of(const struct region *region, int64_t high) {
+static inline unsigned inflight_slot(const struct region *region, int64_t high) {
   if (high > region->high)
-    return LOAN_ANYWHERE;
-  return region->kind == REGION_HEAP ? loan_of_block(region->low) : LOAN_OFF_HEAP;
+    return INFLIGHT_ANYWHERE;
+  return region->kind == REGION_HEAP ? inflight_slot_of_block(region->low) : INFLIGHT_OFF_HEAP;
 }
 
-static inline bool block_may_be_lent(const void *start) {
-  return __atomic_load_n(&loans[loan_of_block((uintptr_t)start)], __ATOMIC_RELAXED) |
-         __atomic_load_n(&loans[LOAN_ANYWHERE], __ATOMIC_RELAXED);
+static inline bool inflight_may_be_in(const void *start) {
+  return __atomic_load_n(&inflight_counts[inflight_slot_of_block((uintptr_t)start)],
+                         __ATOMIC_RELAXED) |
+         __atomic_load_n(&inflight_counts[INFLIGHT_ANYWHERE], __ATOMIC_RELAXED);
 }
 
 #endif

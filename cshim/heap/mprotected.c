@@ -29,7 +29,7 @@ struct root {
  * and only means that its buffers are read with care, and not watched. */
 #define ALL_MARKED ((void *)1)
 
-atomic_bool protection_was_used;
+atomic_bool mprotect_was_called;
 
 static void *roots[1 << (ADDRESS_BITS - ROOT_BITS)];
 
@@ -104,7 +104,7 @@ static bool erase_if_stale(uint8_t *mark, int64_t page) {
   return false;
 }
 
-__attribute__((noinline)) bool protection_spares(int64_t low, int64_t high) {
+__attribute__((noinline)) bool mprotected_none_in(int64_t low, int64_t high) {
   for (int64_t at = low >> PAGE_BITS << PAGE_BITS; at < high;) {
     struct zone *zone = zone_of(at, 0);
     if (zone == ALL_MARKED)
@@ -124,7 +124,7 @@ __attribute__((noinline)) bool protection_spares(int64_t low, int64_t high) {
 static void note(struct range range, enum mark mark) {
   int saved_errno = errno;
   if (mark != ORDINARY)
-    atomic_store(&protection_was_used, true);
+    atomic_store(&mprotect_was_called, true);
   set_marks(range, mark);
   errno = saved_errno;
 }
@@ -150,7 +150,7 @@ EXPORT int mprotect(void *address, size_t bytes, int protection) {
   bool paused = recording && watch_is_on() && watch_pause();
   if (paused) {
     state_lock();
-    guards_yield(range);
+    watched_remove_in(range);
     state_unlock();
   }
   int result = next(address, bytes, protection);

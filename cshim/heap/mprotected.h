@@ -6,15 +6,15 @@
 #include "base/shim.h"
 
 #pragma GCC visibility push(hidden)
-extern atomic_bool protection_was_used;
+extern atomic_bool mprotect_was_called;
 #pragma GCC visibility pop
 
-bool protection_spares(int64_t low, int64_t high);
+bool mprotected_none_in(int64_t low, int64_t high);
 
 /* Whether no page of [low, high) is protected. Under the lock. */
-static inline bool protection_is_unaltered(int64_t low, int64_t high) {
-  return LIKELY(!atomic_load_explicit(&protection_was_used, memory_order_relaxed)) ||
-         protection_spares(low, high);
+static inline bool pages_are_ordinary(int64_t low, int64_t high) {
+  return LIKELY(!atomic_load_explicit(&mprotect_was_called, memory_order_relaxed)) ||
+         mprotected_none_in(low, high);
 }
 
 #endif

@@ -46,5 +46,5 @@ const struct region *region_of(int64_t address) {
 }
 
 bool region_is_plain(const struct region *region, int64_t low, int64_t high) {
-  return region->low <= low && high <= region->high && protection_is_unaltered(low, high);
+  return region->low <= low && high <= region->high && pages_are_ordinary(low, high);
 }

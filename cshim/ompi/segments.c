@@ -14,7 +14,7 @@ void segments_note(void) {
   if (self.locked)
     return;
   state_lock();
-  for (char *line = mapping_list(), *end; line && (end = strchr(line, '\n')); line = end + 1) {
+  for (char *line = memory_maps_read(), *end; line && (end = strchr(line, '\n')); line = end + 1) {
     *end = '\0';
     bool is_vader = strstr(line, "/vader_segment.");
     if (!is_vader && !strstr(line, "/sm_segment."))

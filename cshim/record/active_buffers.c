@@ -7,7 +7,7 @@
 enum { STEPS_FOR_PAIR = 12, PASSES = 3 /* to search, add and subtract */ };
 enum { MOST_CREDIT = 1 << 27, EARNED = 1024, ASKERS = 251 };
 
-struct spans claims[2];
+struct range_index claims[2];
 
 static struct crowd {
   struct byte_counts counts; /* of those set aside */
@@ -33,12 +33,12 @@ static bool count_if_affordable(uint32_t buffer, void *context) {
   return true;
 }
 
-static RARE void thin_out(struct spans *spans, struct crowd *crowd) {
+static RARE void thin_out(struct range_index *spans, struct crowd *crowd) {
   uint32_t indexed = spans->filed - spans->by_class[SPANS_ASIDE].filed;
   /* One search through a large table of few ranges would otherwise pay for counting them all. */
   crowd->wasted -= MIN(crowd->wasted, spans->mask);
   struct counting counting = {crowd, crowd->wasted / MAX(indexed, 1)};
-  spans_set_aside(spans, count_if_affordable, &counting);
+  range_index_set_aside(spans, count_if_affordable, &counting);
   /* What cheap ones leave over is not saved up for the next crowd. */
   if (spans->filed == spans->by_class[SPANS_ASIDE].filed)
     crowd->wasted = 0;
@@ -57,7 +57,7 @@ RARE void claims_uncount(uint32_t buffer) {
 
 /* Goes both ways round the ring from the latest find, since a fault in a loop moves on in order. */
 struct round {
-  struct spans *spans;
+  struct range_index *spans;
   const struct footprint *footprint;
   span_visitor *visit;
   void *context;
@@ -100,7 +100,7 @@ static uint32_t trace(struct round *round, uint64_t asker) {
 
 static uint32_t find_aside(enum mpidbg_role role, const struct footprint *footprint, uint64_t asker,
                            span_visitor *visit, void *context) {
-  struct spans *spans = &claims[role];
+  struct range_index *spans = &claims[role];
   struct byte_counts *counts = &crowds[role].counts;
   const struct span_class *aside = &spans->by_class[SPANS_ASIDE];
   if (footprint->high <= aside->low || aside->high <= footprint->low)
@@ -118,7 +118,7 @@ static uint32_t find_aside(enum mpidbg_role role, const struct footprint *footpr
 
 uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
                               uint64_t asker, span_visitor *visit, void *context, uint32_t found) {
-  struct spans *spans = &claims[role];
+  struct range_index *spans = &claims[role];
   int64_t steps = footprint_steps;
   if (!found && spans->aside)
     found = find_aside(role, footprint, asker, visit, context);

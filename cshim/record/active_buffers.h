@@ -12,7 +12,7 @@
 #include "types/footprint.h"
 
 #pragma GCC visibility push(hidden)
-extern struct spans claims[2]; /* by role */
+extern struct range_index claims[2]; /* by role */
 #pragma GCC visibility pop
 
 enum { FREE_STEPS = 512 }; /* of a search, as types/footprint.h counts them */
@@ -26,14 +26,14 @@ uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *foo
 static inline uint32_t claims_find(enum mpidbg_role role, const struct footprint *footprint,
                                    uint64_t asker, span_visitor *visit, void *context) {
   footprint_steps = 0;
-  uint32_t found = spans_search(&claims[role], footprint->low, footprint->high, visit, context,
-                                &footprint_steps);
+  uint32_t found = range_index_search(&claims[role], footprint->low, footprint->high, visit,
+                                      context, &footprint_steps);
   if (UNLIKELY(footprint_steps > FREE_STEPS || claims[role].aside))
     return claims_find_in_crowd(role, footprint, asker, visit, context, found);
   return found;
 }
 
-/* After spans_remove() has returned true. */
+/* After range_index_remove() has returned true. */
 void claims_uncount(uint32_t buffer);
 
 #endif

@@ -7,7 +7,7 @@
 enum { CAPACITY = 1 << 22 };
 
 struct pool buffer_pool;
-uint32_t loans[FIRST_BLOCK_LOAN + BLOCK_LOANS];
+uint32_t inflight_counts[INFLIGHT_FIRST_BLOCK + INFLIGHT_BLOCK_SLOTS];
 
 static bool claiming;
 
@@ -17,7 +17,7 @@ void buffers_init(void) {
   claiming = level >= MPIDBG_LEVEL_CHECK;
   char *nodes = (char *)buffer_pool.privates + offsetof(struct buffer_private, span);
   for (size_t role = 0; claiming && role < COUNT_OF(claims); role++)
-    claiming = spans_init(&claims[role], nodes, sizeof(struct buffer_private));
+    claiming = range_index_init(&claims[role], nodes, sizeof(struct buffer_private));
 }
 
 uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count,
@@ -62,18 +62,18 @@ void buffer_claim(uint32_t index, const struct footprint *footprint) {
   /* What lies beyond its block belongs to others, who are not to blame. */
   int64_t high = own->piece.limit ? own->piece.limit : footprint->high;
   own->claimed = true;
-  loans[own->piece.loan]++;
-  spans_add(&claims[own->piece.role], index, footprint->low, high, shape);
+  inflight_counts[own->piece.inflight_slot]++;
+  range_index_add(&claims[own->piece.role], index, footprint->low, high, shape);
 }
 
 void buffer_unclaim(uint32_t index) {
   struct buffer_private *own = buffer_private(index);
-  if (UNLIKELY(own->guard))
-    guard_drop(index);
+  if (UNLIKELY(own->watch_slot))
+    watched_remove(index);
   if (own->claimed) {
     own->claimed = false;
-    loans[own->piece.loan]--;
-    if (UNLIKELY(spans_remove(&claims[own->piece.role], index)))
+    inflight_counts[own->piece.inflight_slot]--;
+    if (UNLIKELY(range_index_remove(&claims[own->piece.role], index)))
       claims_uncount(index);
   }
 }

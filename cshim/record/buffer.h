@@ -15,7 +15,7 @@ struct buffer_private {
   uint32_t link;
   bool claimed;
   bool summed;
-  uint32_t guard; /* one more than its place among the guards */
+  uint32_t watch_slot; /* one more than its place among the watched buffers */
   uint64_t sum;
   struct piece piece;
   struct scope scope;

@@ -31,11 +31,11 @@ struct piece {
   uint8_t role;
   /* What the checks have made of it: */
   bool on_stack, on_heap;
-  bool plain;     /* it can be read without a second thought */
-  bool faulty;    /* it has had its finding */
-  bool oversized; /* a receive that overruns its block only if the message is long */
-  uint16_t loan;  /* see heap/inflight_filter.h */
-  int64_t limit;  /* the end of the block that it overruns */
+  bool plain;             /* it can be read without a second thought */
+  bool faulty;            /* it has had its finding */
+  bool oversized;         /* a receive that overruns its block only if the message is long */
+  uint16_t inflight_slot; /* see heap/inflight_filter.h */
+  int64_t limit;          /* the end of the block that it overruns */
 };
 
 /* What all ranks of a collective must agree on. */

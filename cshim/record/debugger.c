@@ -62,7 +62,7 @@ static void hold_for_reader(void) {
 }
 
 void debugger_hold_abort(void) {
-  peers_note_failure();
+  failure_note();
   if (getenv("MPIDBG_HELD_ABORT"))
     hold_for_reader();
 }

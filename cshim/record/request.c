@@ -146,8 +146,8 @@ static void activate(uint32_t index, struct mpidbg_request *request, const struc
   if (level >= MPIDBG_LEVEL_CHECK)
     check_activation(index, call);
   if (UNLIKELY(watch_is_on())) {
-    guards_follow_control();
-    guards_consider(index);
+    watched_follow_control();
+    watched_update_request(index);
   }
 }
 

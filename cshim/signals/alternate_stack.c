@@ -37,7 +37,7 @@ static void end_thread(void *stack) {
   stack_t present = {0};
   exchange(NULL, &present);
   if (present.ss_sp != stack || exchange(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
-    signal_stack_destroy(stack);
+    altstack_destroy(stack);
   ours = NULL;
 }
 
@@ -46,13 +46,13 @@ static void prepare(void) {
     stack_bytes = job_under_valgrind() ? UNDER_VALGRIND : USUAL;
 }
 
-void *signal_stack_create(void) {
+void *altstack_create(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, prepare); /* libraries start threads before our constructors run */
   return stack_bytes ? memory_allocate_stack(stack_bytes, DUMPED) : NULL;
 }
 
-void signal_stack_destroy(void *stack) { memory_release(stack, stack_bytes); }
+void altstack_destroy(void *stack) { memory_release(stack, stack_bytes); }
 
 static void fill_vacancy(void) {
   stack_t present = {0};
@@ -60,7 +60,7 @@ static void fill_vacancy(void) {
     exchange(&(stack_t){.ss_sp = ours, .ss_size = stack_bytes}, NULL);
 }
 
-void signal_stack_adopt(void *stack) {
+void altstack_adopt(void *stack) {
   ours = stack;
   if (stack)
     pthread_setspecific(thread_end, stack);
@@ -68,13 +68,13 @@ void signal_stack_adopt(void *stack) {
   masks_adopt_thread();
 }
 
-bool signal_stack_is_adopted(void) { return ours; }
+bool altstack_is_adopted(void) { return ours; }
 
 __attribute__((constructor)) static void adopt_main_thread(void) {
-  signal_stack_adopt(signal_stack_create());
+  altstack_adopt(altstack_create());
 }
 
-void signal_stack_disguise(stack_t *stack) {
+void altstack_disguise(stack_t *stack) {
   if (ours && stack->ss_sp == ours)
     *stack = (stack_t){.ss_flags = SS_DISABLE};
 }
@@ -85,13 +85,13 @@ static bool is_on(const stack_t *stack, uintptr_t sp) {
 
 static uintptr_t top_of(const stack_t *stack) { return (uintptr_t)stack->ss_sp + stack->ss_size; }
 
-struct handler_stack signal_stack_for_handler(const ucontext_t *context, bool wants_signal_stack) {
+struct handler_stack altstack_for_handler(const ucontext_t *context, bool wants_signal_stack) {
   const stack_t *kernels = &context->uc_stack;
   uintptr_t sp = instruction_sp(context);
   if (stack_bytes == UNDER_VALGRIND || !is_on(kernels, (uintptr_t)context) || is_on(kernels, sp))
     return (struct handler_stack){0};
-  stack_t programs = self.watcher ? self.watcher->programs_stack : *kernels;
-  signal_stack_disguise(&programs);
+  stack_t programs = self.watch ? self.watch->programs_stack : *kernels;
+  altstack_disguise(&programs);
   if (wants_signal_stack && !(programs.ss_flags & SS_DISABLE) && !is_on(&programs, sp)) {
     if (programs.ss_sp == kernels->ss_sp)
       return (struct handler_stack){0};
@@ -104,18 +104,18 @@ struct handler_stack signal_stack_for_handler(const ucontext_t *context, bool wa
 }
 
 /* A checked longjmp() asks the kernel whether it is leaving a signal stack. */
-void signal_stack_arrive(const struct handler_stack *stack) {
+void altstack_arrive(const struct handler_stack *stack) {
   if (stack->is_lent)
-    exchange(&self.watcher->programs_stack, displaced.ss_sp ? NULL : &displaced);
+    exchange(&self.watch->programs_stack, displaced.ss_sp ? NULL : &displaced);
 }
 
-uintptr_t signal_stack_leave(const struct handler_stack *stack) {
+uintptr_t altstack_leave(const struct handler_stack *stack) {
   if (stack->is_lent && top_of(&displaced) == stack->left_top)
     displaced = (stack_t){0}; /* the return from the signal restores it */
   return stack->left_top;
 }
 
-bool signal_stack_restore(void) {
+bool altstack_restore(void) {
   if (UNLIKELY(displaced.ss_sp) && exchange(&displaced, NULL) == 0)
     displaced = (stack_t){0};
   return !displaced.ss_sp;
@@ -124,7 +124,7 @@ bool signal_stack_restore(void) {
 /* The watcher's stack stays in place, so this does what the kernel would. */
 static int exchange_beside_watcher(const stack_t *wanted, stack_t *old) {
   enum { SMALLEST = 2048, AUTO_DISARM = INT32_MIN };
-  stack_t *programs = &self.watcher->programs_stack;
+  stack_t *programs = &self.watch->programs_stack;
   stack_t before = *programs;
   before.ss_flags |= is_on(programs, (uintptr_t)&before) ? SS_ONSTACK : 0;
   int mode = wanted ? wanted->ss_flags & ~AUTO_DISARM : 0;
@@ -140,7 +140,7 @@ static int exchange_beside_watcher(const stack_t *wanted, stack_t *old) {
     return -1;
   }
   if (wanted) {
-    signal_stack_restore();
+    altstack_restore();
     *programs = mode == SS_DISABLE ? (stack_t){.ss_flags = SS_DISABLE} : *wanted;
     programs->ss_flags &= ~SS_ONSTACK;
   }
@@ -159,11 +159,11 @@ static bool has_room_for_us(const stack_t *stack) {
 }
 
 EXPORT int sigaltstack(const stack_t *wanted, stack_t *old) {
-  if (self.watcher)
+  if (self.watch)
     return exchange_beside_watcher(wanted, old);
   int result = exchange(wanted, old);
   if (result == 0 && old)
-    signal_stack_disguise(old);
+    altstack_disguise(old);
   if (result == 0 && wanted && !(wanted->ss_flags & SS_DISABLE) && !has_room_for_us(wanted))
     signals_spare_programs_stack();
   if (result == 0 && wanted)

@@ -9,15 +9,15 @@
 #include <signal.h>
 
 /* NULL outside a job, or without memory. Its first bytes are the caller's until it is adopted. */
-void *signal_stack_create(void);
-void signal_stack_destroy(void *stack);
+void *altstack_create(void);
+void altstack_destroy(void *stack);
 
 /* For the calling thread, which destroys it at its end. Opens its signals of faults too. */
-void signal_stack_adopt(void *stack);
-bool signal_stack_is_adopted(void);
+void altstack_adopt(void *stack);
+bool altstack_is_adopted(void);
 
 /* Turns what the kernel says of the thread's signal stack into what the program expects. */
-void signal_stack_disguise(stack_t *stack);
+void altstack_disguise(stack_t *stack);
 
 /* Where a handler of the program's is to run. */
 struct handler_stack {
@@ -26,14 +26,14 @@ struct handler_stack {
   bool is_lent;       /* it is the program's signal stack, of which the kernel does not know */
 };
 
-struct handler_stack signal_stack_for_handler(const ucontext_t *context, bool wants_signal_stack);
+struct handler_stack altstack_for_handler(const ucontext_t *context, bool wants_signal_stack);
 
 /* After moving there, and before moving back to the place that this returns. */
-void signal_stack_arrive(const struct handler_stack *stack);
-uintptr_t signal_stack_leave(const struct handler_stack *stack);
+void altstack_arrive(const struct handler_stack *stack);
+uintptr_t altstack_leave(const struct handler_stack *stack);
 
 /* Gives the kernel a watcher's stack back, after a handler has jumped out of the program's. False
  * while that is still in use. */
-bool signal_stack_restore(void);
+bool altstack_restore(void);
 
 #endif

@@ -169,7 +169,7 @@ static void block_on_return(int number, ucontext_t *context) {
 
 /* It stays pending until the interrupted code of ours puts the program's mask back. */
 static void defer(int number, siginfo_t *info, ucontext_t *context) {
-  bool trapping = self.watcher && self.watcher->selector;
+  bool trapping = self.watch && self.watch->selector;
   holding.came |= holding.is_on ? SIGNAL_BIT(number) : 0;
   block_on_return(number, context);
   watcher_trap_calls(false);
@@ -204,15 +204,15 @@ struct delivery {
   struct handler_stack stack;
 };
 
-static void finish(struct signal_frame *frame, void *baggage) {
-  const struct delivery *delivery = baggage;
+static void finish(struct signal_frame *frame, void *argument) {
+  const struct delivery *delivery = argument;
   watch_continue(&delivery->interruption, frame->context);
   errno = delivery->saved_errno;
 }
 
-static void finish_after_moving_back(struct signal_frame *frame, void *baggage) {
-  signals_set_mask(((const struct delivery *)baggage)->real_mask | DEFERRING);
-  finish(frame, baggage);
+static void finish_after_moving_back(struct signal_frame *frame, void *argument) {
+  signals_set_mask(((const struct delivery *)argument)->real_mask | DEFERRING);
+  finish(frame, argument);
 }
 
 static void call_handler(const struct signal_frame *frame, struct delivery *delivery) {
@@ -235,18 +235,18 @@ static void call_handler(const struct signal_frame *frame, struct delivery *deli
     set_context_mask(frame->context, interrupted);
 }
 
-static void run_handler(struct signal_frame *frame, void *baggage) {
-  struct delivery *delivery = baggage;
-  signal_stack_arrive(&delivery->stack);
+static void run_handler(struct signal_frame *frame, void *argument) {
+  struct delivery *delivery = argument;
+  altstack_arrive(&delivery->stack);
   crash_before_handler(frame->info, frame->context);
   call_handler(frame, delivery);
   crash_after_handler(frame->info, frame->context);
-  if (self.watcher && delivery->stack.top) {
+  if (self.watch && delivery->stack.top) {
     /* The program's stacks are about to be protected again, and may be already. */
     watch_interrupt();
     signals_set_mask(~UINT64_C(0));
-    signal_frame_move(frame, signal_stack_leave(&delivery->stack), finish_after_moving_back,
-                      delivery, sizeof *delivery);
+    signal_frame_move(frame, altstack_leave(&delivery->stack), finish_after_moving_back, delivery,
+                      sizeof *delivery);
   }
   finish(frame, delivery);
 }
@@ -259,7 +259,7 @@ static bool deliver_to_handler(struct signal_frame *frame, struct delivery *deli
   if (crash_is_certain(frame->info, frame->context, final_words & SIGNAL_BIT(number)) ||
       reset.sa_flags & SA_RESETHAND)
     sigaction(number, &reset, NULL);
-  delivery->stack = signal_stack_for_handler(frame->context, reset.sa_flags & SA_ONSTACK);
+  delivery->stack = altstack_for_handler(frame->context, reset.sa_flags & SA_ONSTACK);
   frame->end = delivery->stack.left_top;
   if (delivery->stack.top && signal_frame_fits(frame, delivery->stack.top))
     signal_frame_move(frame, delivery->stack.top, run_handler, delivery, sizeof *delivery);
@@ -377,6 +377,6 @@ EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigactio
   }
   int result = change_action(number, wanted, old);
   if (result == 0 && wanted)
-    wakers_note_handler(number);
+    wakeups_note_handler(number);
   return result;
 }

@@ -4,7 +4,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { ALIGNMENT = 64, SMALLEST_PAGE = 4096, FOR_THE_SEQUEL = 4096 };
+enum { ALIGNMENT = 64, SMALLEST_PAGE = 4096, FOR_THE_CONTINUATION = 4096 };
 
 #if defined(__x86_64__)
 
@@ -17,10 +17,11 @@ static void follow_move(ucontext_t *context, uintptr_t distance) {
     context->uc_mcontext.fpregs = (void *)((uintptr_t)context->uc_mcontext.fpregs + distance);
 }
 
-static _Noreturn void enter(struct signal_frame *frame, signal_sequel *sequel, void *baggage) {
+static _Noreturn void enter(struct signal_frame *frame, signal_continuation *continuation,
+                            void *argument) {
   __asm__ volatile("mov %0, %%rsp; jmp *%1"
                    :
-                   : "r"(start_of(frame)), "r"(sequel), "D"(frame), "S"(baggage)
+                   : "r"(start_of(frame)), "r"(continuation), "D"(frame), "S"(argument)
                    : "memory");
   __builtin_unreachable();
 }
@@ -45,11 +46,12 @@ static void follow_move(ucontext_t *context, uintptr_t distance) {
 __asm__(".pushsection .text; .balign 4; nop\n"
         "mpidbg_signal_return: mov x8, 139; svc 0; .popsection");
 
-static _Noreturn void enter(struct signal_frame *frame, signal_sequel *sequel, void *baggage) {
+static _Noreturn void enter(struct signal_frame *frame, signal_continuation *continuation,
+                            void *argument) {
   uintptr_t sp = start_of(frame);
   register void *first __asm__("x0") = frame;
-  register void *second __asm__("x1") = baggage;
-  register signal_sequel *target __asm__("x16") = sequel;
+  register void *second __asm__("x1") = argument;
+  register signal_continuation *target __asm__("x16") = continuation;
   __asm__ volatile("mov sp, %0; mov x29, 0; adrp x30, mpidbg_signal_return;"
                    "add x30, x30, :lo12:mpidbg_signal_return; br x16"
                    :
@@ -67,7 +69,7 @@ static bool is_writable(uintptr_t address) {
 }
 
 bool signal_frame_fits(const struct signal_frame *frame, uintptr_t top) {
-  size_t needed = frame->end - start_of(frame) + FOR_THE_SEQUEL;
+  size_t needed = frame->end - start_of(frame) + FOR_THE_CONTINUATION;
   for (size_t depth = sizeof(uint64_t); depth < needed; depth += SMALLEST_PAGE)
     if (!is_writable(top - depth))
       return false;
@@ -81,17 +83,17 @@ static void copy_words(uintptr_t to, uintptr_t from, size_t bytes) {
     *(word *)(to + at) = *(const word *)(from + at);
 }
 
-void signal_frame_move(const struct signal_frame *frame, uintptr_t top, signal_sequel *sequel,
-                       const void *baggage, size_t bytes) {
-  uintptr_t moved_baggage = (top - bytes) & -(uintptr_t)ALIGNMENT;
-  struct signal_frame *moved = (struct signal_frame *)moved_baggage - 1;
+void signal_frame_move(const struct signal_frame *frame, uintptr_t top,
+                       signal_continuation *continuation, const void *argument, size_t bytes) {
+  uintptr_t moved_argument = (top - bytes) & -(uintptr_t)ALIGNMENT;
+  struct signal_frame *moved = (struct signal_frame *)moved_argument - 1;
   uintptr_t start = start_of(frame);
   uintptr_t end = (frame->end + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
   uintptr_t distance = ((uintptr_t)moved - end) & -(uintptr_t)ALIGNMENT;
-  copy_words(moved_baggage, (uintptr_t)baggage, bytes);
+  copy_words(moved_argument, (uintptr_t)argument, bytes);
   copy_words(start + distance, start, end - start);
   *moved = (struct signal_frame){(void *)((uintptr_t)frame->info + distance),
                                  (void *)((uintptr_t)frame->context + distance), end + distance};
   follow_move(moved->context, distance);
-  enter(moved, sequel, (void *)moved_baggage);
+  enter(moved, continuation, (void *)moved_argument);
 }

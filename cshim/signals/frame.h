@@ -14,13 +14,14 @@ struct signal_frame {
 };
 
 /* Its return is the return from the signal. */
-typedef void signal_sequel(struct signal_frame *frame, void *baggage);
+typedef void signal_continuation(struct signal_frame *frame, void *argument);
 
 /* Whether the memory under `top` can take the frame, and a little more. */
 bool signal_frame_fits(const struct signal_frame *frame, uintptr_t top);
 
-/* The sequel gets a copy of the baggage. */
+/* The continuation gets a copy of the argument. */
 _Noreturn void signal_frame_move(const struct signal_frame *frame, uintptr_t top,
-                                 signal_sequel *sequel, const void *baggage, size_t bytes);
+                                 signal_continuation *continuation, const void *argument,
+                                 size_t bytes);
 
 #endif

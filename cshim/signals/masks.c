@@ -26,9 +26,9 @@ static uint64_t change(int how, uint64_t mask) {
 
 static uint64_t present_mask(void) { return change(SIG_BLOCK, 0); }
 
-static uint64_t watchers_own(void) { return self.watcher ? for_watchers : 0; }
+static uint64_t watch_threads_own(void) { return self.watch ? for_watchers : 0; }
 
-static uint64_t kept_open(void) { return for_all | watchers_own(); }
+static uint64_t kept_open(void) { return for_all | watch_threads_own(); }
 
 uint64_t masks_view(uint64_t real) {
   bool is_literal = (real & MEMORY_AND_CPU_SIGNALS) == MEMORY_AND_CPU_SIGNALS;
@@ -80,7 +80,7 @@ void masks_conceal(uint64_t revealed) {
 
 /* It may start a program in a way that we do not see. */
 static void reveal_in_child(void) {
-  if (!self.watcher) {
+  if (!self.watch) {
     masks_reveal();
     self.hidden_signals = 0;
   }
@@ -104,7 +104,8 @@ static int change_view(__typeof__(&sigprocmask) next, int how, const sigset_t *w
     return 0;
   uint64_t after = how == SIG_UNBLOCK ? before & ~given : given | (how == SIG_BLOCK ? before : 0);
   if (signals_belong_to_us())
-    set_view(after, (for_all & ~real) | watchers_own()); /* one that is blocked may be pending */
+    set_view(after,
+             (for_all & ~real) | watch_threads_own()); /* one that is blocked may be pending */
   else
     signals_set_mask(after);
   return 0;

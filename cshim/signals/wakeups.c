@@ -10,7 +10,7 @@
 
 static bool has_state(void) { return recording && signals_belong_to_us(); }
 
-void wakers_note_handler(int number) {
+void wakeups_note_handler(int number) {
   struct sigaction action;
   if (!has_state() || number > MPIDBG_SIGNALS || sigaction(number, NULL, &action) != 0)
     return;
@@ -31,9 +31,9 @@ static void note_alarm(void) {
   header->alarm_due = timerisset(&timer.it_value) ? now.tv_sec + timer.it_value.tv_sec + 2 : 0;
 }
 
-void wakers_note_all(void) {
+void wakeups_note_all(void) {
   for (int number = 1; number <= MPIDBG_SIGNALS; number++)
-    wakers_note_handler(number);
+    wakeups_note_handler(number);
   note_alarm();
 }
 

@@ -6,9 +6,9 @@
 #define MPIDBG_SIGNALS_WAKEUPS_H
 
 /* After the signal's action has changed. Safe in a signal handler. */
-void wakers_note_handler(int number);
+void wakeups_note_handler(int number);
 
 /* What was set before there was a state file, or past our sigaction(). */
-void wakers_note_all(void);
+void wakeups_note_all(void);
 
 #endif

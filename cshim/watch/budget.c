@@ -48,9 +48,9 @@ void budget_begin_window(void) {
   window = steps >= FEWEST_STEPS ? steps / 2 : 0;
 }
 
-void budget_welcome_site(void) { steps += 2 * SITE_STEPS; }
+void budget_grant_site(void) { steps += 2 * SITE_STEPS; }
 
-void budget_welcome_crowd(size_t stretches) {
+void budget_grant_batch(size_t stretches) {
   static size_t most;
   static int64_t granted;
   if (stretches <= most)

@@ -16,10 +16,10 @@ int64_t budget_now(void);
 void budget_begin_window(void);
 
 /* A line's first request gets steps of its own. */
-void budget_welcome_site(void);
+void budget_grant_site(void);
 
 /* Each post lowers and raises all that is pending, so the first large batch gets time for that. */
-void budget_welcome_crowd(size_t stretches);
+void budget_grant_batch(size_t stretches);
 
 bool budget_has_steps(void);
 bool budget_allows_step(void);

@@ -28,8 +28,8 @@ struct hit {
 
 static struct hit find_hit(struct range range, enum access access, bool exact) {
   struct hit hit = {.access = access, .exact = exact};
-  if (!self.call && !self.is_mpis)
-    hit.buffer = guard_violated(range, access != ACCESS_READ, &hit.byte);
+  if (!self.call && !self.is_mpi_thread)
+    hit.buffer = watched_find_violation(range, access != ACCESS_READ, &hit.byte);
   if (hit.buffer)
     hit.request = request_at(buffer_at(hit.buffer)->request)->number;
   return hit;
@@ -68,13 +68,13 @@ static void report(const struct hit *hit, void *context) {
   uint32_t finding = 0;
   state_lock();
   /* Another thread may have made the same mistake in the meantime. */
-  if (buffer_private(hit->buffer)->guard &&
+  if (buffer_private(hit->buffer)->watch_slot &&
       request_at(buffer_at(hit->buffer)->request)->number == hit->request) {
     if (may_be_mpis_doing(&stack, hit->buffer))
-      guards_lapse(MPIDBG_LAPSE_MEMORY, (struct range){hit->byte, hit->byte + 1}, false);
+      watched_note_lapse(MPIDBG_LAPSE_MEMORY, (struct range){hit->byte, hit->byte + 1}, false);
     else if (!check_scope(hit->buffer, trace, site))
       finding = record(hit, site);
-    guard_drop(hit->buffer);
+    watched_remove(hit->buffer);
   }
   state_unlock();
   if (finding)
@@ -83,17 +83,17 @@ static void report(const struct hit *hit, void *context) {
 }
 
 static bool begin_step(int64_t address, int64_t page, void *context) {
-  struct watcher *watcher = self.watcher;
-  if (!watcher || !watcher->tight || !shield_has_edges_up() || header->control.debugger ||
-      watcher->step.opened == MOST_OPENED || !budget_allows_step())
+  struct watch_thread *thread = self.watch;
+  if (!thread || !thread->traced || !protection_covers_edges() || header->control.debugger ||
+      thread->step.opened == MOST_OPENED || !budget_allows_step())
     return false;
-  struct step *step = &watcher->step;
+  struct step *step = &thread->step;
   step->began = budget_now();
   step->pages[step->opened++] = page;
-  step->generation = shield_generation();
-  shield_open_page(page);
-  if (shield_has_key_on((struct range){page, page + 1}))
-    shield_remove_keys((struct range){page, page + (int64_t)page_bytes()});
+  step->generation = protection_generation();
+  protection_open_page(page);
+  if (protection_has_key_on((struct range){page, page + 1}))
+    protection_remove_keys((struct range){page, page + (int64_t)page_bytes()});
   if (instruction_access(context) == ACCESS_WRITE) {
     step->written =
         (struct range){address, MIN(address + COMPARED_BYTES, page + (int64_t)page_bytes())};
@@ -146,10 +146,10 @@ static bool examine_fault(int64_t address, void *context, struct hit *hit) {
   static _Thread_local uint64_t retried __attribute__((tls_model("initial-exec")));
   struct range byte = {address, address + 1};
   int64_t page = range_outer_pages(byte).low;
-  if (!shield_has_key_on(byte) && !shield_is_up_on(byte)) {
+  if (!protection_has_key_on(byte) && !protection_covers(byte)) {
     /* Another thread may have lifted the protection since. Then trying again works. */
-    bool changed = retried != shield_generation();
-    retried = shield_generation();
+    bool changed = retried != protection_generation();
+    retried = protection_generation();
     return changed;
   }
   *hit = find_hit(byte, instruction_access(context), true);
@@ -164,16 +164,16 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   int64_t address = (int64_t)(uintptr_t)info->si_addr;
   bool may_be_ours =
       (info->si_code == SEGV_ACCERR || info->si_code == BY_PROTECTION_KEY) && !watch_is_forked();
-  bool trapping = self.watcher && self.watcher->selector;
+  bool trapping = self.watch && self.watch->selector;
   int saved_errno = errno;
   struct hit hit = {0};
   watcher_trap_calls(false);
-  shield_open_keys(true);
+  protection_open_keys(true);
   if (may_be_ours && self.locked) {
     /* The shim, on its way to lowering the shield, and on a stack page that is behind it. */
-    may_be_ours = shield_is_up_on((struct range){address, address + 1});
+    may_be_ours = protection_covers((struct range){address, address + 1});
     if (may_be_ours)
-      shield_open_page(range_outer_pages((struct range){address, address + 1}).low);
+      protection_open_page(range_outer_pages((struct range){address, address + 1}).low);
   } else if (may_be_ours) {
     state_lock();
     may_be_ours = examine_fault(instruction_address(context, address), context, &hit);
@@ -188,41 +188,41 @@ static void on_fault(int number, siginfo_t *info, void *context) {
     signals_deliver(number, info, context);
 }
 
-static struct hit end_step(struct watcher *watcher) {
-  struct step step = watcher->step;
-  bool disturbed = step.generation != shield_generation();
-  watcher->step = (struct step){0};
-  if (disturbed && shield_is_up_on(step.written))
-    shield_open_page(range_outer_pages(step.written).low);
+static struct hit end_step(struct watch_thread *thread) {
+  struct step step = thread->step;
+  bool disturbed = step.generation != protection_generation();
+  thread->step = (struct step){0};
+  if (disturbed && protection_covers(step.written))
+    protection_open_page(range_outer_pages(step.written).low);
   struct hit hit = find_changed(&step);
   for (unsigned i = 0; i < step.opened; i++)
-    shield_close_page(step.pages[i]);
+    protection_close_page(step.pages[i]);
   if (step.opened)
     budget_spend_stepping(step.began);
   if (step.is_system_call) {
-    bool was_loose = !watcher->tight;
-    watcher->tight = !watch_is_over();
-    if (guard_count() && (disturbed || was_loose))
+    bool was_untraced = !thread->traced;
+    thread->traced = !watch_is_over();
+    if (watched_count() && (disturbed || was_untraced))
       watch_refresh();
   }
   return hit;
 }
 
 static void on_trap(int number, siginfo_t *info, void *context) {
-  struct watcher *watcher = self.watcher;
-  if (info->si_code != TRAP_TRACE || !watcher) {
+  struct watch_thread *thread = self.watch;
+  if (info->si_code != TRAP_TRACE || !thread) {
     signals_deliver(number, info, context);
     return;
   }
-  bool trapping = watcher->selector || watcher->step.is_system_call;
+  bool trapping = thread->selector || thread->step.is_system_call;
   int saved_errno = errno;
   struct hit hit = {0};
   watcher_trap_calls(false);
   instruction_set_stepping(context, false);
-  shield_open_keys(true);
+  protection_open_keys(true);
   if (!self.locked && !watch_is_forked()) {
     state_lock();
-    hit = end_step(watcher);
+    hit = end_step(thread);
     state_unlock();
   }
   if (hit.buffer)
@@ -233,11 +233,11 @@ static void on_trap(int number, siginfo_t *info, void *context) {
 }
 
 /* With the lock. Lets the call through, and arranges to hear of its end where that is safe. */
-static struct hit admit_call(struct watcher *watcher, int number, const int64_t arguments[6],
+static struct hit admit_call(struct watch_thread *thread, int number, const int64_t arguments[6],
                              void *context) {
-  struct step *step = &watcher->step;
+  struct step *step = &thread->step;
   struct hit hit = {0};
-  step->generation = shield_generation();
+  step->generation = protection_generation();
   enum system_call kind = system_call_examine(number, arguments, step->pins);
   if (kind == CALL_DRAINS)
     hit = find_hit(step->pins[0], ACCESS_READ, true);
@@ -245,38 +245,38 @@ static struct hit admit_call(struct watcher *watcher, int number, const int64_t 
   if (kind == CALL_FILLS && step->pins[0].low < step->pins[0].high)
     hit = find_hit((struct range){step->pins[0].low, step->pins[0].low + 1}, ACCESS_WRITE, true);
   if (kind == CALL_IS_OPAQUE)
-    watch_loosen(false);
+    watch_stop_tracing(false);
   struct range parts[MOST_PINS];
   for (int i = 0, count = system_call_gathers(number, arguments, parts); i < count && !hit.buffer;
        i++)
     hit = find_hit(parts[i], ACCESS_READ, true);
-  if (hit.buffer || !watch_follows_calls() || system_call_is_unruly(number, arguments)) {
+  if (hit.buffer || !watch_follows_calls() || system_call_may_escape(number, arguments)) {
     *step = (struct step){0};
-    watch_loosen(!hit.buffer);
+    watch_stop_tracing(!hit.buffer);
     return hit;
   }
   step->is_system_call = true;
   instruction_set_stepping(context, true);
   for (int i = 0; i < MOST_PINS; i++)
-    if (shield_has_edges_up() && shield_is_up_on(step->pins[i]))
+    if (protection_covers_edges() && protection_covers(step->pins[i]))
       watch_refresh();
   return hit;
 }
 
 static void on_system_call(int number, siginfo_t *info, void *context) {
-  if (info->si_code != BY_USER_DISPATCH || !self.watcher) {
+  if (info->si_code != BY_USER_DISPATCH || !self.watch) {
     signals_deliver(number, info, context);
     return;
   }
   int saved_errno = errno;
   int64_t arguments[6];
   watcher_trap_calls(false);
-  shield_open_keys(true);
+  protection_open_keys(true);
   instruction_restart_call(context, info->si_syscall, arguments);
   if (self.locked)
     return; /* the shim's own, as it sets up for MPI_Init, after which calls are trapped again */
   state_lock();
-  struct hit hit = admit_call(self.watcher, info->si_syscall, arguments, context);
+  struct hit hit = admit_call(self.watch, info->si_syscall, arguments, context);
   state_unlock();
   if (hit.buffer)
     report(&hit, context);

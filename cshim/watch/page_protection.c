@@ -39,7 +39,7 @@ static void set_key(struct range pages, int key) {
   syscall(SYS_pkey_mprotect, pages.low, pages.high - pages.low, OPEN, key);
 }
 
-bool shield_allocate_keys(void) {
+bool protection_allocate_keys(void) {
 #if defined(__x86_64__)
   keys[MPIDBG_ROLE_SEND] = pkey_alloc(0, PKEY_DISABLE_WRITE);
   keys[MPIDBG_ROLE_RECV] = pkey_alloc(0, PKEY_DISABLE_ACCESS);
@@ -48,16 +48,16 @@ bool shield_allocate_keys(void) {
   return has_keys;
 }
 
-void shield_forgo_keys(void) { has_keys = false; }
+void protection_disable_keys(void) { has_keys = false; }
 
-void shield_open_keys(bool open) {
+void protection_open_keys(bool open) {
   if (has_keys) {
     pkey_set(keys[MPIDBG_ROLE_SEND], open ? 0 : PKEY_DISABLE_WRITE);
     pkey_set(keys[MPIDBG_ROLE_RECV], open ? 0 : PKEY_DISABLE_ACCESS);
   }
 }
 
-void shield_plan_begin(void) {
+void protection_plan_begin(void) {
   for (int role = 0; role < 2; role++)
     filled[role].count = whole[role].count = touched[role].count = 0;
 }
@@ -84,7 +84,7 @@ static bool add_run(const struct mpidbg_run *run, void *context) {
   return false;
 }
 
-int shield_plan_add(const struct footprint *footprint, enum mpidbg_role role) {
+int protection_plan_add(const struct footprint *footprint, enum mpidbg_role role) {
   struct addition addition = {role, false};
   if (footprint_visit(footprint, footprint->low, footprint->high, add_run, &addition))
     return 0;
@@ -127,7 +127,7 @@ static void move_keys(void) {
   }
 }
 
-bool shield_plan_end(void) {
+bool protection_plan_end(void) {
   bool fits = true;
   for (int role = 0; role < 2; role++) {
     fits &= plan_pages(role);
@@ -144,7 +144,7 @@ bool shield_plan_end(void) {
   return fits;
 }
 
-void shield_raise(bool edges, const struct ranges *spared) {
+void protection_apply(bool edges, const struct ranges *spared) {
   for (int role = 0; role < 2; role++)
     ranges_subtract(edges ? &touched[role] : &whole[role], spared, &raised[role]);
   edges_up = edges;
@@ -154,7 +154,7 @@ void shield_raise(bool edges, const struct ranges *spared) {
       protect(*range_at(&raised[role], i), protections[role]);
 }
 
-void shield_lower(void) {
+void protection_lift(void) {
   for (int role = 0; role < 2; role++) {
     for (size_t i = 0; i < raised[role].count; i++)
       protect(*range_at(&raised[role], i), OPEN);
@@ -164,27 +164,27 @@ void shield_lower(void) {
   edges_up = false;
 }
 
-void shield_remove_keys(struct range pages) { set_key(pages, 0); }
+void protection_remove_keys(struct range pages) { set_key(pages, 0); }
 
-bool shield_has_edges_up(void) { return edges_up; }
+bool protection_covers_edges(void) { return edges_up; }
 
-bool shield_is_up(void) { return raised[0].count || raised[1].count; }
+bool protection_is_applied(void) { return raised[0].count || raised[1].count; }
 
-bool shield_is_up_on(struct range range) {
+bool protection_covers(struct range range) {
   return ranges_touch(&raised[0], range) || ranges_touch(&raised[1], range);
 }
 
-bool shield_has_key_on(struct range range) {
+bool protection_has_key_on(struct range range) {
   return ranges_touch(&keyed[0], range) || ranges_touch(&keyed[1], range);
 }
 
-uint64_t shield_generation(void) { return generation; }
+uint64_t protection_generation(void) { return generation; }
 
-void shield_open_page(int64_t page) {
+void protection_open_page(int64_t page) {
   protect((struct range){page, page + (int64_t)page_bytes()}, OPEN);
 }
 
-void shield_close_page(int64_t page) {
+void protection_close_page(int64_t page) {
   struct range range = {page, page + (int64_t)page_bytes()};
   int role = ranges_touch(&raised[MPIDBG_ROLE_RECV], range) ? MPIDBG_ROLE_RECV : MPIDBG_ROLE_SEND;
   generation++;

@@ -12,34 +12,34 @@
 #include "types/footprint.h"
 
 /* Before any thread is made, since threads inherit their rights. Needs no lock. */
-bool shield_allocate_keys(void);
-void shield_forgo_keys(void); /* before the first plan */
+bool protection_allocate_keys(void);
+void protection_disable_keys(void); /* before the first plan */
 
 /* For the calling thread. Needs no lock, and does nothing without keys. */
-void shield_open_keys(bool open);
+void protection_open_keys(bool open);
 
 enum { PLANNED = 1, PLANNED_WITH_EDGES = 2 };
 
 /* Start again, add each buffer, and finish. The last two return 0 if pages had to be left out. */
-void shield_plan_begin(void);
-int shield_plan_add(const struct footprint *footprint, enum mpidbg_role role);
-bool shield_plan_end(void);
+void protection_plan_begin(void);
+int protection_plan_add(const struct footprint *footprint, enum mpidbg_role role);
+bool protection_plan_end(void);
 
 /* Protects the plan's pages, but for `spared`, which is tidy. */
-void shield_raise(bool edges, const struct ranges *spared);
-void shield_lower(void);
-void shield_remove_keys(struct range pages);
+void protection_apply(bool edges, const struct ranges *spared);
+void protection_lift(void);
+void protection_remove_keys(struct range pages);
 
-bool shield_has_edges_up(void);
-bool shield_is_up(void);
-bool shield_is_up_on(struct range range);
-bool shield_has_key_on(struct range range);
+bool protection_covers_edges(void);
+bool protection_is_applied(void);
+bool protection_covers(struct range range);
+bool protection_has_key_on(struct range range);
 
 /* Changes whenever a protection does, to tell a fault that is ours but came late. */
-uint64_t shield_generation(void);
+uint64_t protection_generation(void);
 
-/* For one instruction. Opening needs no lock, and leaves a key to shield_remove_keys(). */
-void shield_open_page(int64_t page);
-void shield_close_page(int64_t page);
+/* For one instruction. Opening needs no lock, and leaves a key to protection_remove_keys(). */
+void protection_open_page(int64_t page);
+void protection_close_page(int64_t page);
 
 #endif

@@ -51,9 +51,9 @@ static const struct {
 
 enum { CLONE3 = 435 };
 
-static const int unruly[] = {SYS_clone,  CLONE3,         SYS_fork,         SYS_vfork,
-                             SYS_execve, SYS_execveat,   SYS_rt_sigreturn, SYS_sigaltstack,
-                             SYS_exit,   SYS_exit_group, SYS_prctl,        SYS_seccomp};
+static const int escaping[] = {SYS_clone,  CLONE3,         SYS_fork,         SYS_vfork,
+                               SYS_execve, SYS_execveat,   SYS_rt_sigreturn, SYS_sigaltstack,
+                               SYS_exit,   SYS_exit_group, SYS_prctl,        SYS_seccomp};
 
 /* Through the kernel, since the program may have passed any pointer. */
 static bool may_block_our_signals(const int64_t arguments[6]) {
@@ -74,9 +74,9 @@ int system_call_gathers(int number, const int64_t arguments[6], struct range par
   return count;
 }
 
-bool system_call_is_unruly(int number, const int64_t arguments[6]) {
-  for (size_t i = 0; i < COUNT_OF(unruly); i++)
-    if (unruly[i] == number)
+bool system_call_may_escape(int number, const int64_t arguments[6]) {
+  for (size_t i = 0; i < COUNT_OF(escaping); i++)
+    if (escaping[i] == number)
       return true;
   return number == SYS_rt_sigprocmask && may_block_our_signals(arguments);
 }
@@ -105,7 +105,7 @@ int system_call_gathers(int number, const int64_t arguments[6], struct range par
   return 0;
 }
 
-bool system_call_is_unruly(int number, const int64_t arguments[6]) {
+bool system_call_may_escape(int number, const int64_t arguments[6]) {
   (void)number, (void)arguments;
   return true;
 }

@@ -16,7 +16,7 @@ enum system_call system_call_examine(int number, const int64_t arguments[6],
 
 /* Whether an opaque call may not come back to the trap that would end a step over it. Ask once no
  * edge is protected. */
-bool system_call_is_unruly(int number, const int64_t arguments[6]);
+bool system_call_may_escape(int number, const int64_t arguments[6]);
 
 /* The first parts that a writev() reads, as C++ streams use it. Also once no edge is protected. */
 int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]);

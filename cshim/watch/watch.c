@@ -22,8 +22,8 @@ static bool has_progress_thread, peers_can_force;
 static struct ranges given_up, spared;
 
 void watch_init(void) {
-  watchers_prepare();
-  header->watch.means = watchers_means();
+  watch_threads_prepare();
+  header->watch.means = watch_threads_means();
   header->control.by_site = getenv("MPIDBG_WATCH_BY_SITE") != NULL;
   header->control.generation = level == MPIDBG_LEVEL_WATCH;
 }
@@ -38,8 +38,8 @@ bool watch_start(void) {
     started = true;
     /* The kernel closes all keys for a handler, so that it could not read a send buffer. */
     if (!signals_are_all_relayed())
-      watchers_forgo_keys();
-    header->watch.means = watchers_means();
+      watch_threads_disable_keys();
+    header->watch.means = watch_threads_means();
     faults_install(false);
     peers_can_force = peer_copy_can_force();
     has_progress_thread = is_set("MPIR_CVAR_ASYNC_PROGRESS") || is_set("MPICH_ASYNC_PROGRESS") ||
@@ -60,32 +60,32 @@ bool watch_is_over(void) { return over; }
 bool watch_is_forked(void) { return forked; }
 
 bool watch_follows_calls(void) {
-  /* The one thread that calls MPI is made tight again by the post that would need it. */
+  /* The one thread that calls MPI is made traced again by the post that would need it. */
   bool posts_alone = self.index && header->tables[MPIDBG_TABLE_THREADS].used == 2;
-  return !over && !(header && header->control.debugger) && (guard_count() || !posts_alone);
+  return !over && !(header && header->control.debugger) && (watched_count() || !posts_alone);
 }
 
 static bool may_protect_edges(bool counts) {
   enum mpidbg_lapse cause = MPIDBG_LAPSE_THREADS;
-  if (!(watchers_means() & MPIDBG_MEANS_STEPS) || header->control.debugger)
+  if (!(watch_threads_means() & MPIDBG_MEANS_STEPS) || header->control.debugger)
     cause = MPIDBG_LAPSE_MEANS; /* gdb would take the trap that ends a step */
   else if (!budget_has_steps() || given_up.count > MOST_GIVEN_UP)
     cause = MPIDBG_LAPSE_NEIGHBOURS;
-  else if (watchers_all_tight())
+  else if (watch_threads_all_traced())
     return true;
   if (counts || cause != MPIDBG_LAPSE_THREADS)
-    guards_lapse(cause, EVERYWHERE, true);
+    watched_note_lapse(cause, EVERYWHERE, true);
   return false;
 }
 
 static void collect_spared(bool edges) {
   spared.count = 0;
   if (edges)
-    watchers_add_pins(&spared, false);
+    watch_threads_add_pinned(&spared, false);
   for (size_t i = 0; i < spared.count; i++)
-    guards_lapse(MPIDBG_LAPSE_THREADS, *range_at(&spared, i), true);
+    watched_note_lapse(MPIDBG_LAPSE_THREADS, *range_at(&spared, i), true);
   if (edges)
-    watchers_add_pins(&spared, true);
+    watch_threads_add_pinned(&spared, true);
   for (size_t i = 0; i < given_up.count; i++)
     ranges_add(&spared, *range_at(&given_up, i));
   /* Where this code runs. A buffer there is in a frame that has returned. */
@@ -99,18 +99,18 @@ static void collect_spared(bool edges) {
 
 static void refresh(bool counts) {
   int64_t since = budget_cpu_time();
-  shield_lower();
+  protection_lift();
   /* Keys outlast a pause, and must come off at once, whatever that costs. */
   bool affordable = budget_can_protect();
-  bool has_keys = watchers_means() & MPIDBG_MEANS_KEYS;
-  if (guards_have_stale_keys() || (affordable && (has_keys || !paused_threads)))
-    guards_plan();
-  if (!paused_threads && guard_count() && !affordable) {
-    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
-  } else if (!paused_threads && guard_count()) {
+  bool has_keys = watch_threads_means() & MPIDBG_MEANS_KEYS;
+  if (watched_have_stale_keys() || (affordable && (has_keys || !paused_threads)))
+    watched_plan();
+  if (!paused_threads && watched_count() && !affordable) {
+    watched_note_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
+  } else if (!paused_threads && watched_count()) {
     bool edges = may_protect_edges(counts);
     collect_spared(edges);
-    shield_raise(edges, &spared);
+    protection_apply(edges, &spared);
   }
   budget_spend_protecting(since);
 }
@@ -119,18 +119,18 @@ void watch_refresh(void) { refresh(false); }
 
 void watch_give_up_page(int64_t page, enum mpidbg_lapse cause) {
   struct range range = {page, page + (int64_t)page_bytes()};
-  guards_lapse(cause, range, false);
-  if (shield_has_key_on(range))
-    shield_remove_keys(range);
-  if (given_up.count <= MOST_GIVEN_UP || !shield_has_edges_up())
+  watched_note_lapse(cause, range, false);
+  if (protection_has_key_on(range))
+    protection_remove_keys(range);
+  if (given_up.count <= MOST_GIVEN_UP || !protection_covers_edges())
     ranges_add(&given_up, range);
   refresh(false);
 }
 
-void watch_loosen(bool lasting) {
-  if (self.watcher)
-    self.watcher->tight = false;
-  if (shield_has_edges_up())
+void watch_stop_tracing(bool lasting) {
+  if (self.watch)
+    self.watch->traced = false;
+  if (protection_covers_edges())
     refresh(lasting);
 }
 
@@ -138,14 +138,14 @@ bool watch_pause(void) {
   if (self.paused || self.locked || forked)
     return false;
   watcher_trap_calls(false);
-  shield_open_keys(true);
+  protection_open_keys(true);
   signals_hold(); /* a handler would take the shield for lowered, and may have faults blocked */
   state_lock();
   self.paused = true;
   paused_threads++;
-  if (shield_is_up()) {
+  if (protection_is_applied()) {
     int64_t since = budget_cpu_time();
-    shield_lower();
+    protection_lift();
     budget_spend_protecting(since);
   }
   state_unlock();
@@ -156,51 +156,51 @@ bool watch_pause(void) {
 /* With the program's signals deferred. Returns whether the thread's system calls are to be trapped.
  */
 static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
-  struct watcher *watcher = self.watcher;
+  struct watch_thread *thread = self.watch;
   int saved_errno = errno;
   state_lock();
   paused_threads -= self.paused;
   self.paused = false;
-  if (watcher)
-    watcher->tight = watcher->dispatched && !watcher->ending && !over && signal_stack_restore() &&
+  if (thread)
+    thread->traced = thread->dispatched && !thread->ending && !over && altstack_restore() &&
                      !signals_block_ours(mask) && !(header && header->control.debugger);
   if (recording && new_window) {
-    guards_follow_control();
+    watched_follow_control();
     given_up.count = 0;
     budget_begin_window();
   }
   if (started)
-    refresh(!(watcher && watcher->ending));
+    refresh(!(thread && thread->ending));
   state_unlock();
   errno = saved_errno;
-  return watcher && watcher->tight;
+  return thread && thread->traced;
 }
 
 /* Its system calls would fail on a protected page, so it keeps off the frames of its callers. */
 static __attribute__((noinline)) void resume_at_a_distance(void) {
   uint64_t mask = signals_defer();
-  bool tight = resume(mask, true);
+  bool traced = resume(mask, true);
   signals_set_mask(mask);
-  watcher_trap_calls(tight);
+  watcher_trap_calls(traced);
 }
 
-/* Where nothing would be protected, it needs none of the system calls that make a thread tight. */
-static bool resume_loosely(void) {
+/* Where nothing would be protected, it needs none of the system calls that make a thread traced. */
+static bool resume_untraced(void) {
   if (!recording || over || header->control.debugger)
     return false;
   state_lock();
-  guards_follow_control();
-  bool has_keys = watchers_means() & MPIDBG_MEANS_KEYS;
-  if (guard_count())
+  watched_follow_control();
+  bool has_keys = watch_threads_means() & MPIDBG_MEANS_KEYS;
+  if (watched_count())
     budget_begin_window();
-  bool is_idle = guard_count() ? !budget_can_protect() : !watch_follows_calls();
-  bool may = is_idle && !shield_is_up() && !guards_have_stale_keys();
+  bool is_idle = watched_count() ? !budget_can_protect() : !watch_follows_calls();
+  bool may = is_idle && !protection_is_applied() && !watched_have_stale_keys();
   if (may) {
-    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
+    watched_note_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
     paused_threads -= self.paused;
     self.paused = false;
-    if (self.watcher)
-      self.watcher->tight = false;
+    if (self.watch)
+      self.watch->traced = false;
   }
   state_unlock();
   return may;
@@ -209,8 +209,8 @@ static bool resume_loosely(void) {
 void watch_resume(void) {
   if (forked)
     return;
-  if (resume_loosely()) {
-    shield_open_keys(self.is_mpis);
+  if (resume_untraced()) {
+    protection_open_keys(self.is_mpi_thread);
     return;
   }
   /* The pages that we are about to protect may be this stack's, so work well below them. */
@@ -218,7 +218,7 @@ void watch_resume(void) {
   distance[page_bytes()] = distance[0] = 0;
   resume_at_a_distance();
   distance[0] = 0; /* or that could be a tail call */
-  shield_open_keys(self.is_mpis);
+  protection_open_keys(self.is_mpi_thread);
 }
 
 static uint64_t mask_in(const void *context) {
@@ -228,36 +228,36 @@ static uint64_t mask_in(const void *context) {
 void watch_resume_to(const void *context) { watcher_trap_calls(resume(mask_in(context), false)); }
 
 struct interruption watch_interrupt(void) {
-  struct watcher *watcher = self.watcher;
+  struct watch_thread *thread = self.watch;
   struct interruption interruption = {.paused = self.paused || self.locked || forked};
   /* The kernel has closed all keys for the handler. */
-  shield_open_keys(interruption.paused || self.is_mpis);
-  if (!watcher)
+  protection_open_keys(interruption.paused || self.is_mpi_thread);
+  if (!thread)
     return interruption;
-  interruption.selector = watcher->selector;
+  interruption.selector = thread->selector;
   watcher_trap_calls(false);
   if (!interruption.paused) {
     state_lock();
-    interruption.tight = watcher->tight;
-    interruption.step = watcher->step;
-    watcher->step = (struct step){0};
-    watch_loosen(false);
+    interruption.traced = thread->traced;
+    interruption.step = thread->step;
+    thread->step = (struct step){0};
+    watch_stop_tracing(false);
     state_unlock();
   }
   return interruption;
 }
 
 void watch_continue(const struct interruption *interruption, const void *context) {
-  struct watcher *watcher = self.watcher;
-  if (!watcher || forked)
+  struct watch_thread *thread = self.watch;
+  if (!thread || forked)
     return;
   bool can_trap = !signals_block_ours(mask_in(context));
   watcher_trap_calls(false); /* the handler may have called MPI */
   if (!interruption->paused) {
     state_lock();
-    watcher->tight = interruption->tight && can_trap;
-    watcher->step = interruption->step;
-    if (guard_count())
+    thread->traced = interruption->traced && can_trap;
+    thread->step = interruption->step;
+    if (watched_count())
       refresh(false);
     state_unlock();
   }
@@ -267,7 +267,7 @@ void watch_continue(const struct interruption *interruption, const void *context
 void watch_stop(void) {
   state_lock();
   over = true;
-  guards_drop_all();
+  watched_remove_all();
   if (started)
     refresh(false);
   state_unlock();
@@ -275,6 +275,6 @@ void watch_stop(void) {
 
 void watch_abandon(void) {
   over = forked = true;
-  shield_lower();
-  shield_open_keys(true);
+  protection_lift();
+  protection_open_keys(true);
 }

@@ -22,7 +22,7 @@ void watch_resume_to(const void *context);
 
 /* Around a handler of the program's. */
 struct interruption {
-  bool paused, tight;
+  bool paused, traced;
   char selector;
   struct step step;
 };
@@ -48,9 +48,9 @@ void watch_refresh(void);
 void watch_give_up_page(int64_t page, enum mpidbg_lapse cause);
 
 /* The thread does something that we cannot follow. `lasting`: until its next MPI call. */
-void watch_loosen(bool lasting);
+void watch_stop_tracing(bool lasting);
 
-/* Whether it pays to step over the calling thread's system calls, so that it stays tight. */
+/* Whether it pays to step over the calling thread's system calls, so that it stays traced. */
 bool watch_follows_calls(void);
 
 /* Whether a thread besides the calling one, which is paused, is in MPI. */

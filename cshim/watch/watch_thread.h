@@ -1,7 +1,7 @@
 /* The threads of a rank at level `watch`, and whether edges may be protected beside them.
  *
  * A system call on a protected page fails with EFAULT instead of faulting, and a fault with its
- * signal blocked kills the process. So edges are protected only while every thread is "tight": our
+ * signal blocked kills the process. So edges are protected only while every thread is "traced": our
  * signals are open, it has a stack to take them on, and the kernel shows us each of its system
  * calls first (syscall user dispatch), so that we can spare the pages that the call needs.
  */
@@ -26,38 +26,38 @@ struct step {
   char before[COMPARED_BYTES];
 };
 
-struct watcher {
+struct watch_thread {
   volatile char selector; /* the kernel reads it */
   bool dispatched;        /* the kernel does read it */
-  bool tight;
+  bool traced;
   bool ending;
   int tid;
   struct range local_storage; /* which the kernel and our handlers use unannounced */
   struct step step;
   stack_t programs_stack; /* what it believes its signal stack to be */
-  struct watcher *next;
+  struct watch_thread *next;
 };
 
 /* Sets the process up for level `watch`, if that is the level. Any number of times. */
-void watchers_prepare(void);
+void watch_threads_prepare(void);
 
-bool watchers_are_wanted(void);
+bool watch_threads_are_wanted(void);
 
 /* In a thread that has just begun. Returns how much of its stack to leave unused. */
-size_t watchers_adopt_new_thread(void);
+size_t watch_threads_adopt_new_thread(void);
 
 /* Which of enum mpidbg_means the process has. */
-unsigned watchers_means(void);
-void watchers_forgo_keys(void); /* before the first guard */
+unsigned watch_threads_means(void);
+void watch_threads_disable_keys(void); /* before the first guard */
 
 /* These want the lock held. */
-bool watchers_all_tight(void);
-void watchers_add_pins(struct ranges *pins, bool own);
+bool watch_threads_all_traced(void);
+void watch_threads_add_pinned(struct ranges *pins, bool own);
 
 /* For the calling thread. */
 static inline void watcher_trap_calls(bool trap) {
-  if (self.watcher)
-    self.watcher->selector = trap ? 1 : 0;
+  if (self.watch)
+    self.watch->selector = trap ? 1 : 0;
 }
 
 #endif

@@ -13,7 +13,7 @@
 #include "watch/page_protection.h"
 #include "watch/watch.h"
 
-struct guard {
+struct watched_buffer {
   struct range bounds;
   uint32_t buffer;
   uint16_t stretches; /* that are protected one by one, or as many as fit here */
@@ -25,16 +25,18 @@ struct guard {
 enum { MOST_SEPARATE_OBJECTS = 64, CROWD = 256 };
 enum { SITE_SEEN = 1, SITE_ASKED = 2, SITE_CHOSEN = 4 };
 
-static struct scratch guards;
+static struct scratch entries;
 static size_t count, stretches;
 static size_t faultless[2]; /* guards that have not lapsed, by `has_edges` */
 static bool plan_is_stale, keys_are_stale;
 static struct scratch sites; /* a byte of SITE_ flags each */
 static uint32_t followed_generation;
 
-static struct guard *guard_at(size_t position) { return (struct guard *)guards.data + position; }
+static struct watched_buffer *watched_at(size_t position) {
+  return (struct watched_buffer *)entries.data + position;
+}
 
-size_t guard_count(void) { return count; }
+size_t watched_count(void) { return count; }
 
 static uint8_t *site_flags(uint32_t site) {
   static uint8_t spare;
@@ -74,18 +76,18 @@ static bool is_ordinary(struct range bounds) {
   if (!budget_can_protect())
     return false;
   int64_t since = budget_cpu_time();
-  bool ordinary = mapping_is_ordinary(bounds);
+  bool ordinary = memory_maps_is_ordinary(bounds);
   budget_spend_protecting(since);
   return ordinary;
 }
 
 static bool is_protectable(struct range bounds) {
   const struct region *region = region_of(bounds.low);
-  if (!protection_is_unaltered(bounds.low, bounds.high))
+  if (!pages_are_ordinary(bounds.low, bounds.high))
     return false;
   if (region->kind == REGION_STACK && !self.stack_checked) {
     self.stack_checked = true;
-    self.stack_is_ordinary = mapping_is_ordinary(bounds); /* it may be executable */
+    self.stack_is_ordinary = memory_maps_is_ordinary(bounds); /* it may be executable */
   }
   if (bounds.high > region->high)
     return is_ordinary(bounds);
@@ -121,7 +123,7 @@ static bool count_stretches(const struct mpidbg_run *run, void *context) {
 static void add(uint32_t buffer, const struct mpidbg_request *request) {
   struct buffer_private *own = buffer_private(buffer);
   struct footprint footprint;
-  if (own->guard || !buffer_footprint(buffer, &footprint))
+  if (own->watch_slot || !buffer_footprint(buffer, &footprint))
     return;
   struct range bounds = {footprint.low, footprint.high};
   const struct region *region = region_of(bounds.low);
@@ -132,37 +134,37 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
     budget_begin_window();
   bool is_too_dear = bounds.high > region->high && !budget_can_protect();
   if (moves_by_itself(request) || !can_protect(&own->piece, &footprint) ||
-      !scratch_reserve(&guards, (count + 1) * sizeof(struct guard))) {
+      !scratch_reserve(&entries, (count + 1) * sizeof(struct watched_buffer))) {
     header->watch.lapses[is_too_dear ? MPIDBG_LAPSE_COST : MPIDBG_LAPSE_MEMORY]++;
     return;
   }
   int64_t separate = 0;
   footprint_visit(&footprint, footprint.low, footprint.high, count_stretches, &separate);
   stretches += separate = MIN(separate, UINT16_MAX);
-  *guard_at(count++) =
-      (struct guard){bounds, buffer, separate, .role = own->piece.role, .has_edges = true};
-  own->guard = count;
+  *watched_at(count++) =
+      (struct watched_buffer){bounds, buffer, separate, .role = own->piece.role, .has_edges = true};
+  own->watch_slot = count;
   faultless[true]++;
-  budget_welcome_crowd(stretches);
+  budget_grant_batch(stretches);
   plan_is_stale = true;
 }
 
-void guards_consider(uint32_t index) {
+void watched_update_request(uint32_t index) {
   const struct mpidbg_request *request = request_at(index);
   request_list_buffer(index);
   bool wanted = request->buffers && is_wanted(index) && watch_start();
   if (wanted && !(*site_flags(request->site) & SITE_SEEN)) {
     *site_flags(request->site) |= SITE_SEEN;
-    budget_welcome_site();
+    budget_grant_site();
   }
   for (uint32_t buffer = request->buffers; buffer; buffer = buffer_at(buffer)->next)
     if (wanted)
       add(buffer, request);
     else
-      guard_drop(buffer);
+      watched_remove(buffer);
 }
 
-void guards_follow_control(void) {
+void watched_follow_control(void) {
   if (LIKELY(header->control.generation == followed_generation))
     return;
   followed_generation = header->control.generation;
@@ -170,92 +172,93 @@ void guards_follow_control(void) {
     memset(sites.data, 0, sites.bytes);
   for (uint32_t index = 1; index < request_pool.table->used; index++)
     if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE)
-      guards_consider(index);
+      watched_update_request(index);
   /* Back to the fast path. */
   if (level < MPIDBG_LEVEL_WATCH && header->control.debugger == MPIDBG_DEBUGGER_GONE && !count)
     header->control.generation = followed_generation = 0;
 }
 
-void guard_drop(uint32_t buffer) {
-  uint32_t place = buffer_private(buffer)->guard;
+void watched_remove(uint32_t buffer) {
+  uint32_t place = buffer_private(buffer)->watch_slot;
   if (!place)
     return;
-  faultless[guard_at(place - 1)->has_edges] -= !guard_at(place - 1)->lapsed;
-  stretches -= guard_at(place - 1)->stretches;
-  keys_are_stale |= shield_has_key_on(guard_at(place - 1)->bounds);
-  *guard_at(place - 1) = *guard_at(--count);
-  buffer_private(guard_at(place - 1)->buffer)->guard = place;
-  buffer_private(buffer)->guard = 0;
+  faultless[watched_at(place - 1)->has_edges] -= !watched_at(place - 1)->lapsed;
+  stretches -= watched_at(place - 1)->stretches;
+  keys_are_stale |= protection_has_key_on(watched_at(place - 1)->bounds);
+  *watched_at(place - 1) = *watched_at(--count);
+  buffer_private(watched_at(place - 1)->buffer)->watch_slot = place;
+  buffer_private(buffer)->watch_slot = 0;
   plan_is_stale = true;
 }
 
-void guards_drop_all(void) {
+void watched_remove_all(void) {
   while (count)
-    guard_drop(guard_at(0)->buffer);
+    watched_remove(watched_at(0)->buffer);
 }
 
-static void lapse(struct guard *guard, enum mpidbg_lapse cause) {
-  if (!guard->lapsed) {
-    guard->lapsed = true;
-    faultless[guard->has_edges]--;
+static void lapse(struct watched_buffer *watched, enum mpidbg_lapse cause) {
+  if (!watched->lapsed) {
+    watched->lapsed = true;
+    faultless[watched->has_edges]--;
     header->watch.lapses[cause]++;
   }
 }
 
-void guards_yield(struct range pages) {
-  guards_lapse(MPIDBG_LAPSE_MEMORY, pages, false);
+void watched_remove_in(struct range pages) {
+  watched_note_lapse(MPIDBG_LAPSE_MEMORY, pages, false);
   for (size_t i = count; i--;)
-    if (ranges_meet(guard_at(i)->bounds, pages))
-      guard_drop(guard_at(i)->buffer);
-  guards_plan();
+    if (ranges_meet(watched_at(i)->bounds, pages))
+      watched_remove(watched_at(i)->buffer);
+  watched_plan();
 }
 
-bool guards_have_stale_keys(void) { return keys_are_stale; }
+bool watched_have_stale_keys(void) { return keys_are_stale; }
 
-void guards_plan(void) {
+void watched_plan(void) {
   if (!plan_is_stale)
     return;
   /* Each wait in a crowd would go through all the others. Without keys, none has to. */
   bool gives_up = count > CROWD && !budget_can_protect();
   plan_is_stale = gives_up;
   keys_are_stale = false;
-  shield_plan_begin();
+  protection_plan_begin();
   for (size_t i = 0; i < count && !gives_up; i++) {
-    struct guard *guard = guard_at(i);
+    struct watched_buffer *watched = watched_at(i);
     struct footprint footprint;
-    int planned =
-        buffer_footprint(guard->buffer, &footprint) ? shield_plan_add(&footprint, guard->role) : 0;
-    faultless[guard->has_edges] -= !guard->lapsed;
-    guard->has_edges = planned != PLANNED;
-    faultless[guard->has_edges] += !guard->lapsed;
+    int planned = buffer_footprint(watched->buffer, &footprint)
+                      ? protection_plan_add(&footprint, watched->role)
+                      : 0;
+    faultless[watched->has_edges] -= !watched->lapsed;
+    watched->has_edges = planned != PLANNED;
+    faultless[watched->has_edges] += !watched->lapsed;
     if (!planned)
-      lapse(guard, MPIDBG_LAPSE_COST);
+      lapse(watched, MPIDBG_LAPSE_COST);
   }
-  if (!shield_plan_end() || gives_up)
-    guards_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, false);
+  if (!protection_plan_end() || gives_up)
+    watched_note_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, false);
 }
 
-static int64_t byte_in(const struct guard *guard, struct range range) {
+static int64_t byte_in(const struct watched_buffer *watched, struct range range) {
   struct footprint footprint;
-  return ranges_meet(guard->bounds, range) && buffer_footprint(guard->buffer, &footprint)
+  return ranges_meet(watched->bounds, range) && buffer_footprint(watched->buffer, &footprint)
              ? footprint_touches(&footprint, range.low, range.high)
              : 0;
 }
 
-uint32_t guard_violated(struct range range, bool is_write, int64_t *byte) {
+uint32_t watched_find_violation(struct range range, bool is_write, int64_t *byte) {
   for (size_t i = 0; i < count; i++) {
-    const struct guard *guard = guard_at(i);
-    if ((is_write || guard->role == MPIDBG_ROLE_RECV) && (*byte = byte_in(guard, range)))
-      return guard->buffer;
+    const struct watched_buffer *watched = watched_at(i);
+    if ((is_write || watched->role == MPIDBG_ROLE_RECV) && (*byte = byte_in(watched, range)))
+      return watched->buffer;
   }
   return 0;
 }
 
-void guards_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only) {
+void watched_note_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only) {
   /* Those that have not lapsed are the newest. */
   for (size_t i = count; (faultless[true] || (faultless[false] && !edges_only)) && i--;) {
-    struct guard *guard = guard_at(i);
-    if (!guard->lapsed && (guard->has_edges || !edges_only) && byte_in(guard, range))
-      lapse(guard, cause);
+    struct watched_buffer *watched = watched_at(i);
+    if (!watched->lapsed && (watched->has_edges || !edges_only) && byte_in(watched, range))
+      lapse(watched, cause);
   }
 }

@@ -5,28 +5,28 @@
 #include "base/ranges.h"
 
 /* Guards the request's buffers, if the level or a debugger asks for that. */
-void guards_consider(uint32_t request);
+void watched_update_request(uint32_t request);
 
 /* Applies what a debugger has changed in the control block. */
-void guards_follow_control(void);
+void watched_follow_control(void);
 
-void guard_drop(uint32_t buffer);
+void watched_remove(uint32_t buffer);
 
 /* Drops the guards on pages that the program wants to protect itself. */
-void guards_yield(struct range pages);
-void guards_drop_all(void);
+void watched_remove_in(struct range pages);
+void watched_remove_all(void);
 
-size_t guard_count(void);
+size_t watched_count(void);
 
 /* Brings the shield's plan up to date. */
-void guards_plan(void);
-bool guards_have_stale_keys(void); /* on pages of a buffer that is the program's again */
+void watched_plan(void);
+bool watched_have_stale_keys(void); /* on pages of a buffer that is the program's again */
 
 /* A guarded buffer that an access to `range` violates, or 0. Sets `*byte` to one of its bytes. */
-uint32_t guard_violated(struct range range, bool is_write, int64_t *byte);
+uint32_t watched_find_violation(struct range range, bool is_write, int64_t *byte);
 
 /* Counts the buffers in `range`, or only those with edges, as not watched in full. */
-void guards_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only);
+void watched_note_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only);
 
 #define EVERYWHERE ((struct range){0, INT64_MAX})
 
