@@ -7,6 +7,8 @@ from collections import Counter
 import pytest
 
 from harness import TESTS, mpidbg
+from mpidbg.report.load import load_report
+from mpidbg.report.write import report_chunks
 
 REPORTS = sorted(TESTS.glob("reports/*/*.json"))
 
@@ -41,3 +43,10 @@ def test_an_old_report_opens_whole(path):
             assert sentence in outcome.stdout
     del old["version"]  # that of the writer
     assert set(leaves(old)) - set(leaves(outcome.report)) == set()
+
+
+def test_every_key_is_written_as_it_was_read():
+    """The file has every key of the format, each with a value that is not its default."""
+    path = TESTS / "reports/every_key.json"
+    written = json.loads("".join(report_chunks(load_report(path))))
+    assert written == {**json.loads(path.read_text()), "version": written["version"]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
 from ..errors import DamagedError
@@ -59,15 +59,6 @@ class Fields:
             return int(self.get(key, str, "0"), 16)
         except ValueError:
             raise DamagedError(f"'{key}' is not a hexadecimal number") from None
-
-    def record(self, type_: Callable[..., Value]) -> Value:
-        """A NamedTuple of numbers, truths and texts."""
-        values: dict[str, Any] = {}
-        for key, annotation in type_.__annotations__.items():
-            spelled = annotation.__forward_arg__
-            own = {"int": int, "bool": bool}.get(spelled.partition(" ")[0], str)
-            values[key] = self.get(key, own) if spelled.endswith("None") else self.need(key, own)
-        return type_(**values)
 
     def object(self, key: str) -> Fields:
         return Fields(self.get(key, dict, {}))

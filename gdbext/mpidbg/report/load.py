@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from ..errors import DamagedError
 from ..model import (
@@ -87,6 +87,78 @@ def _members(fields: Fields, key: str) -> tuple[range, ...]:
     return tuple(range(first, first + step * count, step) for first, step, count in runs)
 
 
+def _fifo(fields: Fields) -> Fifo:
+    return Fifo(
+        address=fields.need("address", int),
+        head=fields.need("head", int),
+        tail=fields.need("tail", int),
+        depth=fields.get("depth", int),
+        problem=fields.get("problem", str),
+        torn=fields.need("torn", bool),
+    )
+
+
+def _message(fields: Fields) -> Message:
+    return Message(
+        source=fields.get("source", int),
+        target=fields.get("target", int),
+        tag=fields.need("tag", int),
+        comm=fields.need("comm", str),
+        bytes=fields.need("bytes", int),
+        place=cast(Any, fields.need("place", str)),
+        internal=fields.need("internal", bool),
+        held=cast(Any, fields.get("held", str)),
+        identity=fields.need("identity", int),
+        comm_id=fields.need("comm_id", int),
+        context=fields.need("context", str),
+        sender=fields.need("sender", int),
+        sequence=fields.need("sequence", int),
+        neighbour=fields.get("neighbour", int),
+    )
+
+
+def _pending(fields: Fields) -> PendingRequest:
+    return PendingRequest(
+        address=fields.need("address", int),
+        kind=cast(Any, fields.need("kind", str)),
+        state=cast(Any, fields.need("state", str)),
+        comm=fields.need("comm", str),
+        identity=fields.need("identity", int),
+        persistent=fields.need("persistent", bool),
+        awaited=fields.need("awaited", bool),
+        peer=fields.get("peer", int),
+        local_peer=fields.get("local_peer", int),
+        tag=fields.get("tag", int),
+        internal=fields.need("internal", bool),
+        buffer=fields.need("buffer", int),
+        elements=fields.need("elements", int),
+        datatype=fields.need("datatype", str),
+        bytes=fields.get("bytes", int),
+        mode=fields.need("mode", str),
+        freed=fields.need("freed", bool),
+        sequence=fields.need("sequence", int),
+    )
+
+
+def _unseen(fields: Fields) -> Unseen:
+    return Unseen(
+        source=fields.need("source", int),
+        comm=fields.need("comm", str),
+        messages=fields.need("messages", int),
+    )
+
+
+def _damage(fields: Fields) -> Damage:
+    return Damage(
+        kind=cast(Any, fields.need("kind", str)),
+        what=fields.need("what", str),
+        address=fields.need("address", int),
+        value=fields.need("value", int),
+        expected=fields.need("expected", str),
+        is_shared=fields.get("is_shared", bool),
+    )
+
+
 def _internals(rank: Fields) -> Internals:
     fields = rank.object("open_mpi")
     for message in (*rank.objects("undelivered"), *fields.objects("backlog")):
@@ -95,16 +167,16 @@ def _internals(rank: Fields) -> Internals:
     return Internals(
         problem=fields.get("problem", str),
         version=fields.get("version", str, ""),
-        fifo=fields.object("fifo").record(Fifo) if fields.has("fifo") else None,
+        fifo=_fifo(fields.object("fifo")) if fields.has("fifo") else None,
         comms=tuple(
             unknown._replace(name=one.need("name", str), identity=one.need("identity", int))
             for one in fields.objects("comms")
         ),
-        requests=tuple(one.record(PendingRequest) for one in fields.objects("requests")),
-        messages=tuple(one.record(Message) for one in rank.objects("undelivered")),
-        backlog=tuple(one.record(Message) for one in fields.objects("backlog")),
-        unseen=tuple(one.record(Unseen) for one in fields.objects("unseen")),
-        damage=tuple(one.record(Damage) for one in fields.objects("damage")),
+        requests=tuple(_pending(one) for one in fields.objects("requests")),
+        messages=tuple(_message(one) for one in rank.objects("undelivered")),
+        backlog=tuple(_message(one) for one in fields.objects("backlog")),
+        unseen=tuple(_unseen(one) for one in fields.objects("unseen")),
+        damage=tuple(_damage(one) for one in fields.objects("damage")),
     )
 
 

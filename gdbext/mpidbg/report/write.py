@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,10 +17,11 @@ from ..model import (
     Operand,
     Rank,
     Request,
+    Setting,
     Site,
     Thread,
 )
-from ..model.internals import Internals
+from ..model.internals import Damage, Fifo, Internals, Message, PendingRequest, Unseen
 from ..version import FORMAT, VERSION
 
 Object = dict[str, Any]
@@ -31,9 +31,16 @@ Sites = dict[Site, int]  # their places in the report's table
 def _frame(frame: Frame | None) -> Object:
     if frame is None:
         return {"function": None, "file": None, "line": None}
-    fields = frame._asdict()
-    fields["source"] = fields.pop("text")
-    return fields
+    return {
+        "function": frame.function,
+        "file": frame.file,
+        "line": frame.line,
+        "module": frame.module,
+        "offset": frame.offset,
+        "owner": frame.owner,
+        "callee": frame.callee,
+        "source": frame.text,
+    }
 
 
 def _stack(site: Site | None) -> list[Object]:
@@ -121,30 +128,125 @@ def _comm(comm: Comm, sites: Sites) -> Object:
 
 
 def _crash(crash: Crash) -> Object:
-    plain = "signal code tid time address sender message instruction registers locals"
     return {
-        **{key: getattr(crash, key) for key in (*plain.split(), "stack_limit", "frame_sizes")},
+        "signal": crash.signal,
+        "code": crash.code,
+        "tid": crash.tid,
+        "time": crash.time,
+        "address": crash.address,
+        "sender": crash.sender,
+        "message": crash.message,
+        "instruction": crash.instruction,
+        "registers": crash.registers,
+        "locals": crash.locals,
+        "stack_limit": crash.stack_limit,
+        "frame_sizes": crash.frame_sizes,
         "where": _frame(crash.site.where),
         "source": [{"line": line, "text": text} for line, text in crash.source.items()],
         "stack": _stack(crash.site),
     }
 
 
+def _fifo(one: Fifo) -> Object:
+    return {
+        "address": one.address,
+        "head": one.head,
+        "tail": one.tail,
+        "depth": one.depth,
+        "problem": one.problem,
+        "torn": one.torn,
+    }
+
+
+def _message(one: Message) -> Object:
+    return {
+        "source": one.source,
+        "target": one.target,
+        "tag": one.tag,
+        "comm": one.comm,
+        "bytes": one.bytes,
+        "place": one.place,
+        "internal": one.internal,
+        "held": one.held,
+        "identity": one.identity,
+        "comm_id": one.comm_id,
+        "context": one.context,
+        "sender": one.sender,
+        "sequence": one.sequence,
+        "neighbour": one.neighbour,
+    }
+
+
+def _pending(one: PendingRequest) -> Object:
+    return {
+        "address": one.address,
+        "kind": one.kind,
+        "state": one.state,
+        "comm": one.comm,
+        "identity": one.identity,
+        "persistent": one.persistent,
+        "awaited": one.awaited,
+        "peer": one.peer,
+        "local_peer": one.local_peer,
+        "tag": one.tag,
+        "internal": one.internal,
+        "buffer": one.buffer,
+        "elements": one.elements,
+        "datatype": one.datatype,
+        "bytes": one.bytes,
+        "mode": one.mode,
+        "freed": one.freed,
+        "sequence": one.sequence,
+    }
+
+
+def _unseen(one: Unseen) -> Object:
+    return {"source": one.source, "comm": one.comm, "messages": one.messages}
+
+
+def _damage(one: Damage) -> Object:
+    return {
+        "kind": one.kind,
+        "what": one.what,
+        "address": one.address,
+        "value": one.value,
+        "expected": one.expected,
+        "is_shared": one.is_shared,
+    }
+
+
+def _setting(one: Setting) -> Object:
+    return {
+        "host": one.host,
+        "command": one.command,
+        "kernel": one.kernel,
+        "cpu": one.cpu,
+        "cpu_features": one.cpu_features,
+        "randomised": one.randomised,
+        "mpi": one.mpi,
+        "limits": one.limits,
+        "libraries": one.libraries,
+        "environment": one.environment,
+    }
+
+
 def _internals(found: Internals) -> Object:
-    lists = {name: getattr(found, name) for name in ("requests", "backlog", "unseen", "damage")}
     return {
         "version": found.version,
         "problem": found.problem,
-        "fifo": found.fifo._asdict() if found.fifo else None,
+        "fifo": _fifo(found.fifo) if found.fifo else None,
         "comms": [{"name": comm.name, "identity": comm.identity} for comm in found.comms],
-        **{name: [record._asdict() for record in records] for name, records in lists.items()},
+        "requests": [_pending(one) for one in found.requests],
+        "backlog": [_message(one) for one in found.backlog],
+        "unseen": [_unseen(one) for one in found.unseen],
+        "damage": [_damage(one) for one in found.damage],
     }
 
 
 def _world(job: Job) -> Object:
     return {
         "deadlocked": job.deadlocked,
-        "setting": dataclasses.asdict(job.setting) if job.setting else None,
+        "setting": _setting(job.setting) if job.setting else None,
         "waiting": [
             {
                 "ranks": group.ranks,
@@ -185,7 +287,7 @@ def _rank(rank: Rank, world: int, sites: Sites) -> Object:
         },
         "requests": [_request(request, sites) for request in rank.requests],
         "fifo_heads": rank.fifo_heads,
-        "undelivered": [message._asdict() for message in rank.undelivered],
+        "undelivered": [_message(message) for message in rank.undelivered],
         "open_mpi": _internals(rank.internals) if rank.internals else None,
     }
 
