@@ -9,7 +9,7 @@ import pytest
 
 from harness import Background, at, checked, mpidbg, mpirun, place, processes_marked, saved_reports
 from mpidbg.analysis.standing import loop_of
-from mpidbg.cli.durations import seconds_in
+from mpidbg.cli._durations import seconds_in
 from mpidbg.errors import UsageError
 from mpidbg.model import Arguments, Call, Frame, Site
 

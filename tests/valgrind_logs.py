@@ -6,8 +6,8 @@ import zlib
 from pathlib import Path
 
 from harness import Outcome, place
-from mpidbg.cli.valgrind import valgrind
 from mpidbg.output import Reports
+from mpidbg.valgrind.summary import summarise_logs
 
 MALLOC = "malloc (vg_replace_malloc.c:299)"
 
@@ -37,7 +37,7 @@ def overrun(pid=100, line=7):
 
 
 def read_files(*paths):
-    status = valgrind([str(path) for path in paths], Reports(json="report.json"))
+    status = summarise_logs([str(path) for path in paths], Reports(json="report.json"))
     return Outcome(status, "", "", json.loads(Path("report.json").read_text()))
 
 

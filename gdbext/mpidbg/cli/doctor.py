@@ -1,7 +1,11 @@
-"""`mpidbg doctor`: what works on this machine, and how to fix the rest."""
+"""Say what works on this machine, and how to fix the rest.
+
+The exit status is 125 if something does not work.
+"""
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import shutil
 import subprocess
@@ -17,9 +21,10 @@ from ..output import say, show
 from ..paths import find_gdb
 from ..snapshot.gdb_client import GdbClient, check_python
 from ..snapshot.reading import Target
+from ._options import Parser, add_mpicc
 
 # A process that lets its user's gdb in, as the shim does for a rank, and ends with its input.
-_PATIENT = """
+_TRACEABLE = """
 import ctypes, sys
 ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_ulong(-1), 0, 0, 0)  # PR_SET_PTRACER_ANY
 print(flush=True)
@@ -46,20 +51,24 @@ def _gdb() -> str:
 
 
 def _attaching() -> str:
-    command = [sys.executable, "-c", _PATIENT]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as patient:
-        next(iter(patient.stdout or ()), None)  # until it is ready
+    command = [sys.executable, "-c", _TRACEABLE]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        next(iter(process.stdout or ()), None)  # until it is ready
         with contextlib.closing(GdbClient()) as debugger:
-            if problems := debugger.ask("look", [Target(0, patient.pid, patient.pid)], True)[1]:
+            if problems := debugger.ask("look", [Target(0, process.pid, process.pid)], True)[1]:
                 raise MpidbgError(problems[0])
     return "gdb can attach to a rank"
 
 
-def doctor(mpicc: str | None) -> int:
+def add_arguments(parser: Parser) -> None:
+    add_mpicc(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     checks: dict[str, Callable[[], str]] = {
         "launcher": _launcher,
-        "mpicc": lambda: find_mpicc([], mpicc),
-        "shim": lambda: str(shim_for(find_mpicc([], mpicc), say)),
+        "mpicc": lambda: find_mpicc([], arguments.mpicc),
+        "shim": lambda: str(shim_for(find_mpicc([], arguments.mpicc), say)),
         "state": _storage,
         "gdb": _gdb,
         "ptrace": _attaching,

@@ -1,74 +1,60 @@
-"""`mpidbg inspect` and `mpidbg ps`."""
+"""Show the stacks, requests and findings of a running job, a saved report or core files.
+
+A running job is stopped briefly for its stacks, and then runs on.
+"""
 
 from __future__ import annotations
 
+import argparse
 import contextlib
-import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from .. import exit_status
-from ..cluster.targets import find_cluster, report_among, spread_runs
+from ..cluster.targets import find_cluster, report_among
 from ..model import Job
-from ..model.secrets import Secrets
 from ..output import Reports, show
-from ..read import procfs
-from ..read.discovery import LiveJob, live_jobs
 from ..render.overview import overview_lines
-from ..render.terminal import columns, shorten
 from ..report.load import load_report
 from ..scripting import run_scripts
+from ._options import Parser, add_reports, add_scripts, add_target, reports_of
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] [PID | REPORT | CORES...]"
+    add_target(parser, "PID | REPORT | CORES")
+    parser.add_argument(
+        "--no-stacks",
+        dest="stacks",
+        action="store_false",
+        help="Leave out the stacks, so that the ranks are never stopped.",
+    )
+    add_reports(parser)
+    add_scripts(parser, "after the report")
+
+
+def _lines(jobs: Sequence[Job]) -> Iterator[str]:
+    for job in jobs:
+        if job is not jobs[0]:
+            yield ""
+        yield from overview_lines(job)
 
 
 def _present(jobs: Sequence[Job], reports: Reports, scripts: Sequence[str]) -> int:
     reports.write(jobs)
-    show(
-        (line for n, job in enumerate(jobs) for line in [""] * bool(n) + [*overview_lines(job)]),
-        sys.stdout,
-    )
+    show(_lines(jobs), sys.stdout)
     for job in jobs:
         run_scripts(scripts, job)
     return exit_status.of_jobs(jobs)
 
 
-def inspect(
-    words: Sequence[str], slurm: str | None, reports: Reports, stacks: bool, scripts: Sequence[str]
-) -> int:
+def main(arguments: argparse.Namespace) -> int:
+    reports, scripts, stacks = reports_of(arguments), arguments.scripts, arguments.stacks
     reports.check()
-    if path := report_among(words):
+    if path := report_among(arguments.target):
         return _present(load_report(path), reports, scripts)
-    cluster, world = find_cluster(words, slurm)
+    cluster, world = find_cluster(arguments.target, arguments.slurm)
     with contextlib.closing(cluster):
         inside = stacks or bool(scripts or reports.json)
         job = cluster.inspect(world, "all" if stacks else "none", bool(scripts), inside)
         return _present([job], reports, scripts)
-
-
-def _command(pid: int) -> list[str]:
-    return Secrets(procfs.environment(pid).items()).mask_command(procfs.command_line(pid))
-
-
-def _row(job: LiveJob) -> tuple[str, ...]:
-    first = job.ranks[0]
-    supervised = job.folder and job.folder.is_supervised
-    owner = job.folder.owner if job.folder and supervised else job.launcher or first.pid
-    program = next((words for rank in job.ranks if (words := _command(rank.pid))), [])
-    recorded = any(rank.state for rank in job.ranks)
-    return (
-        str(owner),
-        str(len(job.living)),
-        "yes" if recorded else "no",
-        shorten(" ".join(str(rank.pid) for rank in job.living), 32),
-        shorten(shlex.join(program), 80),
-    )
-
-
-def list_jobs() -> int:
-    rows = [_row(job) for job in live_jobs()]
-    for folder in spread_runs().values():
-        if all(row[0] != str(folder.owner) for row in rows):
-            command = shlex.join(_command(folder.owner)).partition(" -- ")[2]
-            rows.append((str(folder.owner), "", "yes", "on other nodes", shorten(command, 80)))
-    table = columns([("pid", "ranks", "shim", "rank pids", "program"), *rows])
-    show(table if rows else ["You have no MPI job on this node."], sys.stdout)
-    return 0

@@ -1,0 +1,85 @@
+"""The options that several subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+
+from ..output import Reports
+
+
+class Parser(argparse.ArgumentParser):
+    """Can take `-- COMMAND...` in place of other positional arguments, which argparse cannot."""
+
+    starts_jobs = False
+
+    def parse_command_line(self, words: Sequence[str]) -> argparse.Namespace:
+        if not (self.starts_jobs and "--" in words):
+            return self.parse_args(words)
+        end = words.index("--")
+        arguments = self.parse_args(words[:end])
+        arguments.command = words[end + 1 :]
+        if not arguments.command or arguments.target or arguments.slurm:
+            self.error("give either a job that runs, or -- and a command to start")
+        return arguments
+
+
+def add_target(parser: Parser, metavar: str) -> None:
+    parser.add_argument(
+        "target",
+        nargs="*",
+        metavar=metavar,
+        help="PID is the process id of the launcher, of `mpidbg run` or of any rank."
+        " Leave it out if you have only one job.",
+    )
+    parser.add_argument("--slurm", metavar="JOB", help="Use this Slurm job in place of a PID.")
+
+
+def add_command_to_start(parser: Parser) -> None:
+    parser.starts_jobs = True
+    parser.set_defaults(command=[])
+    parser.epilog = (
+        "With `-- COMMAND...` in place of PID, it starts the job and holds it before your code."
+    )
+
+
+def add_json(parser: Parser) -> None:
+    parser.add_argument("--json", metavar="FILE", help="Also write the report as JSON.")
+
+
+def add_reports(parser: Parser) -> None:
+    add_json(parser)
+    parser.add_argument("--html", metavar="FILE", help="Also write the report as one web page.")
+
+
+def reports_of(arguments: argparse.Namespace) -> Reports:
+    """The paths are made absolute, since a user's script may change the current folder."""
+    return Reports(*(path and os.path.abspath(path) for path in (arguments.json, arguments.html)))
+
+
+def _script(name: str) -> str:
+    from ..scripting import find_script
+
+    return find_script(name)
+
+
+def add_scripts(parser: Parser, when: str) -> None:
+    parser.add_argument(
+        "--script",
+        dest="scripts",
+        type=_script,
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help=f"Run this Python script {when}, with the job as `job`. May be repeated.",
+    )
+
+
+def add_mpicc(parser: Parser) -> None:
+    parser.add_argument(
+        "--mpicc",
+        default=os.environ.get("MPIDBG_MPICC"),
+        metavar="PATH",
+        help="Use this C compiler of the job's MPI, in case mpidbg picks the wrong one.",
+    )

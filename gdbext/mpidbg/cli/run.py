@@ -1,0 +1,150 @@
+"""Run a job and report what is wrong with it.
+
+Findings go to standard error.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from functools import partial
+
+from ..errors import UsageError
+from ..run.job import run
+from ..run.options import STALL_SECONDS, RunOptions
+from ..snapshot.control_block import SitePattern
+from ._durations import seconds_in
+from ._options import Parser, add_mpicc, add_reports, add_scripts, reports_of
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9]\d{0,8}", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of runs above 0")
+    return int(text)
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] -- COMMAND..."
+    parser.add_argument(
+        "command",
+        nargs=argparse.REMAINDER,
+        metavar="COMMAND",
+        help="This is what you would type anyway: mpirun, srun, a script or a plain program.",
+    )
+    parser.add_argument(
+        "--level",
+        choices=("record", "check", "watch"),
+        type=str.lower,
+        metavar="LEVEL",
+        help="Choose how much is checked. `record` finds deadlocks and crashes. `check`, the"
+        " default, also checks buffers and compares the ranks. `watch` also stops at the"
+        " instruction that touches a buffer in flight.",
+    )
+    parser.add_argument(
+        "--sync-sends",
+        action="store_true",
+        help="Make standard sends synchronous, to show a deadlock that buffering hides.",
+    )
+    parser.add_argument(
+        "--stop-on-error",
+        action="store_true",
+        help="End the job at its first error. With `--hold`, stop its ranks there instead.",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=partial(seconds_in, option="--timeout"),
+        metavar="TIME",
+        help="Report where the ranks are and end the command after this long, such as 90 (seconds),"
+        " 2h, 1h30m, 01:30:00 or 1-12:00:00. With `--repeat`, each run has this long.",
+    )
+    parser.add_argument(
+        "--stall-after",
+        type=partial(seconds_in, option="--stall-after"),
+        default=STALL_SECONDS,
+        metavar="TIME",
+        help="Say who waits for whom once a rank has waited this long."
+        f" The default is {STALL_SECONDS:g} s.",
+    )
+    ending = parser.add_mutually_exclusive_group()
+    ending.add_argument(
+        "--hold",
+        action="store_true",
+        help="Keep the job for `mpidbg attach`, instead of ending it, at a deadlock, a crash or an"
+        " access to a watched buffer.",
+    )
+    ending.add_argument(
+        "--keep-going",
+        action="store_true",
+        help="At level `watch`, let the job go on after it has touched a buffer in flight."
+        " This cannot be combined with `--hold` or `--stop-on-error`.",
+    )
+    parser.add_argument(
+        "--watch-site",
+        dest="watch_sites",
+        type=SitePattern.parse,
+        action="append",
+        default=[],
+        metavar="FILE:LINE",
+        help="Watch only the requests posted at this line, or in a function that it calls."
+        " This implies level `watch`, and may be repeated.",
+    )
+    parser.add_argument(
+        "--repeat",
+        type=_count,
+        metavar="N",
+        help="Run the command up to N times, and show and keep only the first run that fails.",
+    )
+    parser.add_argument(
+        "--no-aslr", action="store_true", help="Turn address randomisation off, as gdb does."
+    )
+    parser.add_argument(
+        "--redzones", action="store_true", help="Find writes past the end of heap blocks."
+    )
+    parser.add_argument(
+        "--cores",
+        action="store_true",
+        help="Write a core file of every rank at a crash, an abort or a hang.",
+    )
+    add_scripts(parser, "at a crash, an abort or a hang")
+    parser.add_argument(
+        "--report-dir",
+        default=os.environ.get("MPIDBG_REPORT_DIR") or ".",
+        metavar="FOLDER",
+        help="Save the report and cores of a failed run in this folder, which must exist and be"
+        " writable. The default is the current folder.",
+    )
+    add_reports(parser)
+    add_mpicc(parser)
+    parser.add_argument("--held-start", action="store_true", help=argparse.SUPPRESS)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise UsageError("give the command to run: mpidbg run -- mpirun -n 4 ./app")
+    if arguments.watch_sites and arguments.level not in (None, "watch"):
+        raise UsageError("--watch-site needs --level watch")
+    if arguments.stop_on_error and arguments.keep_going:
+        raise UsageError("give either --stop-on-error or --keep-going")
+    options = RunOptions(
+        command,
+        level=arguments.level or ("watch" if arguments.watch_sites else "check"),
+        mpicc=arguments.mpicc,
+        reports=reports_of(arguments),
+        timeout=arguments.timeout,
+        stall_after=arguments.stall_after,
+        sync_sends=arguments.sync_sends,
+        hold=arguments.hold,
+        stop_on_error=arguments.stop_on_error,
+        keep_going=arguments.keep_going,
+        watch_sites=arguments.watch_sites,
+        report_folder=arguments.report_dir,
+        scripts=arguments.scripts,
+        cores=arguments.cores,
+        redzones=arguments.redzones,
+        no_aslr=arguments.no_aslr,
+        repeat=arguments.repeat,
+        held_start=arguments.held_start,
+    )
+    return run(options)

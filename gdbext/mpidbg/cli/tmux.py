@@ -1,0 +1,23 @@
+"""Open a tmux pane with a gdb for each rank."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..interactive.tmux import tmux
+from ._options import Parser, add_command_to_start, add_target
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] [PID | -- COMMAND...]"
+    add_target(parser, "PID")
+    add_command_to_start(parser)
+    parser.add_argument(
+        "--ranks",
+        default="all",
+        help="Open panes for these ranks: `all` (the default), a set like `0,3-5`, or `suspects`.",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    return tmux(arguments.target, arguments.command, arguments.slurm, arguments.ranks)
