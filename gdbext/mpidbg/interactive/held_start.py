@@ -21,12 +21,12 @@ from ..snapshot.gdb_client import gdb_command
 
 _PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.02
-_LAST_SECONDS = 5  # for the launcher to follow its ranks
+_EXIT_SECONDS = 5  # for the launcher to exit after its ranks
 
 
 def run_command(command: Sequence[str], held: bool) -> list[str]:
-    """Standing at a breakpoint is no stall."""
-    options = ["--held-start", "--stall-after", "1000000000"] * held
+    """Stalls are not reported for a held job, since its ranks will stand at breakpoints."""
+    options = ["--held-start", "--stall-after", "1000000000"] if held else []
     return [sys.executable, "-m", "mpidbg", "run", "--hold", *options, "--", *command]
 
 
@@ -39,9 +39,10 @@ def _end_with_parent() -> None:
 
 
 def end_while_stopped(run_pid: int) -> bool:
-    """Before the debuggers let go: Open MPI would leave the ranks a second to run on, and write.
+    """Ends the job before the debuggers detach. Returns False if it has no ranks left.
 
-    False if the job has no ranks left."""
+    Otherwise Open MPI would give the ranks a second in which they run on and write files.
+    """
     try:
         cluster, _ = find_cluster([str(run_pid)])
     except UsageError:
@@ -50,7 +51,7 @@ def end_while_stopped(run_pid: int) -> bool:
     launchers = {pid for job in cluster.local.jobs.values() if (pid := job.launcher)}
     cluster.close()
     os.kill(run_pid, signal.SIGTERM)
-    deadline = time.monotonic() + _LAST_SECONDS
+    deadline = time.monotonic() + _EXIT_SECONDS
     while time.monotonic() < deadline and not all(
         procfs.is_dying(pid) or signal.SIGTERM in procfs.pending_signals(pid) for pid in ranks
     ):
@@ -65,12 +66,12 @@ def end_while_stopped(run_pid: int) -> bool:
 
 def _debug(run_pid: int, gdb_arguments: Sequence[str]) -> tuple[int, bool]:
     """gdb's status, and whether the job had to be ended."""
-    ours, its = socket.socketpair()
-    with ours, its:
-        hook = f"python import mpidbg.commands.control as c; c.end_job_on_exit({its.fileno()})"
+    ours, gdbs = socket.socketpair()
+    with ours, gdbs:
+        hook = f"python import mpidbg.commands.control as c; c.end_job_on_exit({gdbs.fileno()})"
         command = gdb_command([str(run_pid)], ["-ex", hook, *gdb_arguments])
-        debugger = subprocess.Popen(command, pass_fds=[its.fileno()])
-        its.close()
+        debugger = subprocess.Popen(command, pass_fds=[gdbs.fileno()])
+        gdbs.close()
         ours.recv(1)
         was_ended = end_while_stopped(run_pid)
     return debugger.wait(), was_ended
@@ -93,7 +94,7 @@ def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
         status, was_ended = _debug(run.pid, gdb_arguments)
         if not was_ended:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                return run.wait(_LAST_SECONDS) or status
+                return run.wait(_EXIT_SECONDS) or status
             run.terminate()
         return exit_status.FINDINGS if run.wait() == exit_status.FINDINGS else status
     finally:

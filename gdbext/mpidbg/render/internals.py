@@ -24,16 +24,15 @@ from .terminal import columns
 _FEW_ROWS, _MOST_ROWS = 12, 60
 _LONGEST_TAGS = 20
 _PLACES = "unexpected", "fifo", "fastbox", "backlog"
-_INTERNAL = "inside a collective"
 
 
 class _Entry(NamedTuple):
-    """A message or a receive."""
+    """A message or a receive, as a row of a table."""
 
-    lead: tuple[str, ...]
+    first_columns: tuple[str, ...]
     tag: int | None  # None for any
     bytes: int | None
-    rest: tuple[str, ...]
+    last_columns: tuple[str, ...]
 
 
 def _rank(rank: int | None, unknown: str) -> str:
@@ -57,7 +56,7 @@ def _tags(entries: Iterable[_Entry]) -> str:
 
 
 def _groups(counts: Counter[_Entry], everything: bool) -> list[list[_Entry]]:
-    """As fine as fits: equal entries, those that differ in their tags, or in their sizes too."""
+    """Groups equal entries. If that gives too many rows, it ignores tags, and then sizes too."""
     keys: list[Callable[[_Entry], object]] = [
         lambda entry: entry,
         lambda entry: entry._replace(tag=entry.tag is None),
@@ -72,13 +71,19 @@ def _groups(counts: Counter[_Entry], everything: bool) -> list[list[_Entry]]:
     return list(groups.values())
 
 
-def _folded(entries: Iterable[_Entry], indent: str, everything: bool) -> Iterator[str]:
+def _table_lines(entries: Iterable[_Entry], indent: str, everything: bool) -> Iterator[str]:
     counts = Counter(entries)
     groups = _groups(counts, everything)
     totals = [sum(counts[entry] for entry in group) for group in groups]
     width = len(str(max(totals, default=0)))
     rows = [
-        (f"{total:{width}} x", *group[0].lead, _tags(group), _sizes(group), *group[0].rest)
+        (
+            f"{total:{width}} x",
+            *group[0].first_columns,
+            _tags(group),
+            _sizes(group),
+            *group[0].last_columns,
+        )
         for total, group in zip(totals, groups)
     ]
     shown = len(rows) if everything else _MOST_ROWS
@@ -89,6 +94,10 @@ def _folded(entries: Iterable[_Entry], indent: str, everything: bool) -> Iterato
 
 def _marks(*marks: str | None) -> str:
     return ", ".join(filter(None, marks))
+
+
+def _collective_mark(item: Message | PendingRequest) -> str | None:
+    return "inside a collective" if item.internal else None
 
 
 def _arrival_order(message: Message) -> tuple[int, int]:
@@ -104,7 +113,7 @@ def _problem_lines(ranks: Mapping[int, Internals]) -> Iterator[str]:
 
 
 def _link(link: int) -> str:
-    """A local rank, and an offset in its segment."""
+    """A link in a FIFO is a local rank, and an offset in that rank's segment."""
     if link == NO_LINK:
         return "empty"
     return f"{link >> 32}:{link & 0xFFFFFFFF:#x}" if 0 <= link < 1 << 48 else describe_word(link)
@@ -117,7 +126,7 @@ def _fifo_row(rank: int, fifo: Fifo) -> tuple[str, ...]:
 
 
 def _message_entry(message: Message, other_end: str) -> _Entry:
-    marks = _marks(_INTERNAL * message.internal, message.held)
+    marks = _marks(_collective_mark(message), message.held)
     return _Entry((other_end,), message.tag, message.bytes, (message.comm, message.place, marks))
 
 
@@ -129,7 +138,7 @@ def _undelivered_lines(rank: int, found: Internals, everything: bool) -> Iterato
             _message_entry(message, f"from {_rank(message.source, 'an unknown rank')}")
             for message in sorted(found.messages, key=_arrival_order)
         )
-        yield from _folded(entries, "  ", everything)
+        yield from _table_lines(entries, "  ", everything)
         for source, comm, count in found.unseen:
             yield f"  {count:,} from rank {source} on {comm}: on the way, where we cannot look"
     if found.backlog:
@@ -140,7 +149,7 @@ def _undelivered_lines(rank: int, found: Internals, everything: bool) -> Iterato
             )
             for message in found.backlog
         )
-        yield from _folded(entries, "  ", everything)
+        yield from _table_lines(entries, "  ", everything)
 
 
 def without_collectives(found: Internals) -> Internals:
@@ -170,14 +179,14 @@ def fifo_lines(ranks: Mapping[int, Internals], everything: bool = False) -> Iter
 
 def _posted_entry(request: PendingRequest) -> _Entry:
     is_probe = request.kind == "probe"
-    marks = _marks(_INTERNAL * request.internal, "persistent" * request.persistent)
+    marks = _marks(_collective_mark(request), "persistent" if request.persistent else None)
     before = "probe" if is_probe else "posted", f"from {_rank(request.peer, 'any rank')}"
     return _Entry(before, request.tag, None if is_probe else request.bytes, (marks,))
 
 
 def _unexpected_entry(message: Message) -> _Entry:
     before = "unexpected", f"from {_rank(message.source, 'an unknown rank')}"
-    marks = _marks(_INTERNAL * message.internal, message.held)
+    marks = _marks(_collective_mark(message), message.held)
     return _Entry(before, message.tag, message.bytes, (marks,))
 
 
@@ -191,7 +200,7 @@ def _queue_lines(found: Internals, everything: bool) -> Iterator[str]:
     for (_, name), entries in queues.items():
         if entries:
             yield f"  {name}"
-            yield from _folded(entries, "    ", everything)
+            yield from _table_lines(entries, "    ", everything)
     coming = sum(message.place != "unexpected" for message in found.messages)
     if coming := coming + sum(unseen.messages for unseen in found.unseen):
         yield f"  {counted(coming, 'message')} yet to reach these queues; see `mpi fifos`"
@@ -209,7 +218,8 @@ def queue_lines(ranks: Mapping[int, Internals], everything: bool = False) -> Ite
 def describe_object(info: ObjectInfo) -> str:
     """One line, as for a pretty-printer."""
     references = counted(info.references, "reference") if info.references is not None else None
-    return _marks(info.class_name, references, info.state) + f": {info.why}" * bool(info.why)
+    text = _marks(info.class_name, references, info.state)
+    return f"{text}: {info.why}" if info.why else text
 
 
 def object_lines(info: ObjectInfo) -> Iterator[str]:
@@ -218,7 +228,7 @@ def object_lines(info: ObjectInfo) -> Iterator[str]:
 
 
 def class_lines(classes: Iterable[ClassInfo], containing: str = "") -> list[str]:
-    """As a tree. With `containing`, those with it in their own or a parent's name, and above."""
+    """A tree of the classes that have `containing` in their name, their subclasses and parents."""
     paths = {(*reversed(found.parents), found.name): found for found in classes}
     wanted = [path for path in paths if any(containing in name for name in path)]
     shown = {path[:depth] for path in wanted for depth in range(1, len(path) + 1)}

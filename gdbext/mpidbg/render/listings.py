@@ -73,16 +73,21 @@ def rank_lines(ranks: Sequence[Rank], current: int | None = None) -> list[str]:
     return columns([("  rank", "pid", "host", "pending", "doing"), *rows])
 
 
+def _with_marks(text: str, marks: Iterable[str | None]) -> str:
+    joined = ", ".join(filter(None, marks))
+    return f"{text} [{joined}]" if joined else text
+
+
 def describe_request(request: Request) -> str:
-    marks = [
-        _REQUEST_STATES.get(request.state, ""),
-        "cancelled" * request.cancelled,
-        "being waited for" * (request.awaited_by is not None),
-        f"started at {short_site(request.start_site)}" if request.start_site else "",
-    ]
-    state = ", ".join(filter(None, marks))
+    marks = [_REQUEST_STATES.get(request.state)]
+    if request.cancelled:
+        marks.append("cancelled")
+    if request.awaited_by is not None:
+        marks.append("being waited for")
+    if request.start_site:
+        marks.append(f"started at {short_site(request.start_site)}")
     transfer = describe_transfer(request.arguments, typed=True)
-    return f"#{request.number} {request.call} {transfer}".rstrip() + f" [{state}]" * bool(state)
+    return _with_marks(f"#{request.number} {request.call} {transfer}".rstrip(), marks)
 
 
 def _requests_by_site(requests: Sequence[Request], everything: bool) -> Iterator[str]:
@@ -134,15 +139,15 @@ def comm_lines(ranks: Iterable[Rank]) -> list[str]:
 
 
 def _history_line(call: Call) -> str:
-    marks = [
-        f"request #{call.request}" * (bool(call.request) and not call.request_count),
-        "found nothing" * (call.state == "empty"),
-        f"{call.repeats + 1} times" * bool(call.repeats),
-        _CALL_STATES.get(call.state, ""),
-    ]
-    state = ", ".join(filter(None, marks))
+    marks = []
+    if call.request and not call.request_count:
+        marks.append(f"request #{call.request}")
+    if call.state == "empty":
+        marks.append("found nothing")
+    if call.repeats:
+        marks.append(f"{call.repeats + 1} times")
     text = f"{call.number:>8}  {describe_call(call)} at {describe_site(call.site)}"
-    return text + f" [{state}]" * bool(state)
+    return _with_marks(text, [*marks, _CALL_STATES.get(call.state)])
 
 
 def history_lines(ranks: Iterable[Rank], most: int) -> Iterator[str]:
@@ -159,15 +164,15 @@ def history_lines(ranks: Iterable[Rank], most: int) -> Iterator[str]:
 
 
 def without_repeats(lines: Iterable[str]) -> Iterator[str]:
-    """For the frames of a recursion."""
+    """Shows a run of equal lines, such as the frames of a recursion, once and with its count."""
     for line, same in groupby(lines):
         count = len(list(same))
-        yield line.rstrip() + f"  ({count} times)" * (count > 1)
+        yield f"{line.rstrip()}  ({count} times)" if count > 1 else line.rstrip()
 
 
 def _branch_lines(node: StackNode, indent: str) -> Iterator[str]:
     """One heading for each set of ranks, and under it the frames that they share."""
-    threads = f", {node.threads} threads" * (node.threads > len(node.ranks))
+    threads = f", {node.threads} threads" if node.threads > len(node.ranks) else ""
     yield f"{indent}{name_ranks(node.ranks)}{threads}:"
     while True:
         frame = node.frame

@@ -1,4 +1,4 @@
-"""Folds the stops and the values of many ranks."""
+"""Says where many ranks have stopped and what they answered, with equal ranks merged."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..rankset import fold, name_ranks
 _STATES = "stopped", "running", "ended"
 
 
-def _words(halt: Halt) -> str:
+def _describe_halt(halt: Halt) -> str:
     place = (
         f"at {os.path.basename(halt.file)}:{halt.line}"
         if halt.line
@@ -26,7 +26,7 @@ def _words(halt: Halt) -> str:
 
 def halts_line(halts: Mapping[int, Halt]) -> str:
     ordered = sorted(halts.items(), key=lambda pair: (_STATES.index(pair[1].state), pair[0]))
-    groups = fold((rank, _words(halt)) for rank, halt in ordered)
+    groups = fold((rank, _describe_halt(halt)) for rank, halt in ordered)
     return "; ".join(f"{name_ranks(ranks)} {words}" for words, ranks in groups.items())
 
 
@@ -43,9 +43,9 @@ def answer_lines(answers: Mapping[int, Answer]) -> Iterator[str]:
     groups = fold(sorted(answers.items()))
     sizes = sorted(map(len, groups.values()))
     # A few ranks stand out only against a clear majority.
-    has_norm = len(groups) > 1 and sizes[-1] >= 2 * sum(sizes[:-1])
+    has_majority = len(groups) > 1 and sizes[-1] >= 2 * sum(sizes[:-1])
     for answer, ranks in groups.items():
-        mark = "    <-- differs" if has_norm and len(ranks) < sizes[-1] else ""
+        mark = "    <-- differs" if has_majority and len(ranks) < sizes[-1] else ""
         lines = answer.text.expandtabs().split("\n")
         if len(lines) == 1:
             yield f"{name_ranks(ranks)}: {lines[0] or 'done'}{mark}"
