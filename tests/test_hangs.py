@@ -25,9 +25,10 @@ from harness import (
     source,
 )
 from mpidbg import MpidbgError, paths
+from mpidbg.cluster.node import Node
 from mpidbg.cluster.targets import find_cluster
-from mpidbg.snapshot.gdb_client import GdbClient
-from mpidbg.snapshot.reading import Target
+from mpidbg.snapshot.gdb_interface import Target
+from mpidbg.snapshot.gdb_pool import GdbPool
 
 HANGS = {
     name: (kind, int(ranks))
@@ -103,7 +104,7 @@ def test_no_glance_takes_a_hung_job_for_a_moving_one(build):
     job = Background(hanging(build, "pair_with_bystanders"), "--hold")
     job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
     cluster, _ = find_cluster([str(job.pid)])
-    assert [cluster.ask("is_calm") for _ in range(4)] == [[False]] * 4
+    assert [cluster.ask(Node.is_progressing) for _ in range(4)] == [[False]] * 4
     job.process.terminate()
     job.finish()
 
@@ -201,11 +202,11 @@ def test_a_gdb_that_hangs_leaves_no_rank_stopped(build, monkeypatch):
     monkeypatch.setenv("MPIDBG_GDB_TIMEOUT", "1")
     monkeypatch.setattr(paths, "_gdb_hangs", False)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})  # as `mpidbg run` does
-    debugger = GdbClient()
+    debugger = GdbPool()
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     blocked = job.wait_for(lambda: Path("mask").exists() and Path("mask").read_text(), "gdb ran")
     with pytest.raises(MpidbgError, match="did not answer"):
-        debugger.ask("look", [Target(1, pid, pid)], True)
+        debugger.read_stacks([Target(1, pid, pid)], True)
     assert "SIGCHLD" not in blocked
     open_gate()
     job.finish().assert_clean()

@@ -56,7 +56,7 @@ def open(target: int | _Path | Sequence[_Path] | None = None) -> Job:
     cluster, world = find_cluster(words)
     in_cores = any(job.is_in_cores for job in cluster.local.jobs.values())
     job = cluster.inspect(world, "all" if in_cores else "none", hold=True)
-    weakref.finalize(cluster, cluster.local.let_go)
+    weakref.finalize(cluster, cluster.local.detach)
     weakref.finalize(cluster, cluster.remotes.close)
     return job
 

@@ -9,7 +9,8 @@ import pickle
 import select
 import time
 import zlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from .errors import DamagedError, MpidbgError
 
@@ -21,6 +22,26 @@ _BUILTINS = "range", "complex", "list", "set", "frozenset"
 
 class SilenceError(MpidbgError):
     """The other side has not answered in time."""
+
+
+class MethodCall(NamedTuple):
+    """A call for an object in another process.
+
+    Those who make one take the method itself and its arguments, so that mypy checks them.
+    """
+
+    name: str
+    arguments: tuple[object, ...]
+    keywords: dict[str, object]
+
+    @classmethod
+    def of(
+        cls, method: Callable[..., object], *arguments: object, **keywords: object
+    ) -> MethodCall:
+        return cls(method.__name__, arguments, keywords)
+
+    def apply(self, instance: object, *leading: object) -> Any:
+        return getattr(instance, self.name)(*leading, *self.arguments, **self.keywords)
 
 
 class _Unpickler(pickle.Unpickler):

@@ -10,7 +10,7 @@ from typing import Any
 from ..cluster.targets import find_cluster
 from ..errors import UsageError
 from ..interactive.held_start import debug_command
-from ..snapshot.gdb_client import gdb_command
+from ..interactive.prompt import gdb_command
 from ._options import Parser, add_command_to_start, add_target
 
 

@@ -17,10 +17,11 @@ from ..build.shim import shim_for
 from ..build.toolchain import find_mpicc
 from ..cluster.job_folder import create_folder, remove_unless_in_use
 from ..errors import MpidbgError
+from ..interactive.prompt import check_python
 from ..output import say, show
 from ..paths import find_gdb
-from ..snapshot.gdb_client import GdbClient, check_python
-from ..snapshot.reading import Target
+from ..snapshot.gdb_interface import Target
+from ..snapshot.gdb_pool import GdbPool
 from ._options import Parser, add_mpicc
 
 # A process that lets its user's gdb in, as the shim does for a rank, and ends with its input.
@@ -54,8 +55,8 @@ def _attaching() -> str:
     command = [sys.executable, "-c", _TRACEABLE]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         next(iter(process.stdout or ()), None)  # until it is ready
-        with contextlib.closing(GdbClient()) as debugger:
-            if problems := debugger.ask("look", [Target(0, process.pid, process.pid)], True)[1]:
+        with contextlib.closing(GdbPool()) as debugger:
+            if problems := debugger.read_stacks([Target(0, process.pid, process.pid)], True)[1]:
                 raise MpidbgError(problems[0])
     return "gdb can attach to a rank"
 

@@ -5,16 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ..model import Job
 from ..read.hosts import Host
 from ..read.launchers import Launch
 from ..snapshot.ompi_state import join_ranks
 from ..snapshot.reading import finish_job, shown_sites
+from ..wire import MethodCall
+from .changes import ChangeCounts
 from .job_folder import announce_this_host, answer_host
-from .node import JobStatus, Node, Novelty, Stacks
+from .node import Node, Stacks
 from .remotes import Assignment, Remotes
+from .status import JobStatus
+
+if TYPE_CHECKING:
+    from typing_extensions import Concatenate, ParamSpec
+
+    P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class _Access(NamedTuple):
@@ -24,12 +33,10 @@ class _Access(NamedTuple):
     rank: int
 
     def evaluate(self, expression: str) -> Any:
-        return self.cluster.call(self.host, "evaluate", self.world, self.rank, expression)
+        return self.cluster.call(self.host, Node.evaluate, self.world, self.rank, expression)
 
     def read(self, address: int, size: int) -> bytes:
-        return bytes(
-            self.cluster.call(self.host, "read_memory", self.world, self.rank, address, size)
-        )
+        return self.cluster.call(self.host, Node.read_memory, self.world, self.rank, address, size)
 
 
 def _merged(parts: Sequence[Job]) -> Job:
@@ -65,25 +72,37 @@ class Cluster:
         self.remotes = Remotes(assignment or Assignment())
         self.errors: list[str] = []  # of the latest call on other nodes
 
-    def each(self, method: str, *arguments: object) -> dict[Host | None, Any]:
-        """Calls a method of Node on all nodes at once, and gives the answers that came."""
-        self.remotes.post(method, arguments)
+    def each(
+        self, method: Callable[Concatenate[Node, P], T], *arguments: P.args, **keywords: P.kwargs
+    ) -> dict[Host | None, T]:
+        """Calls a method of Node on all nodes at once, and gives the results that came."""
+        self.remotes.post(MethodCall.of(method, *arguments, **keywords))
         self.errors = []
-        answers: dict[Host | None, Any] = {None: getattr(self.local, method)(*arguments)}
-        for host, (answer, error) in self.remotes.gather().items():
+        results: dict[Host | None, T] = {None: method(self.local, *arguments, **keywords)}
+        for host, (result, error) in self.remotes.gather().items():
             if error:
                 self.errors.append(f"node {host.name}: {error}")
             else:
-                answers[host] = answer
-        return answers
+                results[host] = result
+        return results
 
-    def ask(self, method: str, *arguments: object) -> list[Any]:
-        return list(self.each(method, *arguments).values())
+    def ask(
+        self, method: Callable[Concatenate[Node, P], T], *arguments: P.args, **keywords: P.kwargs
+    ) -> list[T]:
+        return list(self.each(method, *arguments, **keywords).values())
 
-    def call(self, host: Host | None, method: str, *arguments: object) -> Any:
-        if host:
-            return self.remotes.call(host, method, *arguments)
-        return getattr(self.local, method)(*arguments)
+    def call(
+        self,
+        host: Host | None,
+        method: Callable[Concatenate[Node, P], T],
+        *arguments: P.args,
+        **keywords: P.kwargs,
+    ) -> T:
+        """Calls a method of Node on one node."""
+        if not host:
+            return method(self.local, *arguments, **keywords)
+        result: T = self.remotes.call(host, MethodCall.of(method, *arguments, **keywords))
+        return result
 
     @property
     def problems(self) -> list[str]:
@@ -110,7 +129,7 @@ class Cluster:
         if connecting:
             self._connect()
         statuses: dict[str, JobStatus] = {}
-        for answer in self.ask("statuses"):
+        for answer in self.ask(Node.statuses):
             for name, status in answer.items():
                 so_far = statuses.get(name, JobStatus([]))
                 statuses[name] = JobStatus(
@@ -118,27 +137,26 @@ class Cluster:
                 )
         return statuses
 
-    def novelties(self) -> dict[str, Novelty]:
+    def change_counts(self) -> dict[str, ChangeCounts]:
         """Of the worlds whose ranks are all through MPI_Init."""
-        parts: dict[str, list[Novelty | None]] = {}
-        for answer in self.ask("novelties"):
+        parts: dict[str, list[ChangeCounts | None]] = {}
+        for answer in self.ask(Node.change_counts):
             for name, novelty in answer.items():
                 parts.setdefault(name, []).append(novelty)
-        return {name: Novelty.total(some) for name, some in parts.items() if all(some)}
+        return {name: ChangeCounts.total(some) for name, some in parts.items() if all(some)}
 
     def launch(self, world: str) -> Launch:
-        parts: list[Launch] = self.ask("launch", world)
-        return reduce(Launch.joined, parts)
+        return reduce(Launch.joined, self.ask(Node.launch, world))
 
     def send(self, world: str | None, number: int) -> None:
         """A signal to its ranks, or to those of all worlds."""
-        self.ask("send", world, int(number))  # an enum cannot cross the wire
+        self.ask(Node.send, world, int(number))  # an enum cannot cross the wire
 
     def observe(
         self, world: str, quiet: float = 0, then: Stacks | None = None
     ) -> tuple[bool, bool]:
         """Whether any rank was seen to stand still, and whether all that live are blocked."""
-        answers = self.ask("observe", world, quiet, then)
+        answers = self.ask(Node.observe, world, quiet, then)
         return any(still for still, _ in answers), all(blocked for _, blocked in answers)
 
     def read(
@@ -150,21 +168,21 @@ class Cluster:
         lines: bool = True,
     ) -> Job:
         """Without findings. `inside` adds what Open MPI's own structures hold."""
-        before = self.each("progress", world) if self.remotes.links else {}
-        parts = self.each("read", world, stacks, hold, inside, lines)
+        before = self.each(Node.progress, world) if self.remotes.links else {}
+        parts = self.each(Node.read, world, stacks, hold, inside, lines)
         for host, part in parts.items():
             for rank in part.ranks:
                 rank.access = _Access(self, host, world, rank.rank)
         job = _merged(list(parts.values()))
         job.notes += self.problems
-        job.consistent &= not before or before == self.each("progress", world)
+        job.consistent &= not before or before == self.each(Node.progress, world)
         join_ranks(job)
         return job
 
     def add_setting(self, world: str, job: Job) -> None:
         """That of a node where a rank crashed, if one did."""
         hosts = {rank.host for rank in job.ranks if rank.crash}
-        settings = [setting for setting in self.ask("setting", world) if setting]
+        settings = [setting for setting in self.ask(Node.setting, world) if setting]
         settings.sort(key=lambda setting: setting.host not in hosts)
         job.setting = settings[0] if settings else None
 
@@ -178,5 +196,5 @@ class Cluster:
         return finish_job(job, shown_sites(job.ranks))
 
     def close(self) -> None:
-        self.local.let_go()
+        self.local.detach()
         self.remotes.close()

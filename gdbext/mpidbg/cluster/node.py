@@ -1,21 +1,20 @@
-"""A job's processes on this machine. What it answers is plain records, which can cross a wire."""
+"""A job's processes on this machine. Its methods return plain records, for other nodes to get."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ..analysis.buffers import buffer_findings
 from ..errors import DamagedError, MpidbgError
 from ..model import Job, Setting
 from ..model.internals import Stillness
-from ..read import procfs
-from ..read.activity import Evidence, Progress, is_wedged, observe, only_polls, progress_of
-from ..read.contract import CONSTANTS, names_of
+from ..read.activity import Evidence, Progress, observe, progress_of
+from ..read.contract import CONSTANTS
 from ..read.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
 from ..read.folders import JobFolder
 from ..read.launchers import Launch, launch_of
@@ -24,137 +23,20 @@ from ..read.rank import RankReader
 from ..read.setting import note_setting
 from ..read.state import State, StateFile
 from ..read.symbols import Module, Symbols
-from ..run.child import ENDINGS
 from ..snapshot.control_block import SitePattern, answer, release_crashed, start, steer
-from ..snapshot.gdb_client import Gdb
+from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
 from ..snapshot.ompi_state import add_internals
-from ..snapshot.reading import Look, add_variables, learn_lines, read_job, target_of
+from ..snapshot.reading import add_variables, learn_lines, read_job
+from ..wire import MethodCall
+from .changes import ChangeCounts, RankSample, sample_rank
 from .exit_order import ExitOrder
 from .job_folder import remove_segments
+from .status import JobStatus, status_of
 
 _MOST_STACKS_OUTSIDE = 16
 _CLOCK_SECONDS = 2
-# What the shim notes of correct programs too.
-_NO_FAULTS = "local", "oversized", "fitted", "failed", "late"
 Stacks = Literal["none", "outside", "attached", "all"]
-
-
-class RankStatus(NamedTuple):
-    """What is cheap to know of a rank."""
-
-    rank: int
-    pid: int
-    alive: bool
-    progress: Progress | None
-    only_polls: bool
-    held: bool  # at a guilty instruction
-    crashing: bool  # it waits to be looked at
-    wedged: bool  # it was let go after its crash, and will never die
-    waiting: str  # for a debugger: before "main", in "init", or "none"
-    size: int  # of its world, once that is known
-    stopped: bool  # by a signal or a debugger
-    ending: int  # the signal that has ended it, if it could tell
-
-    @property
-    def is_inside(self) -> bool:
-        return bool(self.progress and self.progress.inside)
-
-
-class JobStatus(NamedTuple):
-    """The ranks of one MPI_COMM_WORLD."""
-
-    ranks: list[RankStatus]
-    is_damaged: bool = False
-
-    @property
-    def is_over(self) -> bool:
-        return not any(rank.alive for rank in self.ranks)
-
-    @property
-    def is_running(self) -> bool:
-        """All are through MPI_Init, and none waits for us."""
-        return all(
-            rank.alive
-            and rank.progress
-            and rank.progress.phase == CONSTANTS["PHASE_RUNNING"]
-            and not (rank.held or rank.crashing or rank.wedged)
-            and rank.waiting == "none"
-            for rank in self.ranks
-        )
-
-    @property
-    def is_starting(self) -> bool:
-        return any(
-            r.progress and r.progress.phase == CONSTANTS["PHASE_STARTING"] for r in self.ranks
-        )
-
-    @property
-    def was_signalled(self) -> bool:
-        """All were ended from outside, and so none for another's failure."""
-        return bool(self.ranks) and all(rank.ending in ENDINGS for rank in self.ranks)
-
-    @property
-    def is_finalized(self) -> bool:
-        phases = {rank.progress and rank.progress.phase for rank in self.ranks}
-        return phases == {CONSTANTS["PHASE_FINALIZED"]}
-
-
-def _status_of(process: RankProcess) -> RankStatus:
-    found = procfs.process(process.pid)
-    alive = bool(process.core or (found and found.start_time == process.start_time))
-    progress = progress_of(process.state)
-    header = process.state.header if process.state and progress else None
-    return RankStatus(
-        process.rank,
-        process.pid,
-        alive,
-        progress,
-        bool(progress and progress.polling and only_polls(process.state)),
-        bool(alive and progress and process.state and process.state.watch.held),
-        alive and process.is_crashing,
-        bool(alive and process.fault and not process.is_crashing and is_wedged(process)),
-        names_of("start").get(header.waiting, "none") if header and alive else "none",
-        header.size if header else 0,
-        bool(found and found.state in "Tt"),
-        header.ending if header else 0,
-    )
-
-
-class Novelty(NamedTuple):
-    """Sums over some ranks, which stay the same while those only repeat themselves."""
-
-    ranks: int = 0
-    changes: int = 0
-    sites: int = 0
-    findings: int = 0  # of the shim's own, that may be errors
-    records: int = 0  # which a reading takes its time by
-
-    @classmethod
-    def total(cls, parts: Iterable[Novelty | None]) -> Novelty:
-        return cls(*map(sum, zip(*filter(None, parts))))
-
-
-class _Glance(NamedTuple):
-    """At one rank."""
-
-    novelty: Novelty
-    findings_read: int
-
-
-def _glance(state: State, before: _Glance | None) -> _Glance:
-    changes = state.novelty()
-    if before and before.novelty.changes == changes:
-        return before
-    first, findings = (before.findings_read, before.novelty.findings) if before else (1, 0)
-    last = state.used("findings")
-    for index in range(first, last):
-        kind = state.record("findings", index).kind
-        if not kind:  # it is being written
-            return _Glance(Novelty(1, -1, state.used("sites"), findings), index)
-        findings += names_of("finding_kind").get(kind) not in _NO_FAULTS
-    records = sum(map(state.used, ("tallies", "requests", "findings", "comms", "datatypes")))
-    return _Glance(Novelty(1, changes, state.used("sites"), findings, records), max(first, last))
 
 
 def cpu_seconds() -> float:
@@ -186,8 +68,8 @@ class Node:
         self._folder: JobFolder | None = None
         self._files: list[str] = []  # in that folder
         self._listed_change: float | None = None
-        self._glances: dict[int, Progress | None] = {}
-        self._novelties: dict[State, _Glance] = {}
+        self._progress: dict[int, Progress | None] = {}
+        self._samples: dict[State, RankSample] = {}
         self.jobs: dict[str, LiveJob] = {}
 
     @classmethod
@@ -265,14 +147,14 @@ class Node:
             self._answer_questions(live)
             self._note_setting(live)
             statuses[name] = JobStatus(
-                [_status_of(process) for process in live.ranks], bool(live.problems)
+                [status_of(process) for process in live.ranks], bool(live.problems)
             )
         self._exit_order.update(p for job in self.jobs.values() for p in job.living if not p.core)
         return statuses
 
-    def _moves(self, process: RankProcess, glances: Mapping[int, Progress | None]) -> bool:
-        self._glances[process.pid] = now = progress_of(process.state)
-        return bool(now and (now != glances.get(process.pid, now) or not now.inside))
+    def _moves(self, process: RankProcess, earlier: Mapping[int, Progress | None]) -> bool:
+        self._progress[process.pid] = now = progress_of(process.state)
+        return bool(now and (now != earlier.get(process.pid, now) or not now.inside))
 
     def _list_files(self) -> list[str]:
         """Only if the folder has changed, or so lately that its coarse clock could hide more."""
@@ -285,30 +167,30 @@ class Node:
             self._listed_change = changed if time.time() > changed + _CLOCK_SECONDS else None
         return self._folder.names()
 
-    def is_calm(self) -> bool:
+    def is_progressing(self) -> bool:
         """Far cheaper than statuses(): no process has come or crashed, and no world hangs."""
         known, self._files = self._files, self._list_files()
-        # Against an older glance, each rank of a hung job in turn would seem to have moved.
-        latest, self._glances = self._glances, {}
+        # Against an older sample, each rank of a hung job in turn would seem to have moved.
+        latest, self._progress = self._progress, {}
         return known == self._files and all(
             any(self._moves(process, latest) for process in job.ranks) for job in self.jobs.values()
         )
 
-    def _novelty(self, state: State, earlier: Mapping[State, _Glance]) -> Novelty | None:
+    def _novelty(self, state: State, earlier: Mapping[State, RankSample]) -> ChangeCounts | None:
         try:
-            self._novelties[state] = glance = _glance(state, earlier.get(state))
+            self._samples[state] = sample = sample_rank(state, earlier.get(state))
         except (DamagedError, OSError):
-            return Novelty()
-        return glance.novelty if state.header.phase != CONSTANTS["PHASE_STARTING"] else None
+            return ChangeCounts()
+        return sample.novelty if state.header.phase != CONSTANTS["PHASE_STARTING"] else None
 
-    def novelties(self) -> dict[str, Novelty | None]:
+    def change_counts(self) -> dict[str, ChangeCounts | None]:
         """None for a world that is still starting."""
-        earlier, self._novelties = self._novelties, {}
+        earlier, self._samples = self._samples, {}
         answers = {}
         for name, live in self.jobs.items():
             parts = [self._novelty(rank.state, earlier) for rank in live.ranks if rank.state]
-            overruns = Novelty(findings=sum(len(rank.overruns) for rank in live.ranks))
-            answers[name] = Novelty.total([*parts, overruns]) if all(parts) else None
+            overruns = ChangeCounts(findings=sum(len(rank.overruns) for rank in live.ranks))
+            answers[name] = ChangeCounts.total([*parts, overruns]) if all(parts) else None
         return answers
 
     def count_buffer_errors(self, name: str) -> tuple[int, float]:
@@ -346,20 +228,19 @@ class Node:
     def progress(self, name: str) -> list[Progress | None]:
         return [progress_of(process.state) for process in self._job(name).ranks]
 
-    def _look(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, Look], list[str]]:
-        chosen = live.living * (stacks != "none" and bool(stacks != "attached" or self.debugger))
+    def _look(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, GdbStacks], list[str]]:
+        if stacks == "none" or (stacks == "attached" and not self.debugger):
+            return {}, []
+        chosen = live.living
         if stacks == "outside":
-            outside = (p for p in chosen if not _status_of(p).is_inside)
+            outside = (p for p in chosen if not status_of(p).is_inside)
             chosen = list(outside)[:_MOST_STACKS_OUTSIDE]
         if not chosen:
             return {}, []
         try:
-            looks, problems = self._gdb().ask(
-                "look", [*map(target_of, chosen)], stacks != "attached"
-            )
-            return looks, problems
+            return self._gdb().read_stacks([*map(target_of, chosen)], stacks != "attached")
         except (MpidbgError, OSError) as error:
-            self.let_go()
+            self.detach()
             return {}, [f"{error}. Stacks are those that the shim recorded."]
 
     def _with_latest_crashes(self, live: LiveJob) -> LiveJob:
@@ -371,7 +252,7 @@ class Node:
         return live
 
     def read(self, name: str, stacks: Stacks, hold: bool, inside: bool, lines: bool = True) -> Job:
-        """With the evidence of the latest observe(). `hold` keeps it stopped until let_go()."""
+        """With the evidence of the latest observe(). `hold` keeps it stopped until detach()."""
         live, symbols = self._job(name), self.symbols if lines else self._addresses
         if stacks == "all" and live.folder and any(process.fault for process in live.ranks):
             add_unrecorded(live)
@@ -383,8 +264,9 @@ class Node:
             add_internals(job, live, self._stillness)
         if not hold:
             self._evidence, self._stillness = {}, {}
-            self.let_go()
-        job.notes += problems * (stacks == "all")
+            self.detach()
+        if stacks == "all":
+            job.notes += problems
         self._exit_order.update(p for one in self.jobs.values() for p in one.living if not p.core)
         for rank in job.ranks:
             rank.ended_at = 0 if rank.alive else self._exit_order.times.get(rank.pid, 0)
@@ -392,19 +274,19 @@ class Node:
         add_variables(job, symbols)
         return job
 
-    def ask_gdb(self, name: str, question: str, ranks: Sequence[int], *arguments: object) -> Any:
+    def ask_gdb(self, name: str, ranks: Sequence[int], call: MethodCall) -> Any:
         """None unless a gdb is attached here."""
         targets = [
             target_of(process) for process in self._job(name).living if process.rank in ranks
         ]
-        return self.debugger.ask(question, targets, *arguments) if self.debugger else None
+        return call.apply(self.debugger, targets) if self.debugger else None
 
     def setting(self, name: str) -> Setting | None:
         return self._settings[name]() if name in self._settings else None
 
     def evaluate(self, name: str, rank: int, expression: str) -> Any:
         target = target_of(self._process(name, rank))
-        return self._gdb().ask("evaluate", [target], expression)
+        return self._gdb().evaluate([target], expression)
 
     def read_memory(self, name: str, rank: int, address: int, size: int) -> bytes:
         return self._process(name, rank).space().read(address, size)
@@ -413,12 +295,12 @@ class Node:
         """Of ranks that are held. Returns the problems."""
         try:
             if targets := [*map(target_of, self._job(name).living)]:
-                self._gdb().ask("dump", targets, folder)
+                self._gdb().dump_cores(targets, folder)
         except (MpidbgError, OSError) as error:
             return [f"not all cores could be written: {error}"]
         return []
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
         if self.debugger:
             self.debugger.close()
         self.debugger = None
@@ -431,19 +313,19 @@ class Node:
     def start(self, name: str, ranks: Sequence[int]) -> None:
         """Lets those go that are held at their start."""
         for process in self._job(name).ranks:
-            if process.rank in ranks and _status_of(process).waiting != "none":
+            if process.rank in ranks and status_of(process).waiting != "none":
                 start(process)
 
     def release_watched(self, name: str) -> None:
         for process in self._job(name).ranks:
-            if _status_of(process).held:
+            if status_of(process).held:
                 steer(process)
 
     def release_aborting(self, name: str) -> None:
         """Those that are held in MPI_Abort, but none that is at a guilty instruction."""
         for process in self._job(name).ranks:
             with contextlib.suppress(DamagedError, OSError):
-                if process.state and _status_of(process).held:
+                if process.state and status_of(process).held:
                     kinds = {raw.kind for _, raw in process.state.records("findings")}
                     if kinds & {CONSTANTS["FINDING_ABORT"], CONSTANTS["FINDING_FATAL"]}:
                         steer(process)

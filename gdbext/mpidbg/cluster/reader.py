@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from .. import log
 from ..errors import MpidbgError
 from ..read.discovery import jobs_in
 from ..read.hosts import Host
-from ..wire import Receiver, SilenceError, encode, send, write_all
+from ..wire import MethodCall, Receiver, SilenceError, encode, send, write_all
 from .job_folder import (
     answer_host,
     create_folder,
@@ -61,6 +62,8 @@ class _Reader:
         self._told_to_end = math.inf
         self._is_busy = False
         os.dup2(2, 1)
+        if log.is_requested():  # not on standard error, whose last line is taken for our failure
+            log.enable(open(self._answers, "w", errors="backslashreplace", closefd=False))  # noqa: SIM115
         for number in signal.valid_signals() - _LEFT_ALONE:
             signal.signal(number, self._on_signal)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -72,7 +75,7 @@ class _Reader:
         elif number == signal.SIGALRM and self._is_busy:
             send(self._answers, ())
 
-    def _next_question(self, node: Node) -> tuple[int, str, tuple[object, ...]] | None:
+    def _next_question(self, node: Node) -> tuple[int, MethodCall] | None:
         heard = time.monotonic()
         while time.monotonic() < min(heard + _SILENCE_SECONDS, self._told_to_end + _LAST_SECONDS):
             try:
@@ -87,12 +90,12 @@ class _Reader:
             heard = time.monotonic()
         return None
 
-    def _answer(self, node: Node, serial: int, method: str, arguments: tuple[object, ...]) -> None:
+    def _answer(self, node: Node, serial: int, call: MethodCall) -> None:
         """Shows signs of life meanwhile, so that only a node that is gone runs out of time."""
         self._is_busy = True
         signal.setitimer(signal.ITIMER_REAL, *[node_seconds() / 4] * 2)
         try:
-            line = encode((serial, getattr(node, method)(*arguments), None))
+            line = encode((serial, call.apply(node), None))
         except (MpidbgError, OSError) as error:
             line = encode((serial, None, str(error)))
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -108,7 +111,7 @@ class _Reader:
                     self._answer(node, *question)
                 send(self._answers, (-1, None, None))
             finally:
-                node.let_go()
+                node.detach()
 
 
 if __name__ == "__main__":

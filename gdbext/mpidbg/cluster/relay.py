@@ -5,6 +5,7 @@ It has a session of its own, so that Ctrl-C leaves the readers to give their las
 
 from __future__ import annotations
 
+import logging
 import os
 import shlex
 import signal
@@ -15,9 +16,12 @@ from ClusterShell.Task import task_self
 from ClusterShell.Worker.Exec import ExecWorker
 from ClusterShell.Worker.Worker import StreamWorker
 
+from .. import log
 from ..read.hosts import Host
 from ..wire import MARK, decode, encode, send
 from .remote_command import KEEP_ALIVE_SECONDS, node_seconds, srun_on, without_slurm_settings
+
+_log = logging.getLogger(__spec__.name)  # __name__ is __main__
 
 _GOODBYE_SECONDS = 3
 _MOST_NODES = 1 << 16
@@ -30,7 +34,9 @@ class _Reader(EventHandler):  # type: ignore[misc]
     def ev_read(self, worker: Any, node: str, sname: str, msg: bytes) -> None:
         if MARK in msg:
             send(1, (self._host, msg, None))
-        elif sname == "stderr" and msg.strip():
+            return
+        _log.debug("%s: %s", self._host.name, os.fsdecode(msg))
+        if sname == "stderr" and msg.strip():
             self._complaint = os.fsdecode(msg.strip()[:300])
 
     def ev_close(self, worker: Any, timedout: bool) -> None:
@@ -78,6 +84,8 @@ class _Relay(EventHandler):  # type: ignore[misc]
 
 
 def main() -> None:
+    if log.is_requested():
+        log.enable()
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     signal.signal(signal.SIGTERM, lambda *_: None)  # at Slurm's time limit, the last report is due
     environment = without_slurm_settings()

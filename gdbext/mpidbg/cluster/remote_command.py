@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 
+from .. import log
 from ..paths import PACKAGE, seconds_from
 from ..read.hosts import Host
 
@@ -36,7 +37,8 @@ def python() -> str:
 
 def module_command(module: str, *arguments: str) -> list[str]:
     """It works on any node that shares this installation."""
-    settings = [f"{name}={os.environ[name]}" for name in _FORWARDED if name in os.environ]
+    given = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+    settings = [f"{name}={value}" for name, value in {**given, **log.inherited_setting()}.items()]
     return ["env", *settings, f"PYTHONPATH={PACKAGE.parent}", python(), "-m", module, *arguments]
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import logging
 import subprocess
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from .. import log
 from ..errors import DamagedError, MpidbgError
 from ..output import say
 from ..phrases import counted
@@ -17,8 +19,10 @@ from ..read import procfs
 from ..read.discovery import LiveJob, live_jobs
 from ..read.hosts import Host
 from ..snapshot.control_block import SitePattern
-from ..wire import Receiver, SilenceError, decode, encode, send
+from ..wire import MethodCall, Receiver, SilenceError, decode, encode, send
 from .remote_command import module_command, node_seconds
+
+_log = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 3
 _CLOSING_SECONDS = 5
@@ -53,9 +57,9 @@ class _Link:
 
 
 def _named(hosts: Sequence[Host]) -> str:
-    names = ", ".join(sorted(host.name for host in hosts)[:_NAMED]) + ", ..." * (
-        len(hosts) > _NAMED
-    )
+    names = ", ".join(sorted(host.name for host in hosts)[:_NAMED])
+    if len(hosts) > _NAMED:
+        names += ", ..."
     return f"node {names}" if len(hosts) == 1 else f"{len(hosts)} nodes ({names})"
 
 
@@ -81,7 +85,7 @@ class Remotes:
                 module_command("mpidbg.cluster.relay"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
+                stderr=None if log.is_enabled() else subprocess.DEVNULL,
                 start_new_session=True,
             )
             self._replies = Receiver(self._relay.stdout.fileno() if self._relay.stdout else -1)
@@ -97,6 +101,7 @@ class Remotes:
         if line is None:
             link.problem = "" if link.is_gone else complaint or "the reader there has ended"
             link.is_gone = True
+            _log.debug("the reader on %s has ended: %s", host.name, link.problem or "as it should")
             return
         try:
             serial, *answer = decode(line) or (0,)
@@ -126,6 +131,7 @@ class Remotes:
         if fresh := [host for host in hosts if host not in self.links]:
             self._begin()
             for host in fresh:
+                _log.debug("starting a reader on %s", host.name)
                 self.links[host] = _Link(0)
                 self._send(host, module_command("mpidbg.cluster.reader"), self.assignment, host)
                 self.links[host].heard += node_seconds()  # Python has to start
@@ -137,12 +143,12 @@ class Remotes:
         self._serial += 1
         self._answers = {}
 
-    def post(self, method: str, arguments: Sequence[object], only: Host | None = None) -> None:
+    def post(self, call: MethodCall, only: Host | None = None) -> None:
         """To each node that is not still busy with an earlier question."""
         self._begin()
         for host, link in self.links.items():
             if only in (None, host) and not (link.is_gone or link.problem):
-                self._send(host, None, method, arguments)
+                self._send(host, None, call)
 
     def _awaited(self) -> list[Host]:
         links = self.links.items()
@@ -170,8 +176,8 @@ class Remotes:
                 )
         return self._answers
 
-    def call(self, host: Host, method: str, *arguments: object) -> Any:
-        self.post(method, arguments, host)
+    def call(self, host: Host, call: MethodCall) -> Any:
+        self.post(call, host)
         answer, error = self.gather().get(host, (None, f"node {host.name} is out of reach"))
         if error:
             raise MpidbgError(error)

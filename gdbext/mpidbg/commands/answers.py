@@ -9,7 +9,7 @@ import gdb
 
 from ..errors import MpidbgError
 from ..model.answers import Answer, Part
-from ..snapshot.reading import Target
+from ..snapshot.gdb_interface import Target
 from .base import quietly, settings
 from .inferiors import keeping_selection, select_target
 from .parts import Tree, digest_of, parts_at

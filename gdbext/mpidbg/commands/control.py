@@ -12,7 +12,8 @@ import gdb
 
 from ..analysis.differences import differences
 from ..analysis.limits import line_notes
-from ..cluster.node import RankStatus
+from ..cluster.node import Node
+from ..cluster.status import RankStatus
 from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
 from ..model.answers import Answer, Part
@@ -21,7 +22,8 @@ from ..read.discovery import RankProcess
 from ..render.findings import note_lines, verdict_lines
 from ..render.listings import activity, rank_lines
 from ..render.motion import answer_lines, difference_line
-from ..snapshot.reading import shown_sites, target_of
+from ..snapshot.gdb_interface import Gdb, target_of
+from ..snapshot.reading import shown_sites
 from . import guard, session
 from .base import Command, Invocation, LeadingOptions, quietly, show
 from .inferiors import (
@@ -50,7 +52,7 @@ def _attach_here(chosen: list[RankProcess]) -> list[str]:
 
 def _start(job: session.Session, statuses: Sequence[RankStatus]) -> None:
     """Takes the ranks that are held at their start to the first line of the program."""
-    job.cluster.ask("start", job.world, [process.rank for process in statuses])
+    job.cluster.ask(Node.start, job.world, [process.rank for process in statuses])
     if before_main := [process.rank for process in statuses if process.waiting == "main"]:
         drive(job, before_main, "start")
 
@@ -193,12 +195,14 @@ class All(LeadingOptions):
         alive = {process.rank for process in job.statuses() if process.alive}
         ranks = job.numbers(invocation.options)
         answers = {rank: Answer("not attached" if rank in alive else "has ended") for rank in ranks}
-        for some in job.ask("execute", ranks, invocation.rest):
+        for some in job.ask(Gdb.execute, ranks, invocation.rest):
             answers.update(some)
         show(answer_lines(answers))
 
         def ask_parts(some: Sequence[int], path: Sequence[int]) -> dict[int, list[Part]]:
-            return {r: parts for node in job.ask("parts", some, path) for r, parts in node.items()}
+            return {
+                r: parts for node in job.ask(Gdb.parts, some, path) for r, parts in node.items()
+            }
 
         show(map(difference_line, differences(answers, ask_parts)))
 

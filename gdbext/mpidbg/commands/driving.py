@@ -20,7 +20,7 @@ from ..errors import MpidbgError
 from ..model.bindings import public_call
 from ..model.motion import Halt
 from ..read import procfs
-from ..snapshot.reading import Target
+from ..snapshot.gdb_interface import Target
 from .alarms import ALARM, alarm_after, breakpoints_of, hearing_alarms
 from .base import quietly, settings
 from .inferiors import (

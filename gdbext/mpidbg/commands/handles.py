@@ -10,7 +10,7 @@ import gdb
 from ..errors import UsageError
 from ..read.discovery import RankProcess
 from ..read.rank import RankReader
-from ..snapshot.reading import target_of
+from ..snapshot.gdb_interface import target_of
 from .base import Invocation
 from .inferiors import inferior_for, keeping_selection, select_target
 from .session import Session

@@ -16,7 +16,7 @@ import gdb
 from ..errors import MpidbgError
 from ..read import procfs
 from ..read.symbols.owners import frame_owner
-from ..snapshot.reading import Target
+from ..snapshot.gdb_interface import Target
 from .base import quietly, settings
 from .values import value_of
 

@@ -10,7 +10,7 @@ from ..errors import UsageError
 from ..model import Job
 from ..read.ompi import list_classes, read_object
 from ..render.internals import class_lines, fifo_lines, object_lines, queue_lines
-from ..snapshot.reading import target_of
+from ..snapshot.gdb_interface import target_of
 from . import session
 from .base import Invocation, LeadingOptions, show
 from .inferiors import keeping_selection, select_target

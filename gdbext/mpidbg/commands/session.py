@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import gdb
 
 from ..cluster.cluster import Cluster
-from ..cluster.node import RankStatus
+from ..cluster.node import Node
+from ..cluster.status import RankStatus
 from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
 from ..model import Job, Observation
 from ..rankset import select_ranks
 from ..read.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
-from ..snapshot.reading import finish_job, target_of
+from ..snapshot.gdb_interface import Gdb, Target, target_of
+from ..snapshot.reading import finish_job
+from ..wire import MethodCall
 from .inferiors import adopt_core, inferior_for
 from .service import ThisGdb
+
+if TYPE_CHECKING:
+    from typing_extensions import Concatenate, ParamSpec
+
+    P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Session:
@@ -61,9 +70,16 @@ class Session:
             raise UsageError("this needs one rank: choose it with `mpi rank N`")
         return chosen[0]
 
-    def ask(self, question: str, ranks: Sequence[int], *arguments: object) -> list[Any]:
-        """Of the gdb of each node."""
-        answers = self.cluster.ask("ask_gdb", self.world, question, ranks, *arguments)
+    def ask(
+        self,
+        method: Callable[Concatenate[Gdb, Sequence[Target], P], T],
+        ranks: Sequence[int],
+        *arguments: P.args,
+        **keywords: P.kwargs,
+    ) -> list[T]:
+        """Calls a method of Gdb on the gdb of each node, with those of the ranks that it has."""
+        call = MethodCall.of(method, *arguments, **keywords)
+        answers = self.cluster.ask(Node.ask_gdb, self.world, ranks, call)
         if self.cluster.errors:
             raise MpidbgError(self.cluster.errors[0])
         return [answer for answer in answers if answer is not None]

@@ -11,7 +11,7 @@ import gdb
 from ..errors import MpidbgError
 from ..rankset import fold, name_ranks
 from ..read.incidents import RawFrame
-from ..snapshot.reading import Look, Target
+from ..snapshot.gdb_interface import GdbStacks, Target
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
 from .libraries import read_all_libraries, read_libraries_on_stacks
 from .stack_variables import largest_variables
@@ -29,7 +29,7 @@ def thread_stack() -> list[RawFrame]:
     return stack
 
 
-def look_at(target: Target) -> Look | None:
+def look_at(target: Target) -> GdbStacks | None:
     """Leaves one of its threads selected."""
     inferior = inferior_for(target)
     if inferior is None:
@@ -53,8 +53,8 @@ def look_at(target: Target) -> Look | None:
         beneath = dropwhile(
             lambda f: (int(f.pc()), stack_pointer(f)) != target.crash_place, frames()
         )
-        return Look(stacks, locals_of(frame), instruction, largest_variables(list(beneath)))
-    return Look(stacks, {}, "")
+        return GdbStacks(stacks, locals_of(frame), instruction, largest_variables(list(beneath)))
+    return GdbStacks(stacks, {}, "")
 
 
 def attach_ranks(targets: Sequence[Target]) -> list[str]:

@@ -15,7 +15,7 @@ from ..model.motion import Halt
 from ..rankset import name_ranks
 from ..read.symbols.source import lines_around
 from ..render.motion import halts_line
-from ..snapshot.reading import target_of
+from ..snapshot.gdb_interface import Gdb, target_of
 from . import session
 from .base import Command, Invocation, LeadingOptions, show
 from .inferiors import inferior_for, select_target
@@ -33,7 +33,9 @@ def _drive(
 ) -> dict[int, Halt]:
     standstill, since = None, time.monotonic()
     while True:
-        halts = {r: halt for some in job.ask("advance", ranks, seconds) for r, halt in some.items()}
+        halts = {
+            r: halt for some in job.ask(Gdb.advance, ranks, seconds) for r, halt in some.items()
+        }
         running = {rank: halt for rank, halt in halts.items() if halt.state == "running"}
         if not running or signal.sigtimedwait({signal.SIGINT}, 0):
             return halts
@@ -64,11 +66,11 @@ def drive(
     # Ctrl-C is taken between slices. Within one, it could leave gdb with some ranks running.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
-        job.ask("begin", ranks, action)
+        job.ask(Gdb.begin, ranks, action)
         halts = _drive(job, ranks, seconds, patience or _PATIENCE)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        job.ask("begin", [], "")
+        job.ask(Gdb.begin, [], "")
     show([halts_line(halts) or "None of those ranks is attached."])
     stopped = {rank: halt for rank, halt in sorted(halts.items()) if halt.state == "stopped"}
     for file, line in dict.fromkeys(
@@ -153,7 +155,7 @@ class Break(LeadingOptions):
         if not location:
             return show(_breakpoints.values() or ["None yet. Set one like: mpi break solve.c:88"])
         ranks, number = job.numbers(invocation.options), next(_numbers)
-        places = job.ask("break", ranks, number, location, "".join(test))
+        places = job.ask(Gdb.add_breakpoint, ranks, number, location, "".join(test))
         where = (
             f"at {max(filter(None, places))}"
             if any(places)
@@ -178,7 +180,7 @@ class Delete(Command):
         if unknown := set(words) - set(map(str, _breakpoints)):
             raise UsageError(f"there is no MPI breakpoint {min(unknown)}")
         job, numbers = session.required(), [*map(int, words)] or sorted(_breakpoints)
-        job.ask("delete", job.numbers({}), numbers)
+        job.ask(Gdb.delete_breakpoints, job.numbers({}), numbers)
         for number in numbers:
             _breakpoints.pop(number, None)
 

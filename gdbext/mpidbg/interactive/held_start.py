@@ -17,7 +17,7 @@ from ..cluster.targets import find_cluster
 from ..errors import UsageError
 from ..read import procfs
 from ..read.folders import job_folders
-from ..snapshot.gdb_client import gdb_command
+from .prompt import gdb_command
 
 _PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.02

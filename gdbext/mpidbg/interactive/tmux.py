@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from .. import exit_status
 from ..analysis.suspects import suspects
+from ..cluster.node import Node
 from ..cluster.remote_command import module_command, with_terminal_on
 from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
@@ -117,7 +118,7 @@ def _panes_for(words: Sequence[str], slurm: str | None, chosen: str) -> list[_Pa
         cluster.statuses()
         homes: dict[int, tuple[Host | None, int]] = {
             process.rank: (host, process.pid)
-            for host, statuses in cluster.each("statuses").items()
+            for host, statuses in cluster.each(Node.statuses).items()
             for process in (statuses[world].ranks if world in statuses else ())
             if process.alive
         }
@@ -129,7 +130,7 @@ def _panes_for(words: Sequence[str], slurm: str | None, chosen: str) -> list[_Pa
             raise UsageError(
                 f"{len(ranks)} panes are past the limit of {MOST_PANES}; choose with --ranks"
             )
-        cluster.ask("start", world, sorted(homes.keys() - ranks))
+        cluster.ask(Node.start, world, sorted(homes.keys() - ranks))
     panes = []
     for rank in ranks:
         host, pid = homes[rank]

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from ..build.shim import cache_folder
 from ..cluster.cluster import Cluster
+from ..cluster.node import Node
 from ..errors import MpidbgError
 from ..model import Job
 from ..output import say, sweep_partial_files, write_private
@@ -88,7 +89,9 @@ class Artifacts:
         except OSError as error:
             job.notes.append(f"cannot write cores to {folder}: {error.strerror}")
             return
-        job.notes += (note for notes in cluster.ask("dump_cores", world, folder) for note in notes)
+        job.notes += (
+            note for notes in cluster.ask(Node.dump_cores, world, folder) for note in notes
+        )
         if os.listdir(folder):
             self._core_folders.append(folder)
         else:

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
+from ..cluster.status import TERMINATION_SIGNALS
 from ..errors import UsageError
 from ..read import procfs
 from .signal_probe import SignalProbe
@@ -23,7 +24,6 @@ _PASSED_ON = set(map(int, signal.valid_signals())) - {
     signal.SIGCHLD,
 }
 _AWAITED = frozenset({*_PASSED_ON, signal.SIGCHLD})
-ENDINGS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 _SI_QUEUE, _SI_KERNEL = -1, 0x80
 _ADDR_NO_RANDOMIZE = 0x0040000
@@ -116,18 +116,18 @@ class Child:
         received = []
 
         def interrupt(number: int, _: object) -> None:
-            signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
+            signal.pthread_sigmask(signal.SIG_BLOCK, TERMINATION_SIGNALS)
             received.append(number)
             raise KeyboardInterrupt
 
-        handlers = {number: signal.signal(number, interrupt) for number in ENDINGS}
+        handlers = {number: signal.signal(number, interrupt) for number in TERMINATION_SIGNALS}
         try:
             with contextlib.suppress(KeyboardInterrupt):
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, TERMINATION_SIGNALS)
             with contextlib.suppress(KeyboardInterrupt):
                 yield
         finally:
-            signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
+            signal.pthread_sigmask(signal.SIG_BLOCK, TERMINATION_SIGNALS)
             for number, handler in handlers.items():
                 signal.signal(number, handler)
             for one in received:
@@ -136,7 +136,7 @@ class Child:
     @property
     def is_told_to_end(self) -> bool:
         """By a signal that wait() has yet to take."""
-        return not ENDINGS.isdisjoint(signal.sigpending())
+        return not TERMINATION_SIGNALS.isdisjoint(signal.sigpending())
 
     def _has_had(self, number: int) -> bool:
         # A stop and a SIGCONT each cancel the other while it is pending.
@@ -150,7 +150,7 @@ class Child:
 
     def _pass_on(self, info: _SignalInfo) -> None:
         number = info.number
-        self.was_signalled |= number in (*ENDINGS, signal.SIGQUIT)
+        self.was_signalled |= number in (*TERMINATION_SIGNALS, signal.SIGQUIT)
         if number in (*_STOPS, signal.SIGCONT):
             self._stop_signal = number if number in _STOPS else None
         has_had = self._has_had(number)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from ..cluster.cluster import Cluster
+from ..cluster.node import Node
 from ..model import Job
 from ..output import warn
 from ..render.findings import findings_lines
@@ -84,7 +85,9 @@ class CrashHandler:
     def follow(self, world: World) -> None:
         job = self._later_crashes(world, world.crash) if world.crash else self._first_crash(world)
         if self._worlds.is_interrupted or not self._options.hold:
-            self._cluster.ask("release_crashed", world.name, [r.rank for r in job.ranks if r.crash])
+            self._cluster.ask(
+                Node.release_crashed, world.name, [r.rank for r in job.ranks if r.crash]
+            )
 
     def tell_of_helpers(self, has_ended: bool) -> None:
         """A helper's crash is an error only if the command fails at once, or with its status."""

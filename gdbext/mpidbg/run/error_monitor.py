@@ -12,8 +12,9 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from ..analysis import analyse
+from ..cluster.changes import ChangeCounts
 from ..cluster.cluster import Cluster
-from ..cluster.node import Novelty, cpu_seconds
+from ..cluster.node import Node, cpu_seconds
 from ..model import Finding, Job
 from ..snapshot.reading import finish_job
 from .hang_detector import HangDetector
@@ -65,7 +66,7 @@ class ErrorMonitor:
         self._cluster, self._world, self._hang_detector = cluster, world, hang_detector
         self._news = _Budget(_NEWS_SECONDS, _NEWS_SHARE)
         self._variables = _Budget(_VARIABLES_SECONDS, _VARIABLES_SHARE)
-        self._novelty = Novelty()
+        self._novelty = ChangeCounts()
         self._compared_at = time.monotonic()
         self._sites = 0  # at the latest comparison
         self._owed = 0  # comparisons, for the latest news
@@ -101,7 +102,7 @@ class ErrorMonitor:
         if not fresh or self._variables.left <= (0 if has_array else 1.5 * _VARIABLES_SECONDS):
             return False
         self._locals.update((one.site.place, one.reach) for one in fresh)
-        answers = self._cluster.ask("count_buffer_errors", self._world)
+        answers = self._cluster.ask(Node.count_buffer_errors, self._world)
         self._variables.spend(max(cost for _, cost in answers))
         before, self._local_errors = self._local_errors, sum(count for count, _ in answers)
         return self._local_errors > before
@@ -139,7 +140,7 @@ class ErrorMonitor:
         self._examined |= unsaid
         return self._read(suspects)
 
-    def look(self, novelty: Novelty, blind_spots: Collection[str]) -> Job | None:
+    def look(self, novelty: ChangeCounts, blind_spots: Collection[str]) -> Job | None:
         """The job, if it may have an error or a blind spot to tell of. Its errors all last."""
         now, before, self._novelty = time.monotonic(), self._novelty, novelty
         if novelty != before:

@@ -7,7 +7,7 @@ import time
 from ..analysis.limits import line_notes
 from ..analysis.standing import add_standing, positions
 from ..cluster.cluster import Cluster
-from ..cluster.node import JobStatus
+from ..cluster.status import JobStatus
 from ..model import Job
 from ..read.activity import Progress
 from ..snapshot.reading import finish_job

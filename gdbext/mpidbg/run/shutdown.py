@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 
 from ..cluster.cluster import Cluster
-from ..cluster.node import JobStatus
+from ..cluster.node import Node
+from ..cluster.status import JobStatus
 from ..model.launcher_names import LAUNCHER
 from ..output import say
 from ..read import procfs
@@ -121,12 +122,14 @@ class Shutdown:
                 name for name in ending.worlds if not statuses.get(name, JobStatus([])).is_over
             ]
             for name in living:  # a handler of SIGTERM may abort or crash, and wait for us
-                self._cluster.ask("release_aborting", name)
-                self._cluster.ask("release_crashed", name, [p.rank for p in statuses[name].ranks])
+                self._cluster.ask(Node.release_aborting, name)
+                self._cluster.ask(
+                    Node.release_crashed, name, [p.rank for p in statuses[name].ranks]
+                )
             if ending.advance(bool(living)):
                 self._endings.remove(ending)
                 for name in ending.worlds:
-                    self._cluster.ask("forget", name)
+                    self._cluster.ask(Node.forget, name)
 
     def _end_command(self, worlds: list[World]) -> None:
         def let_aborts_pass() -> None:

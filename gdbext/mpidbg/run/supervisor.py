@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from ..cluster.cluster import Cluster
-from ..cluster.node import JobStatus
+from ..cluster.node import Node
+from ..cluster.status import TERMINATION_SIGNALS, JobStatus
 from ..model import Job
 from ..snapshot.reading import finish_job
 from .artifacts import Artifacts
-from .child import ENDINGS, Child
+from .child import Child
 from .crash_handler import GATHER_SECONDS, CrashHandler
 from .options import RunOptions
 from .shutdown import Shutdown
@@ -44,7 +45,7 @@ class Supervisor:
 
     @property
     def notes(self) -> list[str]:
-        first, *others = self._cluster.ask("unmatched_sites")
+        first, *others = self._cluster.ask(Node.unmatched_sites)
         unused = [site for site in first if all(site in other for other in others)]
         notes = [
             f"no request was posted at {site}, so nothing was watched there" for site in unused
@@ -63,7 +64,7 @@ class Supervisor:
         waiting = [process for process in status.ranks if process.waiting != "none"]
         self._held_world = self._held_world or world.name
         if self._held_world != world.name:
-            self._cluster.ask("start", world.name, [process.rank for process in waiting])
+            self._cluster.ask(Node.start, world.name, [process.rank for process in waiting])
         elif waiting and len(waiting) >= waiting[0].size:
             self._worlds.on_ready()
 
@@ -72,7 +73,7 @@ class Supervisor:
             for world in self._worlds.running.values():
                 world.hang_detector.begin_again()
         is_news = time.monotonic() > self._interrupted_at + _SAME_ENDING_SECONDS
-        if number in ENDINGS and is_news and not self._child.was_ended:
+        if number in TERMINATION_SIGNALS and is_news and not self._child.was_ended:
             self._report_at_signal(signal.Signals(number).name, job_has_it)
             self._interrupted_at = time.monotonic()
 
@@ -116,7 +117,7 @@ class Supervisor:
             return job
         if any(rank.aborted for rank in job.ranks) and not world.is_examined:
             self._examine_abort(world)
-        self._cluster.ask("release_watched", world.name)  # or it was a library's own doing
+        self._cluster.ask(Node.release_watched, world.name)  # or it was a library's own doing
         return None
 
     def _follow(self, world: World, status: JobStatus) -> None:
@@ -165,12 +166,12 @@ class Supervisor:
             or not self._worlds.running
         ):
             return False
-        novelties = self._cluster.novelties()
+        change_counts = self._cluster.change_counts()
         shortest = 0 if self._options.stop_on_error else _GLANCE_SECONDS
         pause = min(_PAUSES_PER_GLANCE * (time.process_time() - began), _LONGEST_PAUSE)
         self._next_glance = time.monotonic() + max(pause, shortest)
         must_end = False
-        for name, novelty in novelties.items():
+        for name, novelty in change_counts.items():
             world = self._worlds.running.get(name)
             # A hang is better told in one piece with its cause.
             if not world or world.crash or world.verdict or world.hang_detector.may_soon_prove:
@@ -206,7 +207,7 @@ class Supervisor:
                 break
             self._worlds.save_if_due()
             is_early = time.monotonic() < next_look
-            if is_early and all(self._cluster.ask("is_calm")) and not self._look_out():
+            if is_early and all(self._cluster.ask(Node.is_progressing)) and not self._look_out():
                 pause = shortest
                 continue
             began = time.process_time()

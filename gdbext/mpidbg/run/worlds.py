@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 
 from ..analysis.structures import queue_notes
 from ..cluster.cluster import Cluster
-from ..cluster.node import JobStatus, Stacks
+from ..cluster.node import Node, Stacks
+from ..cluster.status import JobStatus
 from ..model import Job
 from ..output import say
 from ..scripting import run_scripts
@@ -111,7 +112,7 @@ class Worlds:
             if self._options.scripts:
                 with self._child.interruptible():
                     run_scripts(self._options.scripts, job)
-        self._cluster.ask("let_go")
+        self._cluster.ask(Node.detach)
 
     def examine_hang(self, world: World, job: Job) -> None:
         """Adds what took too long for the verdict itself."""
@@ -158,7 +159,7 @@ class Worlds:
         if not world.is_examined and any(found.kind == "crash" for found in job.findings):
             self.examine(world, job)
         if is_over:
-            self._cluster.ask("forget", world.name)
+            self._cluster.ask(Node.forget, world.name)
 
     def collect_ended(self, name: str, status: JobStatus) -> None:
         world = self.get(name)

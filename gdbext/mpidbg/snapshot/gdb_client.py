@@ -1,26 +1,30 @@
-"""Starts gdb with the extension: at a prompt, or unseen to answer questions."""
+"""Runs a hidden gdb with the extension, and makes calls to it over a pipe."""
 
 from __future__ import annotations
 
 import atexit
 import contextlib
+import logging
 import os
+import re
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from ..errors import MpidbgError
 from ..paths import GDB_SCRIPT, find_gdb, gdb_seconds, give_up_on_gdb
 from ..read import procfs
-from ..wire import Receiver, SilenceError, send
-from .reading import Target
+from ..wire import MethodCall, Receiver, SilenceError, send
+from .gdb_interface import Target
 
-# Of the time that gdb has to start.
-_SHARE_PER_RANK = {"look": 1 / 15, "execute": 1 / 15, "evaluate": 1, "dump": 20}
-_SHARE_TO_QUIT = 1 / 3
+_log = logging.getLogger(__name__)
+
+_SHARE_TO_QUIT = 1 / 3  # of the time that gdb has to start
+_PIPE_BYTES = 1 << 16
+_LONGEST_CAUSE = 200
+_FAILURE = re.compile(r"error|fatal|^mpidbg:", re.IGNORECASE)
 # With a server set, gdb asks a question, or sends the user's build ids out and waits.
 _OFFLINE = {"DEBUGINFOD_URLS": ""}
 # Not -readnever, which loses the unwind tables too. The scripts print C++'s containers.
@@ -33,101 +37,97 @@ _LEAN = (
 )
 
 
-def check_python(gdb: str) -> str:
-    """The version of gdb's Python, if the extension can run in it."""
-    script = "python import sys; print(*sys.version_info[:2])"
-    done = subprocess.run(
-        [gdb, "-nx", "-batch", "-ex", script], capture_output=True, timeout=gdb_seconds()
-    )
-    version = tuple(int(word) for word in done.stdout.split() if word.isdigit())
-    if version < (3, 9):
-        raise MpidbgError(f"{gdb} lacks Python 3.9 or later: get gdb from conda-forge")
-    return ".".join(map(str, version))
-
-
-def gdb_command(
-    words: Sequence[str],
-    gdb_arguments: Sequence[str],
-    slurm: str | None = None,
-    only: int | None = None,
-) -> list[str]:
-    """For a prompt on the job that `words` name."""
-    gdb = find_gdb()
-    check_python(gdb)
-    os.environ["MPIDBG_PYTHON"] = sys.executable  # for reaching other nodes
-    attach = (
-        f"python import mpidbg.commands.control as c; c.attach_at_start{(words, slurm, only)!a}"
-    )
-    return [gdb, "-q", "-x", str(GDB_SCRIPT), "-ex", attach, *gdb_arguments]
-
-
-def _hear_children() -> None:
+def _unblock_sigchld() -> None:
     """`mpidbg run` blocks SIGCHLD, and without it gdb can wait for ever for a rank to stop."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
 
 
-class Gdb(Protocol):
-    def ask(self, question: str, targets: Sequence[Target], *arguments: object) -> Any: ...
-
-    def close(self) -> None: ...
-
-
 class GdbClient:
-    """Holds the ranks that it has looked at until it is closed.
+    """Keeps the ranks that it has attached stopped until it is closed.
 
-    gdb lets go when its input ends, so they run on even if we are killed.
+    gdb detaches when its input ends, so they run on even if we are killed.
     """
 
     def __init__(self) -> None:
         gdb = find_gdb()
-        self._moving: set[int] = set()
-        reading, writing = os.pipe()
-        self._answers = open(reading, "rb")  # noqa: SIM115 (close() does)
-        self._replies = Receiver(reading)
+        self._running_before: set[int] = set()
+        self._answers, its_answers = os.pipe()
+        self._errors, its_errors = os.pipe()
+        # A full pipe then loses some of gdb's warnings, and never holds it up.
+        os.set_blocking(self._errors, False)
+        os.set_blocking(its_errors, False)
+        self._replies = Receiver(self._answers)
+        self._is_closed = False
         options = [f"-iex=set {setting}" for setting in _LEAN]
-        script = f"python import mpidbg.commands.service as s; s.serve({writing})"
+        script = f"python import mpidbg.commands.service as s; s.serve({its_answers})"
         try:
             self._process = subprocess.Popen(
                 [gdb, "-nx", "-batch", *options, "-x", str(GDB_SCRIPT), "-ex", script],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[writing],
+                stderr=its_errors,
+                pass_fds=[its_answers],
                 env={**os.environ, **_OFFLINE},
                 start_new_session=True,  # Ctrl-C is for the job
-                preexec_fn=_hear_children,  # noqa: PLW1509 (one thread)
+                preexec_fn=_unblock_sigchld,  # noqa: PLW1509 (one thread)
             )
+        except OSError:
+            os.close(self._answers)
+            os.close(self._errors)
+            raise
         finally:
-            os.close(writing)
+            os.close(its_answers)
+            os.close(its_errors)
+        _log.debug("started %s as process %d", gdb, self._process.pid)
         atexit.register(self.close)
 
-    def ask(self, question: str, targets: Sequence[Target], *arguments: object) -> Any:
-        """The questions are those of commands/service.py."""
-        seconds = gdb_seconds() * (1 + _SHARE_PER_RANK.get(question, 0) * len(targets))
+    def _read_errors(self) -> list[str]:
+        """Returns and logs what gdb has written to standard error since this was last called."""
+        try:
+            lines = os.fsdecode(os.read(self._errors, _PIPE_BYTES)).splitlines()
+        except BlockingIOError:
+            return []
+        for line in lines:
+            _log.debug("gdb %d: %s", self._process.pid, line)
+        return lines
+
+    def _failure(self) -> MpidbgError:
+        lines = [line.strip() for line in self._read_errors() if line.strip()]
+        self.close()
+        cause = next(filter(_FAILURE.search, lines), lines[-1] if lines else "")[:_LONGEST_CAUSE]
+        said = f" ({cause})" if cause else ""
+        return MpidbgError(f"gdb could not run the extension{said}; `mpidbg doctor` says why")
+
+    def call(self, call: MethodCall, targets: Sequence[Target], share_per_rank: float) -> Any:
+        """gdb gets its time to start, and `share_per_rank` of that again for each target."""
+        seconds = gdb_seconds() * (1 + share_per_rank * len(targets))
         live = (procfs.process(target.pid) for target in targets if not target.core)
-        self._moving |= {found.pid for found in live if found and found.state not in "Tt"}
-        if not self._process.stdin or self._process.stdin.closed:
+        self._running_before |= {found.pid for found in live if found and found.state not in "Tt"}
+        if self._is_closed or not self._process.stdin:
             raise MpidbgError("gdb has ended")
+        _log.debug("gdb %d: %s for %d ranks", self._process.pid, call.name, len(targets))
         try:
             with contextlib.suppress(BrokenPipeError):
-                send(self._process.stdin.fileno(), (question, targets, *arguments))
+                send(self._process.stdin.fileno(), (call, targets))
             reply = self._replies.receive(time.monotonic() + seconds)
         except SilenceError:
             give_up_on_gdb()
             self.close(patience=0)
             raise MpidbgError(f"gdb did not answer within {seconds:.0f} s") from None
         if reply is None:
-            self.close()
-            raise MpidbgError("gdb could not run the extension; `mpidbg doctor` says why")
-        if reply[1]:
-            raise MpidbgError(reply[1])
-        return reply[0]
+            raise self._failure()
+        self._read_errors()
+        result, error = reply
+        if error:
+            raise MpidbgError(error)
+        return result
 
     def close(self, patience: float | None = None) -> None:
-        if self._answers.closed:
+        if self._is_closed:
             return
+        self._is_closed = True
         atexit.unregister(self.close)
-        self._answers.close()
+        os.close(self._answers)
         try:
             self._process.communicate(
                 timeout=gdb_seconds() * _SHARE_TO_QUIT if patience is None else patience
@@ -135,7 +135,10 @@ class GdbClient:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)  # it has set no breakpoint to leave behind
             self._process.wait()
+        self._read_errors()
+        os.close(self._errors)
+        _log.debug("gdb %d ended with status %d", self._process.pid, self._process.returncode)
         if self._process.returncode < 0:  # the SIGSTOP of its attaching may still stand
-            for pid in self._moving:
+            for pid in self._running_before:
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGCONT)

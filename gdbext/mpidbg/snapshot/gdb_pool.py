@@ -1,54 +1,110 @@
-"""Several unseen gdbs as one, since gdb's time for each rank grows with their number."""
+"""Several hidden gdbs as one, since gdb's time for each rank grows with their number."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..model.answers import Answer, Part
+from ..model.motion import Halt
+from ..wire import MethodCall
 from .gdb_client import GdbClient
-from .reading import Target
+from .gdb_interface import Gdb, GdbStacks, Target
+
+if TYPE_CHECKING:
+    from typing_extensions import Concatenate, ParamSpec
+
+    P = ParamSpec("P")
+T = TypeVar("T")
 
 _RANKS_EACH = 32
 _MOST_GDBS = 8
-_ONLY_OF_TARGETS = "look", "evaluate", "dump"
-
-
-def _joined(answers: Sequence[dict[int, Any]]) -> dict[int, Any]:
-    return {rank: one for answer in answers for rank, one in answer.items()}
-
-
-_MERGES: dict[str, Callable[[list[Any]], Any]] = {
-    "look": lambda all_: (_joined([a[0] for a in all_]), [line for a in all_ for line in a[1]]),
-    "execute": _joined,
-    "advance": _joined,
-    "break": lambda all_: max((one for one in all_ if one is not None), default=None),
+# The time that a call may take for each rank, as a share of the time that gdb has to start.
+_SHARE_PER_RANK: dict[object, float] = {
+    Gdb.read_stacks: 1 / 15,
+    Gdb.execute: 1 / 15,
+    Gdb.evaluate: 1,
+    Gdb.dump_cores: 20,
 }
+# The other calls also end what earlier ones began, so every gdb has to hear of them.
+_STATELESS: set[object] = {Gdb.read_stacks, Gdb.evaluate, Gdb.dump_cores}
+
+
+def _by_rank(results: Iterable[Mapping[int, T]]) -> dict[int, T]:
+    return {rank: one for result in results for rank, one in result.items()}
 
 
 class GdbPool:
     def __init__(self) -> None:
         self._gdbs = [GdbClient()]
-        self._homes: dict[int, GdbClient] = {}  # by rank
+        self._gdb_of: dict[int, GdbClient] = {}  # by rank
 
-    def _home(self, rank: int) -> GdbClient:
-        if rank not in self._homes:
-            position = len(self._homes) // _RANKS_EACH % _MOST_GDBS
+    def _assign(self, rank: int) -> GdbClient:
+        if rank not in self._gdb_of:
+            position = len(self._gdb_of) // _RANKS_EACH % _MOST_GDBS
             if position == len(self._gdbs):
                 self._gdbs.append(GdbClient())
-            self._homes[rank] = self._gdbs[position]
-        return self._homes[rank]
+            self._gdb_of[rank] = self._gdbs[position]
+        return self._gdb_of[rank]
 
-    def ask(self, question: str, targets: Sequence[Target], *arguments: object) -> Any:
-        asked = self._gdbs[:1] * (not targets) if question in _ONLY_OF_TARGETS else self._gdbs
-        shares: dict[GdbClient, list[Target]] = {gdb: [] for gdb in asked}
+    def _each(
+        self,
+        method: Callable[Concatenate[Gdb, Sequence[Target], P], T],
+        targets: Sequence[Target],
+        *arguments: P.args,
+        **keywords: P.kwargs,
+    ) -> list[T]:
+        """Calls each gdb with its share of the targets."""
+        call = MethodCall.of(method, *arguments, **keywords)
+        shares: dict[GdbClient, list[Target]] = {}
+        if method not in _STATELESS:
+            shares = {gdb: [] for gdb in self._gdbs}
         for target in targets:
-            shares.setdefault(self._home(target.rank), []).append(target)
-        if len(shares) == 1:  # in this thread, which an interruption can end
-            return next(iter(shares)).ask(question, targets, *arguments)
+            shares.setdefault(self._assign(target.rank), []).append(target)
+
+        def ask(gdb: GdbClient) -> T:
+            result: T = gdb.call(call, shares[gdb], _SHARE_PER_RANK.get(method, 0))
+            return result
+
+        if len(shares) <= 1:  # in this thread, which an interruption can end
+            return list(map(ask, shares))
         with ThreadPoolExecutor(len(shares)) as pool:
-            answers = list(pool.map(lambda gdb: gdb.ask(question, shares[gdb], *arguments), shares))
-        return _MERGES[question](answers) if question in _MERGES else None
+            return list(pool.map(ask, shares))
+
+    def read_stacks(
+        self, targets: Sequence[Target], attach: bool
+    ) -> tuple[dict[int, GdbStacks], list[str]]:
+        results = self._each(Gdb.read_stacks, targets, attach)
+        problems = [problem for _, some in results for problem in some]
+        return _by_rank(stacks for stacks, _ in results), problems
+
+    def evaluate(self, targets: Sequence[Target], expression: str) -> Any:
+        return self._each(Gdb.evaluate, targets, expression)[0]
+
+    def dump_cores(self, targets: Sequence[Target], folder: str) -> None:
+        self._each(Gdb.dump_cores, targets, folder)
+
+    def execute(self, targets: Sequence[Target], command: str) -> dict[int, Answer]:
+        return _by_rank(self._each(Gdb.execute, targets, command))
+
+    def parts(self, targets: Sequence[Target], path: Sequence[int]) -> dict[int, list[Part]]:
+        return _by_rank(self._each(Gdb.parts, targets, path))
+
+    def add_breakpoint(
+        self, targets: Sequence[Target], number: int, location: str, condition: str
+    ) -> str | None:
+        places = self._each(Gdb.add_breakpoint, targets, number, location, condition)
+        return max((place for place in places if place is not None), default=None)
+
+    def delete_breakpoints(self, targets: Sequence[Target], numbers: Sequence[int]) -> None:
+        self._each(Gdb.delete_breakpoints, targets, numbers)
+
+    def begin(self, targets: Sequence[Target], action: str) -> None:
+        self._each(Gdb.begin, targets, action)
+
+    def advance(self, targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
+        return _by_rank(self._each(Gdb.advance, targets, seconds))
 
     def close(self) -> None:
         for gdb in self._gdbs:

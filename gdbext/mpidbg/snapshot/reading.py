@@ -5,14 +5,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from ..analysis import analyse
 from ..analysis.limits import line_notes
 from ..analysis.unchecked import stateless_spots
 from ..errors import DamagedError
 from ..model import Frame, Job, Rank, Site, Thread
-from ..model.crash import StackVariable
 from ..read.activity import Evidence, progress_of
 from ..read.discovery import LiveJob, RankProcess
 from ..read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
@@ -22,47 +20,11 @@ from ..read.space import Space
 from ..read.symbols import Symbols
 from ..read.symbols.source import lines_around
 from ..read.withholding import withhold_secrets
+from .gdb_interface import GdbStacks
 
 _MOST_WILDCARDS = 10_000
 _QUICKLY_READ_REQUESTS = 10_000
 _MOST_READINGS, _SECONDS_TO_READ_AGAIN = 2, 0.02
-
-
-class Target(NamedTuple):
-    """What a debugger needs to know of a rank."""
-
-    rank: int
-    pid: int
-    tid: int  # of the thread that speaks for it
-    core: str | None = None
-    program: str | None = None  # of the core, if it is still as it was
-    crash_place: tuple[int, int] | None = None  # pc and sp
-
-
-class Look(NamedTuple):
-    """What a debugger saw of a rank."""
-
-    stacks: Mapping[int, Sequence[RawFrame]]  # by thread
-    locals: dict[str, str]  # these three are of its crash
-    instruction: str
-    variables: Sequence[StackVariable] = ()
-
-
-def target_of(process: RankProcess) -> Target:
-    progress, fault, core = progress_of(process.state), process.fault, process.core
-    inside = progress.inside if progress else []
-    tid = inside[0] if inside and process.pid not in inside else process.pid
-    programs = (
-        (i.elf.path for i in core.images() if i.elf and i.module == core.program) if core else ()
-    )
-    return Target(
-        process.rank,
-        process.pid,
-        fault.tid if fault else tid,
-        os.path.abspath(core.path) if core else None,
-        next(iter(programs), None),
-        fault.place if fault else None,
-    )
 
 
 def _with_python(stack: Site, thread: Thread) -> Site:
@@ -92,7 +54,7 @@ def _thread(rank: Rank, tid: int) -> Thread:
     return next(thread for thread in rank.threads if thread.tid == tid)
 
 
-def _add_stacks(rank: Rank, process: RankProcess, look: Look, symbols: Symbols) -> None:
+def _add_stacks(rank: Rank, process: RankProcess, look: GdbStacks, symbols: Symbols) -> None:
     space = process.space()
     for tid, frames in look.stacks.items():
         thread = _thread(rank, tid)
@@ -101,7 +63,7 @@ def _add_stacks(rank: Rank, process: RankProcess, look: Look, symbols: Symbols) 
 
 
 def _add_crash(
-    rank: Rank, process: RankProcess, fault: Fault, look: Look, symbols: Symbols
+    rank: Rank, process: RankProcess, fault: Fault, look: GdbStacks, symbols: Symbols
 ) -> None:
     rank.crash = crash = crash_of(fault, process.pid, look.stacks.get(fault.tid, ()), symbols)
     crash.locals = dict(look.locals)
@@ -143,7 +105,7 @@ def _revisions(live: LiveJob) -> list[int | None]:
 def read_job(
     live: LiveJob,
     symbols: Symbols,
-    looks: Mapping[int, Look] | None = None,
+    looks: Mapping[int, GdbStacks] | None = None,
     evidence: Mapping[int, Evidence] | None = None,
 ) -> Job:
     """Quick, and looks up no source line. `looks` are by rank, and `evidence` by pid."""
@@ -158,7 +120,7 @@ def read_job(
 def _read_once(
     live: LiveJob,
     symbols: Symbols,
-    looks: Mapping[int, Look] | None,
+    looks: Mapping[int, GdbStacks] | None,
     evidence: Mapping[int, Evidence] | None,
 ) -> Job:
     job = Job([], notes=list(live.problems), line_problems=symbols.problems)
@@ -173,7 +135,7 @@ def _read_once(
             rank.gaps["world"] = 1
         if rank.alive and not process.core:
             symbols.add_spare(f"/proc/{rank.pid}/exe")
-        look = (looks or {}).get(process.rank, Look({}, {}, ""))
+        look = (looks or {}).get(process.rank, GdbStacks({}, {}, ""))
         if look.stacks:
             _add_stacks(rank, process, look, symbols)
         if process.fault:

@@ -1,0 +1,50 @@
+"""Counts that tell cheaply whether a job has done anything new since it was last analysed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..read.contract import names_of
+from ..read.state import State
+
+# What the shim notes of correct programs too.
+_NO_FAULTS = "local", "oversized", "fitted", "failed", "late"
+
+
+class ChangeCounts(NamedTuple):
+    """Sums over some ranks, which stay the same while those only repeat themselves."""
+
+    ranks: int = 0
+    changes: int = 0
+    sites: int = 0
+    findings: int = 0  # of the shim's own, that may be errors
+    records: int = 0  # which a reading takes its time by
+
+    @classmethod
+    def total(cls, parts: Iterable[ChangeCounts | None]) -> ChangeCounts:
+        return cls(*map(sum, zip(*filter(None, parts))))
+
+
+class RankSample(NamedTuple):
+    """The counts of one rank, and how far its findings have been read."""
+
+    novelty: ChangeCounts
+    findings_read: int
+
+
+def sample_rank(state: State, before: RankSample | None) -> RankSample:
+    changes = state.novelty()
+    if before and before.novelty.changes == changes:
+        return before
+    first, findings = (before.findings_read, before.novelty.findings) if before else (1, 0)
+    last = state.used("findings")
+    for index in range(first, last):
+        kind = state.record("findings", index).kind
+        if not kind:  # it is being written
+            return RankSample(ChangeCounts(1, -1, state.used("sites"), findings), index)
+        findings += names_of("finding_kind").get(kind) not in _NO_FAULTS
+    records = sum(map(state.used, ("tallies", "requests", "findings", "comms", "datatypes")))
+    return RankSample(
+        ChangeCounts(1, changes, state.used("sites"), findings, records), max(first, last)
+    )

@@ -1,0 +1,92 @@
+"""What is cheap to know of a job's ranks, and is asked for many times a second."""
+
+from __future__ import annotations
+
+import signal
+from typing import NamedTuple
+
+from ..read import procfs
+from ..read.activity import Progress, is_wedged, only_polls, progress_of
+from ..read.contract import CONSTANTS, names_of
+from ..read.discovery import RankProcess
+
+TERMINATION_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+class RankStatus(NamedTuple):
+    rank: int
+    pid: int
+    alive: bool
+    progress: Progress | None
+    only_polls: bool
+    held: bool  # at a guilty instruction
+    crashing: bool  # it waits to be looked at
+    wedged: bool  # it was let go after its crash, and will never die
+    waiting: str  # for a debugger: before "main", in "init", or "none"
+    size: int  # of its world, once that is known
+    stopped: bool  # by a signal or a debugger
+    ending: int  # the signal that has ended it, if it could tell
+
+    @property
+    def is_inside(self) -> bool:
+        return bool(self.progress and self.progress.inside)
+
+
+class JobStatus(NamedTuple):
+    """The ranks of one MPI_COMM_WORLD."""
+
+    ranks: list[RankStatus]
+    is_damaged: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return not any(rank.alive for rank in self.ranks)
+
+    @property
+    def is_running(self) -> bool:
+        """All are through MPI_Init, and none waits for us."""
+        return all(
+            rank.alive
+            and rank.progress
+            and rank.progress.phase == CONSTANTS["PHASE_RUNNING"]
+            and not (rank.held or rank.crashing or rank.wedged)
+            and rank.waiting == "none"
+            for rank in self.ranks
+        )
+
+    @property
+    def is_starting(self) -> bool:
+        return any(
+            r.progress and r.progress.phase == CONSTANTS["PHASE_STARTING"] for r in self.ranks
+        )
+
+    @property
+    def was_signalled(self) -> bool:
+        """All were ended from outside, and so none for another's failure."""
+        return bool(self.ranks) and all(rank.ending in TERMINATION_SIGNALS for rank in self.ranks)
+
+    @property
+    def is_finalized(self) -> bool:
+        phases = {rank.progress and rank.progress.phase for rank in self.ranks}
+        return phases == {CONSTANTS["PHASE_FINALIZED"]}
+
+
+def status_of(process: RankProcess) -> RankStatus:
+    found = procfs.process(process.pid)
+    alive = bool(process.core or (found and found.start_time == process.start_time))
+    progress = progress_of(process.state)
+    header = process.state.header if process.state and progress else None
+    return RankStatus(
+        process.rank,
+        process.pid,
+        alive,
+        progress,
+        bool(progress and progress.polling and only_polls(process.state)),
+        bool(alive and progress and process.state and process.state.watch.held),
+        alive and process.is_crashing,
+        bool(alive and process.fault and not process.is_crashing and is_wedged(process)),
+        names_of("start").get(header.waiting, "none") if header and alive else "none",
+        header.size if header else 0,
+        bool(found and found.state in "Tt"),
+        header.ending if header else 0,
+    )
