@@ -22,7 +22,7 @@ test: lint
 
 bench: test-environment
 	@scripts/install-packages $(BENCH_PACKAGES)
-	$(BIN)/python tests/bench/bench.py $(SECTIONS)
+	$(BIN)/python -m tests.bench $(SECTIONS)
 
 lint: test-environment
 	$(BIN)/ruff check .

@@ -1,3 +1,5 @@
+"""Every test gets a folder of its own. Only the tiers that run jobs get an MPI and a shim."""
+
 import compileall
 import contextlib
 import fcntl
@@ -9,8 +11,13 @@ from pathlib import Path
 
 import pytest
 
-import harness
 from mpidbg.build.shim import shim_for
+from tests.support.machine import ROOT, TESTS
+from tests.support.mpi import MPI_SETTINGS, mpi_tool
+from tests.support.processes import end_processes_marked
+from tests.support.programs import Builder
+
+MPI_TIERS = [TESTS / tier for tier in ("jobs", "gdb", "cluster")]
 
 
 @contextlib.contextmanager
@@ -24,37 +31,47 @@ def _locked(folder, how):
 
 
 @pytest.fixture(scope="session")
-def _common(tmp_path_factory):
+def _run_folder(tmp_path_factory):
     """A folder that the workers of one run share."""
     own = tmp_path_factory.getbasetemp()
     return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _session_environment(_common):
+def _environment(_run_folder):
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup, which jobs would inherit
             signal.signal(number, lambda *_: None)
+    with _locked(_run_folder, fcntl.LOCK_EX):
+        compileall.compile_dir(ROOT / "gdbext", quiet=1)  # once, not in each command
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in harness.MPI_SETTINGS.items():
-            patch.setenv(name, value)
-        patch.setenv("MPIDBG_CACHE", os.environ.get("TEST_CACHE", str(_common / "cache")))
+        patch.setenv("MPIDBG_CACHE", os.environ.get("TEST_CACHE", str(_run_folder / "cache")))
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         patch.delenv("PYTHONUNBUFFERED", raising=False)  # it would hide a missing flush
-        # So that a job behind a script, and a plain program, get this MPI's shim too.
-        front = _common / "bin"
-        patch.setenv("PATH", f"{front}:{os.environ['PATH']}")
-        with _locked(_common, fcntl.LOCK_EX):
-            if not front.exists():
-                front.mkdir()
-                (front / "mpicc").symlink_to(harness.mpi_tool("mpicc"))
-            compileall.compile_dir(harness.ROOT / "gdbext", quiet=1)  # once, not in each command
-            shim_for(harness.mpi_tool("mpicc"), print)
-        yield
+        yield patch
 
 
-@pytest.fixture(autouse=True)
-def _turn(request):
+@pytest.fixture(scope="session")
+def _mpi(_environment, _run_folder):
+    for name, value in MPI_SETTINGS.items():
+        _environment.setenv(name, value)
+    # So that a job behind a script, and a plain program, get this MPI's shim too.
+    front = _run_folder / "bin"
+    _environment.setenv("PATH", str(front), prepend=os.pathsep)
+    with _locked(_run_folder, fcntl.LOCK_EX):
+        if not front.exists():
+            front.mkdir()
+            (front / "mpicc").symlink_to(mpi_tool("mpicc"))
+        shim_for(mpi_tool("mpicc"), print)
+
+
+@pytest.fixture(scope="session")
+def build(_mpi, tmp_path_factory):
+    return Builder(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def _turn(_mpi, request):
     """A test marked `alone` looks for "your only job", so no other test may have one running."""
     alone = request.node.get_closest_marker("alone")
     with contextlib.ExitStack() as turn:
@@ -63,10 +80,9 @@ def _turn(request):
         yield
 
 
-@pytest.fixture(autouse=True)
-def state_folder(tmp_path, monkeypatch, _turn):
-    """Gives each test folders of its own, and ends whatever it started."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture
+def state_folder(_turn, monkeypatch):
+    """Gives the test's jobs folders of their own, and ends whatever the test started."""
     shared = Path(tempfile.mkdtemp(prefix="test-", dir="/dev/shm"))
     (shared / "state").mkdir()
     monkeypatch.setenv("MPIDBG_STATE_DIR", str(shared / "state"))
@@ -76,10 +92,12 @@ def state_folder(tmp_path, monkeypatch, _turn):
     for component in "btl_vader", "btl_sm", "osc_rdma", "osc_sm":
         monkeypatch.setenv(f"OMPI_MCA_{component}_backing_directory", str(shared))
     yield shared / "state"
-    harness.end_processes_marked(shared.name)
+    end_processes_marked(shared.name)
     shutil.rmtree(shared)
 
 
-@pytest.fixture(scope="session")
-def build(tmp_path_factory):
-    return harness.Builder(tmp_path_factory.mktemp("programs"))
+@pytest.fixture(autouse=True)
+def _own_folders(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if any(tier in request.path.parents for tier in MPI_TIERS):
+        request.getfixturevalue("state_folder")

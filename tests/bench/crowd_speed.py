@@ -4,10 +4,9 @@ import resource
 from functools import partial
 from statistics import median
 
-from figures import TURNS, heading, in_turns, output_of, row
-from run_speed import LEVELS, under
-
-from harness import mpirun
+from tests.bench.figures import TURNS, heading, in_turns, output_of, row
+from tests.bench.run_speed import LEVELS, under
+from tests.support.mpi import mpirun
 
 COUNTS = 20_000, 200_000
 

@@ -4,10 +4,9 @@ import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-from figures import heading, row
-
-from large_jobs import SHAPES, hung_job
 from mpidbg.analysis import analyse
+from tests.bench.figures import heading, row
+from tests.support.large_jobs import SHAPES, hung_job
 
 SIZES = 25_000, 50_000, 100_000
 

@@ -8,10 +8,11 @@ import tempfile
 import time
 from functools import partial
 
-from figures import TURNS, heading, in_turns, output_of, row, seconds_for, spread
-
-from harness import GDB, MPIDBG, Background, mpirun
 from mpidbg.read import procfs
+from tests.bench.figures import TURNS, heading, in_turns, output_of, row, seconds_for, spread
+from tests.support.commands import MPIDBG, Background
+from tests.support.debugger import GDB
+from tests.support.mpi import mpirun
 
 _SAMPLE_SECONDS = 0.05
 

@@ -7,9 +7,19 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from figures import TURNS, duration, heading, in_turns, output_of, ratios, row, seconds_for, spread
-
-from harness import MPIDBG, Background, mpirun
+from tests.bench.figures import (
+    TURNS,
+    duration,
+    heading,
+    in_turns,
+    output_of,
+    ratios,
+    row,
+    seconds_for,
+    spread,
+)
+from tests.support.commands import MPIDBG, Background
+from tests.support.mpi import mpirun
 
 LEVELS = "record", "check", "watch"
 _LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))

@@ -12,20 +12,20 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import harness
+from tests.support.machine import ROOT
 
 from .campaign import Campaign, Case
 from .composition import BUGS
 
 
 def _options():
-    parser = argparse.ArgumentParser("PYTHONPATH=tests python -m generator", description=__doc__)
+    parser = argparse.ArgumentParser("python -m tests.generator", description=__doc__)
     add = parser.add_argument
     add("--seeds", type=_seeds, default="0-1999", help="such as 0-99,250; default: 0-1999")
     add("--only", choices=["correct", "buggy"], help="default: one of each for each seed")
     add("--mpi", action="append", help="openmpi, mpich or a prefix; several take seeds in turn")
     add("--workers", type=int, default=2 * len(os.sched_getaffinity(0)), help="jobs at once")
-    add("--checkout", type=Path, default=harness.ROOT, help="whose mpidbg to run")
+    add("--checkout", type=Path, default=ROOT, help="whose mpidbg to run")
     add("--timeout", type=int, default=120, help="seconds for each job")
     add("--keep", type=Path, help="the folder for programs that fail; default: a temporary one")
     add("--verbose", action="store_true", help="a line for each program, and the features' counts")
@@ -42,7 +42,7 @@ def _show(result, parser, options):
     title = f"seed {case.seed} on {case.mpi}, {generated.bug or 'correct'}"
     if result.complaints:
         again = ["--seeds", str(case.seed), "--only", case.sort, "--mpi", case.mpi]
-        if options.checkout != harness.ROOT:
+        if options.checkout != ROOT:
             again += ["--checkout", str(options.checkout)]
         lines = *result.complaints, f"kept in {result.folder}", f"{parser.prog} {shlex.join(again)}"
         print(f"FAILED {title}", *lines, sep="\n  ", flush=True)

@@ -13,7 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import harness
+from tests.support import commands
+from tests.support.commands import MPIDBG
+from tests.support.machine import MPICH_5, ROOT
+from tests.support.mpi import MPI_SETTINGS, mpi_tool, mpirun
+from tests.support.processes import DEADLINE
 
 from .composition import Generated, generate
 from .oracle import SOURCE, complaints
@@ -32,7 +36,7 @@ class Case(NamedTuple):
 
 
 @dataclass
-class Outcome(harness.Outcome):
+class Outcome(commands.Outcome):
     timed_out: bool
 
 
@@ -45,11 +49,11 @@ class Result(NamedTuple):
 
 
 class Campaign:
-    def __init__(self, folder, mpis, checkout=harness.ROOT, timeout=harness.DEADLINE):
+    def __init__(self, folder, mpis, checkout=ROOT, timeout=DEADLINE):
         self._folder, self._timeout = Path(folder).resolve(), timeout
         self._environment = {
             **os.environ,
-            **harness.MPI_SETTINGS,
+            **MPI_SETTINGS,
             "PYTHONPATH": str(Path(checkout).resolve() / "gdbext"),
             "PYTHONPYCACHEPREFIX": str(self._folder / "bytecode"),  # the checkout may be read-only
             "PYTHONDONTWRITEBYTECODE": "",
@@ -59,10 +63,10 @@ class Campaign:
             self._compile(mpi, "-O2", "-D_GNU_SOURCE", "-c", HERE / "support.c", "-o", support)
             # The shim is built now, and not by several runs at once against their timeouts.
             first = [
-                *harness.MPIDBG,
+                *MPIDBG,
                 "run",
                 "--mpicc",
-                harness.mpi_tool("mpicc", mpi),
+                mpi_tool("mpicc", mpi),
                 "--",
                 "true",
             ]
@@ -72,7 +76,7 @@ class Campaign:
         return self._folder / f"support-{Path(mpi).name}.o"
 
     def _compile(self, mpi, *arguments):
-        command = [harness.mpi_tool("mpicc", mpi), f"-I{HERE}", *arguments]
+        command = [mpi_tool("mpicc", mpi), f"-I{HERE}", *arguments]
         done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
@@ -82,7 +86,7 @@ class Campaign:
         places += [f"OMPI_MCA_{name}_backing_directory" for name in ("btl_vader", "btl_sm")]
         environment = {**self._environment, **dict.fromkeys(places, str(shared))}
         options = "--json", "report.json", "--timeout", str(self._timeout)
-        job = harness.mpirun(ranks, "./program", mpi=case.mpi)
+        job = mpirun(ranks, "./program", mpi=case.mpi)
         start = time.monotonic()
         try:
             with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
@@ -111,7 +115,7 @@ class Campaign:
         folder.mkdir()
         (folder / SOURCE).write_text(generated.text)
         flags = ["-O0", "-g", "-w", "-pthread", "-o", folder / "program"]
-        if case.mpi == harness.MPICH_5:
+        if case.mpi == MPICH_5:
             flags.append(f"-Wl,-rpath,{case.mpi}/lib")
         self._compile(case.mpi, folder / SOURCE, self._support(case.mpi), *flags)
         found = complaints(generated, self._launch(case, generated.ranks, folder))

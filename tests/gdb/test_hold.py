@@ -1,0 +1,82 @@
+"""`mpidbg run --hold` keeps a failed job for gdb."""
+
+import random
+from pathlib import Path
+
+from mpidbg.analysis import analyse
+from mpidbg.errors import DamagedError
+from mpidbg.model import Job, Rank
+from mpidbg.read.incidents import crash_of, fault_of, read_incident
+from mpidbg.render.overview import overview_lines
+from tests.support.commands import Background, NoLines, mpidbg
+from tests.support.debugger import gdb_answers
+from tests.support.mpi import mpirun
+from tests.support.programs import at, open_gate
+
+
+def assert_damage_raises_only_our_own_error(intact):
+    generator, refused = random.Random(8), 0
+    used = [i for i, byte in enumerate(intact[:20000]) if byte]
+    for number in range(300):
+        data = bytearray(
+            intact[: generator.choice([len(intact), generator.randrange(len(intact))])]
+        )
+        for offset in generator.choices(used, k=20):
+            data[offset : offset + 2] = generator.randbytes(2)
+        (path := Path(f"{number}.crash")).write_bytes(data)
+        try:
+            rank = Rank(0, crash=crash_of(fault_of(read_incident(path)), 1, [], NoLines()))
+        except DamagedError:
+            refused += 1
+            continue
+        analyse(job := Job([rank]))
+        assert list(overview_lines(job)) and job.findings
+    assert 0 < refused < 300
+
+
+def test_hold_keeps_the_crash_for_gdb(build, state_folder):
+    job = Background(mpirun(2, build("crashes.c", "-w"), "null_pointer"), "--hold")
+    job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
+    step, report = gdb_answers(job.pid, "print step", "mpi report")
+    assert step == "$1 = 17\n" and report in job.stderr
+    assert_damage_raises_only_our_own_error(next(state_folder.glob("*/*.crash")).read_bytes())
+    job.process.terminate()
+    assert job.finish().kinds == ["crash"]
+
+
+def test_hold_keeps_an_error_of_fortrans_runtime(build):
+    program = build("runtime_errors.f90", "-fcheck=all", "-fopenmp", "-fno-backtrace", "-O0")
+    job = Background(mpirun(1, program, "text"), "--hold")
+    job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
+    assert gdb_answers(job.pid, "print cell") == ["$1 = 11\n"]
+    job.process.terminate()
+    assert job.finish().kinds == ["crash"]
+
+
+def test_hold_keeps_a_deadlock_and_every_view_agrees(build):
+    job = Background(mpirun(4, build("hangs.c"), "pair_with_bystanders"), "--hold")
+    job.wait_for(lambda: "mpidbg attach" in job.stderr, "it was held")
+    looked = mpidbg("inspect", job.pid)
+    (in_gdb,) = gdb_answers(job.pid, "mpi hang")
+    verdict = job.stderr.partition("mpidbg: the job is held")[0]
+    assert looked.status == 66 and verdict in looked.stdout and verdict == in_gdb
+    job.process.terminate()
+    outcome = job.finish()
+    assert (outcome.status, outcome.kinds, outcome.stderr.count("[deadlock]")) == (
+        66,
+        ["deadlock"],
+        1,
+    )
+
+
+def test_hold_waits_for_a_debugger(build):
+    open_gate()
+    program = build("touches.c", "-fopenmp", "-O0")
+    job = Background(mpirun(2, program, "already_pending"), "--level", "watch", "--hold")
+    job.wait_for(lambda: f"mpidbg attach {job.pid}" in job.stderr, "it was held")
+    assert at("touches.c", "WRITE_PENDING") in job.stderr
+    assert "held at a guilty instruction" in mpidbg("inspect", job.pid).stdout
+    frame, value = gdb_answers(job.pid, "mpi rank 1", "print large[1 << 19]")
+    assert "WRITE_PENDING" in frame and "= 0 " in value
+    outcome = job.finish()
+    assert (outcome.status, outcome.stderr.count("[buffer-write]")) == (66, 1)

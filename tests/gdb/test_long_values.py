@@ -1,0 +1,59 @@
+"""Values that differ are never folded as equal, however long they are."""
+
+from tests.support.commands import Background, mpidbg
+from tests.support.debugger import gdb_answers
+from tests.support.mpi import mpirun
+
+
+def waiting(build, name, ranks):
+    return Background(mpirun(ranks, build(name)), "--hold").blocked(ranks)
+
+
+def test_mpi_all_compares_all_of_a_value(build):
+    job = waiting(build, "long_values.cpp", 3)
+    places = {
+        "print field": "[271][82]: -1 on rank 2, 0 on ranks 0-1",
+        "print counts": "[4711]: -1 on rank 2, 0 on ranks 0-1",
+        "output counts": "[4711]: -1 on rank 2, 0 on ranks 0-1",
+        "print text": "[5000]: 88 'X' on rank 2, 89 'Y' on ranks 0-1",
+        "print name": "[5000]: 'X' on rank 2, 'Y' on ranks 0-1",
+        "print table": "[299]: 1 on rank 2, 0 on ranks 0-1",
+        "print nest": ".in" * 22 + ".core: 1 on rank 2, 0 on ranks 0-1",
+        "info locals -q counts": "counts[4711]: -1 on rank 2, 0 on ranks 0-1",
+    }
+    others = "print same", "print cells", "print third", "print same[0]++", "print same[0]"
+    commands = [f"mpi all {command}" for command in (*places, *others)]
+    *answers, same, cells, third, _, changed, limit = gdb_answers(
+        job.pid, *commands, "show max-value-size"
+    )
+    for answer, place in zip(answers, places.values()):
+        assert answer.startswith("ranks 0-1: ") and "<-- differs" in answer, answer
+        assert answer.endswith(f"first difference at {place}\n"), answer
+    for answer in same, cells:
+        assert answer.startswith("ranks 0-2: ") and answer.count("\n") == 1, answer
+    assert "<-- differs" in third
+    assert changed == "ranks 0-2: 1\n" and "65536" in limit
+
+    names = "field; counts; pointer; name; packed; third; same"
+    script = mpidbg(
+        "inspect", job.pid, "--script", "odd_one_out", env={"MPIDBG_EXPRESSIONS": names}
+    )
+    assert script.stdout.count("  rank 2: ") == 6, script.stdout + script.stderr
+    assert script.stdout.count("  ranks 0-2: ") == 1
+    assert "[271][82] is -1.0, and 0.0 on ranks 0-1" in script.stdout
+    assert script.stdout.count("[5000:] is 'X") == 2
+
+
+def test_fortran_arrays_and_strings(build):
+    job = waiting(build, "long_values.f90", 2)
+    places = {
+        "grid": "(150,90): 1 on rank 1, 0 on rank 0",
+        "blocks": "(3).cells(77): 1 on rank 1, 0 on rank 0",
+        "title": "(400): 'B' on rank 1, 'A' on rank 0",
+    }
+    expressions = *places, "grid(0:199:2,:)", "grid(1:199:2,:)", "unset"
+    *answers, even, odd, unset = gdb_answers(job.pid, *(f"mpi all print {e}" for e in expressions))
+    for answer, place in zip(answers, places.values()):
+        assert answer.endswith(f"first difference at {place}\n"), answer
+    assert "first difference" in even
+    assert odd.startswith("ranks 0-1: ") and unset.startswith("ranks 0-1: ")

@@ -1,0 +1,94 @@
+"""The line of an MPI call is its own, even where the compiler's line table says otherwise."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from mpidbg.read.symbols.call_lines import exit_places
+from mpidbg.read.symbols.elf import Elf
+from mpidbg.read.symbols.lines import lines_by_binutils
+from tests.support.commands import checked
+from tests.support.mpi import mpi_tool, mpirun
+from tests.support.processes import run
+from tests.support.programs import at, place
+
+STATEMENTS = (
+    "call MPI_Barrier(comm, e)",
+    "CALL mpi_barrier (comm, e) ! call MPI_Wait",
+    "call MPI_Barrier(comm, &\n e)",
+    "call MPI_Barrier(MPI_COMM_SELF, e)",
+    "if (n > 1) call MPI_Barrier(comm, e)",
+    "call MPI_Comm_rank(comm, n, e)",
+    "print *, 'end if; call MPI_Barrier'",
+    "n = n + 1",
+    "n = n + &\n 2",
+)
+CONSTRUCTS = (
+    "if (n > 2) then\n@\nend if",
+    "if (n > 2 .and. &\n n < 9) then\n@\nelse if (n > 3) then\n@\nelse\n@\nendif",
+    "do i# = 1, n\n@\nend do",
+    "do # i# = 1, n\n@\n# continue",
+    "name#: do while (n < 5)\n@\nend do name#",
+    "select case (n)\ncase (1)\n@\ncase default\n@\nend select",
+    "block\n@\nend block",
+    "associate (m => n)\n@\nend associate",
+    "do\n@\nif (n > 4) exit\nenddo",
+)
+
+
+def statements(generator, depth):
+    parts = []
+    for _ in range(generator.randint(1, 3)):
+        if depth and generator.random() < 0.5:
+            construct = generator.choice(CONSTRUCTS).replace(
+                "#", str(generator.randrange(1, 10**5))
+            )
+            parts.append(re.sub("@", lambda _: statements(generator, depth - 1), construct))
+        else:
+            parts.append(generator.choice(STATEMENTS))
+    return "\n".join(parts)
+
+
+@pytest.mark.parametrize("module", ["mpi", "mpi_f08"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_fortran_calls_in_random_constructs(module, ending):
+    generator = random.Random(module + ending)
+    comm = "integer" if module == "mpi" else "type(MPI_Comm)"
+    head = f"(comm, n)\nuse {module}\n{comm} :: comm\ninteger :: n, e\n"
+    text = "".join(f"subroutine s{i}{head}{statements(generator, 3)}\nend\n" for i in range(25))
+    Path("calls.f90").write_bytes(text.replace("\n", ending).encode())
+    built = run(
+        [mpi_tool("mpif90"), "-g", "-O0", "-w", "-shared", "-fPIC", "calls.f90", "-o", "calls.so"]
+    )
+    assert built.returncode == 0, built.stderr
+    listing = run(["objdump", "-d", "--no-show-raw-insn", "calls.so"]).stdout
+    after_calls = re.findall(r"\t(?:call|bl)\s.*<mpi_barrier.*\n(?= *(\w+):)", listing)
+    calls, lines = [int(address, 16) for address in after_calls], text.split("\n")
+    before = lines_by_binutils("calls.so", [address - 1 for address in calls])
+    given = {address: before[address - 1] for address in calls}
+    found = [places[0].line for places in exit_places(Elf("calls.so"), given).values()]
+    pattern = re.compile(r"(if \S+ > 1\) )?call mpi_barrier", re.IGNORECASE)
+    truth = [number for number, line in enumerate(lines, 1) if pattern.match(line)]
+    assert len(truth) == len(calls) > 50
+    missed = [
+        (number, given[address][0].line)
+        for address, number, true in zip(calls, found, truth)
+        if number - (lines[number - 1] == " e)") != true
+    ]
+    assert len(missed) < len(calls) / 30 and all(number == before for number, before in missed)
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+@pytest.mark.parametrize("name", ["lost_lines.f90", "tail_calls.c"])
+def test_a_deadlock_is_shown_on_the_calls_own_lines(build, name, optimisation):
+    outcome = checked(mpirun(2, build(name, optimisation)))
+    waits = [where for where in outcome.findings[0]["locations"] if where["role"] == "waits"]
+    shown = set(map(place, waits))
+    assert shown == {at(name, "WAIT"), at(name, "BARRIER")}, outcome.stderr
+
+
+def test_a_jump_through_a_pointer_blames_no_other_line(build):
+    outcome = checked(mpirun(2, build("tail_calls.c", "-O2"), "choose"))
+    assert at("tail_calls.c", "CHOSEN") in map(place, outcome.findings[0]["locations"])

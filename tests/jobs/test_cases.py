@@ -1,0 +1,76 @@
+"""The programs of tests/cases, each of which says in its first line what must be found."""
+
+import re
+
+import pytest
+
+from tests.support.commands import checked
+from tests.support.machine import TESTS
+from tests.support.mpi import MPI, mpirun
+from tests.support.programs import at, place
+
+CASES = {
+    path.name: dict(re.findall(r"(\w+)=(\S+)", path.read_text().partition("\n")[0]))
+    for path in sorted(TESTS.glob("cases/*.*"))
+    if path.suffix != ".md"
+}
+
+
+def named(pattern):
+    return [name for name, case in CASES.items() if re.fullmatch(pattern, case["expect"])]
+
+
+def command(build, name, *flags):
+    case = CASES[name]
+    mpi = case.get("mpi", MPI)
+    program = build(name, *flags, *case.get("flags", "").split(), mpi=mpi)
+    return mpirun(case["ranks"], program, mpi=mpi)
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+@pytest.mark.parametrize("name", named("buffer-.*"))
+def test_buffer_bug_is_reported_on_its_line(build, name, optimisation):
+    kind = CASES[name]["expect"]
+    level = "watch" if kind in ("buffer-read", "buffer-write") else "check"
+    option = CASES[name].get("options", f"--level={level}")
+    outcome = checked(command(build, name, optimisation), option)
+    assert (outcome.status, outcome.kinds) == (66, [kind]), outcome.stderr
+    assert place(outcome.findings[0]["locations"][0]) == at(name, "BUG")
+
+
+@pytest.mark.parametrize("name", [n for n in named(r"(?!buffer-|clean).*") if "aslr" not in n])
+def test_other_bug_is_reported_on_its_line(build, name):
+    kind = CASES[name]["expect"]
+    options = ["--sync-sends"] if kind == "unsafe-send" else []
+    outcome = checked(command(build, name), *options)
+    effects = CASES[name].get("also", "").split()
+    assert (outcome.status, outcome.kinds) == (66, [kind, *effects]), outcome.stderr
+    assert at(name, "BUG") in map(place, outcome.findings[0]["locations"][:2])
+
+
+def test_only_the_collective_that_is_wrong_is_named(build):
+    finding = checked(command(build, "stale_recvcounts.f90")).findings[0]
+    assert set(map(place, finding["locations"])) == {at("stale_recvcounts.f90", "BUG")}
+
+
+def test_a_burst_past_the_stand_ins_blinds_only_the_buffers(build):
+    outcome = checked(command(build, "burst_then_deadlock.c"))
+    assert outcome.blind.keys() == {"requests", "buffers"}
+
+
+def test_a_truncation_has_both_amounts_in_one_unit(build):
+    (finding,) = checked(command(build, "first_send_too_long.c")).findings
+    assert finding["message"].endswith("20 doubles, room for 10")
+
+
+@pytest.mark.parametrize(
+    ("level", "without"),
+    [("record", ""), ("check", ""), ("watch", ""), ("watch", "keys"), ("watch", "keys,steps")],
+)
+@pytest.mark.parametrize("name", named("clean"))
+def test_correct_program_stays_clean(build, name, level, without):
+    if name == "ok_slow_rank.c" and level != "check":
+        job = mpirun(1, build(name))  # it has no buffers, and no rank 1 to wait for
+    else:
+        job = command(build, name, "-fopenmp", "-lm", "-O2" if without else "-O0")
+    checked(job, "--level", level, env={"MPIDBG_WATCH_WITHOUT": without}).assert_clean()

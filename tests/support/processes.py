@@ -1,0 +1,68 @@
+"""Starts processes, waits for them, and ends those that a test started."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from mpidbg.read import procfs
+
+DEADLINE = int(os.environ.get("TEST_DEADLINE", "120"))  # only a failing test waits this long
+
+
+def run(command, env=None, **options):
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=DEADLINE,
+        **options,
+    )
+
+
+def wait_until(condition, what):
+    end = time.monotonic() + DEADLINE
+    while not (result := condition()):
+        assert time.monotonic() < end, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+def processes_marked(value):
+    """Those that this test started: they all inherit its mark."""
+    return [
+        pid
+        for pid in procfs.own_pids()
+        if procfs.environment(pid).get("TEST_MARK") == value and procfs.process(pid)
+    ]
+
+
+def end_processes_marked(value):
+    def none_left():
+        pids = processes_marked(value)
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return not pids
+
+    wait_until(none_left, "the test's processes to end")
+
+
+def is_running_freely(pid):
+    found = procfs.process(pid)
+    return found is not None and found.state not in "Tt" and not procfs.tracer(pid)
+
+
+def idle_witness(pid):
+    """Of an `mpidbg run`, once it has no signal left to tell of."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    names = {os.path.basename(procfs.executable(int(one))): int(one) for one in children}
+    is_waiting = procfs.system_call(pid, pid)[:1] in ([128], [137])  # sigtimedwait, on either CPU
+    witness = names.get("cat")
+    return witness and is_waiting and not procfs.pending_signals(witness) and witness

@@ -1,0 +1,59 @@
+"""Which rank is blamed when some were killed."""
+
+import os
+import subprocess
+
+import pytest
+
+from mpidbg.analysis import analyse
+from mpidbg.model import Arguments, Crash, Job, Observation, Rank, Request, Site
+from mpidbg.read import procfs
+from mpidbg.read.space import LiveSpace
+
+
+def test_a_rank_that_was_killed_before_another_crashed_leads():
+    killed = Rank(1, world_size=2, alive=False, ended_at=1)
+    job = Job([Rank(0, world_size=2, crash=Crash("SIGABRT", time=2)), killed])
+    analyse(job)
+    assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [1]), ("crash", [0])]
+
+
+@pytest.mark.parametrize(("delay", "is_killed"), [(1e-5, False), (1, True)])
+def test_a_rank_that_was_killed_is_not_blamed_if_another_exited_at_once(delay, is_killed):
+    left = Rank(1, world_size=2, alive=False, exited=True, ended_at=1 + delay)
+    left.observations = [
+        Observation("exit", "send", Site(), Request(0, "?", Arguments()), offset=3)
+    ]
+    job = Job([Rank(0, world_size=2, alive=False, ended_at=1), left])
+    analyse(job)
+    assert (job.findings[0].kind, job.findings[0].ranks) == (
+        ("crash", [0]) if is_killed else ("early-exit", [1])
+    )
+
+
+@pytest.mark.parametrize(("ending", "blamed"), [("SIGXCPU", 1), ("SIGPIPE", 0), ("SIGTERM", 0)])
+def test_a_rank_that_the_launcher_killed_may_be_gone_before_the_guilty_one(ending, blamed):
+    ranks = [Rank(number, world_size=2, alive=False, ended_at=1 + number) for number in range(2)]
+    ranks[1].ending = ending
+    job = Job(ranks)
+    analyse(job)
+    assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [blamed])]
+
+
+def test_the_out_of_memory_killer_is_named():
+    ranks = [Rank(number, world_size=2, alive=False, ended_at=9 - number) for number in range(2)]
+    job = Job(ranks, out_of_memory=True)
+    analyse(job)
+    assert [f.message for f in job.findings] == [
+        "rank 1 was killed as the kernel ran out of memory"
+    ]
+
+
+def test_a_program_is_still_known_once_its_process_has_ended():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        os.write(process.stdin.fileno(), b"loaded\n")
+        process.stdout.readline()
+        space = LiveSpace(process.pid)
+        program = procfs.executable(process.pid)
+    (image,) = (image for image in space.images() if image.module.path == program)
+    assert image.elf and image.module.build_id == image.elf.build_id
