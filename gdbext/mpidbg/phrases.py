@@ -24,7 +24,9 @@ def in_units(size: int) -> str:
 def describe_frame(frame: Frame | None) -> str:
     if frame is None:
         return "an unknown place"
-    function = frame.function and (frame.function + "()" * (frame.function[0] != "<"))
+    function = frame.function
+    if function and not function.startswith("<"):  # as in Python's <module>
+        function += "()"
     if frame.file and frame.line:
         place = f"{os.path.basename(frame.file)}:{frame.line}"
         return f"{place} in {function}" if function else place
@@ -75,8 +77,9 @@ def _describe_operand(operand: Operand, role: str, both: bool, typed: bool) -> l
         ]
     elif both:
         words.append("out" if role == "send" else "in")
-    tag = "any tag" if operand.tag == "any" else f"tag {operand.tag}"
-    return [" ".join(words)] + [tag] * (operand.tag is not None)
+    if operand.tag is None:
+        return [" ".join(words)]
+    return [" ".join(words), "any tag" if operand.tag == "any" else f"tag {operand.tag}"]
 
 
 def describe_transfer(arguments: Arguments, role: str | None = None, typed: bool = False) -> str:
@@ -114,8 +117,10 @@ def describe_arguments(arguments: Arguments) -> str:
             parts.append(f"{direction} {_SPECIAL_PEERS.get(str(operand.peer), operand.local_peer)}")
         if operand and operand.tag is not None:
             parts.append(f"tag {operand.tag}")
-    parts += [arguments.op] if arguments.op else []
-    parts += [f"root {arguments.root}"] * (arguments.root is not None)
+    if arguments.op:
+        parts.append(arguments.op)
+    if arguments.root is not None:
+        parts.append(f"root {arguments.root}")
     if arguments.comm:
         parts.append(f"{arguments.comm.name} of {counted(arguments.comm.size, 'rank')}")
     return ", ".join(parts)
@@ -124,7 +129,7 @@ def describe_arguments(arguments: Arguments) -> str:
 def describe_call(call: Call, typed: bool = False) -> str:
     details = describe_transfer(call.arguments, typed=typed)
     if call.request_count:
-        more = f" and {call.request_count - 1} more" * (call.request_count > 1)
+        more = f" and {call.request_count - 1} more" if call.request_count > 1 else ""
         details = f"request #{call.request}{more}"
     return f"{call.name}({details})"
 
@@ -135,7 +140,7 @@ def describe_members(comm: Comm) -> str:
         known = [rank for rank in ranks if rank >= 0]
         parts = [name_ranks(known)] if known else []
         if known != sorted(known):
-            order = ",".join(map(str, known[:8])) + ",..." * (len(known) > 8)
+            order = ",".join(map(str, known[:8])) + (",..." if len(known) > 8 else "")
             parts[0] += f" (in the order {order})"
         if len(known) < len(ranks):
             parts.append(f"{len(ranks) - len(known)} of another job")

@@ -26,21 +26,23 @@ def find_script(name: str) -> str:
     return os.path.abspath(path)
 
 
-def _lent(job: Job) -> Job:
+def _copy_for_script(job: Job) -> Job:
     """Whatever a script sorts or clears, the report stays as it was."""
 
-    def apart(record: object) -> object:
-        twin = copy.copy(record)
-        for name, value in vars(twin).items():
+    def shallow_copy(record: object) -> object:
+        duplicate = copy.copy(record)
+        for name, value in vars(duplicate).items():
             if isinstance(value, (list, dict)):
-                setattr(twin, name, copy.copy(value))
-        return twin
+                setattr(duplicate, name, copy.copy(value))
+        return duplicate
 
-    lent = copy.copy(job)
-    vars(lent).update(
-        vars(apart(job)), ranks=[*map(apart, job.ranks)], findings=[*map(apart, job.findings)]
+    copied = copy.copy(job)
+    vars(copied).update(
+        vars(shallow_copy(job)),
+        ranks=[*map(shallow_copy, job.ranks)],
+        findings=[*map(shallow_copy, job.findings)],
     )
-    return lent
+    return copied
 
 
 def _failure(path: str, error: BaseException) -> str:
@@ -48,13 +50,14 @@ def _failure(path: str, error: BaseException) -> str:
     line = error.lineno if isinstance(error, SyntaxError) and not lines else (lines or [None])[-1]
     words = error.msg if isinstance(error, SyntaxError) else str(error)
     place = f"{path}:{line}" if line else path
-    return f"the script failed at {place}: {type(error).__name__}{f': {words}' * bool(words)}"
+    failure = f"the script failed at {place}: {type(error).__name__}"
+    return f"{failure}: {words}" if words else failure
 
 
 def run_scripts(paths: Sequence[str], job: Job) -> None:
     for path in paths:
         try:
-            runpy.run_path(path, {"job": _lent(job)}, "__main__")
+            runpy.run_path(path, {"job": _copy_for_script(job)}, "__main__")
             sys.stdout.flush()
         except SystemExit as error:
             if error.code:

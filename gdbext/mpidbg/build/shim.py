@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
@@ -14,6 +16,8 @@ from ..paths import PACKAGE, SHIM_SOURCES
 from ..read.symbols.elf import Elf
 from . import libc_stubs
 from .toolchain import Toolchain, toolchain_of
+
+_log = logging.getLogger(__name__)
 
 LIBRARY_NAME = "libmpidbg.so"
 
@@ -72,9 +76,12 @@ def _fingerprint(mpicc: str) -> str:
 
 def _run(command: Sequence[str | Path], work: Path) -> str:
     environment = {**os.environ, "TMPDIR": str(work), "LD_PRELOAD": "", "LC_ALL": "C"}
+    _log.debug("running %s", shlex.join(map(str, command)))
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, cwd=work
     )
+    if done.stderr:
+        _log.debug("%s", os.fsdecode(done.stderr))
     if done.returncode != 0:
         lines = os.fsdecode(done.stderr).splitlines() or [f"status {done.returncode}"]
         cause = next((line for line in lines if "error" in line.lower()), lines[0])

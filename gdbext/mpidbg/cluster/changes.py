@@ -29,15 +29,15 @@ class ChangeCounts(NamedTuple):
 class RankSample(NamedTuple):
     """The counts of one rank, and how far its findings have been read."""
 
-    novelty: ChangeCounts
+    counts: ChangeCounts
     findings_read: int
 
 
 def sample_rank(state: State, before: RankSample | None) -> RankSample:
     changes = state.novelty()
-    if before and before.novelty.changes == changes:
+    if before and before.counts.changes == changes:
         return before
-    first, findings = (before.findings_read, before.novelty.findings) if before else (1, 0)
+    first, findings = (before.findings_read, before.counts.findings) if before else (1, 0)
     last = state.used("findings")
     for index in range(first, last):
         kind = state.record("findings", index).kind

@@ -141,8 +141,8 @@ class Cluster:
         """Of the worlds whose ranks are all through MPI_Init."""
         parts: dict[str, list[ChangeCounts | None]] = {}
         for answer in self.ask(Node.change_counts):
-            for name, novelty in answer.items():
-                parts.setdefault(name, []).append(novelty)
+            for name, counts in answer.items():
+                parts.setdefault(name, []).append(counts)
         return {name: ChangeCounts.total(some) for name, some in parts.items() if all(some)}
 
     def launch(self, world: str) -> Launch:

@@ -47,8 +47,8 @@ class ExitOrder:
             gone += unordered
         now, kills = time.time(), procfs.oom_kills()
         self.times.update((pid, now + place * _TICK) for place, pid in enumerate(gone))
-        if gone or unordered:
-            self.out_of_memory.update(gone[:1] * (kills > self._oom_kills))
+        if gone and kills > self._oom_kills:
+            self.out_of_memory.add(gone[0])
         # The kernel counts its victim at once, but a large process takes a while to end.
         if gone or not any(map(procfs.is_dying, pids if kills > self._oom_kills else ())):
             self._oom_kills = kills

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -33,6 +34,8 @@ from .changes import ChangeCounts, RankSample, sample_rank
 from .exit_order import ExitOrder
 from .job_folder import remove_segments
 from .status import JobStatus, status_of
+
+_log = logging.getLogger(__name__)
 
 _MOST_STACKS_OUTSIDE = 16
 _CLOCK_SECONDS = 2
@@ -176,19 +179,19 @@ class Node:
             any(self._moves(process, latest) for process in job.ranks) for job in self.jobs.values()
         )
 
-    def _novelty(self, state: State, earlier: Mapping[State, RankSample]) -> ChangeCounts | None:
+    def _sample(self, state: State, earlier: Mapping[State, RankSample]) -> ChangeCounts | None:
         try:
             self._samples[state] = sample = sample_rank(state, earlier.get(state))
         except (DamagedError, OSError):
             return ChangeCounts()
-        return sample.novelty if state.header.phase != CONSTANTS["PHASE_STARTING"] else None
+        return sample.counts if state.header.phase != CONSTANTS["PHASE_STARTING"] else None
 
     def change_counts(self) -> dict[str, ChangeCounts | None]:
         """None for a world that is still starting."""
         earlier, self._samples = self._samples, {}
         answers = {}
         for name, live in self.jobs.items():
-            parts = [self._novelty(rank.state, earlier) for rank in live.ranks if rank.state]
+            parts = [self._sample(rank.state, earlier) for rank in live.ranks if rank.state]
             overruns = ChangeCounts(findings=sum(len(rank.overruns) for rank in live.ranks))
             answers[name] = ChangeCounts.total([*parts, overruns]) if all(parts) else None
         return answers
@@ -228,7 +231,7 @@ class Node:
     def progress(self, name: str) -> list[Progress | None]:
         return [progress_of(process.state) for process in self._job(name).ranks]
 
-    def _look(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, GdbStacks], list[str]]:
+    def _read_stacks(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, GdbStacks], list[str]]:
         if stacks == "none" or (stacks == "attached" and not self.debugger):
             return {}, []
         chosen = live.living
@@ -256,10 +259,11 @@ class Node:
         live, symbols = self._job(name), self.symbols if lines else self._addresses
         if stacks == "all" and live.folder and any(process.fault for process in live.ranks):
             add_unrecorded(live)
-        looks, problems = self._look(live, stacks)
-        if looks and live.folder:
+        seen_by_gdb, problems = self._read_stacks(live, stacks)
+        if seen_by_gdb and live.folder:
             live = self._with_latest_crashes(live)
-        job = read_job(live, symbols, looks, self._evidence)
+        job = read_job(live, symbols, seen_by_gdb, self._evidence)
+        _log.debug("read %d ranks of %s; at one moment: %s", len(job.ranks), name, job.consistent)
         if inside or not any(process.state for process in live.ranks):
             add_internals(job, live, self._stillness)
         if not hold:

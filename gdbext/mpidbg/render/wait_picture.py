@@ -63,12 +63,12 @@ def picture_lines(groups: Sequence[WaitGroup]) -> Iterator[str]:
         x, y = middles[number]
         for target in group.waits_for:
             yield f'<path class="edge" d="{_edge((x, y), middles[target])}"/>'
-        yield f'<g class="{"root" * group.is_root}">'
+        yield '<g class="root">' if group.is_root else "<g>"
         left, top = x - _WIDTH / 2, y - _HEIGHT / 2
         yield f'<rect x="{left}" y="{top}" width="{_WIDTH}" height="{_HEIGHT}" rx="6"/>'
         where = short_site(group.site) if group.site.stack else ""
         for line, text in enumerate((name_ranks(group.ranks, 10), group.doing, where)):
-            label, style = escape(printable(shorten(text, 32))), "who" * (line == 0)
+            label, style = escape(printable(shorten(text, 32))), "who" if line == 0 else ""
             yield f'<text class="{style}" x="{x}" y="{y - 14 + 19 * line}">{label}</text>'
         yield "</g>"
     yield "</svg>"

@@ -83,7 +83,9 @@ class Artifacts:
         self._reports.write(jobs, notes)
 
     def dump_cores(self, cluster: Cluster, world: str, job: Job) -> None:
-        folder = f"{self._stem}.cores" + f"{len(self._core_folders) + 1}" * bool(self._core_folders)
+        folder = f"{self._stem}.cores"
+        if self._core_folders:
+            folder += str(len(self._core_folders) + 1)
         try:
             os.mkdir(folder, 0o700)
         except OSError as error:

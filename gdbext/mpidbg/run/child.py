@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import errno
+import logging
 import os
 import signal
 import subprocess
@@ -17,6 +18,8 @@ from ..cluster.status import TERMINATION_SIGNALS
 from ..errors import UsageError
 from ..read import procfs
 from .signal_probe import SignalProbe
+
+_log = logging.getLogger(__name__)
 
 _PASSED_ON = set(map(int, signal.valid_signals())) - {
     signal.SIGKILL,
@@ -101,6 +104,7 @@ class Child:
                 raise
             # A script without #!, which a shell would run too.
             self._process = spawn(["sh", "-c", '"$0" "$@"', *command])
+        _log.debug("started %s as process %d", command[0], self.pid)
         self._probe = SignalProbe(_PASSED_ON)
 
     @property
@@ -154,6 +158,9 @@ class Child:
         if number in (*_STOPS, signal.SIGCONT):
             self._stop_signal = number if number in _STOPS else None
         has_had = self._has_had(number)
+        _log.debug(
+            "signal %d from process %d; the command has it too: %s", number, info.pid, has_had
+        )
         self.on_signal(number, has_had)
         if not has_had and info.code == _SI_QUEUE:
             _LIBC.sigqueue(self.pid, number, ctypes.c_void_p(info.value))

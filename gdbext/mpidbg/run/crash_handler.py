@@ -66,7 +66,7 @@ class CrashHandler:
         else:
             world.tell(job)
         self._worlds.examine(world, job)
-        self._worlds.offer()
+        self._worlds.offer_to_debugger()
         return job
 
     def _later_crashes(self, world: World, first: Job) -> Job:

@@ -1,12 +1,13 @@
 """Looks for errors in a job that runs on, as often as it can afford.
 
 The supervisor shares a CPU with a rank, and slowing one rank slows them all. So there are three
-steps: a glance at a few numbers of each rank, a comparison of the ranks that looks up no source
+steps: a sample of a few counters of each rank, a comparison of the ranks that looks up no source
 line, and a full reading only once there is something to say.
 """
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Callable, Collection
 from typing import TypeVar
@@ -19,6 +20,8 @@ from ..model import Finding, Job
 from ..snapshot.reading import finish_job
 from .hang_detector import HangDetector
 from .printer import blind_spots_of, places_of
+
+_log = logging.getLogger(__name__)
 
 # Shares of one core: for comparisons that nothing prompts, for those that news prompts, and for
 # asking gdb about local variables. The last two begin with some seconds in hand.
@@ -66,7 +69,7 @@ class ErrorMonitor:
         self._cluster, self._world, self._hang_detector = cluster, world, hang_detector
         self._news = _Budget(_NEWS_SECONDS, _NEWS_SHARE)
         self._variables = _Budget(_VARIABLES_SECONDS, _VARIABLES_SHARE)
-        self._novelty = ChangeCounts()
+        self._counts = ChangeCounts()
         self._compared_at = time.monotonic()
         self._sites = 0  # at the latest comparison
         self._owed = 0  # comparisons, for the latest news
@@ -78,13 +81,11 @@ class ErrorMonitor:
         self._local_errors = 0
 
     def _estimate(self) -> float:
-        guess = (
-            _SECONDS_PER_RANK * self._novelty.ranks + _SECONDS_PER_RECORD * self._novelty.records
-        )
+        guess = _SECONDS_PER_RANK * self._counts.ranks + _SECONDS_PER_RECORD * self._counts.records
         return guess * (self._cost / self._guess if self._guess else 1)
 
     def _errors(self, job: Job) -> list[Finding]:
-        """Those that hold whatever the ranks do next. A hang of all ranks is the vigil's."""
+        """Those that hold whatever the ranks do next. HangDetector has hangs of all ranks."""
         errors = (f for f in job.findings if f.severity == "error" and f.kind not in _ENDINGS)
         still = self._hang_detector.stillness()
         return [
@@ -117,7 +118,7 @@ class ErrorMonitor:
         if has_hang:
             self._cluster.observe(self._world)
         job, cost = _timed(lambda: finish_job(self._cluster.read(self._world)))
-        self._reported = self._novelty.findings
+        self._reported = self._counts.findings
         self._next_reading = time.monotonic() + _PAUSES_PER_READING * cost
         quiet = {rank.rank for rank in job.ranks if rank.quiet and has_hang}
         errors = [f for f in self._errors(job) if f.kind not in _HANGS or quiet.issuperset(f.ranks)]
@@ -130,29 +131,30 @@ class ErrorMonitor:
     def _compare(self, blind_spots: Collection[str]) -> Job | None:
         self._cost = self._guess = 0
         guess = self._estimate()
-        self._sites = self._novelty.sites
+        self._sites = self._counts.sites
         job, cost = _timed(self._screen)
         self._cost, self._guess, self._compared_at = cost, guess, time.monotonic()
         suspects = [f for f in self._errors(job) if (f.kind, places_of(f)) not in self._examined]
+        _log.debug("compared the ranks in %.3f s: %d suspects", cost, len(suspects))
         unsaid = blind_spots_of(job).keys() - {*blind_spots, *self._examined}
         if _is_ending(job) or not (suspects or unsaid or self._has_local_overrun(job)):
             return None
         self._examined |= unsaid
         return self._read(suspects)
 
-    def look(self, novelty: ChangeCounts, blind_spots: Collection[str]) -> Job | None:
-        """The job, if it may have an error or a blind spot to tell of. Its errors all last."""
-        now, before, self._novelty = time.monotonic(), self._novelty, novelty
-        if novelty != before:
+    def check(self, counts: ChangeCounts, blind_spots: Collection[str]) -> Job | None:
+        """The job, if it may have a blind spot, or an error that holds whatever it does next."""
+        now, before, self._counts = time.monotonic(), self._counts, counts
+        if counts != before:
             self._owed = 2  # the second, for the other side of a message
-        # One glance later, so that a finding names all the ranks that meet it together.
+        # One sample later, so that a finding names all the ranks that meet it together.
         if before.findings > self._reported and now >= self._next_reading:
             return self._read()
         estimate, since = self._estimate(), now - self._compared_at
-        if novelty.sites == before.sites != self._sites:
+        if counts.sites == before.sites != self._sites:
             may_afford = self._news.left + _NEW_LINE_CREDIT > estimate
         else:
-            is_owed = self._owed and novelty == before and since >= _SETTLING_SECONDS
+            is_owed = self._owed and counts == before and since >= _SETTLING_SECONDS
             may_afford = bool(is_owed) and self._news.left > estimate * (3 - self._owed)
         if may_afford:
             self._owed = max(self._owed - 1, 0)

@@ -1,7 +1,8 @@
-"""Decides when a running job is worth a closer look, and takes it."""
+"""Notices that a job's ranks have stopped making progress, and tries to prove a deadlock."""
 
 from __future__ import annotations
 
+import logging
 import time
 
 from ..analysis.limits import line_notes
@@ -12,9 +13,12 @@ from ..model import Job
 from ..read.activity import Progress
 from ..snapshot.reading import finish_job
 
-# A rank that stands outside MPI may hang in a crash, and one that is gone is the launcher's affair.
+_log = logging.getLogger(__name__)
+
+# How long to wait unless all ranks are alive and inside MPI. One outside may be crashing, and the
+# launcher is usually about to end a job that has lost a rank.
 _PATIENCE = 3.0
-# A job of long collectives stands still all the time. Past this much CPU, it gets patience too.
+# A job of long collectives seems still all the time. Once proofs have cost this much, we wait too.
 _ALLOWED_SECONDS, _ALLOWED_SHARE = 1.0, 0.01
 _PROOF_SECONDS = 1.0
 _LONGEST_BACKOFF = 30.0
@@ -31,14 +35,14 @@ class HangDetector:
         self._quiet = 0.0
         self._waiting_since: dict[int, float] = {}
         self._moved_at: dict[int, float] = {}
-        self._next_look = 0.0  # in seconds of quiet
+        self._next_attempt = 0.0  # in seconds of quiet
         self._proof: Job | None = None
         self._stall_told = 0.0
         self._stall_notes = 0
 
     @property
     def is_still(self) -> bool:
-        """All are inside MPI, where they have been since the look before the last."""
+        """All are inside MPI, where they have been since the poll before the last."""
         return self._quiet > 0 and all(one and one.inside for one in self._progress.values())
 
     @property
@@ -52,7 +56,7 @@ class HangDetector:
 
     def begin_again(self) -> None:
         """Time in which the job was stopped is no evidence of anything."""
-        self._moved, self._quiet, self._next_look = time.monotonic(), 0, 0
+        self._moved, self._quiet, self._next_attempt = time.monotonic(), 0, 0
         self._waiting_since.clear()
         self._moved_at = dict.fromkeys(self._moved_at, self._moved)
 
@@ -63,16 +67,16 @@ class HangDetector:
             self.begin_again()
         now = time.monotonic()
         if any(process.stopped for process in living):
-            self._moved, self._next_look = now, 0
+            self._moved, self._next_attempt = now, 0
         before, self._living = self._living, {process.rank for process in living}
         if before != self._living and not self._proof:  # the launcher may be ending them all
-            self._moved, self._next_look = now, 0
+            self._moved, self._next_attempt = now, 0
         for process in status.ranks:
             if (
                 process.rank not in self._progress
                 or process.progress != self._progress[process.rank]
             ):
-                self._moved, self._next_look, self._proof = now, 0, None
+                self._moved, self._next_attempt, self._proof = now, 0, None
                 self._moved_at[process.rank] = now
                 if not process.only_polls:  # a loop over several tests makes new calls all the time
                     self._waiting_since.pop(process.rank, None)
@@ -85,24 +89,25 @@ class HangDetector:
     def deadlock(self, status: JobStatus) -> Job | None:
         """To be called at each poll."""
         quiet = self.poll(status)
-        if self._proof or quiet <= self._next_look:
+        if self._proof or quiet <= self._next_attempt:
             return self._proof
         allowed = _ALLOWED_SECONDS + _ALLOWED_SHARE * (time.monotonic() - self._began)
         is_urgent = self._spent < allowed and all(p.alive and p.is_inside for p in status.ranks)
         # All stand still in MPI_Init for a while.
         if quiet < _PATIENCE and (status.is_starting or not is_urgent):
             return None
-        self._next_look = quiet + min(max(quiet, 0.5), _LONGEST_BACKOFF)
+        self._next_attempt = quiet + min(max(quiet, 0.5), _LONGEST_BACKOFF)
         before = time.process_time()
         self._proof = self._prove(quiet)
         self._spent += time.process_time() - before
+        _log.debug("no progress for %.1f s; deadlock proven: %s", quiet, bool(self._proof))
         return self._proof
 
     def _prove(self, quiet: float) -> Job | None:
         if not self._cluster.observe(self._world, quiet, then="none")[1]:
             return None
         job = self._cluster.read(self._world)
-        # Only the ranks' own evidence makes a proof, whatever the tallies say.
+        # Only the ranks' own evidence makes a proof, whatever the counters say.
         is_quiet = all(r.quiet if r.alive else r.rank not in self._living for r in job.ranks)
         return job if is_quiet and finish_job(job).deadlocked else None
 
@@ -125,7 +130,7 @@ class HangDetector:
         job.stalled_for = self._waited()
         return finish_job(job)
 
-    def last_look(self, occasion: str, is_signalled: bool) -> Job:
+    def final_snapshot(self, occasion: str, is_signalled: bool) -> Job:
         """With a note on where the ranks stand. After a signal it is quick, and stops no rank."""
         has_waited = self._waited() >= 1
         if not is_signalled and any(one and one.inside for one in self._progress.values()):
@@ -140,7 +145,7 @@ class HangDetector:
         return job
 
     def add_stacks(self, job: Job, status: JobStatus) -> None:
-        """To a last look, for the ranks that compute: they have made no call since that."""
+        """Adds to a final snapshot the stacks of the ranks that have made no MPI call since."""
         outside = (process for process in status.ranks if process.alive and not process.is_inside)
         numbers = {p.rank for p in outside if p.progress == self._progress.get(p.rank)}
         note = next((found for found in job.findings if found.kind == "stall"), None)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from .. import exit_status
 from ..analysis.unchecked import unchecked
-from ..build.shim import LIBRARY_NAME, shim_for
+from ..build.shim import shim_for
 from ..build.toolchain import find_mpicc
 from ..cluster.cluster import Cluster
 from ..cluster.job_folder import (
     create_folder,
-    create_rendezvous,
     locked,
     remove_stale_folders,
     remove_unless_in_use,
@@ -36,46 +35,23 @@ from ..render.findings import findings_lines
 from .artifacts import Artifacts
 from .child import Child, addresses_fixed, as_own_status
 from .daemons import Daemons, stay_behind
+from .environment import job_environment
 from .options import RunOptions
 from .repeat import repeat
 from .supervisor import Supervisor
 from .termination import wait_out
 from .unchecked_steps import UncheckedSteps, unchecked_job
 
+_log = logging.getLogger(__name__)
+
 _DYING_SECONDS = 2.0  # a launcher does not wait for the ranks that it has killed
 
 
-def _preloaded(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, str]:
-    cache = shim.parent.parent
-    if re.search(r"[ :$]", str(shim)):  # LD_PRELOAD has no way to quote these
-        (folder.path / LIBRARY_NAME).symlink_to(shim)
-        shim = folder.path / LIBRARY_NAME
-    given = procfs.environment(os.getpid())  # without what Python's start-up adds
-    others = [p for p in re.split("[ :]", given.get("LD_PRELOAD", "")) if LIBRARY_NAME not in p]
-    switches = {
-        "MPIDBG_WATCH_BY_SITE": options.watch_sites,
-        "MPIDBG_KEEP_GOING": options.keep_going,
-        "MPIDBG_SYNC_SENDS": options.sync_sends,
-        "MPIDBG_REDZONES": options.redzones,
-        "MPIDBG_NO_ASLR": options.no_aslr,
-        "MPIDBG_HELD_START": options.held_start,
-        "MPIDBG_HELD_ABORT": options.cores or options.scripts,
-    }
-    settings = {
-        **{name: str(os.getpid()) for name, wanted in switches.items() if wanted},
-        "LD_PRELOAD": str(shim),
-        # Otherwise AddressSanitizer refuses to start behind any preloaded library.
-        "ASAN_OPTIONS": f"verify_asan_link_order=0:{given.get('ASAN_OPTIONS', '')}".rstrip(":"),
-        "MPIDBG_JOB": str(folder.path),
-        "MPIDBG_LEVEL": options.level,
-    }
-    rendezvous = create_rendezvous(folder, cache, settings)
-    return {
-        **{name: value for name, value in given.items() if name not in (*switches, "MPIDBG_HOSTS")},
-        **settings,
-        **({"MPIDBG_HOSTS": str(rendezvous)} if rendezvous else {}),
-        "LD_PRELOAD": ":".join(filter(None, [str(shim), *others])),
-    }
+def _status_of(jobs: Sequence[Job], child: Child) -> int:
+    """Negative for a signal."""
+    if child.has_timed_out:
+        return exit_status.CUT_SHORT
+    return exit_status.of_jobs(jobs) or child.status or 0
 
 
 def _is_launch(options: RunOptions, folder: JobFolder) -> bool:
@@ -126,7 +102,7 @@ def _run_unchecked(options: RunOptions, reason: str) -> tuple[Child, list[Job]]:
 def _run_checked(
     options: RunOptions, shim: Path, folder: JobFolder, unlock: Callable[[], None]
 ) -> tuple[Child, list[Job]]:
-    daemons, child, environment = None, None, _preloaded(shim, folder, options)
+    daemons, child, environment = None, None, job_environment(shim, folder, options)
     cluster, steps = _cluster(folder, options), UncheckedSteps(folder)
     try:
         artifacts = Artifacts(options)
@@ -155,7 +131,7 @@ def _run_checked(
         cluster.close()
         if not (daemons and daemons.processes):
             remove_unless_in_use(folder, _DYING_SECONDS if child and child.status else 0)
-    artifacts.is_wanted = not options.repeat or bool(exit_status.of_run(jobs, child))
+    artifacts.is_wanted = not options.repeat or bool(_status_of(jobs, child))
     artifacts.save([*jobs, *steps.jobs], notes)
     if daemons and daemons.processes:
         stay_behind(daemons, partial(_follow_daemons, daemons, options, folder))
@@ -169,18 +145,21 @@ def _run_once(options: RunOptions, warned: list[list[Finding]]) -> int:
             shim = shim_for(find_mpicc(options.command, options.mpicc), say)
             remove_stale_folders()
             folder = cleanup.enter_context(locked(create_folder()))
+            _log.debug("the shim is %s, and the state goes to %s", shim, folder.path)
         except UsageError:
             raise
         except MpidbgError as error:
             child, jobs = _run_unchecked(options, f"{error}. The job runs unchecked.")
         else:
             child, jobs = _run_checked(options, shim, folder, cleanup.close)
-    status = exit_status.of_run(jobs, child)
+    status = _status_of(jobs, child)
+    _log.debug("the command ended with status %s, and ours is %d", child.status, status)
     if options.repeat:
         if warnings := [f for job in jobs for f in job.findings if f.severity == "warning"]:
             warned.append([] if warned else warnings)
         child.restore_signals()
-        return status or exit_status.CUT_SHORT * child.was_signalled
+        if child.was_signalled and not status:
+            return exit_status.CUT_SHORT
     return status
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from ..cluster.cluster import Cluster
 
 
-def tied_to(world: str, running: Collection[str], cluster: Cluster) -> set[str]:
+def linked_to(world: str, running: Collection[str], cluster: Cluster) -> set[str]:
     """It, and all that share a launcher with one of them or may be connected to one."""
     launch = cache(cluster.launch)
 
@@ -18,14 +18,14 @@ def tied_to(world: str, running: Collection[str], cluster: Cluster) -> set[str]:
         comms = (comm for rank in cluster.read(name, lines=False).ranks for comm in rank.comms)
         return any(run[0] < 0 for c in comms for run in (*c.members, *c.remote_members) if run)
 
-    tied = [world]
-    for one in tied:
-        tied += [
+    linked = [world]
+    for one in linked:
+        linked += [
             other
             for other in running
-            if other not in tied
+            if other not in linked
             and (
                 launch(one).may_share(launch(other)) or (is_connected(one) and is_connected(other))
             )
         ]
-    return set(tied)
+    return set(linked)

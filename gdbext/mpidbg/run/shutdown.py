@@ -17,38 +17,38 @@ from ..output import say
 from ..read import procfs
 from ..read.launchers import Launch
 from .child import Child
-from .linked_worlds import tied_to
+from .linked_worlds import linked_to
 from .options import RunOptions
-from .termination import Ending, announce_timeout, end_command
+from .termination import WorldTermination, announce_timeout, end_command
 from .worlds import World, Worlds
 
 _LAUNCHER_SECONDS = 10
-_TIES_SECONDS = 2
+_LINK_CHECK_SECONDS = 2
 
 
 class Shutdown:
     def __init__(self, child: Child, cluster: Cluster, options: RunOptions, worlds: Worlds):
         self._child, self._cluster, self._options, self._worlds = child, cluster, options, worlds
-        self._endings: list[Ending] = []
+        self._terminations: list[WorldTermination] = []
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._endings)
+        return bool(self._terminations)
 
     def followed(self, statuses: Mapping[str, JobStatus]) -> dict[str, JobStatus]:
         """Without the worlds that we are ending, whose reports are final."""
-        ending = {name for ending in self._endings for name in ending.worlds}
-        return {name: status for name, status in statuses.items() if name not in ending}
+        termination = {name for termination in self._terminations for name in termination.worlds}
+        return {name: status for name, status in statuses.items() if name not in termination}
 
-    def thaw(self, worlds: Iterable[World]) -> None:
+    def resume(self, worlds: Iterable[World]) -> None:
         for world in worlds:
-            if world.is_frozen:
+            if world.is_stopped:
                 self._cluster.send(world.name, signal.SIGCONT)
 
     def _reason_to_end(self, world: World) -> str | None:
         if world.verdict and not self._options.hold:
-            what = ", which is deadlocked" if world.verdict.deadlocked and world.so_far else ""
-            what = " at its first error" if world.verdict is world.so_far else what
+            what = ", which is deadlocked" if world.verdict.deadlocked and world.at_error else ""
+            what = " at its first error" if world.verdict is world.at_error else what
             return f"{what}; --hold would keep it for `mpidbg attach`"
         return ", whose crashed process hangs in its signal handler" if world.is_wedged else None
 
@@ -58,19 +58,19 @@ class Shutdown:
             if (
                 not reason
                 or world.name not in self._worlds.running
-                or time.monotonic() < world.next_ties
+                or time.monotonic() < world.next_link_check
             ):
                 continue
             names = [one.name for one in running if one.name in self._worlds.running]
-            tied = [
+            linked = [
                 self._worlds.running[name]
-                for name in sorted(tied_to(world.name, names, self._cluster))
+                for name in sorted(linked_to(world.name, names, self._cluster))
             ]
-            world.next_ties = time.monotonic() + _TIES_SECONDS
+            world.next_link_check = time.monotonic() + _LINK_CHECK_SECONDS
             # A job that can still move is never ended for another's deadlock.
             is_asked = world.verdict and not world.verdict.deadlocked
-            if is_asked or all(map(self._reason_to_end, tied)):
-                self._end_worlds(tied, reason)
+            if is_asked or all(map(self._reason_to_end, linked)):
+                self._end_worlds(linked, reason)
         if not running and self._launcher_is_stuck():
             say("ending the job, whose launcher hangs though every rank has ended")
             self._end_command([])
@@ -81,13 +81,13 @@ class Shutdown:
             LAUNCHER.fullmatch(os.path.basename(procfs.executable(self._child.pid)))
         )
 
-    def _close(self, worlds: Iterable[World], occasion: str) -> None:
+    def _finalize_reports(self, worlds: Iterable[World], occasion: str) -> None:
         """Makes their reports final, before they are ended."""
         statuses = self._cluster.statuses()
         for world in worlds:
             self._worlds.cut_short(world, statuses.get(world.name, JobStatus([])), occasion, False)
-            if world.last_word and not (world.crash or world.verdict):
-                self._worlds.examine_hang(world, world.last_word)
+            if world.at_termination and not (world.crash or world.verdict):
+                self._worlds.examine_hang(world, world.at_termination)
             self._worlds.collect(world, is_over=False)
         self._worlds.save()
 
@@ -100,35 +100,37 @@ class Shutdown:
                 self._worlds.collect_ended(name, status)
         if not running:
             self._worlds.remarks.append("no rank was seen running at the --timeout")
-        self._close(running, "its --timeout")
+        self._finalize_reports(running, "its --timeout")
         announce_timeout(self._child, self._options.timeout)
         self._end_command(running)
 
     def _end_worlds(self, worlds: list[World], reason: str) -> None:
         launch = reduce(Launch.joined, (self._cluster.launch(world.name) for world in worlds))
-        is_all = len(worlds) == len(self._worlds.running) and not self._endings
-        self._close(worlds, "another's error")
+        is_all = len(worlds) == len(self._worlds.running) and not self._terminations
+        self._finalize_reports(worlds, "another's error")
         say(f"ending the job{reason}")
         if is_all and launch.is_by(self._child.pid):
             self._end_command(worlds)
         else:
             self._worlds.aborted_at = math.inf
             names = [world.name for world in worlds]
-            self._endings.append(Ending(self._cluster, names, launch.local_launchers))
+            self._terminations.append(
+                WorldTermination(self._cluster, names, launch.local_launchers)
+            )
 
     def advance(self, statuses: Mapping[str, JobStatus]) -> None:
-        for ending in [*self._endings]:
+        for termination in [*self._terminations]:
             living = [
-                name for name in ending.worlds if not statuses.get(name, JobStatus([])).is_over
+                name for name in termination.worlds if not statuses.get(name, JobStatus([])).is_over
             ]
             for name in living:  # a handler of SIGTERM may abort or crash, and wait for us
                 self._cluster.ask(Node.release_aborting, name)
                 self._cluster.ask(
                     Node.release_crashed, name, [p.rank for p in statuses[name].ranks]
                 )
-            if ending.advance(bool(living)):
-                self._endings.remove(ending)
-                for name in ending.worlds:
+            if termination.advance(bool(living)):
+                self._terminations.remove(termination)
+                for name in termination.worlds:
                     self._cluster.ask(Node.forget, name)
 
     def _end_command(self, worlds: list[World]) -> None:
@@ -137,6 +139,6 @@ class Shutdown:
             for world in worlds if self._options.cores or self._options.scripts else ():
                 self._cluster.local.release_aborting(world.name)
 
-        self.thaw(worlds)
+        self.resume(worlds)
         end_command(self._child, self._cluster.local.jobs.values(), let_aborts_pass)
         self._cluster.send(None, signal.SIGKILL)  # to the ranks that their launcher has left

@@ -21,10 +21,11 @@ from .worlds import World, Worlds
 
 _POLL_SECONDS = 0.1
 _ANSWER_SECONDS = 0.01
-# What we take from one rank's core, all the others wait for. So each look earns a pause.
-_PAUSES_PER_LOOK, _LONGEST_PAUSE = 20, 1
-_CALM_PAUSES_PER_LOOK, _LONGEST_CALM = 1000, 10
-_GLANCE_SECONDS, _PAUSES_PER_GLANCE = 0.25, 1000
+# We share a CPU with a rank, and slowing one rank slows them all. So after each poll we pause for
+# a multiple of the time that it took.
+_PAUSES_PER_POLL, _LONGEST_PAUSE = 20, 1
+_CALM_PAUSES_PER_POLL, _LONGEST_CALM = 1000, 10
+_SAMPLE_SECONDS, _PAUSES_PER_SAMPLE = 0.25, 1000
 _SAME_ENDING_SECONDS = 2  # a batch system sends several signals for one
 
 
@@ -36,7 +37,7 @@ class Supervisor:
         self._crashes = CrashHandler(child, cluster, options, self._worlds)
         self._shutdown = Shutdown(child, cluster, options, self._worlds)
         self._interrupted_at = -math.inf
-        self._next_glance = 0.0
+        self._next_sample = 0.0
         self._deadline = child.began + (options.timeout or math.inf)
         self._held_world: str | None = None
         self.jobs = self._worlds.jobs
@@ -94,18 +95,20 @@ class Supervisor:
         if worlds and not (job_has_it or self._options.held_start):
             statuses = self._cluster.statuses()
             for world in worlds:
-                if world.last_word and not (world.crash or world.verdict):
+                if world.at_termination and not (world.crash or world.verdict):
                     world.hang_detector.add_stacks(
-                        world.last_word, statuses.get(world.name, JobStatus([]))
+                        world.at_termination, statuses.get(world.name, JobStatus([]))
                     )
-                    world.tell(world.last_word)
+                    world.tell(world.at_termination)
             self._worlds.save()
-        self._shutdown.thaw(worlds)
+        self._shutdown.resume(worlds)
 
     def _examine_abort(self, world: World) -> None:
-        world.last_word = finish_job(self._cluster.read(world.name, "all", hold=True, inside=True))
-        world.tell(world.last_word)
-        self._worlds.examine(world, world.last_word)
+        world.at_termination = finish_job(
+            self._cluster.read(world.name, "all", hold=True, inside=True)
+        )
+        world.tell(world.at_termination)
+        self._worlds.examine(world, world.at_termination)
 
     def _guilty_instruction(self, world: World, status: JobStatus) -> Job | None:
         held = any(process.held for process in status.ranks)
@@ -127,66 +130,66 @@ class Supervisor:
             return self._follow_start(world, status)
         is_wedged = any(process.wedged for process in status.ranks)
         world.wedged_since = min(world.wedged_since, time.monotonic()) if is_wedged else math.inf
-        if world.verdict and world.verdict is world.so_far:
+        if world.verdict and world.verdict is world.at_error:
             return None
         verdict = self._guilty_instruction(world, status) or world.hang_detector.deadlock(status)
         is_new, world.verdict = verdict and not world.verdict, verdict
         if verdict and is_new and not world.crash:
             world.tell(verdict)
             self._worlds.examine_hang(world, verdict)
-            self._worlds.offer()
+            self._worlds.offer_to_debugger()
         elif not verdict and (stalled := world.hang_detector.stall(self._options.stall_after)):
             world.tell(stalled)
             if any(found.severity == "error" for found in stalled.findings):
-                self._keep(world, stalled)
+                self._keep_error(world, stalled)
 
-    def _keep(self, world: World, job: Job) -> None:
-        """A job that has an error, but can go on."""
-        is_first, world.so_far = not world.so_far, job
+    def _keep_error(self, world: World, job: Job) -> None:
+        """Saves the report of a job that has an error but can go on, or stops it on request."""
+        is_first, world.at_error = not world.at_error, job
         if self._options.stop_on_error:
-            world.verdict, world.is_frozen = job, self._options.hold
-            if world.is_frozen:
+            world.verdict, world.is_stopped = job, self._options.hold
+            if world.is_stopped:
                 self._cluster.send(world.name, signal.SIGSTOP)
             self._worlds.examine_hang(world, job)
-            self._worlds.offer()
+            self._worlds.offer_to_debugger()
             return
         self._cluster.add_setting(world.name, job)
-        if world.last_word:
-            world.printer.restore(world.last_word)
+        if world.at_termination:
+            world.printer.restore(world.at_termination)
         self._worlds.save()
         if is_first:
             self._artifacts.say_saved_so_far()
 
-    def _look_out(self) -> bool:
-        """For errors and blind spots in the jobs that run on. Whether one has to end for it."""
+    def _check_for_errors(self) -> bool:
+        """Prints new errors and blind spots of running jobs. Returns whether one must now end."""
         began = time.process_time()
         if (
-            time.monotonic() < self._next_glance
+            time.monotonic() < self._next_sample
             or self._options.held_start
             or not self._worlds.running
         ):
             return False
         change_counts = self._cluster.change_counts()
-        shortest = 0 if self._options.stop_on_error else _GLANCE_SECONDS
-        pause = min(_PAUSES_PER_GLANCE * (time.process_time() - began), _LONGEST_PAUSE)
-        self._next_glance = time.monotonic() + max(pause, shortest)
+        shortest = 0 if self._options.stop_on_error else _SAMPLE_SECONDS
+        pause = min(_PAUSES_PER_SAMPLE * (time.process_time() - began), _LONGEST_PAUSE)
+        self._next_sample = time.monotonic() + max(pause, shortest)
         must_end = False
-        for name, novelty in change_counts.items():
+        for name, counts in change_counts.items():
             world = self._worlds.running.get(name)
             # A hang is better told in one piece with its cause.
             if not world or world.crash or world.verdict or world.hang_detector.may_soon_prove:
                 continue
-            if job := world.error_monitor.look(novelty, self._worlds.notes.blind_spots):
+            if job := world.error_monitor.check(counts, self._worlds.notes.blind_spots):
                 self._worlds.notes.tell_blind_spots(job)
                 errors = [found for found in job.findings if found.severity == "error"]
                 if world.printer.tell(errors, is_early=True):
                     world.printer.restore(job)
-                    self._keep(world, job)
+                    self._keep_error(world, job)
                     must_end |= bool(world.verdict)
         return must_end
 
-    def _next_look(self, statuses: Collection[JobStatus], cost: float) -> float:
-        """Until when a job that stays calm needs no closer look."""
+    def _next_poll(self, statuses: Collection[JobStatus], cost: float) -> float:
+        """When to poll all ranks again, if the job goes on making progress until then."""
         is_running = statuses and all(status.is_running for status in statuses)
         if (
             not is_running
@@ -195,31 +198,35 @@ class Supervisor:
             or any(w.hang_detector.is_still or w.verdict for w in self._worlds.running.values())
         ):
             return 0
-        return time.monotonic() + min(_CALM_PAUSES_PER_LOOK * cost, _LONGEST_CALM)
+        return time.monotonic() + min(_CALM_PAUSES_PER_POLL * cost, _LONGEST_CALM)
 
     def run(self) -> None:
         """Returns once the command has ended, with its jobs in `jobs`."""
         pause = shortest = _ANSWER_SECONDS if self._options.watch_sites else _POLL_SECONDS
-        next_look = 0.0
+        next_poll = 0.0
         while not self._child.wait(min(pause, max(self._deadline - time.monotonic(), 0))):
             if time.monotonic() >= self._deadline:
                 self._shutdown.time_out()
                 break
             self._worlds.save_if_due()
-            is_early = time.monotonic() < next_look
-            if is_early and all(self._cluster.ask(Node.is_progressing)) and not self._look_out():
+            is_early = time.monotonic() < next_poll
+            if (
+                is_early
+                and all(self._cluster.ask(Node.is_progressing))
+                and not self._check_for_errors()
+            ):
                 pause = shortest
                 continue
             began = time.process_time()
             statuses = self._cluster.statuses()
             cost = time.process_time() - began
-            pause = min(max(shortest, _PAUSES_PER_LOOK * cost), _LONGEST_PAUSE)
-            self._attend(statuses)
+            pause = min(max(shortest, _PAUSES_PER_POLL * cost), _LONGEST_PAUSE)
+            self._follow_all(statuses)
             if self._child.was_ended:
                 break
-            next_look = self._next_look(statuses.values(), cost)
-            if is_early:  # it may just have got stuck, which takes a second look to tell
-                pause, next_look = _ANSWER_SECONDS, 0
+            next_poll = self._next_poll(statuses.values(), cost)
+            if is_early:  # it may just have got stuck, which takes a second poll to tell
+                pause, next_poll = _ANSWER_SECONDS, 0
         if not self._child.was_ended:
             self._collect_all()
         while self._shutdown.is_busy:
@@ -227,7 +234,7 @@ class Supervisor:
             time.sleep(_ANSWER_SECONDS)
         self._crashes.tell_of_helpers(True)
 
-    def _attend(self, statuses: Mapping[str, JobStatus]) -> None:
+    def _follow_all(self, statuses: Mapping[str, JobStatus]) -> None:
         running = []
         for name, status in self._shutdown.followed(statuses).items():
             if not status.is_over:
@@ -235,7 +242,7 @@ class Supervisor:
                 self._follow(running[-1], status)
             elif status.ranks and not status.is_damaged:
                 self._worlds.collect_ended(name, status)
-        self._look_out()
+        self._check_for_errors()
         self._crashes.tell_of_helpers(False)
         self._shutdown.advance(statuses)
         self._shutdown.end_what_must(running)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import math
 import os
 import signal
@@ -16,6 +17,8 @@ from ..read.discovery import LiveJob
 from ..read.launchers import is_daemon, is_launcher
 from .child import Child
 
+_log = logging.getLogger(__name__)
+
 _GRACE_SECONDS = 5
 _STEP_SECONDS = 3
 _POLL_SECONDS = 0.01
@@ -25,6 +28,7 @@ _IDLE_SECONDS = 1.0
 def _send(processes: Iterable[procfs.Process], number: int) -> None:
     for process in _living(processes):
         with contextlib.suppress(OSError):
+            _log.debug("sending signal %d to process %d", number, process.pid)
             os.kill(process.pid, number)
             if procfs.is_stopped(process.pid):  # it would leave the signal pending
                 os.kill(process.pid, signal.SIGCONT)
@@ -97,8 +101,8 @@ def wait_out(child: Child, timeout: float | None) -> None:
             return
 
 
-class Ending:
-    """Of worlds that a script has started, which is left alone with all else that it runs.
+class WorldTermination:
+    """Ends some of the worlds that a script has started, and leaves the rest of the script alone.
 
     Their ranks go first, on every node. Any launcher then tidies up and fails, as the script
     expects of a failed job. Hydra, if it is asked to end itself, may exit with 0.

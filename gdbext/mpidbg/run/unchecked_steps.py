@@ -12,25 +12,23 @@ import contextlib
 import fcntl
 import os
 import select
-import shutil
 import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ..analysis.unchecked import unchecked_for
 from ..model import BlindSpot, Job
-from ..model.launcher_names import LAUNCHER
 from ..output import warn
 from ..read import procfs
 from ..read.folders import JobFolder
-from ..read.programs import has_static_mpi, uses_mpi
+from ..read.programs import has_static_mpi
 from ..read.space import LiveSpace
 from ..render.findings import note_lines
 from ..snapshot.reading import finish_job
+from .program_starts import ProgramStart, mpi_program, names_launcher, narrow_export, parse_start
 
 _F_SETPIPE_SZ = 1031
 _ROOM = 1 << 20
@@ -42,54 +40,8 @@ _CLOSE_PAUSES_PER_SEARCH = 5  # and as many more for each second that it has liv
 _CALM_PAUSE = 1.0
 _CALM_PAUSES_PER_SEARCH = 2000
 _MOST_STEPS = 20
-_START_SECONDS = (
-    2.0  # for a process to start MPI through the shim, though a library could by itself
-)
-
-
-class _Start(NamedTuple):
-    topic: str
-    detail: str
-    pid: int
-    folder: str
-    words: Sequence[str]
-
-    def path_of(self, word: str) -> str:
-        own = os.path.join(self.folder, word)
-        return own if "/" in word or os.path.isfile(own) else shutil.which(word) or own
-
-
-def _parse(message: bytes) -> _Start | None:
-    texts = os.fsdecode(message).split("\0")[:-1]
-    if len(texts) < 5 or not texts[2].isdecimal():
-        return None
-    return _Start(texts[0], texts[1], int(texts[2]), texts[3], texts[4:])
-
-
-def _is_launcher(word: str) -> bool:
-    name = os.path.basename(word)
-    return name == "sbatch" or bool(LAUNCHER.fullmatch(name))
-
-
-def _mpi_program(start: _Start) -> str | None:
-    """The program itself, or the one that it is a launcher for. A script may never get there."""
-    first = start.path_of(start.words[0])
-    if not _is_launcher(first):
-        return first if uses_mpi(first, scripts=False) else None
-    paths = (start.path_of(word) for word in start.words[1:] if not word.startswith("-"))
-    return next((path for path in paths if uses_mpi(path, scripts=True)), None)
-
-
-def _narrow_export(start: _Start) -> str | None:
-    """What srun or sbatch is to pass on, without the values, unless that includes the shim."""
-    chosen = start.detail
-    for word, following in zip(start.words, [*start.words[1:], ""]):
-        if word.startswith("--export=") or word == "--export":
-            chosen = word.partition("=")[2] or following
-    names = [entry.partition("=")[0] for entry in chosen.split(",")]
-    if "ALL" in map(str.upper, names) or {"LD_PRELOAD", "MPIDBG_JOB"} <= {*names}:
-        return None
-    return ",".join(names)
+# For a process to start MPI through the shim, though it has a library that could bypass it.
+_START_SECONDS = 2.0
 
 
 def _children(pid: int) -> Iterator[int]:
@@ -109,7 +61,7 @@ class UncheckedSteps:
         self._spots: dict[tuple[str, str], BlindSpot] = {}  # by cause and program
         self._named: set[int] = set()  # processes below which there is no more to learn
         self._escaped: dict[int, float] = {}  # those that lost the shim, and when
-        self._suspects: dict[int, tuple[float, _Start]] = {}  # of starting MPI past the shim
+        self._suspects: dict[int, tuple[float, ProgramStart]] = {}  # of starting MPI past the shim
         self._from_other_nodes: set[Path] = set()
         self._unread = b""
         self._command = 0
@@ -130,7 +82,7 @@ class UncheckedSteps:
         self._command = pid
         topic = "slurm" if os.path.basename(command[0]) in ("srun", "sbatch") else "program"
         exported = os.environ.get("SRUN_EXPORT_ENV") or os.environ.get("SLURM_EXPORT_ENV") or "ALL"
-        first = _Start(topic, exported, pid, "", command)
+        first = ProgramStart(topic, exported, pid, "", command)
         self._thread = threading.Thread(target=self._follow, args=[first], daemon=True)
         # The main thread waits for signals, and must get them all.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -162,7 +114,7 @@ class UncheckedSteps:
             self._spots[key] = unchecked_for(*key, detail)
             warn(note_lines(unchecked_job([self._spots[key]]).notes))
 
-    def _judge(self, start: _Start, is_local: bool = True) -> None:
+    def _judge(self, start: ProgramStart, is_local: bool = True) -> None:
         program = start.path_of(start.words[0])
         cause, detail = start.topic, start.detail
         if cause == "bypass":
@@ -170,10 +122,10 @@ class UncheckedSteps:
         if cause == "started":
             self._suspects.pop(start.pid if is_local else 0, None)
             self._spots.pop(("bypass", os.path.basename(program)), None)
-        if cause == "slurm" and not (detail := _narrow_export(start) or ""):
+        if cause == "slurm" and not (detail := narrow_export(start) or ""):
             return
         if cause in ("environment", "slurm"):
-            program = _mpi_program(start) or ""
+            program = mpi_program(start) or ""
         elif cause not in ("mismatch", "storage") and not has_static_mpi(program):
             return
         if program:
@@ -197,7 +149,7 @@ class UncheckedSteps:
             end = body + int.from_bytes(data[at:body], sys.byteorder)
             if end > len(data):
                 break
-            if start := _parse(data[body:end]):
+            if start := parse_start(data[body:end]):
                 self._judge(start)
             at = end
         self._unread = data[at:]
@@ -207,7 +159,7 @@ class UncheckedSteps:
             shared = Path(self._folder.notice("hosts") or os.devnull)
             for path in sorted({*shared.glob("*.unchecked")} - self._from_other_nodes):
                 with path.open("rb") as file:
-                    start = _parse(file.read(select.PIPE_BUF)[_LENGTH_BYTES:])
+                    start = parse_start(file.read(select.PIPE_BUF)[_LENGTH_BYTES:])
                 if start:
                     self._from_other_nodes.add(path)
                     self._judge(start, is_local=False)
@@ -224,10 +176,10 @@ class UncheckedSteps:
         has_shim = any("libmpidbg" in path for path in space.paths)
         if not words or (has_shim and not preload) or procfs.environment(pid) != environment:
             return
-        start = _Start("environment", "", pid, f"/proc/{pid}/cwd", words)
+        start = ProgramStart("environment", "", pid, f"/proc/{pid}/cwd", words)
         if space.has_mpi:
             self._name(pid, "environment", program)
-        elif _is_launcher(words[0]) and (launched := _mpi_program(start)):
+        elif names_launcher(words[0]) and (launched := mpi_program(start)):
             self._name(pid, "environment", launched)
 
     def _name(self, pid: int, cause: str, program: str) -> None:
@@ -248,7 +200,7 @@ class UncheckedSteps:
         self._named = {pid for pid in self._named if procfs.process(pid)}
         self._escaped = {pid: at for pid, at in self._escaped.items() if procfs.process(pid)}
 
-    def _follow(self, first: _Start) -> None:
+    def _follow(self, first: ProgramStart) -> None:
         self._judge(first)
         next_close, next_calm = 0.0, time.monotonic() + _CALM_PAUSE
         waiting = select.poll()

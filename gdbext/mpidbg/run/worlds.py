@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import os
 import time
@@ -22,30 +23,33 @@ from .hang_detector import HangDetector
 from .options import RunOptions
 from .printer import FindingPrinter, Notes, blind_spots_of
 
+_log = logging.getLogger(__name__)
+
 _SAVE_SECONDS, _PAUSES_PER_SAVE = 0.5, 20
 _WEDGED_SECONDS = 2
 
 
 class World:
-    """What we know of one MPI job from poll to poll."""
+    """What we know of the ranks of one MPI_COMM_WORLD, from poll to poll."""
 
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.name = name
         self.hang_detector = HangDetector(cluster, name)
         self.error_monitor = ErrorMonitor(cluster, name, self.hang_detector)
         self.printer = FindingPrinter()
-        self.so_far: Job | None = None  # as it stood at its latest error, with which it ran on
-        self.verdict: Job | None = None  # why it must end
-        self.last_word: Job | None = None  # as it stood when it was told to end
-        self.crash: Job | None = None  # as it stood at its first crash
+        # Snapshots, of which the most telling becomes its report.
+        self.crash: Job | None = None  # at its first crash
+        self.at_termination: Job | None = None  # when it was told to end
+        self.verdict: Job | None = None  # which shows why it must end
+        self.at_error: Job | None = None  # at its latest error, after which it ran on
         self.is_examined = False  # the user's scripts have seen it
-        self.is_frozen = False  # we have stopped its ranks
+        self.is_stopped = False  # we have stopped its ranks
         self.wedged_since = math.inf
-        self.next_ties = 0.0  # when to ask again whether it can be ended alone
+        self.next_link_check = 0.0  # when to ask again whether it can be ended alone
 
     @property
     def report(self) -> Job | None:
-        return self.crash or self.last_word or self.verdict or self.so_far
+        return self.crash or self.at_termination or self.verdict or self.at_error
 
     @property
     def is_wedged(self) -> bool:
@@ -78,6 +82,7 @@ class Worlds:
 
     def get(self, name: str) -> World:
         if name not in self.running:
+            _log.debug("following world %s", name)
             self.running[name] = World(self._cluster, name)
         return self.running[name]
 
@@ -126,7 +131,7 @@ class Worlds:
         job.notes += queue_notes(job)
         self.examine(world, job)
 
-    def offer(self) -> None:
+    def offer_to_debugger(self) -> None:
         if self._options.hold:
             self.on_ready()
         if self._options.hold and not self._options.held_start:
@@ -142,7 +147,8 @@ class Worlds:
 
     def collect(self, world: World, is_over: bool) -> None:
         stuck = world.verdict if world.verdict and world.verdict.deadlocked else None
-        job = world.crash or world.last_word or stuck or self.snapshot(world)
+        job = world.crash or world.at_termination or stuck or self.snapshot(world)
+        _log.debug("world %s is final, with %d findings", world.name, len(job.findings))
         if not job.survived:
             world.tell(job)
         self.notes.tell_blind_spots(job)
@@ -164,8 +170,8 @@ class Worlds:
     def collect_ended(self, name: str, status: JobStatus) -> None:
         world = self.get(name)
         if status.is_finalized:
-            world.last_word = None
-        elif not world.last_word and (self._child.is_told_to_end or status.was_signalled):
+            world.at_termination = None
+        elif not world.at_termination and (self._child.is_told_to_end or status.was_signalled):
             # A batch system's signal reaches the ranks before it reaches us, or only them.
             self.cut_short(world, status, "a signal to end", True)
         self.collect(world, status.is_over)
@@ -173,15 +179,17 @@ class Worlds:
     def cut_short(self, world: World, status: JobStatus, occasion: str, is_signalled: bool) -> None:
         self._artifacts.is_cut_short = True
         if world.crash or world.verdict:
-            world.last_word = world.crash or world.verdict
+            world.at_termination = world.crash or world.verdict
             return
         if self._options.held_start and is_signalled:
-            world.last_word = self.snapshot(world)
+            world.at_termination = self.snapshot(world)
         else:
             world.hang_detector.poll(status)
-            world.last_word = world.hang_detector.last_look(occasion, is_signalled)
+            world.at_termination = world.hang_detector.final_snapshot(occasion, is_signalled)
         world.printer.forget("stall")
-        stalls = [found for found in world.last_word.findings if found.kind == "stall"]
-        world.printer.tell([found for found in world.last_word.findings if found.kind != "stall"])
+        stalls = [found for found in world.at_termination.findings if found.kind == "stall"]
+        world.printer.tell(
+            [found for found in world.at_termination.findings if found.kind != "stall"]
+        )
         world.printer.tell(stalls, is_early=True)
-        world.printer.restore(world.last_word)
+        world.printer.restore(world.at_termination)

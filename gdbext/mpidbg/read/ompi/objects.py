@@ -64,7 +64,8 @@ def descendants(library: Library, name: str) -> list[int]:
                 with contextlib.suppress(UnreadableError):
                     if child := _class_at(library, candidate):
                         address = exports.find(f"{child.name}_class")[0] or candidate
-                        found += [address] * (address not in found and len(found) < _MOST_CLASSES)
+                        if address not in found and len(found) < _MOST_CLASSES:
+                            found.append(address)
         exports.descendants[name] = found
     return exports.descendants[name]
 

@@ -24,7 +24,8 @@ _MOST_NAMED = 8
 
 def _some(items: Sequence[str]) -> str:
     more = len(items) - _MOST_NAMED
-    return ", ".join(items[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    named = ", ".join(items[:_MOST_NAMED])
+    return f"{named} and {more:,} more" if more > 0 else named
 
 
 def _numbering_notes(numbering: Numbering, logs: Sequence[Log]) -> Iterator[str]:
@@ -32,7 +33,8 @@ def _numbering_notes(numbering: Numbering, logs: Sequence[Log]) -> Iterator[str]
         yield "ranks are taken from the names of the files"
     if not numbering.are_ranks:
         named = [
-            f"{number} is pid {process.pid or 'unknown'}" + f" in {process.log}" * (len(logs) > 1)
+            f"{number} is pid {process.pid or 'unknown'}"
+            + (f" in {process.log}" if len(logs) > 1 else "")
             for process, number in numbering.numbers.items()
         ]
         yield (
