@@ -43,7 +43,7 @@ struct thread {
   struct watch_thread *watch; /* only at level `watch` */
   uint64_t hidden_signals;    /* which the program believes to be blocked */
   struct site_cache *sites;
-  struct scratch pieces;
+  struct scratch call_buffers;
   struct scratch awaited;
   struct scratch polled; /* the requests of its polling loop */
 };

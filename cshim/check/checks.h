@@ -6,7 +6,7 @@
 #include "record/buffer.h"
 
 /* Before MPI sees the call's buffers. */
-void check_pieces(const struct call *call);
+void check_buffers(const struct call *call);
 
 /* When a request becomes active, before it claims its buffers. */
 void check_activation(uint32_t request, const struct call *call);

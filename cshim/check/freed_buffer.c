@@ -31,22 +31,21 @@ static bool is_claimed(int64_t low, int64_t high, void *pc) {
   return claimed;
 }
 
-static void report(enum mpidbg_finding_kind kind, int64_t low, int64_t high, void *pc) {
+static void report(enum mpidbg_observation_kind kind, int64_t low, int64_t high, void *pc) {
   uint32_t site = site_here((uintptr_t)pc);
   state_lock();
   for (uint32_t index; (index = claim_in(low, high, pc));) {
     if (!buffer_is_abandoned(index)) {
-      struct mpidbg_finding finding = finding_about(kind, index, site);
-      finding.offset = buffer_private(index)->span.low - low;
-      finding.bytes = high - low;
-      finding_report(&finding);
+      struct mpidbg_observation seen = observation_of_buffer(kind, index, site);
+      seen.details.freed = (struct mpidbg_freed){buffer_private(index)->span.low - low, high - low};
+      observation_report(&seen);
     }
     buffer_unclaim(index); /* the next owner of this memory has done nothing wrong */
   }
   state_unlock();
 }
 
-void release_check(enum mpidbg_finding_kind kind, const void *block, size_t bytes, void *pc) {
+void release_check(enum mpidbg_observation_kind kind, const void *block, size_t bytes, void *pc) {
   int64_t low = (int64_t)(uintptr_t)block;
   int64_t high = low + (int64_t)bytes;
   if (LIKELY(low >= high || (!range_index_may_meet(&claims[MPIDBG_ROLE_SEND], low, high) &&

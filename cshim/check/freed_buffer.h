@@ -11,6 +11,6 @@ static inline bool release_matters(const void *block) {
          (!self.call || self.freeing);
 }
 
-void release_check(enum mpidbg_finding_kind kind, const void *block, size_t bytes, void *pc);
+void release_check(enum mpidbg_observation_kind kind, const void *block, size_t bytes, void *pc);
 
 #endif

@@ -19,7 +19,7 @@ struct noted {
   struct key key;
   int64_t offset, reach; /* from the end of the frame, as the trace has it */
   uint32_t site;
-  uint32_t finding;
+  uint32_t observation;
   uint32_t next; /* with the same key */
 };
 
@@ -51,19 +51,19 @@ static uint32_t place_for(const struct noted *fresh) {
   }
   if (same_site)
     return same_site;
-  if (count < MOST_FOR_ONE_LINE && finding_has_room(MPIDBG_FINDING_LOCAL) &&
+  if (count < MOST_FOR_ONE_LINE && observation_has_room(MPIDBG_OBSERVED_LOCAL_BUFFER) &&
       scratch_reserve(&notes, (note_count + 2) * sizeof *fresh))
     return note_count + 1;
   note_gap(MPIDBG_GAP_LOCALS);
   return 0;
 }
 
-static void store(struct noted fresh, const struct mpidbg_finding *finding) {
+static void store(struct noted fresh, const struct mpidbg_observation *seen) {
   uint32_t index = place_for(&fresh); /* anew, as the lock was let go */
   if (!index)
     return;
   if (index <= note_count) {
-    fresh.finding = noted_at(index)->finding;
+    fresh.observation = noted_at(index)->observation;
     fresh.next = noted_at(index)->next;
   } else {
     uint32_t first = map_find(&by_key, hash_of(&fresh.key), matches, &fresh.key);
@@ -74,7 +74,7 @@ static void store(struct noted fresh, const struct mpidbg_finding *finding) {
       map_add(&by_key, hash_of(&fresh.key), index);
     note_count++;
   }
-  fresh.finding = finding_replace(fresh.finding, finding);
+  fresh.observation = observation_replace(fresh.observation, seen);
   *noted_at(index) = fresh;
 }
 
@@ -88,7 +88,8 @@ static RARE uint32_t site_in_full(const struct call *call) {
   return site;
 }
 
-static __attribute__((noinline)) void note(const struct call *call, const struct piece *piece,
+static __attribute__((noinline)) void note(const struct call *call,
+                                           const struct buffer_argument *argument,
                                            const struct footprint *footprint) {
   const struct trace *trace = call->trace;
   struct scope scope = scope_of(footprint->low, trace);
@@ -98,35 +99,35 @@ static __attribute__((noinline)) void note(const struct call *call, const struct
     return;
   }
   /* A stride may be the distance between two variables. */
-  if (footprint->high - footprint->low != piece->count * datatype_at(piece->datatype)->size)
+  if (footprint->high - footprint->low != argument->count * datatype_at(argument->datatype)->size)
     return;
   int64_t end = (int64_t)(trace->sp + trace->frames[scope.depth].sp_offset);
   uint64_t holder = scope.depth ? trace->frames[scope.depth - 1].code : trace->code;
-  struct noted fresh = {{trace->code, holder, piece->role},
+  struct noted fresh = {{trace->code, holder, argument->role},
                         footprint->low - end,
                         footprint->high - end,
                         .site = trace->site};
   if (!place_for(&fresh))
     return;
   struct frame_bounds frame = scope_exact_frame(footprint->low, call->pc);
-  struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_LOCAL, call, piece->role);
-  finding.offset = footprint->low - frame.high;
-  finding.reach = footprint->high - frame.high;
-  finding.bytes = frame.depth;
+  struct mpidbg_observation seen =
+      observation_of_call(MPIDBG_OBSERVED_LOCAL_BUFFER, call, argument->role);
+  seen.details.local_buffer = (struct mpidbg_local_buffer){
+      footprint->low - frame.high, footprint->high - frame.high, frame.depth};
   if (~trace->kept & ((UINT64_C(2) << frame.depth) - 1))
-    finding.site = finding.posted.site = site_in_full(call);
-  if (frame.high && finding.site)
-    store(fresh, &finding);
+    seen.site = seen.posted.site = site_in_full(call);
+  if (frame.high && seen.site)
+    store(fresh, &seen);
   else
     note_gap(MPIDBG_GAP_LOCALS);
 }
 
-void locals_note(const struct call *call, const struct piece *piece,
+void locals_note(const struct call *call, const struct buffer_argument *argument,
                  const struct footprint *footprint) {
-  uint32_t *farthest = trace_farthest(call->trace, piece->role);
+  uint32_t *farthest = trace_farthest(call->trace, argument->role);
   int64_t reach = footprint->high - (int64_t)call->trace->sp;
   if (LIKELY(reach <= *farthest))
     return;
   *farthest = MIN(reach, UINT32_MAX);
-  note(call, piece, footprint);
+  note(call, argument, footprint);
 }

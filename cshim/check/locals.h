@@ -6,7 +6,7 @@
 #include "record/call.h"
 #include "types/footprint.h"
 
-void locals_note(const struct call *call, const struct piece *piece,
+void locals_note(const struct call *call, const struct buffer_argument *argument,
                  const struct footprint *footprint);
 
 #endif

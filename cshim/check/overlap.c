@@ -7,29 +7,30 @@
 #include "record/request.h"
 #include "types/datatype.h"
 
-enum { REMEMBERED = 1024, FEW_STEPS = 4096, FEW_PIECES = 8, STEPS_FOR_PAIR = 16 };
+enum { REMEMBERED = 1024, FEW_STEPS = 4096, FEW_BUFFERS = 8, STEPS_FOR_PAIR = 16 };
 
 /* Halos meet again on every step, and comparing two faces of a cube takes a while. */
 static struct pair {
   struct identity {
     uint64_t address, count, serial;
-  } pieces[2];
+  } buffers[2];
 } known_apart[REMEMBERED];
 
 struct search {
-  const struct piece *piece;
+  const struct buffer_argument *argument;
   const struct footprint *footprint;
   int64_t byte;
 };
 
-static struct identity identity_of(const struct piece *piece) {
-  return (struct identity){piece->address, piece->count, datatype_private(piece->datatype)->serial};
+static struct identity identity_of(const struct buffer_argument *argument) {
+  return (struct identity){argument->address, argument->count,
+                           datatype_private(argument->datatype)->serial};
 }
 
 static struct pair *place_of(const struct pair *pair) {
   uint64_t hash = 0;
-  for (size_t i = 0; i < COUNT_OF(pair->pieces); i++)
-    hash = hash_mix(hash, pair->pieces[i].address ^ pair->pieces[i].serial << 48);
+  for (size_t i = 0; i < COUNT_OF(pair->buffers); i++)
+    hash = hash_mix(hash, pair->buffers[i].address ^ pair->buffers[i].serial << 48);
   return &known_apart[hash % REMEMBERED];
 }
 
@@ -47,13 +48,13 @@ static int64_t shared_byte(const struct footprint *a, const struct footprint *b)
   return byte;
 }
 
-static __attribute__((noinline)) bool pieces_meet(struct search *search,
-                                                  const struct piece *other) {
+static __attribute__((noinline)) bool buffers_meet(struct search *search,
+                                                   const struct buffer_argument *other) {
   struct footprint footprint;
-  if (!piece_footprint(other, &footprint) || footprint.high <= search->footprint->low ||
+  if (!argument_footprint(other, &footprint) || footprint.high <= search->footprint->low ||
       search->footprint->high <= footprint.low)
     return false;
-  struct pair pair = {{identity_of(search->piece), identity_of(other)}};
+  struct pair pair = {{identity_of(search->argument), identity_of(other)}};
   struct pair *known = place_of(&pair);
   footprint_steps += STEPS_FOR_PAIR;
   if (memcmp(known, &pair, sizeof pair) == 0)
@@ -65,13 +66,13 @@ static __attribute__((noinline)) bool pieces_meet(struct search *search,
 }
 
 static bool meets_claim(uint32_t index, void *context) {
-  return !buffer_is_abandoned(index) && pieces_meet(context, &buffer_private(index)->piece);
+  return !buffer_is_abandoned(index) && buffers_meet(context, &buffer_private(index)->argument);
 }
 
 void overlap_check(const struct call *call, const struct mpidbg_operation *current,
-                   struct piece *piece, const struct footprint *footprint) {
-  struct search search = {piece, footprint, 0};
-  for (int role = MPIDBG_ROLE_RECV; role >= (piece->role == MPIDBG_ROLE_SEND); role--) {
+                   struct buffer_argument *argument, const struct footprint *footprint) {
+  struct search search = {argument, footprint, 0};
+  for (int role = MPIDBG_ROLE_RECV; role >= (argument->role == MPIDBG_ROLE_SEND); role--) {
     if (!range_index_surround(&claims[role], footprint->low, footprint->high))
       continue;
     uint32_t other;
@@ -81,34 +82,35 @@ void overlap_check(const struct call *call, const struct mpidbg_operation *curre
     }
     if (!other)
       continue;
-    struct mpidbg_finding finding =
-        finding_about(MPIDBG_FINDING_OVERLAP, other, call->record->site);
-    finding.current = current ? *current : operation_of_call(call, piece->role);
-    finding.offset = search.byte - buffer_private(other)->span.low;
-    finding_report(&finding);
+    struct mpidbg_observation seen =
+        observation_of_buffer(MPIDBG_OBSERVED_OVERLAP, other, call->record->site);
+    seen.current = current ? *current : operation_of_call(call, argument->role);
+    seen.details.overlap.offset = search.byte - buffer_private(other)->span.low;
+    observation_report(&seen);
     /* The receive will change what the send reads, which needs no second finding. */
-    piece->faulty = true;
-    for (; !buffer_private(other)->piece.faulty; other = buffer_private(other)->span.next_twin)
+    argument->faulty = true;
+    for (; !buffer_private(other)->argument.faulty; other = buffer_private(other)->span.next_twin)
       buffer_mark_faulty(other);
     return;
   }
 }
 
 static bool check_against_earlier(const struct call *call, uint32_t position) {
-  struct piece *pieces = call_pieces();
-  struct piece *piece = &pieces[position];
+  struct buffer_argument *buffers = call_buffers();
+  struct buffer_argument *argument = &buffers[position];
   struct footprint footprint;
-  struct search search = {piece, &footprint, 0};
-  if (!piece_footprint(piece, &footprint))
+  struct search search = {argument, &footprint, 0};
+  if (!argument_footprint(argument, &footprint))
     return false;
-  for (struct piece *other = pieces; other < piece; other++) {
-    if ((piece->role == MPIDBG_ROLE_SEND && other->role == MPIDBG_ROLE_SEND) ||
-        !pieces_meet(&search, other))
+  for (struct buffer_argument *other = buffers; other < argument; other++) {
+    if ((argument->role == MPIDBG_ROLE_SEND && other->role == MPIDBG_ROLE_SEND) ||
+        !buffers_meet(&search, other))
       continue;
-    struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_ALIASED, call, other->role);
-    finding.current = operation_of_call(call, piece->role);
-    finding_report(&finding);
-    piece->faulty = other->faulty = true;
+    struct mpidbg_observation seen =
+        observation_of_call(MPIDBG_OBSERVED_ALIASED, call, other->role);
+    seen.current = operation_of_call(call, argument->role);
+    observation_report(&seen);
+    argument->faulty = other->faulty = true;
     return true;
   }
   return false;
@@ -125,10 +127,10 @@ static bool is_among(struct range bounds[2], unsigned role, const struct footpri
 
 static void check_in_pairs(const struct call *call) {
   struct range bounds[2] = {{INT64_MAX, 0}, {INT64_MAX, 0}};
-  for (uint32_t i = 0; i < call->piece_count; i++) {
-    const struct piece *piece = &call_pieces()[i];
+  for (uint32_t i = 0; i < call->buffer_count; i++) {
+    const struct buffer_argument *argument = &call_buffers()[i];
     struct footprint footprint;
-    if (piece_footprint(piece, &footprint) && is_among(bounds, piece->role, &footprint) &&
+    if (argument_footprint(argument, &footprint) && is_among(bounds, argument->role, &footprint) &&
         check_against_earlier(call, i))
       return;
   }
@@ -136,17 +138,17 @@ static void check_in_pairs(const struct call *call) {
 
 static void check_by_counting(const struct call *call) {
   static struct byte_counts counts[2]; /* by role */
-  for (uint32_t i = 0; i < call->piece_count; i++) {
-    const struct piece *piece = &call_pieces()[i];
+  for (uint32_t i = 0; i < call->buffer_count; i++) {
+    const struct buffer_argument *argument = &call_buffers()[i];
     struct footprint footprint;
-    if (!piece_footprint(piece, &footprint))
+    if (!argument_footprint(argument, &footprint))
       continue;
     bool may_meet = false;
-    for (int role = MPIDBG_ROLE_RECV; role >= (piece->role == MPIDBG_ROLE_SEND); role--)
+    for (int role = MPIDBG_ROLE_RECV; role >= (argument->role == MPIDBG_ROLE_SEND); role--)
       may_meet |= counts[role].incomplete || byte_counts_find(&counts[role], &footprint);
     if (may_meet && check_against_earlier(call, i))
       break;
-    byte_counts_add(&counts[piece->role], &footprint, footprint.high);
+    byte_counts_add(&counts[argument->role], &footprint, footprint.high);
   }
   byte_counts_clear(&counts[MPIDBG_ROLE_SEND]);
   byte_counts_clear(&counts[MPIDBG_ROLE_RECV]);
@@ -157,11 +159,11 @@ static __attribute__((noinline)) void check_many(const struct call *call) {
   struct range bounds[2] = {{INT64_MAX, 0}, {INT64_MAX, 0}};
   int64_t in_pairs = 0;
   int64_t by_counting = 0;
-  for (uint32_t i = 0; i < call->piece_count; i++) {
+  for (uint32_t i = 0; i < call->buffer_count; i++) {
     struct footprint footprint;
-    if (!piece_footprint(&call_pieces()[i], &footprint))
+    if (!argument_footprint(&call_buffers()[i], &footprint))
       continue;
-    if (is_among(bounds, call_pieces()[i].role, &footprint))
+    if (is_among(bounds, call_buffers()[i].role, &footprint))
       in_pairs += (int64_t)i * STEPS_FOR_PAIR;
     by_counting += 2 * byte_counts_cost(&footprint, INT32_MAX);
   }
@@ -172,7 +174,7 @@ static __attribute__((noinline)) void check_many(const struct call *call) {
 }
 
 __attribute__((noinline)) void overlap_check_within(const struct call *call) {
-  if (UNLIKELY(call->piece_count > FEW_PIECES))
+  if (UNLIKELY(call->buffer_count > FEW_BUFFERS))
     check_many(call);
   else
     check_in_pairs(call);

@@ -4,11 +4,12 @@
 
 #include "record/buffer.h"
 
-/* Against the claims of pending requests. `current` is the operation that the piece belongs to. */
+/* Against the claims of pending requests. `current` is the operation that the argument belongs to.
+ */
 void overlap_check(const struct call *call, const struct mpidbg_operation *current,
-                   struct piece *piece, const struct footprint *footprint);
+                   struct buffer_argument *argument, const struct footprint *footprint);
 
-/* The call's pieces against each other. */
+/* The call's buffers against each other. */
 void overlap_check_within(const struct call *call);
 
 #endif

@@ -12,14 +12,15 @@
 #include <stdlib.h>
 
 /* Displacements may lead from one variable to another, so leaving the first proves nothing. */
-static bool is_meant_for_one_object(const struct piece *piece, const struct footprint *footprint,
+static bool is_meant_for_one_object(const struct buffer_argument *argument,
+                                    const struct footprint *footprint,
                                     const struct region *region) {
-  struct piece first = *piece;
+  struct buffer_argument first = *argument;
   struct footprint element;
   first.count = 1;
-  if (piece_footprint(&first, &element) && region->low <= element.low &&
+  if (argument_footprint(&first, &element) && region->low <= element.low &&
       element.high <= region->high)
-    return llabs(datatype_at(piece->datatype)->extent) <= region->high - region->low;
+    return llabs(datatype_at(argument->datatype)->extent) <= region->high - region->low;
   return region->kind == REGION_HEAP && heap_separates_blocks() &&
          footprint_touches(footprint, region->high, region->high + 1);
 }
@@ -43,92 +44,95 @@ static bool is_certain(const struct footprint *footprint, const struct region *r
          heap_confirms(block);
 }
 
-static struct mpidbg_finding with_bounds(struct mpidbg_finding finding,
-                                         const struct footprint *footprint,
-                                         const struct region *region) {
-  finding.offset = footprint->low - region->low;
-  finding.bytes = region->high - region->low;
-  finding.reach = footprint->high - region->low;
-  return finding;
+static struct mpidbg_observation with_bounds(struct mpidbg_observation seen,
+                                             const struct footprint *footprint,
+                                             const struct region *region) {
+  seen.details.out_of_bounds = (struct mpidbg_out_of_bounds){
+      footprint->low - region->low, footprint->high - region->low, region->high - region->low};
+  return seen;
 }
 
-static __attribute__((noinline)) void examine(const struct call *call, struct piece *piece,
+static __attribute__((noinline)) void examine(const struct call *call,
+                                              struct buffer_argument *argument,
                                               const struct footprint *footprint,
                                               struct region region) {
-  bool scattered = datatype_private(piece->datatype)->scattered;
+  bool scattered = datatype_private(argument->datatype)->scattered;
   if (region.kind == REGION_UNKNOWN && !scattered)
     region = *region_of(footprint->high - 1); /* it may start before its block */
   if (!is_certain(footprint, &region) ||
-      (scattered && !is_meant_for_one_object(piece, footprint, &region)) ||
+      (scattered && !is_meant_for_one_object(argument, footprint, &region)) ||
       (region.kind == REGION_HEAP && is_bypassed(call->record->site)))
     return;
-  bool may_fit = piece->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH &&
+  bool may_fit = argument->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH &&
                  footprint->low >= region.low;
-  struct mpidbg_finding finding =
-      with_bounds(finding_about_call(may_fit ? MPIDBG_FINDING_OVERSIZED : MPIDBG_FINDING_OVERRUN,
-                                     call, piece->role),
-                  footprint, &region);
-  finding_report_named(&finding, region.name);
-  piece->oversized = may_fit;
-  piece->limit = MIN(region.high, footprint->high);
-  piece->faulty = true;
+  struct mpidbg_observation seen = with_bounds(
+      observation_of_call(may_fit ? MPIDBG_OBSERVED_OVERSIZED : MPIDBG_OBSERVED_OUT_OF_BOUNDS, call,
+                          argument->role),
+      footprint, &region);
+  observation_report_symbol(&seen, region.name);
+  argument->oversized = may_fit;
+  argument->limit = MIN(region.high, footprint->high);
+  argument->faulty = true;
 }
 
 /* Nothing tells one variable of a frame from the next, but none reaches past the frame's end. */
-static __attribute__((noinline)) void examine_frame(const struct call *call, struct piece *piece,
+static __attribute__((noinline)) void examine_frame(const struct call *call,
+                                                    struct buffer_argument *argument,
                                                     const struct footprint *footprint) {
   struct frame_bounds frame = scope_exact_frame(footprint->low, call->pc);
   if (frame.high && frame.high < footprint->high)
-    examine(call, piece, footprint,
+    examine(call, argument, footprint,
             (struct region){frame.low, frame.high, "(stack)", .kind = REGION_STACK});
 }
 
-RARE void overrun_check_null(const struct call *call, const struct piece *piece) {
-  const struct mpidbg_datatype *datatype = datatype_at(piece->datatype);
+RARE void overrun_check_null(const struct call *call, const struct buffer_argument *argument) {
+  const struct mpidbg_datatype *datatype = datatype_at(argument->datatype);
   /* With displacements of its own, the pointer is MPI_BOTTOM. */
-  if (piece->address || !datatype->size || datatype_private(piece->datatype)->scattered ||
-      (piece->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH))
+  if (argument->address || !datatype->size || datatype_private(argument->datatype)->scattered ||
+      (argument->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH))
     return;
-  struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_NULL, call, piece->role);
-  finding_report(&finding);
+  struct mpidbg_observation seen =
+      observation_of_call(MPIDBG_OBSERVED_NULL_BUFFER, call, argument->role);
+  observation_report(&seen);
 }
 
-void overrun_check(const struct call *call, struct piece *piece,
+void overrun_check(const struct call *call, struct buffer_argument *argument,
                    const struct footprint *footprint) {
   const struct region *region = region_of(footprint->low);
-  piece->on_stack = region->kind == REGION_STACK;
-  piece->on_heap = region->kind == REGION_HEAP;
-  piece->plain = region_is_plain(region, footprint->low, footprint->high);
-  piece->inflight_slot = inflight_slot(region, footprint->high);
-  if (piece->on_stack && UNLIKELY(scope_end(footprint->low, call->trace) < footprint->high) &&
-      !datatype_private(piece->datatype)->scattered)
-    examine_frame(call, piece, footprint);
-  else if (!piece->on_stack && UNLIKELY(footprint->high > region->high))
-    examine(call, piece, footprint, *region);
-  if (piece->on_stack && !piece->faulty)
-    locals_note(call, piece, footprint);
+  argument->on_stack = region->kind == REGION_STACK;
+  argument->on_heap = region->kind == REGION_HEAP;
+  argument->plain = region_is_plain(region, footprint->low, footprint->high);
+  argument->inflight_slot = inflight_slot(region, footprint->high);
+  if (argument->on_stack && UNLIKELY(scope_end(footprint->low, call->trace) < footprint->high) &&
+      !datatype_private(argument->datatype)->scattered)
+    examine_frame(call, argument, footprint);
+  else if (!argument->on_stack && UNLIKELY(footprint->high > region->high))
+    examine(call, argument, footprint, *region);
+  if (argument->on_stack && !argument->faulty)
+    locals_note(call, argument, footprint);
 }
 
-RARE void overrun_settle(struct mpidbg_finding finding, const struct piece *piece,
+RARE void overrun_settle(struct mpidbg_observation seen, const struct buffer_argument *argument,
                          int64_t received) {
-  struct piece filled = *piece;
+  struct buffer_argument filled = *argument;
   struct footprint footprint;
-  if (!piece_footprint(piece, &footprint))
+  if (!argument_footprint(argument, &footprint))
     return;
-  bool overflowed = received > piece->limit - footprint.low;
-  filled.count = received / MAX(datatype_at(piece->datatype)->size, 1);
-  overflowed |= piece_footprint(&filled, &footprint) && footprint.high > piece->limit;
+  bool overflowed = received > argument->limit - footprint.low;
+  filled.count = received / MAX(datatype_at(argument->datatype)->size, 1);
+  overflowed |= argument_footprint(&filled, &footprint) && footprint.high > argument->limit;
   /* The reader pairs the outcome with its warning by the site. */
-  if (finding_find_site(MPIDBG_FINDING_OVERSIZED, &finding, &finding.site)) {
-    finding.posted.site = finding.site;
-    finding.kind = overflowed ? MPIDBG_FINDING_OVERFLOWED : MPIDBG_FINDING_FITTED;
-    finding.bytes = received;
-    finding_report(&finding);
-  } else if (overflowed && piece_footprint(piece, &footprint)) { /* the warning found no room */
+  if (observation_find_site(MPIDBG_OBSERVED_OVERSIZED, &seen, &seen.site)) {
+    seen.posted.site = seen.site;
+    seen.kind = overflowed ? MPIDBG_OBSERVED_OVERFLOWED : MPIDBG_OBSERVED_FITTED;
+    seen.details.fitted.message_bytes = received;
+    observation_report(&seen);
+  } else if (overflowed &&
+             argument_footprint(argument, &footprint)) { /* the warning found no room */
     struct region region = *region_of(footprint.low);
-    region.high = piece->limit;
-    finding.kind = MPIDBG_FINDING_OVERRUN;
-    finding = with_bounds(finding, &footprint, &region);
-    finding_report_named(&finding, region.name);
+    region.high = argument->limit;
+    seen.kind = MPIDBG_OBSERVED_OUT_OF_BOUNDS;
+    seen = with_bounds(seen, &footprint, &region);
+    observation_report_symbol(&seen, region.name);
   }
 }

@@ -4,13 +4,15 @@
 
 #include "record/buffer.h"
 
-/* Before MPI gets the piece. */
-void overrun_check(const struct call *call, struct piece *piece, const struct footprint *footprint);
+/* Before MPI gets the argument. */
+void overrun_check(const struct call *call, struct buffer_argument *argument,
+                   const struct footprint *footprint);
 
-/* For a piece without a footprint, which a null pointer has none of. */
-void overrun_check_null(const struct call *call, const struct piece *piece);
+/* For a argument without a footprint, which a null pointer has none of. */
+void overrun_check_null(const struct call *call, const struct buffer_argument *argument);
 
 /* Settles an oversized receive, now that the length of its message is known. */
-void overrun_settle(struct mpidbg_finding finding, const struct piece *piece, int64_t received);
+void overrun_settle(struct mpidbg_observation seen, const struct buffer_argument *argument,
+                    int64_t received);
 
 #endif

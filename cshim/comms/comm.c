@@ -18,7 +18,7 @@ enum { CAPACITY = 1 << 17 };
 enum { WORLD_IDENTITY = 1, SELF_IDENTITY = 2 };
 
 /* Each kind of hash starts from a value of its own, or equal numbers in two kinds would meet. */
-enum chain { CHAIN_CHILD = 1, CHAIN_MEMBERS, CHAIN_GATHERING };
+enum chain { CHAIN_CHILD = 1, CHAIN_MEMBERS, CHAIN_GROUP_CREATION };
 
 static uint64_t hash_pair(enum chain chain, uint64_t one, uint64_t other) {
   return hash_strong(hash_strong(hash_strong(UINT64_MAX, chain), one), other);
@@ -61,8 +61,8 @@ static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_memb
   own.neighbours = neighbours ? words_store(neighbours, neighbour_bytes(&own)) : 0;
   *comm_private(index) = own;
   if (own.contested) {
-    ledger_doubt(index, MPIDBG_TALLY_DOUBTED_MESSAGES, MPIDBG_CAUSE_THREADS);
-    ledger_doubt(index, MPIDBG_TALLY_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_THREADS);
+    counts_doubt(index, MPIDBG_COUNTER_DOUBTED_MESSAGES, MPIDBG_CAUSE_THREADS);
+    counts_doubt(index, MPIDBG_COUNTER_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_THREADS);
   }
 }
 
@@ -92,8 +92,8 @@ RARE void comm_retire(uint32_t index) {
   record_end(&comm->sequence);
   words_release(comm->members, comm->member_runs * sizeof(struct mpidbg_members));
   words_release(comm_private(index)->neighbours, neighbour_bytes(comm_private(index)));
-  tallies_release(comm_private(index)->first_tally);
-  map_clear(&comm_private(index)->gatherings);
+  counters_release(comm_private(index)->first_counter);
+  map_clear(&comm_private(index)->group_creations);
   pool_give(&comm_pool, index);
 }
 
@@ -108,18 +108,18 @@ static uint64_t next_child(uint32_t parent) {
 struct origin {
   uint64_t seed; /* 0: it has no identity */
   uint32_t parent;
-  bool is_gathered, is_contested;
+  bool is_from_group, is_contested;
 };
 
 static uint64_t identity_of(struct origin origin, const struct membership *members) {
   if (!origin.seed || members->foreign)
     return 0;
-  if (origin.is_gathered) {
-    uint64_t count = gathering_count(
-        origin.parent ? &comm_private(origin.parent)->gatherings : NULL, members->hash);
+  if (origin.is_from_group) {
+    uint64_t count = group_creation_count(
+        origin.parent ? &comm_private(origin.parent)->group_creations : NULL, members->hash);
     if (!count)
       note_gap(MPIDBG_GAP_COMMS); /* the other members may know it */
-    return count ? sketch_word(hash_pair(CHAIN_GATHERING, origin.seed, count)) : 0;
+    return count ? sketch_word(hash_pair(CHAIN_GROUP_CREATION, origin.seed, count)) : 0;
   }
   return origin.seed == WORLD_IDENTITY
              ? WORLD_IDENTITY
@@ -176,10 +176,10 @@ void comm_derived(const struct call *call, MPI_Comm created) {
   add_comm(call, created, (struct origin){.seed = seed, .parent = call->comm});
 }
 
-void comm_gathered(const struct call *call, MPI_Comm created, uint32_t parent) {
+void comm_from_group(const struct call *call, MPI_Comm created, uint32_t parent) {
   state_lock();
   struct origin origin = {parent ? comm_at(parent)->identity : CALL_FAMILIES[call->record->call],
-                          parent, true, gathering_end()};
+                          parent, true, group_creation_end()};
   state_unlock();
   add_comm(call, created, origin);
 }

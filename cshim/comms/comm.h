@@ -10,17 +10,17 @@
 struct comm_private {
   uint32_t link;
   uint32_t references;
-  uint32_t children;    /* creations from it so far, which all members make in the same order */
-  uint32_t first_rma;   /* a window's operations that wait for synchronisation */
-  uint32_t accesses;    /* MPI_Win_start calls so far */
-  uint32_t first_tally; /* of its epochs, locks and groups, which go when it does */
-  bool contested;       /* another member may know it by another's identity */
-  bool returns_for_now; /* see entry/mpi_fatal_errors.c */
-  bool probed;          /* a matched probe takes its message long before the receive is counted */
+  uint32_t children;      /* creations from it so far, which all members make in the same order */
+  uint32_t first_rma;     /* a window's operations that wait for synchronisation */
+  uint32_t accesses;      /* MPI_Win_start calls so far */
+  uint32_t first_counter; /* of its epochs, locks and groups, which go when it does */
+  bool contested;         /* another member may know it by another's identity */
+  bool returns_for_now;   /* see entry/mpi_fatal_errors.c */
+  bool probed;            /* a matched probe takes its message long before the receive is counted */
   int previous_member, next_member; /* as in struct mpidbg_channel */
   int64_t folded_ordinal;           /* the highest of its channels that have left their table */
   uint64_t folded_posted;           /* likewise */
-  struct map gatherings;            /* see comms/group_creation.h */
+  struct map group_creations;       /* see comms/group_creation.h */
   /* As in struct topology: */
   int sources, destinations;
   uint32_t neighbours; /* words */
@@ -79,7 +79,7 @@ void comm_derived(const struct call *call, MPI_Comm created);
 /* With the members of the call's communicator. Asks MPI nothing, as MPI_Comm_idup requires. */
 void comm_copied(const struct call *call, MPI_Comm created);
 /* Made by its own members alone. `parent` is an index, or 0 where they need not share one. */
-void comm_gathered(const struct call *call, MPI_Comm created, uint32_t parent);
+void comm_from_group(const struct call *call, MPI_Comm created, uint32_t parent);
 /* Reaches processes that started apart from us. */
 void comm_connected(const struct call *call, MPI_Comm created);
 void window_created(const struct call *call, MPI_Win window);

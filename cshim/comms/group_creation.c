@@ -17,7 +17,7 @@ static _Thread_local struct {
   uint64_t tag_class;
 } current __attribute__((tls_model("initial-exec")));
 
-bool gathering_end(void) {
+bool group_creation_end(void) {
   struct lane *lane = current.lane;
   if (!lane)
     return false;
@@ -27,16 +27,16 @@ bool gathering_end(void) {
   return was_crowded;
 }
 
-void gathering_begin(uint32_t parent, uint64_t tag) {
+void group_creation_begin(uint32_t parent, uint64_t tag) {
   state_lock();
-  gathering_end(); /* of a call that failed */
+  group_creation_end(); /* of a call that failed */
   current.tag_class = tag % TAG_CLASSES;
   current.lane = &lanes[((uint64_t)parent * TAG_CLASSES + current.tag_class) % LANES];
   current.lane->was_crowded |= current.lane->running++ > 0;
   state_unlock();
 }
 
-uint64_t gathering_count(struct map *counts, uint64_t members) {
+uint64_t group_creation_count(struct map *counts, uint64_t members) {
   counts = counts ? counts : &without_parent;
   uint64_t key = hash_strong(hash_strong(UINT64_MAX - 1, members), current.tag_class);
   uint32_t earlier = map_get(counts, key);

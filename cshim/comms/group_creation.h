@@ -10,14 +10,14 @@
 #include "base/map.h"
 
 /* Before the real call, without the lock. `parent` is an index, or 0. */
-void gathering_begin(uint32_t parent, uint64_t tag);
+void group_creation_begin(uint32_t parent, uint64_t tag);
 
 /* After it, with the lock. Whether a like call ran in another thread meanwhile, so that the members
  * may have counted the two in different orders. */
-bool gathering_end(void);
+bool group_creation_end(void);
 
 /* With the lock. Counts the thread's latest one, and returns a hash of all that sets it apart from
  * those of the same parent. 0 without memory. `counts` is the parent's, or NULL. */
-uint64_t gathering_count(struct map *counts, uint64_t members);
+uint64_t group_creation_count(struct map *counts, uint64_t members);
 
 #endif

@@ -1,33 +1,33 @@
 /* What a rank has sent, received and joined. Part of the contract: see contract/state.h.
  *
  * A channel is one direction of a communicator, peer and tag, or the collectives of a communicator.
- * A tally counts the calls of one site and signature on a channel. So memory does not grow with
+ * A counter counts the calls of one site and signature on a channel. So memory does not grow with
  * the number of calls.
  *
- * Nor may it grow with tags, communicators, datatypes or sites, so a tally that has gone cold is
+ * Nor may it grow with tags, communicators, datatypes or sites, so a counter that has gone cold is
  * folded. Its count goes into a sketch, in which it cancels against the other side's, and into a
- * tally for its whole line, which keeps the site. A channel leaves with its last tally.
+ * counter for its whole line, which keeps the site. A channel leaves with its last counter.
  */
 #ifndef MPIDBG_CONTRACT_COUNTS_H
 #define MPIDBG_CONTRACT_COUNTS_H
 
 #include <stdint.h>
 
-enum mpidbg_tally_kind {
-  MPIDBG_TALLY_UNUSED,
-  MPIDBG_TALLY_SEND,       /* counted as they start */
-  MPIDBG_TALLY_RECV,       /* counted as they complete, under the real source and tag */
-  MPIDBG_TALLY_COLLECTIVE, /* `peer` is the root in the communicator or -1, and `tag` the op */
-  MPIDBG_TALLY_EXPOSED,    /* MPI_Win_post */
-  MPIDBG_TALLY_ACCESSED,   /* MPI_Win_start; `last` is its number */
-  MPIDBG_TALLY_LOCKED,     /* `count` is 1 while it is shared, and 2 while it is exclusive */
-  MPIDBG_TALLY_GROUPED,    /* MPI_Comm_create_group, with this peer in the group */
+enum mpidbg_counter_kind {
+  MPIDBG_COUNTER_UNUSED,
+  MPIDBG_COUNTER_SEND,       /* counted as they start */
+  MPIDBG_COUNTER_RECV,       /* counted as they complete, under the real source and tag */
+  MPIDBG_COUNTER_COLLECTIVE, /* `peer` is the root in the communicator or -1, and `tag` the op */
+  MPIDBG_COUNTER_EXPOSED,    /* MPI_Win_post */
+  MPIDBG_COUNTER_ACCESSED,   /* MPI_Win_start; `last` is its number */
+  MPIDBG_COUNTER_LOCKED,     /* `count` is 1 while it is shared, and 2 while it is exclusive */
+  MPIDBG_COUNTER_GROUPED,    /* MPI_Comm_create_group, with this peer in the group */
   /* The rest are doubts, and have a `cause`. An `identity` of 0 stands for all. */
-  MPIDBG_TALLY_LOST,   /* receives that may have taken a message uncounted; `peer` is -1 for any */
-  MPIDBG_TALLY_UNSENT, /* sends that are counted, but may not have gone out */
-  MPIDBG_TALLY_DOUBTED_MESSAGES, /* the tallies of this communicator may be wrong */
-  MPIDBG_TALLY_DOUBTED_COLLECTIVES,
-  MPIDBG_TALLY_UNCOUNTED, /* calls on communicators without an identity */
+  MPIDBG_COUNTER_LOST, /* receives that may have taken a message uncounted; `peer` is -1 for any */
+  MPIDBG_COUNTER_UNSENT,           /* sends that are counted, but may not have gone out */
+  MPIDBG_COUNTER_DOUBTED_MESSAGES, /* the counters of this communicator may be wrong */
+  MPIDBG_COUNTER_DOUBTED_COLLECTIVES,
+  MPIDBG_COUNTER_UNCOUNTED, /* calls on communicators without an identity */
 };
 
 enum mpidbg_cause {
@@ -41,18 +41,18 @@ enum mpidbg_cause {
   MPIDBG_CAUSE_UNKNOWN,  /* a communicator was made past the shim */
 };
 
-enum mpidbg_tally_flag {
-  MPIDBG_TALLY_ANY_TAG = 1,
+enum mpidbg_counter_flag {
+  MPIDBG_COUNTER_ANY_TAG = 1,
   /* It sums up what was folded of one line, and has no channel. `first` and `last` then lie around
    * the tags of messages. `identity` is 0, and `peer` -1, unless all had the same. */
-  MPIDBG_TALLY_FOLDED = 2,
-  MPIDBG_TALLY_UNSIZED = 4,
+  MPIDBG_COUNTER_FOLDED = 2,
+  MPIDBG_COUNTER_UNSIZED = 4,
 };
 
 /* `sequence` covers only the fields up to `base`. `latest` changes after all else. */
 struct mpidbg_channel {
   uint32_t sequence;
-  uint16_t kind;      /* that of its tallies */
+  uint16_t kind;      /* that of its counters */
   uint16_t unordered; /* the ordinals may not be MPI's order of matching */
   uint64_t identity;
   int32_t peer; /* a world rank; 0 for collectives, like the tag */
@@ -64,12 +64,12 @@ struct mpidbg_channel {
    * messages are then only in order, while those of collectives always count from the first. */
   int64_t base;
   int64_t latest;
-  int64_t folded;       /* the tallies of ordinals up to this may be gone */
+  int64_t folded;       /* the counters of ordinals up to this may be gone */
   uint64_t last_posted; /* twice the number of the latest receive's request; odd without one */
 };
 
 /* `sequence` covers only the fields up to `tag`. */
-struct mpidbg_tally {
+struct mpidbg_counter {
   uint32_t sequence;
   uint8_t kind;
   uint8_t flags;

@@ -1,5 +1,7 @@
 /* What the shim could not record or check. The job ran on regardless. Part of the contract: see
- * contract/state.h. analysis/gaps.py says what each of these hides. */
+ * contract/state.h. analysis/gaps.py says what each of these hides.
+ *
+ * The names are keys of the JSON report, so they never change. The counts only grow. */
 #ifndef MPIDBG_CONTRACT_GAPS_H
 #define MPIDBG_CONTRACT_GAPS_H
 
@@ -11,9 +13,9 @@ enum mpidbg_gap {
   MPIDBG_GAP_DATATYPES,
   MPIDBG_GAP_LAYOUTS,
   MPIDBG_GAP_SITES,
-  MPIDBG_GAP_FINDINGS,
-  MPIDBG_GAP_TALLIES,
-  MPIDBG_GAP_STANDINS,
+  MPIDBG_GAP_FINDINGS, /* observations */
+  MPIDBG_GAP_TALLIES,  /* counters */
+  MPIDBG_GAP_STANDINS, /* proxy requests */
   MPIDBG_GAP_SIGNATURES,
   MPIDBG_GAP_STORAGE,
   MPIDBG_GAP_PYTHON,

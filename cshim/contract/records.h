@@ -64,7 +64,7 @@ struct mpidbg_arguments {
   uint32_t op;
   int32_t root;
   uint32_t has_root;
-  uint32_t tally;            /* of a send or a collective */
+  uint32_t counter;          /* of a send or a collective */
   uint32_t unknown_requests; /* a wait was also given requests that we have no record of */
   uint64_t ordinal; /* among the sends of its channel, or the collectives of its communicator */
   struct mpidbg_operand send;
@@ -239,62 +239,6 @@ struct mpidbg_module {
   uint32_t path; /* text */
   uint32_t build_id_bytes;
   uint8_t build_id[32];
-};
-
-enum mpidbg_finding_kind {
-  MPIDBG_FINDING_UNUSED,
-  MPIDBG_FINDING_FREE,
-  MPIDBG_FINDING_REALLOC,
-  MPIDBG_FINDING_UNMAPPED,
-  MPIDBG_FINDING_DANGLING, /* a persistent request was started after its buffer was freed */
-  MPIDBG_FINDING_SCOPE,    /* `offset` counts the frames from the post to the one that returned */
-  MPIDBG_FINDING_OVERLAP,  /* of `current` with a pending request */
-  MPIDBG_FINDING_ALIASED,  /* two buffers of one call */
-  MPIDBG_FINDING_OVERRUN,
-  MPIDBG_FINDING_NULL,
-  /* No fault yet: `offset` and `reach` count from the end of the frame at depth `bytes`. */
-  MPIDBG_FINDING_LOCAL,
-  MPIDBG_FINDING_OVERSIZED,  /* a receive. One of the next two follows when it completes */
-  MPIDBG_FINDING_FITTED,     /* `bytes` is the length of the message */
-  MPIDBG_FINDING_OVERFLOWED, /* likewise */
-  MPIDBG_FINDING_CHANGED,
-  MPIDBG_FINDING_WRITE,
-  MPIDBG_FINDING_READ,
-  MPIDBG_FINDING_ACCESS, /* one or the other */
-  MPIDBG_FINDING_SHARES, /* the two buffers of a collective disagree: `offset` and `bytes` bytes */
-  MPIDBG_FINDING_SHARE_TYPES, /* their signatures differ, which may yet be aliases */
-  MPIDBG_FINDING_FATAL,       /* `offset` is MPI's error code; `bytes`, if it may be a truncation */
-  MPIDBG_FINDING_FAILED,      /* the same, but the call returned */
-  MPIDBG_FINDING_TRUNCATED,   /* a receive returned that error */
-  MPIDBG_FINDING_LATE,        /* a call after MPI_Finalize; `count` is back at 0 if it returned */
-  MPIDBG_FINDING_ABORT,       /* `offset` is the code */
-  MPIDBG_FINDING_EXIT,        /* `offset` is the status */
-  MPIDBG_FINDING_RAISED,      /* a Python exception that nothing caught */
-  MPIDBG_FINDING_CLASS, /* the object at `reach` now has `offset` in place of the named class */
-};
-
-/* A call or request, and which of its buffers is meant. */
-struct mpidbg_operation {
-  uint16_t call; /* 0: none */
-  uint8_t role;
-  uint8_t request_flags;
-  uint32_t site;
-  uint64_t request;
-  struct mpidbg_arguments arguments;
-};
-
-/* The first occurrence of a kind at a pair of sites, and how often it came. */
-struct mpidbg_finding {
-  uint32_t sequence;
-  uint32_t kind;
-  uint32_t site; /* where it was seen */
-  uint32_t name; /* text: the static variable, or the error */
-  uint64_t count;
-  int64_t offset; /* of the buffer in its block, or of the guilty byte in the buffer */
-  int64_t bytes;  /* of the block */
-  int64_t reach;  /* the end of the buffer, from the start of the block */
-  struct mpidbg_operation posted;
-  struct mpidbg_operation current;
 };
 
 #endif

@@ -2,7 +2,8 @@
  *
  * Each rank keeps one state file: a header, then the extents of its tables in the order they grew.
  * The Python reader parses this folder for the layout, so keep to their style: fixed-width
- * fields, no implicit padding, plain enums and numeric macros. Raise MPIDBG_LAYOUT on any change.
+ * fields, no implicit padding, plain enums, numeric macros, and unions of structs. Raise
+ * MPIDBG_LAYOUT on any change.
  *
  * The shim writes everything but `control`. A record that starts with `sequence` is being written
  * while that is odd, and a process that stops there leaves it odd. Other records are written once,
@@ -14,10 +15,11 @@
 #include "contract/counts.h"
 #include "contract/gaps.h"
 #include "contract/incidents.h"
+#include "contract/observations.h"
 #include "contract/records.h"
 
 #define MPIDBG_MAGIC 0x0a6762646970d489
-#define MPIDBG_LAYOUT 4
+#define MPIDBG_LAYOUT 5
 
 #define MPIDBG_EXTENTS 24
 #define MPIDBG_WATCH_SLOTS 16
@@ -43,8 +45,8 @@ enum mpidbg_table_id {
   MPIDBG_TABLE_DATATYPES,
   MPIDBG_TABLE_SITES,
   MPIDBG_TABLE_MODULES,
-  MPIDBG_TABLE_FINDINGS,
-  MPIDBG_TABLE_TALLIES,
+  MPIDBG_TABLE_OBSERVATIONS,
+  MPIDBG_TABLE_COUNTERS,
   MPIDBG_TABLE_CHANNELS,
   MPIDBG_TABLE_WORDS,
   MPIDBG_TABLE_COUNT,
@@ -113,7 +115,7 @@ enum mpidbg_lapse {
 enum mpidbg_event {
   MPIDBG_EVENT_NONE,
   MPIDBG_EVENT_OVER,     /* the value is a request's number */
-  MPIDBG_EVENT_HIT,      /* a finding */
+  MPIDBG_EVENT_HIT,      /* an observation */
   MPIDBG_EVENT_QUESTION, /* a site */
   MPIDBG_EVENT_POSTED,   /* the index of a request from a site that was chosen */
 };
@@ -132,8 +134,8 @@ struct mpidbg_header {
   uint64_t magic; /* written last */
   uint32_t layout;
   uint32_t level;
-  uint64_t novelty; /* grows with each new tally */
-  /* Of calls, requests and tallies together. What was read while these two were equal, and stayed
+  uint64_t novelty; /* grows with each new counter */
+  /* Of calls, requests and counters together. What was read while these two were equal, and stayed
    * the same, is one moment of the rank. */
   uint64_t changes_begun;
   uint64_t changes_done;

@@ -11,9 +11,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void report(struct mpidbg_finding finding, const char *text) {
+static void report(struct mpidbg_observation seen, const char *text) {
   state_lock();
-  finding_report_named(&finding, text);
+  observation_report_message(&seen, text);
   state_unlock();
 }
 
@@ -24,7 +24,9 @@ static void on_process_exit(int status, void *unused) {
   bool paused = watch_is_on() && watch_pause();
   failure_note_exit(status);
   uint32_t site = site_here((uintptr_t)__builtin_return_address(0));
-  report((struct mpidbg_finding){.kind = MPIDBG_FINDING_EXIT, .site = site, .offset = status},
+  report((struct mpidbg_observation){.kind = MPIDBG_OBSERVED_EXIT,
+                                     .site = site,
+                                     .details.exit = {status}},
          NULL);
   if (paused)
     watch_resume();
@@ -91,7 +93,8 @@ static int on_python_event(const char *event, void *arguments, void *unused) {
   failure_note();
   environment_keep(); /* the program may have added to it */
   uint32_t site = site_of_traceback(python.item(arguments, TRACEBACK));
-  report((struct mpidbg_finding){.kind = MPIDBG_FINDING_RAISED, .site = site}, text);
+  report((struct mpidbg_observation){.kind = MPIDBG_OBSERVED_UNCAUGHT_EXCEPTION, .site = site},
+         text);
   if (paused)
     watch_resume();
   return 0;

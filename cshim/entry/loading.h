@@ -12,9 +12,9 @@ extern bool mpi_is_bypassed;
 #pragma GCC visibility pop
 
 /* Whether a finding of this kind may be no more than the effect of calls that went unseen. */
-static inline bool loading_casts_doubt_on(enum mpidbg_finding_kind kind) {
-  return mpi_is_bypassed && kind != MPIDBG_FINDING_FATAL && kind != MPIDBG_FINDING_ABORT &&
-         kind != MPIDBG_FINDING_RAISED;
+static inline bool loading_casts_doubt_on(enum mpidbg_observation_kind kind) {
+  return mpi_is_bypassed && kind != MPIDBG_OBSERVED_FATAL_ERROR && kind != MPIDBG_OBSERVED_ABORT &&
+         kind != MPIDBG_OBSERVED_UNCAUGHT_EXCEPTION;
 }
 
 /* Whether any library may have been opened with RTLD_DEEPBIND. */

@@ -15,7 +15,7 @@ static struct call *finalizing;
 
 static void begin_finalize(struct call *call) {
   finalizing = NULL;
-  standins_free_idle();
+  proxies_free_idle();
   if (session_count())
     return; /* the rank goes on in those */
   fatal_deinit();
@@ -58,7 +58,7 @@ int wrap_Finalize(struct call *call) {
       check_finalize(call);
     call_forward(call);
     if (session_count())
-      standins_free_idle(); /* MPICH puts the callbacks off until the last session ends */
+      proxies_free_idle(); /* MPICH puts the callbacks off until the last session ends */
     call_suspend(call);
     finalizing = call;
   }

@@ -3,133 +3,134 @@
 #include "record/request_set.h"
 
 /* By another tool, which has the program's call under its other name. */
-static bool is_passed_on(const struct batch *batch) {
-  return self.call && self.call->record->call == batch->id;
+static bool is_passed_on(const struct request_set *set) {
+  return self.call && self.call->record->call == set->id;
 }
 
-static void start(uint32_t index, const struct batch *batch, int nth) {
+static void start(uint32_t index, const struct request_set *set, int nth) {
   (void)nth;
   request_at(index)->awaited_by = 0;
-  if (!batch->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE &&
-      request_private(index)->traits & (CALL_SENDS | CALL_RECEIVES) && !is_passed_on(batch))
-    ledger_doubt(id_index(request_at(index)->arguments.comm), MPIDBG_TALLY_DOUBTED_MESSAGES,
+  if (!set->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE &&
+      request_private(index)->traits & (CALL_SENDS | CALL_RECEIVES) && !is_passed_on(set))
+    counts_doubt(id_index(request_at(index)->arguments.comm), MPIDBG_COUNTER_DOUBTED_MESSAGES,
                  MPIDBG_CAUSE_CALLBACK);
-  if (!batch->outermost || request_at(index)->state != MPIDBG_REQUEST_INACTIVE)
+  if (!set->outermost || request_at(index)->state != MPIDBG_REQUEST_INACTIVE)
     return;
   struct mpidbg_request *request = request_at(index);
-  request_start(index, batch->call);
+  request_start(index, set->call);
   if (request_private(index)->traits & CALL_SENDS)
-    ledger_send(&request->arguments, request->start_site, request->call);
+    counts_add_send(&request->arguments, request->start_site, request->call);
 }
 
-static void cancel(uint32_t index, const struct batch *batch, int nth) {
-  (void)batch, (void)nth;
+static void cancel(uint32_t index, const struct request_set *set, int nth) {
+  (void)set, (void)nth;
   request_at(index)->flags |= MPIDBG_REQUEST_CANCELLED;
   if (request_private(index)->traits & CALL_SENDS)
     request_private(index)->traits |= CALL_CANCELLED;
 }
 
-static void let_go(uint32_t index, const struct batch *batch, int nth) {
-  (void)batch, (void)nth;
+static void let_go(uint32_t index, const struct request_set *set, int nth) {
+  (void)set, (void)nth;
   if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE)
     request_lose_end(index, MPIDBG_CAUSE_FREED);
 }
 
 FAST_WRAPPER int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {
-  struct batch batch;
-  request = batch_begin(&batch, call, CALL_Wait, 0, 1, request);
-  int result = REAL(call, Wait)(request, batch_statuses(&batch, status));
-  return batch_end(&batch, result, complete, all_if(result, NULL), NULL);
+  struct request_set set;
+  request = request_set_begin(&set, call, CALL_Wait, 0, 1, request);
+  int result = REAL(call, Wait)(request, request_set_statuses(&set, status));
+  return request_set_end(&set, result, complete, all_if(result, NULL), NULL);
 }
 
 FAST_WRAPPER int wrap_Waitall(struct call *call, int count, MPI_Request requests[],
                               MPI_Status *statuses) {
-  struct batch batch;
-  requests = batch_begin(&batch, call, CALL_Waitall, 0, count, requests);
-  int result = REAL(call, Waitall)(count, requests, batch_statuses(&batch, statuses));
-  return batch_end(&batch, result, complete, all_if(result, NULL), NULL);
+  struct request_set set;
+  requests = request_set_begin(&set, call, CALL_Waitall, 0, count, requests);
+  int result = REAL(call, Waitall)(count, requests, request_set_statuses(&set, statuses));
+  return request_set_end(&set, result, complete, all_if(result, NULL), NULL);
 }
 
 int wrap_Waitany(struct call *call, int count, MPI_Request requests[], int *position,
                  MPI_Status *status) {
-  struct batch batch;
-  requests = batch_begin(&batch, call, CALL_Waitany, 0, count, requests);
-  int result = REAL(call, Waitany)(count, requests, position, batch_statuses(&batch, status));
-  return batch_end(&batch, result, complete, one_if(result, position), position);
+  struct request_set set;
+  requests = request_set_begin(&set, call, CALL_Waitany, 0, count, requests);
+  int result = REAL(call, Waitany)(count, requests, position, request_set_statuses(&set, status));
+  return request_set_end(&set, result, complete, one_if(result, position), position);
 }
 
 int wrap_Waitsome(struct call *call, int count, MPI_Request requests[], int *done, int positions[],
                   MPI_Status *statuses) {
-  struct batch batch;
-  requests = batch_begin(&batch, call, CALL_Waitsome, 0, count, requests);
+  struct request_set set;
+  requests = request_set_begin(&set, call, CALL_Waitsome, 0, count, requests);
   int result =
-      REAL(call, Waitsome)(count, requests, done, positions, batch_statuses(&batch, statuses));
-  return batch_end(&batch, result, complete, some_if(result, done), positions);
+      REAL(call, Waitsome)(count, requests, done, positions, request_set_statuses(&set, statuses));
+  return request_set_end(&set, result, complete, some_if(result, done), positions);
 }
 
 int wrap_Request_get_status(struct call *call, MPI_Request request, int *flag, MPI_Status *status) {
-  struct batch batch;
-  MPI_Request *handle = batch_begin(&batch, call, CALL_Request_get_status, CALL_POLLS, 1, &request);
-  int result = REAL(call, Request_get_status)(*handle, flag, batch_statuses(&batch, status));
-  return batch_end(&batch, result, complete, all_if(result, flag), NULL);
+  struct request_set set;
+  MPI_Request *handle =
+      request_set_begin(&set, call, CALL_Request_get_status, CALL_POLLS, 1, &request);
+  int result = REAL(call, Request_get_status)(*handle, flag, request_set_statuses(&set, status));
+  return request_set_end(&set, result, complete, all_if(result, flag), NULL);
 }
 
 int wrap_Start(struct call *call, MPI_Request *request) {
-  struct batch batch;
-  int result = REAL(call, Start)(batch_begin(&batch, call, CALL_Start, 0, 1, request));
-  return batch_end(&batch, result, start, all_if(result, NULL), NULL);
+  struct request_set set;
+  int result = REAL(call, Start)(request_set_begin(&set, call, CALL_Start, 0, 1, request));
+  return request_set_end(&set, result, start, all_if(result, NULL), NULL);
 }
 
 int wrap_Startall(struct call *call, int count, MPI_Request requests[]) {
-  struct batch batch;
-  requests = batch_begin(&batch, call, CALL_Startall, 0, count, requests);
+  struct request_set set;
+  requests = request_set_begin(&set, call, CALL_Startall, 0, count, requests);
   int result = REAL(call, Startall)(count, requests);
-  return batch_end(&batch, result, start, all_if(result, NULL), NULL);
+  return request_set_end(&set, result, start, all_if(result, NULL), NULL);
 }
 
 int wrap_Cancel(struct call *call, MPI_Request *request) {
-  struct batch batch;
-  int result = REAL(call, Cancel)(batch_begin(&batch, call, CALL_Cancel, 0, 1, request));
-  return batch_end(&batch, result, cancel, all_if(result, NULL), NULL);
+  struct request_set set;
+  int result = REAL(call, Cancel)(request_set_begin(&set, call, CALL_Cancel, 0, 1, request));
+  return request_set_end(&set, result, cancel, all_if(result, NULL), NULL);
 }
 
 int wrap_Request_free(struct call *call, MPI_Request *request) {
-  struct batch batch;
-  request = batch_begin(&batch, call, CALL_Request_free, 0, 1, request);
+  struct request_set set;
+  request = request_set_begin(&set, call, CALL_Request_free, 0, 1, request);
   int result = REAL(call, Request_free)(request);
-  return batch_end(&batch, result, let_go, all_if(result, NULL), NULL);
+  return request_set_end(&set, result, let_go, all_if(result, NULL), NULL);
 }
 
 #ifdef HAVE_MPI_Request_get_status_all
 int wrap_Request_get_status_all(struct call *call, int count, const MPI_Request requests[],
                                 int *flag, MPI_Status *statuses) {
-  struct batch batch;
+  struct request_set set;
   MPI_Request *handles =
-      batch_begin(&batch, call, CALL_Request_get_status_all, CALL_POLLS, count, requests);
-  int result =
-      REAL(call, Request_get_status_all)(count, handles, flag, batch_statuses(&batch, statuses));
-  return batch_end(&batch, result, complete, all_if(result, flag), NULL);
+      request_set_begin(&set, call, CALL_Request_get_status_all, CALL_POLLS, count, requests);
+  int result = REAL(call, Request_get_status_all)(count, handles, flag,
+                                                  request_set_statuses(&set, statuses));
+  return request_set_end(&set, result, complete, all_if(result, flag), NULL);
 }
 
 int wrap_Request_get_status_any(struct call *call, int count, const MPI_Request requests[],
                                 int *position, int *flag, MPI_Status *status) {
-  struct batch batch;
+  struct request_set set;
   MPI_Request *handles =
-      batch_begin(&batch, call, CALL_Request_get_status_any, CALL_POLLS, count, requests);
+      request_set_begin(&set, call, CALL_Request_get_status_any, CALL_POLLS, count, requests);
   int result = REAL(call, Request_get_status_any)(count, handles, position, flag,
-                                                  batch_statuses(&batch, status));
-  return batch_end(&batch, result, complete, all_if(result, flag) && one_if(result, position),
-                   position);
+                                                  request_set_statuses(&set, status));
+  return request_set_end(&set, result, complete, all_if(result, flag) && one_if(result, position),
+                         position);
 }
 
 int wrap_Request_get_status_some(struct call *call, int count, const MPI_Request requests[],
                                  int *done, int positions[], MPI_Status *statuses) {
-  struct batch batch;
+  struct request_set set;
   MPI_Request *handles =
-      batch_begin(&batch, call, CALL_Request_get_status_some, CALL_POLLS, count, requests);
+      request_set_begin(&set, call, CALL_Request_get_status_some, CALL_POLLS, count, requests);
   int result = REAL(call, Request_get_status_some)(count, handles, done, positions,
-                                                   batch_statuses(&batch, statuses));
-  return batch_end(&batch, result, complete, some_if(result, done), positions);
+                                                   request_set_statuses(&set, statuses));
+  return request_set_end(&set, result, complete, some_if(result, done), positions);
 }
 #endif
 

@@ -106,12 +106,12 @@ static void prepare(enum mpidbg_start place) {
   describe_process();
   describe_library();
   environment_keep();
-  findings_init();
+  observations_init();
   modules_init();
   sites_init();
   calls_init();
   objects_init();
-  tallies_init();
+  counters_init();
   comms_init();
   datatypes_init();
   buffers_init();

@@ -169,7 +169,7 @@ static inline __attribute__((always_inline)) void *noted(void *block, size_t byt
 }
 
 /* Returns the size that we knew for it, or SIZE_MAX for one that lacks the padding of others. */
-static inline size_t give_up(enum mpidbg_finding_kind kind, void *block, void *pc) {
+static inline size_t give_up(enum mpidbg_observation_kind kind, void *block, void *pc) {
   size_t bytes = tracking ? block_look_up((uintptr_t)block, true) : 0;
   if (release_matters(block) && tracking && block)
     release_check(kind, block, bytes ? bytes : next.malloc_usable_size(block), pc);
@@ -205,7 +205,7 @@ static __attribute__((noinline)) void free_in_any_case(void *block) {
   if (UNLIKELY(is_early(block)) || !ready())
     return;
   if (involved)
-    give_up(MPIDBG_FINDING_FREE, block, CALLER);
+    give_up(MPIDBG_OBSERVED_FREED, block, CALLER);
   next.free(block);
 }
 
@@ -227,7 +227,7 @@ EXPORT void *realloc(void *block, size_t bytes) {
   }
   if (!involved)
     return next.realloc(block, bytes);
-  size_t old_bytes = give_up(MPIDBG_FINDING_REALLOC, block, CALLER);
+  size_t old_bytes = give_up(MPIDBG_OBSERVED_REALLOCATED, block, CALLER);
   if (block && !bytes)
     return next.realloc(block, 0);
   void *moved = next.realloc(block, padded(bytes));

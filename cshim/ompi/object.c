@@ -36,10 +36,10 @@ void object_report(uint64_t handle, uint64_t recorded, uint32_t site, unsigned c
   /* Another class means another object, made by a call that we do not see. */
   if (!root || !is_class(recorded) || is_class(object_class(handle)))
     return;
-  struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_CLASS, .reach = (int64_t)handle};
-  finding.site = self.call ? self.call->record->site : 0;
-  finding.offset = (int64_t)object_class(handle);
-  finding.posted.site = site;
-  finding.posted.call = call;
-  finding_report_named(&finding, ((const struct class *)recorded)->name);
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_LOST_CLASS};
+  seen.site = self.call ? self.call->record->site : 0;
+  seen.details.lost_class = (struct mpidbg_lost_class){handle, object_class(handle)};
+  seen.posted.site = site;
+  seen.posted.call = call;
+  observation_report_symbol(&seen, ((const struct class *)recorded)->name);
 }

@@ -47,9 +47,9 @@ static RARE void thin_out(struct range_index *spans, struct crowd *crowd) {
 
 RARE void claims_uncount(uint32_t buffer) {
   const struct buffer_private *own = buffer_private(buffer);
-  struct byte_counts *counts = &crowds[own->piece.role].counts;
+  struct byte_counts *counts = &crowds[own->argument.role].counts;
   struct footprint footprint;
-  if (!claims[own->piece.role].aside)
+  if (!claims[own->argument.role].aside)
     byte_counts_clear(counts);
   else if (buffer_footprint(buffer, &footprint))
     byte_counts_subtract(counts, &footprint, own->span.high);
@@ -71,7 +71,7 @@ static uint32_t go_round(struct round *round, int64_t *budget) {
     uint32_t buffer = *end;
     const struct buffer_private *own = buffer_private(buffer);
     bool meets = own->span.low < round->footprint->high && round->footprint->low < own->span.high;
-    int64_t steps = STEPS_FOR_PAIR + (meets ? datatype_at(own->piece.datatype)->run_count : 0);
+    int64_t steps = STEPS_FOR_PAIR + (meets ? datatype_at(own->argument.datatype)->run_count : 0);
     if (steps > *budget)
       return 0;
     int64_t before = footprint_steps;

@@ -24,9 +24,9 @@ static void compare_types(struct call *call, const struct blocks *one, const str
   if (count <= 0 || !first || !second ||
       datatype_at(first)->signature == datatype_at(second)->signature)
     return;
-  struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_SHARE_TYPES, call, SEND);
-  finding.bytes = share_of(one->datatype, count).bytes;
-  finding_report(&finding);
+  struct mpidbg_observation seen = observation_of_call(MPIDBG_OBSERVED_UNEQUAL_TYPES, call, SEND);
+  seen.details.unequal_types.own_bytes = share_of(one->datatype, count).bytes;
+  observation_report(&seen);
 }
 
 /* The block of one peer. If the call has two, as a root does, they must be of one size. */
@@ -34,11 +34,11 @@ static void agree_on(struct call *call, const struct blocks *block, bool is_seco
   struct share share = share_of(block->datatype, block->count);
   if (is_second && share.bytes != call->share.bytes && share.bytes >= 0 && call->share.bytes >= 0 &&
       !is_inter(call)) {
-    struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_SHARES, call, SEND);
-    finding.offset = share.bytes;
-    finding.bytes = call->share.bytes;
+    struct mpidbg_observation seen =
+        observation_of_call(MPIDBG_OBSERVED_UNEQUAL_BLOCKS, call, SEND);
+    seen.details.unequal_blocks = (struct mpidbg_unequal_blocks){share.bytes, call->share.bytes};
     if (level >= MPIDBG_LEVEL_CHECK)
-      finding_report(&finding);
+      observation_report(&seen);
   }
   if (!is_second)
     call->share = share;

@@ -20,32 +20,32 @@ void buffers_init(void) {
     claiming = range_index_init(&claims[role], nodes, sizeof(struct buffer_private));
 }
 
-uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count,
+uint32_t buffers_create(uint32_t request, const struct buffer_argument *buffers, uint32_t count,
                         const struct trace *trace) {
   uint32_t first = 0;
   for (uint32_t position = count; position--;) {
-    const struct piece *piece = &pieces[position];
+    const struct buffer_argument *argument = &buffers[position];
     uint32_t index = pool_take(&buffer_pool);
     if (UNLIKELY(!index)) {
       note_gap(MPIDBG_GAP_BUFFERS);
       break;
     }
-    datatype_private(piece->datatype)->references++;
-    uint32_t datatype = datatype_at(piece->datatype)->id;
-    *buffer_at(index) =
-        (struct mpidbg_buffer){piece->address, piece->count, datatype, piece->role, request, first};
+    datatype_private(argument->datatype)->references++;
+    uint32_t datatype = datatype_at(argument->datatype)->id;
+    *buffer_at(index) = (struct mpidbg_buffer){argument->address, argument->count, datatype,
+                                               argument->role,    request,         first};
     struct buffer_private *own = buffer_private(index);
     struct footprint footprint;
-    own->piece = *piece;
+    own->argument = *argument;
     own->scope.slot = NULL;
-    if (piece->on_stack && piece_footprint(piece, &footprint))
+    if (argument->on_stack && argument_footprint(argument, &footprint))
       own->scope = scope_of(footprint.low, trace);
     first = index;
   }
   return first;
 }
 
-void buffer_mark_faulty(uint32_t index) { buffer_private(index)->piece.faulty = true; }
+void buffer_mark_faulty(uint32_t index) { buffer_private(index)->argument.faulty = true; }
 
 bool buffer_is_abandoned(uint32_t index) {
   const struct mpidbg_request *request = request_at(buffer_at(index)->request);
@@ -58,12 +58,12 @@ void buffer_claim(uint32_t index, const struct footprint *footprint) {
     return;
   uint64_t shape = 0;
   if (UNLIKELY(!footprint_is_dense(footprint)))
-    shape = (uint64_t)own->piece.count << MPIDBG_INDEX_BITS | own->piece.datatype;
+    shape = (uint64_t)own->argument.count << MPIDBG_INDEX_BITS | own->argument.datatype;
   /* What lies beyond its block belongs to others, who are not to blame. */
-  int64_t high = own->piece.limit ? own->piece.limit : footprint->high;
+  int64_t high = own->argument.limit ? own->argument.limit : footprint->high;
   own->claimed = true;
-  inflight_counts[own->piece.inflight_slot]++;
-  range_index_add(&claims[own->piece.role], index, footprint->low, high, shape);
+  inflight_counts[own->argument.inflight_slot]++;
+  range_index_add(&claims[own->argument.role], index, footprint->low, high, shape);
 }
 
 void buffer_unclaim(uint32_t index) {
@@ -72,8 +72,8 @@ void buffer_unclaim(uint32_t index) {
     watched_remove(index);
   if (own->claimed) {
     own->claimed = false;
-    inflight_counts[own->piece.inflight_slot]--;
-    if (UNLIKELY(range_index_remove(&claims[own->piece.role], index)))
+    inflight_counts[own->argument.inflight_slot]--;
+    if (UNLIKELY(range_index_remove(&claims[own->argument.role], index)))
       claims_uncount(index);
   }
 }

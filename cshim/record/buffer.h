@@ -17,7 +17,7 @@ struct buffer_private {
   bool summed;
   uint32_t watch_slot; /* one more than its place among the watched buffers */
   uint64_t sum;
-  struct piece piece;
+  struct buffer_argument argument;
   struct scope scope;
   struct span span;
 };
@@ -37,7 +37,7 @@ static inline struct buffer_private *buffer_private(uint32_t index) {
 void buffers_init(void);
 
 /* Returns the first of a list, which the next two take. */
-uint32_t buffers_create(uint32_t request, const struct piece *pieces, uint32_t count,
+uint32_t buffers_create(uint32_t request, const struct buffer_argument *buffers, uint32_t count,
                         const struct trace *trace);
 void buffers_unclaim(uint32_t first);
 void buffers_destroy(uint32_t first);
@@ -50,21 +50,22 @@ void buffer_mark_faulty(uint32_t index);
 bool buffer_is_abandoned(uint32_t index);
 
 /* False if there are no bytes to speak of. */
-static inline bool piece_footprint(const struct piece *piece, struct footprint *footprint) {
-  const struct mpidbg_datatype *datatype = datatype_at(piece->datatype);
-  if (LIKELY(datatype_private(piece->datatype)->dense))
-    return footprint_init_dense(footprint, piece->address, piece->count, datatype->extent);
-  return footprint_init(footprint, piece->address, piece->count, datatype->extent,
+static inline bool argument_footprint(const struct buffer_argument *argument,
+                                      struct footprint *footprint) {
+  const struct mpidbg_datatype *datatype = datatype_at(argument->datatype);
+  if (LIKELY(datatype_private(argument->datatype)->dense))
+    return footprint_init_dense(footprint, argument->address, argument->count, datatype->extent);
+  return footprint_init(footprint, argument->address, argument->count, datatype->extent,
                         words_at(datatype->runs), datatype->run_count);
 }
 
 static inline bool buffer_footprint(uint32_t index, struct footprint *footprint) {
-  const struct piece *piece = &buffer_private(index)->piece;
-  if (UNLIKELY(!piece->plain || !datatype_private(piece->datatype)->dense))
-    return piece_footprint(piece, footprint);
+  const struct buffer_argument *argument = &buffer_private(index)->argument;
+  if (UNLIKELY(!argument->plain || !datatype_private(argument->datatype)->dense))
+    return argument_footprint(argument, footprint);
   /* A plain one has had its bounds checked. */
-  footprint_set_dense(footprint, piece->address,
-                      piece->count * datatype_at(piece->datatype)->extent);
+  footprint_set_dense(footprint, argument->address,
+                      argument->count * datatype_at(argument->datatype)->extent);
   return true;
 }
 

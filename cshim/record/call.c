@@ -33,7 +33,7 @@ static void release_thread(void *unused) {
   self.idle_trace = NULL;
   self.index = 0;
   site_cache_release();
-  scratch_release(&self.pieces);
+  scratch_release(&self.call_buffers);
   scratch_release(&self.awaited);
   scratch_release(&self.polled);
   if (paused)
@@ -122,7 +122,7 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
   self.call = call;
   self.idle_trace = NULL;
   call->traits = traits;
-  call->comm = call->piece_count = 0;
+  call->comm = call->buffer_count = 0;
   if (!(traits & (CALL_SENDS | CALL_RECEIVES | CALL_POLLS)))
     call->share = (struct share){0};
   call->trace = site_cache_trace(call->pc, (uintptr_t)call);
@@ -146,15 +146,15 @@ void call_repeat_poll(struct call *call) {
   call->trace = self.idle_trace;
   self.idle_trace = NULL;
   call->traits = CALL_POLLS;
-  call->comm = call->piece_count = 0;
+  call->comm = call->buffer_count = 0;
   call->record = self.idle_record;
   call->record->repeats++;
   call->record->state = MPIDBG_CALL_RUNNING;
 }
 
 void call_forward(struct call *call) {
-  if (level >= MPIDBG_LEVEL_CHECK && call->piece_count)
-    check_pieces(call);
+  if (level >= MPIDBG_LEVEL_CHECK && call->buffer_count)
+    check_buffers(call);
   struct mpidbg_call *record = call->record;
   record_end(&record->sequence);
   *(volatile uint64_t *)&self.record->calls = record->number;

@@ -24,7 +24,7 @@ enum call_trait {
 };
 
 /* Some of the memory that a call hands to MPI. */
-struct piece {
+struct buffer_argument {
   uintptr_t address;
   int64_t count;
   uint32_t datatype; /* an index */
@@ -43,7 +43,7 @@ struct share {
   uint32_t datatype; /* an id */
   bool has_blocks;   /* of that datatype, though their sizes vary and `bytes` is 0 */
   int64_t bytes;     /* -1 if unknown */
-  uint64_t balance, surplus, surplus_pair, surplus_check; /* see struct mpidbg_tally */
+  uint64_t balance, surplus, surplus_pair, surplus_check; /* see struct mpidbg_counter */
 };
 
 /* An exported function, and the next definition of its name once that is known. */
@@ -61,10 +61,10 @@ struct call {
   struct mpidbg_call *record;
   const struct trace *trace;
   struct share share;  /* not of a message or a poll */
-  int64_t last_before; /* the `last` of a collective's tally, in case it is taken back */
+  int64_t last_before; /* the `last` of a collective's counter, in case it is taken back */
   uint32_t traits;
-  uint32_t comm;        /* an index */
-  uint32_t piece_count; /* in self.pieces */
+  uint32_t comm;         /* an index */
+  uint32_t buffer_count; /* in self.call_buffers */
 };
 
 /* Takes in all that it calls, except what is marked as off the fast path. */
@@ -110,7 +110,7 @@ static inline bool call_implies_buffer(unsigned traits) {
   return level < MPIDBG_LEVEL_CHECK && !(traits & CALL_SENDS) != !(traits & CALL_RECEIVES);
 }
 
-static inline struct piece *call_pieces(void) { return self.pieces.data; }
+static inline struct buffer_argument *call_buffers(void) { return self.call_buffers.data; }
 
 static inline enum mpidbg_call_state call_outcome(int result, bool found) {
   if (UNLIKELY(result != 0))

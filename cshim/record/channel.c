@@ -26,7 +26,7 @@ static bool has_key(uint32_t index, const void *sought) {
 static void resume(struct mpidbg_channel *channel, uint32_t index) {
   const struct mpidbg_comm *comm = comm_at(index);
   const struct comm_private *own = comm_private(index);
-  if (channel->kind == MPIDBG_TALLY_COLLECTIVE) {
+  if (channel->kind == MPIDBG_COUNTER_COLLECTIVE) {
     channel->base = (int64_t)comm->collectives;
     channel->previous_member = own->previous_member;
     channel->next_member = own->next_member;
@@ -38,7 +38,7 @@ static void resume(struct mpidbg_channel *channel, uint32_t index) {
   channel->latest = channel->folded = channel->base;
 }
 
-uint32_t channel_hold(enum mpidbg_tally_kind kind, uint32_t comm, int peer, int tag) {
+uint32_t channel_hold(enum mpidbg_counter_kind kind, uint32_t comm, int peer, int tag) {
   struct mpidbg_channel fresh = {
       .kind = kind, .identity = comm_at(comm)->identity, .peer = peer, .tag = tag};
   uint32_t index = map_find(&by_key, hash_of(&fresh), has_key, &fresh);
@@ -53,12 +53,12 @@ uint32_t channel_hold(enum mpidbg_tally_kind kind, uint32_t comm, int peer, int 
     record_end(&channel->sequence);
     *channel_private(index) = (struct channel_private){.comm = comm};
   }
-  channel_private(index)->tallies++;
+  channel_private(index)->counters++;
   return index;
 }
 
 static void fold(const struct mpidbg_channel *channel, uint32_t comm) {
-  bool sends = channel->kind == MPIDBG_TALLY_SEND;
+  bool sends = channel->kind == MPIDBG_COUNTER_SEND;
   int64_t count = channel->latest - channel->base;
   sketch_add(MPIDBG_SKETCH_CHANNELS, sends ? SKETCH_FROM : SKETCH_TO,
              &(struct sketch_entry){sends ? header->rank : channel->peer,
@@ -77,14 +77,14 @@ static void fold(const struct mpidbg_channel *channel, uint32_t comm) {
 }
 
 void channel_drop(uint32_t index) {
-  if (--channel_private(index)->tallies)
+  if (--channel_private(index)->counters)
     return;
   struct mpidbg_channel *channel = channel_at(index);
-  if (channel->kind != MPIDBG_TALLY_COLLECTIVE)
+  if (channel->kind != MPIDBG_COUNTER_COLLECTIVE)
     fold(channel, channel_private(index)->comm);
   map_remove(&by_key, hash_of(channel), index);
   record_begin(&channel->sequence);
-  channel->kind = MPIDBG_TALLY_UNUSED;
+  channel->kind = MPIDBG_COUNTER_UNUSED;
   record_end(&channel->sequence);
   pool_give(&channel_pool, index);
 }

@@ -6,7 +6,7 @@
 
 struct channel_private {
   uint32_t link;
-  uint32_t tallies;
+  uint32_t counters;
   uint32_t comm;   /* an index, which may have a newer communicator by now */
   uint32_t thread; /* that first used it; 0 before that */
 };
@@ -25,10 +25,10 @@ static inline struct channel_private *channel_private(uint32_t index) {
 
 void channels_init(uint32_t capacity);
 
-/* For a new tally. 0 if there is no room. */
-uint32_t channel_hold(enum mpidbg_tally_kind kind, uint32_t comm, int peer, int tag);
+/* For a new counter. 0 if there is no room. */
+uint32_t channel_hold(enum mpidbg_counter_kind kind, uint32_t comm, int peer, int tag);
 
-/* With its last tally, a channel of messages leaves its count in a sketch. */
+/* With its last counter, a channel of messages leaves its count in a sketch. */
 void channel_drop(uint32_t index);
 
 #endif

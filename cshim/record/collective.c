@@ -10,13 +10,16 @@ static void describe_one(struct call *call, enum mpidbg_role role, const struct 
     describe_data(call, role, block->address, block->count, block->datatype);
 }
 
-static void add_joined(struct call *call, struct piece piece) {
-  struct piece *last = call->piece_count ? &call_pieces()[call->piece_count - 1] : NULL;
-  if (last && piece.count > 0 && last->role == piece.role && last->datatype == piece.datatype &&
-      last->address + (uint64_t)last->count * datatype_at(piece.datatype)->extent == piece.address)
-    last->count += piece.count;
+static void add_joined(struct call *call, struct buffer_argument argument) {
+  struct buffer_argument *last =
+      call->buffer_count ? &call_buffers()[call->buffer_count - 1] : NULL;
+  if (last && argument.count > 0 && last->role == argument.role &&
+      last->datatype == argument.datatype &&
+      last->address + (uint64_t)last->count * datatype_at(argument.datatype)->extent ==
+          argument.address)
+    last->count += argument.count;
   else
-    describe_piece(call, piece);
+    describe_buffer(call, argument);
 }
 
 struct peers {
@@ -25,18 +28,19 @@ struct peers {
   uint64_t absent; /* one bit for each whose block is not touched */
 };
 
-static struct piece block_of(const struct blocks *blocks, int peer, uint32_t datatype) {
-  struct piece piece = {(uintptr_t)blocks->address, blocks->count, .datatype = datatype};
+static struct buffer_argument block_of(const struct blocks *blocks, int peer, uint32_t datatype) {
+  struct buffer_argument argument = {(uintptr_t)blocks->address, blocks->count,
+                                     .datatype = datatype};
   if (blocks->counts.item_bytes)
-    piece.count = number_at(blocks->counts, peer);
+    argument.count = number_at(blocks->counts, peer);
   if (blocks->datatypes)
-    piece.datatype = piece.count > 0 ? datatype_find(blocks->datatypes[peer]) : 0;
-  if (!piece.datatype || piece.count <= 0)
-    return (struct piece){0};
+    argument.datatype = argument.count > 0 ? datatype_find(blocks->datatypes[peer]) : 0;
+  if (!argument.datatype || argument.count <= 0)
+    return (struct buffer_argument){0};
   uint64_t place = blocks->counts.item_bytes ? (uint64_t)number_at(blocks->displacements, peer)
                                              : (uint64_t)peer * blocks->count;
-  piece.address += blocks->datatypes ? place : place * datatype_at(piece.datatype)->extent;
-  return piece;
+  argument.address += blocks->datatypes ? place : place * datatype_at(argument.datatype)->extent;
+  return argument;
 }
 
 /* Displacements in bytes lead far outside the buffer, where no block would be held against it.
@@ -45,7 +49,7 @@ static void check_unit(const struct call *call, enum mpidbg_role role, const str
                        uint32_t datatype, int peers) {
   int64_t extent = datatype_at(datatype)->extent;
   uint64_t before = 0;
-  struct piece outline = {(uintptr_t)blocks->address, .datatype = datatype, .role = role};
+  struct buffer_argument outline = {(uintptr_t)blocks->address, .datatype = datatype, .role = role};
   for (int peer = 0; peer < peers; peer++) {
     int64_t count = number_at(blocks->counts, peer);
     if ((uint64_t)number_at(blocks->displacements, peer) != before * extent)
@@ -54,7 +58,7 @@ static void check_unit(const struct call *call, enum mpidbg_role role, const str
     before += count;
   }
   struct footprint footprint;
-  if (extent > 1 && outline.count > 0 && piece_footprint(&outline, &footprint))
+  if (extent > 1 && outline.count > 0 && argument_footprint(&outline, &footprint))
     overrun_check(call, &outline, &footprint);
 }
 
@@ -68,18 +72,19 @@ static void describe_blocks(struct call *call, enum mpidbg_role role, const stru
                                        blocks->datatypes ? mpi.datatype_null : blocks->datatype);
   struct mpidbg_operand *operand = operand_of(call, role);
   if (!varying && peers.own == NOBODY && !peers.absent) {
-    describe_piece(call, (struct piece){operand->address, operand->count, datatype, .role = role});
+    describe_buffer(
+        call, (struct buffer_argument){operand->address, operand->count, datatype, .role = role});
     return;
   }
   operand->count = operand->bytes = 0;
   for (int peer = 0; peer < peers.count; peer++) {
-    struct piece piece = block_of(blocks, peer, datatype);
-    if (!piece.datatype || (peer < 64 && peers.absent >> peer & 1))
+    struct buffer_argument argument = block_of(blocks, peer, datatype);
+    if (!argument.datatype || (peer < 64 && peers.absent >> peer & 1))
       continue;
-    piece.role = peer == peers.own ? SEND : role;
-    operand->count += piece.count;
-    operand->bytes += piece.count * datatype_at(piece.datatype)->size;
-    add_joined(call, piece);
+    argument.role = peer == peers.own ? SEND : role;
+    operand->count += argument.count;
+    operand->bytes += argument.count * datatype_at(argument.datatype)->size;
+    add_joined(call, argument);
   }
   if (varying && datatype && !peers.absent && level >= MPIDBG_LEVEL_CHECK)
     check_unit(call, role, blocks, datatype, peers.count);

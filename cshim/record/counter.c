@@ -11,31 +11,32 @@
 
 enum {
   CAPACITY = 1 << 20,
-  WARM = 4096, /* tallies that may be folded, and are not yet; a few more for each rank */
+  WARM = 4096, /* counters that may be folded, and are not yet; a few more for each rank */
   WARM_PER_RANK = 4,
-  /* A line has a tally for what is folded of it, and more for some of its stacks and signatures. */
+  /* A line has a counter for what is folded of it, and more for some of its stacks and signatures.
+   */
   LINES = 4096,
   VARIANTS = 4096,
   VARIANTS_PER_LINE = 128,
   VOUCHED_VARIANTS = 4, /* which a line gets even when the others have used up theirs */
-  /* The first tally of each of those is never folded: most bugs are on a line that is rare. */
+  /* The first counter of each of those is never folded: most bugs are on a line that is rare. */
   KEPT = 2048,
   EXACT_DOUBTS = 1024,
 };
 
-struct pool tally_pool;
+struct pool counter_pool;
 
 static struct map by_key;
 static uint32_t oldest, newest, warm; /* a queue */
 static uint32_t lines, variants, kept, doubts;
 
-void tallies_init(void) {
-  pool_init(&tally_pool, MPIDBG_TABLE_TALLIES, sizeof(struct mpidbg_tally),
-            sizeof(struct tally_private), CAPACITY);
+void counters_init(void) {
+  pool_init(&counter_pool, MPIDBG_TABLE_COUNTERS, sizeof(struct mpidbg_counter),
+            sizeof(struct counter_private), CAPACITY);
   channels_init(CAPACITY);
 }
 
-static uint64_t hash_of(const struct tally_key *key) {
+static uint64_t hash_of(const struct counter_key *key) {
   uint64_t words[sizeof *key / sizeof(uint64_t)];
   memcpy(words, key, sizeof words);
   uint64_t hash = 0;
@@ -46,25 +47,25 @@ static uint64_t hash_of(const struct tally_key *key) {
 }
 
 static bool has_key(uint32_t index, const void *key) {
-  return !memcmp(&tally_private(index)->key, key, sizeof(struct tally_key));
+  return !memcmp(&counter_private(index)->key, key, sizeof(struct counter_key));
 }
 
-static uint32_t look_up(const struct tally_key *key) {
+static uint32_t look_up(const struct counter_key *key) {
   return map_find(&by_key, hash_of(key), has_key, key);
 }
 
-static uint32_t add(const struct tally_key *key, uint32_t comm, uint32_t channel) {
-  uint32_t index = pool_take(&tally_pool);
+static uint32_t add(const struct counter_key *key, uint32_t comm, uint32_t channel) {
+  uint32_t index = pool_take(&counter_pool);
   if (!index || !map_add(&by_key, hash_of(key), index)) {
     note_gap(MPIDBG_GAP_TALLIES);
     return 0;
   }
-  *tally_private(index) = (struct tally_private){.key = *key};
+  *counter_private(index) = (struct counter_private){.key = *key};
   signature_hold(key->signature);
-  struct mpidbg_tally *tally = tally_at(index);
-  record_begin(&tally->sequence);
-  *tally = (struct mpidbg_tally){
-      .sequence = tally->sequence,
+  struct mpidbg_counter *counter = counter_at(index);
+  record_begin(&counter->sequence);
+  *counter = (struct mpidbg_counter){
+      .sequence = counter->sequence,
       .kind = key->kind,
       .flags = key->flags,
       .call = key->call,
@@ -81,46 +82,46 @@ static uint32_t add(const struct tally_key *key, uint32_t comm, uint32_t channel
       .tag = key->tag,
       .least_bytes = INT64_MAX,
   };
-  record_end(&tally->sequence);
+  record_end(&counter->sequence);
   header->novelty++;
   return index;
 }
 
 static void release(uint32_t index) {
-  struct tally_private *own = tally_private(index);
-  struct mpidbg_tally *tally = tally_at(index);
+  struct counter_private *own = counter_private(index);
+  struct mpidbg_counter *counter = counter_at(index);
   if (own->cached)
     *own->cached = 0;
   map_remove(&by_key, hash_of(&own->key), index);
-  record_begin(&tally->sequence);
-  tally->kind = MPIDBG_TALLY_UNUSED;
-  record_end(&tally->sequence);
-  signature_drop(tally->signature);
-  pool_give(&tally_pool, index);
+  record_begin(&counter->sequence);
+  counter->kind = MPIDBG_COUNTER_UNUSED;
+  record_end(&counter->sequence);
+  signature_drop(counter->signature);
+  pool_give(&counter_pool, index);
 }
 
-void tallies_release(uint32_t first) {
+void counters_release(uint32_t first) {
   for (uint32_t index = first, next; index; index = next) {
-    next = tally_private(index)->link;
+    next = counter_private(index)->link;
     release(index);
   }
 }
 
-/* The tally that sums up what is folded of this key's line. It is for the key's very stack and
+/* The counter that sums up what is folded of this key's line. It is for the key's very stack and
  * signature while there is room, then for any, and at last for any line. */
-static uint32_t line_of(const struct tally_key *key, bool *is_rare) {
-  struct tally_key variant = {
-      .tag = key->kind == MPIDBG_TALLY_COLLECTIVE ? key->tag : 0,
+static uint32_t line_of(const struct counter_key *key, bool *is_rare) {
+  struct counter_key variant = {
+      .tag = key->kind == MPIDBG_COUNTER_COLLECTIVE ? key->tag : 0,
       .site = key->site,
       .signature = key->signature,
       .call = key->call,
       .kind = key->kind,
-      .flags = MPIDBG_TALLY_FOLDED,
+      .flags = MPIDBG_COUNTER_FOLDED,
   };
   uint32_t index = look_up(&variant);
   if (index)
     return index;
-  struct tally_key whole = variant;
+  struct counter_key whole = variant;
   whole.site = site_line(key->site);
   whole.signature = 0;
   whole.bytes = -1; /* which sets it apart from a variant */
@@ -131,7 +132,7 @@ static uint32_t line_of(const struct tally_key *key, bool *is_rare) {
   lines += !index;
   if (!index && !(index = add(&whole, 0, 0)))
     return 0;
-  uint16_t *own = &tally_private(index)->variants;
+  uint16_t *own = &counter_private(index)->variants;
   *is_rare = *own < VOUCHED_VARIANTS;
   if (!*is_rare && (*own >= VARIANTS_PER_LINE || variants >= VARIANTS))
     return index;
@@ -144,95 +145,95 @@ static uint64_t common_divisor(uint64_t one, uint64_t other) {
   return other ? common_divisor(other, one % other) : one;
 }
 
-static void add_to_line(struct mpidbg_tally *line, const struct mpidbg_tally *tally) {
-  bool is_collective = tally->kind == MPIDBG_TALLY_COLLECTIVE;
-  int64_t first = is_collective ? tally->first : tally->tag;
-  int64_t last = is_collective ? tally->last : tally->tag;
+static void add_to_line(struct mpidbg_counter *line, const struct mpidbg_counter *counter) {
+  bool is_collective = counter->kind == MPIDBG_COUNTER_COLLECTIVE;
+  int64_t first = is_collective ? counter->first : counter->tag;
+  int64_t last = is_collective ? counter->last : counter->tag;
   bool is_first = line->least_bytes == INT64_MAX;
-  line->identity = is_first || line->identity == tally->identity ? tally->identity : 0;
-  line->peer = is_first || line->peer == tally->peer ? tally->peer : -1;
+  line->identity = is_first || line->identity == counter->identity ? counter->identity : 0;
+  line->peer = is_first || line->peer == counter->peer ? counter->peer : -1;
   if (!is_first && line->tag_stride != 1)
     line->tag_stride = common_divisor(llabs(first - line->first), line->tag_stride);
   line->first = is_first ? first : MIN(line->first, first);
   line->last = is_first ? last : MAX(line->last, last);
-  line->comm = tally->comm;
-  line->flags |= tally->flags;
-  line->count += tally->count;
-  line->balance += tally->balance;
-  line->least_bytes = MIN(line->least_bytes, tally->least_bytes);
-  line->most_bytes = MAX(line->most_bytes, tally->most_bytes);
+  line->comm = counter->comm;
+  line->flags |= counter->flags;
+  line->count += counter->count;
+  line->balance += counter->balance;
+  line->least_bytes = MIN(line->least_bytes, counter->least_bytes);
+  line->most_bytes = MAX(line->most_bytes, counter->most_bytes);
 }
 
 /* Each member is compared with the next, as if it had sent it these calls. */
-static void sketch_collectives(const struct mpidbg_tally *tally) {
-  const struct mpidbg_channel *channel = channel_at(tally->channel);
+static void sketch_collectives(const struct mpidbg_counter *counter) {
+  const struct mpidbg_channel *channel = channel_at(counter->channel);
   if (channel->next_member == header->rank)
     return;
   uint64_t step =
-      (uint64_t)tally->family << 40 | (uint64_t)tally->tag << 32 | (uint32_t)tally->peer;
-  int64_t bytes = tally->last_bytes;
+      (uint64_t)counter->family << 40 | (uint64_t)counter->tag << 32 | (uint32_t)counter->peer;
+  int64_t bytes = counter->last_bytes;
   struct sketch_entry entry = {header->rank,
                                channel->next_member,
-                               {tally->identity, step,
+                               {counter->identity, step,
                                 (bytes + 1) & ((INT64_C(1) << MPIDBG_KEY_BITS) - 1),
-                                bytes ? tally->signature_hash : 0},
-                               tally->ordinal_sum,
-                               tally->count};
+                                bytes ? counter->signature_hash : 0},
+                               counter->ordinal_sum,
+                               counter->count};
   sketch_add(MPIDBG_SKETCH_STEPS, SKETCH_FROM, &entry);
   entry.from = channel->previous_member;
   entry.to = header->rank;
   sketch_add(MPIDBG_SKETCH_STEPS, SKETCH_TO, &entry);
 }
 
-static void sketch_messages(const struct mpidbg_tally *tally) {
-  bool sends = tally->kind == MPIDBG_TALLY_SEND;
+static void sketch_messages(const struct mpidbg_counter *counter) {
+  bool sends = counter->kind == MPIDBG_COUNTER_SEND;
   sketch_add(MPIDBG_SKETCH_TYPES, sends ? SKETCH_FROM : SKETCH_TO,
-             &(struct sketch_entry){sends ? header->rank : tally->peer,
-                                    sends ? tally->peer : header->rank,
-                                    {tally->signature_hash},
-                                    sketch_number(tally->count),
-                                    tally->count});
+             &(struct sketch_entry){sends ? header->rank : counter->peer,
+                                    sends ? counter->peer : header->rank,
+                                    {counter->signature_hash},
+                                    sketch_number(counter->count),
+                                    counter->count});
 }
 
 static void fold(uint32_t index) {
-  const struct mpidbg_tally *tally = tally_at(index);
-  uint32_t channel = tally->channel;
-  channel_at(channel)->folded = MAX(channel_at(channel)->folded, tally->last);
-  if (tally->kind == MPIDBG_TALLY_COLLECTIVE)
-    sketch_collectives(tally);
+  const struct mpidbg_counter *counter = counter_at(index);
+  uint32_t channel = counter->channel;
+  channel_at(channel)->folded = MAX(channel_at(channel)->folded, counter->last);
+  if (counter->kind == MPIDBG_COUNTER_COLLECTIVE)
+    sketch_collectives(counter);
   else
-    sketch_messages(tally);
-  if (tally->count > 0 && tally_private(index)->line)
-    add_to_line(tally_at(tally_private(index)->line), tally);
+    sketch_messages(counter);
+  if (counter->count > 0 && counter_private(index)->line)
+    add_to_line(counter_at(counter_private(index)->line), counter);
   release(index);
   channel_drop(channel);
 }
 
 static void enqueue(uint32_t index) {
-  tally_private(index)->link = 0;
-  *(oldest ? &tally_private(newest)->link : &oldest) = index;
+  counter_private(index)->link = 0;
+  *(oldest ? &counter_private(newest)->link : &oldest) = index;
   newest = index;
 }
 
-/* Folds the oldest tally that has counted nothing since it was last spared. */
+/* Folds the oldest counter that has counted nothing since it was last spared. */
 static void make_room(void) {
   while (warm >= WARM + WARM_PER_RANK * (uint32_t)header->size) {
     uint32_t index = oldest;
-    struct tally_private *own = tally_private(index);
+    struct counter_private *own = counter_private(index);
     oldest = own->link;
-    if (own->count_before == tally_at(index)->count) {
+    if (own->count_before == counter_at(index)->count) {
       fold(index);
       warm--;
     } else {
-      own->count_before = tally_at(index)->count;
+      own->count_before = counter_at(index)->count;
       enqueue(index);
     }
   }
 }
 
-static uint32_t add_on_channel(const struct tally_key *key, uint32_t comm) {
+static uint32_t add_on_channel(const struct counter_key *key, uint32_t comm) {
   make_room();
-  bool is_message = key->kind != MPIDBG_TALLY_COLLECTIVE;
+  bool is_message = key->kind != MPIDBG_COUNTER_COLLECTIVE;
   uint32_t channel =
       channel_hold(key->kind, comm, is_message ? key->peer : 0, is_message ? key->tag : 0);
   if (!channel) {
@@ -244,11 +245,11 @@ static uint32_t add_on_channel(const struct tally_key *key, uint32_t comm) {
     return 0;
   bool is_rare = false;
   uint32_t before = variants;
-  tally_private(index)->line = line_of(key, &is_rare);
+  counter_private(index)->line = line_of(key, &is_rare);
   if (variants > before && kept < (is_rare ? KEPT : KEPT / 2)) {
     kept++;
   } else {
-    tally_private(index)->count_before = 1; /* one that is used once needs no second look */
+    counter_private(index)->count_before = 1; /* one that is used once needs no second look */
     enqueue(index);
     warm++;
   }
@@ -256,29 +257,29 @@ static uint32_t add_on_channel(const struct tally_key *key, uint32_t comm) {
 }
 
 /* Doubts last for ever, so past a limit they stand for all communicators and tags. */
-static uint32_t add_doubt(struct tally_key key, uint32_t comm) {
+static uint32_t add_doubt(struct counter_key key, uint32_t comm) {
   if (doubts < EXACT_DOUBTS) {
     doubts++;
     return add(&key, comm, 0);
   }
   key.identity = key.tag = 0;
   key.site = key.call = 0;
-  key.flags = MPIDBG_TALLY_ANY_TAG;
+  key.flags = MPIDBG_COUNTER_ANY_TAG;
   uint32_t index = look_up(&key);
   return index ? index : add(&key, comm, 0);
 }
 
-uint32_t tally_find(const struct tally_key *key, uint32_t comm) {
+uint32_t counter_find(const struct counter_key *key, uint32_t comm) {
   uint32_t index = look_up(key);
   if (index)
     return index;
-  if (key->kind <= MPIDBG_TALLY_COLLECTIVE)
+  if (key->kind <= MPIDBG_COUNTER_COLLECTIVE)
     return add_on_channel(key, comm);
   if (key->cause)
     return add_doubt(*key, comm);
   if ((index = add(key, comm, 0))) {
-    tally_private(index)->link = comm_private(comm)->first_tally;
-    comm_private(comm)->first_tally = index;
+    counter_private(index)->link = comm_private(comm)->first_counter;
+    comm_private(comm)->first_counter = index;
   }
   return index;
 }

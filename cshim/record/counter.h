@@ -1,12 +1,12 @@
-/* The table of tallies, which keeps its size by folding those that have gone cold (see
+/* The table of counters, which keeps its size by folding those that have gone cold (see
  * contract/counts.h). Callers hold the lock, and have begun a change. */
 #ifndef MPIDBG_RECORD_COUNTER_H
 #define MPIDBG_RECORD_COUNTER_H
 
 #include "base/state_file.h"
 
-/* What tells one tally from another. It has no padding. */
-struct tally_key {
+/* What tells one counter from another. It has no padding. */
+struct counter_key {
   uint64_t identity;
   int64_t bytes; /* of a collective */
   int32_t peer, tag;
@@ -15,33 +15,33 @@ struct tally_key {
   uint16_t kind, flags;
 };
 
-struct tally_private {
+struct counter_private {
   uint32_t link;
-  uint32_t line;        /* the tally that it will be folded into */
-  uint16_t variants;    /* of a whole line's tally */
+  uint32_t line;        /* the counter that it will be folded into */
+  uint16_t variants;    /* of a whole line's counter */
   int64_t count_before; /* when it was last spared */
   uint64_t *cached;     /* is set to 0 when it leaves */
-  struct tally_key key;
+  struct counter_key key;
 };
 
 #pragma GCC visibility push(hidden)
-extern struct pool tally_pool;
+extern struct pool counter_pool;
 #pragma GCC visibility pop
 
-static inline struct mpidbg_tally *tally_at(uint32_t index) {
-  return (struct mpidbg_tally *)tally_pool.records + index;
+static inline struct mpidbg_counter *counter_at(uint32_t index) {
+  return (struct mpidbg_counter *)counter_pool.records + index;
 }
 
-static inline struct tally_private *tally_private(uint32_t index) {
-  return (struct tally_private *)tally_pool.privates + index;
+static inline struct counter_private *counter_private(uint32_t index) {
+  return (struct counter_private *)counter_pool.privates + index;
 }
 
-void tallies_init(void);
+void counters_init(void);
 
 /* Makes it if need be, and may fold any other for that. 0 if there is no room. */
-uint32_t tally_find(const struct tally_key *key, uint32_t comm);
+uint32_t counter_find(const struct counter_key *key, uint32_t comm);
 
 /* Those of a communicator's epochs, locks and groups, given the first. */
-void tallies_release(uint32_t first);
+void counters_release(uint32_t first);
 
 #endif

@@ -67,12 +67,12 @@ void debugger_hold_abort(void) {
     hold_for_reader();
 }
 
-void debugger_stop_at(uint32_t finding) {
+void debugger_stop_at(uint32_t seen) {
   if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED) {
     state_lock();
-    announce(MPIDBG_EVENT_HIT, finding);
+    announce(MPIDBG_EVENT_HIT, seen);
     state_unlock();
-  } else if (level == MPIDBG_LEVEL_WATCH && finding_is_first(finding) &&
+  } else if (level == MPIDBG_LEVEL_WATCH && observation_is_first(seen) &&
              !getenv("MPIDBG_KEEP_GOING")) {
     hold_for_reader();
   }

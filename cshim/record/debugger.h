@@ -24,6 +24,6 @@ void debugger_hold_start(enum mpidbg_start place);
 void debugger_hold_abort(void);
 
 /* Stops the thread at a guilty instruction, until gdb lets it go or the job is ended. No lock. */
-void debugger_stop_at(uint32_t finding);
+void debugger_stop_at(uint32_t seen);
 
 #endif

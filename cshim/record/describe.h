@@ -51,24 +51,25 @@ static inline uint32_t describe_operand(struct call *call, enum mpidbg_role role
   return index;
 }
 
-static inline bool call_wants_pieces(const struct call *call) {
+static inline bool call_wants_buffers(const struct call *call) {
   return level >= MPIDBG_LEVEL_CHECK ||
          (call->traits & CALL_POSTS && !call_implies_buffer(call->traits));
 }
 
-static inline void describe_piece(struct call *call, struct piece piece) {
-  if (!call_wants_pieces(call) || !piece.datatype || piece.count <= 0)
+static inline void describe_buffer(struct call *call, struct buffer_argument argument) {
+  if (!call_wants_buffers(call) || !argument.datatype || argument.count <= 0)
     return;
-  if (UNLIKELY(!scratch_reserve(&self.pieces, (call->piece_count + 1) * sizeof piece))) {
+  if (UNLIKELY(!scratch_reserve(&self.call_buffers, (call->buffer_count + 1) * sizeof argument))) {
     note_gap(MPIDBG_GAP_BUFFERS);
     return;
   }
   /* Field by field: a wide copy of what was just stored in small parts stalls the processor. */
-  struct piece *listed = memset(&call_pieces()[call->piece_count++], 0, sizeof piece);
-  listed->address = piece.address;
-  listed->count = piece.count;
-  listed->datatype = piece.datatype;
-  listed->role = piece.role;
+  struct buffer_argument *listed =
+      memset(&call_buffers()[call->buffer_count++], 0, sizeof argument);
+  listed->address = argument.address;
+  listed->count = argument.count;
+  listed->datatype = argument.datatype;
+  listed->role = argument.role;
 }
 
 /* Call it after describe_peer(), if there is a peer. */
@@ -77,7 +78,7 @@ static inline void describe_data(struct call *call, enum mpidbg_role role, const
   uint32_t index = describe_operand(call, role, address, count, datatype);
   const struct mpidbg_operand *operand = operand_of(call, role);
   if (!(operand->has & MPIDBG_HAS_PEER) || operand->peer != MPI_PROC_NULL)
-    describe_piece(call, (struct piece){(uintptr_t)address, count, index, .role = role});
+    describe_buffer(call, (struct buffer_argument){(uintptr_t)address, count, index, .role = role});
 }
 
 static inline void describe_message(struct call *call, enum mpidbg_role role, const void *address,

@@ -6,28 +6,28 @@
 
 #include <stdlib.h>
 
-/* A larger group would crowd the tallies of messages out. It shrinks with the tables. */
+/* A larger group would crowd the counters of messages out. It shrinks with the tables. */
 static int largest_group(void) { return (int)header->tables[MPIDBG_TABLE_COMMS].capacity / 256; }
 
-void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group group) {
+void epoch_open(const struct call *call, enum mpidbg_counter_kind kind, MPI_Group group) {
   int size = 0;
   if (!call->comm || group == mpi.group_null || !group)
     return;
   mpi.Group_size(group, &size);
-  if (kind == MPIDBG_TALLY_GROUPED && size > largest_group()) {
+  if (kind == MPIDBG_COUNTER_GROUPED && size > largest_group()) {
     note_gap(MPIDBG_GAP_GROUPS);
     return;
   }
   int *world_ranks = members_in_world(group, size);
   change_begin();
   struct mpidbg_comm *window = comm_at(call->comm);
-  if (kind == MPIDBG_TALLY_ACCESSED)
+  if (kind == MPIDBG_COUNTER_ACCESSED)
     window->open_access = ++comm_private(call->comm)->accesses;
   for (int i = 0; i < size; i++) {
-    struct mpidbg_tally *tally = ledger_peer_tally(call, kind, world_ranks ? world_ranks[i] : -1);
-    if (tally) {
-      tally->last = window->open_access;
-      tally->count++;
+    struct mpidbg_counter *counter = counts_of_peer(call, kind, world_ranks ? world_ranks[i] : -1);
+    if (counter) {
+      counter->last = window->open_access;
+      counter->count++;
     }
   }
   change_end();
@@ -45,8 +45,8 @@ void epoch_lock(const struct call *call, int target, enum lock_state state) {
   change_begin();
   int world_rank =
       target == MPI_ANY_SOURCE ? MPIDBG_EVERY_RANK : comm_world_rank(call->comm, target);
-  struct mpidbg_tally *tally = ledger_peer_tally(call, MPIDBG_TALLY_LOCKED, world_rank);
-  if (tally)
-    tally->count = state;
+  struct mpidbg_counter *counter = counts_of_peer(call, MPIDBG_COUNTER_LOCKED, world_rank);
+  if (counter)
+    counter->count = state;
   change_end();
 }

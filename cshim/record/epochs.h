@@ -1,4 +1,4 @@
-/* Tallies what ranks agree on in groups: a window's epochs and locks, and MPI_Comm_create_group.
+/* Counts what ranks agree on in groups: a window's epochs and locks, and MPI_Comm_create_group.
  * Without the lock. */
 #ifndef MPIDBG_RECORD_EPOCHS_H
 #define MPIDBG_RECORD_EPOCHS_H
@@ -6,9 +6,9 @@
 #include "mpi/binding.h"
 #include "record/call.h"
 
-/* Before MPI_Win_post (MPIDBG_TALLY_EXPOSED), MPI_Win_start (MPIDBG_TALLY_ACCESSED) or
- * MPI_Comm_create_group (MPIDBG_TALLY_GROUPED). */
-void epoch_open(const struct call *call, enum mpidbg_tally_kind kind, MPI_Group group);
+/* Before MPI_Win_post (MPIDBG_COUNTER_EXPOSED), MPI_Win_start (MPIDBG_COUNTER_ACCESSED) or
+ * MPI_Comm_create_group (MPIDBG_COUNTER_GROUPED). */
+void epoch_open(const struct call *call, enum mpidbg_counter_kind kind, MPI_Group group);
 void epoch_complete(const struct call *call);
 
 enum lock_state { UNLOCKED, LOCKED_SHARED, LOCKED_EXCLUSIVE };

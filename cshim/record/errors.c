@@ -17,14 +17,14 @@ static int class_of(int code) {
 
 bool error_is_truncation(int code) { return class_of(code) == MPI_ERR_TRUNCATE; }
 
-static void report(struct mpidbg_finding finding, int code) {
+static void report(struct mpidbg_observation seen, int code) {
   char text[MPI_MAX_ERROR_STRING] = "";
   int length = 0;
   mpi.Error_string(code, text, &length);
-  finding.offset = code;
-  finding.bytes = error_is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS;
+  seen.details.fatal_error = (struct mpidbg_mpi_error){
+      code, error_is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
   state_lock();
-  finding_report_named(&finding, text);
+  observation_report_message(&seen, text);
   state_unlock();
 }
 
@@ -35,59 +35,60 @@ void errors_note_fatal(int code, void *pc) {
   noting = true; /* for good, since the job ends here */
   if (watch_is_on())
     watch_pause();
-  struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_FATAL};
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_FATAL_ERROR};
   if (self.call)
-    finding = finding_about_call(MPIDBG_FINDING_FATAL, self.call, MPIDBG_ROLE_RECV);
+    seen = observation_of_call(MPIDBG_OBSERVED_FATAL_ERROR, self.call, MPIDBG_ROLE_RECV);
   else
-    finding.site = site_here((uintptr_t)pc);
-  report(finding, code);
+    seen.site = site_here((uintptr_t)pc);
+  report(seen, code);
   debugger_hold_abort();
 }
 
 uint32_t errors_begin_late_call(unsigned id, uintptr_t pc) {
   if (!mpidbg_state || header->phase != MPIDBG_PHASE_FINALIZED || watch_is_forked() || self.locked)
     return 0;
-  struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_LATE, .site = site_here(pc)};
-  finding.posted.call = id;
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_LATE_CALL, .site = site_here(pc)};
+  seen.posted.call = id;
   state_lock();
-  uint32_t index = finding_report(&finding);
+  uint32_t index = observation_report(&seen);
   state_unlock();
   return index;
 }
 
-void errors_end_late_call(uint32_t finding) {
-  if (!finding)
+void errors_end_late_call(uint32_t seen) {
+  if (!seen)
     return;
   state_lock();
-  finding_withdraw(finding);
+  observation_withdraw(seen);
   state_unlock();
 }
 
 void errors_note_abort(const struct call *call, int code) {
-  struct mpidbg_finding finding = finding_about_call(MPIDBG_FINDING_ABORT, call, MPIDBG_ROLE_SEND);
-  finding.offset = code;
-  finding_report(&finding);
+  struct mpidbg_observation seen =
+      observation_of_call(MPIDBG_OBSERVED_ABORT, call, MPIDBG_ROLE_SEND);
+  seen.details.abort.code = code;
+  observation_report(&seen);
 }
 
 void errors_note_nested_abort(const struct call *call, int code) {
   /* Another tool passes the program's call on under its other name. */
   if (self.locked || !self.call || !call_is_nested(call) || self.call->record->call == CALL_Abort)
     return;
-  struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_ABORT, .site = site_here(call->pc)};
-  finding.offset = code;
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_ABORT, .site = site_here(call->pc)};
+  seen.details.abort.code = code;
   state_lock();
-  finding_report(&finding);
+  observation_report(&seen);
   state_unlock();
   debugger_hold_abort();
 }
 
 void errors_note_truncation(struct mpidbg_operation receive, struct receipt receipt) {
-  struct mpidbg_finding finding = {.kind = MPIDBG_FINDING_TRUNCATED, .site = receive.site};
-  finding.posted = receive;
-  finding.posted.arguments.ordinal = ledger_receive(&receive.arguments, receipt);
-  finding.posted.arguments.recv.peer = receipt.source;
-  finding.posted.arguments.recv.tag = receipt.tag;
-  finding_report(&finding);
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_TRUNCATED, .site = receive.site};
+  seen.posted = receive;
+  seen.posted.arguments.ordinal = counts_add_receive(&receive.arguments, receipt);
+  seen.posted.arguments.recv.peer = receipt.source;
+  seen.posted.arguments.recv.tag = receipt.tag;
+  observation_report(&seen);
 }
 
 /* MPI checks a call's arguments before it does anything else. */
@@ -106,13 +107,13 @@ static void settle_message(const struct call *call, int code) {
   const struct mpidbg_call *record = call->record;
   if (is_refusal(code)) {
     if (call->traits & CALL_SENDS)
-      ledger_take_back_send(&record->arguments, record->site, record->call);
+      counts_take_back_send(&record->arguments, record->site, record->call);
     return;
   }
   if (call->traits & CALL_SENDS && !error_is_truncation(code))
-    ledger_doubt_message(&record->arguments, MPIDBG_ROLE_SEND, record->site, MPIDBG_CAUSE_ERROR);
+    counts_doubt_message(&record->arguments, MPIDBG_ROLE_SEND, record->site, MPIDBG_CAUSE_ERROR);
   if (call->traits & CALL_RECEIVES)
-    ledger_doubt_message(&record->arguments, MPIDBG_ROLE_RECV, record->site, MPIDBG_CAUSE_ERROR);
+    counts_doubt_message(&record->arguments, MPIDBG_ROLE_RECV, record->site, MPIDBG_CAUSE_ERROR);
 }
 
 static void settle_collective(const struct call *call, int code) {
@@ -122,12 +123,12 @@ static void settle_collective(const struct call *call, int code) {
   else if (call->comm && comm_at(call->comm)->kind == MPIDBG_COMM_FILE)
     return;
   else if (is_refusal(code))
-    ledger_take_back_collective(call);
+    counts_take_back_collective(call);
   else if (!error_is_truncation(code))
-    ledger_doubt(call->comm, MPIDBG_TALLY_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
+    counts_doubt(call->comm, MPIDBG_COUNTER_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
 }
 
-/* Brings the tallies into line with what a failed call has done, and doubts only the rest. */
+/* Brings the counters into line with what a failed call has done, and doubts only the rest. */
 static void settle(const struct call *call, int code) {
   if (call->traits & (CALL_SENDS | CALL_RECEIVES)) {
     if (!(call->traits & CALL_PERSISTENT))
@@ -135,7 +136,7 @@ static void settle(const struct call *call, int code) {
   } else if (call->traits & CALL_JOINS) {
     settle_collective(call, code);
   } else if (call->traits & CALL_SYNCHRONISES) {
-    ledger_doubt(call->comm, MPIDBG_TALLY_DOUBTED_MESSAGES, MPIDBG_CAUSE_ERROR);
+    counts_doubt(call->comm, MPIDBG_COUNTER_DOUBTED_MESSAGES, MPIDBG_CAUSE_ERROR);
   }
 }
 
@@ -163,5 +164,5 @@ void errors_returned(const struct call *call, int code, const MPI_Status *status
   call->record->state = MPIDBG_CALL_FAILED;
   change_end();
   if (!truncated)
-    report(finding_about_call(MPIDBG_FINDING_FAILED, call, MPIDBG_ROLE_RECV), code);
+    report(observation_of_call(MPIDBG_OBSERVED_RETURNED_ERROR, call, MPIDBG_ROLE_RECV), code);
 }

@@ -1,4 +1,4 @@
-/* What MPI's errors mean for the findings and the tallies. Without the lock, unless it says so. */
+/* What MPI's errors mean for the findings and the counters. Without the lock, unless it says so. */
 #ifndef MPIDBG_RECORD_ERRORS_H
 #define MPIDBG_RECORD_ERRORS_H
 
@@ -17,7 +17,7 @@ void errors_before_handler(const struct call *call, int code);
 
 /* Around a call after MPI_Finalize, which ends the process unless it has a session. */
 uint32_t errors_begin_late_call(unsigned id, uintptr_t pc);
-void errors_end_late_call(uint32_t finding);
+void errors_end_late_call(uint32_t seen);
 
 /* As from an error handler of the program's. Does nothing for an outermost call. */
 void errors_note_nested_abort(const struct call *call, int code);

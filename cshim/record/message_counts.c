@@ -17,15 +17,15 @@ static struct recent {
   uint64_t origin;   /* the site and the signature */
   uint32_t form;     /* the call and the direction */
   uint32_t index;
-  struct mpidbg_tally *tally;
+  struct mpidbg_counter *counter;
   struct mpidbg_channel *channel;
   struct channel_private *own;
 } __attribute__((aligned(64))) recents[1 << RECENT_BITS];
 
-static RARE void doubt(struct tally_key key, uint32_t comm) {
-  uint32_t index = tally_find(&key, comm);
-  if (index && !tally_at(index)->count++ && !key.site && self.call)
-    tally_at(index)->site = self.call->record->site;
+static RARE void doubt(struct counter_key key, uint32_t comm) {
+  uint32_t index = counter_find(&key, comm);
+  if (index && !counter_at(index)->count++ && !key.site && self.call)
+    counter_at(index)->site = self.call->record->site;
 }
 
 static uint32_t known_comm(const struct mpidbg_arguments *arguments) {
@@ -35,32 +35,32 @@ static uint32_t known_comm(const struct mpidbg_arguments *arguments) {
 
 /* Only after the call has succeeded would it be sure that the communicator is one at all. */
 static RARE void note_uncounted(uint32_t comm, int64_t times) {
-  struct tally_key key = {.kind = MPIDBG_TALLY_UNCOUNTED,
-                          .cause = comm ? MPIDBG_CAUSE_FOREIGN : MPIDBG_CAUSE_UNKNOWN};
-  uint32_t index = tally_find(&key, 0);
+  struct counter_key key = {.kind = MPIDBG_COUNTER_UNCOUNTED,
+                            .cause = comm ? MPIDBG_CAUSE_FOREIGN : MPIDBG_CAUSE_UNKNOWN};
+  uint32_t index = counter_find(&key, 0);
   if (!index)
     return;
-  if (!tally_at(index)->count && self.call)
-    tally_at(index)->site = self.call->record->site;
-  tally_at(index)->count += times;
+  if (!counter_at(index)->count && self.call)
+    counter_at(index)->site = self.call->record->site;
+  counter_at(index)->count += times;
 }
 
-static inline void count(struct mpidbg_tally *tally, int64_t ordinal, int64_t bytes) {
-  if (UNLIKELY(tally->count <= 0)) {
-    tally->first_bytes = bytes;
-    tally->first = ordinal;
+static inline void count(struct mpidbg_counter *counter, int64_t ordinal, int64_t bytes) {
+  if (UNLIKELY(counter->count <= 0)) {
+    counter->first_bytes = bytes;
+    counter->first = ordinal;
   }
-  if (bytes != tally->last_bytes || tally->count <= 0) {
-    tally->least_bytes = MIN(tally->least_bytes, bytes);
-    tally->most_bytes = MAX(tally->most_bytes, bytes);
-    tally->last_bytes = bytes;
+  if (bytes != counter->last_bytes || counter->count <= 0) {
+    counter->least_bytes = MIN(counter->least_bytes, bytes);
+    counter->most_bytes = MAX(counter->most_bytes, bytes);
+    counter->last_bytes = bytes;
   }
-  tally->last = ordinal;
+  counter->last = ordinal;
   atomic_thread_fence(memory_order_release);
-  tally->count++;
+  counter->count++;
 }
 
-/* A reader that has seen an ordinal finds it in the tallies. */
+/* A reader that has seen an ordinal finds it in the counters. */
 static inline void publish(struct mpidbg_channel *channel, int64_t ordinal) {
   atomic_thread_fence(memory_order_release);
   channel->latest = ordinal;
@@ -72,14 +72,14 @@ static uint32_t signature_of(uint32_t datatype, int64_t bytes) {
 }
 
 /* The key's peer is a rank of the communicator. */
-static __attribute__((noinline)) uint32_t find_message(struct tally_key key, uint32_t comm) {
+static __attribute__((noinline)) uint32_t find_message(struct counter_key key, uint32_t comm) {
   key.identity = comm_at(comm)->identity;
   key.peer = comm_world_rank(comm, key.peer);
-  return key.peer >= 0 ? tally_find(&key, comm) : 0;
+  return key.peer >= 0 ? counter_find(&key, comm) : 0;
 }
 
-/* NULL if the message has no tally. */
-static inline const struct recent *recent_for(struct tally_key key, uint32_t comm) {
+/* NULL if the message has no counter. */
+static inline const struct recent *recent_for(struct counter_key key, uint32_t comm) {
   uint64_t identity = comm ? comm_at(comm)->identity : 0;
   if (UNLIKELY(!identity)) {
     note_uncounted(comm, 1);
@@ -96,16 +96,16 @@ static inline const struct recent *recent_for(struct tally_key key, uint32_t com
   uint32_t index = find_message(key, comm);
   if (!index)
     return NULL;
-  uint32_t channel = tally_at(index)->channel;
+  uint32_t channel = counter_at(index)->channel;
   *recent = (struct recent){identity,
                             envelope,
                             origin,
                             form,
                             index,
-                            tally_at(index),
+                            counter_at(index),
                             channel_at(channel),
                             channel_private(channel)};
-  tally_private(index)->cached = &recent->identity;
+  counter_private(index)->cached = &recent->identity;
   return recent;
 }
 
@@ -116,56 +116,56 @@ static inline int64_t count_message(const struct recent *recent, uint32_t thread
     recent->own->thread = thread;
   }
   int64_t ordinal = recent->channel->latest + 1;
-  recent->tally->ordinal_sum += ordinal;
-  count(recent->tally, ordinal, bytes);
+  recent->counter->ordinal_sum += ordinal;
+  count(recent->counter, ordinal, bytes);
   publish(recent->channel, ordinal);
   return ordinal;
 }
 
-static inline struct tally_key key_of_send(const struct mpidbg_operand *data, uint32_t site,
-                                           unsigned call) {
-  return (struct tally_key){.kind = MPIDBG_TALLY_SEND,
-                            .peer = data->peer,
-                            .tag = data->tag,
-                            .site = site,
-                            .signature = signature_of(data->datatype, data->bytes),
-                            .call = call};
+static inline struct counter_key key_of_send(const struct mpidbg_operand *data, uint32_t site,
+                                             unsigned call) {
+  return (struct counter_key){.kind = MPIDBG_COUNTER_SEND,
+                              .peer = data->peer,
+                              .tag = data->tag,
+                              .site = site,
+                              .signature = signature_of(data->datatype, data->bytes),
+                              .call = call};
 }
 
-void ledger_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
+void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
   const struct mpidbg_operand *data = &arguments->send;
   const struct recent *recent =
       data->peer == MPI_PROC_NULL
           ? NULL
           : recent_for(key_of_send(data, site, call), id_index(arguments->comm));
   arguments->ordinal = recent ? count_message(recent, self.index, data->bytes) : 0;
-  arguments->tally = recent ? recent->index : 0;
+  arguments->counter = recent ? recent->index : 0;
 }
 
-RARE void ledger_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site,
+RARE void counts_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site,
                                 unsigned call) {
   uint32_t comm = id_index(arguments->comm);
   if (!known_comm(arguments) && arguments->send.peer != MPI_PROC_NULL)
     note_uncounted(comm, -1);
   uint32_t index =
-      arguments->tally ? find_message(key_of_send(&arguments->send, site, call), comm) : 0;
+      arguments->counter ? find_message(key_of_send(&arguments->send, site, call), comm) : 0;
   if (!index)
     return;
-  struct mpidbg_channel *channel = channel_at(tally_at(index)->channel);
+  struct mpidbg_channel *channel = channel_at(counter_at(index)->channel);
   channel->unordered = true;
-  tally_at(index)->count--;
+  counter_at(index)->count--;
   publish(channel, channel->latest - 1);
 }
 
-int64_t ledger_receive(const struct mpidbg_arguments *arguments, struct receipt receipt) {
+int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct receipt receipt) {
   if (!(arguments->recv.has & MPIDBG_HAS_TAG) || arguments->recv.peer == MPI_PROC_NULL)
     return 0;
-  struct tally_key key = {.kind = MPIDBG_TALLY_RECV,
-                          .peer = receipt.source,
-                          .tag = receipt.tag,
-                          .site = receipt.site,
-                          .signature = signature_of(arguments->recv.datatype, receipt.bytes),
-                          .call = receipt.call};
+  struct counter_key key = {.kind = MPIDBG_COUNTER_RECV,
+                            .peer = receipt.source,
+                            .tag = receipt.tag,
+                            .site = receipt.site,
+                            .signature = signature_of(arguments->recv.datatype, receipt.bytes),
+                            .call = receipt.call};
   const struct recent *recent = recent_for(key, id_index(arguments->comm));
   if (!recent)
     return 0;
@@ -178,32 +178,32 @@ int64_t ledger_receive(const struct mpidbg_arguments *arguments, struct receipt 
   return count_message(recent, receipt.thread, receipt.bytes);
 }
 
-void ledger_leave_receive(struct call *call, const MPI_Status *status) {
+void counts_leave_receive(struct call *call, const MPI_Status *status) {
   const struct mpidbg_call *record = call->record;
   struct receipt receipt = {record->site,       record->call,    self.index,          0,
                             status->MPI_SOURCE, status->MPI_TAG, status_bytes(status)};
   change_begin();
-  ledger_receive(&record->arguments, receipt);
+  counts_add_receive(&record->arguments, receipt);
   call_leave(call, MPIDBG_CALL_RETURNED);
   change_end();
 }
 
-RARE void ledger_doubt_message(const struct mpidbg_arguments *arguments, enum mpidbg_role role,
+RARE void counts_doubt_message(const struct mpidbg_arguments *arguments, enum mpidbg_role role,
                                uint32_t site, enum mpidbg_cause cause) {
   const struct mpidbg_operand *data =
       role == MPIDBG_ROLE_SEND ? &arguments->send : &arguments->recv;
   uint32_t comm = known_comm(arguments);
   if (!comm || !(data->has & MPIDBG_HAS_TAG) || data->peer == MPI_PROC_NULL)
     return;
-  doubt(
-      (struct tally_key){.identity = comm_at(comm)->identity,
-                         .peer = comm_world_rank(comm, data->peer),
-                         .tag = data->tag,
-                         .site = site,
-                         .cause = cause,
-                         .kind = role == MPIDBG_ROLE_SEND ? MPIDBG_TALLY_UNSENT : MPIDBG_TALLY_LOST,
-                         .flags = data->tag == MPI_ANY_TAG ? MPIDBG_TALLY_ANY_TAG : 0},
-      comm);
+  doubt((struct counter_key){.identity = comm_at(comm)->identity,
+                             .peer = comm_world_rank(comm, data->peer),
+                             .tag = data->tag,
+                             .site = site,
+                             .cause = cause,
+                             .kind = role == MPIDBG_ROLE_SEND ? MPIDBG_COUNTER_UNSENT
+                                                              : MPIDBG_COUNTER_LOST,
+                             .flags = data->tag == MPI_ANY_TAG ? MPIDBG_COUNTER_ANY_TAG : 0},
+        comm);
 }
 
 static struct share share_on(const struct call *call) {
@@ -211,17 +211,17 @@ static struct share share_on(const struct call *call) {
 }
 
 /* `times` is 1, or -1 to take it back. */
-static void add_share(struct mpidbg_tally *tally, const struct share *share, uint64_t ordinal,
+static void add_share(struct mpidbg_counter *counter, const struct share *share, uint64_t ordinal,
                       int64_t times) {
   uint64_t hash = sketch_word(hash_strong(0, ordinal));
-  tally->ordinal_sum = sketch_sum(tally->ordinal_sum, sketch_number(times * (int64_t)hash));
-  tally->balance += times * share->balance * (hash | 1);
-  tally->surplus += times * share->surplus;
-  tally->surplus_pair += times * share->surplus_pair;
-  tally->surplus_check += times * share->surplus_check;
+  counter->ordinal_sum = sketch_sum(counter->ordinal_sum, sketch_number(times * (int64_t)hash));
+  counter->balance += times * share->balance * (hash | 1);
+  counter->surplus += times * share->surplus;
+  counter->surplus_pair += times * share->surplus_pair;
+  counter->surplus_check += times * share->surplus_check;
 }
 
-void ledger_collective(struct call *call) {
+void counts_add_collective(struct call *call) {
   struct mpidbg_arguments *arguments = &call->record->arguments;
   uint32_t comm = known_comm(arguments);
   if (UNLIKELY(!comm)) {
@@ -230,7 +230,7 @@ void ledger_collective(struct call *call) {
   }
   bool is_inter = comm_at(comm)->kind == MPIDBG_COMM_INTER;
   struct share share = share_on(call);
-  struct tally_key key = {
+  struct counter_key key = {
       .identity = comm_at(comm)->identity,
       .bytes = share.bytes,
       .peer = arguments->has_root && !is_inter ? arguments->root : -1,
@@ -238,70 +238,70 @@ void ledger_collective(struct call *call) {
       .site = call->record->site,
       .signature = signature_of(share.datatype, share.bytes + share.has_blocks),
       .call = call->record->call,
-      .kind = MPIDBG_TALLY_COLLECTIVE,
-      .flags = share.bytes < 0 ? MPIDBG_TALLY_UNSIZED : 0,
+      .kind = MPIDBG_COUNTER_COLLECTIVE,
+      .flags = share.bytes < 0 ? MPIDBG_COUNTER_UNSIZED : 0,
   };
-  arguments->tally = tally_find(&key, comm);
+  arguments->counter = counter_find(&key, comm);
   arguments->ordinal = ++comm_at(comm)->collectives;
-  if (!arguments->tally)
+  if (!arguments->counter)
     return;
-  struct mpidbg_tally *tally = tally_at(arguments->tally);
-  if (!tally->count)
-    tally->first_balance = share.balance;
-  call->last_before = tally->last;
-  add_share(tally, &share, arguments->ordinal, 1);
-  count(tally, (int64_t)arguments->ordinal, share.bytes);
-  publish(channel_at(tally->channel), (int64_t)arguments->ordinal);
+  struct mpidbg_counter *counter = counter_at(arguments->counter);
+  if (!counter->count)
+    counter->first_balance = share.balance;
+  call->last_before = counter->last;
+  add_share(counter, &share, arguments->ordinal, 1);
+  count(counter, (int64_t)arguments->ordinal, share.bytes);
+  publish(channel_at(counter->channel), (int64_t)arguments->ordinal);
 }
 
-RARE void ledger_take_back_collective(const struct call *call) {
+RARE void counts_take_back_collective(const struct call *call) {
   struct mpidbg_arguments *arguments = &call->record->arguments;
   if (!known_comm(arguments)) {
     note_uncounted(call->comm, -1);
     return;
   }
   struct mpidbg_comm *comm = comm_at(call->comm);
-  struct mpidbg_tally *tally = tally_at(arguments->tally);
-  if (!arguments->tally || tally->kind != MPIDBG_TALLY_COLLECTIVE ||
-      tally->identity != comm->identity || comm->collectives != arguments->ordinal) {
-    ledger_doubt(call->comm, MPIDBG_TALLY_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
+  struct mpidbg_counter *counter = counter_at(arguments->counter);
+  if (!arguments->counter || counter->kind != MPIDBG_COUNTER_COLLECTIVE ||
+      counter->identity != comm->identity || comm->collectives != arguments->ordinal) {
+    counts_doubt(call->comm, MPIDBG_COUNTER_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
     return;
   }
   struct share share = share_on(call);
-  publish(channel_at(tally->channel), (int64_t)--comm->collectives);
-  add_share(tally, &share, arguments->ordinal, -1);
-  tally->last = call->last_before;
-  tally->count--;
-  arguments->ordinal = arguments->tally = 0;
+  publish(channel_at(counter->channel), (int64_t)--comm->collectives);
+  add_share(counter, &share, arguments->ordinal, -1);
+  counter->last = call->last_before;
+  counter->count--;
+  arguments->ordinal = arguments->counter = 0;
 }
 
-RARE void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind, enum mpidbg_cause cause) {
+RARE void counts_doubt(uint32_t comm, enum mpidbg_counter_kind kind, enum mpidbg_cause cause) {
   if (comm && comm_at(comm)->identity)
-    doubt((struct tally_key){.identity = comm_at(comm)->identity, .kind = kind, .cause = cause},
+    doubt((struct counter_key){.identity = comm_at(comm)->identity, .kind = kind, .cause = cause},
           comm);
 }
 
-struct mpidbg_tally *ledger_peer_tally(const struct call *call, enum mpidbg_tally_kind kind,
-                                       int world_rank) {
+struct mpidbg_counter *counts_of_peer(const struct call *call, enum mpidbg_counter_kind kind,
+                                      int world_rank) {
   uint32_t comm = known_comm(&call->record->arguments);
   if (!comm)
     return NULL;
-  struct tally_key key = {.identity = comm_at(comm)->identity, .peer = world_rank, .kind = kind};
-  uint32_t index = world_rank >= 0 ? tally_find(&key, comm) : 0;
+  struct counter_key key = {.identity = comm_at(comm)->identity, .peer = world_rank, .kind = kind};
+  uint32_t index = world_rank >= 0 ? counter_find(&key, comm) : 0;
   if (!index) {
-    ledger_doubt(comm, MPIDBG_TALLY_DOUBTED_MESSAGES, MPIDBG_CAUSE_ERROR);
+    counts_doubt(comm, MPIDBG_COUNTER_DOUBTED_MESSAGES, MPIDBG_CAUSE_ERROR);
     return NULL;
   }
-  tally_at(index)->site = call->record->site;
-  return tally_at(index);
+  counter_at(index)->site = call->record->site;
+  return counter_at(index);
 }
 
-RARE void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
-                             enum mpidbg_tally_kind kind) {
+RARE void counts_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
+                             enum mpidbg_counter_kind kind) {
   /* Another tool passes the program's call on under its other name. */
   if (self.locked || call_is_mpis(call) || (self.call && self.call->record->call == id))
     return;
   change_begin();
-  ledger_doubt(comm_find(comm_key), kind, MPIDBG_CAUSE_CALLBACK);
+  counts_doubt(comm_find(comm_key), kind, MPIDBG_CAUSE_CALLBACK);
   change_end();
 }

@@ -8,10 +8,10 @@
 #include "record/call.h"
 
 /* Before MPI sees the message, since the call may never return. Fills in the ordinal. */
-void ledger_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
+void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
 
 /* MPI has refused or cancelled it. */
-void ledger_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
+void counts_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
 
 struct receipt {
   uint32_t site;
@@ -23,29 +23,29 @@ struct receipt {
 };
 
 /* Returns the message's ordinal, or 0. */
-int64_t ledger_receive(const struct mpidbg_arguments *arguments, struct receipt receipt);
+int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct receipt receipt);
 
 /* In place of call_leave(), for a blocking receive that has succeeded. Without the lock. */
-void ledger_leave_receive(struct call *call, const MPI_Status *status);
+void counts_leave_receive(struct call *call, const MPI_Status *status);
 
 /* A receive or a send of which the program will not learn whether it took place. */
-void ledger_doubt_message(const struct mpidbg_arguments *arguments, enum mpidbg_role role,
+void counts_doubt_message(const struct mpidbg_arguments *arguments, enum mpidbg_role role,
                           uint32_t site, enum mpidbg_cause cause);
 
-void ledger_collective(struct call *call);
+void counts_add_collective(struct call *call);
 
 /* MPI has refused it, so the other members will never meet it. */
-void ledger_take_back_collective(const struct call *call);
+void counts_take_back_collective(const struct call *call);
 
-/* Something happened on the communicator that the tallies do not show. */
-void ledger_doubt(uint32_t comm, enum mpidbg_tally_kind kind, enum mpidbg_cause cause);
+/* Something happened on the communicator that the counters do not show. */
+void counts_doubt(uint32_t comm, enum mpidbg_counter_kind kind, enum mpidbg_cause cause);
 
-/* For calls that only some members make: the tally of one kind and world rank, or NULL. */
-struct mpidbg_tally *ledger_peer_tally(const struct call *call, enum mpidbg_tally_kind kind,
-                                       int world_rank);
+/* For calls that only some members make: the counter of one kind and world rank, or NULL. */
+struct mpidbg_counter *counts_of_peer(const struct call *call, enum mpidbg_counter_kind kind,
+                                      int world_rank);
 
 /* Without the lock: a call that communicates was made within another. */
-void ledger_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
-                        enum mpidbg_tally_kind doubt);
+void counts_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
+                        enum mpidbg_counter_kind doubt);
 
 #endif

@@ -16,10 +16,10 @@ static struct pool pool;
 static struct map by_sites, by_lines;
 static uint32_t of_kind[UINT8_MAX];
 
-void findings_init(void) {
-  pool_init(&pool, MPIDBG_TABLE_FINDINGS, sizeof(struct mpidbg_finding), sizeof(uint32_t),
+void observations_init(void) {
+  pool_init(&pool, MPIDBG_TABLE_OBSERVATIONS, sizeof(struct mpidbg_observation), sizeof(uint32_t),
             CAPACITY);
-  /* Storage now, while there is some: a finding matters more than whatever fills the disk. */
+  /* Storage now, while there is some: an observation matters more than whatever fills the disk. */
   pool_extend(&pool, 0);
 }
 
@@ -45,23 +45,25 @@ struct mpidbg_operation operation_of_call(const struct call *call, enum mpidbg_r
       .call = record->call, .role = role, .site = record->site, .arguments = record->arguments};
 }
 
-struct mpidbg_finding finding_about(enum mpidbg_finding_kind kind, uint32_t buffer, uint32_t site) {
-  return (struct mpidbg_finding){.kind = kind, .site = site, .posted = operation_of_buffer(buffer)};
+struct mpidbg_observation observation_of_buffer(enum mpidbg_observation_kind kind, uint32_t buffer,
+                                                uint32_t site) {
+  return (struct mpidbg_observation){
+      .kind = kind, .site = site, .posted = operation_of_buffer(buffer)};
 }
 
-struct mpidbg_finding finding_about_call(enum mpidbg_finding_kind kind, const struct call *call,
-                                         enum mpidbg_role role) {
-  return (struct mpidbg_finding){
+struct mpidbg_observation observation_of_call(enum mpidbg_observation_kind kind,
+                                              const struct call *call, enum mpidbg_role role) {
+  return (struct mpidbg_observation){
       .kind = kind, .site = call->record->site, .posted = operation_of_call(call, role)};
 }
 
-static struct mpidbg_finding *finding_at(uint32_t index) {
-  return (struct mpidbg_finding *)pool.records + index;
+static struct mpidbg_observation *observation_at(uint32_t index) {
+  return (struct mpidbg_observation *)pool.records + index;
 }
 
-static void for_each_name(const struct mpidbg_finding *finding, void (*for_comm)(uint32_t),
+static void for_each_name(const struct mpidbg_observation *seen, void (*for_comm)(uint32_t),
                           void (*for_datatype)(uint32_t)) {
-  const struct mpidbg_arguments *both[] = {&finding->posted.arguments, &finding->current.arguments};
+  const struct mpidbg_arguments *both[] = {&seen->posted.arguments, &seen->current.arguments};
   for (size_t i = 0; i < COUNT_OF(both); i++) {
     for_comm(id_index(both[i]->comm));
     if (both[i]->send.has & MPIDBG_HAS_DATA)
@@ -71,9 +73,9 @@ static void for_each_name(const struct mpidbg_finding *finding, void (*for_comm)
   }
 }
 
-static void write_record(uint32_t index, struct mpidbg_finding next, uint64_t count) {
-  struct mpidbg_finding *stored = finding_at(index);
-  struct mpidbg_finding old = *stored;
+static void write_record(uint32_t index, struct mpidbg_observation next, uint64_t count) {
+  struct mpidbg_observation *stored = observation_at(index);
+  struct mpidbg_observation old = *stored;
   for_each_name(&next, comm_hold, datatype_hold);
   record_begin(&stored->sequence);
   next.sequence = stored->sequence;
@@ -88,10 +90,9 @@ struct key {
 };
 
 /* `by_line` leaves out the callers. */
-static struct key key_of(const struct mpidbg_finding *finding, bool by_line) {
-  return (struct key){finding->kind, finding->posted.role,
-                      by_line ? site_line(finding->site) : finding->site,
-                      by_line ? site_line(finding->posted.site) : finding->posted.site};
+static struct key key_of(const struct mpidbg_observation *seen, bool by_line) {
+  return (struct key){seen->kind, seen->posted.role, by_line ? site_line(seen->site) : seen->site,
+                      by_line ? site_line(seen->posted.site) : seen->posted.site};
 }
 
 static uint64_t hash_of(struct key key) {
@@ -99,46 +100,46 @@ static uint64_t hash_of(struct key key) {
 }
 
 static bool has_sites(uint32_t index, const void *key) {
-  struct key own = key_of(finding_at(index), false);
+  struct key own = key_of(observation_at(index), false);
   return memcmp(&own, key, sizeof own) == 0;
 }
 
 static bool has_lines(uint32_t index, const void *key) {
-  struct key own = key_of(finding_at(index), true);
+  struct key own = key_of(observation_at(index), true);
   return memcmp(&own, key, sizeof own) == 0;
 }
 
-static uint32_t find(const struct mpidbg_finding *finding, bool by_line) {
-  struct key key = key_of(finding, by_line);
+static uint32_t find(const struct mpidbg_observation *seen, bool by_line) {
+  struct key key = key_of(seen, by_line);
   return map_find(by_line ? &by_lines : &by_sites, hash_of(key), by_line ? has_lines : has_sites,
                   &key);
 }
 
 /* One fault in a helper comes with any number of callers, and must leave room for the next. */
-static uint32_t find_like(const struct mpidbg_finding *finding) {
-  uint32_t index = find(finding, false);
-  bool is_common = of_kind[finding->kind] >= pool.table->capacity / COMMON_SHARE;
-  return index || !is_common ? index : find(finding, true);
+static uint32_t find_like(const struct mpidbg_observation *seen) {
+  uint32_t index = find(seen, false);
+  bool is_common = of_kind[seen->kind] >= pool.table->capacity / COMMON_SHARE;
+  return index || !is_common ? index : find(seen, true);
 }
 
-bool finding_find_site(enum mpidbg_finding_kind kind, const struct mpidbg_finding *finding,
-                       uint32_t *site) {
-  struct mpidbg_finding sought = *finding;
+bool observation_find_site(enum mpidbg_observation_kind kind, const struct mpidbg_observation *seen,
+                           uint32_t *site) {
+  struct mpidbg_observation sought = *seen;
   sought.kind = kind;
   uint32_t index = find_like(&sought);
-  *site = index ? finding_at(index)->site : finding->site;
+  *site = index ? observation_at(index)->site : seen->site;
   return index;
 }
 
-bool finding_has_room(enum mpidbg_finding_kind kind) {
+bool observation_has_room(enum mpidbg_observation_kind kind) {
   uint32_t capacity = pool.table->capacity;
-  uint32_t most = capacity / (kind == MPIDBG_FINDING_LOCAL ? LOCAL_SHARE : KIND_SHARE);
+  uint32_t most = capacity / (kind == MPIDBG_OBSERVED_LOCAL_BUFFER ? LOCAL_SHARE : KIND_SHARE);
   return of_kind[kind] <= capacity / RARE_SHARE ||
          (of_kind[kind] < most && pool.table->used < capacity - capacity / KEPT_SHARE);
 }
 
-static uint32_t take(enum mpidbg_finding_kind kind) {
-  uint32_t index = finding_has_room(kind) ? pool_take(&pool) : 0;
+static uint32_t take(enum mpidbg_observation_kind kind) {
+  uint32_t index = observation_has_room(kind) ? pool_take(&pool) : 0;
   if (index)
     of_kind[kind]++;
   else
@@ -146,37 +147,38 @@ static uint32_t take(enum mpidbg_finding_kind kind) {
   return index;
 }
 
-bool finding_is_first(uint32_t index) { return finding_at(index)->count == 1; }
+bool observation_is_first(uint32_t index) { return observation_at(index)->count == 1; }
 
-void finding_withdraw(uint32_t index) {
-  struct mpidbg_finding *finding = finding_at(index);
-  if (--finding->count)
+void observation_withdraw(uint32_t index) {
+  struct mpidbg_observation *seen = observation_at(index);
+  if (--seen->count)
     return;
-  map_remove(&by_sites, hash_of(key_of(finding, false)), index);
-  map_remove(&by_lines, hash_of(key_of(finding, true)), index);
-  of_kind[finding->kind]--;
-  write_record(index, (struct mpidbg_finding){0}, 0);
+  map_remove(&by_sites, hash_of(key_of(seen, false)), index);
+  map_remove(&by_lines, hash_of(key_of(seen, true)), index);
+  of_kind[seen->kind]--;
+  write_record(index, (struct mpidbg_observation){0}, 0);
   pool_give(&pool, index);
 }
 
-uint32_t finding_replace(uint32_t index, const struct mpidbg_finding *finding) {
-  if (index || (index = take(finding->kind)))
-    write_record(index, *finding, finding_at(index)->count + 1);
+uint32_t observation_replace(uint32_t index, const struct mpidbg_observation *seen) {
+  if (index || (index = take(seen->kind)))
+    write_record(index, *seen, observation_at(index)->count + 1);
   return index;
 }
 
-uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name) {
-  if (loading_casts_doubt_on(finding->kind))
+static uint32_t report(const struct mpidbg_observation *seen, const char *symbol,
+                       const char *message) {
+  if (loading_casts_doubt_on(seen->kind))
     return 0;
-  uint32_t index = find_like(finding);
+  uint32_t index = find_like(seen);
   bool is_new = !index;
-  if (is_new && !(index = take(finding->kind)))
+  if (is_new && !(index = take(seen->kind)))
     return 0;
-  struct mpidbg_finding *stored = finding_at(index);
-  if (is_new ||
-      (finding->posted.request < stored->posted.request && index == find(finding, false))) {
-    struct mpidbg_finding next = *finding;
-    next.name = name ? string_intern(name) : 0;
+  struct mpidbg_observation *stored = observation_at(index);
+  if (is_new || (seen->posted.request < stored->posted.request && index == find(seen, false))) {
+    struct mpidbg_observation next = *seen;
+    next.symbol = symbol ? string_intern(symbol) : 0;
+    next.message = message ? string_intern(message) : 0;
     write_record(index, next, stored->count + 1);
   } else {
     record_begin(&stored->sequence);
@@ -184,8 +186,20 @@ uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *
     record_end(&stored->sequence);
   }
   if (is_new)
-    map_add(&by_sites, hash_of(key_of(finding, false)), index);
-  if (is_new && !find(finding, true))
-    map_add(&by_lines, hash_of(key_of(finding, true)), index);
+    map_add(&by_sites, hash_of(key_of(seen, false)), index);
+  if (is_new && !find(seen, true))
+    map_add(&by_lines, hash_of(key_of(seen, true)), index);
   return index;
+}
+
+uint32_t observation_report(const struct mpidbg_observation *seen) {
+  return report(seen, NULL, NULL);
+}
+
+uint32_t observation_report_symbol(const struct mpidbg_observation *seen, const char *symbol) {
+  return report(seen, symbol, NULL);
+}
+
+uint32_t observation_report_message(const struct mpidbg_observation *seen, const char *message) {
+  return report(seen, NULL, message);
 }

@@ -1,38 +1,39 @@
-/* What the shim itself finds wrong, counted by kind and pair of sites. Callers hold the lock. */
+/* The table of observations (see contract/observations.h), which counts them by kind and pair of
+ * sites. Callers hold the lock. */
 #ifndef MPIDBG_RECORD_OBSERVATION_H
 #define MPIDBG_RECORD_OBSERVATION_H
 
 #include "record/call.h"
 
-void findings_init(void);
+void observations_init(void);
 
 struct mpidbg_operation operation_of_request(uint32_t request, enum mpidbg_role role);
 struct mpidbg_operation operation_of_buffer(uint32_t buffer);
 struct mpidbg_operation operation_of_call(const struct call *call, enum mpidbg_role role);
 
-/* A finding about a request's buffer, or about the call's own, for the caller to complete. */
-struct mpidbg_finding finding_about(enum mpidbg_finding_kind kind, uint32_t buffer, uint32_t site);
-struct mpidbg_finding finding_about_call(enum mpidbg_finding_kind kind, const struct call *call,
-                                         enum mpidbg_role role);
+/* An observation about a request's buffer, or about the call's own, for the caller to complete. */
+struct mpidbg_observation observation_of_buffer(enum mpidbg_observation_kind kind, uint32_t buffer,
+                                                uint32_t site);
+struct mpidbg_observation observation_of_call(enum mpidbg_observation_kind kind,
+                                              const struct call *call, enum mpidbg_role role);
 
-bool finding_is_first(uint32_t index);
-void finding_withdraw(uint32_t index);
+bool observation_is_first(uint32_t index);
+void observation_withdraw(uint32_t index);
 
 /* Each kind has its own share of the table, so that none can crowd out another. */
-bool finding_has_room(enum mpidbg_finding_kind kind);
+bool observation_has_room(enum mpidbg_observation_kind kind);
 
 /* Overwrites that record, or adds one if `index` is 0, whatever its sites. Returns its index. */
-uint32_t finding_replace(uint32_t index, const struct mpidbg_finding *finding);
+uint32_t observation_replace(uint32_t index, const struct mpidbg_observation *seen);
 
-/* The site of the finding of that kind under which this one would be counted. False if none. */
-bool finding_find_site(enum mpidbg_finding_kind kind, const struct mpidbg_finding *finding,
-                       uint32_t *site);
+/* The site of the observation of that kind under which this one would be counted. False if none. */
+bool observation_find_site(enum mpidbg_observation_kind kind, const struct mpidbg_observation *seen,
+                           uint32_t *site);
 
-/* Returns its index, or 0. */
-uint32_t finding_report_named(const struct mpidbg_finding *finding, const char *name);
-
-static inline uint32_t finding_report(const struct mpidbg_finding *finding) {
-  return finding_report_named(finding, NULL);
-}
+/* These return its index, or 0. A text may be NULL, and is stored only with the first occurrence.
+ */
+uint32_t observation_report(const struct mpidbg_observation *seen);
+uint32_t observation_report_symbol(const struct mpidbg_observation *seen, const char *symbol);
+uint32_t observation_report_message(const struct mpidbg_observation *seen, const char *message);
 
 #endif

@@ -2,7 +2,7 @@
  *
  * Open MPI and MPICH answer a send that is complete at once with one constant handle. Programs copy
  * and reorder handles, so a wait on that handle could mean any of those sends. When it comes a
- * second time, the program gets a stand-in instead: a real, inactive persistent request from a
+ * second time, the program gets a proxy instead: a real, inactive persistent request from a
  * pool, which the wrappers swap for MPI's handle. Only complete operations get one, so a call that
  * bypasses the shim still returns at once, as it would have.
  */
@@ -11,7 +11,7 @@
 
 #include "mpi/binding.h"
 
-struct standin {
+struct proxy_request {
   MPI_Request handle;
   MPI_Request real;
   uint32_t request; /* 0 while it is idle */
@@ -19,12 +19,12 @@ struct standin {
 };
 
 /* The first three want the lock held. */
-struct standin *standin_at(uint32_t index);
+struct proxy_request *proxy_at(uint32_t index);
 
 /* Lets go of the lock for a moment if it has to make one. `*fresh` says so. 0 past the limit. */
-uint32_t standin_take(bool *fresh);
-void standin_give(uint32_t index);
+uint32_t proxy_take(bool *fresh);
+void proxy_give(uint32_t index);
 
-void standins_free_idle(void);
+void proxies_free_idle(void);
 
 #endif

@@ -16,8 +16,8 @@
 
 enum { CAPACITY = 1 << 21 };
 
-/* Marks a value in `by_handle` as a stand-in's index. */
-#define STANDIN 0x80000000U
+/* Marks a value in `by_handle` as a proxy's index. */
+#define PROXY 0x80000000U
 
 struct pool request_pool;
 
@@ -39,11 +39,11 @@ uint64_t requests_posted(void) { return posted; }
 
 uint32_t request_find(MPI_Request *handle) {
   uint32_t found = map_get(&by_handle, HANDLE_KEY(*handle));
-  if (!(found & STANDIN))
+  if (!(found & PROXY))
     return found;
-  const struct standin *standin = standin_at(found & ~STANDIN);
-  *handle = standin->real;
-  return standin->request;
+  const struct proxy_request *proxy = proxy_at(found & ~PROXY);
+  *handle = proxy->real;
+  return proxy->request;
 }
 
 static int target_of(uint32_t index) {
@@ -108,7 +108,7 @@ static uint32_t create(struct call *call, uint64_t handle) {
   struct request_private *own = request_private(index);
   struct mpidbg_call *record = call->record;
   uint32_t traits = own->traits = call->traits;
-  own->standin = 0;
+  own->proxy = 0;
   record_begin(&request->sequence);
   request->call = record->call;
   request->state = MPIDBG_REQUEST_INACTIVE;
@@ -120,7 +120,7 @@ static uint32_t create(struct call *call, uint64_t handle) {
   request->handle = handle;
   request->object_class = object_class(handle);
   request->arguments = record->arguments;
-  request->buffers = buffers_create(index, call_pieces(), call->piece_count, call->trace);
+  request->buffers = buffers_create(index, call_buffers(), call->buffer_count, call->trace);
   comm_hold(call->comm);
   for_each_datatype(&record->arguments, datatype_hold);
   return index;
@@ -135,9 +135,9 @@ RARE void request_list_buffer(uint32_t index) {
       !data->datatype || data->count <= 0 ||
       (data->has & MPIDBG_HAS_PEER && data->peer == MPI_PROC_NULL))
     return;
-  struct piece piece = {data->address, data->count, id_index(data->datatype),
-                        .role = sends ? MPIDBG_ROLE_SEND : MPIDBG_ROLE_RECV};
-  request->buffers = buffers_create(index, &piece, 1, NULL);
+  struct buffer_argument argument = {data->address, data->count, id_index(data->datatype),
+                                     .role = sends ? MPIDBG_ROLE_SEND : MPIDBG_ROLE_RECV};
+  request->buffers = buffers_create(index, &argument, 1, NULL);
 }
 
 static void activate(uint32_t index, struct mpidbg_request *request, const struct call *call) {
@@ -200,9 +200,9 @@ RARE void request_lose_end(uint32_t index, enum mpidbg_cause cause) {
   const struct mpidbg_request *request = request_at(index);
   uint32_t traits = request_private(index)->traits;
   if (traits & CALL_RECEIVES)
-    ledger_doubt_message(&request->arguments, MPIDBG_ROLE_RECV, request->site, cause);
+    counts_doubt_message(&request->arguments, MPIDBG_ROLE_RECV, request->site, cause);
   if (traits & CALL_SENDS && (traits & CALL_CANCELLED || cause == MPIDBG_CAUSE_ERROR))
-    ledger_doubt_message(&request->arguments, MPIDBG_ROLE_SEND, latest_site(request), cause);
+    counts_doubt_message(&request->arguments, MPIDBG_ROLE_SEND, latest_site(request), cause);
 }
 
 /* A cancelled send, an MPI_Isendrecv, whose status is not to be trusted in MPICH, or no status. */
@@ -211,10 +211,10 @@ static RARE void count_unusual(uint32_t index, unsigned traits, const MPI_Status
   const struct mpidbg_operand *receive = &request->arguments.recv;
   if (status && !(traits & CALL_RECEIVES)) {
     if (status_is_cancelled(status))
-      ledger_take_back_send(&request->arguments, latest_site(request), request->call);
+      counts_take_back_send(&request->arguments, latest_site(request), request->call);
   } else if (!(request->flags & MPIDBG_REQUEST_CANCELLED) && receive->peer != MPI_ANY_SOURCE &&
              receive->tag != MPI_ANY_TAG) {
-    ledger_receive(&request->arguments, receipt_of(index, receive->peer, receive->tag, -1));
+    counts_add_receive(&request->arguments, receipt_of(index, receive->peer, receive->tag, -1));
   } else {
     request_lose_end(index, MPIDBG_CAUSE_UNSEEN);
   }
@@ -231,8 +231,8 @@ static void check_and_count(uint32_t index, const struct mpidbg_request *request
   if (UNLIKELY(!status || traits & CALL_SENDS))
     count_unusual(index, traits, status);
   else if (bytes || !status_is_cancelled(status))
-    ledger_receive(&request->arguments,
-                   receipt_of(index, status->MPI_SOURCE, status->MPI_TAG, bytes));
+    counts_add_receive(&request->arguments,
+                       receipt_of(index, status->MPI_SOURCE, status->MPI_TAG, bytes));
 }
 
 __attribute__((noinline, flatten)) void request_complete(uint32_t index, const struct call *call,
@@ -256,9 +256,9 @@ void request_fail(uint32_t index, int code, const MPI_Status *status) {
   request_deactivate(index);
 }
 
-static void release(uint32_t index, struct mpidbg_request *request, uint32_t standin) {
-  if (standin)
-    standin_give(standin);
+static void release(uint32_t index, struct mpidbg_request *request, uint32_t proxy) {
+  if (proxy)
+    proxy_give(proxy);
   else if (UNLIKELY(request->flags & MPIDBG_REQUEST_NO_HANDLE))
     without_handle--;
   else if (UNLIKELY(request->state == MPIDBG_REQUEST_MATCHED))
@@ -277,7 +277,7 @@ static void release(uint32_t index, struct mpidbg_request *request, uint32_t sta
 
 __attribute__((noinline)) void request_release(uint32_t index) {
   request_deactivate(index);
-  release(index, request_at(index), request_private(index)->standin);
+  release(index, request_at(index), request_private(index)->proxy);
 }
 
 void request_finish(uint32_t index, const struct call *call, const MPI_Status *status) {
@@ -288,7 +288,7 @@ void request_finish(uint32_t index, const struct call *call, const MPI_Status *s
     request->state = MPIDBG_REQUEST_DONE;
     let_go(index, request, own->in_window);
   }
-  release(index, request, own->standin);
+  release(index, request, own->proxy);
 }
 
 /* MPI gave out a handle that a request of ours still has. Either the handle is a shared one, or
@@ -305,32 +305,32 @@ static RARE bool is_shared(MPI_Request handle, uint32_t holder) {
   return complete;
 }
 
-static uint32_t create_with_standin(struct call *call, MPI_Request *handle) {
+static uint32_t create_with_proxy(struct call *call, MPI_Request *handle) {
   bool fresh = false;
-  uint32_t number = standin_take(&fresh);
-  struct standin *standin = standin_at(number);
+  uint32_t number = proxy_take(&fresh);
+  struct proxy_request *proxy = proxy_at(number);
   if (UNLIKELY(!number ||
-               (fresh && !map_put(&by_handle, HANDLE_KEY(standin->handle), number | STANDIN)))) {
+               (fresh && !map_put(&by_handle, HANDLE_KEY(proxy->handle), number | PROXY)))) {
     /* It then takes the handle from its holder, whose early end can only hide a finding. */
     note_gap(MPIDBG_GAP_STANDINS);
     return 0;
   }
-  uint32_t index = create(call, HANDLE_KEY(standin->handle));
+  uint32_t index = create(call, HANDLE_KEY(proxy->handle));
   if (UNLIKELY(!index)) {
-    standin_give(number);
+    proxy_give(number);
     return 0;
   }
-  request_private(index)->standin = number;
-  standin->request = index;
-  standin->real = *handle;
-  *handle = standin->handle;
+  request_private(index)->proxy = number;
+  proxy->request = index;
+  proxy->real = *handle;
+  *handle = proxy->handle;
   return index;
 }
 
 /* Returns the place for the handle, anew. */
 static RARE struct map_entry *evict_holder(uint64_t key) {
   uint32_t holder = map_get(&by_handle, key);
-  if (holder && !(holder & STANDIN) && !request_at(holder)->awaited_by) {
+  if (holder && !(holder & PROXY) && !request_at(holder)->awaited_by) {
     if (request_at(holder)->state == MPIDBG_REQUEST_ACTIVE)
       request_lose_end(holder, MPIDBG_CAUSE_UNSEEN);
     request_release(holder);
@@ -342,11 +342,11 @@ static uint32_t create_with_handle(struct call *call, MPI_Request *handle) {
   uint64_t key = HANDLE_KEY(*handle);
   struct map_entry *place = map_place(&by_handle, key);
   uint32_t holder = place ? place->value : 0;
-  if (holder && !(holder & STANDIN)) {
+  if (holder && !(holder & PROXY)) {
     bool is_known = *handle == known_shared && !request_at(holder)->awaited_by;
-    bool may_stand_in = !(call->traits & CALL_PERSISTENT) && !mpi_is_bypassed &&
-                        (is_known || is_shared(*handle, holder));
-    uint32_t index = may_stand_in ? create_with_standin(call, handle) : 0;
+    bool may_use_proxy = !(call->traits & CALL_PERSISTENT) && !mpi_is_bypassed &&
+                         (is_known || is_shared(*handle, holder));
+    uint32_t index = may_use_proxy ? create_with_proxy(call, handle) : 0;
     if (LIKELY(index))
       return index;
     place = evict_holder(key);
@@ -420,7 +420,7 @@ void request_take_message(struct call *call, MPI_Message message) {
     *arguments = request_at(index)->arguments;
     bool alive = arguments->comm && !comm_at(id_index(arguments->comm))->freed;
     if (!alive)
-      ledger_doubt_message(arguments, MPIDBG_ROLE_RECV, call->record->site, MPIDBG_CAUSE_FREED);
+      counts_doubt_message(arguments, MPIDBG_ROLE_RECV, call->record->site, MPIDBG_CAUSE_FREED);
     arguments->comm = alive ? arguments->comm : 0;
     arguments->recv.has &= alive ? ~0U : ~(unsigned)MPIDBG_HAS_TAG;
     call->comm = id_index(arguments->comm);
@@ -438,7 +438,7 @@ RARE void request_take_nested_message(const struct call *call, MPI_Message messa
   uint32_t index = map_get(&by_message, HANDLE_KEY(message));
   if (index && !call_is_mpis(call)) {
     const struct mpidbg_request *request = request_at(index);
-    ledger_doubt_message(&request->arguments, MPIDBG_ROLE_RECV, request->site,
+    counts_doubt_message(&request->arguments, MPIDBG_ROLE_RECV, request->site,
                          MPIDBG_CAUSE_CALLBACK);
     request_release(index);
   }

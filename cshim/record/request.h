@@ -7,7 +7,7 @@
 
 struct request_private {
   uint32_t link;
-  uint32_t standin;
+  uint32_t proxy;
   uint32_t thread; /* that posted or started it */
   uint32_t next_rma, previous_rma;
   uint32_t traits; /* of the call that made it */
@@ -66,7 +66,7 @@ void request_release(uint32_t index);
 
 void requests_init(void);
 
-/* May change `*handle` to a stand-in. `handle` is NULL for RMA without a request. */
+/* May change `*handle` to a proxy. `handle` is NULL for RMA without a request. */
 void request_post(struct call *call, MPI_Request *handle);
 void request_post_message(struct call *call, MPI_Message message, const MPI_Status *status);
 

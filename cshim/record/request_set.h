@@ -18,13 +18,13 @@ struct given {
   uint32_t request;
 };
 
-struct batch {
+struct request_set {
   struct call *call;
   unsigned id;
   bool outermost;
   int count;
   MPI_Request *program; /* the program's handles */
-  MPI_Request *handles; /* those for MPI: the same array, or a copy without stand-ins */
+  MPI_Request *handles; /* those for MPI: the same array, or a copy without proxies */
   MPI_Request *copy;
   struct given *given;
   MPI_Status *statuses;
@@ -36,47 +36,47 @@ struct batch {
   MPI_Request few_handles[FEW];
 };
 
-static inline MPI_Request *make_room(struct batch *batch) {
+static inline MPI_Request *make_room(struct request_set *set) {
   size_t each = sizeof(struct given) + sizeof(MPI_Request) + sizeof(MPI_Status);
-  batch->given = batch->few;
-  batch->own = (struct scratch){0};
-  if (LIKELY(batch->count <= FEW))
-    return batch->few_handles;
-  struct scratch *scratch = batch->outermost ? &self.awaited : &batch->own;
-  if (!scratch_reserve(scratch, batch->count * each))
+  set->given = set->few;
+  set->own = (struct scratch){0};
+  if (LIKELY(set->count <= FEW))
+    return set->few_handles;
+  struct scratch *scratch = set->outermost ? &self.awaited : &set->own;
+  if (!scratch_reserve(scratch, set->count * each))
     return NULL;
-  batch->given = scratch->data;
-  batch->spare_statuses = (MPI_Status *)(batch->given + batch->count);
-  return (MPI_Request *)(batch->spare_statuses + batch->count);
+  set->given = scratch->data;
+  set->spare_statuses = (MPI_Status *)(set->given + set->count);
+  return (MPI_Request *)(set->spare_statuses + set->count);
 }
 
 /* Out of memory: stop following these requests, and give the program MPI's own handles. */
-static RARE void forget(struct batch *batch) {
-  for (int i = 0; i < batch->count; i++) {
-    uint32_t index = request_find(&batch->program[i]);
+static RARE void forget(struct request_set *set) {
+  for (int i = 0; i < set->count; i++) {
+    uint32_t index = request_find(&set->program[i]);
     if (index)
       request_release(index);
   }
   note_gap(MPIDBG_GAP_REQUESTS);
-  batch->count = 0;
+  set->count = 0;
 }
 
-static inline void look_up(struct batch *batch) {
-  MPI_Request *copy = batch->copy = make_room(batch);
+static inline void look_up(struct request_set *set) {
+  MPI_Request *copy = set->copy = make_room(set);
   if (UNLIKELY(!copy))
-    forget(batch);
-  const MPI_Request *program = batch->program;
-  struct given *given = batch->given;
+    forget(set);
+  const MPI_Request *program = set->program;
+  struct given *given = set->given;
   uint32_t awaiter = self.index ? self.index : UINT32_MAX;
   uint32_t known = 0;
   uint32_t traits = 0;
   bool unknown = !copy;
   uint64_t first = 0;
-  for (int i = batch->count - 1; copy && i >= 0; i--) {
+  for (int i = set->count - 1; copy && i >= 0; i--) {
     MPI_Request handle = program[i];
     uint32_t index = handle == mpi.request_null ? 0 : request_find(&handle);
     if (handle != program[i])
-      batch->handles = copy;
+      set->handles = copy;
     copy[i] = handle;
     given[i].request = index;
     if (!index) {
@@ -90,68 +90,69 @@ static inline void look_up(struct batch *batch) {
     known++;
     object_check(request->handle, request->object_class, request->site, request->call);
   }
-  batch->receives = traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES | CALL_CANCELLED);
-  if (batch->outermost) {
-    batch->call->record->request = first;
-    batch->call->record->request_count = known;
-    batch->call->record->arguments.unknown_requests = unknown;
+  set->receives = traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES | CALL_CANCELLED);
+  if (set->outermost) {
+    set->call->record->request = first;
+    set->call->record->request_count = known;
+    set->call->record->arguments.unknown_requests = unknown;
   }
 }
 
-static inline void batch_init(struct batch *batch, struct call *call, unsigned id, int count,
-                              const MPI_Request *handles) {
-  batch->call = call;
-  batch->id = id;
-  batch->program = batch->handles = (MPI_Request *)handles;
-  batch->count = handles && !self.locked ? MAX(count, 0) : 0;
-  batch->own.data = NULL;
-  batch->spare_statuses = batch->few_statuses;
-  batch->statuses = NULL;
-  batch->receives = false;
+static inline void request_set_init(struct request_set *set, struct call *call, unsigned id,
+                                    int count, const MPI_Request *handles) {
+  set->call = call;
+  set->id = id;
+  set->program = set->handles = (MPI_Request *)handles;
+  set->count = handles && !self.locked ? MAX(count, 0) : 0;
+  set->own.data = NULL;
+  set->spare_statuses = set->few_statuses;
+  set->statuses = NULL;
+  set->receives = false;
 }
 
 /* Returns the handles to pass on. */
-static inline MPI_Request *batch_begin(struct batch *batch, struct call *call, unsigned id,
-                                       unsigned traits, int count, const MPI_Request *handles) {
-  batch_init(batch, call, id, count, handles);
-  batch->outermost = call_enter(call, id, traits);
-  if (LIKELY(batch->outermost)) {
-    look_up(batch);
+static inline MPI_Request *request_set_begin(struct request_set *set, struct call *call,
+                                             unsigned id, unsigned traits, int count,
+                                             const MPI_Request *handles) {
+  request_set_init(set, call, id, count, handles);
+  set->outermost = call_enter(call, id, traits);
+  if (LIKELY(set->outermost)) {
+    look_up(set);
     call_forward(call);
-  } else if (batch->count) {
+  } else if (set->count) {
     state_lock();
-    look_up(batch);
+    look_up(set);
     state_unlock();
   }
-  return batch->handles;
+  return set->handles;
 }
 
 /* Returns the statuses to pass on. */
-static inline MPI_Status *batch_statuses(struct batch *batch, MPI_Status *programs) {
+static inline MPI_Status *request_set_statuses(struct request_set *set, MPI_Status *programs) {
   bool ignored = programs == MPI_STATUS_IGNORE;
   if (!ignored && programs != MPI_STATUSES_IGNORE)
-    return batch->statuses = programs;
-  if (batch->receives)
-    return batch->statuses = batch->spare_statuses;
+    return set->statuses = programs;
+  if (set->receives)
+    return set->statuses = set->spare_statuses;
   return programs;
 }
 
-static inline uint32_t still_there(const struct batch *batch, int position) {
-  const struct given *given = &batch->given[position];
+static inline uint32_t still_there(const struct request_set *set, int position) {
+  const struct given *given = &set->given[position];
   return given->request && request_at(given->request)->number == given->number ? given->request : 0;
 }
 
 /* `nth` counts the requests that the call has dealt with, as its statuses do. */
-typedef void request_action(uint32_t index, const struct batch *batch, int nth);
+typedef void request_action(uint32_t index, const struct request_set *set, int nth);
 
-static inline void complete(uint32_t index, const struct batch *batch, int nth) {
-  request_complete(index, batch->outermost ? batch->call : NULL,
-                   batch->statuses ? &batch->statuses[nth] : NULL);
+static inline void complete(uint32_t index, const struct request_set *set, int nth) {
+  request_complete(index, set->outermost ? set->call : NULL,
+                   set->statuses ? &set->statuses[nth] : NULL);
 }
 
-static RARE void fail(uint32_t index, const struct batch *batch, int position, int result) {
-  bool by_position = batch->count == 1 || batch->id == CALL_Waitall || batch->id == CALL_Testall;
-  const MPI_Status *status = by_position && batch->statuses ? &batch->statuses[position] : NULL;
+static RARE void fail(uint32_t index, const struct request_set *set, int position, int result) {
+  bool by_position = set->count == 1 || set->id == CALL_Waitall || set->id == CALL_Testall;
+  const MPI_Status *status = by_position && set->statuses ? &set->statuses[position] : NULL;
   int kind = MPI_SUCCESS;
   mpi.Error_class(result, &kind);
   int code = status && kind == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result;
@@ -162,53 +163,53 @@ static RARE void fail(uint32_t index, const struct batch *batch, int position, i
 }
 
 /* `completes`: the call has completed them all. */
-static inline void settle(const struct batch *batch, int result, bool completes) {
-  const struct call *call = batch->outermost ? batch->call : NULL;
-  const MPI_Status *statuses = batch->statuses;
-  for (int i = 0, count = batch->count; i < count; i++) {
-    bool gone = batch->handles[i] == mpi.request_null;
-    if (gone && batch->handles != batch->program)
-      batch->program[i] = mpi.request_null;
-    uint32_t index = still_there(batch, i);
+static inline void settle(const struct request_set *set, int result, bool completes) {
+  const struct call *call = set->outermost ? set->call : NULL;
+  const MPI_Status *statuses = set->statuses;
+  for (int i = 0, count = set->count; i < count; i++) {
+    bool gone = set->handles[i] == mpi.request_null;
+    if (gone && set->handles != set->program)
+      set->program[i] = mpi.request_null;
+    uint32_t index = still_there(set, i);
     if (!index)
       continue;
     request_at(index)->awaited_by = 0;
     if (UNLIKELY(result != MPI_SUCCESS))
-      fail(index, batch, i, result);
+      fail(index, set, i, result);
     if (completes && gone)
       request_finish(index, call, statuses ? &statuses[i] : NULL);
     else if (completes)
-      complete(index, batch, i);
+      complete(index, set, i);
     else if (gone)
       request_release(index);
   }
 }
 
 /* Applies `action` to `chosen` requests: those at `positions`, or ALL. Returns `result`. */
-static inline int batch_end(struct batch *batch, int result, request_action *action, int chosen,
-                            const int *positions) {
-  bool found = chosen || !batch->outermost || !(batch->call->traits & CALL_POLLS);
-  bool changes = batch->count && (found || result != MPI_SUCCESS);
+static inline int request_set_end(struct request_set *set, int result, request_action *action,
+                                  int chosen, const int *positions) {
+  bool found = chosen || !set->outermost || !(set->call->traits & CALL_POLLS);
+  bool changes = set->count && (found || result != MPI_SUCCESS);
   if (LIKELY(changes))
     change_begin();
-  else if (batch->count)
+  else if (set->count)
     state_lock();
   bool completes = action == complete && chosen == ALL;
-  for (int i = 0; !completes && i < (chosen == ALL ? batch->count : chosen); i++) {
+  for (int i = 0; !completes && i < (chosen == ALL ? set->count : chosen); i++) {
     unsigned position = chosen == ALL ? i : positions[i];
-    uint32_t index = position < (unsigned)batch->count ? still_there(batch, (int)position) : 0;
+    uint32_t index = position < (unsigned)set->count ? still_there(set, (int)position) : 0;
     if (index)
-      action(index, batch, i);
+      action(index, set, i);
   }
-  settle(batch, result, completes);
-  if (batch->outermost)
-    call_leave(batch->call, call_outcome(result, found));
+  settle(set, result, completes);
+  if (set->outermost)
+    call_leave(set->call, call_outcome(result, found));
   if (LIKELY(changes))
     change_end();
-  else if (batch->count)
+  else if (set->count)
     state_unlock();
-  if (UNLIKELY(batch->own.data))
-    scratch_release(&batch->own);
+  if (UNLIKELY(set->own.data))
+    scratch_release(&set->own);
   return result;
 }
 

@@ -1,4 +1,4 @@
-/* The sketches that keep the counts of folded tallies (see contract/counts.h). Callers hold the
+/* The sketches that keep the counts of folded counters (see contract/counts.h). Callers hold the
  * lock.
  */
 #ifndef MPIDBG_RECORD_SKETCH_H

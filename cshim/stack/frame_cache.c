@@ -5,35 +5,35 @@
 enum sequel { UNSEEN, HAS_CALLER, IS_FIRST, IS_LAST_CONFIRMED };
 enum { WAYS = 2 };
 
-static struct known_frame *set_of(struct callers *callers, uintptr_t word, uintptr_t sp) {
-  return &callers->frames[hash_mix(word, sp) % (KNOWN_FRAMES / WAYS) * WAYS];
+static struct known_frame *set_of(struct frame_cache *cache, uintptr_t word, uintptr_t sp) {
+  return &cache->frames[hash_mix(word, sp) % (KNOWN_FRAMES / WAYS) * WAYS];
 }
 
-static struct known_frame *find(struct callers *callers, uintptr_t word, uintptr_t sp) {
-  struct known_frame *set = set_of(callers, word, sp);
+static struct known_frame *find(struct frame_cache *cache, uintptr_t word, uintptr_t sp) {
+  struct known_frame *set = set_of(cache, word, sp);
   for (int way = 0; way < WAYS; way++)
     if (set[way].word == word && set[way].sp == sp)
       return &set[way];
   return NULL;
 }
 
-static void remember(struct callers *callers, struct known_frame frame) {
-  struct known_frame *known = find(callers, frame.word, frame.sp);
+static void remember(struct frame_cache *cache, struct known_frame frame) {
+  struct known_frame *known = find(cache, frame.word, frame.sp);
   if (known && frame.sequel == UNSEEN)
     return;
   if (!known) {
-    known = set_of(callers, frame.word, frame.sp);
+    known = set_of(cache, frame.word, frame.sp);
     memmove(known + 1, known, (WAYS - 1) * sizeof *known);
   }
   *known = frame;
 }
 
 /* While the frames are known, the next slot is sure to be on the stack. */
-static bool recall(struct callers *callers, struct trace *trace, struct code *codes) {
+static bool recall(struct frame_cache *cache, struct trace *trace, struct code *codes) {
   uintptr_t word = trace->pc;
   uintptr_t sp = trace->sp;
   for (unsigned depth = 0;; depth++) {
-    const struct known_frame *frame = find(callers, word, sp);
+    const struct known_frame *frame = find(cache, word, sp);
     if (!frame)
       return false;
     codes[depth] = frame->code;
@@ -51,13 +51,13 @@ static bool recall(struct callers *callers, struct trace *trace, struct code *co
   }
 }
 
-static void locate(struct callers *callers, const struct stack *stack, struct code *codes) {
+static void locate(struct frame_cache *cache, const struct stack *stack, struct code *codes) {
   struct code fresh[MPIDBG_STACK_DEPTH];
   unsigned positions[MPIDBG_STACK_DEPTH];
   unsigned count = 0;
   for (unsigned i = 0; i < stack->depth; i++) {
     uintptr_t pc = stack->frames[i].pc;
-    const struct known_code *known = &callers->codes[hash_mix(0, pc) % KNOWN_CODES];
+    const struct known_code *known = &cache->codes[hash_mix(0, pc) % KNOWN_CODES];
     codes[i] = known->code;
     if (known->pc != pc) {
       positions[count] = i;
@@ -71,15 +71,15 @@ static void locate(struct callers *callers, const struct stack *stack, struct co
   while (count--) {
     uintptr_t pc = stack->frames[positions[count]].pc;
     codes[positions[count]] = fresh[count];
-    callers->codes[hash_mix(0, pc) % KNOWN_CODES] = (struct known_code){pc, fresh[count]};
+    cache->codes[hash_mix(0, pc) % KNOWN_CODES] = (struct known_code){pc, fresh[count]};
   }
 }
 
-static __attribute__((noinline)) void unwind(struct callers *callers, struct trace *trace,
+static __attribute__((noinline)) void unwind(struct frame_cache *cache, struct trace *trace,
                                              struct code *codes) {
   struct stack stack;
   stack_take(&stack, trace->pc);
-  locate(callers, &stack, codes);
+  locate(cache, &stack, codes);
   struct known_frame known = {trace->pc, trace->sp, .code = codes[0]};
   trace->depth = 0;
   for (unsigned i = 1; i < stack.depth; i++) {
@@ -89,7 +89,7 @@ static __attribute__((noinline)) void unwind(struct callers *callers, struct tra
     known.slot_offset = (uintptr_t)frame->slot - known.sp;
     known.sp_offset = frame->sp - known.sp;
     known.sequel = HAS_CALLER;
-    remember(callers, known);
+    remember(cache, known);
     known = (struct known_frame){*frame->slot, frame->sp, .code = codes[i]};
     trace->frames[trace->depth++] = (struct trace_frame){(uintptr_t)frame->slot - trace->sp,
                                                          frame->sp - trace->sp, *frame->slot, 0};
@@ -99,14 +99,14 @@ static __attribute__((noinline)) void unwind(struct callers *callers, struct tra
     known.sequel = IS_FIRST;
   else if (trace->depth < MPIDBG_STACK_DEPTH - 1)
     known.sequel = IS_LAST_CONFIRMED;
-  remember(callers, known);
+  remember(cache, known);
 }
 
-void callers_trace(struct callers *callers, struct trace *trace) {
+void frame_cache_trace(struct frame_cache *cache, struct trace *trace) {
   struct code codes[MPIDBG_STACK_DEPTH];
   codes[0] = (struct code){0};
-  if (!recall(callers, trace, codes))
-    unwind(callers, trace, codes);
+  if (!recall(cache, trace, codes))
+    unwind(cache, trace, codes);
   trace->code = codes[0].word;
   for (unsigned i = 0; i < trace->depth; i++)
     trace->frames[i].code = codes[i + 1].word;

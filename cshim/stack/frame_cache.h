@@ -12,7 +12,7 @@
 enum { KNOWN_FRAMES = 1024, KNOWN_CODES = 512 };
 
 /* Starts zeroed. Newer entries displace older ones. */
-struct callers {
+struct frame_cache {
   struct known_frame {
     uintptr_t word, sp;
     uint32_t slot_offset, sp_offset; /* of its caller, from `sp` */
@@ -26,6 +26,6 @@ struct callers {
 };
 
 /* Completes a trace that has only its `pc` and `sp`, and room for a whole stack. */
-void callers_trace(struct callers *callers, struct trace *trace);
+void frame_cache_trace(struct frame_cache *cache, struct trace *trace);
 
 #endif

@@ -12,7 +12,7 @@ struct site_cache {
   struct site_cache *next; /* of all that were ever made */
   atomic_bool taken;
   uint32_t mask; /* 0 once it is out of date, which leads to a bucket that stays empty */
-  struct callers callers;
+  struct frame_cache frames;
   uint32_t traces;
   uint32_t used_words;
   uint32_t buckets[BUCKETS]; /* one more than a trace's place in the arena */
@@ -40,7 +40,7 @@ static __attribute__((noinline)) const struct trace *add(struct site_cache *cach
                                                          uintptr_t pc, uintptr_t sp) {
   struct trace *trace = (struct trace *)&cache->arena[cache->used_words];
   *trace = (struct trace){.pc = pc, .sp = sp};
-  callers_trace(&cache->callers, trace);
+  frame_cache_trace(&cache->frames, trace);
   *bucket = cache->used_words + 1;
   cache->used_words += words_for(trace->depth);
   cache->traces++;
@@ -81,7 +81,7 @@ static __attribute__((noinline)) bool make_room(struct site_cache *cache) {
     return false;
   if (is_outdated) {
     __atomic_store_n(&cache->mask, BUCKETS - 1, __ATOMIC_RELAXED);
-    memset(&cache->callers, 0, sizeof cache->callers);
+    memset(&cache->frames, 0, sizeof cache->frames);
   }
   memset(cache->buckets, 0, sizeof cache->buckets);
   cache->traces = cache->used_words = 0;

@@ -36,17 +36,17 @@ static struct hit find_hit(struct range range, enum access access, bool exact) {
 }
 
 static uint32_t record(const struct hit *hit, uint32_t site) {
-  static const enum mpidbg_finding_kind kinds[] = {[ACCESS_READ] = MPIDBG_FINDING_READ,
-                                                   [ACCESS_WRITE] = MPIDBG_FINDING_WRITE,
-                                                   [ACCESS_UNKNOWN] = MPIDBG_FINDING_ACCESS};
+  static const enum mpidbg_observation_kind kinds[] = {[ACCESS_READ] = MPIDBG_OBSERVED_READ,
+                                                       [ACCESS_WRITE] = MPIDBG_OBSERVED_WRITTEN,
+                                                       [ACCESS_UNKNOWN] = MPIDBG_OBSERVED_ACCESSED};
   struct footprint footprint;
   bool is_send = buffer_at(hit->buffer)->role == MPIDBG_ROLE_SEND;
-  struct mpidbg_finding finding =
-      finding_about(kinds[is_send ? ACCESS_WRITE : hit->access], hit->buffer, site);
+  struct mpidbg_observation seen =
+      observation_of_buffer(kinds[is_send ? ACCESS_WRITE : hit->access], hit->buffer, site);
   if (buffer_footprint(hit->buffer, &footprint))
-    finding.offset = hit->byte - footprint.low;
+    seen.details.accessed.offset = hit->byte - footprint.low;
   buffer_mark_faulty(hit->buffer);
-  return finding_report(&finding);
+  return observation_report(&seen);
 }
 
 static bool may_be_mpis_doing(const struct stack *stack, uint32_t buffer) {
@@ -65,7 +65,7 @@ static void report(const struct hit *hit, void *context) {
   stack_take(&stack, pc);
   uint32_t site = site_with_python(site_of_stack(&stack, hit->exact));
   const struct trace *trace = site_cache_trace(pc, instruction_sp(context));
-  uint32_t finding = 0;
+  uint32_t seen = 0;
   state_lock();
   /* Another thread may have made the same mistake in the meantime. */
   if (buffer_private(hit->buffer)->watch_slot &&
@@ -73,12 +73,12 @@ static void report(const struct hit *hit, void *context) {
     if (may_be_mpis_doing(&stack, hit->buffer))
       watched_note_lapse(MPIDBG_LAPSE_MEMORY, (struct range){hit->byte, hit->byte + 1}, false);
     else if (!check_scope(hit->buffer, trace, site))
-      finding = record(hit, site);
+      seen = record(hit, site);
     watched_remove(hit->buffer);
   }
   state_unlock();
-  if (finding)
-    debugger_stop_at(finding);
+  if (seen)
+    debugger_stop_at(seen);
   watch_resume_to(context);
 }
 
@@ -133,7 +133,7 @@ static bool is_harmless(uint32_t buffer, int64_t address, int64_t page, const vo
   if (!buffer_footprint(buffer, &footprint))
     return false;
   /* For `own[i] ? u[i] : 0`, a compiler loads all of an array whose size it knows. */
-  if (!buffer_private(buffer)->piece.on_heap && instruction_loads_for_a_choice(context))
+  if (!buffer_private(buffer)->argument.on_heap && instruction_loads_for_a_choice(context))
     return true;
   bool is_deep_inside = footprint_is_dense(&footprint) && footprint.low <= page - COMPARED_BYTES &&
                         page + (int64_t)page_bytes() <= footprint.high;

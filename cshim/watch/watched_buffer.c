@@ -105,9 +105,9 @@ static bool stop_if_unprotectable(const struct mpidbg_run *run, void *examined) 
   return false;
 }
 
-static bool can_protect(const struct piece *piece, const struct footprint *footprint) {
-  if (piece->faulty || job_under_valgrind() ||
-      (piece->role == MPIDBG_ROLE_RECV && !watch_peers_can_force()))
+static bool can_protect(const struct buffer_argument *argument, const struct footprint *footprint) {
+  if (argument->faulty || job_under_valgrind() ||
+      (argument->role == MPIDBG_ROLE_RECV && !watch_peers_can_force()))
     return false;
   return is_protectable((struct range){footprint->low, footprint->high}) ||
          !footprint_visit(footprint, footprint->low, footprint->high, stop_if_unprotectable,
@@ -133,7 +133,7 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
   if (bounds.high > region->high)
     budget_begin_window();
   bool is_too_dear = bounds.high > region->high && !budget_can_protect();
-  if (moves_by_itself(request) || !can_protect(&own->piece, &footprint) ||
+  if (moves_by_itself(request) || !can_protect(&own->argument, &footprint) ||
       !scratch_reserve(&entries, (count + 1) * sizeof(struct watched_buffer))) {
     header->watch.lapses[is_too_dear ? MPIDBG_LAPSE_COST : MPIDBG_LAPSE_MEMORY]++;
     return;
@@ -141,8 +141,8 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
   int64_t separate = 0;
   footprint_visit(&footprint, footprint.low, footprint.high, count_stretches, &separate);
   stretches += separate = MIN(separate, UINT16_MAX);
-  *watched_at(count++) =
-      (struct watched_buffer){bounds, buffer, separate, .role = own->piece.role, .has_edges = true};
+  *watched_at(count++) = (struct watched_buffer){bounds, buffer, separate,
+                                                 .role = own->argument.role, .has_edges = true};
   own->watch_slot = count;
   faultless[true]++;
   budget_grant_batch(stretches);

@@ -18,10 +18,10 @@ static int next(void) {
 
 static unsigned long findings(void) {
   const struct mpidbg_header *const *state = dlsym(RTLD_DEFAULT, "mpidbg_state");
-  const struct mpidbg_table *table = &(*state)->tables[MPIDBG_TABLE_FINDINGS];
+  const struct mpidbg_table *table = &(*state)->tables[MPIDBG_TABLE_OBSERVATIONS];
   unsigned long total = 0;
   for (uint32_t i = 1; i < table->used; i++)
-    total += ((const struct mpidbg_finding *)table->address)[i].count;
+    total += ((const struct mpidbg_observation *)table->address)[i].count;
   return total;
 }
 

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from mpidbg.analysis import analyse
-from mpidbg.model import Arguments, Crash, Job, Observation, Rank, Request, Site
+from mpidbg.model import Arguments, Crash, Job, Rank, Request, Site
+from mpidbg.model.observations import Exit
 from mpidbg.read import procfs
 from mpidbg.read.space import LiveSpace
 
@@ -21,9 +22,7 @@ def test_a_rank_that_was_killed_before_another_crashed_leads():
 @pytest.mark.parametrize(("delay", "is_killed"), [(1e-5, False), (1, True)])
 def test_a_rank_that_was_killed_is_not_blamed_if_another_exited_at_once(delay, is_killed):
     left = Rank(1, world_size=2, alive=False, exited=True, ended_at=1 + delay)
-    left.observations = [
-        Observation("exit", "send", Site(), Request(0, "?", Arguments()), offset=3)
-    ]
+    left.observations = [Exit(Site(), Request(0, "?", Arguments()), status=3)]
     job = Job([Rank(0, world_size=2, alive=False, ended_at=1), left])
     analyse(job)
     assert (job.findings[0].kind, job.findings[0].ranks) == (

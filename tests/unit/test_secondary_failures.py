@@ -3,7 +3,8 @@
 import pytest
 
 from mpidbg.analysis import analyse
-from mpidbg.model import Arguments, Crash, Frame, Job, Observation, Rank, Request, Site
+from mpidbg.model import Arguments, Crash, Frame, Job, Rank, Request, Site
+from mpidbg.model.observations import Abort
 
 
 def line(number):
@@ -11,7 +12,7 @@ def line(number):
 
 
 def aborted(number, site, **more):
-    seen = Observation("abort", "send", site, Request(0, "?", Arguments()), offset=1)
+    seen = Abort(site, Request(0, "?", Arguments()), code=1)
     return Rank(number, 10 + number, world_size=2, alive=False, observations=[seen], **more)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from ..model import Finding, Job, Rank
 from ..model.calls import kind_of
+from ..model.observations import UncaughtException
 from .buffers import buffer_findings
 from .collective_findings import unequal_shares
 from .collectives import Collectives
@@ -86,7 +87,7 @@ def analyse(job: Job) -> None:
     checking = any(rank.level != "record" for rank in ranks)
     consistent = job.consistent and _is_complete(job)
     finished = consistent and all(
-        r.phase == "finalized" and not r.observed("raised") for r in ranks
+        r.phase == "finalized" and not r.observed(UncaughtException) for r in ranks
     )
     doubts = Doubts(ranks)
     traffic = Traffic(ranks, doubts, consistent)
@@ -125,7 +126,9 @@ def analyse(job: Job) -> None:
     if checking and finished:
         found += _unexplained(unreceived_messages(traffic), found)
     if checking:
-        finalized = (r for r in ranks if r.phase == "finalized" and not r.observed("raised"))
+        finalized = (
+            r for r in ranks if r.phase == "finalized" and not r.observed(UncaughtException)
+        )
         found += _unexplained((leak for rank in finalized for leak in request_leaks(rank)), found)
     if job.stalled_for is not None and not job.deadlocked and not crashes:
         found += filter(None, [hang.stall(job.stalled_for, job.interrupted or job.is_ending)])

@@ -6,14 +6,35 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from ..model import Finding, Location, Observation, Rank, Request, Severity
 from ..model.calls import traits_of
+from ..model.observations import (
+    Accessed,
+    Aliased,
+    Changed,
+    Dangling,
+    Fitted,
+    Freed,
+    LocalBuffer,
+    NullBuffer,
+    OutOfBounds,
+    OutOfScope,
+    Overflowed,
+    Overlap,
+    Oversized,
+    Read,
+    Reallocated,
+    Unmapped,
+    Written,
+    select,
+)
 from ..model.ownership import is_fortran
 from ..phrases import counted, describe_transfer
 from .folding import fold_findings
 from .libraries import excuse_library
-from .variables import local_overrun
+from .variables import OversizedLocal, local_overrun
 
 _COUNT_OR_POINTER = (
     "Check the count, which is in elements, and the datatype. The buffer must be one piece of"
@@ -59,7 +80,7 @@ def _is_fortran_temporary(seen: Observation) -> bool:
     return any(f.place == freed.place and f.offset != freed.offset for f in seen.posted.site.stack)
 
 
-def _why_freed(seen: Observation) -> str:
+def _why_freed(seen: Freed) -> str:
     functions = [frame.function or "" for frame in seen.site.stack]
     modules = " ".join(frame.module or "" for frame in seen.site.stack[:6])
     if seen.posted.cancelled:
@@ -82,23 +103,23 @@ def _why_freed(seen: Observation) -> str:
         )
     if seen.site.where in seen.posted.site.callers:  # free() was that function's last act
         return "The function called here freed it on returning. Wait before it returns."
-    if seen.kind == "realloc":
+    if isinstance(seen, Reallocated):
         return "realloc may move the block. Wait for the request before you resize it."
     if any("::~" in function for function in functions):
         return "A destructor freed it. Keep its owner alive until the request has completed."
     return "MPI may use the buffer until the request completes. Wait for it before you free it."
 
 
-def _freed(seen: Observation) -> Finding:
-    verb = "reallocated" if seen.kind == "realloc" else "freed"
-    inside = f"a block of {seen.bytes} bytes, with the buffer at byte {seen.offset}"
+def _freed(seen: Freed) -> Finding:
+    verb = "reallocated" if isinstance(seen, Reallocated) else "freed"
+    inside = f"a block of {seen.block_bytes} bytes, with the buffer at byte {seen.offset}"
     freed = Location("freed", seen.site, inside if seen.offset > 0 else "")
     message = f"{_NOUNS[seen.role]} {verb} while in flight"
     return _finding(seen, "buffer-free", message, [freed, _posted(seen)], _why_freed(seen))
 
 
 def _gone(seen: Observation) -> Finding:
-    if seen.kind == "unmapped":
+    if isinstance(seen, Unmapped):
         message, locations = (
             "was unmapped while in flight",
             [_posted(seen), Location("noticed", seen.site)],
@@ -110,10 +131,10 @@ def _gone(seen: Observation) -> Finding:
     return _finding(seen, "buffer-free", f"{_NOUNS[seen.role]} {message}", locations, advice)
 
 
-def _out_of_scope(seen: Observation) -> Finding:
+def _out_of_scope(seen: OutOfScope) -> Finding:
     frames = seen.posted.site.real_frames
-    known = 0 <= seen.offset < len(frames) and not seen.posted.persistent
-    function = frames[seen.offset][-1].function if known else None
+    known = 0 <= seen.frame_depth < len(frames) and not seen.posted.persistent
+    function = frames[seen.frame_depth][-1].function if known else None
     owner = f"{function}()" if function else "a function"
     return _finding(
         seen,
@@ -125,7 +146,7 @@ def _out_of_scope(seen: Observation) -> Finding:
     )
 
 
-def _overlap(seen: Observation) -> Finding:
+def _overlap(seen: Overlap) -> Finding:
     current = seen.current or seen.posted
     verb = "sent" if seen.current_role == "send" else "received"
     detail = describe_transfer(current.arguments, seen.current_role)
@@ -156,28 +177,28 @@ def _aliased(seen: Observation) -> Finding:
     return _finding(seen, "buffer-overlap", f"the {which} of {call} overlap", [called], advice)
 
 
-def _overrun_advice(seen: Observation, element_bytes: int) -> str:
+def _overrun_advice(seen: OutOfBounds, element_bytes: int) -> str:
     # Where each block has a datatype of its own, displacements are in bytes.
     if traits_of(seen.posted.call).varying and element_bytes:
         return "Check the counts and the displacements: both are in elements, not in bytes."
-    if seen.reach - seen.offset != seen.bytes * element_bytes:
+    if seen.end - seen.start != seen.object_bytes * element_bytes:
         return _COUNT_OR_POINTER
     return "Check the count and the datatype: a count is in elements of the datatype, not in bytes."
 
 
-def _overrun(seen: Observation, outcome: str = "", severity: Severity = "error") -> Finding:
+def _overrun(seen: OutOfBounds, outcome: str = "", severity: Severity = "error") -> Finding:
     # gcc numbers a function's static variables, and gfortran puts a module's name first.
-    name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.text)
+    name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.symbol)
     home = f"the variable {name}" if name else "its heap block"
     home = "its function's stack frame" if name == "(stack)" else home
     arguments = seen.posted.arguments
     operand = (arguments.send if seen.role == "send" else arguments.recv) or arguments.main
     datatype = operand.datatype.name if operand.datatype else "its datatypes"
     detail = (
-        f"{operand.elements} x {datatype} span bytes {seen.offset} to {seen.reach - 1}"
-        f" of {home}, which has {counted(seen.bytes, 'byte')}"
+        f"{operand.elements} x {datatype} span bytes {seen.start} to {seen.end - 1}"
+        f" of {home}, which has {counted(seen.object_bytes, 'byte')}"
     )
-    verb = "starts before" if seen.offset < 0 else "runs past the end of"
+    verb = "starts before" if seen.start < 0 else "runs past the end of"
     return _finding(
         seen,
         "buffer-overrun",
@@ -195,12 +216,13 @@ def _null(seen: Observation) -> Finding:
     return _finding(seen, "buffer-overrun", message, [posted], advice, variant="null")
 
 
-def _oversized(seen: Observation, rank: Rank) -> Finding:
+def _oversized(seen: Oversized, rank: Rank) -> Finding:
     """An error only if a message really was too long, or the rank died of receiving one."""
-    outcomes = {other.kind: other for other in rank.observations if other.site is seen.site}
-    if "overflowed" in outcomes:
-        return _overrun(seen, f"; a message of {outcomes['overflowed'].bytes} bytes arrived")
-    settled = outcomes["fitted"].times if "fitted" in outcomes else 0
+    overflowed = [one for one in rank.all_observed(Overflowed) if one.site is seen.site]
+    if overflowed:
+        return _overrun(seen, f"; a message of {overflowed[-1].message_bytes} bytes arrived")
+    fitted = [one for one in rank.all_observed(Fitted) if one.site is seen.site]
+    settled = fitted[-1].times if fitted else 0
     if settled < seen.times and rank.died:
         return _overrun(seen, "; the rank died before the receive completed")
     return _overrun(seen, "; no message has been that long yet", "warning")
@@ -220,11 +242,11 @@ def _changed(seen: Observation) -> Finding:
     )
 
 
-def _touched(seen: Observation) -> Finding:
-    verb = {"write": "written", "read": "read", "access": "accessed"}[seen.kind]
+def _touched(seen: Accessed) -> Finding:
+    verb = {Written: "written", Read: "read", Accessed: "accessed"}[type(seen)]
     return _finding(
         seen,
-        "buffer-write" if seen.kind == "write" else "buffer-read",
+        "buffer-write" if isinstance(seen, Written) else "buffer-read",
         f"{_NOUNS[seen.role]} {verb} while in flight",
         [Location(verb, seen.site, f"at byte {seen.offset} of the buffer"), _posted(seen)],
         _WAIT_FIRST,
@@ -232,39 +254,40 @@ def _touched(seen: Observation) -> Finding:
     )
 
 
-_WORDINGS: dict[str, Callable[[Observation], Finding]] = {
-    "free": _freed,
-    "realloc": _freed,
-    "unmapped": _gone,
-    "dangling": _gone,
-    "scope": _out_of_scope,
-    "overlap": _overlap,
-    "aliased": _aliased,
-    "overrun": _overrun,
-    "oversized_local": lambda seen: _overrun(seen, "; only a shorter message fits", "warning"),
-    "null": _null,
-    "changed": _changed,
-    "write": _touched,
-    "read": _touched,
-    "access": _touched,
+_WORDINGS: dict[type[Observation], Callable[[Any], Finding]] = {
+    Freed: _freed,
+    Reallocated: _freed,
+    Unmapped: _gone,
+    Dangling: _gone,
+    OutOfScope: _out_of_scope,
+    Overlap: _overlap,
+    Aliased: _aliased,
+    OutOfBounds: _overrun,
+    OversizedLocal: lambda seen: _overrun(seen, "; only a shorter message fits", "warning"),
+    NullBuffer: _null,
+    Changed: _changed,
+    Written: _touched,
+    Read: _touched,
+    Accessed: _touched,
 }
 
 
 def buffer_finding(seen: Observation, rank: int) -> Finding:
-    finding = _WORDINGS[seen.kind](seen)
+    (seen,) = select([seen], *_WORDINGS)
+    finding = _WORDINGS[type(seen)](seen)
     finding.ranks = [rank]
     return excuse_library(finding)
 
 
 def _findings_of(rank: Rank) -> Iterator[Finding]:
-    overruns = (local_overrun(seen) for seen in rank.observations if seen.kind == "local")
-    for seen in (*rank.observations, *filter(None, overruns)):
-        if seen.kind in _WORDINGS:
-            yield buffer_finding(seen, rank.rank)
-        elif seen.kind == "oversized":
+    overruns = map(local_overrun, rank.all_observed(LocalBuffer))
+    for seen in (*rank.all_observed(Oversized, *_WORDINGS), *filter(None, overruns)):
+        if isinstance(seen, Oversized):
             finding = _oversized(seen, rank)
             finding.ranks = [rank.rank]
             yield finding
+        else:
+            yield buffer_finding(seen, rank.rank)
 
 
 def buffer_findings(ranks: Iterable[Rank]) -> list[Finding]:

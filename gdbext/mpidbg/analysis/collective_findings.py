@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..model import Comm, Finding, Location, Observation, Rank, Site, Tally
+from ..model.observations import UnequalBlocks, UnequalTypes
 from ..phrases import counted
 from ..rankset import name_ranks
 from .library_calls import differing_calls
@@ -128,13 +129,15 @@ def unpaired(comm: Comm, tallies: Sequence[Tally]) -> tuple[list[int], str] | No
 
 
 def _own_disagreement(seen: Observation) -> tuple[str, str] | None:
-    if seen.kind == "shares":
-        detail = f"its own block has {seen.offset} bytes, and each of the others {seen.bytes}"
+    if isinstance(seen, UnequalBlocks):
+        detail = (
+            f"its own block has {seen.own_bytes} bytes, and each of the others {seen.other_bytes}"
+        )
         return "counts", detail
     send, receive = seen.posted.arguments.send, seen.posted.arguments.recv
-    if seen.kind == "share_types" and send and send.datatype and receive and receive.datatype:
+    if isinstance(seen, UnequalTypes) and send and send.datatype and receive and receive.datatype:
         offset = first_difference(send.datatype.signature, receive.datatype.signature)
-        if offset is not None and offset < seen.bytes:
+        if offset is not None and offset < seen.own_bytes:
             return "datatypes", f"sends {send.datatype.name}, and receives {receive.datatype.name}"
     return None
 
@@ -142,7 +145,7 @@ def _own_disagreement(seen: Observation) -> tuple[str, str] | None:
 def unequal_shares(ranks: Iterable[Rank]) -> Iterator[Finding]:
     """A rank whose own two blocks disagree."""
     for rank in ranks:
-        for seen in rank.observations:
+        for seen in rank.all_observed(UnequalBlocks, UnequalTypes):
             if problem := _own_disagreement(seen):
                 yield Finding(
                     "collective-mismatch",
@@ -150,6 +153,6 @@ def unequal_shares(ranks: Iterable[Rank]) -> Iterator[Finding]:
                     f"the send and receive {problem[0]} of {seen.posted.call} do not match",
                     [rank.rank],
                     [Location("called", seen.site, problem[1])],
-                    _SIZES if seen.kind == "shares" else _TYPES,
+                    _SIZES if isinstance(seen, UnequalBlocks) else _TYPES,
                     seen.times,
                 )

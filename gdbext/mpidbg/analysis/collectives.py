@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..model import BlindSpot, Comm, Finding, Rank, Tally
 from ..model.calls import traits_of
+from ..model.observations import ReturnedError
 from ..rankset import fold
 from .collective_findings import (
     Counted,
@@ -219,7 +220,7 @@ class Collectives:
 
     def _add(self, rank: Rank) -> None:
         # A program that has had a call refused may be in the middle of another such.
-        may_be_refused = rank.alive and not rank.quiet and rank.observed("failed")
+        may_be_refused = rank.alive and not rank.quiet and rank.observed(ReturnedError)
         for tally in rank.tallies:
             if tally.kind == "collective" and tally.times > 0:
                 group, end = self._group(tally.identity), tally.end

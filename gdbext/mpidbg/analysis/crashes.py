@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..model import Crash, Finding, Job, Location, Overrun, Rank
+from ..model.observations import Exit
 from ..phrases import counted, describe_call
 from ..rankset import fold, name_ranks
 from .arguments import beneath_the_line
@@ -105,7 +106,7 @@ def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
     by_own_cause = [
         rank
         for rank in ended
-        if rank.ending in OWN_ENDINGS or (rank.observed("exit") and 0 < rank.ended_at < at_once)
+        if rank.ending in OWN_ENDINGS or (rank.observed(Exit) and 0 < rank.ended_at < at_once)
     ]
     if first and first.died and not first.ending and not job.out_of_memory and by_own_cause:
         return min(by_own_cause, key=lambda rank: rank.ended_at)

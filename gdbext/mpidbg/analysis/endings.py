@@ -8,6 +8,16 @@ from typing import NamedTuple
 
 from ..model import Call, Finding, Location, Observation, Rank, Severity, Site
 from ..model.calls import traits_of
+from ..model.observations import (
+    Abort,
+    Exit,
+    FatalError,
+    LateCall,
+    MpiError,
+    ReturnedError,
+    Truncated,
+    UncaughtException,
+)
 from ..phrases import describe_arguments, describe_transfer
 from ..rankset import name_ranks
 from .followers import leaders
@@ -50,8 +60,8 @@ def departure(rank: Rank) -> Departure:
     """For a rank that left of its own accord: what it did, and where."""
     latest = rank.latest_call
     after = Location("after", latest.site if latest else Site(), "its last MPI call")
-    if raised := rank.observed("raised"):
-        return Departure(Way.RAISED, Location("raised", raised.site, raised.text))
+    if raised := rank.observed(UncaughtException):
+        return Departure(Way.RAISED, Location("raised", raised.site, raised.message))
     if rank.crashed:
         return Departure(Way.CRASHED, after._replace(detail=""))
     if latest and latest.name == "MPI_Finalize":
@@ -60,10 +70,10 @@ def departure(rank: Rank) -> Departure:
         if not _has_line(latest) and earlier:
             return Departure(Way.FINALIZED, after._replace(site=earlier[-1].site))
         return Departure(Way.FINALIZED, Location("finalized", latest.site))
-    exited = rank.observed("exit")
+    exited = rank.observed(Exit)
     if rank.died and not exited:
         return Departure(Way.QUIT if rank.ending == "itself" else Way.ENDED, after)
-    status = f"with status {exited.offset}" if exited else ""
+    status = f"with status {exited.status}" if exited else ""
     if exited and exited.site.where and exited.site.where.owner in ("user", "library"):
         return Departure(Way.EXITED, Location("exited", exited.site, status))
     return Departure(Way.EXITED, after._replace(detail=f"its last MPI call; exited {status}"))
@@ -88,21 +98,21 @@ def _failed_call(rank: Rank, seen: Observation) -> list[Location]:
     ]
 
 
-def _error_of(rank: Rank) -> Observation | None:
+def _error_of(rank: Rank) -> MpiError | None:
     """An error that was returned counts if the rank's next step was an uncaught exception."""
-    if fatal := rank.observed("fatal"):
+    if fatal := rank.observed(FatalError):
         return fatal
     calls = [call for thread in rank.threads for call in thread.history[-2:]]
     failed = {call.site for call in calls if call.state == "failed"}
-    returned = (seen for seen in rank.observations if seen.kind == "failed" and seen.site in failed)
-    return next(returned, None) if rank.observed("raised") else None
+    returned = (seen for seen in rank.all_observed(ReturnedError) if seen.site in failed)
+    return next(returned, None) if rank.observed(UncaughtException) else None
 
 
 def _misplaced(rank: Rank) -> Finding | None:
     """Calls that end the process without passing through an error handler."""
     call = rank.lead_thread.call if rank.lead_thread and (rank.crash or not rank.alive) else None
     operands = [o for o in (call.arguments.send, call.arguments.recv) if o] if call else []
-    if late := rank.observed("late"):
+    if late := rank.observed(LateCall):
         message, where = (
             f"{late.posted.call} was called after MPI_Finalize",
             Location("called", late.site),
@@ -117,14 +127,14 @@ def _misplaced(rank: Rank) -> Finding | None:
     return Finding("mpi-error", "error", message, [rank.rank], [where])
 
 
-def _abort_finding(rank: Rank, abort: Observation) -> Finding:
-    if rank.observed("raised"):
+def _abort_finding(rank: Rank, abort: Abort) -> Finding:
+    if rank.observed(UncaughtException):
         finding = departure_finding(rank, "early-exit", "error")
         finding.message += ", and aborted the job"
         return finding
-    called = Location("called", abort.site, f"with error code {abort.offset}")
+    called = Location("called", abort.site, f"with error code {abort.code}")
     # Code 0 is how some programs end, having done their work.
-    severity: Severity = "error" if abort.offset else "note"
+    severity: Severity = "error" if abort.code else "note"
     return Finding("mpi-error", severity, "the program called MPI_Abort", [rank.rank], [called])
 
 
@@ -140,15 +150,16 @@ def mpi_errors(ranks: Sequence[Rank], causes: Sequence[Finding]) -> Iterator[Fin
             yield misplaced
         in_collective = seen and traits_of(seen.posted.call).kind == "collective"
         if seen and not (
-            seen.bytes and ("collective-mismatch" if in_collective else "truncation") in kinds
+            seen.may_be_truncation
+            and ("collective-mismatch" if in_collective else "truncation") in kinds
         ):
-            summary = seen.text.partition("\n")[0].partition(", error stack")[0]
-            message = f"MPI error: {summary or seen.offset}"
+            summary = seen.message.partition("\n")[0].partition(", error stack")[0]
+            message = f"MPI error: {summary or seen.code}"
             advice = _NULL_COMM if "invalid communicator" in summary.lower() else ""
             yield Finding(
                 "mpi-error", "error", message, [rank.rank], _failed_call(rank, seen), advice
             )
-        elif not seen and (abort := rank.observed("abort")) and not rank.observed("truncated"):
+        elif not seen and (abort := rank.observed(Abort)) and not rank.observed(Truncated):
             yield _abort_finding(rank, abort)
 
 
@@ -156,10 +167,10 @@ def exits(ranks: Sequence[Rank]) -> Iterator[Finding]:
     """Of ranks that nobody was seen waiting for."""
     others_killed = any(rank.died for rank in ranks)
     for rank in leaders(ranks):
-        if rank.crashed and not (rank.observed("raised") and rank.observed("truncated")):
+        if rank.crashed and not (rank.observed(UncaughtException) and rank.observed(Truncated)):
             yield departure_finding(rank, "crash", "error")
-        elif (exited := rank.observed("exit")) and rank.phase == "running":
-            cut_short = others_killed and exited.offset == 0
+        elif (exited := rank.observed(Exit)) and rank.phase == "running":
+            cut_short = others_killed and exited.status == 0
             killed = name_ranks(other.rank for other in ranks if other.died) if cut_short else ""
             advice = (
                 f"The launcher then ended {killed}."

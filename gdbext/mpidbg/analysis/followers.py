@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..model import Rank, Site
+from ..model.observations import Abort, Exit, FatalError, UncaughtException
 
 _ANSWER_SECONDS = 0.001  # no launcher ends the other ranks sooner after an abort
 _CLOCK_SECONDS = 0.1  # by which two nodes may differ
@@ -16,15 +17,17 @@ def _has_own_cause(rank: Rank) -> bool:
     if crash := rank.crash:
         owners = [frame.owner for frame in crash.site.stack if frame.owner != "runtime"]
         return crash.is_fault and owners[:1] != ["mpi"]
-    fatal = rank.observed("fatal")
-    return bool(fatal and fatal.bytes) or rank.ending in OWN_ENDINGS
+    fatal = rank.observed(FatalError)
+    return bool(fatal and fatal.may_be_truncation) or rank.ending in OWN_ENDINGS
 
 
 def _site_of_failure(rank: Rank) -> Site | None:
     if rank.crash:
         return rank.crash.site
-    seen = next(filter(None, map(rank.observed, ("fatal", "raised", "abort", "exit"))), None)
-    return seen.site if seen else None
+    for kind in FatalError, UncaughtException, Abort, Exit:
+        if seen := rank.observed(kind):
+            return seen.site
+    return None
 
 
 def outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
@@ -43,7 +46,7 @@ def outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
 
 def _answers_an_abort(rank: Rank, first: Rank | None) -> bool:
     """As a handler of the launcher's SIGTERM does, perhaps before the first rank is gone."""
-    if not first or rank.crash or rank.observed("fatal"):
+    if not first or rank.crash or rank.observed(FatalError):
         return False
     delay = _ANSWER_SECONDS if rank.host == first.host else _CLOCK_SECONDS
     return rank.failed_at > first.failed_at + delay

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ..model import Comm, Finding, Location, Rank, Site, WaitGroup
 from ..model.calls import traits_of
+from ..model.observations import UncaughtException
 from ..phrases import short_site
 from ..rankset import fold, name_ranks
 from .channels import Channel, Route
@@ -203,7 +204,7 @@ class Hang:
         """`waits` are those that need one of the ranks that are gone."""
         locations, missed = self._explain(_grouped(waits))
         waiting = sorted({wait.rank for wait in waits})
-        if missed and not any(rank.observed("raised") for rank in gone):
+        if missed and not any(rank.observed(UncaughtException) for rank in gone):
             yield Finding(
                 "deadlock",
                 "error",

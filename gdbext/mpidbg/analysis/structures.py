@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..model import Finding, Job, Location, Observation, Rank, Site
+from ..model import Finding, Job, Location, Rank, Site
 from ..model.calls import traits_of
 from ..model.internals import Damage, Internals, describe_word
+from ..model.observations import LostClass
 from ..phrases import counted, short_site
 from ..rankset import fold
 from .arguments import unknown_handle
@@ -90,15 +91,14 @@ def corruption_findings(
     return findings
 
 
-def _lost_class(rank: Rank, seen: Observation) -> Finding:
+def _lost_class(rank: Rank, seen: LostClass) -> Finding:
     """What the shim saw as the program handed the object to MPI."""
     origin_traits = traits_of(seen.posted.call)
     role = "made" if origin_traits.makes or origin_traits.kind in ("init", "other") else "posted"
     origin = f" when {role} at {short_site(seen.posted.site)}" if seen.posted.site.stack else ""
-    message = (
-        f"this was an {seen.text}{origin}; its class pointer is now {describe_word(seen.offset)}"
-    )
-    locations = [Location("used", seen.site, f"the object at {seen.reach:#x}")]
+    word = describe_word(seen.class_word)
+    message = f"this was an {seen.symbol}{origin}; its class pointer is now {word}"
+    locations = [Location("used", seen.site, f"the object at {seen.address:#x}")]
     locations += [Location(role, seen.posted.site)] * bool(origin)
     return Finding("corruption", "error", message, [rank.rank], locations, _FIND_THE_WRITER)
 
@@ -119,8 +119,8 @@ def _of_freed(rank: Rank) -> list[Damage]:
 
 
 def damage_findings(job: Job) -> list[Finding]:
-    lost = [(r, seen) for r in job.ranks for seen in r.observations if seen.kind == "class"]
-    told = {(rank.rank, seen.reach) for rank, seen in lost}
+    lost = [(r, seen) for r in job.ranks for seen in r.all_observed(LostClass)]
+    told = {(rank.rank, seen.address) for rank, seen in lost}
     told.update((rank.rank, damage.address) for rank in job.ranks for damage in _of_freed(rank))
     untold = {
         number: found._replace(

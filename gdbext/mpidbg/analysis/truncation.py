@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..model import Finding, Location, Rank, Request, Severity, Tally
 from ..model.calls import traits_of
 from ..model.elements import parts_of
+from ..model.observations import Abort, FatalError, Truncated, UncaughtException
 from ..phrases import counted
 from .channels import Route
 from .messages import describe_route
@@ -140,14 +141,15 @@ def _pending(rank: Rank, traffic: Traffic) -> Iterator[tuple[Operation, _Sent]]:
 
 def truncations(ranks: Sequence[Rank], traffic: Traffic, may_foresee: bool) -> Iterator[Finding]:
     for rank in ranks:
-        gave_up = rank.observed("raised") or rank.observed("abort") or rank.died or rank.crashed
-        for seen in rank.observations:
-            if seen.kind == "truncated":
-                sent = _sender_of_counted(rank, seen.posted, traffic)
-                # A program that asked for the error code and went on may know what it is doing.
-                yield _finding(rank, seen.posted, sent, "error" if gave_up else "warning")
-        fatal = rank.observed("fatal")
-        if fatal and fatal.bytes:
+        gave_up = (
+            rank.observed(UncaughtException) or rank.observed(Abort) or rank.died or rank.crashed
+        )
+        for seen in rank.all_observed(Truncated):
+            sent = _sender_of_counted(rank, seen.posted, traffic)
+            # A program that asked for the error code and went on may know what it is doing.
+            yield _finding(rank, seen.posted, sent, "error" if gave_up else "warning")
+        fatal = rank.observed(FatalError)
+        if fatal and fatal.may_be_truncation:
             awaited = [p for p in _pending(rank, traffic) if getattr(p[0], "awaited_by", True)]
             if awaited:
                 yield _finding(rank, *max(awaited, key=lambda pair: pair[1].is_certain), "error")

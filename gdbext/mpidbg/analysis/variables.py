@@ -9,28 +9,33 @@ from __future__ import annotations
 
 import re
 
-from ..model import Observation, Operand, Variable
+from ..model import Operand, Variable
 from ..model.calls import traits_of
+from ..model.observations import LocalBuffer, OutOfBounds
 
 _LARGEST_PADDING = 23  # bytes: 15 to align a variable, and 8 to align the frame
 
 
-def _end_of(seen: Observation, around: list[Variable]) -> int:
-    end = seen.offset
+class OversizedLocal(OutOfBounds):
+    """A receive into a local variable that only a shorter message fits."""
+
+
+def _end_of(seen: LocalBuffer, around: list[Variable]) -> int:
+    end = seen.start
     for other in sorted(seen.variables, key=lambda v: v.start):  # EQUIVALENCE joins them
         if other.start < end or other in around:
             end = max(end, other.start + other.size)
     return end
 
 
-def _words(seen: Observation) -> set[str]:
+def _words(seen: LocalBuffer) -> set[str]:
     """Of the statement that the frame's function is at, if its source is at hand."""
-    holder = seen.site.real_frames[seen.bytes : seen.bytes + 1]
+    holder = seen.site.real_frames[seen.frame_depth : seen.frame_depth + 1]
     text = " ".join(frame.text or "" for real in holder for frame in real)
     return set(re.findall(r"\w+", text.lower()))
 
 
-def _is_meant(variable: Variable, seen: Observation, operand: Operand, room: int) -> bool:
+def _is_meant(variable: Variable, seen: LocalBuffer, operand: Operand, room: int) -> bool:
     """For a buffer that ends in the `room` between its variable and the next."""
     if not variable.may_be_lent:
         return True
@@ -42,19 +47,19 @@ def _is_meant(variable: Variable, seen: Observation, operand: Operand, room: int
     return variable.lends_rarely and not variable.may_be_another and room <= _LARGEST_PADDING
 
 
-def local_overrun(seen: Observation) -> Observation | None:
-    """A `local` observation as an overrun, if it is one."""
-    around = [v for v in seen.variables if v.start <= seen.offset < v.start + v.size]
+def local_overrun(seen: LocalBuffer) -> OutOfBounds | None:
+    """The buffer as an overrun, if it is one."""
+    around = [v for v in seen.variables if v.start <= seen.start < v.start + v.size]
     end = _end_of(seen, around)
     arguments = seen.posted.arguments
     operand = (arguments.recv if seen.role == "recv" else arguments.send) or arguments.main
-    if seen.reach <= end:
+    if seen.end <= end:
         return None
     following = min((v.start for v in seen.variables if v.start >= end), default=0)
     candidates = [
         v
         for v in around
-        if v.name and (seen.reach > following or _is_meant(v, seen, operand, following - end))
+        if v.name and (seen.end > following or _is_meant(v, seen, operand, following - end))
     ]
     if not candidates:
         return None
@@ -63,13 +68,15 @@ def local_overrun(seen: Observation) -> Observation | None:
     may_fit = (
         seen.role == "recv"
         and traits_of(seen.posted.call).receives
-        and (seen.reach - seen.offset) // max(operand.elements or 1, 1) <= variable.size
+        and (seen.end - seen.start) // max(operand.elements or 1, 1) <= variable.size
     )
-    return seen._replace(
-        kind="oversized_local" if may_fit else "overrun",
-        offset=seen.offset - variable.start,
-        reach=seen.reach - variable.start,
-        bytes=variable.size,
-        text=variable.name,
-        times=1,
+    kind = OversizedLocal if may_fit else OutOfBounds
+    return kind(
+        seen.site,
+        seen.posted,
+        seen.role,
+        symbol=variable.name,
+        start=seen.start - variable.start,
+        end=seen.end - variable.start,
+        object_bytes=variable.size,
     )

@@ -104,9 +104,9 @@ def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Itera
     yield from (f"describe_op(call, {op});" for type_, op in parameters if type_ == "MPI_Op")
     yield row.describe
     if traits_of(name).sends and not traits_of(name).persistent:
-        yield "ledger_send(&call->record->arguments, call->record->site, call->record->call);"
+        yield "counts_add_send(&call->record->arguments, call->record->site, call->record->call);"
     if row.kind == "collective":
-        yield "ledger_collective(call);"
+        yield "counts_add_collective(call);"
     yield "call_forward(call);"
     yield row.prepare
     if name.removesuffix("_c") in _SYNCHRONOUS:
@@ -127,7 +127,7 @@ def _nested(name: str, row: Row, key: str) -> str:
     ):
         return ""
     doubt = "COLLECTIVES" if row.kind == "collective" else "MESSAGES"
-    return f"ledger_note_nested(call, CALL_{_short(name)}, {key}, MPIDBG_TALLY_DOUBTED_{doubt});"
+    return f"counts_note_nested(call, CALL_{_short(name)}, {key}, MPIDBG_COUNTER_DOUBTED_{doubt});"
 
 
 def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
@@ -168,7 +168,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         "if (!result) check_reception(call, status);" * (has_status and row.any_length),
         f"if (!result) request_post(call, {handle or 'NULL'});" * posts,
         finally_,
-        f"if (!result) ledger_leave_receive(call, status); else {leave}" if receives_now else leave,
+        f"if (!result) counts_leave_receive(call, status); else {leave}" if receives_now else leave,
         "return result;",
     ]
     body = "".join(f"  {line}\n" for line in lines if line)

@@ -9,7 +9,7 @@ from ..read.contract import names_of
 from ..read.state import State
 
 # What the shim notes of correct programs too.
-_NO_FAULTS = "local", "oversized", "fitted", "failed", "late"
+_NO_FAULTS = "local_buffer", "oversized", "fitted", "returned_error", "late_call"
 
 
 class ChangeCounts(NamedTuple):
@@ -38,13 +38,13 @@ def sample_rank(state: State, before: RankSample | None) -> RankSample:
     if before and before.counts.changes == changes:
         return before
     first, findings = (before.findings_read, before.counts.findings) if before else (1, 0)
-    last = state.used("findings")
+    last = state.used("observations")
     for index in range(first, last):
-        kind = state.record("findings", index).kind
+        kind = state.record("observations", index).kind
         if not kind:  # it is being written
             return RankSample(ChangeCounts(1, -1, state.used("sites"), findings), index)
-        findings += names_of("finding_kind").get(kind) not in _NO_FAULTS
-    records = sum(map(state.used, ("tallies", "requests", "findings", "comms", "datatypes")))
+        findings += names_of("observation_kind").get(kind) not in _NO_FAULTS
+    records = sum(map(state.used, ("counters", "requests", "observations", "comms", "datatypes")))
     return RankSample(
         ChangeCounts(1, changes, state.used("sites"), findings, records), max(first, last)
     )

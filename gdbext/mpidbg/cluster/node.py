@@ -330,8 +330,8 @@ class Node:
         for process in self._job(name).ranks:
             with contextlib.suppress(DamagedError, OSError):
                 if process.state and status_of(process).held:
-                    kinds = {raw.kind for _, raw in process.state.records("findings")}
-                    if kinds & {CONSTANTS["FINDING_ABORT"], CONSTANTS["FINDING_FATAL"]}:
+                    kinds = {raw.kind for _, raw in process.state.records("observations")}
+                    if kinds & {CONSTANTS["OBSERVED_ABORT"], CONSTANTS["OBSERVED_FATAL_ERROR"]}:
                         steer(process)
 
     def send(self, name: str | None, number: int) -> None:

@@ -83,8 +83,8 @@ def _on_over(wishes: Wishes, _: RankReader, number: int) -> bool:
     return False
 
 
-def _on_hit(wishes: Wishes, reader: RankReader, finding: int) -> bool:
-    seen = reader.observation(reader.state.record("findings", finding))
+def _on_hit(wishes: Wishes, reader: RankReader, index: int) -> bool:
+    seen = reader.observation(reader.state.record("observations", index))
     report_at_stop(wishes.process, seen, "before")
     return True
 

@@ -11,6 +11,7 @@ from ..analysis.buffers import buffer_finding
 from ..analysis.registers import REGISTERS, Chunk, share_registers
 from ..errors import MpidbgError
 from ..model import Buffer, Observation, Request
+from ..model.observations import Accessed, Written
 from ..read.contract import CONSTANTS
 from ..read.discovery import RankProcess
 from ..read.rank import RankReader
@@ -75,9 +76,9 @@ class BufferWatchpoint(gdb.Breakpoint):
         if owner == "mpi" or self.request.number not in active_numbers(reader):
             return None  # one of MPI's own threads, or the shim
         buffer = self.chunk.buffer
-        kind = "write" if buffer.role == "send" else "access"
+        kind = Written if buffer.role == "send" else Accessed
         offset = self.chunk.address - buffer.address
-        return Observation(kind, buffer.role, site, self.request, offset=offset)
+        return kind(site, self.request, buffer.role, offset=offset)
 
     def stop(self) -> bool:
         with contextlib.suppress(MpidbgError, OSError):

@@ -4,7 +4,7 @@ from .code import Frame, Owner, Site, Variable
 from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding, Location, Severity
-from .job import Access, Job, Observation, Rank, Thread, WaitGroup, Watching
+from .job import Access, Job, Rank, Thread, WaitGroup, Watching
 from .mpi import (
     Arguments,
     Buffer,
@@ -18,6 +18,7 @@ from .mpi import (
     Run,
     Tally,
 )
+from .observations import Observation
 
 __all__ = [
     "Access",

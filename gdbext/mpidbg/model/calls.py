@@ -237,16 +237,17 @@ ROWS = (
         "grouping",
         "Comm_create_group",
         "_ group tag",
-        after="comm_gathered(call, *created, call->comm);",
+        after="comm_from_group(call, *created, call->comm);",
         makes="COMM",
-        prepare="epoch_open(call, MPIDBG_TALLY_GROUPED, group); gathering_begin(call->comm, tag);",
+        prepare="epoch_open(call, MPIDBG_COUNTER_GROUPED, group);"
+        " group_creation_begin(call->comm, tag);",
     ),
     # Only the leaders know the tag, and the two sides have different parents.
     Row(
         "collective",
         "Intercomm_create",
-        after="comm_gathered(call, *created, 0);",
-        prepare="gathering_begin(0, 0);",
+        after="comm_from_group(call, *created, 0);",
+        prepare="group_creation_begin(0, 0);",
         makes="COMM",
     ),
     *(
@@ -254,8 +255,8 @@ ROWS = (
             "other",
             name,
             parameters,
-            after="comm_gathered(call, *created, 0); fatal_adopt_comm(*created);",
-            prepare="gathering_begin(0, tag ? hash_text(tag) : 0);",
+            after="comm_from_group(call, *created, 0); fatal_adopt_comm(*created);",
+            prepare="group_creation_begin(0, tag ? hash_text(tag) : 0);",
             makes="COMM",
         )
         for name, parameters in (
@@ -326,8 +327,12 @@ ROWS = (
         _rma("SEND", "old, 1, type") + _rma("SEND", "out, 1, type") + _rma("RECV", "in, 1, type"),
     ),
     Row("collective", "Win_fence", after=_WHOLE_WINDOW),
-    Row("exposing", "Win_post", "group", prepare="epoch_open(call, MPIDBG_TALLY_EXPOSED, group);"),
-    Row("access", "Win_start", "group", prepare="epoch_open(call, MPIDBG_TALLY_ACCESSED, group);"),
+    Row(
+        "exposing", "Win_post", "group", prepare="epoch_open(call, MPIDBG_COUNTER_EXPOSED, group);"
+    ),
+    Row(
+        "access", "Win_start", "group", prepare="epoch_open(call, MPIDBG_COUNTER_ACCESSED, group);"
+    ),
     Row("access", "Win_complete", after=f"{_WHOLE_WINDOW} epoch_complete(call);"),
     Row("exposure", "Win_wait"),
     Row(

@@ -8,13 +8,14 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from ..errors import MpidbgError
 from .calls import traits_of
-from .code import NOWHERE, Site, Variable
+from .code import NOWHERE, Site
 from .contents import values_in
 from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding
 from .internals import Internals, Message, Stillness
 from .mpi import Buffer, Call, Comm, Datatype, Request, Tally
+from .observations import Abort, FatalError, Kind, Observation, select
 
 
 @dataclass
@@ -27,24 +28,6 @@ class Thread:
     def call(self) -> Call | None:
         """The MPI call that it is in."""
         return self.history[-1] if self.history and self.history[-1].state == "running" else None
-
-
-class Observation(NamedTuple):
-    """Something wrong that the shim saw, before it is put into words and folded over ranks."""
-
-    kind: str
-    role: Literal["send", "recv"]
-    site: Site
-    posted: Request
-    times: int = 1
-    # What these mean for each kind is in the shim's contract/records.h.
-    offset: int = 0
-    bytes: int = 0
-    reach: int = 0
-    text: str = ""
-    current: Request | None = None
-    current_role: Literal["send", "recv"] = "send"
-    variables: tuple[Variable, ...] = ()  # of the frame that a `local` buffer lies in
 
 
 class Watching(NamedTuple):
@@ -135,8 +118,12 @@ class Rank:
         buffer = Buffer("send", operand.address, operand.elements or 0, operand.datatype)
         return values_in(buffer, memory.read)
 
-    def observed(self, kind: str) -> Observation | None:
-        return next((seen for seen in self.observations if seen.kind == kind), None)
+    def all_observed(self, *kinds: type[Kind]) -> list[Kind]:
+        return select(self.observations, *kinds)
+
+    def observed(self, kind: type[Kind]) -> Kind | None:
+        """The first of that kind."""
+        return next(iter(self.all_observed(kind)), None)
 
     @property
     def died(self) -> bool:
@@ -151,7 +138,7 @@ class Rank:
     @property
     def aborted(self) -> bool:
         """It met a fatal MPI error, or called MPI_Abort."""
-        return bool(self.observed("fatal") or self.observed("abort"))
+        return bool(self.observed(FatalError) or self.observed(Abort))
 
     @property
     def lead_thread(self) -> Thread | None:

@@ -16,7 +16,7 @@ _SCALARS = {
     **{f"uint{8 * struct.calcsize(code)}_t": code for code in "BHIQ"},
     "char": "c",
 }
-_FIELD = re.compile(r"(?:struct mpidbg_)?(\w+) (\w+)(?:\[(\w+)\])?;")
+_FIELD = re.compile(r"(?:(?:struct|union) mpidbg_)?(\w+) (\w+)(?:\[(\w+)\])?;")
 
 _HEADERS = "".join(path.read_text() for path in SHIM_SOURCES.glob("contract/*.h"))
 _SOURCE = re.sub(r"/\*.*?\*/", "", _HEADERS, flags=re.DOTALL)
@@ -32,6 +32,12 @@ def _parse_enums() -> dict[str, dict[str, int]]:
 
 _ENUMS = _parse_enums()
 
+# For each union, the struct of each member.
+_UNIONS = {
+    name: {member: type_ for type_, member, _ in _FIELD.findall(body)}
+    for name, body in re.findall(r"union mpidbg_(\w+) \{(.*?)\};", _SOURCE, re.DOTALL)
+}
+
 # Macros and enumerators, without their MPIDBG_.
 CONSTANTS = {
     name: int(text, 0) for name, text in re.findall(r"#define MPIDBG_(\w+) (\w+)", _SOURCE)
@@ -46,7 +52,7 @@ def names_of(enum: str) -> dict[int, Any]:
 
 
 class Struct:
-    """One struct. Arrays and nested structs come out as bytes, for their own Struct to unpack."""
+    """One struct. Arrays, unions and nested structs come out as bytes, to be unpacked in turn."""
 
     def __init__(self, name: str) -> None:
         body = re.findall(rf"struct mpidbg_{name} \{{(.*?)\}};", _SOURCE, re.DOTALL)[0]
@@ -54,7 +60,7 @@ class Struct:
         self.offsets: dict[str, int] = {}
         for type_, field, length in _FIELD.findall(body):
             self.offsets[field] = struct.calcsize(codes)
-            code = _SCALARS.get(type_) or f"{layout(type_).size}s"
+            code = _SCALARS.get(type_) or f"{_size_of(type_)}s"
             if length:
                 count = CONSTANTS.get(length.removeprefix("MPIDBG_")) or int(length)
                 code = f"{count * struct.calcsize(code)}s"
@@ -73,3 +79,16 @@ class Struct:
 @cache
 def layout(name: str) -> Struct:
     return Struct(name)
+
+
+def _size_of(name: str) -> int:
+    if name not in _UNIONS:
+        return layout(name).size
+    largest = max(layout(member).size for member in _UNIONS[name].values())
+    return largest + -largest % 8  # it is aligned for its 64-bit fields
+
+
+def details_of(kind: str, data: bytes) -> dict[str, int]:
+    """The fields that only this kind of observation has, out of its `details`."""
+    record = _UNIONS["details"].get(kind)
+    return dict(layout(record).unpack(data)._asdict()) if record else {}

@@ -15,7 +15,6 @@ from ..model import (
     ChannelEnd,
     Comm,
     Datatype,
-    Observation,
     Operand,
     Peer,
     Rank,
@@ -30,7 +29,8 @@ from ..model.calls import kind_of
 from ..model.code import NOWHERE
 from ..model.elements import parts_of
 from ..model.mpi import USER_OP
-from .contract import CONSTANTS, layout, names_of
+from ..model.observations import RawObservation
+from .contract import CONSTANTS, details_of, layout, names_of
 from .state import State, c_string, signal_name
 from .symbols import Address, Module, PythonFrame, Symbols
 
@@ -39,7 +39,7 @@ MOST_RANKS = 1 << 24
 _PLAIN_MESSAGES = "send", "recv", "matched_recv"
 _OFFSET_MASK = (1 << CONSTANTS["OFFSET_BITS"]) - 1
 _HAS_DATA, _HAS_PEER, _HAS_TAG = (CONSTANTS[f"HAS_{name}"] for name in ("DATA", "PEER", "TAG"))
-_FOLDED = CONSTANTS["TALLY_FOLDED"]
+_FOLDED = CONSTANTS["COUNTER_FOLDED"]
 _PERSISTENT, _CANCELLED, _NO_HANDLE = (
     CONSTANTS[f"REQUEST_{name}"] for name in ("PERSISTENT", "CANCELLED", "NO_HANDLE")
 )
@@ -223,7 +223,7 @@ class RankReader:
         state.refresh()
         requests = list(state.live_requests())
         state.refresh()
-        tallies = {i: raw for i, raw in state.records("tallies", attempts=1) if raw.kind}
+        tallies = {i: raw for i, raw in state.records("counters", attempts=1) if raw.kind}
         state.refresh()
         channels = dict(state.records("channels", attempts=1))
         ends = {i: _channel_end(raw, earlier.get(i)) for i, raw in channels.items() if raw.kind}
@@ -233,19 +233,19 @@ class RankReader:
         channel = self._counts.channels.get(raw.channel)
         if not channel or (channel.kind, channel.identity) != (raw.kind, raw.identity):
             return None
-        is_message = raw.kind != CONSTANTS["TALLY_COLLECTIVE"]
+        is_message = raw.kind != CONSTANTS["COUNTER_COLLECTIVE"]
         if is_message and (channel.peer, channel.tag) != (raw.peer, raw.tag):
             return None
         return self._counts.ends[raw.channel]
 
     def _tally(self, raw: Any) -> Tally:
-        kind, comm = _name("tally_kind", raw.kind), self.comms.get(raw.comm)
+        kind, comm = _name("counter_kind", raw.kind), self.comms.get(raw.comm)
         signature_hash, signature = self._signature(raw.signature)
         return Tally(
             kind=kind,
             identity=raw.identity,
             peer=raw.peer,
-            tag=None if raw.flags & CONSTANTS["TALLY_ANY_TAG"] else raw.tag,
+            tag=None if raw.flags & CONSTANTS["COUNTER_ANY_TAG"] else raw.tag,
             times=raw.count,
             site=self.site(raw.site),
             call=self.call_name(raw.call),
@@ -261,7 +261,7 @@ class RankReader:
             balance=raw.balance,
             first_balance=raw.first_balance,
             surplus=(raw.surplus, raw.surplus_pair, raw.surplus_check),
-            unsized=bool(raw.flags & CONSTANTS["TALLY_UNSIZED"]),
+            unsized=bool(raw.flags & CONSTANTS["COUNTER_UNSIZED"]),
             comm=comm if comm and comm.identity == raw.identity else None,
             comm_size=raw.comm_size,
             end=self._end_of(raw),
@@ -286,7 +286,7 @@ class RankReader:
 
     def _collective_tally(self, raw: Any, comm: Comm | None) -> Tally | None:
         """Its place in the table may have gone to a later one."""
-        tally = self.tallies.get(raw.tally) if raw.tally and comm else None
+        tally = self.tallies.get(raw.counter) if raw.counter and comm else None
         is_own = tally and comm and tally.kind == "collective" and tally.identity == comm.identity
         return tally if tally and is_own and tally.first <= raw.ordinal <= tally.last else None
 
@@ -412,21 +412,21 @@ class RankReader:
             handle=None if raw.request_flags & _NO_HANDLE else 0,
         ), _name("role", raw.role)
 
-    def observation(self, raw: Any) -> Observation:
+    def observation(self, raw: Any) -> RawObservation:
         posted, role = self._operation(raw.posted)
         current, current_role = self._operation(raw.current)
-        return Observation(
-            _name("finding_kind", raw.kind),
-            role,
-            self.site(raw.site),
-            posted,
-            raw.count,
-            raw.offset,
-            raw.bytes,
-            raw.reach,
-            self.state.text(raw.name),
-            current,
-            current_role,
+        kind = _name("observation_kind", raw.kind)
+        return RawObservation(
+            site=self.site(raw.site),
+            posted=posted,
+            role=role,
+            times=raw.count,
+            symbol=self.state.text(raw.symbol),
+            message=self.state.text(raw.message),
+            current=current,
+            current_role=current_role,
+            kind=kind,
+            details=details_of(kind, raw.details),
         )
 
     def rank(self) -> Rank:
@@ -434,7 +434,7 @@ class RankReader:
         if not 0 <= header.size <= MOST_RANKS:
             raise DamagedError(f"it claims {header.size} ranks")
         # What changes fastest is read first, and close together.
-        findings = list(self.state.records("findings"))
+        observed = list(self.state.records("observations"))
         requests = self.raw_requests
         return Rank(
             rank=max(header.rank, 0),
@@ -456,7 +456,7 @@ class RankReader:
             requests=[self.request(raw) for raw in requests],
             comms=[comm for comm in self.comms.values() if not comm.freed],
             datatypes=[datatype for datatype in self.datatypes.values() if not datatype.freed],
-            observations=[self.observation(raw) for _, raw in findings if raw.kind and raw.count],
+            observations=[self.observation(raw) for _, raw in observed if raw.kind and raw.count],
             gaps=self.state.gaps(),
             bypasser=self.state.text(header.bypasser),
             tallies=list(self.tallies.values()),

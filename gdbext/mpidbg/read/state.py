@@ -20,8 +20,8 @@ _RECORD_OF_TABLE = {
     "datatypes": "datatype",
     "sites": "site",
     "modules": "module",
-    "findings": "finding",
-    "tallies": "tally",
+    "observations": "observation",
+    "counters": "counter",
     "channels": "channel",
 }
 _WORD_BYTES = 8
@@ -232,9 +232,9 @@ class State:
         return begun if begun == self.header.changes_done else None
 
     def novelty(self) -> int:
-        """Grows when the rank has a new finding or gap, or makes a call unlike its earlier ones."""
+        """Grows when the rank has a new observation or gap, or makes a new kind of call."""
         self.refresh()
-        return int(self.header.novelty) + self.used("findings") + len(self.gaps())
+        return int(self.header.novelty) + self.used("observations") + len(self.gaps())
 
     def gaps(self) -> dict[str, int]:
         return _counts("gap", self.header.gaps)

@@ -6,6 +6,7 @@ import contextlib
 import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..errors import DamagedError, MpidbgError
@@ -19,7 +20,6 @@ from .state import State
 _MOST_VARIABLES = 20_000
 _LONGEST_ENTRY = 4096
 _PAGE = 4096
-_SYMBOLS = "overrun", "oversized", "class"  # observations whose text is a name in the code
 Mask = Callable[[str], str]
 
 
@@ -90,7 +90,7 @@ def _mask_rank(rank: Rank, mask: Mask) -> None:
         if not named.given_name.startswith("MPI_"):  # the standard keeps those for itself
             named.given_name = mask(named.given_name)
     rank.observations = [
-        seen._replace(text=mask(seen.text)) if seen.text and seen.kind not in _SYMBOLS else seen
+        replace(seen, message=mask(seen.message)) if seen.message else seen
         for seen in rank.observations
     ]
     if rank.crash:

@@ -17,6 +17,7 @@ from ..cluster.changes import ChangeCounts
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node, cpu_seconds
 from ..model import Finding, Job
+from ..model.observations import LocalBuffer, UncaughtException
 from ..snapshot.reading import finish_job
 from .hang_detector import HangDetector
 from .printer import blind_spots_of, places_of
@@ -59,7 +60,7 @@ def _timed(action: Callable[[], Answer]) -> tuple[Answer, float]:
 
 
 def _is_ending(job: Job) -> bool:
-    return any(rank.died or rank.aborted or rank.observed("raised") for rank in job.ranks)
+    return any(rank.died or rank.aborted or rank.observed(UncaughtException) for rank in job.ranks)
 
 
 class ErrorMonitor:
@@ -97,12 +98,12 @@ class ErrorMonitor:
 
     def _has_local_overrun(self, job: Job) -> bool:
         """Only gdb knows how large a local variable is. Arrays are worth asking about at once."""
-        seen = [one for rank in job.ranks for one in rank.observations if one.kind == "local"]
-        fresh = [one for one in seen if (one.site.place, one.reach) not in self._locals]
+        seen = [one for rank in job.ranks for one in rank.all_observed(LocalBuffer)]
+        fresh = [one for one in seen if (one.site.place, one.end) not in self._locals]
         has_array = any((one.posted.arguments.main.elements or 0) > 1 for one in fresh)
         if not fresh or self._variables.left <= (0 if has_array else 1.5 * _VARIABLES_SECONDS):
             return False
-        self._locals.update((one.site.place, one.reach) for one in fresh)
+        self._locals.update((one.site.place, one.end) for one in fresh)
         answers = self._cluster.ask(Node.count_buffer_errors, self._world)
         self._variables.spend(max(cost for _, cost in answers))
         before, self._local_errors = self._local_errors, sum(count for count, _ in answers)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ..analysis import analyse
 from ..analysis.limits import line_notes
 from ..analysis.unchecked import stateless_spots
 from ..errors import DamagedError
 from ..model import Frame, Job, Rank, Site, Thread
+from ..model.observations import LocalBuffer, Observation, select
 from ..read.activity import Evidence, progress_of
 from ..read.discovery import LiveJob, RankProcess
 from ..read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
@@ -162,18 +164,16 @@ def _read_once(
 def add_variables(job: Job, symbols: Symbols) -> None:
     """The slow part of reading: local variables around buffers, and the source around a crash."""
     found = symbols.variables(
-        (seen.site, seen.bytes)
-        for r in job.ranks
-        for seen in r.observations
-        if seen.kind == "local"
+        (seen.site, seen.frame_depth) for r in job.ranks for seen in r.all_observed(LocalBuffer)
     )
+
+    def with_variables(seen: Observation) -> Observation:
+        for local in select([seen], LocalBuffer):
+            return replace(local, variables=found.get((local.site, local.frame_depth), ()))
+        return seen
+
     for rank in job.ranks:
-        rank.observations = [
-            seen._replace(variables=found.get((seen.site, seen.bytes), ()))
-            if seen.kind == "local"
-            else seen
-            for seen in rank.observations
-        ]
+        rank.observations = list(map(with_variables, rank.observations))
         if (
             rank.crash
             and (where := rank.crash.site.where)

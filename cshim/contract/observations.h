@@ -1,0 +1,154 @@
+/* What the shim itself has seen go wrong. Part of the contract: see contract/state.h.
+ *
+ * The checks write these under the lock, and the analyses turn them into findings. A record is
+ * whole while its `sequence` is even. It keeps the communicators and datatypes that it names alive.
+ *
+ * A new kind needs an enumerator. If it has more to say than struct mpidbg_observation does, it
+ * also needs a struct, and a member of the union that is named like the enumerator.
+ */
+#ifndef MPIDBG_CONTRACT_OBSERVATIONS_H
+#define MPIDBG_CONTRACT_OBSERVATIONS_H
+
+#include "contract/records.h"
+
+enum mpidbg_observation_kind {
+  MPIDBG_OBSERVED_NOTHING, /* the record is free */
+  /* A buffer in flight was taken away: */
+  MPIDBG_OBSERVED_FREED,
+  MPIDBG_OBSERVED_REALLOCATED,
+  MPIDBG_OBSERVED_UNMAPPED,
+  MPIDBG_OBSERVED_DANGLING, /* a persistent request was started after its buffer was freed */
+  MPIDBG_OBSERVED_OUT_OF_SCOPE,
+  /* Or it was used: */
+  MPIDBG_OBSERVED_OVERLAP, /* by `current` */
+  MPIDBG_OBSERVED_ALIASED, /* by another buffer of the same call */
+  MPIDBG_OBSERVED_CHANGED, /* at some time before its send completed */
+  MPIDBG_OBSERVED_WRITTEN,
+  MPIDBG_OBSERVED_READ,
+  MPIDBG_OBSERVED_ACCESSED, /* read or written */
+  /* A buffer does not fit its memory: */
+  MPIDBG_OBSERVED_NULL_BUFFER,
+  MPIDBG_OBSERVED_OUT_OF_BOUNDS,
+  MPIDBG_OBSERVED_OVERSIZED, /* a receive. One of the next two follows when it completes */
+  MPIDBG_OBSERVED_FITTED,
+  MPIDBG_OBSERVED_OVERFLOWED,
+  MPIDBG_OBSERVED_LOCAL_BUFFER, /* no fault yet: only the reader knows the frame's variables */
+  /* The two buffers of a collective disagree about this rank's own block: */
+  MPIDBG_OBSERVED_UNEQUAL_BLOCKS,
+  MPIDBG_OBSERVED_UNEQUAL_TYPES, /* their signatures differ, which may yet be aliases */
+  /* Errors and endings: */
+  MPIDBG_OBSERVED_FATAL_ERROR,
+  MPIDBG_OBSERVED_RETURNED_ERROR,
+  MPIDBG_OBSERVED_TRUNCATED, /* a receive returned that error */
+  MPIDBG_OBSERVED_LATE_CALL, /* after MPI_Finalize; `count` is back at 0 if the call returned */
+  MPIDBG_OBSERVED_ABORT,
+  MPIDBG_OBSERVED_EXIT,
+  MPIDBG_OBSERVED_UNCAUGHT_EXCEPTION, /* in Python */
+  MPIDBG_OBSERVED_LOST_CLASS,         /* of an object of Open MPI's; `symbol` names the class */
+};
+
+struct mpidbg_freed {
+  int64_t offset; /* of the buffer in the block */
+  int64_t block_bytes;
+};
+
+struct mpidbg_out_of_scope {
+  int64_t frame_depth; /* of the frame that returned, in the site of the post; -1 if unknown */
+};
+
+struct mpidbg_touched {
+  int64_t offset; /* of the guilty byte in the buffer */
+};
+
+/* The buffer's bounds, from the start of its heap block, stack frame or variable `symbol`. */
+struct mpidbg_out_of_bounds {
+  int64_t start;
+  int64_t end;
+  int64_t object_bytes;
+};
+
+struct mpidbg_arrival {
+  int64_t message_bytes;
+};
+
+/* The buffer's bounds, from the end of its stack frame. */
+struct mpidbg_local_buffer {
+  int64_t start;
+  int64_t end;
+  int64_t frame_depth;
+};
+
+struct mpidbg_unequal_blocks {
+  int64_t own_bytes;
+  int64_t other_bytes; /* of each block in the buffer that has one for every rank */
+};
+
+struct mpidbg_unequal_types {
+  int64_t own_bytes;
+};
+
+struct mpidbg_mpi_error {
+  int32_t code;
+  uint32_t may_be_truncation;
+};
+
+struct mpidbg_abort {
+  int32_t code;
+};
+
+struct mpidbg_exit {
+  int32_t status;
+};
+
+struct mpidbg_lost_class {
+  uint64_t address;
+  uint64_t class_word; /* what the object now has in place of its class */
+};
+
+union mpidbg_details {
+  struct mpidbg_freed freed;
+  struct mpidbg_freed reallocated;
+  struct mpidbg_out_of_scope out_of_scope;
+  struct mpidbg_touched overlap;
+  struct mpidbg_touched written;
+  struct mpidbg_touched read;
+  struct mpidbg_touched accessed;
+  struct mpidbg_out_of_bounds out_of_bounds;
+  struct mpidbg_out_of_bounds oversized;
+  struct mpidbg_arrival fitted;
+  struct mpidbg_arrival overflowed;
+  struct mpidbg_local_buffer local_buffer;
+  struct mpidbg_unequal_blocks unequal_blocks;
+  struct mpidbg_unequal_types unequal_types;
+  struct mpidbg_mpi_error fatal_error;
+  struct mpidbg_mpi_error returned_error;
+  struct mpidbg_abort abort;
+  struct mpidbg_exit exit;
+  struct mpidbg_lost_class lost_class;
+};
+
+/* A call or request, and which of its buffers is meant. */
+struct mpidbg_operation {
+  uint16_t call; /* 0: none */
+  uint8_t role;
+  uint8_t request_flags;
+  uint32_t site;
+  uint64_t request;
+  struct mpidbg_arguments arguments;
+};
+
+/* The first occurrence of a kind at a pair of sites, and how often it came. */
+struct mpidbg_observation {
+  uint32_t sequence;
+  uint32_t kind;
+  uint32_t site; /* where it was seen */
+  uint32_t reserved;
+  uint32_t symbol;  /* text: a name in the code */
+  uint32_t message; /* text: MPI's or the program's, in which readers mask secrets */
+  uint64_t count;
+  struct mpidbg_operation posted;  /* what it is about */
+  struct mpidbg_operation current; /* what has collided with that */
+  union mpidbg_details details;
+};
+
+#endif

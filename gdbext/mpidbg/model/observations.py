@@ -1,0 +1,208 @@
+"""What the shim itself has seen go wrong, before it is put into words and folded over ranks.
+
+Each kind in the shim's contract/observations.h has a class of the same name, with the fields of its
+struct. The reader does not know these classes: `select` makes them on request. So a class that only
+one analysis needs may be declared there.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+from .code import Site, Variable
+from .mpi import Request
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What all kinds have in common."""
+
+    site: Site  # where it was seen
+    posted: Request  # the call or request that it is about
+    role: Literal["send", "recv"] = "send"  # which of its buffers
+    times: int = 1
+    symbol: str = ""  # a name in the code
+    message: str = ""  # MPI's or the program's, which may hold a secret
+    current: Request | None = None  # what has collided with `posted`
+    current_role: Literal["send", "recv"] = "send"
+
+
+@dataclass(frozen=True)
+class RawObservation(Observation):
+    """One of any kind, as it is read from a rank and sent between nodes."""
+
+    kind: str = ""
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+Kind = TypeVar("Kind", bound=Observation)
+
+
+@cache
+def kind_name(class_name: str) -> str:
+    """As the contract spells it: `out_of_scope` for OutOfScope."""
+    return re.sub("(?<=.)(?=[A-Z])", "_", class_name).lower()
+
+
+def select(observations: Iterable[Observation], *kinds: type[Kind]) -> list[Kind]:
+    """Those of exactly these kinds, in their order."""
+    by_name = {kind_name(kind.__name__): kind for kind in kinds}
+    selected = []
+    for seen in observations:
+        if isinstance(seen, RawObservation) and seen.kind in by_name:
+            common = {name: getattr(seen, name) for name in Observation.__dataclass_fields__}
+            selected.append(by_name[seen.kind](**common, **seen.details))
+        elif isinstance(seen, kinds) and type(seen) in kinds:
+            selected.append(seen)
+    return selected
+
+
+@dataclass(frozen=True)
+class Freed(Observation):
+    offset: int = 0  # of the buffer in the block
+    block_bytes: int = 0
+
+
+class Reallocated(Freed):
+    pass
+
+
+class Unmapped(Observation):
+    pass
+
+
+class Dangling(Observation):
+    """A persistent request was started after its buffer was freed."""
+
+
+@dataclass(frozen=True)
+class OutOfScope(Observation):
+    frame_depth: int = -1  # of the frame that returned, in the site of the post
+
+
+@dataclass(frozen=True)
+class Overlap(Observation):
+    offset: int = 0  # of a shared byte in the pending buffer
+
+
+class Aliased(Observation):
+    """Two buffers of one call overlap."""
+
+
+class Changed(Observation):
+    """A send's buffer changed at some time before it completed."""
+
+
+@dataclass(frozen=True)
+class Accessed(Observation):
+    """An instruction read or wrote a buffer in flight."""
+
+    offset: int = 0  # of the byte in the buffer
+
+
+class Written(Accessed):
+    pass
+
+
+class Read(Accessed):
+    pass
+
+
+class NullBuffer(Observation):
+    pass
+
+
+@dataclass(frozen=True)
+class OutOfBounds(Observation):
+    """The bounds count from the start of the heap block, stack frame or variable `symbol`."""
+
+    start: int = 0
+    end: int = 0
+    object_bytes: int = 0
+
+
+class Oversized(OutOfBounds):
+    """A receive that is out of bounds only if its message is long enough."""
+
+
+@dataclass(frozen=True)
+class Fitted(Observation):
+    """An oversized receive has completed within its memory."""
+
+    message_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Overflowed(Observation):
+    """An oversized receive has written past its memory."""
+
+    message_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class LocalBuffer(Observation):
+    """A buffer on the stack, which is no fault by itself. Its bounds count from its frame's end."""
+
+    start: int = 0
+    end: int = 0
+    frame_depth: int = 0
+    variables: tuple[Variable, ...] = ()  # of that frame, once they have been looked up
+
+
+@dataclass(frozen=True)
+class UnequalBlocks(Observation):
+    own_bytes: int = 0
+    other_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class UnequalTypes(Observation):
+    own_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class MpiError(Observation):
+    code: int = 0
+    may_be_truncation: int = 0
+
+
+class FatalError(MpiError):
+    pass
+
+
+class ReturnedError(MpiError):
+    pass
+
+
+class Truncated(Observation):
+    """A receive has returned that error."""
+
+
+class LateCall(Observation):
+    """A call after MPI_Finalize has not returned."""
+
+
+@dataclass(frozen=True)
+class Abort(Observation):
+    code: int = 0
+
+
+@dataclass(frozen=True)
+class Exit(Observation):
+    status: int = 0
+
+
+class UncaughtException(Observation):
+    pass
+
+
+@dataclass(frozen=True)
+class LostClass(Observation):
+    """An object of Open MPI's no longer points at its class, which `symbol` names."""
+
+    address: int = 0
+    class_word: int = 0
