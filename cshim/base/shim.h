@@ -64,7 +64,7 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
 
 /* For what ranks must work out alike without a message, where the hash is all that they share.
  * `hash` has to be a result of this function, or a constant. It is SplitMix64's finaliser, and
- * analysis/sketch.py has its twin. */
+ * analysis/counts/sketch.py has its twin. */
 static inline uint64_t hash_strong(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) + 0x9e3779b97f4a7c15U;
   hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9U;

@@ -1,5 +1,5 @@
 /* What the shim could not record or check. The job ran on regardless. Part of the contract: see
- * contract/state.h. analysis/gaps.py says what each of these hides.
+ * contract/state.h. analysis/coverage/gaps.py says what each of these hides.
  *
  * The names are keys of the JSON report, so they never change. The counts only grow. */
 #ifndef MPIDBG_CONTRACT_GAPS_H

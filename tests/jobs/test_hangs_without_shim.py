@@ -5,8 +5,8 @@ import copy
 import pytest
 
 from mpidbg.analysis import analyse
-from mpidbg.analysis.blocking import PROGRESS
-from mpidbg.analysis.unrecorded import fill_unrecorded
+from mpidbg.analysis.ompi.blocking import PROGRESS
+from mpidbg.analysis.ompi.unrecorded import fill_unrecorded
 from mpidbg.cluster.targets import find_cluster
 from mpidbg.model import Frame, Job, Rank, Site, Thread
 from mpidbg.render.listings import activity, request_lines

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from mpidbg.analysis.structures import corruption_findings
+from mpidbg.analysis.ompi.corruption import corruption_findings
 from mpidbg.model import Location, Site
 from mpidbg.read import procfs
 from mpidbg.read.ompi import (

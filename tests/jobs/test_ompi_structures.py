@@ -10,8 +10,8 @@ from collections import Counter
 import pytest
 
 from mpidbg.analysis import analyse
-from mpidbg.analysis.structures import corruption_findings
-from mpidbg.analysis.unrecorded import fill_unrecorded
+from mpidbg.analysis.ompi.corruption import corruption_findings
+from mpidbg.analysis.ompi.unrecorded import fill_unrecorded
 from mpidbg.errors import DamagedError
 from mpidbg.model import Frame, Job, Rank, Site, Thread
 from mpidbg.model.internals import Stillness

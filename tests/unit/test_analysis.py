@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from mpidbg.analysis.registers import REGISTERS, share_registers
+from mpidbg.analysis.buffers.debug_registers import REGISTERS, share_registers
 from mpidbg.errors import UsageError
 from mpidbg.model import Arguments, Buffer, Call, Datatype, Frame, Rank, Run, Site, Thread
 from mpidbg.model.ownership import frame_owner

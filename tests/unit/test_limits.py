@@ -1,6 +1,6 @@
 """The words for what a check could not see."""
 
-from mpidbg.analysis.gaps import _GAPS
+from mpidbg.analysis.coverage.gaps import _GAPS
 from mpidbg.read.contract import names_of
 
 

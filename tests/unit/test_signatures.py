@@ -2,7 +2,7 @@
 
 import pytest
 
-from mpidbg.analysis.signatures import first_difference
+from mpidbg.analysis.counts.signatures import first_difference
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from mpidbg.analysis.sketch import PRIME, Amount, Sketch, key_of
-from mpidbg.analysis.steps import Step, proven_conflict, summed
+from mpidbg.analysis.collectives.steps import Step, proven_conflict, summed
+from mpidbg.analysis.counts.sketch import PRIME, Amount, Sketch, key_of
 
 
 @pytest.mark.parametrize(("keys", "fits"), [(0, True), (1, True), (2500, True), (5000, False)])

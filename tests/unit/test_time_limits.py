@@ -2,7 +2,7 @@
 
 import pytest
 
-from mpidbg.analysis.standing import loop_of
+from mpidbg.analysis.hangs.cut_short import loop_of
 from mpidbg.cli._durations import seconds_in
 from mpidbg.errors import UsageError
 from mpidbg.model import Arguments, Call, Frame, Site

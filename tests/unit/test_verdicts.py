@@ -5,7 +5,7 @@ import random
 import pytest
 
 from mpidbg.analysis import analyse
-from mpidbg.analysis.graph import Graph
+from mpidbg.analysis.hangs.graph import Graph
 from tests.support.simulator import Simulation, random_programs
 
 

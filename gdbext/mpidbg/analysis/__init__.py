@@ -9,24 +9,24 @@ from collections.abc import Iterable, Iterator
 from ..model import Finding, Job, Rank
 from ..model.calls import kind_of
 from ..model.observations import UncaughtException
-from .buffers import buffer_findings
-from .collective_findings import unequal_shares
-from .collectives import Collectives
-from .coverage import blind_spot_notes, coverage_of
-from .crashes import crash_findings, lost_rank, overrun_findings
-from .doubts import Doubts
-from .endings import exits, mpi_errors
+from .buffers.misuse import buffer_findings
+from .collectives.compare import Collectives
+from .collectives.wording import unequal_shares
+from .counts.uncertain import Doubts
+from .coverage.gaps import gap_spots, hides_calls
+from .coverage.limits import absence_spots, motion_spots, watch_notes
+from .coverage.summary import blind_spot_notes, coverage_of
+from .crashes.departures import exits, mpi_errors
+from .crashes.findings import crash_findings, lost_rank, overrun_findings
 from .folding import fold_findings
-from .gaps import gap_spots, hides_calls
-from .hang import Hang
-from .limits import absence_spots, motion_spots, watch_notes
-from .message_types import TypeCheck
-from .messages import request_leaks, unreceived_messages
+from .hangs.hang import Hang
+from .hangs.waits import WaitGraph, as_finalizing
+from .messages.leftovers import request_leaks, unreceived_messages
+from .messages.traffic import Traffic
+from .messages.truncation import truncations
+from .messages.types import TypeCheck
+from .ompi.corruption import damage_findings, queue_notes
 from .pickling import explain_pickling
-from .structures import damage_findings, queue_notes
-from .traffic import Traffic
-from .truncation import truncations
-from .waits import WaitGraph, as_finalizing
 
 _HEAP_BREAKERS = "buffer-free", "buffer-overrun", "truncation"
 _BETWEEN_RANKS = "deadlock", "early-exit", "collective-mismatch", "unreceived-message"

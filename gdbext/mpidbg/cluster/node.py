@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from ..analysis.buffers import buffer_findings
+from ..analysis.buffers.misuse import buffer_findings
 from ..errors import DamagedError, MpidbgError
 from ..model import Job, Setting
 from ..model.internals import Stillness

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import gdb
 
+from ..analysis.coverage.limits import line_notes
 from ..analysis.differences import differences
-from ..analysis.limits import line_notes
 from ..cluster.node import Node
 from ..cluster.status import RankStatus
 from ..cluster.targets import find_cluster

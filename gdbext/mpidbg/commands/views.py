@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import gdb
 
-from ..analysis.coverage import blind_spot_notes
-from ..analysis.gaps import gap_spots
-from ..analysis.limits import line_notes
+from ..analysis.coverage.gaps import gap_spots
+from ..analysis.coverage.limits import line_notes
+from ..analysis.coverage.summary import blind_spot_notes
 from ..errors import UsageError
 from ..model import Job
 from ..render import listings

@@ -8,7 +8,7 @@ from typing import Any
 
 import gdb
 
-from ..analysis.registers import describe_coverage
+from ..analysis.buffers.debug_registers import describe_coverage
 from ..errors import MpidbgError
 from ..phrases import counted, short_site
 from ..rankset import name_ranks

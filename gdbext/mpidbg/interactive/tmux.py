@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import exit_status
-from ..analysis.suspects import suspects
+from ..analysis.hangs.suspects import suspects
 from ..cluster.node import Node
 from ..cluster.remote_command import module_command, with_terminal_on
 from ..cluster.targets import find_cluster

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..analysis.structures import describe_damage
+from ..analysis.ompi.corruption import describe_damage
 from ..model.internals import (
     NO_LINK,
     ClassInfo,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from ..analysis.stacks import StackNode, merge_stacks
 from ..model import Call, Comm, Rank, Request, Site
 from ..phrases import (
     called_from,
@@ -18,6 +17,7 @@ from ..phrases import (
     short_site,
 )
 from ..rankset import fold, name_ranks
+from .stack_tree import StackNode, merge_stacks
 from .terminal import columns, shorten
 
 _SHOWN_PER_SITE = 8

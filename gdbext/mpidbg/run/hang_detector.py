@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import time
 
-from ..analysis.limits import line_notes
-from ..analysis.standing import add_standing, positions
+from ..analysis.coverage.limits import line_notes
+from ..analysis.hangs.cut_short import add_standing, positions
 from ..cluster.cluster import Cluster
 from ..cluster.status import JobStatus
 from ..model import Job

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from .. import exit_status
-from ..analysis.unchecked import unchecked
+from ..analysis.coverage.unchecked import unchecked
 from ..build.shim import shim_for
 from ..build.toolchain import find_mpicc
 from ..cluster.cluster import Cluster

@@ -19,7 +19,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..analysis.unchecked import unchecked_for
+from ..analysis.coverage.unchecked import unchecked_for
 from ..model import BlindSpot, Job
 from ..output import warn
 from ..read import procfs

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 
-from ..analysis.structures import queue_notes
+from ..analysis.ompi.corruption import queue_notes
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node, Stacks
 from ..cluster.status import JobStatus

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..analysis.unchecked import FROM_OPEN_MPI, unchecked_for
-from ..analysis.unrecorded import fill_unrecorded
+from ..analysis.coverage.unchecked import FROM_OPEN_MPI, unchecked_for
+from ..analysis.ompi.unrecorded import fill_unrecorded
 from ..model import Job
 from ..model.internals import Internals, Stillness
 from ..read import procfs

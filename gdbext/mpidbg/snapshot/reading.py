@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..analysis import analyse
-from ..analysis.limits import line_notes
-from ..analysis.unchecked import stateless_spots
+from ..analysis.coverage.limits import line_notes
+from ..analysis.coverage.unchecked import stateless_spots
 from ..errors import DamagedError
 from ..model import Frame, Job, Rank, Site, Thread
 from ..model.observations import LocalBuffer, Observation, select

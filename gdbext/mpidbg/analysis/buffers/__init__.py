@@ -1,0 +1,1 @@
+"""Misuse of the buffers that a program hands to MPI."""

@@ -1,0 +1,1 @@
+"""Whether the members of a communicator make the same collective calls."""

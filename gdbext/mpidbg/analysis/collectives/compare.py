@@ -1,0 +1,256 @@
+"""Holds each rank's collectives on a communicator against the other ranks'."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+from ...model import BlindSpot, Comm, Finding, Rank, Tally
+from ...model.calls import traits_of
+from ...model.observations import ReturnedError
+from ...rankset import fold
+from ..counts.sketch import PRIME
+from .folded_steps import FoldedSteps, likeliest
+from .steps import Problem, Step, conflict, counted_step, proven_conflict, step_of, summed
+from .wording import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced_lines, unpaired
+
+_MOST_GROUPS = 8  # of ranks whose steps differ,
+_MOST_SEARCHES = 200  # and of the steps of one that are looked for in another
+
+
+def _amounts(tallies: Iterable[Tally], sign: int = 1) -> Iterator[tuple[Step, int, int]]:
+    return ((counted_step(t), sign * t.ordinal_sum, sign * t.times) for t in tallies)
+
+
+class Group:
+    """The collectives of one communicator, window or file."""
+
+    def __init__(self) -> None:
+        self.comm: Comm | None = None
+        self.tallies: dict[int, list[Tally]] = {}
+        self.started: dict[int, int] = {}
+        self.settled: dict[int, float] = {}  # MPI may yet refuse a rank's later ordinals
+        self.points: dict[int, dict[int, Tally]] = {}  # by ordinal and rank
+        self.doubted = False
+        self.mismatch: Finding | None = None
+
+    @property
+    def size(self) -> int:
+        return next((tallies[0].comm_size for tallies in self.tallies.values()), 0)
+
+    def is_whole(self, rank: int) -> bool:
+        """Whether the rank's tallies hold all of its calls."""
+        tallies = self.tallies.get(rank)
+        return bool(tallies and not (tallies[0].end and tallies[0].end.folded))
+
+    def note(self, rank: int, ordinal: int, tally: Tally) -> None:
+        if ordinal <= self.settled.get(rank, math.inf):
+            self.points.setdefault(ordinal, {}).setdefault(rank, tally)
+
+    def _rival(self, rank: int, tally: Tally) -> Tally | None:
+        """What the rank called at that tally's first ordinal, if that is sure to conflict."""
+        end, step = self.tallies[rank][0].end, step_of(tally)
+        if not end or not end.folded < tally.first <= end.horizon:
+            return None
+        around = [one for one in self.tallies[rank] if one.first <= tally.first <= one.last]
+        if not around or not all(conflict(step, step_of(one)) for one in around):
+            return None
+        return max(
+            around, key=lambda one: (one.call == tally.call, one.site.place == tally.site.place)
+        )
+
+    def _note_rivals(self) -> None:
+        """A step that others lack is often one wrong turn of a loop, where they have no point."""
+        by_steps = fold((r, frozenset(map(step_of, own))) for r, own in self.tallies.items())
+        groups = sorted(by_steps.items(), key=lambda pair: len(pair[1]))
+        groups = groups[: _MOST_GROUPS - 1] + groups[_MOST_GROUPS - 1 :][-1:]
+        for _, (rank, *_) in groups:
+            for steps, others in groups if len(groups) > 1 else ():
+                end = self.tallies[others[0]][0].end
+                lacking = [
+                    tally
+                    for tally in self.tallies[rank]
+                    if end
+                    and end.folded < tally.first <= end.horizon
+                    and others[0] not in self.points.get(tally.first, ())
+                    and step_of(tally) not in steps
+                ]
+                lacking.sort(key=lambda tally: tally.first)
+                found = (t for t in lacking[:_MOST_SEARCHES] if self._rival(others[0], t))
+                if tally := next(found, None):
+                    for other in others:
+                        if rival := self._rival(other, tally):
+                            self.note(other, tally.first, rival)
+
+    def compare_points(self) -> Finding | None:
+        """The calls whose place in the order is known on several ranks."""
+        self._note_rivals()
+        for ordinal, known in sorted(self.points.items()):
+            steps = fold((rank, step_of(tally)) for rank, tally in known.items())
+            usual = max(
+                steps,
+                key=lambda s: (
+                    s.bytes is not None,
+                    s.bytes == 0 and s.signature != "",
+                    len(steps[s]),
+                ),
+            )
+            odd = {step: problem for step in steps if (problem := conflict(usual, step))}
+            if odd:
+                sides = [Side(steps[s], known[steps[s][0]], s) for s in (*odd, usual)]
+                return mismatch(self.comm, next(iter(odd.values())), sides, ordinal)
+        return None
+
+    def compare_totals(self) -> Finding | None:
+        """All calls ever made, among the ranks that have made equally many."""
+        whole = ((rank, count) for rank, count in self.started.items() if self.is_whole(rank))
+        for ranks in fold(whole).values():
+            sums = ((r, frozenset(summed(_amounts(self.tallies[r])).items())) for r in ranks)
+            *odd, usual = sorted(fold(sums).values(), key=len)
+            for ours in odd:
+                mine, theirs = self.tallies[ours[0]], self.tallies[usual[0]]
+                differences = summed([*_amounts(mine), *_amounts(theirs, -1)])
+                if proof := proven_conflict(differences):
+                    step, rival, problem = proof
+                    own = [tally for tally in mine if counted_step(tally) == step]
+                    rivals = [tally for tally in theirs if counted_step(tally) == rival]
+                    one, other = likeliest(own or mine, rivals or theirs, differences[step])
+                    sides = [Side(ours, one, step_of(one)), Side(usual, other, step_of(other))]
+                    return mismatch(self.comm, problem, sides)
+        return None
+
+    def _unbalanced(self, tallies: Sequence[Counted], is_whole: bool) -> Finding:
+        finding = unbalanced_lines(self.comm, tallies)
+        if self.comm and is_whole and (pair := unpaired(self.comm, [t for _, t in tallies])):
+            finding.ranks, detail = pair
+            finding.locations[0] = finding.locations[0]._replace(detail=detail)
+        return finding
+
+    def compare_balances(self, consistent: bool) -> Finding | None:
+        """Where counts vary, the very same calls of all members must balance."""
+        every = (tally for tallies in self.tallies.values() for tally in tallies)
+        families = {traits_of(tally.call).family for tally in every if tally.balance}
+        for family in sorted(families):
+            own = [
+                (rank, tally)
+                for rank, tallies in self.tallies.items()
+                for tally in tallies
+                if traits_of(tally.call).family == family
+            ]
+            if any(tally.unsized for _, tally in own):
+                continue
+            for same in self._same_calls(own) if consistent else ():
+                if is_unbalanced(same):
+                    return self._unbalanced(same, True)
+            settled = ((r, t) for r, t in own if t.first <= self.settled.get(r, math.inf))
+            for same in grouped(settled, lambda tally: tally.first):
+                if len(same) == self.size and sum(t.first_balance for _, t in same) % 2**64:
+                    return self._unbalanced(same, all(t.times == 1 for _, t in same))
+        return None
+
+    def _same_calls(self, tallies: Sequence[Counted]) -> Iterator[list[Counted]]:
+        rest: list[Counted] = []
+        for same in grouped(tallies, lambda tally: tally.ordinal_sum):
+            if len(same) == self.size:
+                yield same
+            else:
+                rest += same
+        sums: dict[int, int] = {}
+        for rank, tally in rest:
+            sums[rank] = (sums.get(rank, 0) + tally.ordinal_sum) % PRIME
+        if len(sums) == self.size and len(set(sums.values())) == 1:
+            yield rest
+
+    def compare_lengths(self, unknown: set[int]) -> Finding | None:
+        """For a job that has ended, so that every rank should have made every call."""
+        members = [*self.comm.world_ranks(), *self.comm.world_ranks(True)] if self.comm else []
+        counts = {
+            r: self.started.get(r, 0) for r in members if r in self.started or r not in unknown
+        }
+        counts = counts or self.started
+        fewest, most = min(counts.values(), default=0), max(counts.values(), default=0)
+        ahead = [rank for rank, count in counts.items() if count == most and rank in self.tallies]
+        later = [t for t in self.tallies[ahead[0]] if t.last > fewest] if ahead else []
+        if not later:
+            return None
+        tally = min(later, key=lambda tally: tally.last)
+        behind = [rank for rank, count in counts.items() if count == fewest]
+        return mismatch(self.comm, Problem.ABSENCE, [Side(ahead, tally, step_of(tally))], 0, behind)
+
+
+class Collectives:
+    def __init__(
+        self, ranks: Sequence[Rank], doubted: set[int], consistent: bool, finished: bool
+    ) -> None:
+        self.groups: dict[int, Group] = {}
+        self.blind_spots: list[BlindSpot] = []
+        # Such a rank may have joined collectives of which it has no tally.
+        self.forgetful = {
+            r.rank for r in ranks if any(line.kind == "collective" for line in r.folded_lines)
+        }
+        self._others: list[Finding] = []
+        for rank in ranks:
+            self._add(rank)
+        for rank in (rank for rank in ranks if rank.rank in self.forgetful):
+            for comm in *rank.comms, *rank.freed_comms:
+                if comm.identity in self.groups:
+                    self.groups[comm.identity].started.setdefault(rank.rank, comm.collectives)
+        for identity, group in self.groups.items():
+            group.doubted = bool({0, identity} & doubted)
+            if not group.doubted and group.tallies:
+                group.mismatch = (
+                    group.compare_points()
+                    or (group.compare_totals() if consistent else None)
+                    or group.compare_balances(consistent)
+                    or (group.compare_lengths(self.forgetful) if finished else None)
+                )
+        if consistent and self.forgetful and 0 not in doubted:
+            self._compare_folded(ranks, doubted, finished)
+
+    def _group(self, identity: int) -> Group:
+        return self.groups.get(identity) or self.groups.setdefault(identity, Group())
+
+    def _add(self, rank: Rank) -> None:
+        # A program that has had a call refused may be in the middle of another such.
+        may_be_refused = rank.alive and not rank.quiet and rank.observed(ReturnedError)
+        for tally in rank.tallies:
+            if tally.kind == "collective" and tally.times > 0:
+                group, end = self._group(tally.identity), tally.end
+                group.comm = group.comm or tally.comm
+                group.tallies.setdefault(rank.rank, []).append(tally)
+                so_far = group.started.get(rank.rank, 0)
+                group.started[rank.rank] = end.latest if end else so_far + tally.times
+                if end and may_be_refused:
+                    group.settled[rank.rank] = end.horizon - 1
+                group.note(rank.rank, tally.first, tally)
+                group.note(rank.rank, tally.last, tally)
+        for comm in rank.comms:
+            if comm.collectives and comm.identity:
+                self._group(comm.identity).started.setdefault(rank.rank, comm.collectives)
+        calls = (call.arguments for thread in rank.threads for call in thread.history)
+        for arguments in (*calls, *(request.arguments for request in rank.requests)):
+            if arguments.tally and arguments.comm and arguments.tally.times > 0:
+                self._group(arguments.comm.identity).note(
+                    rank.rank, arguments.ordinal, arguments.tally
+                )
+
+    def _compare_folded(self, ranks: Sequence[Rank], doubted: set[int], finished: bool) -> None:
+        partial = [
+            (rank, tally)
+            for group in self.groups.values()
+            if sum(map(group.is_whole, group.tallies)) < group.size
+            for rank, tallies in group.tallies.items()
+            for tally in tallies
+        ]
+        folded = FoldedSteps(ranks, partial)
+        self.blind_spots += folded.blind_spots
+        for identity, finding in folded.mismatches(finished):
+            if identity not in doubted:
+                group = self._group(identity)
+                group.mismatch = group.mismatch or finding
+        if not doubted and not any(self.mismatches()):
+            self._others += folded.imbalances()
+
+    def mismatches(self) -> Iterator[Finding]:
+        yield from filter(None, (group.mismatch for group in self.groups.values()))
+        yield from self._others

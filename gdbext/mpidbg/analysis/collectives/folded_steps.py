@@ -1,0 +1,140 @@
+"""Compares the collectives whose tallies some rank has folded, through their sketch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...model import BlindSpot, Finding, Rank, Tally
+from ...model.calls import traits_of
+from ..counts.sketch import CAPACITY, PRIME, Amount, Key, Sketch, key_of
+from .steps import Problem, counted_step, proven_conflict, summed
+from .wording import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced_lines
+
+
+def likeliest(own: Sequence[Tally], rivals: Sequence[Tally], amount: Amount) -> tuple[Tally, Tally]:
+    """Of the tallies of two steps that met, the two that did. `amount` is the difference."""
+    exact = amount.weight, PRIME - amount.weight
+    pairs = [
+        (one, other)
+        for one in sorted(own, key=lambda t: (t.ordinal_sum not in exact, t.times))[:20]
+        for other in sorted(rivals, key=lambda t: (t.ordinal_sum not in exact, t.times))[:20]
+    ]
+    return max(
+        pairs,
+        key=lambda pair: (
+            sum(tally.ordinal_sum in exact for tally in pair),
+            max(tally.first for tally in pair) <= min(tally.last for tally in pair),
+            pair[0].site.place == pair[1].site.place,
+        ),
+    )
+
+
+def _words(tally: Tally) -> tuple[int, ...]:
+    """As sketch_collectives() in record/counter.c has them."""
+    step = tally.family << 40 | (tally.tag or 0) << 32 | tally.peer % 2**32
+    size = tally.last_bytes
+    return tally.identity, step, size + 1, tally.signature_hash if size else 0
+
+
+class FoldedSteps:
+    def __init__(self, ranks: Sequence[Rank], partial: Sequence[Counted]) -> None:
+        """`partial` has the live tallies of the communicators that are not whole on all members."""
+        lines = [(r.rank, t) for r in ranks for t in r.folded_lines if t.kind == "collective"]
+        self._tallies = [*partial, *lines]
+        self._calls = {(tally.family, tally.tag): tally for _, tally in self._tallies}
+        self._signatures = {t.signature_hash: t.signature for _, t in self._tallies}
+        live: dict[Key, Amount] = {}
+        for rank, tally in partial:
+            if not tally.end or tally.end.next_member == rank:
+                continue
+            for sign, pair in (
+                (1, (rank, tally.end.next_member)),
+                (-1, (tally.end.previous_member, rank)),
+            ):
+                key = key_of(*pair, *_words(tally))
+                weight, times = live.get(key, (0, 0))
+                live[key] = Amount(weight + sign * tally.ordinal_sum, times + sign * tally.times)
+        found = Sketch(ranks, "steps").decode(live)
+        self.blind_spots: list[BlindSpot] = []
+        if found is None:
+            reason = (
+                f"ranks described over {CAPACITY:,} collectives with different datatypes,"
+                " so the older ones are not compared"
+            )
+            folders = sorted({rank for rank, _ in lines})
+            self.blind_spots.append(BlindSpot(["collectives"], reason, folders))
+        # By identity and the two ranks.
+        self._edges: dict[tuple[int, int, int], list[tuple[Tally, Amount]]] = {}
+        self._is_complete = found is not None
+        for key, amount in (found or {}).items():
+            if tally_or_none := self._tally_of(key):
+                edge = key.words[0], key.source, key.target
+                self._edges.setdefault(edge, []).append((tally_or_none, amount))
+            else:
+                self._edges, self._is_complete = (
+                    {},
+                    False,
+                )  # only damage leaves a key without a line
+                break
+
+    def _tally_of(self, key: Key) -> Tally | None:
+        """One that has the key's step, and no line."""
+        identity, step, size, signature = key.words
+        like = self._calls.get((step >> 40, step >> 32 & 0xFF))
+        return like and Tally(
+            "collective",
+            identity,
+            (step + 2**31) % 2**32 - 2**31,
+            like.tag,
+            call=like.call,
+            signature=self._signatures.get(signature, ""),
+            least_bytes=size - 1,
+            most_bytes=size - 1,
+            op=like.op,
+            unsized=not size,
+        )
+
+    def _candidates(self, rank: int, sought: Tally) -> list[Tally]:
+        """The rank's tallies and lines that may have counted such a call."""
+        step = counted_step(sought)
+        found = [
+            tally
+            for number, tally in self._tallies
+            if number == rank
+            and tally.identity in (sought.identity, 0)
+            and (traits_of(tally.call).family, tally.op) == (step.call, step.op)
+            and tally.peer in (sought.peer, -1)
+            and tally.least_bytes <= sought.most_bytes <= tally.most_bytes
+            and (not step.signature or tally.signature in (step.signature, ""))
+        ]
+        return found or [sought]
+
+    def mismatches(self, finished: bool) -> Iterator[tuple[int, Finding]]:
+        """With the identities of their communicators."""
+        for (identity, one, other), entries in self._edges.items():
+            tallies = {counted_step(tally): tally for tally, _ in entries}
+            differences = summed((counted_step(tally), *amount) for tally, amount in entries)
+            lead = sum(amount.times for _, amount in entries)
+            if not lead and (proof := proven_conflict(differences)):
+                step, rival, problem = proof
+                pair = likeliest(
+                    self._candidates(one, tallies[step]),
+                    self._candidates(other, tallies[rival]),
+                    differences[step],
+                )
+                sides = [Side([one], pair[0], step), Side([other], pair[1], rival)]
+                yield identity, mismatch(pair[0].comm or pair[1].comm, problem, sides)
+            elif lead and finished and differences:
+                ahead, behind = (one, other) if lead > 0 else (other, one)
+                step = max(differences, key=lambda step: differences[step].times * lead)
+                tally = min(self._candidates(ahead, tallies[step]), key=lambda t: t.times)
+                sides = [Side([ahead], tally, step)]
+                yield identity, mismatch(tally.comm, Problem.ABSENCE, sides, 0, [behind])
+
+    def imbalances(self) -> Iterator[Finding]:
+        """If all members have made all calls, those with varying counts must balance together."""
+        is_level = not any(sum(a.times for _, a in entries) for entries in self._edges.values())
+        families = grouped(self._tallies, lambda tally: tally.family)
+        for family in families if self._is_complete and is_level else ():
+            if is_unbalanced(family) and not any(tally.unsized for _, tally in family):
+                yield unbalanced_lines(None, family)

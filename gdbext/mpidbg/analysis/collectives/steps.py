@@ -1,0 +1,95 @@
+"""What all ranks must agree on in one collective, and what proves that two did not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import NamedTuple
+
+from ...model import Tally
+from ...model.calls import traits_of
+from ..counts.signatures import first_difference, is_packed
+from ..counts.sketch import PRIME, Amount
+
+
+class Step(NamedTuple):
+    call: str
+    root: int
+    op: str | None
+    signature: str
+    bytes: int | None
+
+
+class Problem(Enum):
+    """Its value is how a report says it."""
+
+    CALLS = "make different calls"
+    ROOTS = "give {call} different roots"
+    OPERATIONS = "give {call} different operations"
+    AMOUNTS = "give {call} different amounts of data"
+    DATATYPES = "give {call} different datatypes"
+    ORDER = "call collectives in different orders"
+    PAIRS = "give {call} amounts of data that do not pair up"
+    ABSENCE = "call a collective that {behind} never joined"
+
+
+def step_of(tally: Tally) -> Step:
+    size = None if tally.unsized or is_packed(tally.signature) else tally.bytes
+    return Step(traits_of(tally.call).family, tally.peer, tally.op, tally.signature, size)
+
+
+def counted_step(tally: Tally) -> Step:
+    """Where counts vary, a rank without data has no signature. So theirs cannot be added up."""
+    return step_of(tally if tally.bytes != 0 else tally._replace(signature=""))
+
+
+def conflict(one: Step, other: Step) -> Problem | None:
+    if one.call != other.call:
+        return Problem.CALLS
+    if one.root != other.root:
+        return Problem.ROOTS
+    if one.op != other.op:
+        return Problem.OPERATIONS
+    if one.bytes is not None and other.bytes is not None and one.bytes != other.bytes:
+        return Problem.AMOUNTS
+    offset = first_difference(one.signature, other.signature)
+    if offset is not None and offset < max(one.bytes or 1, other.bytes or 1):
+        return Problem.DATATYPES
+    return None
+
+
+def summed(amounts: Iterable[tuple[Step, int, int]]) -> dict[Step, Amount]:
+    """Given steps with a sum of their ordinals' hashes and a count. Without those that cancel."""
+    sums: dict[Step, Amount] = {}
+    for step, weight, times in amounts:
+        so_far = sums.get(step, Amount(0, 0))
+        sums[step] = Amount((so_far.weight + weight) % PRIME, so_far.times + times)
+    return {step: amount for step, amount in sums.items() if amount.weight}
+
+
+def proven_conflict(differences: Mapping[Step, Amount]) -> tuple[Step, Step, Problem] | None:
+    """A step of one rank, and that of another which met it. Both have made equally many calls.
+
+    `differences` is the first one's sums less the second's. Hashes do not cancel by chance, so it
+    has just the steps that the two made at different ordinals. Each of those met another of them.
+    """
+    by_weight = {amount.weight: step for step, amount in differences.items()}
+    alike: dict[tuple[object, ...], dict[int | None, list[Step]]] = {}
+    for step in differences:
+        alike.setdefault(step[:3], {}).setdefault(step.bytes, []).append(step)
+    for step, amount in sorted(differences.items(), key=lambda pair: abs(pair[1].times)):
+        by_size = alike[step[:3]]
+        sizes = by_size if step.bytes is None else (step.bytes, None)
+        friends = (other for size in sizes for other in by_size.get(size, ()) if other != step)
+        rival = by_weight.get(PRIME - amount.weight)  # made at the very same ordinals
+        if not rival and len(differences) > 1 and all(conflict(step, one) for one in friends):
+            likeness = {
+                other: (theirs.times * amount.times < 0, other.call == step.call)
+                for other, theirs in differences.items()
+                if other != step
+            }
+            rival = sorted(likeness, key=likeness.__getitem__)[-1]
+        if rival and (problem := conflict(step, rival)):
+            problem = problem if amount.times else Problem.ORDER
+            return (step, rival, problem) if amount.times >= 0 else (rival, step, problem)
+    return None

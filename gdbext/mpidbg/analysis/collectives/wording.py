@@ -1,0 +1,158 @@
+"""Puts a mismatch of collectives into words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ...model import Comm, Finding, Location, Observation, Rank, Site, Tally
+from ...model.observations import UnequalBlocks, UnequalTypes
+from ...phrases import counted
+from ...rankset import name_ranks
+from ..counts.signatures import describe_signature, first_difference
+from ..library_calls import differing_calls
+from .steps import Problem, Step, step_of
+
+_MOST_SIDES = 4
+_ADVICE = "All ranks of a communicator must make the same collective calls in the same order."
+_SIZES = "All ranks must pass the same count and datatype, and a count is that of one rank's block."
+_TYPES = "Each block must be received as the datatype that it was sent as."
+_PAIRS = "What each rank sends must equal the count that its receiver gives for it."
+
+
+Counted = tuple[int, Tally]  # with its rank
+
+
+class Side(NamedTuple):
+    ranks: list[int]
+    tally: Tally
+    step: Step
+
+
+def _describe(side: Side, others_have_data: bool) -> str:
+    step, parts = side.step, []
+    if step.bytes or step.signature:
+        parts.append(describe_signature(step.signature, step.bytes or None))
+    if others_have_data and step.bytes == 0:
+        parts.append("no data")
+    if step.op:
+        parts.append(step.op)
+    if step.root >= 0:
+        parts.append(f"root {step.root}")
+    return f"{name_ranks(side.ranks)}: {side.tally.call}({', '.join(parts)})"
+
+
+def _fork(one: Site, other: Site) -> Location | None:
+    """Where the first one's path through the program parts from the second's."""
+    theirs = {frame.place for frame in other.stack}
+    parting = [frame for frame in one.callers if frame.place not in theirs]
+    if not parting or one.place == other.place:
+        return None
+    return Location("reached from", Site(one.stack[one.stack.index(parting[-1]) :]))
+
+
+def _advice(problem: Problem, has_data: bool) -> str:
+    if problem is Problem.PAIRS:
+        return _PAIRS
+    if problem is Problem.DATATYPES and not has_data:
+        return _TYPES
+    return _SIZES if problem in (Problem.AMOUNTS, Problem.DATATYPES) else _ADVICE
+
+
+def mismatch(
+    comm: Comm | None,
+    problem: Problem,
+    sides: Sequence[Side],
+    ordinal: int = 0,
+    behind: Iterable[int] = (),
+) -> Finding:
+    """The odd ones out come first."""
+    sides = sorted(sides, key=lambda side: len(side.ranks))[:_MOST_SIDES]
+    has_data = any(side.step.bytes for side in sides)
+    shows_lack = has_data and problem is Problem.AMOUNTS
+    locations = [Location("called", s.tally.site, _describe(s, shows_lack)) for s in sides]
+    if len(sides) > 1 and (fork := _fork(sides[0].tally.site, sides[-1].tally.site)):
+        locations.insert(1, fork)
+    name = comm.name if comm else "a communicator"
+    where = f"in collective #{ordinal} on {name}" if ordinal else f"on {name}"
+    what = problem.value.format(call=sides[0].step.call, behind=name_ranks(behind))
+    message, advice = f"ranks {what} {where}", _advice(problem, has_data)
+    calls = ((rank, side.tally.site, side.tally.call) for side in sides for rank in side.ranks)
+    if differing := differing_calls(calls):
+        message, advice = f"{differing}, which meet {where}", _ADVICE
+    ranks = sorted({rank for side in sides for rank in side.ranks})
+    variant = problem.name.lower()
+    return Finding("collective-mismatch", "error", message, ranks, locations, advice, 1, variant)
+
+
+def grouped(tallies: Iterable[Counted], key: Callable[[Tally], Hashable]) -> list[list[Counted]]:
+    groups: dict[Hashable, list[Counted]] = {}
+    for pair in tallies:
+        groups.setdefault(key(pair[1]), []).append(pair)
+    return list(groups.values())
+
+
+def is_unbalanced(tallies: Iterable[Counted]) -> bool:
+    return sum(tally.balance for _, tally in tallies) % 2**64 != 0
+
+
+def unbalanced_lines(comm: Comm | None, tallies: Iterable[Counted]) -> Finding:
+    """Leaves out the lines that balance by themselves."""
+    lines = grouped(tallies, lambda tally: tally.site.place)
+    sides = [
+        Side(sorted({rank for rank, _ in line}), line[0][1], step_of(line[0][1]))
+        for line in (list(filter(is_unbalanced, lines)) or lines)[:2]
+    ]
+    return mismatch(comm, Problem.PAIRS, sides)
+
+
+def _signed(value: int) -> int:
+    return (value + 2**63) % 2**64 - 2**63
+
+
+def unpaired(comm: Comm, tallies: Sequence[Tally]) -> tuple[list[int], str] | None:
+    """The sender and receiver that disagree, and by how much, if they are the only two."""
+    surplus, by_pair, check = (_signed(sum(sums)) for sums in zip(*(t.surplus for t in tallies)))
+    pair = by_pair // (surplus or 1)
+    members = list(comm.world_ranks())
+    sender, receiver = divmod(pair, len(members) + 1)
+    if not (surplus and 0 <= sender < len(members)):
+        return None
+    if (by_pair, check) != (surplus * pair, _signed(surplus * (2 * pair + 1) ** 5)):
+        return None
+    sends, more = f"rank {members[sender]} sends", "more" if surplus > 0 else "less"
+    if receiver == len(members):
+        return [members[sender]], f"{sends} {more} than its entry in the receive counts"
+    in_all = ", over all calls" * (sum(tally.times for tally in tallies) > len(members))
+    detail = f"{sends} {counted(abs(surplus), 'byte')} {more} than rank {members[receiver]} expects"
+    return sorted({members[sender], members[receiver]}), detail + in_all
+
+
+def _own_disagreement(seen: Observation) -> tuple[str, str] | None:
+    if isinstance(seen, UnequalBlocks):
+        detail = (
+            f"its own block has {seen.own_bytes} bytes, and each of the others {seen.other_bytes}"
+        )
+        return "counts", detail
+    send, receive = seen.posted.arguments.send, seen.posted.arguments.recv
+    if isinstance(seen, UnequalTypes) and send and send.datatype and receive and receive.datatype:
+        offset = first_difference(send.datatype.signature, receive.datatype.signature)
+        if offset is not None and offset < seen.own_bytes:
+            return "datatypes", f"sends {send.datatype.name}, and receives {receive.datatype.name}"
+    return None
+
+
+def unequal_shares(ranks: Iterable[Rank]) -> Iterator[Finding]:
+    """A rank whose own two blocks disagree."""
+    for rank in ranks:
+        for seen in rank.all_observed(UnequalBlocks, UnequalTypes):
+            if problem := _own_disagreement(seen):
+                yield Finding(
+                    "collective-mismatch",
+                    "error",
+                    f"the send and receive {problem[0]} of {seen.posted.call} do not match",
+                    [rank.rank],
+                    [Location("called", seen.site, problem[1])],
+                    _SIZES if isinstance(seen, UnequalBlocks) else _TYPES,
+                    seen.times,
+                )

@@ -1,0 +1,1 @@
+"""What messages and collectives are both compared with: sketches and type signatures."""

@@ -1,0 +1,1 @@
+"""Which checks saw all of the job, and where and why the others did not."""

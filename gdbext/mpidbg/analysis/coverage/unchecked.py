@@ -1,0 +1,59 @@
+"""Says why a whole step of a script, or a whole job, was not checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...model import BlindSpot
+from ...model.coverage import CHECKS
+
+_CAUSES = {
+    "environment": (
+        "{program} runs without the shim; pass LD_PRELOAD and the MPIDBG_ variables on to it"
+    ),
+    "slurm": (
+        "{program} runs without the shim, as Slurm's --export={detail} leaves LD_PRELOAD out;"
+        " give --export=ALL"
+    ),
+    "static": "{program} has MPI linked statically; link it to MPI's shared library",
+    "mismatch": (
+        "{program} uses {detail}, which is not the MPI that the shim was built for;"
+        " give that MPI's compiler with --mpicc"
+    ),
+    "storage": (
+        "{program} could not make its state file ({detail});"
+        " set MPIDBG_STATE_DIR to a local folder with room"
+    ),
+    "bypass": "{program} starts MPI through {detail}, whose calls bypass the shim",
+    "unreached": (
+        "no process on this node called MPI_Init through the shim;"
+        " the program must be linked to MPI's shared library and inherit LD_PRELOAD"
+    ),
+    "inspected": (
+        "this job runs without the shim, so there are only stacks;"
+        " start it with `mpidbg run --` for requests and checks"
+    ),
+}
+
+
+FROM_OPEN_MPI = BlindSpot(
+    [check for check in CHECKS if check != "deadlocks"],
+    "this job runs without the shim, so this comes from Open MPI's own structures; `mpidbg run --`"
+    " would add the lines that posted and sent, earlier calls, and the checks of buffers and types",
+    state="blind",
+)
+
+
+def unchecked(reason: str) -> BlindSpot:
+    return BlindSpot(CHECKS, reason, state="blind")
+
+
+def unchecked_for(cause: str, program: str = "", detail: str = "") -> BlindSpot:
+    return unchecked(_CAUSES[cause].format(program=program, detail=detail))
+
+
+def stateless_spots(notice: Callable[[str], str | None] | None) -> list[BlindSpot]:
+    """For a job of which no rank has a state, from the word left in its folder, if it has one."""
+    details = ((cause, notice and notice(cause)) for cause in ("mismatch", "storage"))
+    spots = [unchecked_for(cause, "a rank", detail) for cause, detail in details if detail]
+    return spots or [unchecked_for("unreached" if notice else "inspected")]

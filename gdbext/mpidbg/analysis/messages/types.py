@@ -1,0 +1,383 @@
+"""Messages that are received as another type than they were sent."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ...model import BlindSpot, Call, ChannelEnd, Finding, Location, Severity, Tally
+from ...phrases import short_site
+from ..counts.signatures import LENIENT, PEDANTIC, SIGNS, Strictness, first_difference, has_bytes
+from ..counts.sketch import CAPACITY
+from ..pickling import may_pickle
+from .channels import Channel, Route
+from .leftovers import describe_content, describe_route
+from .traffic import Pattern, Traffic, covering, pattern_of, pending_receives
+
+# Of one channel, since pairing them is cubic.
+_MOST_SIGNATURES = 64
+_MOST_CANDIDATES = 100
+_MOST_RIVALS = 2
+_ROLES = {"send": "sent", "recv": "received"}
+_ANY_NUMBER = 1 << 62
+
+_PICKLED = "mpi4py's lower-case calls pickle their data. Pair send with recv, and Send with Recv."
+_VERDICTS: dict[Strictness, tuple[Severity, str]] = {
+    LENIENT: ("error", "MPI copies the bytes without converting them. Use one type on both sides."),
+    SIGNS: ("warning", "A negative or very large value would change its meaning on the way."),
+    PEDANTIC: ("note", "This does no harm between machines of one kind."),
+}
+
+
+class _Mismatch(NamedTuple):
+    send: Tally
+    receive: Tally
+    times: int = 1
+    rivals: Sequence[Tally] = ()  # of the same end, that may have counted it instead
+
+
+def _agree(send: Tally, receive: Tally, strict: Strictness) -> bool:
+    """A message matches a prefix, so a difference counts only if the shortest one reached it."""
+    offset = first_difference(send.signature, receive.signature, strict)
+    return offset is None or max(send.least_bytes, receive.least_bytes) <= offset
+
+
+def _may_pair(send: Tally, receive: Tally, strict: Strictness) -> bool:
+    """An empty message has no type, but it can only be received as an empty one."""
+    for one, other in (send, receive), (receive, send):
+        if one.bytes == 0 and other.least_bytes > 0:
+            return False
+    return _agree(send, receive, strict)
+
+
+def _may_share_a_channel(send: Tally, receive: Tally, strict: Strictness) -> bool:
+    """Like _may_pair(), for folded lines, whose ranges are those of their tags."""
+    is_apart = max(send.first, receive.first) > min(send.last, receive.last) or (
+        send.identity and receive.identity and send.identity != receive.identity
+    )
+    return send.signature == receive.signature or (
+        not is_apart and _may_pair(send, receive, strict)
+    )
+
+
+def _by_signature(tallies: Sequence[Tally]) -> list[Tally]:
+    joined: dict[str, Tally] = {}
+    for tally in tallies:
+        so_far = joined.get(tally.signature) or tally._replace(times=0, ordinal_sum=0)
+        joined[tally.signature] = so_far._replace(
+            times=so_far.times + tally.times,
+            ordinal_sum=so_far.ordinal_sum + tally.ordinal_sum,
+            least_bytes=min(so_far.least_bytes, tally.least_bytes),
+            most_bytes=max(so_far.most_bytes, tally.most_bytes),
+            first=min(so_far.first, tally.first),
+            last=max(so_far.last, tally.last),
+            identity=tally.identity if tally.identity == so_far.identity else 0,
+        )
+    return [tally for tally in joined.values() if tally.times > 0]
+
+
+def _unmatched(
+    sends: list[Tally],
+    receives: list[Tally],
+    strict: Strictness,
+    may_pair: Callable[[Tally, Tally, Strictness], bool] = _may_pair,
+) -> tuple[set[str], set[str], int]:
+    """Pairs as many messages as possible with sends that agree, given one tally of each signature.
+
+    Returns the signatures that are left over on each side, and how many receives are.
+    """
+    sent, received = ({t.signature: t.times for t in side} for side in (sends, receives))
+    surplus = {signature for signature, n in sent.items() if n > received.get(signature, 0)}
+    if len(receives) > _MOST_SIGNATURES:  # leaving receives out can only hide a mismatch
+        receives = [t for t in receives if t.times > sent.get(t.signature, 0)][:_MOST_SIGNATURES]
+    partners = [[i for i, s in enumerate(sends) if may_pair(s, r, strict)] for r in receives]
+    spare = [tally.times for tally in sends]
+    paired: Counter[tuple[int, int]] = Counter()
+
+    def place(receive: int, wanted: int, seen: set[int], moving: set[int]) -> int:
+        for send in partners[receive]:
+            if send in seen:
+                continue
+            seen.add(send)
+            moved = min(wanted, spare[send])
+            spare[send] -= moved
+            for other in range(len(receives)):
+                if not moved and paired[send, other] and other not in moving:
+                    moving.add(other)
+                    moved = place(other, min(wanted, paired[send, other]), seen, moving)
+                    paired[send, other] -= moved
+            if moved:
+                paired[send, receive] += moved
+                return moved
+        return 0
+
+    short = {}
+    for receive, tally in enumerate(receives):
+        wanted = tally.times
+        while wanted and (moved := place(receive, wanted, set(), {receive})):
+            wanted -= moved
+        if wanted:
+            short[tally.signature] = wanted
+    left = {tally.signature for tally, count in zip(sends, spare) if count}
+    return left & surplus or left, set(short), sum(short.values())
+
+
+def _swapped(channel: Channel) -> _Mismatch | None:
+    """Both sides have the same types, but a type's messages have other places in the order."""
+    sends, receives = _by_signature(channel.sends), _by_signature(channel.receives)
+    if channel.due or not channel.is_ordered or len(sends) > _MOST_SIGNATURES:
+        return None
+    for send in sends:
+        twin = next((tally for tally in receives if tally.signature == send.signature), None)
+        if twin is None or twin.ordinal_sum == send.ordinal_sum:
+            continue
+        # Only if these two can be paired with nothing but each other.
+        pairs = [(send, r) for r in receives] + [(s, twin) for s in sends if s is not send]
+        if sum(_may_pair(s, r, LENIENT) for s, r in pairs) == 1:
+            own = [tally for tally in channel.sends if tally.signature == send.signature]
+            return _likeliest(own, channel.receives, LENIENT)
+    return None
+
+
+def _likeliest(
+    sends: Sequence[Tally], receives: Sequence[Tally], strict: Strictness
+) -> _Mismatch | None:
+    def doubt(pair: _Mismatch) -> tuple[bool, bool, int]:
+        one, other = pair.send, pair.receive
+        apart = max(one.first, other.first) > min(one.last, other.last)
+        return apart, not {one.first, one.last} & {other.first, other.last}, one.times + other.times
+
+    rarest = [sorted(side, key=lambda t: t.times)[:_MOST_CANDIDATES] for side in (sends, receives)]
+    pairs = [_Mismatch(s, r) for s in rarest[0] for r in rarest[1] if not _agree(s, r, strict)]
+    return min(pairs, key=doubt) if pairs else None
+
+
+def _by_counts(channel: Channel, strict: Strictness) -> _Mismatch | None:
+    """More were received as some type than were sent as any that agrees with it."""
+    left, lacking, count = _unmatched(
+        _by_signature(channel.sends), _by_signature(channel.receives), strict
+    )
+    if not count:
+        return _swapped(channel) if strict == LENIENT else None
+    pair = _likeliest(
+        [tally for tally in channel.sends if tally.signature in left],
+        [tally for tally in channel.receives if tally.signature in lacking],
+        strict,
+    )
+    return pair and pair._replace(times=count)
+
+
+class _Order:
+    """One end's tallies by the sender's ordinals, as far as those are certain."""
+
+    def __init__(self, tallies: Sequence[Tally], end: ChannelEnd, shift: int, horizon: int) -> None:
+        self._shift, self._folded, self._horizon = shift, end.folded, horizon
+        self._spanning = [tally for tally in tallies if tally.times > 2]
+        self.points = {
+            ordinal + shift: tally
+            for tally in tallies
+            for ordinal in (tally.first, tally.last)
+            if end.base < ordinal <= horizon
+        }
+
+    def bytes_at(self, ordinal: int) -> int | None:
+        return self.points[ordinal].bytes_at(ordinal - self._shift)
+
+    def candidates(self, ordinal: int) -> list[Tally]:
+        """One of them has counted that message. Empty if that is not known."""
+        if ordinal in self.points:
+            return [self.points[ordinal]]
+        own = ordinal - self._shift
+        if not self._folded < own <= self._horizon or len(self._spanning) > _MOST_CANDIDATES:
+            return []
+        return [tally for tally in self._spanning if tally.first < own < tally.last]
+
+
+class TypeCheck:
+    def __init__(self, traffic: Traffic) -> None:
+        self._traffic = traffic
+        self._oldest: dict[int, dict[Pattern, int]] = {}
+        self.blind_spots: list[BlindSpot] = []
+
+    def _oldest_pending(self, route: Route) -> float:
+        """The place of the first receive that may have one of its messages, but is not counted."""
+        if route.target not in self._oldest:
+            rank = self._traffic.ranks[route.target]
+            oldest = self._oldest[route.target] = {}
+            for receive in pending_receives(rank):
+                pattern = pattern_of(receive.arguments)
+                if pattern and (not isinstance(receive, Call) or len(rank.threads) > 1):
+                    place = 0 if isinstance(receive, Call) else 2 * receive.order
+                    oldest[pattern] = min(place, oldest.get(pattern, place))
+        patterns = covering((route.identity, route.source, route.tag))
+        return min(self._oldest[route.target].get(p, _ANY_NUMBER) for p in patterns)
+
+    def _orders(self, route: Route, channel: Channel) -> tuple[_Order, _Order] | None:
+        sending, receiving = channel.sending, channel.receiving
+        if not (sending and receiving and channel.is_ordered):
+            return None
+        if self._oldest_pending(route) < receiving.last_posted:
+            return None
+        horizon = sending.horizon
+        if not self._traffic.consistent:  # MPI may yet refuse or cancel a send
+            horizon = min(horizon, min(self._traffic.unfinished(route), default=_ANY_NUMBER) - 1)
+        return (
+            _Order(channel.sends, sending, 0, horizon),
+            _Order(channel.receives, receiving, channel.shift, receiving.horizon),
+        )
+
+    def _on_channel(self, route: Route, channel: Channel) -> Finding | None:
+        sent, received = ({t.signature for t in side} for side in (channel.sends, channel.receives))
+        is_small = len(sent) * len(received) <= _MOST_SIGNATURES
+        orders = self._orders(route, channel)
+        can_count = self._traffic.consistent and channel.is_whole
+        for strict in _VERDICTS:
+            offsets = (first_difference(one, other, strict) for one in sent for other in received)
+            if is_small and all(offset is None for offset in offsets):
+                continue
+            counted = _by_counts(channel, strict) if can_count else None
+            placed = _by_order(*orders, strict) if orders else None
+            if placed and counted:
+                placed = placed._replace(times=counted.times)
+            if mismatch := placed or counted:
+                return _finding(route, mismatch, strict)
+        return None
+
+    def _folded_ends(self, route: Route) -> tuple[list[Tally], list[Tally]]:
+        """All that two ranks have counted outside their whole channels, in the form of lines."""
+        sends, receives = (self._traffic.counts.lines_of(route, kind) for kind in ("send", "recv"))
+        for one in self._traffic.routes_to(route.target):
+            channel, tag = self._traffic.channels[one], one.tag or 0
+            if one.source == route.source and not channel.is_whole:
+                sends += (tally._replace(first=tag, last=tag) for tally in channel.sends)
+                receives += (tally._replace(first=tag, last=tag) for tally in channel.receives)
+        return sends, receives
+
+    def _folded(self, pair: tuple[int, int], counts: dict[int, int]) -> Finding | None:
+        """For two ranks, from how many more were sent than received of each signature."""
+        route = Route(*pair, 0, None)
+        sends, receives = self._folded_ends(route)
+        spelt = {tally.signature_hash: tally.signature for tally in (*sends, *receives)}
+        net: Counter[str] = Counter()
+        for signature_hash, count in counts.items():
+            net[spelt.get(signature_hash, "")] += count
+        # What cancels may have been paired otherwise, so there is any number of it on both sides.
+        shared = {tally.signature for tally in sends} & {tally.signature for tally in receives}
+
+        def mismatch(strict: Strictness, plentiful: set[str]) -> _Mismatch | None:
+            supply, demand = (
+                [
+                    t._replace(times=max(sign * net[t.signature], 0) + spare)
+                    for t in _by_signature(tallies)
+                    for spare in [_ANY_NUMBER if t.signature in plentiful else 0]
+                ]
+                for sign, tallies in ((1, sends), (-1, receives))
+            )
+            may_pair = _may_share_a_channel if plentiful else _may_pair
+            left, lacking, count = _unmatched(supply, demand, strict, may_pair)
+            found = _likeliest(
+                [tally for tally in sends if tally.signature in left and net[tally.signature] > 0],
+                [t for t in receives if t.signature in lacking and net[t.signature] < 0],
+                strict,
+            )
+            return found._replace(times=count) if count and found else None
+
+        # A send that is uncounted, or of a type that is forgotten, may agree with anything.
+        is_counted = all(h in spelt for h, count in counts.items() if count > 0) and not any(
+            self._traffic.is_doubted(tally.identity) for tally in receives
+        )
+        for strict in _VERDICTS:
+            if suspicion := mismatch(strict, set()):
+                if is_counted and (proof := mismatch(strict, shared)):
+                    return _finding(route, proof, strict)
+                if strict == LENIENT:
+                    self._note_unproven(pair, suspicion)
+                return None
+        return None
+
+    def _note_unproven(self, pair: tuple[int, int], suspicion: _Mismatch) -> None:
+        reason = (
+            f"old messages from {short_site(suspicion.send.site)} may have been received as another"
+            f" type at {short_site(suspicion.receive.site)}, but too little is left to tell"
+        )
+        self.blind_spots.append(BlindSpot(["messages"], reason, sorted({*pair})))
+
+    def findings(self) -> Iterator[Finding]:
+        traffic, accused = self._traffic, set()
+        for route, channel in traffic.channels.items():
+            signatures = {tally.signature for tally in (*channel.sends, *channel.receives)}
+            is_mixed = len(signatures) > 1 and channel.sends and channel.receives
+            if (
+                is_mixed
+                and not traffic.is_unsure(route)
+                and (found := self._on_channel(route, channel))
+            ):
+                if found.severity == "error":
+                    accused.add(route[:2])
+                yield found
+        counts = traffic.counts.signature_counts
+        if counts is None:
+            reason = (
+                f"over {CAPACITY:,} datatypes were sent as one type and received as another,"
+                " so the types of old messages are not compared"
+            )
+            folders = [number for number, r in traffic.ranks.items() if "types" in r.sketches]
+            self.blind_spots.append(BlindSpot(["messages"], reason, folders))
+        for pair, own in counts.items() if counts else ():
+            if pair not in accused and min(own.values()) < 0 and (found := self._folded(pair, own)):
+                yield found
+
+
+def _by_order(sent: _Order, received: _Order, strict: Strictness) -> _Mismatch | None:
+    """The first message whose two ends are both known well enough, and disagree."""
+    for ordinal in sorted(sent.points.keys() | received.points.keys()):
+        own, other = (sent, received) if ordinal in sent.points else (received, sent)
+        known, size = own.points[ordinal], own.bytes_at(ordinal)
+        partners = [tally for tally in other.candidates(ordinal) if _may_have(tally, size)]
+        if partners and not any(_agree(known, partner, strict) for partner in partners):
+            best, *rivals = _ranked(partners, known)
+            return _Mismatch(*((known, best) if own is sent else (best, known)), rivals=rivals)
+    return None
+
+
+def _may_have(tally: Tally, size: int | None) -> bool:
+    is_unknown = size is None or min(size, tally.least_bytes) < 0
+    return is_unknown or tally.least_bytes <= (size or 0) <= tally.most_bytes
+
+
+def _ranked(tallies: Sequence[Tally], partner: Tally) -> list[Tally]:
+    """One for each line that may be the other end of a message, those nearest its own first."""
+    lines = {tally.site.place: tally for tally in tallies}.values()
+    own = {frame.function for frame in partner.site.callers} | {_function(partner)}
+    return sorted(
+        lines,
+        key=lambda t: (
+            _function(t) != _function(partner),
+            sum(frame.function not in own for frame in t.site.callers),
+        ),
+    )
+
+
+def _function(tally: Tally) -> str | None:
+    return tally.site.where.function if tally.site.where else None
+
+
+def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:
+    send, receive, times, rivals = mismatch
+    severity, advice = _VERDICTS[strict]
+    pickled = any(may_pickle(t.site) and has_bytes(t.signature) for t in (send, receive))
+    sent = f"as {describe_content(send)}, {describe_route(route, send)}"
+    return Finding(
+        "type-mismatch",
+        severity,
+        "a message is received as another type than it was sent",
+        sorted({route.source, route.target}),
+        [
+            Location("received", receive.site, f"as {describe_content(receive)}"),
+            Location("sent", send.site, sent),
+            *(Location(_ROLES[t.kind], t.site, "or here") for t in rivals[:_MOST_RIVALS]),
+        ],
+        _PICKLED if pickled else advice,
+        times,
+    )

@@ -1,0 +1,1 @@
+"""What Open MPI's own structures tell, with or without the shim."""
