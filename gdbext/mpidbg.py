@@ -27,7 +27,7 @@ def _start_in_gdb() -> None:
     except ImportError as error:
         sys.stderr.write(f"mpidbg: {error}\n")
     else:
-        importlib.import_module("mpidbg.commands").start()
+        importlib.import_module("mpidbg.commands.startup").start()
 
 
 if __name__ == "mpidbg":

@@ -65,10 +65,10 @@ def command(name: str) -> Callable[[_Action], _Action]:
     """Makes `function(job, argument)` the gdb command `mpi NAME`. Does nothing outside gdb."""
 
     def register(action: _Action) -> _Action:
-        if "mpidbg.commands" in sys.modules:
-            from .commands.extensions import add_command
+        if "mpidbg.commands.startup" in sys.modules:
+            from .commands.user_commands import UserCommand
 
-            add_command(name, action)
+            UserCommand(name, action)
         return action
 
     return register

@@ -138,6 +138,35 @@ def test_help_completion_and_mistakes(ring):
     assert [len(mistake.splitlines()) for mistake in mistakes] == [1] * 5
 
 
+def test_long_options_and_text_as_typed(ring):
+    short, long, printed, completed = gdb_answers(
+        ring.pid,
+        "mpi history -n 2 -r 3",
+        "mpi history --count=2 --ranks 3",
+        r"""mpi all --ranks 1 printf "%d -r 2  \"\\%c", -rank, 'x' """,
+        "complete mpi history -r 1 --c",
+    )
+    assert long == short and short.startswith("rank 3:\n")
+    assert printed == 'rank 1: -1 -r 2  "\\x\n'
+    assert completed == "mpi history -r 1 --count\n"
+
+
+def test_a_bug_of_ours_is_one_line_unless_verbose():
+    def errors(*commands, **variables):
+        spoil = "python import mpidbg.commands.session as s; s.required = lambda: 1 / 0"
+        options = [f"-ex={command}" for command in (spoil, *commands)]
+        loader = ROOT / "gdbext/mpidbg.py"
+        return run([GDB, "-nx", "-batch", "-x", loader, *options], env=variables).stderr
+
+    line = (
+        "a bug in mpidbg: ZeroDivisionError: division by zero; `set mpi-verbose on` shows where\n"
+    )
+    switched = errors("mpi bt", "set mpi-verbose on", "mpi bt", "set mpi-verbose off", "mpi bt")
+    first, logged, last, _ = switched.split(line)
+    assert (first, last) == ("", "") and "Traceback" in logged
+    assert "Traceback" in errors("mpi bt", MPIDBG_VERBOSE="1")
+
+
 def test_names_stay_text(build):
     job = Background(mpirun(4, build("hung_ring.c"), "\x1b[2J$(id)%s\nü"), "--hold").blocked(4)
     output = gdb(job.pid, "mpi comms", "print pair") + mpidbg("inspect", job.pid).stdout

@@ -26,6 +26,7 @@ def started(command, *commands):
     grace = {"OMPI_MCA_odls_base_sigkill_timeout": "1"}  # as users have it
     done = run([*MPIDBG, "attach", "-nx", "-batch", *options, "--", *command], env=grace)
     assert "Traceback" not in done.stderr and "Warning" not in done.stderr, done.stderr
+    assert "a bug in mpidbg" not in done.stdout + done.stderr, done.stdout + done.stderr
     assert processes_marked(os.environ["TEST_MARK"]) == []
     return done.stdout.split("@@\n"), done
 
@@ -92,7 +93,7 @@ def test_a_running_job_is_driven_and_left_to_run_on(build, shim):
 
 
 def test_ranks_may_exit_just_as_a_slice_of_running_ends(build):
-    shorten = "python import mpidbg.commands.steps as steps; steps._SLICE_SECONDS = 0.01"
+    shorten = "python import mpidbg.commands.run_control as r; r._SLICE_SECONDS = 0.01"
     (*_, end), done = started(mpirun(4, build("heat.c")), shorten, "mpi continue")
     assert "ranks 0-3 ended" in end and done.returncode == 0, done.stderr
 
@@ -104,8 +105,8 @@ def test_a_step_that_is_cut_short_ends_in_the_same_place(build, in_a_library):
         library, program = build("heat.c", "-Dstatic=", "-fPIC", "-shared"), "./heat"
         assert run(["gcc", library, "-o", program]).returncode == 0
     hasten = (
-        "python from mpidbg.commands import alarms, driving;"
-        " driving._STEP_SECONDS, alarms._NUDGE_SECONDS = 0, 0.0005"
+        "python from mpidbg.commands import interrupts, stepping;"
+        " stepping._STEP_SECONDS, interrupts._POLL_SECONDS = 0, 0.0005"
     )
     script = [
         ("continue", "int left"),

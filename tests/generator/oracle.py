@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .composition import BUGS
 from .program import PARTNER, PLANTED
 
@@ -72,6 +74,6 @@ def _of_buggy(generated, outcome):
 
 def complaints(generated, outcome):
     """Each starts with a word or two for its sort, and a colon."""
-    if not outcome.report or "Traceback (most recent" in outcome.stderr:
+    if not outcome.report or re.search(r"Traceback \(most recent|a bug in mpidbg", outcome.stderr):
         return [f"no report: status {outcome.status}"]
     return list((_of_buggy if generated.bug else _of_correct)(generated, outcome))

@@ -48,6 +48,7 @@ class Outcome:
 
 def _outcome(status, stdout, stderr, report):
     assert "Traceback (most recent" not in stderr or "/mpidbg/" not in stderr, stderr
+    assert "a bug in mpidbg" not in stderr, stderr
     content = json.loads(report.read_text()) if report.exists() else {}
     report.unlink(missing_ok=True)
     return Outcome(status, stdout, stderr, content)

@@ -23,6 +23,7 @@ def gdb(pid, *commands):
         timeout=DEADLINE,
     )
     assert "Traceback" not in done.stdout and "Python Exception" not in done.stdout, done.stdout
+    assert "a bug in mpidbg" not in done.stdout, done.stdout
     assert done.returncode in (0, 1), done.stdout  # that of its last command
     return done.stdout
 

@@ -11,16 +11,19 @@ import ast
 import gc
 import importlib
 import io
+import logging
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import exit_status
+from .. import exit_status, log
 from ..errors import MpidbgError, UsageError
 from ..output import drop_unwritten, say
 from ..version import VERSION
-from ._options import Parser
+from ._options import Parser, add_verbose
+
+_log = logging.getLogger(__name__)
 
 
 def subcommands() -> dict[str, Path]:
@@ -40,6 +43,7 @@ def subcommand_parser(name: str) -> Parser:
     parser.set_defaults(main=module.main)
     if hasattr(module, "add_arguments"):
         module.add_arguments(parser)
+    add_verbose(parser)
     return parser
 
 
@@ -64,6 +68,9 @@ def _run(words: Sequence[str]) -> int:
         parser.parse_args(words)  # prints the help, the version or what is wrong, and exits
         parser.error("the command must come first")
     arguments = subcommand_parser(words[0]).parse_command_line(words[1:])
+    if arguments.verbose:
+        log.enable()
+        _log.debug("mpidbg %s %s, in Python %s", VERSION, words[0], sys.version.split()[0])
     status: int = arguments.main(arguments)
     return status
 
@@ -82,8 +89,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (MpidbgError, OSError) as error:
         say(str(error))
         return exit_status.USAGE if isinstance(error, UsageError) else exit_status.FAILED
-    except Exception:  # a bug of ours, whose status must not pass for the job's
-        sys.excepthook(*sys.exc_info())
+    except Exception as error:  # its status must not pass for the job's
+        _log.debug("internal error", exc_info=True)
+        cause = " ".join(str(error).split())
+        say(f"a bug in mpidbg: {type(error).__name__}: {cause}; --verbose shows where")
         return exit_status.FAILED
     finally:
         drop_unwritten()

@@ -6,6 +6,7 @@ import argparse
 import os
 from collections.abc import Sequence
 
+from .. import log
 from ..output import Reports
 
 
@@ -23,6 +24,16 @@ class Parser(argparse.ArgumentParser):
         if not arguments.command or arguments.target or arguments.slurm:
             self.error("give either a job that runs, or -- and a command to start")
         return arguments
+
+
+def add_verbose(parser: Parser) -> None:
+    parser.add_argument(
+        "-v",
+        "--verbose",
+        action="store_true",
+        default=log.is_requested(),
+        help="Log what mpidbg does to standard error, with the traceback of any bug of its own.",
+    )
 
 
 def add_target(parser: Parser, metavar: str) -> None:

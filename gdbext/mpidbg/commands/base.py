@@ -1,51 +1,24 @@
-"""What every `mpi` command shares: options, help, completion and how errors read."""
+"""What every `mpi` command shares: parsing, help, completion and how errors read."""
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from argparse import Namespace
+from collections.abc import Iterable
 
 import gdb
 
-from ..errors import MpidbgError, UsageError
-from ..render.terminal import as_text, printable
-
-# "0-3, 7" is one set.
-_OPTION = re.compile(r"(?:^|\s+)(-[a-z])(?:\s*(all\b|\d+(?:\s*[-,]\s*\d+)*(?=\s|$))|(?=\s|$))")
-
-
-def show(lines: Iterable[str]) -> None:
-    # gdb refuses text that its own character set cannot hold.
-    charset = gdb.host_charset() if hasattr(gdb, "host_charset") else "ascii"
-    gdb.write(as_text(lines).encode(charset, "backslashreplace").decode(charset))
-
-
-def quietly(command: str) -> str:
-    return gdb.execute(command, to_string=True)
-
-
-@contextlib.contextmanager
-def settings(values: dict[str, str]) -> Iterator[None]:
-    """Changes gdb's settings for a block, and puts the user's back."""
-    before = {}
-    try:
-        for name, value in values.items():
-            with contextlib.suppress(RuntimeError):  # an older gdb lacks it
-                before[name] = gdb.parameter(name)
-                quietly(f"set {name} {value}")
-        yield
-    finally:
-        for name, old in before.items():
-            words = {True: "on", False: "off"}[old] if isinstance(old, bool) else old
-            quietly(f"set {name} {'unlimited' if old is None else words}")
-
-
-class Invocation(NamedTuple):
-    options: dict[str, str]  # by flag; "" for a flag that takes no value
-    rest: str
+from ..analysis.coverage.gaps import gap_spots
+from ..analysis.coverage.limits import line_notes
+from ..analysis.coverage.summary import blind_spot_notes
+from ..model import Job
+from ..render.findings import note_lines
+from ..render.terminal import printable
+from ..snapshot.reading import shown_sites
+from . import session
+from .arguments import Parser
+from .console import as_gdb_errors, show
 
 
 class Prefix(gdb.Command):
@@ -66,53 +39,62 @@ class Prefix(gdb.Command):
 
 
 class Command(gdb.Command):
-    """A subclass's docstring is its help."""
+    """The command `mpi NAME`. Its help is made from the subclass's docstring and arguments."""
 
     name: str
-    valued = ""  # letters of the options that take a number or a set of ranks
-    flags = ""
-    takes_text = False
-    completes = gdb.COMPLETE_NONE
+    completer = gdb.COMPLETE_NONE  # for the positional argument
+    is_ours = True  # so that an unexpected exception is a bug in mpidbg
 
     def __init__(self) -> None:
-        self.__doc__ = inspect.cleandoc(self.__doc__ or "")
-        super().__init__(f"mpi {self.name}", gdb.COMMAND_RUNNING)
+        self.parser = Parser(f"mpi {self.name}")
+        self.add_arguments(self.parser)
+        self.__doc__ = self.parser.gdb_help(inspect.cleandoc(self.__doc__ or ""))
+        super().__init__(self.parser.prog, gdb.COMMAND_RUNNING)
 
-    def run(self, invocation: Invocation) -> None:
+    def add_arguments(self, parser: Parser) -> None:
+        """Declares any options, and at most one positional argument."""
+
+    def run(self, arguments: Namespace) -> None:
         raise NotImplementedError
-
-    def parse(self, text: str) -> Invocation:
-        options = {}
-        while (match := self.find_option(text)) and match[1][1] in self.valued + self.flags:
-            takes_value = match[1][1] in self.valued
-            if takes_value and not match[2]:
-                raise UsageError(
-                    f"{match[1]} takes numbers, like 0-3,7; see `help mpi {self.name}`"
-                )
-            options[match[1]] = match[2] if takes_value else ""
-            text = text[: match.start()] + " " + text[match.end(2 if takes_value else 1) :]
-        if text.strip() and not self.takes_text:
-            raise UsageError(f"'{text.strip()}' is not expected; see `help mpi {self.name}`")
-        return Invocation(options, text.strip())
-
-    def find_option(self, text: str) -> re.Match[str] | None:
-        return _OPTION.search(text)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
-        try:
-            self.run(self.parse(argument))
-        except (MpidbgError, OSError, gdb.error) as error:
-            raise gdb.GdbError(printable(str(error).replace("\n", " "))) from None
+        with as_gdb_errors(self.is_ours):
+            self.run(self.parser.parse_text(argument))
+
+    def complete_positional(self, text: str) -> int | list[str]:
+        return self.completer
 
     def complete(self, text: str, word: str | None) -> int | list[str]:
-        if text.endswith("-"):
-            return list(self.valued + self.flags)
-        return self.completes
+        _, rest = self.parser.split(text)
+        typed = re.split(r"\s", text)[-1]
+        may_be_option = not self.parser.options_first or rest in ("", typed)
+        flags = [flag for option in self.parser.options for flag in option.option_strings]
+        flags = [flag for flag in flags if flag.startswith(typed)]
+        if may_be_option and typed.startswith("-") and flags:
+            # gdb replaces only the last word, and a minus sign starts a new one.
+            return [flag[typed.rindex("-") + 1 :] for flag in flags]
+        return self.complete_positional(rest)
 
 
-class LeadingOptions(Command):
-    """For a command whose text may hold options that are not ours."""
+class View(Command):
+    """A command that reads the job and prints lines about the ranks of its option -r."""
 
-    def find_option(self, text: str) -> re.Match[str] | None:
-        return _OPTION.match(text)
+    needs_stacks = False
+    needs_open_mpi = False  # its own structures, in `job.internals`
+
+    def add_arguments(self, parser: Parser) -> None:
+        parser.add_ranks()
+
+    def lines(self, job: Job, arguments: Namespace) -> Iterable[str]:
+        raise NotImplementedError
+
+    def run(self, arguments: Namespace) -> None:
+        attached = session.required()
+        chosen = set(attached.rank_numbers(arguments.ranks))
+        job = attached.read(self.needs_stacks, self.needs_open_mpi)
+        job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
+        show(self.lines(job, arguments))
+        missing_lines = line_notes(shown_sites(job.ranks), attached.symbols.problems)
+        blind = blind_spot_notes(job.ranks, [*job.blind_spots, *gap_spots(job.ranks)])
+        show(note_lines([*job.notes, *blind, *missing_lines]))

@@ -11,7 +11,6 @@ from ..errors import UsageError
 from ..read.discovery import RankProcess
 from ..read.rank import RankReader
 from ..snapshot.gdb_interface import target_of
-from .base import Invocation
 from .inferiors import inferior_for, keeping_selection, select_target
 from .session import Session
 
@@ -78,16 +77,14 @@ def _evaluate(job: Session, process: RankProcess, expression: str) -> Handle:
         return handle_of(gdb.parse_and_eval(expression))
 
 
-def named_request(job: Session, invocation: Invocation) -> tuple[RankProcess, Any]:
-    """The request that a command names, by number or by variable, on -r or the current rank."""
-    process = job.one(invocation.options.get("-r"))
+def named_request(job: Session, rank: str | None, name: str) -> tuple[RankProcess, Any]:
+    """The request with this number or in this variable, on `rank` or else the selected rank."""
+    process = job.one_rank(rank)
     reader = job.reader(process)
-    if number := re.fullmatch(r"#?(\d+)", invocation.rest):
+    if number := re.fullmatch(r"#?(\d+)", name):
         raw = next((raw for raw in reader.raw_requests if raw.number == int(number[1])), None)
     else:
-        raw = find_request(reader, _evaluate(job, process, invocation.rest))
+        raw = find_request(reader, _evaluate(job, process, name))
     if raw is None:
-        raise UsageError(
-            f"{invocation.rest} is no pending request of rank {process.rank}; see `mpi requests`"
-        )
+        raise UsageError(f"{name} is no pending request of rank {process.rank}; see `mpi requests`")
     return process, raw

@@ -17,7 +17,7 @@ from ..errors import MpidbgError
 from ..read import procfs
 from ..read.symbols.owners import frame_owner
 from ..snapshot.gdb_interface import Target
-from .base import quietly, settings
+from .console import quietly, settings
 from .values import value_of
 
 _DEEPEST = 256

@@ -59,7 +59,9 @@ def _describe_status(reader: RankReader, status: gdb.Value) -> str:
         size = high << 32 | fields["count_lo"] & 0xFFFFFFFF
     if size is not None:
         parts.append(counted(size, "byte"))
-    return ", ".join(parts + ["cancelled"] * bool(cancelled))
+    if cancelled:
+        parts.append("cancelled")
+    return ", ".join(parts)
 
 
 _DESCRIBERS = {

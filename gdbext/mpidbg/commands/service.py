@@ -16,11 +16,11 @@ from ..model.answers import Answer, Part
 from ..model.motion import Halt
 from ..snapshot.gdb_interface import GdbStacks, Target
 from ..wire import Receiver, send
-from . import answers, driving
-from .base import quietly
+from . import each_rank, stepping
+from .console import quietly
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
-from .libraries import be_lazy, read_all_libraries, stop_being_lazy
-from .stacks import attach_ranks, look_at
+from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
+from .stacks import attach_ranks, read_stacks_of
 
 _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
 
@@ -36,7 +36,9 @@ class ThisGdb:
     ) -> tuple[dict[int, GdbStacks], list[str]]:
         problems = attach_ranks(targets) if attach else []
         with keeping_selection():
-            return {target.rank: look for target in targets if (look := look_at(target))}, problems
+            return {
+                target.rank: look for target in targets if (look := read_stacks_of(target))
+            }, problems
 
     def evaluate(self, targets: Sequence[Target], expression: str) -> Any:
         (target,) = targets
@@ -65,27 +67,27 @@ class ThisGdb:
             os.rename(f"{name}.partial", name)
 
     def execute(self, targets: Sequence[Target], command: str) -> dict[int, Answer]:
-        stop_being_lazy()
-        return answers.execute(targets, command)
+        read_eagerly()
+        return each_rank.execute(targets, command)
 
     def parts(self, targets: Sequence[Target], path: Sequence[int]) -> dict[int, list[Part]]:
-        return answers.parts(targets, path)
+        return each_rank.parts(targets, path)
 
     def add_breakpoint(
         self, targets: Sequence[Target], number: int, location: str, condition: str
     ) -> str | None:
-        stop_being_lazy()
-        return driving.add_breakpoint(targets, number, location, condition)
+        read_eagerly()
+        return stepping.add_breakpoint(targets, number, location, condition)
 
     def delete_breakpoints(self, targets: Sequence[Target], numbers: Sequence[int]) -> None:
-        driving.delete_breakpoints(targets, numbers)
+        stepping.delete_breakpoints(targets, numbers)
 
     def begin(self, targets: Sequence[Target], action: str) -> None:
-        stop_being_lazy()
-        driving.begin(targets, action)
+        read_eagerly()
+        stepping.begin(targets, action)
 
     def advance(self, targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
-        return driving.advance(targets, seconds)
+        return stepping.advance(targets, seconds)
 
     def close(self) -> None:
         """It is the user's to quit."""
@@ -93,7 +95,7 @@ class ThisGdb:
 
 def serve(answer_fd: int) -> None:
     """Until the input ends."""
-    be_lazy()
+    read_lazily()
     requests = Receiver(0)
     while request := requests.receive():
         call, targets = request

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import gdb
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 class Session:
-    """This gdb has the ranks of its own node. Those of others have an unseen one each."""
+    """This gdb has the ranks of its own node. Each other node has a hidden gdb of its own."""
 
     def __init__(self, cluster: Cluster, world: str) -> None:
         self.cluster, self.world = cluster, world
@@ -44,13 +44,13 @@ class Session:
         status = self.cluster.statuses().get(self.world)
         return status.ranks if status else []
 
-    def numbers(self, options: Mapping[str, str]) -> list[int]:
-        """The ranks of the option -r, or all."""
-        return select_ranks(options.get("-r", "all"), {process.rank for process in self.statuses()})
+    def rank_numbers(self, ranks: str | None = None) -> list[int]:
+        """The ranks that a text such as "0-3,7" names, or else all."""
+        return select_ranks(ranks or "all", {process.rank for process in self.statuses()})
 
-    def chosen(self, options: Mapping[str, str]) -> list[RankProcess]:
-        """Those of them that are on this node."""
-        numbers = set(self.numbers(options))
+    def local_ranks(self, ranks: str | None) -> list[RankProcess]:
+        """Those of `rank_numbers` that are on this node."""
+        numbers = set(self.rank_numbers(ranks))
         return [rank for rank in self.live.ranks if rank.rank in numbers]
 
     def selected(self) -> RankProcess | None:
@@ -58,9 +58,9 @@ class Session:
         same = [rank for rank in self.live.ranks if rank.pid == inferior.pid]
         return next((r for r in same if not r.core or inferior_for(target_of(r)) == inferior), None)
 
-    def one(self, ranks: str | None) -> RankProcess:
+    def one_rank(self, ranks: str | None) -> RankProcess:
         """The one rank that `ranks` names, or else the current one."""
-        chosen = self.chosen({"-r": ranks}) if ranks else list(filter(None, [self.selected()]))
+        chosen = self.local_ranks(ranks) if ranks else list(filter(None, [self.selected()]))
         if ranks and not chosen:
             raise UsageError(
                 f"rank {ranks} is on another node: use `mpi all -r {ranks} COMMAND`,"
@@ -87,14 +87,14 @@ class Session:
     def read(self, with_stacks: bool = False, inside: bool = False) -> Job:
         statuses = self.statuses()
         needs_more = any(process.crashing or not process.progress for process in statuses)
-        is_stacked = with_stacks or needs_more or self.live.is_in_cores
-        job = self.cluster.read(self.world, "attached" if is_stacked else "none", True, inside)
+        needs_stacks = with_stacks or needs_more or self.live.is_in_cores
+        job = self.cluster.read(self.world, "attached" if needs_stacks else "none", True, inside)
         for rank in job.ranks:
             rank.observations += [seen for number, seen in self.observations if number == rank.rank]
         return job
 
     def examine(self, with_stacks: bool = True, stalled_for: float | None = None) -> Job:
-        """With findings."""
+        """Reads the job and analyses it."""
         job = self.read(with_stacks, inside=True)
         job.stalled_for = stalled_for
         return finish_job(job)
@@ -127,7 +127,7 @@ def current() -> Session | None:
 
 
 def required() -> Session:
-    """A gdb that was given one rank or its core by hand can show the whole job too."""
+    """The attached job, or else that of the rank or core that the user gave gdb by hand."""
     if _current:
         return _current
     if pid := gdb.selected_inferior().pid:
@@ -146,10 +146,10 @@ def job_named(words: Sequence[str]) -> Job | None:
     return None
 
 
-def _on_motion(_: object) -> None:
+def _on_resume_or_stop(_: object) -> None:
     if _current:
         _current.forget_readers()
 
 
-gdb.events.cont.connect(_on_motion)
-gdb.events.stop.connect(_on_motion)
+gdb.events.cont.connect(_on_resume_or_stop)
+gdb.events.stop.connect(_on_resume_or_stop)

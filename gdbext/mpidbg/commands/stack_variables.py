@@ -24,7 +24,7 @@ _NO_ROOM = gdb.SYMBOL_LOC_OPTIMIZED_OUT, gdb.SYMBOL_LOC_UNRESOLVED, gdb.SYMBOL_L
 _UNREADABLE = gdb.error, RuntimeError, ValueError, OverflowError, AttributeError
 
 
-def _nest(block: gdb.Block | None) -> Iterator[gdb.Block]:
+def _enclosing_blocks(block: gdb.Block | None) -> Iterator[gdb.Block]:
     while block is not None and not block.is_static and not block.is_global:
         yield block
         block = block.superblock
@@ -36,12 +36,14 @@ def _key(block: gdb.Block) -> tuple[int, int, str]:
 
 def _symbols(frame: gdb.Frame) -> Iterator[tuple[gdb.Symbol, str]]:
     """With their functions. Those of blocks that are not entered take their room too."""
-    outer = next((block for block in _nest(frame.block()) if block.function), frame.block())
+    outer = next(
+        (block for block in _enclosing_blocks(frame.block()) if block.function), frame.block()
+    )
     rows = islice(frame.find_sal().symtab.linetable(), _MOST_ROWS)
     starts = {row.pc for row in rows if outer.start <= row.pc < outer.end}
     seen = set()
     for start in (int(frame.pc()), *sorted(starts)):
-        nest = list(_nest(gdb.block_for_pc(start)))
+        nest = list(_enclosing_blocks(gdb.block_for_pc(start)))
         keys = [_key(block) for block in nest]
         for depth in range(keys.index(_key(outer)) + 1 if _key(outer) in keys else 0):
             function = next((name for _, _, name in keys[depth:] if name), "")
@@ -86,7 +88,7 @@ def _variables(frame: gdb.Frame, room: range) -> Iterator[StackVariable]:
         yield pointer._replace(size=above - address)
 
 
-def _without_doubles(variables: list[StackVariable]) -> Iterator[StackVariable]:
+def _without_duplicates(variables: list[StackVariable]) -> Iterator[StackVariable]:
     """gfortran has names like A.5 for its temporaries, and for the memory of automatic arrays."""
     own = {(one.size, one.function) for one in variables if "." not in one.name}
     for one in variables:
@@ -110,7 +112,7 @@ def largest_variables(frames: Sequence[gdb.Frame]) -> list[StackVariable]:
             for one in _variables(frame, room):
                 if _SMALLEST <= one.size < _LARGEST and one.line:
                     found.setdefault((one.name, one.file, one.line), one)
-    largest = sorted(_without_doubles(list(found.values())), key=lambda one: -one.size)[
+    largest = sorted(_without_duplicates(list(found.values())), key=lambda one: -one.size)[
         :_MOST_VARIABLES
     ]
     sources = SourceFiles()

@@ -13,7 +13,7 @@ from ..rankset import fold, name_ranks
 from ..read.incidents import RawFrame
 from ..snapshot.gdb_interface import GdbStacks, Target
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
-from .libraries import read_all_libraries, read_libraries_on_stacks
+from .shared_libraries import read_all_libraries, read_libraries_on_stacks
 from .stack_variables import largest_variables
 from .values import locals_of
 
@@ -29,7 +29,7 @@ def thread_stack() -> list[RawFrame]:
     return stack
 
 
-def look_at(target: Target) -> GdbStacks | None:
+def read_stacks_of(target: Target) -> GdbStacks | None:
     """Leaves one of its threads selected."""
     inferior = inferior_for(target)
     if inferior is None:
@@ -62,7 +62,10 @@ def attach_ranks(targets: Sequence[Target]) -> list[str]:
     failures = []
     for target in targets:
         try:
-            load_core(target) if target.core else attach_to(target.pid)
+            if target.core:
+                load_core(target)
+            else:
+                attach_to(target.pid)
         except MpidbgError as error:
             failures.append(
                 (target.rank, ("read the core of" if target.core else "attach to", str(error)))

@@ -14,7 +14,7 @@ import gdb
 from ..errors import MpidbgError
 from ..model.answers import Characters, WideFloat
 from ..render.terminal import shorten
-from .base import settings
+from .console import settings
 
 MOST_VALUES = 1 << 22
 LARGE_VALUES = {"max-value-size": str(1 << 30)}  # gdb's own limit is 64 KiB
@@ -146,7 +146,7 @@ def _scalar(value: gdb.Value, type_: gdb.Type) -> Any:
     return int(value) if type_.code in (*_INTEGERS, gdb.TYPE_CODE_PTR) else str(value)
 
 
-def despite_keywords(parse: Callable[[str], _Result], text: str) -> _Result:
+def retry_in_c(parse: Callable[[str], _Result], text: str) -> _Result:
     """In Fortran, gdb 13 takes variables named `rank` or `size` for the intrinsic functions."""
     try:
         return parse(text)
@@ -166,7 +166,7 @@ def value_of(expression: str) -> Any:
         raise MpidbgError(f"{expression}: that would change the program; compare with ==")
     try:
         with settings({"may-write-memory": "off"}):
-            value = despite_keywords(gdb.parse_and_eval, expression)
+            value = retry_in_c(gdb.parse_and_eval, expression)
         if value.is_optimized_out and value.type.strip_typedefs().code != gdb.TYPE_CODE_STRUCT:
             raise MpidbgError(f"{expression} is optimised out here")
         return _Converter().convert(value)

@@ -18,7 +18,7 @@ from ..read.rank import RankReader
 from ..read.space import LiveSpace
 from ..render.findings import finding_lines
 from . import session
-from .base import settings, show
+from .console import settings, show
 from .inferiors import select_thread
 from .stacks import thread_stack
 
@@ -39,7 +39,7 @@ def active_numbers(reader: RankReader) -> set[int]:
 
 
 def report_at_stop(process: RankProcess, seen: Observation, when: str) -> None:
-    """`when` is "before" or "after" the guilty instruction."""
+    """`when` is "before" or "after" the instruction that touched the buffer."""
     _unreported.append((process, seen, when))
 
 
@@ -97,7 +97,7 @@ def watchpoints_of(process: RankProcess) -> list[BufferWatchpoint]:
 def add_watchpoints(
     process: RankProcess, wanted: Sequence[tuple[Request, list[Buffer]]], quiet: bool = False
 ) -> None:
-    """With the registers that are left. One of the rank's threads must be selected."""
+    """Uses the debug registers that are left. One of the rank's threads must be selected."""
     owners = {buffer: request for request, buffers in wanted for buffer in buffers}
     taken = [point.chunk.address for point in watchpoints_of(process)]
     for chunk in share_registers(list(owners), REGISTERS - len(taken), taken):

@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from .. import exit_status
+from .. import exit_status, log
 from ..cluster.targets import find_cluster
 from ..errors import UsageError
 from ..read import procfs
@@ -27,6 +27,8 @@ _EXIT_SECONDS = 5  # for the launcher to exit after its ranks
 def run_command(command: Sequence[str], held: bool) -> list[str]:
     """Stalls are not reported for a held job, since its ranks will stand at breakpoints."""
     options = ["--held-start", "--stall-after", "1000000000"] if held else []
+    if log.is_enabled():
+        options.append("--verbose")
     return [sys.executable, "-m", "mpidbg", "run", "--hold", *options, "--", *command]
 
 
@@ -68,7 +70,7 @@ def _debug(run_pid: int, gdb_arguments: Sequence[str]) -> tuple[int, bool]:
     """gdb's status, and whether the job had to be ended."""
     ours, gdbs = socket.socketpair()
     with ours, gdbs:
-        hook = f"python import mpidbg.commands.control as c; c.end_job_on_exit({gdbs.fileno()})"
+        hook = f"python import mpidbg.commands.attaching as a; a.end_job_on_exit({gdbs.fileno()})"
         command = gdb_command([str(run_pid)], ["-ex", hook, *gdb_arguments])
         debugger = subprocess.Popen(command, pass_fds=[gdbs.fileno()])
         gdbs.close()

@@ -37,6 +37,6 @@ def gdb_command(
     if log.is_enabled():
         os.environ.update(log.inherited_setting())
     attach = (
-        f"python import mpidbg.commands.control as c; c.attach_at_start{(words, slurm, only)!a}"
+        f"python import mpidbg.commands.attaching as a; a.attach_at_start{(words, slurm, only)!a}"
     )
     return [gdb, "-q", "-x", str(GDB_SCRIPT), "-ex", attach, *gdb_arguments]

@@ -12,10 +12,10 @@ import gdb
 
 from ..errors import MpidbgError
 from ..model.answers import Part
-from .base import quietly
+from .console import quietly
 from .values import MOST_VALUES, characters_of, members_of
 
-_FAN = 64  # the most parts that a stretch of elements is divided into
+_MOST_PARTS = 64  # the most parts that a stretch of elements is divided into
 _CHUNK = 1 << 24
 _DEEPEST = 64
 _EXACT = gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL
@@ -116,10 +116,10 @@ def _vector(value: gdb.Value) -> Tree | None:
         return None
 
 
-def _printed(printer: Any) -> Tree:
+def _from_printer(printer: Any) -> Tree:
     head = printer.to_string() if hasattr(printer, "to_string") else None
     if not hasattr(printer, "children"):
-        return _opened(head)
+        return _expand(head)
     children = list(islice(printer.children(), MOST_VALUES + 1))
     is_map = hasattr(printer, "display_hint") and printer.display_hint() == "map"
 
@@ -132,17 +132,17 @@ def _printed(printer: Any) -> Tree:
     return _sized(_Elements(range(len(children)), label, lambda at: children[at][1]))
 
 
-def _opened(value: Any) -> Tree:
-    """Anything but a gdb.Value."""
+def _expand(value: Any) -> Tree:
+    """Looks one level into a value, so that the result is never a gdb.Value."""
     if isinstance(value, (str, list, _Elements)):
         return value
     if not isinstance(value, gdb.Value):  # from a pretty-printer
         return _string(characters_of(value) or b"") if hasattr(value, "length") else str(value)
     type_ = value.type.strip_typedefs()
     if type_.code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
-        return _opened(value.referenced_value())
+        return _expand(value.referenced_value())
     if printer := gdb.default_visualizer(value):
-        return _vector(value) or _printed(printer)
+        return _vector(value) or _from_printer(printer)
     if type_.code == gdb.TYPE_CODE_ARRAY:
         low, high = type_.range()
         return _array(value, range(low, high + 1))
@@ -155,15 +155,15 @@ def _opened(value: Any) -> Tree:
     return _string(data, first=1)
 
 
-def _readable(value: Any) -> Tree:
+def _expand_or_error(value: Any) -> Tree:
     try:
-        return _opened(value)
+        return _expand(value)
     except gdb.error as error:  # as for an array that is not allocated
         return f"<{error}>"
 
 
 def _digest(value: Any, depth: int = 0) -> bytes:
-    tree, digest = _readable(value), hashlib.blake2b(digest_size=16)
+    tree, digest = _expand_or_error(value), hashlib.blake2b(digest_size=16)
     if depth > _DEEPEST:
         raise MpidbgError("nested too deep")
     pieces: Iterable[bytes]
@@ -185,7 +185,7 @@ def _digest(value: Any, depth: int = 0) -> bytes:
 def _branches(tree: Tree) -> list[tuple[str, Any]]:
     if not isinstance(tree, _Elements):
         return tree if isinstance(tree, list) else []
-    step = -(-len(tree.indices) // _FAN)
+    step = -(-len(tree.indices) // _MOST_PARTS)
     if step <= 1:
         return [(tree.label(at), tree.element(at)) for at in tree.indices]
     starts = range(0, len(tree.indices), step)
@@ -193,7 +193,7 @@ def _branches(tree: Tree) -> list[tuple[str, Any]]:
 
 
 def digest_of(tree: Tree) -> bytes:
-    """Empty if it cannot be had in full."""
+    """Empty if the value cannot be read in full."""
     try:
         return _digest(tree)
     except (MpidbgError, RuntimeError, ValueError, OverflowError, MemoryError):
@@ -202,9 +202,11 @@ def digest_of(tree: Tree) -> bytes:
 
 def parts_at(tree: Tree, path: Sequence[int]) -> list[Part]:
     for position in path:
-        tree = _branches(_readable(tree))[position][1]
-    opened = ((label, _readable(part)) for label, part in _branches(_readable(tree)))
+        tree = _branches(_expand_or_error(tree))[position][1]
+    expanded = (
+        (label, _expand_or_error(part)) for label, part in _branches(_expand_or_error(tree))
+    )
     return [
         Part(label, digest_of(part), part if isinstance(part, str) else None)
-        for label, part in opened
+        for label, part in expanded
     ]

@@ -21,8 +21,7 @@ from ..model.bindings import public_call
 from ..model.motion import Halt
 from ..read import procfs
 from ..snapshot.gdb_interface import Target
-from .alarms import ALARM, alarm_after, breakpoints_of, hearing_alarms
-from .base import quietly, settings
+from .console import quietly, settings
 from .inferiors import (
     SILENCE,
     frames,
@@ -32,28 +31,29 @@ from .inferiors import (
     select_thread,
     stack_pointer,
 )
+from .interrupts import INTERRUPT, breakpoints_of, catching_interrupts, interrupt_after
 
 _AT_MAIN = 0  # among the numbers of breakpoints
 _SI_TKILL = -6
 _STEP_SECONDS = 0.05
 
 
-class _Break(gdb.Breakpoint):
-    def __init__(self, location: str, pids: set[int], test: str) -> None:
+class _RankBreakpoint(gdb.Breakpoint):
+    def __init__(self, location: str, pids: set[int], condition: str) -> None:
         super().__init__(location, internal=True)
-        self.silent, self._pids, self._test = True, pids, test
+        self.silent, self._pids, self._condition = True, pids, condition
 
     def stop(self) -> bool:
         if gdb.selected_inferior().pid not in self._pids:
             return False
         try:
-            return not self._test or bool(gdb.parse_and_eval(self._test))
+            return not self._condition or bool(gdb.parse_and_eval(self._condition))
         except gdb.error:
             return True  # as gdb's own conditions do
 
 
-class _Waypoint(gdb.Breakpoint):
-    """For the selected thread's return to a frame."""
+class _ReturnBreakpoint(gdb.Breakpoint):
+    """Stops the selected thread when it returns to a frame."""
 
     def __init__(self, frame: gdb.Frame) -> None:
         # gdb would put it at the same address in other ranks too, whatever lies there.
@@ -73,20 +73,20 @@ def _has_symbol(name: str) -> bool:
     return False
 
 
-def _has_called(frame: gdb.Frame) -> bool:
-    """A function that is not inlined."""
+def _is_in_a_call(frame: gdb.Frame) -> bool:
+    """Whether `frame` has called a function that is not inlined."""
     return (int(frame.pc()), stack_pointer(frame)) != (_pc(), stack_pointer(gdb.newest_frame()))
 
 
-def _is_at_heading(frame: gdb.Frame) -> bool:
+def _is_at_entry(frame: gdb.Frame) -> bool:
     function = frame.function()
-    if not function or frame.type() != gdb.NORMAL_FRAME or _has_called(frame):
+    if not function or frame.type() != gdb.NORMAL_FRAME or _is_in_a_call(frame):
         return False
     return frame.find_sal().line == gdb.find_pc_line(int(function.value().address)).line
 
 
-def _is_linkers(frame: gdb.Frame) -> bool:
-    """On the way from a call to its function in a shared library."""
+def _is_in_dynamic_linker(frame: gdb.Frame) -> bool:
+    """Whether it is on the way from a call to its function in a shared library."""
     pc = int(frame.pc())
     if os.path.basename(gdb.solib_name(pc) or "").startswith("ld-"):
         return True
@@ -95,15 +95,17 @@ def _is_linkers(frame: gdb.Frame) -> bool:
 
 
 class _Goal:
+    """One rank's continue, next, step or finish, until it is done."""
+
     def __init__(self, target: Target, action: str) -> None:
         select_target(target)
         self.target, self.action = target, action
         self.thread, self._frame = gdb.selected_thread(), gdb.selected_frame()
         self._line = self._frame.find_sal().line
         self._is_main = not self._frame.older()
-        self._waypoint: _Waypoint | None = None
-        self._berth = _hits.get(self.thread.global_num)  # until it has left that breakpoint
-        self._was_held_back = self._is_entering = False
+        self._return_point: _ReturnBreakpoint | None = None
+        self._leaving_pc = _hits.get(self.thread.global_num)  # of the breakpoint that it stands on
+        self._was_cut_short = self._is_entering = False
         self.command = ""  # the step that it needs next, if any
         self.halt: Halt | None = None
         if action in ("next", "step") and not self._line:
@@ -111,27 +113,27 @@ class _Goal:
         elif action == "finish" and self._is_main:
             self.stop("cannot finish the outermost frame,")
         else:
-            self.reconsider()
+            self.plan_next_move()
 
-    def drop_waypoint(self) -> None:
-        if self._waypoint and self._waypoint.is_valid():
-            self._waypoint.delete()
-        self._waypoint = None
+    def delete_return_point(self) -> None:
+        if self._return_point and self._return_point.is_valid():
+            self._return_point.delete()
+        self._return_point = None
 
     def stop(self, why: str = "") -> None:
-        self.drop_waypoint()
-        self.halt = Halt("stopped", why, *_whereabouts(gdb.selected_thread().ptid[1]))
+        self.delete_return_point()
+        self.halt = Halt("stopped", why, *_position(gdb.selected_thread().ptid[1]))
 
     def _has_left_main(self) -> bool:
         """What follows is not the user's code."""
         return self._is_main and self.action in ("next", "step") and not self._frame.is_valid()
 
-    def reconsider(self) -> None:
-        """Its thread is selected."""
-        self.drop_waypoint()
-        if self._berth != _pc():
-            self._berth = None
-        self.command, frame = "stepi" if self._berth else "", self._frame
+    def plan_next_move(self) -> None:
+        """Its thread must be selected."""
+        self.delete_return_point()
+        if self._leaving_pc != _pc():
+            self._leaving_pc = None
+        self.command, frame = "stepi" if self._leaving_pc else "", self._frame
         if self._has_left_main():
             self.action = "continue"
         if self.action in ("continue", "start"):
@@ -139,32 +141,36 @@ class _Goal:
         if not frame.is_valid():
             self.stop()
         elif self.action == "finish" and frame.type() != gdb.INLINE_FRAME:
-            self._waypoint = _Waypoint(frame.older() or frame)
-        elif _has_called(frame) and self._is_entering:
+            self._return_point = _ReturnBreakpoint(frame.older() or frame)
+        elif _is_in_a_call(frame) and self._is_entering:
             self._go_on_into(frame.newer() or frame)
-        elif _has_called(frame):
-            self._waypoint = _Waypoint(frame)
+        elif _is_in_a_call(frame):
+            self._return_point = _ReturnBreakpoint(frame)
         elif self.action != "finish" and frame.find_sal().line != self._line:
             self.stop()
         else:
             self.command, self._is_entering = "step" if self.action == "step" else "next", False
 
     def _go_on_into(self, callee: gdb.Frame) -> None:
-        """With a step that was cut short in a call."""
-        if is_users(callee) and _is_at_heading(callee):
+        """Goes on with a step that was cut short in a call."""
+        if is_users(callee) and _is_at_entry(callee):
             self.command = "step"
         elif is_users(callee):
             self.stop()
-        elif not _is_linkers(callee):
-            self._waypoint = _Waypoint(self._frame)
-        elif _has_called(callee):
-            self._waypoint = _Waypoint(callee)
+        elif not _is_in_dynamic_linker(callee):
+            self._return_point = _ReturnBreakpoint(self._frame)
+        elif _is_in_a_call(callee):
+            self._return_point = _ReturnBreakpoint(callee)
         else:
             self.command = "stepi"
 
-    def _is_echo(self) -> bool:
+    def _is_repeated_hit(self) -> bool:
         """Where another thread's stop cuts a step off a breakpoint short, gdb hits it again."""
-        return self._was_held_back and gdb.selected_thread() == self.thread and _pc() == self._berth
+        return (
+            self._was_cut_short
+            and gdb.selected_thread() == self.thread
+            and _pc() == self._leaving_pc
+        )
 
     def _is_freeze(self, name: str) -> bool:
         """The shim holds the other threads of a crashed rank by sending them its signal."""
@@ -174,29 +180,29 @@ class _Goal:
             return is_sent and name == earlier and thread != gdb.selected_thread().global_num
         return False
 
-    def take(self, event: Any) -> None:
-        """A stop of one of its rank's threads, which is selected."""
+    def handle_stop(self, event: Any) -> None:
+        """One of the rank's threads has stopped, and is selected."""
         name = getattr(event, "stop_signal", None)
         points = breakpoints_of(event)
-        name = name or (ALARM.name if hasattr(event, "breakpoints") and not points else None)
+        name = name or (INTERRUPT.name if hasattr(event, "breakpoints") and not points else None)
         if name and self._is_freeze(name):
             return
-        if name and name not in (ALARM.name, "SIGSTOP", "SIGCONT", "SIGINT"):
+        if name and name not in (INTERRUPT.name, "SIGSTOP", "SIGCONT", "SIGINT"):
             _received[self.target.pid] = name, gdb.selected_thread().global_num
             self.stop(f"received {name}")
-        elif not name and self._is_echo():
-            self._was_held_back = False
-        elif any(point is not self._waypoint for point in points):
+        elif not name and self._is_repeated_hit():
+            self._was_cut_short = False
+        elif any(point is not self._return_point for point in points):
             self.stop()
         elif points:
-            self.reconsider()
+            self.plan_next_move()
         elif self.command == "step" and not (name or self._is_entering or self._has_left_main()):
             self.stop()
         elif self.command and self.thread.is_valid():
             self.thread.switch()
             self._is_entering |= self.command == "step"
-            self.reconsider()
-            self._was_held_back = self._berth is not None
+            self.plan_next_move()
+            self._was_cut_short = self._leaving_pc is not None
 
     def step(self) -> None:
         self.thread.switch()
@@ -204,7 +210,7 @@ class _Goal:
 
 
 _goals: dict[int, _Goal] = {}
-_breakpoints: dict[int, _Break] = {}
+_breakpoints: dict[int, _RankBreakpoint] = {}
 _received: dict[int, tuple[str, int]] = {}  # the latest signal and its thread, by pid
 _hits: dict[int, int] = {}  # the address of the latest breakpoint, by thread
 
@@ -214,7 +220,7 @@ def _pc() -> int:
 
 
 def _note_hit(event: Any) -> None:
-    if any(not isinstance(point, _Waypoint) for point in breakpoints_of(event)):
+    if any(not isinstance(point, _ReturnBreakpoint) for point in breakpoints_of(event)):
         with contextlib.suppress(gdb.error):
             _hits[gdb.selected_thread().global_num] = _pc()
 
@@ -222,10 +228,10 @@ def _note_hit(event: Any) -> None:
 gdb.events.stop.connect(_note_hit)
 
 
-def _whereabouts(
+def _position(
     tid: int, crash: tuple[int, int] | None = None
 ) -> tuple[str, str, int, int, str | None]:
-    """Of a thread of the selected rank: the rest of a Halt."""
+    """Where a thread of the selected rank is, as the fields of a Halt."""
     select_thread(gdb.selected_inferior(), tid, crash)
     frame = gdb.selected_frame()
     calls = [name for name in (public_call(one.name()) for one in frames()) if name]
@@ -238,21 +244,21 @@ def _resume(command: str, pid: int, seconds: float) -> None:
     events: list[Any] = []
     gdb.events.stop.connect(note := events.append)
     try:
-        with alarm_after(pid, seconds):
+        with interrupt_after(pid, seconds):
             quietly(command)
     finally:
         gdb.events.stop.disconnect(note)
     for event in events[-1:]:
         for goal in _goals.values():
             if goal.target.pid == gdb.selected_inferior().pid and not goal.halt:
-                goal.take(event)
+                goal.handle_stop(event)
 
 
 def _pending() -> list[_Goal]:
     for goal in _goals.values():
         inferior = inferior_for(goal.target)
         if not goal.halt and not (inferior and inferior.threads()):
-            goal.drop_waypoint()
+            goal.delete_return_point()
             goal.halt = Halt("ended")
         elif not goal.halt and inferior and not goal.thread.is_valid():
             goal.thread, goal.command = inferior.threads()[0], ""
@@ -269,10 +275,10 @@ def _run(goals: Sequence[_Goal], seconds: float) -> None:
 
 
 def begin(targets: Sequence[Target], action: str) -> None:
-    """`action` is continue, next, step, finish or start. No targets end the earlier goals."""
-    _bury_the_killed()
+    """`action` is continue, next, step, finish or start. It replaces all earlier goals."""
+    _drop_dead_inferiors()
     for goal in _goals.values():
-        goal.drop_waypoint()
+        goal.delete_return_point()
     _goals.clear()
     delete_breakpoints((), [_AT_MAIN])
     with settings(SILENCE):
@@ -284,12 +290,12 @@ def begin(targets: Sequence[Target], action: str) -> None:
 def _halt_if_crashed(target: Target) -> None:
     """The shim holds it from then on, so it would never stop by itself."""
     if target.crash_place and (goal := _goals.get(target.rank)) and goal in _pending():
-        goal.drop_waypoint()
+        goal.delete_return_point()
         select_target(target)
-        goal.halt = Halt("stopped", "crashed", *_whereabouts(target.tid, target.crash_place))
+        goal.halt = Halt("stopped", "crashed", *_position(target.tid, target.crash_place))
 
 
-def _bury_the_killed() -> bool:
+def _drop_dead_inferiors() -> bool:
     """gdb fails over a rank that was killed while it was stopped, or exited as it was stopped."""
     killed = [one for one in gdb.inferiors() if one.pid and procfs.is_dying(one.pid)]
     for inferior in killed:
@@ -298,15 +304,15 @@ def _bury_the_killed() -> bool:
     return any(not inferior.pid for inferior in killed)
 
 
-def _on_its_way(goal: _Goal) -> Halt:
+def _running_halt(goal: _Goal) -> Halt:
     if not goal.thread.is_valid():
         return Halt("running")
     try:
         goal.thread.switch()
         libraries = len(goal.thread.inferior.progspace.objfiles())
-        return Halt("running", "", *_whereabouts(goal.thread.ptid[1]), libraries)
+        return Halt("running", "", *_position(goal.thread.ptid[1]), libraries)
     except gdb.error:
-        if not _bury_the_killed():
+        if not _drop_dead_inferiors():
             raise
         return Halt("running")  # it had just exited, as the next slice will tell
 
@@ -317,7 +323,7 @@ def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
         _halt_if_crashed(target)
     deadline = time.monotonic() + seconds
     is_start = all(goal.action == "start" for goal in _goals.values())
-    with hearing_alarms(not is_start), settings({**SILENCE, "schedule-multiple": "off"}):
+    with catching_interrupts(not is_start), settings({**SILENCE, "schedule-multiple": "off"}):
         while (pending := _pending()) and time.monotonic() < deadline:
             try:
                 if stepper := next((goal for goal in pending if goal.command), None):
@@ -325,14 +331,16 @@ def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
                 else:
                     _run(pending, deadline - time.monotonic())
             except gdb.error:
-                if not _bury_the_killed():
+                if not _drop_dead_inferiors():
                     raise
     halts = {rank: goal.halt for rank, goal in _goals.items() if goal.halt}
-    return halts | {goal.target.rank: _on_its_way(goal) for goal in _pending()}
+    return halts | {goal.target.rank: _running_halt(goal) for goal in _pending()}
 
 
-def add_breakpoint(targets: Sequence[Target], number: int, location: str, test: str) -> str | None:
-    """Where it is; empty while no code there is loaded; None without a rank here."""
+def add_breakpoint(
+    targets: Sequence[Target], number: int, location: str, condition: str
+) -> str | None:
+    """Returns its place, which is empty while that code is not loaded. None if no rank is here."""
     if not (attached := [target for target in targets if inferior_for(target)]):
         return None
     select_target(attached[0])
@@ -342,11 +350,15 @@ def add_breakpoint(targets: Sequence[Target], number: int, location: str, test: 
         found = ()
     if not found and ":" not in location and not location.isidentifier():
         raise MpidbgError(f"there is no line or function {location}")
-    _breakpoints[number] = point = _Break(location, {target.pid for target in attached}, test)
+    _breakpoints[number] = point = _RankBreakpoint(
+        location, {target.pid for target in attached}, condition
+    )
     # Before gdb 13, only the line of a function's heading is to be had.
     places = [one.source for one in getattr(point, "locations", ()) if one.source]
     places += [(one.symtab.filename, one.line) for one in found if one.symtab]
-    return f"{os.path.basename(places[0][0])}:{places[0][1]}" if places else location * bool(found)
+    if places:
+        return f"{os.path.basename(places[0][0])}:{places[0][1]}"
+    return location if found else ""
 
 
 def delete_breakpoints(_: Sequence[Target], numbers: Sequence[int]) -> None:

@@ -10,10 +10,10 @@ import gdb
 from ..errors import MpidbgError
 from ..model.answers import Answer, Part
 from ..snapshot.gdb_interface import Target
-from .base import quietly, settings
+from .console import quietly, settings
 from .inferiors import keeping_selection, select_target
-from .parts import Tree, digest_of, parts_at
-from .values import LARGE_VALUES, despite_keywords, symbols_of
+from .value_trees import Tree, digest_of, parts_at
+from .values import LARGE_VALUES, retry_in_c, symbols_of
 
 _HISTORY = re.compile(r"\$\d+ = ")
 _OUTPUT = re.compile(r"\s*out(?:put)?\b\s*(?:/\w+)?(.*)")
@@ -30,7 +30,7 @@ def _value_behind(command: str, text: str) -> Tree | None:
         return gdb.history(0)
     if output := _OUTPUT.match(command):
         with settings({"may-write-memory": "off", "may-call-functions": "off"}):
-            return despite_keywords(gdb.parse_and_eval, output[1])
+            return retry_in_c(gdb.parse_and_eval, output[1])
     if _VARIABLES.match(command):
         frame, shown = gdb.selected_frame(), re.findall(r"^(\w+) = ", text, re.MULTILINE)
         return [
@@ -42,7 +42,7 @@ def _value_behind(command: str, text: str) -> Tree | None:
 def _answer(target: Target, command: str) -> Answer:
     try:
         select_target(target)
-        text = despite_keywords(quietly, command).rstrip("\n")
+        text = retry_in_c(quietly, command).rstrip("\n")
     except (MpidbgError, gdb.error) as error:
         return Answer(str(error))
     try:

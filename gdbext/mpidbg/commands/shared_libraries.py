@@ -1,4 +1,4 @@
-"""In a gdb that runs unseen, reads only the libraries that are needed: most of an attach's time."""
+"""Makes a hidden gdb read only the libraries that it needs, which saves most of an attach."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import gdb
 
-from .base import quietly
+from .console import quietly
 from .inferiors import frames, keeping_selection
 
 _MOST_ROUNDS = 64
@@ -17,7 +17,7 @@ _lazy = False
 _on_stacks: set[str] = set()  # of earlier ranks, and so most likely of the next
 
 
-def be_lazy() -> None:
+def read_lazily() -> None:
     global _lazy
     _lazy = True
     quietly("set auto-solib-add off")
@@ -35,8 +35,8 @@ def read_all_libraries() -> None:
         quietly("sharedlibrary")
 
 
-def stop_being_lazy() -> None:
-    """For commands of the user's, which may name anything, and let ranks load more."""
+def read_eagerly() -> None:
+    """The user's own commands may name any symbol, and may let the ranks load more libraries."""
     global _lazy
     if _lazy:
         with keeping_selection():

@@ -1,0 +1,123 @@
+"""Attaches the user's gdb to a job, and says what it finds there."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+import gdb
+
+from ..analysis.coverage.limits import line_notes
+from ..cluster.node import Node
+from ..cluster.status import RankStatus
+from ..cluster.targets import find_cluster
+from ..errors import MpidbgError
+from ..phrases import counted
+from ..read.discovery import RankProcess
+from ..render.findings import note_lines, verdict_lines
+from ..render.listings import rank_lines
+from ..snapshot.gdb_interface import target_of
+from ..snapshot.reading import shown_sites
+from . import page_protection, session
+from .console import as_gdb_errors, quietly, show
+from .inferiors import detach_from, inferior_for, leave_cleanly_on_sigterm, select_target
+from .run_control import run_ranks
+from .stacks import attach_ranks
+
+
+def _attach_here(chosen: list[RankProcess]) -> list[str]:
+    leave_cleanly_on_sigterm()
+    watched = [rank for rank in chosen if page_protection.is_at_level_watch(rank) and not rank.core]
+    page_protection.before_attaching(watched)
+    problems = attach_ranks([target_of(rank) for rank in chosen])
+    # All-stop, with `continue` for the whole job: a rank that runs alone soon waits for the rest.
+    quietly("set schedule-multiple on")
+    page_protection.after_attaching(watched)
+    targets = sorted(filter(inferior_for, map(target_of, chosen)), key=lambda t: not t.crash_place)
+    for target in targets[:1]:
+        select_target(target)
+    return problems
+
+
+def _start(job: session.Session, statuses: Sequence[RankStatus]) -> None:
+    """Takes the ranks that are held at their start to the first line of the program."""
+    job.cluster.ask(Node.start, job.world, [process.rank for process in statuses])
+    if before_main := [process.rank for process in statuses if process.waiting == "main"]:
+        run_ranks(job, before_main, "start")
+
+
+def _attach_one(job: session.Session, rank: int) -> None:
+    """For a tmux pane. Other nodes are left alone until a command needs them."""
+    chosen = [process for process in job.live.living if process.rank == rank]
+    if problems := _attach_here(chosen) if chosen else [f"rank {rank} does not run here"]:
+        raise MpidbgError(problems[0])
+    own = [
+        process for process in job.cluster.local.statuses()[job.world].ranks if process.rank == rank
+    ]
+    if own[0].waiting == "main":
+        return _start(job, own)
+    _start(job, own)
+    gdb.execute("frame")
+
+
+def attach(words: Sequence[str], slurm: str | None = None, only: int | None = None) -> None:
+    cluster, world = find_cluster(words, slurm)
+    earlier = session.current()
+    pids = {rank.pid for live in cluster.local.jobs.values() for rank in live.ranks}
+    for rank in earlier.live.ranks if earlier else ():
+        if rank.pid not in pids:
+            detach_from(rank.pid)
+    job = session.begin(cluster, world)
+    if only is not None:
+        return _attach_one(job, only)
+    statuses = job.statuses()
+    cluster.observe(world)
+    problems = _attach_here(job.live.living)
+    if cluster.remotes.links:
+        problems += cluster.read(world, "all", hold=True).notes
+    if waiting := [process for process in statuses if process.waiting != "none"]:
+        show([f"Started {counted(len(waiting), 'rank')}. `help mpi` lists the commands."])
+        show(note_lines(problems))
+        return _start(job, waiting)
+    snapshot = job.examine(with_stacks=False)
+    snapshot.notes += problems + line_notes(shown_sites(snapshot.ranks), snapshot.line_problems)
+    refused = sum(not inferior_for(target_of(rank)) for rank in job.live.living)
+    attached = counted(sum(process.alive for process in statuses) - refused, "rank")
+    verb = "Read the cores of" if job.live.is_in_cores else "Attached to"
+    current = job.selected()
+    show([f"{verb} {attached}. `help mpi` lists the commands."])
+    show(rank_lines(snapshot.ranks, current.rank if current else None))
+    show(verdict_lines(snapshot))
+
+
+def attach_at_start(
+    words: Sequence[str], slurm: str | None = None, only: int | None = None
+) -> None:
+    try:
+        with as_gdb_errors():
+            if (
+                pid := gdb.selected_inferior().pid
+            ):  # gdb attached by itself, perhaps to the launcher
+                detach_from(pid)
+            attach(words, slurm, only)
+    except gdb.GdbError as error:
+        show([f"mpidbg: {error}"])
+
+
+def end_job_on_exit(starter: int) -> None:
+    """`starter` is a socket to the `mpidbg attach` that started the job, and that will end it."""
+    job = session.current()
+    ranks = {rank.pid for rank in job.live.ranks} if job else set()  # the user may attach to more
+
+    def on_exit(_: object) -> None:
+        with contextlib.suppress(OSError):
+            os.write(starter, b".")
+            os.read(starter, 1)
+        for number in [inferior.num for inferior in gdb.inferiors() if inferior.pid in ranks]:
+            with contextlib.suppress(gdb.error):
+                quietly(f"kill inferiors {number}")
+
+    os.set_inheritable(starter, False)
+    if hasattr(gdb.events, "gdb_exiting"):  # new in gdb 12
+        gdb.events.gdb_exiting.connect(on_exit)

@@ -1,0 +1,43 @@
+"""What all subcommands share."""
+
+import pytest
+
+from mpidbg import cli, log
+
+
+@pytest.fixture(autouse=True)
+def _quiet_afterwards(monkeypatch):
+    monkeypatch.delenv(log.VARIABLE, raising=False)
+    monkeypatch.setattr("gc.set_threshold", lambda *_: None)
+    yield
+    log.disable()
+
+
+@pytest.fixture
+def broken_ps(monkeypatch):
+    def fail():
+        raise ValueError("two\nlines")
+
+    monkeypatch.setattr("mpidbg.cli.ps.live_jobs", fail)
+
+
+@pytest.mark.parametrize("name", cli.subcommands())
+def test_each_subcommand_has_help_and_verbose(name, capsys):
+    with pytest.raises(SystemExit) as stop:
+        cli.main([name, "--help"])
+    text = " ".join(capsys.readouterr().out.split())
+    assert stop.value.code == 0 and cli.summary(name) in text and "-v, --verbose" in text
+
+
+def test_a_bug_of_ours_is_one_line(broken_ps, capsys):
+    assert cli.main(["ps"]) == 125
+    expected = "mpidbg: a bug in mpidbg: ValueError: two lines; --verbose shows where\n"
+    assert capsys.readouterr().err == expected
+
+
+@pytest.mark.parametrize("options, variable", [(["-v"], "0"), ([], "1")])
+def test_verbose_shows_the_traceback_of_a_bug(options, variable, broken_ps, capsys, monkeypatch):
+    monkeypatch.setenv(log.VARIABLE, variable)
+    assert cli.main(["ps", *options]) == 125
+    text = capsys.readouterr().err
+    assert "Traceback (most recent call last)" in text and "in fail\n" in text
