@@ -7,7 +7,7 @@ from mpidbg import cli, log
 
 @pytest.fixture(autouse=True)
 def _quiet_afterwards(monkeypatch):
-    monkeypatch.delenv(log.VARIABLE, raising=False)
+    monkeypatch.delenv("MPIDBG_VERBOSE", raising=False)
     monkeypatch.setattr("gc.set_threshold", lambda *_: None)
     yield
     log.disable()
@@ -37,7 +37,7 @@ def test_a_bug_of_ours_is_one_line(broken_ps, capsys):
 
 @pytest.mark.parametrize("options, variable", [(["-v"], "0"), ([], "1")])
 def test_verbose_shows_the_traceback_of_a_bug(options, variable, broken_ps, capsys, monkeypatch):
-    monkeypatch.setenv(log.VARIABLE, variable)
+    monkeypatch.setenv("MPIDBG_VERBOSE", variable)
     assert cli.main(["ps", *options]) == 125
     text = capsys.readouterr().err
     assert "Traceback (most recent call last)" in text and "in fail\n" in text

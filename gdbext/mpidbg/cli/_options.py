@@ -6,7 +6,7 @@ import argparse
 import os
 from collections.abc import Sequence
 
-from .. import log
+from .. import environment, log
 from ..output import Reports
 
 
@@ -90,7 +90,7 @@ def add_scripts(parser: Parser, when: str) -> None:
 def add_mpicc(parser: Parser) -> None:
     parser.add_argument(
         "--mpicc",
-        default=os.environ.get("MPIDBG_MPICC"),
+        default=environment.MPICC.value or None,
         metavar="PATH",
         help="Use this C compiler of the job's MPI, in case mpidbg picks the wrong one.",
     )

@@ -6,10 +6,10 @@ Findings go to standard error.
 from __future__ import annotations
 
 import argparse
-import os
 import re
 from functools import partial
 
+from .. import environment
 from ..errors import UsageError
 from ..run.job import run
 from ..run.options import STALL_SECONDS, RunOptions
@@ -109,7 +109,7 @@ def add_arguments(parser: Parser) -> None:
     add_scripts(parser, "at a crash, an abort or a hang")
     parser.add_argument(
         "--report-dir",
-        default=os.environ.get("MPIDBG_REPORT_DIR") or ".",
+        default=environment.REPORT_DIR.value or ".",
         metavar="FOLDER",
         help="Save the report and cores of a failed run in this folder, which must exist and be"
         " writable. The default is the current folder.",
