@@ -1,5 +1,7 @@
 #include "base/job.h"
 
+#include "base/options.h"
+#include "base/process.h"
 #include "base/rendezvous.h"
 #include "base/unchecked_programs.h"
 #include "base/world.h"
@@ -26,12 +28,12 @@ static bool is_usable(void) {
 }
 
 bool job_is_on(void) {
-  const char *name = directory[0] ? NULL : getenv("MPIDBG_JOB");
+  const char *name = directory[0] ? NULL : option_value(OPTION_JOB);
   if (name && strlen(name) < sizeof directory) {
     strcpy(directory, name);
-    is_elsewhere = !is_usable() && getenv("MPIDBG_HOSTS");
+    is_elsewhere = !is_usable() && option_is_set(OPTION_HOSTS);
     if (is_elsewhere)
-      snprintf(shared_directory, sizeof shared_directory, "%s", getenv("MPIDBG_HOSTS"));
+      snprintf(shared_directory, sizeof shared_directory, "%s", option_value(OPTION_HOSTS));
     if (is_elsewhere && job_launcher_rank() >= 0)
       rendezvous_announce(); /* so that the reader starts while the program loads */
   }
@@ -63,20 +65,10 @@ void job_notice(const char *topic, const char *detail) {
 }
 
 enum mpidbg_level job_level(void) {
-  const char *name = getenv("MPIDBG_JOB") ? getenv("MPIDBG_LEVEL") : NULL;
+  const char *name = option_is_set(OPTION_JOB) ? option_value(OPTION_LEVEL) : NULL;
   if (!name || strcmp(name, "record") == 0)
     return MPIDBG_LEVEL_RECORD;
   return strcmp(name, "watch") == 0 ? MPIDBG_LEVEL_WATCH : MPIDBG_LEVEL_CHECK;
-}
-
-/* Looked up before main(), since a signal handler may find the environment's page protected. */
-bool job_under_valgrind(void) {
-  static enum { UNKNOWN, NO, YES } answer;
-  if (answer == UNKNOWN) {
-    const char *preloaded = getenv("LD_PRELOAD");
-    answer = preloaded && strstr(preloaded, "vgpreload") ? YES : NO;
-  }
-  return answer == YES;
 }
 
 bool job_is_supervised(void) {
@@ -87,7 +79,7 @@ bool job_is_supervised(void) {
   return locked;
 }
 
-uint64_t job_start_time(void) { return world_start_time(getpid()); }
+uint64_t job_start_time(void) { return process_stat(getpid(), STAT_START_TIME); }
 
 bool job_is_launcher(void) {
   static const char *const names[] = {"mpirun", "mpiexec", "orterun", "orted",          "prterun",

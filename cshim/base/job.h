@@ -21,8 +21,6 @@ void job_notice(const char *topic, const char *detail);
 /* MPIDBG_LEVEL_RECORD outside a job, since that level does nothing until MPI_Init. */
 enum mpidbg_level job_level(void);
 
-bool job_under_valgrind(void);
-
 /* Whether its `mpidbg run` is still there, which keeps a lock on the folder. */
 bool job_is_supervised(void);
 

@@ -6,13 +6,21 @@
 
 #include <dlfcn.h>
 
-static inline void *next_definition(void **slot, const char *name) {
+/* NULL if there is none, which the program's dlerror() does not get to hear of. */
+static inline void *next_symbol(const char *name) {
+  void *symbol = dlsym(RTLD_NEXT, name);
+  if (!symbol)
+    dlerror();
+  return symbol;
+}
+
+static inline void *next_symbol_cached(void **slot, const char *name) {
   if (UNLIKELY(!*slot)) /* only for a call from another library's constructor */
-    *slot = dlsym(RTLD_NEXT, name);
+    *slot = next_symbol(name);
   return *slot;
 }
 
-#define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
+#define NEXT(name) ((__typeof__(&(name)))next_symbol_cached(&next_##name, #name))
 
 /* Lets a file use NEXT(name). It is looked up early, because dlsym() is not for signal handlers or
  * the child of vfork(), and it would wipe what dlerror() has yet to tell the program. */

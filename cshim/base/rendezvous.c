@@ -1,5 +1,7 @@
 #include "base/rendezvous.h"
 
+#include "base/options.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,7 +12,7 @@ enum { POLL_MICROSECONDS = 20000, POLLS = 1500 };
 
 static bool name_entry(char *path, size_t bytes, const char *suffix) {
   char host[256] = "";
-  const char *folder = getenv("MPIDBG_HOSTS");
+  const char *folder = option_value(OPTION_HOSTS);
   const char *job = getenv("SLURM_JOB_ID");
   const char *node = job ? getenv("SLURMD_NODENAME") : NULL;
   gethostname(host, sizeof host - 1);

@@ -14,6 +14,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define RARE __attribute__((noinline, cold))
+/* Initial-exec, because any other model may allocate, and malloc itself comes here. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -40,16 +42,16 @@ struct thread {
   bool is_mpi_thread; /* MPI made the thread, so nothing that it does is a finding */
   bool stack_checked, stack_is_ordinary;
   int64_t stack_low, stack_high;
-  struct watch_thread *watch; /* only at level `watch` */
-  uint64_t hidden_signals;    /* which the program believes to be blocked */
+  struct watch_thread *watch;      /* only at level `watch` */
+  volatile char *syscall_selector; /* see signals/syscall_trap.h */
+  uint64_t hidden_signals;         /* which the program believes to be blocked */
   struct site_cache *sites;
   struct scratch call_buffers;
   struct scratch awaited;
   struct scratch polled; /* the requests of its polling loop */
 };
 
-/* Initial-exec, because any other model may allocate, and malloc itself comes here. */
-extern _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
+extern THREAD_LOCAL struct thread self;
 
 /* True from the entry of MPI_Init to the return of MPI_Finalize, and never in a forked child. */
 extern bool recording;

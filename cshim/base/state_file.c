@@ -2,6 +2,7 @@
 
 #include "base/job.h"
 #include "base/memory.h"
+#include "base/options.h"
 #include "heap/blocks.h"
 
 #include <errno.h>
@@ -100,7 +101,7 @@ void state_file_keep_for_core(void) {
 
 /* So that a test can fill a table. */
 static uint32_t shrunk(enum mpidbg_table_id id, uint32_t capacity) {
-  const char *text = getenv("MPIDBG_SHRINK");
+  const char *text = option_value(OPTION_SHRINK);
   unsigned long factor = text ? strtoul(text, NULL, 10) : 1;
   uint32_t least = id == MPIDBG_TABLE_WORDS ? 1 << 16 : 16;
   return MAX(capacity / MAX(factor, 1), MIN(least, capacity));

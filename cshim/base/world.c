@@ -1,5 +1,7 @@
 #include "base/world.h"
 
+#include "base/process.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -31,32 +33,7 @@ static const struct launcher launchers[] = {
 static const char *const pmi_rank[2] = {"PMI_RANK", "PMI_ID"};
 static const char *const pmi_size[2] = {"PMI_SIZE"};
 
-static int open_proc(pid_t pid, const char *file) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-  return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-static size_t read_proc(pid_t pid, const char *file, char *text, size_t bytes) {
-  int fd = open_proc(pid, file);
-  ssize_t length = fd < 0 ? 0 : read(fd, text, bytes - 1);
-  if (fd >= 0)
-    close(fd);
-  text[MAX(length, 0)] = '\0';
-  return MAX(length, 0);
-}
-
-/* Of /proc/PID/stat; 0 for a process that has ended. */
-static uint64_t stat_field(pid_t pid, int wanted) {
-  char text[512];
-  const char *at = read_proc(pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-  for (int field = 2; at && field < wanted; field++)
-    at = strchr(at + 1, ' ');
-  return at ? strtoull(at, NULL, 10) : 0;
-}
-
-static pid_t parent_of(pid_t pid) { return (pid_t)stat_field(pid, 4); }
-uint64_t world_start_time(pid_t pid) { return stat_field(pid, 22); }
+static pid_t parent_of(pid_t pid) { return (pid_t)process_stat(pid, STAT_PARENT); }
 
 /* Whether that process was started with this one's value. False for another user's. */
 static bool shares(pid_t pid, const char *name) {
@@ -64,7 +41,7 @@ static bool shares(pid_t pid, const char *name) {
   char chunk[1024];
   size_t length = snprintf(wanted, sizeof wanted, "%s=%s", name, getenv(name)) + 1;
   length = length > sizeof wanted ? sizeof wanted - 1 : length;
-  int fd = open_proc(pid, "environ");
+  int fd = process_open(pid, "environ");
   size_t matched = 0;
   bool differs = false;
   for (ssize_t got; fd >= 0 && matched < length && (got = read(fd, chunk, sizeof chunk)) > 0;)
@@ -100,7 +77,7 @@ static void add_number(struct world *world, const char *label, uint64_t value) {
 
 static void add_process(struct world *world, const char *label, pid_t pid) {
   add_number(world, label, pid);
-  add_number(world, "since", world_start_time(pid));
+  add_number(world, "since", process_stat(pid, STAT_START_TIME));
 }
 
 static const char *option_in(const char *words, size_t length, const char *option) {
@@ -112,7 +89,7 @@ static const char *option_in(const char *words, size_t length, const char *optio
 static long among_children(pid_t parent, pid_t child, long place) {
   char chunk[256];
   snprintf(chunk, sizeof chunk, "task/%d/children", parent);
-  int fd = open_proc(parent, chunk);
+  int fd = process_open(parent, chunk);
   long found = -1;
   long pid = 0;
   long count = 0;
@@ -142,7 +119,7 @@ static void name_spawned(struct world *world, pid_t proxy, pid_t child) {
  * launcher, and Intel's a UUID. A world with proxies of its own has another group. */
 static bool name_by_proxy(struct world *world, pid_t pid, pid_t child) {
   char words[1024];
-  size_t length = read_proc(pid, "cmdline", words, sizeof words);
+  size_t length = process_read(pid, "cmdline", words, sizeof words);
   if (!strstr(words, "pmi_proxy"))
     return false;
   const char *address = option_in(words, length, "--control-port");
@@ -222,8 +199,8 @@ void world_find(struct world *world) {
 }
 
 static bool is_running(pid_t pid, uint64_t start_time) {
-  enum { RESIDENT_PAGES = 24 }; /* of which a zombie has none */
-  return world_start_time(pid) == start_time && stat_field(pid, RESIDENT_PAGES);
+  return process_stat(pid, STAT_START_TIME) == start_time &&
+         process_stat(pid, STAT_RESIDENT_PAGES); /* of which a zombie has none */
 }
 
 static bool descends_from(pid_t ancestor) {
@@ -244,7 +221,7 @@ void world_claim_rank(struct world *world, const char *directory) {
   for (;; turn++) {
     snprintf(path, sizeof path, "%s/seats/%llx.%d.%u", directory, hash, world->rank, turn);
     snprintf(holder, sizeof holder, "%d %llu", getpid(),
-             (unsigned long long)world_start_time(getpid()));
+             (unsigned long long)process_stat(getpid(), STAT_START_TIME));
     if (symlink(holder, path) == 0 || errno != EEXIST)
       break;
     char *rest = memset(holder, 0, sizeof holder);

@@ -17,9 +17,6 @@ struct world {
   char name[384];
 };
 
-/* In clock ticks since the boot; 0 for a process that has ended. */
-uint64_t world_start_time(pid_t pid);
-
 void world_find(struct world *world);
 
 /* Launchers may give one name to several worlds, one after another. This counts the processes that

@@ -1,31 +1,26 @@
-/* Records the fault or the Fortran runtime error that ends a process, and holds the process until
- * `mpidbg run` has looked.
+/* Decides which fault, signal or runtime error has ended a process, and has it captured.
  *
  * A fault that the program's handler survives leaves no trace. If the handler ends the process
- * instead, by any means, it is the original fault that is recorded.
+ * instead, by any means, it is the original fault that is captured. The thread that ends the
+ * process also writes `header->ending`, in one store. A rank without that was killed.
  */
 #ifndef MPIDBG_CRASH_CRASH_H
 #define MPIDBG_CRASH_CRASH_H
 
-#include "base/shim.h"
+#include "signals/sigset.h"
 
-#include <signal.h>
+/* From now on, these do not end the process unnoticed. It starts with CRASH_SIGNALS by itself. */
+void crash_observe(uint64_t signals);
 
-/* First in every delivery. True if the signal was only ours, and is dealt with. */
-bool crash_absorbs(const siginfo_t *info);
-
-/* For a signal that the program has a handler for. `is_final`: that one only prints, and then ends
- * the process. True if the process is sure to end, and has been looked at. */
-bool crash_is_certain(const siginfo_t *info, void *context, bool is_final);
-
-/* Around the program's handler. */
-void crash_before_handler(const siginfo_t *info, void *context);
-void crash_after_handler(const siginfo_t *info, void *context);
-
-/* The signal is about to end the process. */
-void crash_by_signal(const siginfo_t *info, void *context);
-
-/* The process is about to end, or to leave MPI, which counts if a handler does it. */
+/* The process is about to end, or to leave MPI, which is a crash if a fault's handler does it. */
 void crash_if_handling(void);
+
+/* Before exit(), which `pc` has called. The second holds the process if that was Fortran's runtime,
+ * after an error. */
+bool crash_may_be_runtime_error(int status);
+void crash_if_runtime_error(int status, void *pc);
+
+/* Before exit() and its kin. */
+void crash_note_exit(int status);
 
 #endif

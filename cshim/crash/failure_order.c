@@ -1,6 +1,7 @@
 #include "crash/failure_order.h"
 
 #include "base/job.h"
+#include "base/process.h"
 #include "base/state_file.h"
 #include "stack/unwind.h"
 
@@ -8,28 +9,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 /* Its memory and sockets go before the process does. */
 static bool is_gone(int pid) {
-  enum { FLAGS_FIELD = 9, EXITING = 4 };
-  char text[256];
-  snprintf(text, sizeof text, "/proc/%d/stat", pid);
-  int fd = open(text, O_RDONLY | O_CLOEXEC);
-  ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
-  if (fd >= 0)
-    close(fd);
-  if (length <= 0)
-    return kill(pid, 0) != 0 && errno == ESRCH;
-  text[length] = '\0';
-  const char *at = strrchr(text, ')');
-  for (int field = 2; at && field < FLAGS_FIELD; field++)
-    at = strchr(at + 1, ' ');
-  return at && strtoul(at, NULL, 10) & EXITING;
+  enum { EXITING = 4 };
+  uint64_t flags = process_stat(pid, STAT_FLAGS);
+  return flags ? flags & EXITING : kill(pid, 0) != 0 && errno == ESRCH;
 }
 
 /* The pid in that state file, if its rank ended before MPI_Finalize. Otherwise 0. */

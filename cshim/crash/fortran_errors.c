@@ -13,7 +13,7 @@
 
 /* Since gfortran 9, the runtime prints an error with one writev(). The program's own output and the
  * backtrace go by write(). */
-static _Thread_local char last_words[512] __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL char last_words[512];
 
 FIND_NEXT(writev)
 

@@ -2,7 +2,6 @@
  * inherit the signal mask that its parent set, and not the one that we keep. */
 #include "base/next_symbol.h"
 #include "base/unchecked_programs.h"
-#include "signals/dispatcher.h"
 #include "signals/masks.h"
 
 #include <stdarg.h>

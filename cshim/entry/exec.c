@@ -4,6 +4,7 @@
  * These run after vfork() too, so they use nothing but the stack. Unsetting LD_PRELOAD or
  * MPIDBG_JOB is how a program opts out.
  */
+#include "base/options.h"
 #include "base/rendezvous.h"
 #include "base/unchecked_programs.h"
 #include "signals/masks.h"
@@ -78,7 +79,7 @@ static bool starts_with(const char *text, const char *prefix) {
 /* A process on another node does not descend from `mpidbg run`, and may have to start again. */
 __attribute__((constructor(101))) static void fix_addresses(int count, char **arguments,
                                                             char **environment) {
-  int present = count > 0 && getenv("MPIDBG_NO_ASLR") ? personality(0xffffffff) : -1;
+  int present = count > 0 && option_is_set(OPTION_NO_ASLR) ? personality(0xffffffff) : -1;
   if (present >= 0 && !(present & ADDR_NO_RANDOMIZE) && !getauxval(AT_SECURE) &&
       getauxval(AT_BASE) && personality(present | ADDR_NO_RANDOMIZE) >= 0) {
     char program[PATH_MAX] = "";
@@ -95,7 +96,7 @@ static bool is_remote_shell(const char *file) {
 /* Every setting that could do this may be the user's or the site's already. The words suit any
  * login shell, and start the daemon even where the file cannot be seen. */
 static int start_over_ssh(const struct launch *launch, char *const *environment) {
-  const char *folder = getenv("MPIDBG_HOSTS");
+  const char *folder = option_value(OPTION_HOSTS);
   size_t count = 0;
   size_t place = 0;
   for (; launch->arguments[count]; count++)

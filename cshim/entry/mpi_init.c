@@ -1,14 +1,15 @@
 /* The wrappers of the calls that open MPI. */
 #include "calls.h"
 #include "comms/comm.h"
+#include "crash/crash.h"
 #include "entry/exit_hooks.h"
 #include "entry/mpi_fatal_errors.h"
 #include "entry/mpi_finalize.h"
 #include "heap/statics.h"
 #include "mpi/session.h"
 #include "ompi/segments.h"
-#include "signals/dispatcher.h"
-#include "signals/wakeups.h"
+#include "signals/actions.h"
+#include "signals/alarm.h"
 #include "types/datatype.h"
 
 static void note_place(void) {
@@ -33,8 +34,9 @@ static void start_running(void) {
     exit_hooks_init();
   has_run = true;
   segments_note();
-  signals_stand_by(CRASH_SIGNALS | ENDING_SIGNALS);
-  wakeups_note_all();
+  crash_observe(CRASH_SIGNALS | ENDING_SIGNALS);
+  actions_publish_all();
+  alarm_publish();
   header->phase = MPIDBG_PHASE_RUNNING;
 }
 

@@ -2,9 +2,11 @@
 
 #include "base/environment.h"
 #include "base/job.h"
+#include "base/options.h"
 #include "base/words.h"
 #include "calls.h"
 #include "comms/comm.h"
+#include "crash/crash.h"
 #include "entry/loading.h"
 #include "heap/allocator.h"
 #include "mpi/session.h"
@@ -14,11 +16,11 @@
 #include "record/debugger.h"
 #include "record/observation.h"
 #include "record/request.h"
-#include "signals/dispatcher.h"
 #include "stack/module.h"
 #include "stack/python.h"
 #include "stack/site.h"
 #include "types/datatype.h"
+#include "watch/setup.h"
 #include "watch/watch.h"
 
 #include <pthread.h>
@@ -26,11 +28,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-_Thread_local struct thread self;
-bool recording;
-enum mpidbg_level level;
-bool sync_sends;
 
 static int no_mpi(void) { return MPI_ERR_OTHER; }
 
@@ -47,7 +44,7 @@ static uint32_t store_text(const char *text) { return words_store_text(text, str
 static void describe_process(void) {
   char text[512] = "";
   header->level = level;
-  header->sync_sends = sync_sends = getenv("MPIDBG_SYNC_SENDS") != NULL;
+  header->sync_sends = sync_sends = option_is_set(OPTION_SYNC_SENDS);
   header->pid = getpid();
   header->start_time = job_start_time();
   header->rank = job_launcher_rank();
@@ -127,9 +124,9 @@ static void prepare(enum mpidbg_start place) {
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
   /* A child shares the mapping, and must not write to it. */
   pthread_atfork(NULL, NULL, stand_aside);
-  signals_stand_by(ENDING_SIGNALS);
+  crash_observe(ENDING_SIGNALS);
   state_file_publish();
-  if (getenv("MPIDBG_HELD_START"))
+  if (option_is_set(OPTION_HELD_START))
     debugger_hold_start(place);
   recording = true;
 }
@@ -138,7 +135,7 @@ void rank_prepare(void) { prepare(MPIDBG_START_INIT); }
 
 /* A program that loads MPI later, as Python does, is held on entering MPI_Init instead. */
 __attribute__((constructor)) static void prepare_before_main(void) {
-  const char *starter = getenv("MPIDBG_HELD_START");
+  const char *starter = option_value(OPTION_HELD_START);
   if (starter && (job_launcher_rank() >= 0 || getppid() == strtol(starter, NULL, 10)) &&
       binding_library())
     prepare(MPIDBG_START_MAIN);

@@ -3,6 +3,7 @@
 #include "base/job.h"
 #include "base/next_symbol.h"
 #include "signals/alternate_stack.h"
+#include "watch/setup.h"
 #include "watch/watch.h"
 
 #include <dlfcn.h>
@@ -63,7 +64,7 @@ static void *begin_thread(void *context) {
   if (self.is_mpi_thread && recording)
     note_mpi_thread();
   /* Keeps the thread's variables off the pages of its local storage, just above. */
-  volatile char *distance = __builtin_alloca(watch_threads_adopt_new_thread() + 1);
+  volatile char *distance = __builtin_alloca(watch_adopt_new_thread() + 1);
   *distance = 0;
   atomic_store(&start->begun, true);
   void *result = routine(argument);
@@ -98,13 +99,13 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   enum { SPINS = 1000 };
   __typeof__(&pthread_create) next = NEXT(pthread_create);
   /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
-  if (!watch_threads_are_wanted() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
-    watch_threads_prepare();
+  if (!watch_wants_threads() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
+    watch_prepare_process();
   /* A callback's thread is the program's, and only MPI_Init is sure to run none. */
   bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
   struct start start = {routine, argument, self.is_mpi_thread || in_init, self.hidden_signals,
                         false};
-  if (!start.is_mpi_thread && !watch_threads_are_wanted())
+  if (!start.is_mpi_thread && !watch_wants_threads())
     return create_plain(next, thread, attributes, &start);
   pthread_attr_t roomier;
   if (attributes) {
@@ -113,7 +114,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
       return next(thread, attributes, routine, argument);
     attributes = &roomier;
   }
-  bool paused = watch_threads_are_wanted() && watch_pause();
+  bool paused = watch_wants_threads() && watch_pause();
   int error = next(thread, attributes, begin_thread, &start);
   for (int spins = 0; !error && !atomic_load(&start.begun); spins++)
     spins < SPINS ? sched_yield() : usleep(100);

@@ -2,6 +2,8 @@
 
 #include "base/job.h"
 #include "base/memory.h"
+#include "base/options.h"
+#include "base/process.h"
 #include "check/freed_buffer.h"
 #include "heap/bypass.h"
 #include "heap/redzone.h"
@@ -76,11 +78,11 @@ __attribute__((constructor(101))) void heap_start(void) {
   ready();
   /* glibc's answer about another allocator's block would be garbage. */
   knows_sizes = same_object(next.malloc_usable_size, next.free);
-  is_glibc = same_object(next.free, gnu_get_libc_version) && !job_under_valgrind();
+  is_glibc = same_object(next.free, gnu_get_libc_version) && !process_is_under_valgrind();
   tracking = job_level() >= MPIDBG_LEVEL_CHECK && heap_is_visible();
   /* AddressSanitizer and valgrind have red zones of their own. */
-  if (getenv("MPIDBG_REDZONES") && job_is_on() && heap_is_visible() && !job_under_valgrind() &&
-      !dlsym(RTLD_DEFAULT, "__asan_init")) {
+  if (option_is_set(OPTION_REDZONES) && job_is_on() && heap_is_visible() &&
+      !process_is_under_valgrind() && !dlsym(RTLD_DEFAULT, "__asan_init")) {
     redzones_init();
     padding = MPIDBG_PADDING;
   }

@@ -34,7 +34,7 @@ static struct padded *block_at(uint32_t index) { return (struct padded *)blocks.
 static struct origin *origin_at(uint32_t index) { return (struct origin *)origins.data + index; }
 
 /* The thread holds the lock across fork(), while other libraries' handlers may allocate. */
-static _Thread_local bool forking __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL bool forking;
 
 static void take_lock(void) {
   if (!forking)

@@ -2,10 +2,11 @@
 
 #include "base/job.h"
 #include "base/lock.h"
+#include "base/options.h"
 #include "base/state_file.h"
 #include "crash/failure_order.h"
 #include "record/observation.h"
-#include "signals/dispatcher.h"
+#include "signals/sigset.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -36,7 +37,7 @@ bool debugger_chooses(uint32_t site) {
   header->watch.question = site;
   announce(MPIDBG_EVENT_QUESTION, site);
   /* `mpidbg run` answers only for its own option, and gdb has done so by now. */
-  while (CONTROL->answer >> 1 != site && getenv("MPIDBG_WATCH_BY_SITE") && job_is_supervised())
+  while (CONTROL->answer >> 1 != site && option_is_set(OPTION_WATCH_BY_SITE) && job_is_supervised())
     usleep(POLL_MICROSECONDS);
   header->watch.question = 0;
   return CONTROL->answer == (site << 1 | 1);
@@ -52,18 +53,18 @@ void debugger_hold_start(enum mpidbg_start place) {
 
 static void hold_for_reader(void) {
   uint64_t endings = SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT);
-  uint64_t mask = signals_set_mask(~endings);
+  uint64_t mask = sigmask_set(~endings);
   uint32_t generation = CONTROL->generation; /* which a reader raises to let us go */
   __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);
   while (CONTROL->generation == generation && job_is_supervised())
     usleep(POLL_MICROSECONDS);
   __atomic_fetch_sub(&header->watch.held, 1, __ATOMIC_RELEASE);
-  signals_set_mask(mask);
+  sigmask_set(mask);
 }
 
 void debugger_hold_abort(void) {
   failure_note();
-  if (getenv("MPIDBG_HELD_ABORT"))
+  if (option_is_set(OPTION_HELD_ABORT))
     hold_for_reader();
 }
 
@@ -73,7 +74,7 @@ void debugger_stop_at(uint32_t seen) {
     announce(MPIDBG_EVENT_HIT, seen);
     state_unlock();
   } else if (level == MPIDBG_LEVEL_WATCH && observation_is_first(seen) &&
-             !getenv("MPIDBG_KEEP_GOING")) {
+             !option_is_set(OPTION_KEEP_GOING)) {
     hold_for_reader();
   }
 }

@@ -2,11 +2,11 @@
 
 #include "base/job.h"
 #include "base/memory.h"
-#include "signals/dispatcher.h"
-#include "signals/instruction.h"
+#include "base/process.h"
+#include "signals/actions.h"
+#include "signals/context.h"
 #include "signals/masks.h"
 #include "stack/unwind.h"
-#include "watch/watch_thread.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -25,9 +25,13 @@ enum { RED_ZONE = 0 };
 
 static size_t stack_bytes;
 static pthread_key_t thread_end;
-static _Thread_local void *ours __attribute__((tls_model("initial-exec")));
-/* A watcher's, while the kernel has the program's in its place. */
-static _Thread_local stack_t displaced __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL void *ours;
+
+static THREAD_LOCAL struct {
+  bool is_on;
+  stack_t programs;  /* what the program believes its signal stack to be */
+  stack_t displaced; /* the pinned one, while the kernel has the program's in its place */
+} pin;
 
 static int exchange(const stack_t *wanted, stack_t *old) {
   return (int)syscall(SYS_sigaltstack, wanted, old);
@@ -43,7 +47,7 @@ static void end_thread(void *stack) {
 
 static void prepare(void) {
   if (job_is_on() && pthread_key_create(&thread_end, end_thread) == 0)
-    stack_bytes = job_under_valgrind() ? UNDER_VALGRIND : USUAL;
+    stack_bytes = process_is_under_valgrind() ? UNDER_VALGRIND : USUAL;
 }
 
 void *altstack_create(void) {
@@ -54,7 +58,7 @@ void *altstack_create(void) {
 
 void altstack_destroy(void *stack) { memory_release(stack, stack_bytes); }
 
-static void fill_vacancy(void) {
+static void install_if_none(void) {
   stack_t present = {0};
   if (ours && exchange(NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
     exchange(&(stack_t){.ss_sp = ours, .ss_size = stack_bytes}, NULL);
@@ -64,7 +68,7 @@ void altstack_adopt(void *stack) {
   ours = stack;
   if (stack)
     pthread_setspecific(thread_end, stack);
-  fill_vacancy();
+  install_if_none();
   masks_adopt_thread();
 }
 
@@ -74,10 +78,19 @@ __attribute__((constructor)) static void adopt_main_thread(void) {
   altstack_adopt(altstack_create());
 }
 
-void altstack_disguise(stack_t *stack) {
+/* Turns what the kernel says of the thread's signal stack into what the program expects. */
+static void disguise(stack_t *stack) {
   if (ours && stack->ss_sp == ours)
     *stack = (stack_t){.ss_flags = SS_DISABLE};
 }
+
+void altstack_pin(void *stack, size_t bytes) {
+  exchange(&(stack_t){.ss_sp = stack, .ss_size = bytes}, &pin.programs);
+  disguise(&pin.programs);
+  pin.is_on = true;
+}
+
+bool altstack_is_pinned(void) { return pin.is_on; }
 
 static bool is_on(const stack_t *stack, uintptr_t sp) {
   return !(stack->ss_flags & SS_DISABLE) && sp - 1 - (uintptr_t)stack->ss_sp < stack->ss_size;
@@ -87,11 +100,11 @@ static uintptr_t top_of(const stack_t *stack) { return (uintptr_t)stack->ss_sp +
 
 struct handler_stack altstack_for_handler(const ucontext_t *context, bool wants_signal_stack) {
   const stack_t *kernels = &context->uc_stack;
-  uintptr_t sp = instruction_sp(context);
+  uintptr_t sp = context_sp(context);
   if (stack_bytes == UNDER_VALGRIND || !is_on(kernels, (uintptr_t)context) || is_on(kernels, sp))
     return (struct handler_stack){0};
-  stack_t programs = self.watch ? self.watch->programs_stack : *kernels;
-  altstack_disguise(&programs);
+  stack_t programs = pin.is_on ? pin.programs : *kernels;
+  disguise(&programs);
   if (wants_signal_stack && !(programs.ss_flags & SS_DISABLE) && !is_on(&programs, sp)) {
     if (programs.ss_sp == kernels->ss_sp)
       return (struct handler_stack){0};
@@ -105,26 +118,26 @@ struct handler_stack altstack_for_handler(const ucontext_t *context, bool wants_
 
 /* A checked longjmp() asks the kernel whether it is leaving a signal stack. */
 void altstack_arrive(const struct handler_stack *stack) {
-  if (stack->is_lent)
-    exchange(&self.watch->programs_stack, displaced.ss_sp ? NULL : &displaced);
+  if (stack->is_programs)
+    exchange(&pin.programs, pin.displaced.ss_sp ? NULL : &pin.displaced);
 }
 
 uintptr_t altstack_leave(const struct handler_stack *stack) {
-  if (stack->is_lent && top_of(&displaced) == stack->left_top)
-    displaced = (stack_t){0}; /* the return from the signal restores it */
+  if (stack->is_programs && top_of(&pin.displaced) == stack->left_top)
+    pin.displaced = (stack_t){0}; /* the return from the signal restores it */
   return stack->left_top;
 }
 
 bool altstack_restore(void) {
-  if (UNLIKELY(displaced.ss_sp) && exchange(&displaced, NULL) == 0)
-    displaced = (stack_t){0};
-  return !displaced.ss_sp;
+  if (UNLIKELY(pin.displaced.ss_sp) && exchange(&pin.displaced, NULL) == 0)
+    pin.displaced = (stack_t){0};
+  return !pin.displaced.ss_sp;
 }
 
-/* The watcher's stack stays in place, so this does what the kernel would. */
-static int exchange_beside_watcher(const stack_t *wanted, stack_t *old) {
+/* The pinned stack stays in place, so this does what the kernel would. */
+static int emulate_exchange(const stack_t *wanted, stack_t *old) {
   enum { SMALLEST = 2048, AUTO_DISARM = INT32_MIN };
-  stack_t *programs = &self.watch->programs_stack;
+  stack_t *programs = &pin.programs;
   stack_t before = *programs;
   before.ss_flags |= is_on(programs, (uintptr_t)&before) ? SS_ONSTACK : 0;
   int mode = wanted ? wanted->ss_flags & ~AUTO_DISARM : 0;
@@ -158,15 +171,15 @@ static bool has_room_for_us(const stack_t *stack) {
   return stack_bytes != UNDER_VALGRIND && stack->ss_size >= MAX(kernels, OURS) + OURS;
 }
 
-EXPORT int sigaltstack(const stack_t *wanted, stack_t *old) {
-  if (self.watch)
-    return exchange_beside_watcher(wanted, old);
+int altstack_change(const stack_t *wanted, stack_t *old) {
+  if (pin.is_on)
+    return emulate_exchange(wanted, old);
   int result = exchange(wanted, old);
   if (result == 0 && old)
-    altstack_disguise(old);
+    disguise(old);
   if (result == 0 && wanted && !(wanted->ss_flags & SS_DISABLE) && !has_room_for_us(wanted))
-    signals_spare_programs_stack();
+    actions_avoid_small_stack();
   if (result == 0 && wanted)
-    fill_vacancy();
+    install_if_none();
   return result;
 }

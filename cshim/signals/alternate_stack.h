@@ -1,6 +1,8 @@
 /* Gives each thread a stack for signals, without which a stack overflow could not be reported.
  * The program sees none, and one of its own takes the place of ours. Its handlers never stay on
- * ours: they move to where they would have run without us. */
+ * ours: they move to where they would have run without us.
+ *
+ * Each thread reads and writes only its own, also in signal handlers. */
 #ifndef MPIDBG_SIGNALS_ALTERNATE_STACK_H
 #define MPIDBG_SIGNALS_ALTERNATE_STACK_H
 
@@ -16,14 +18,19 @@ void altstack_destroy(void *stack);
 void altstack_adopt(void *stack);
 bool altstack_is_adopted(void);
 
-/* Turns what the kernel says of the thread's signal stack into what the program expects. */
-void altstack_disguise(stack_t *stack);
+/* Gives the calling thread a stack that stays in place even if the program sets one. That is for
+ * signals that come while the program's memory is protected. */
+void altstack_pin(void *stack, size_t bytes);
+bool altstack_is_pinned(void);
+
+/* What the program's sigaltstack() does. */
+int altstack_change(const stack_t *wanted, stack_t *old);
 
 /* Where a handler of the program's is to run. */
 struct handler_stack {
   uintptr_t top;      /* 0 if that is where the kernel has put it */
   uintptr_t left_top; /* of the stack that it then moves from */
-  bool is_lent;       /* it is the program's signal stack, of which the kernel does not know */
+  bool is_programs;   /* it is the program's signal stack, of which the kernel does not know */
 };
 
 struct handler_stack altstack_for_handler(const ucontext_t *context, bool wants_signal_stack);
@@ -32,7 +39,7 @@ struct handler_stack altstack_for_handler(const ucontext_t *context, bool wants_
 void altstack_arrive(const struct handler_stack *stack);
 uintptr_t altstack_leave(const struct handler_stack *stack);
 
-/* Gives the kernel a watcher's stack back, after a handler has jumped out of the program's. False
+/* Gives the kernel the pinned stack back, after a handler has jumped out of the program's. False
  * while that is still in use. */
 bool altstack_restore(void);
 

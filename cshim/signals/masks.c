@@ -1,34 +1,24 @@
 #include "signals/masks.h"
 
-#include "base/next_symbol.h"
-#include "signals/dispatcher.h"
+#include "base/process.h"
+#include "signals/actions.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* Linux never sends it. */
 #define STAND_IN SIGNAL_BIT(SIGSTKFLT)
 /* libc lets no program block these two. */
-#define LIBCS (SIGNAL_BIT(32) | SIGNAL_BIT(33))
+#define RESERVED_BY_LIBC (SIGNAL_BIT(32) | SIGNAL_BIT(33))
 
-static uint64_t for_all, for_watchers;
-FIND_NEXT(pthread_sigmask)
-FIND_NEXT(sigprocmask)
+static uint64_t for_all;
+static THREAD_LOCAL bool keeps_intercepted_open;
 
-static uint64_t change(int how, uint64_t mask) {
-  uint64_t old = 0;
-  syscall(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
-  return old;
-}
+static uint64_t present_mask(void) { return sigmask_change(SIG_BLOCK, 0); }
 
-static uint64_t present_mask(void) { return change(SIG_BLOCK, 0); }
+static uint64_t for_this_thread(void) { return keeps_intercepted_open ? actions_intercepted() : 0; }
 
-static uint64_t watch_threads_own(void) { return self.watch ? for_watchers : 0; }
-
-static uint64_t kept_open(void) { return for_all | watch_threads_own(); }
+static uint64_t kept_open(void) { return for_all | for_this_thread(); }
 
 uint64_t masks_view(uint64_t real) {
   bool is_literal = (real & MEMORY_AND_CPU_SIGNALS) == MEMORY_AND_CPU_SIGNALS;
@@ -41,7 +31,7 @@ static void set_view(uint64_t view, uint64_t to_hide) {
   uint64_t hidden = view & (to_hide | STAND_IN);
   if (hidden) /* otherwise a saved mask may bring the earlier ones back */
     self.hidden_signals = hidden;
-  signals_set_mask(hidden ? (view & ~hidden) | STAND_IN : view);
+  sigmask_set(hidden ? (view & ~hidden) | STAND_IN : view);
 }
 
 void masks_adopt_thread(void) {
@@ -55,32 +45,35 @@ void masks_keep_open(uint64_t signals) {
   masks_adopt_thread();
 }
 
-void masks_keep_open_for_watchers(uint64_t signals) { for_watchers |= signals; }
+void masks_keep_intercepted_open(void) {
+  keeps_intercepted_open = true;
+  masks_adopt_thread();
+}
 
 void masks_enter_handler(uint64_t real, uint64_t view) {
   /* With the stand-in blocked already, nothing would show that the handler has jumped out. */
   uint64_t to_hide = real & STAND_IN ? self.hidden_signals : kept_open();
-  set_view(view, signals_belong_to_us() ? to_hide & ~real : 0);
+  set_view(view, process_is_vfork_child() ? 0 : to_hide & ~real);
 }
 
 uint64_t masks_reveal(void) {
   uint64_t real = self.hidden_signals ? present_mask() : 0;
   if (masks_view(real) == real)
     return 0;
-  signals_set_mask(masks_view(real));
+  sigmask_set(masks_view(real));
   return real;
 }
 
 void masks_conceal(uint64_t revealed) {
   int saved_errno = errno;
   if (revealed)
-    signals_set_mask(revealed);
+    sigmask_set(revealed);
   errno = saved_errno;
 }
 
 /* It may start a program in a way that we do not see. */
 static void reveal_in_child(void) {
-  if (!self.watch) {
+  if (!keeps_intercepted_open) {
     masks_reveal();
     self.hidden_signals = 0;
   }
@@ -90,31 +83,21 @@ __attribute__((constructor)) static void follow_forks(void) {
   pthread_atfork(NULL, NULL, reveal_in_child);
 }
 
-static int change_view(__typeof__(&sigprocmask) next, int how, const sigset_t *wanted,
-                       sigset_t *old) {
-  uint64_t given = wanted ? signals_mask_of(wanted) & ~LIBCS : 0;
+int masks_change(__typeof__(&sigprocmask) next, int how, const sigset_t *wanted, sigset_t *old) {
+  uint64_t given = wanted ? sigset_bits(wanted) & ~RESERVED_BY_LIBC : 0;
   bool is_valid = !wanted || how == SIG_BLOCK || how == SIG_UNBLOCK || how == SIG_SETMASK;
   if (!is_valid || !(self.hidden_signals || given & kept_open()))
     return next(how, wanted, old);
   uint64_t real = present_mask();
   uint64_t before = masks_view(real);
   if (old)
-    memcpy(old, &before, sizeof before);
+    sigset_assign(old, before);
   if (!wanted)
     return 0;
   uint64_t after = how == SIG_UNBLOCK ? before & ~given : given | (how == SIG_BLOCK ? before : 0);
-  if (signals_belong_to_us())
-    set_view(after,
-             (for_all & ~real) | watch_threads_own()); /* one that is blocked may be pending */
+  if (!process_is_vfork_child())
+    set_view(after, (for_all & ~real) | for_this_thread()); /* one that is blocked may be pending */
   else
-    signals_set_mask(after);
+    sigmask_set(after);
   return 0;
-}
-
-EXPORT int sigprocmask(int how, const sigset_t *wanted, sigset_t *old) {
-  return change_view(NEXT(sigprocmask), how, wanted, old);
-}
-
-EXPORT int pthread_sigmask(int how, const sigset_t *wanted, sigset_t *old) {
-  return change_view(NEXT(pthread_sigmask), how, wanted, old);
 }

@@ -5,18 +5,21 @@
  * hidden signals, an unused one is really blocked in their place, and they count only while that
  * one is.
  *
- * Masks are the kernel's: bit n - 1 for signal n. A `view` is one as the program should see it.
+ * A `view` is a mask as the program should see it. Each thread reads and writes only its own.
  */
 #ifndef MPIDBG_SIGNALS_MASKS_H
 #define MPIDBG_SIGNALS_MASKS_H
 
-#include "base/shim.h"
+#include "signals/sigset.h"
 
 /* From now on, in all threads; and at once in the calling one. */
 void masks_keep_open(uint64_t signals);
 
-/* The same for the threads that have a watcher. */
-void masks_keep_open_for_watchers(uint64_t signals);
+/* The same for all intercepted signals, in the calling thread alone. */
+void masks_keep_intercepted_open(void);
+
+/* What the program's sigprocmask() or pthread_sigmask() does. `next` is libc's. */
+int masks_change(__typeof__(&sigprocmask) next, int how, const sigset_t *wanted, sigset_t *old);
 
 /* For a thread whose mask was set past us. */
 void masks_adopt_thread(void);

@@ -1,16 +1,13 @@
-/* The handlers that turn a fault on a protected page into a finding, or step over it. */
+/* A fault on a protected page is a violation, or else an access to a neighbour of a buffer. For
+ * that, the page is opened for a single step of the thread.
+ *
+ * Both of these are for the dispatcher, and return false for a signal that is not ours. */
 #ifndef MPIDBG_WATCH_FAULT_H
 #define MPIDBG_WATCH_FAULT_H
 
-#include "base/shim.h"
+#include "signals/context.h"
 
-#if defined(__x86_64__)
-#define STEPPING_IS_POSSIBLE true
-#else
-#define STEPPING_IS_POSSIBLE false
-#endif
-
-/* `everything` is for level `watch`. Without it there is only what whole pages need. */
-void faults_install(bool everything);
+bool fault_claim(const siginfo_t *info, ucontext_t *context);
+bool fault_claim_end_of_step(const siginfo_t *info, ucontext_t *context);
 
 #endif

@@ -1,7 +1,7 @@
 #include "watch/system_calls.h"
 
 #include "base/memory.h"
-#include "signals/dispatcher.h"
+#include "signals/actions.h"
 
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -59,7 +59,7 @@ static const int escaping[] = {SYS_clone,  CLONE3,         SYS_fork,         SYS
 static bool may_block_our_signals(const int64_t arguments[6]) {
   uint64_t mask = 0;
   return arguments[1] && arguments[0] != SIG_UNBLOCK &&
-         (!memory_fetch(&mask, arguments[1], sizeof mask) || signals_block_ours(mask));
+         (!memory_fetch(&mask, arguments[1], sizeof mask) || (mask & actions_intercepted()));
 }
 
 int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]) {

@@ -2,7 +2,10 @@
 #ifndef MPIDBG_WATCH_SYSTEM_CALLS_H
 #define MPIDBG_WATCH_SYSTEM_CALLS_H
 
-#include "watch/watch_thread.h"
+#include "base/ranges.h"
+
+/* A pin is a range of memory that must not be protected while the call runs. */
+enum { MOST_PINS = 4 };
 
 enum system_call {
   CALL_IS_KNOWN,  /* it uses only its pins */

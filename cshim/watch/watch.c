@@ -2,72 +2,33 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "signals/actions.h"
 #include "signals/alternate_stack.h"
-#include "signals/dispatcher.h"
+#include "signals/deferral.h"
+#include "signals/syscall_trap.h"
 #include "watch/budget.h"
-#include "watch/fault.h"
 #include "watch/page_protection.h"
-#include "watch/peer_copy.h"
 #include "watch/watched_buffer.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <ucontext.h>
 
 enum { MOST_GIVEN_UP = 32 };
 
 static unsigned paused_threads;
-static bool started, over, forked;
-static bool has_progress_thread, peers_can_force;
 static struct ranges given_up, spared;
 
-void watch_init(void) {
-  watch_threads_prepare();
-  header->watch.means = watch_threads_means();
-  header->control.by_site = getenv("MPIDBG_WATCH_BY_SITE") != NULL;
-  header->control.generation = level == MPIDBG_LEVEL_WATCH;
-}
-
-static bool is_set(const char *variable) {
-  const char *value = getenv(variable);
-  return value && value[0] && !strchr("0nNfF", value[0]);
-}
-
-bool watch_start(void) {
-  if (!started) {
-    started = true;
-    /* The kernel closes all keys for a handler, so that it could not read a send buffer. */
-    if (!signals_are_all_relayed())
-      watch_threads_disable_keys();
-    header->watch.means = watch_threads_means();
-    faults_install(false);
-    peers_can_force = peer_copy_can_force();
-    has_progress_thread = is_set("MPIR_CVAR_ASYNC_PROGRESS") || is_set("MPICH_ASYNC_PROGRESS") ||
-                          is_set("I_MPI_ASYNC_PROGRESS") ||
-                          is_set("OMPI_MCA_btl_tcp_progress_thread");
-  }
-  return !over;
-}
-
 bool watch_has_others_paused(void) { return paused_threads > 1; }
-
-bool watch_has_progress_thread(void) { return has_progress_thread; }
-
-bool watch_peers_can_force(void) { return peers_can_force; }
-
-bool watch_is_over(void) { return over; }
-
-bool watch_is_forked(void) { return forked; }
 
 bool watch_follows_calls(void) {
   /* The one thread that calls MPI is made traced again by the post that would need it. */
   bool posts_alone = self.index && header->tables[MPIDBG_TABLE_THREADS].used == 2;
-  return !over && !(header && header->control.debugger) && (watched_count() || !posts_alone);
+  return !watching.is_over && !(header && header->control.debugger) &&
+         (watched_count() || !posts_alone);
 }
 
 static bool may_protect_edges(bool counts) {
   enum mpidbg_lapse cause = MPIDBG_LAPSE_THREADS;
-  if (!(watch_threads_means() & MPIDBG_MEANS_STEPS) || header->control.debugger)
+  if (!(watching.means & MPIDBG_MEANS_STEPS) || header->control.debugger)
     cause = MPIDBG_LAPSE_MEANS; /* gdb would take the trap that ends a step */
   else if (!budget_has_steps() || given_up.count > MOST_GIVEN_UP)
     cause = MPIDBG_LAPSE_NEIGHBOURS;
@@ -102,7 +63,7 @@ static void refresh(bool counts) {
   protection_lift();
   /* Keys outlast a pause, and must come off at once, whatever that costs. */
   bool affordable = budget_can_protect();
-  bool has_keys = watch_threads_means() & MPIDBG_MEANS_KEYS;
+  bool has_keys = watching.means & MPIDBG_MEANS_KEYS;
   if (watched_have_stale_keys() || (affordable && (has_keys || !paused_threads)))
     watched_plan();
   if (!paused_threads && watched_count() && !affordable) {
@@ -135,11 +96,11 @@ void watch_stop_tracing(bool lasting) {
 }
 
 bool watch_pause(void) {
-  if (self.paused || self.locked || forked)
+  if (self.paused || self.locked || watching.is_forked)
     return false;
-  watcher_trap_calls(false);
+  syscall_trap_set(false);
   protection_open_keys(true);
-  signals_hold(); /* a handler would take the shield for lowered, and may have faults blocked */
+  deferral_begin(); /* a handler would find pages still protected, and may have faults blocked */
   state_lock();
   self.paused = true;
   paused_threads++;
@@ -149,7 +110,7 @@ bool watch_pause(void) {
     budget_spend_protecting(since);
   }
   state_unlock();
-  signals_release();
+  deferral_end();
   return true;
 }
 
@@ -162,15 +123,16 @@ static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
   paused_threads -= self.paused;
   self.paused = false;
   if (thread)
-    thread->traced = thread->dispatched && !thread->ending && !over && altstack_restore() &&
-                     !signals_block_ours(mask) && !(header && header->control.debugger);
+    thread->traced = self.syscall_selector && !thread->is_ending && !watching.is_over &&
+                     altstack_restore() && !(mask & actions_intercepted()) &&
+                     !(header && header->control.debugger);
   if (recording && new_window) {
     watched_follow_control();
     given_up.count = 0;
     budget_begin_window();
   }
-  if (started)
-    refresh(!(thread && thread->ending));
+  if (watching.has_started)
+    refresh(!(thread && thread->is_ending));
   state_unlock();
   errno = saved_errno;
   return thread && thread->traced;
@@ -178,19 +140,19 @@ static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
 
 /* Its system calls would fail on a protected page, so it keeps off the frames of its callers. */
 static __attribute__((noinline)) void resume_at_a_distance(void) {
-  uint64_t mask = signals_defer();
+  uint64_t mask = deferral_mark();
   bool traced = resume(mask, true);
-  signals_set_mask(mask);
-  watcher_trap_calls(traced);
+  sigmask_set(mask);
+  syscall_trap_set(traced);
 }
 
 /* Where nothing would be protected, it needs none of the system calls that make a thread traced. */
 static bool resume_untraced(void) {
-  if (!recording || over || header->control.debugger)
+  if (!recording || watching.is_over || header->control.debugger)
     return false;
   state_lock();
   watched_follow_control();
-  bool has_keys = watch_threads_means() & MPIDBG_MEANS_KEYS;
+  bool has_keys = watching.means & MPIDBG_MEANS_KEYS;
   if (watched_count())
     budget_begin_window();
   bool is_idle = watched_count() ? !budget_can_protect() : !watch_follows_calls();
@@ -207,7 +169,7 @@ static bool resume_untraced(void) {
 }
 
 void watch_resume(void) {
-  if (forked)
+  if (watching.is_forked)
     return;
   if (resume_untraced()) {
     protection_open_keys(self.is_mpi_thread);
@@ -221,38 +183,43 @@ void watch_resume(void) {
   protection_open_keys(self.is_mpi_thread);
 }
 
-static uint64_t mask_in(const void *context) {
-  return signals_mask_of(&((const ucontext_t *)context)->uc_sigmask);
+void watch_resume_to(const ucontext_t *context) {
+  syscall_trap_set(resume(context_mask(context), false));
 }
 
-void watch_resume_to(const void *context) { watcher_trap_calls(resume(mask_in(context), false)); }
+/* What the thread was doing when the program's signal came. */
+struct __attribute__((may_alias)) interruption {
+  bool paused, traced, was_trapping;
+  struct step step;
+};
 
-struct interruption watch_interrupt(void) {
+_Static_assert(sizeof(struct interruption) <= sizeof(struct signal_client_state), "has to fit");
+
+void watch_suspend_for_handler(struct signal_client_state *state) {
+  struct interruption *interruption = state ? (void *)state : &(struct interruption){0};
   struct watch_thread *thread = self.watch;
-  struct interruption interruption = {.paused = self.paused || self.locked || forked};
+  interruption->paused = self.paused || self.locked || watching.is_forked;
   /* The kernel has closed all keys for the handler. */
-  protection_open_keys(interruption.paused || self.is_mpi_thread);
-  if (!thread)
-    return interruption;
-  interruption.selector = thread->selector;
-  watcher_trap_calls(false);
-  if (!interruption.paused) {
+  protection_open_keys(interruption->paused || self.is_mpi_thread);
+  interruption->was_trapping = syscall_trap_set(false);
+  if (thread && !interruption->paused) {
     state_lock();
-    interruption.traced = thread->traced;
-    interruption.step = thread->step;
+    interruption->traced = thread->traced;
+    interruption->step = thread->step;
     thread->step = (struct step){0};
     watch_stop_tracing(false);
     state_unlock();
   }
-  return interruption;
 }
 
-void watch_continue(const struct interruption *interruption, const void *context) {
+void watch_resume_after_handler(const struct signal_client_state *state,
+                                const ucontext_t *context) {
+  const struct interruption *interruption = (const void *)state;
   struct watch_thread *thread = self.watch;
-  if (!thread || forked)
+  if (!thread || watching.is_forked)
     return;
-  bool can_trap = !signals_block_ours(mask_in(context));
-  watcher_trap_calls(false); /* the handler may have called MPI */
+  bool can_trap = !(context_mask(context) & actions_intercepted());
+  syscall_trap_set(false); /* the handler may have called MPI */
   if (!interruption->paused) {
     state_lock();
     thread->traced = interruption->traced && can_trap;
@@ -261,20 +228,20 @@ void watch_continue(const struct interruption *interruption, const void *context
       refresh(false);
     state_unlock();
   }
-  watcher_trap_calls(interruption->selector && can_trap);
+  syscall_trap_set(interruption->was_trapping && can_trap);
 }
 
 void watch_stop(void) {
   state_lock();
-  over = true;
+  watching.is_over = true;
   watched_remove_all();
-  if (started)
+  if (watching.has_started)
     refresh(false);
   state_unlock();
 }
 
 void watch_abandon(void) {
-  over = forked = true;
+  watching.is_over = watching.is_forked = true;
   protection_lift();
   protection_open_keys(true);
 }

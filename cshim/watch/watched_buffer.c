@@ -1,8 +1,8 @@
 #include "watch/watched_buffer.h"
 
-#include "base/job.h"
 #include "base/memory.h"
 #include "base/memory_maps.h"
+#include "base/process.h"
 #include "comms/comm.h"
 #include "heap/mprotected.h"
 #include "heap/region.h"
@@ -11,7 +11,7 @@
 #include "record/request.h"
 #include "watch/budget.h"
 #include "watch/page_protection.h"
-#include "watch/watch.h"
+#include "watch/state.h"
 
 struct watched_buffer {
   struct range bounds;
@@ -68,7 +68,7 @@ static bool is_wanted(uint32_t index) {
 /* Threads that MPI or glibc runs for a transfer use the buffer while the program is outside MPI. */
 static bool moves_by_itself(const struct mpidbg_request *request) {
   uint32_t comm = id_index(request->arguments.comm);
-  return (comm && comm_at(comm)->kind == MPIDBG_COMM_FILE) || watch_has_progress_thread();
+  return (comm && comm_at(comm)->kind == MPIDBG_COMM_FILE) || watching.has_progress_thread;
 }
 
 /* Asking the kernel takes long, and longer with each range that is protected. */
@@ -106,8 +106,8 @@ static bool stop_if_unprotectable(const struct mpidbg_run *run, void *examined) 
 }
 
 static bool can_protect(const struct buffer_argument *argument, const struct footprint *footprint) {
-  if (argument->faulty || job_under_valgrind() ||
-      (argument->role == MPIDBG_ROLE_RECV && !watch_peers_can_force()))
+  if (argument->faulty || process_is_under_valgrind() ||
+      (argument->role == MPIDBG_ROLE_RECV && !watching.peers_can_force))
     return false;
   return is_protectable((struct range){footprint->low, footprint->high}) ||
          !footprint_visit(footprint, footprint->low, footprint->high, stop_if_unprotectable,

@@ -65,6 +65,14 @@ def test_diagnosis(build, scenario, state_folder):
     assert processes_marked(os.environ["TEST_MARK"]) == [] == list(state_folder.iterdir())
 
 
+@pytest.mark.parametrize("number", ["SIGABRT", "SIGBUS"])
+def test_level_watch_leaves_the_other_signals_their_meaning(build, number):
+    scenario = next(name for name, (raised, _) in CRASHES.items() if raised == number)
+    outcome = crashing(build, scenario, "--level", "watch")
+    assert outcome.report["ranks"][-1]["crash"]["signal"] == number, outcome.stderr
+    assert outcome.places()["crashed"] == at("crashes.c", scenario)
+
+
 @pytest.mark.parametrize("level", ["check", "watch"])
 def test_everything_is_recorded(build, level):
     outcome = crashing(build, "thread_recursion", "--level", level, ranks=3)

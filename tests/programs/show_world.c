@@ -1,5 +1,6 @@
 /* Prints what the shim makes of the launcher above it. */
-#include "base/world.c" // NOLINT(bugprone-suspicious-include)
+#include "base/process.c" // NOLINT(bugprone-suspicious-include)
+#include "base/world.c"   // NOLINT(bugprone-suspicious-include)
 
 int main(void) {
   struct world world;

@@ -1,25 +1,14 @@
-#include "crash/crash_capture.h"
+#include "crash/capture.h"
 
+#include "base/next_symbol.h"
 #include "heap/redzone.h"
 #include "stack/damage.h"
 #include "stack/frame_rules.h"
 #include "stack/incident.h"
 #include "stack/python.h"
 
-#include <dlfcn.h>
 #include <setjmp.h>
 #include <sys/resource.h>
-#include <ucontext.h>
-
-#if defined(__x86_64__)
-#define REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.gregs)
-#define PC(context) (REGISTERS(context)[REG_RIP])
-enum { REGISTER_COUNT = REG_RIP + 1 };
-#else
-#define REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.regs) /* sp and pc follow */
-#define PC(context) (((ucontext_t *)(context))->uc_mcontext.pc)
-enum { REGISTER_COUNT = 33 };
-#endif
 
 struct abort_message {
   unsigned size;
@@ -28,24 +17,23 @@ struct abort_message {
 
 static struct abort_message **abort_message;
 static void *abort_function;
-static _Thread_local sigjmp_buf *rescue __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL sigjmp_buf *recovery;
 
 /* Static, since the program's signal stack may be a small one. */
 static struct {
   struct mpidbg_crash *crash;
   const siginfo_t *info;
-  void *context;
+  ucontext_t *context;
   const char *message;
   struct stack stack;
 } subject;
 
 void capture_init(void) {
-  abort_message = dlsym(RTLD_NEXT, "__abort_msg");
-  abort_function = dlsym(RTLD_NEXT, "abort");
-  dlerror();
+  abort_message = next_symbol("__abort_msg");
+  abort_function = next_symbol("abort");
 }
 
-bool capture_is_in_abort(const void *context) {
+bool capture_is_in_abort(const ucontext_t *context) {
   enum { NEAR = 5 };
   struct stack stack;
   stack_take_at(&stack, context, false);
@@ -55,12 +43,12 @@ bool capture_is_in_abort(const void *context) {
   return false;
 }
 
-static const char *libcs_message(void) {
+static const char *libc_message(void) {
   return abort_message && *abort_message ? (*abort_message)->text : "";
 }
 
 bool capture_libc_found_corruption(void) {
-  const char *text = libcs_message();
+  const char *text = libc_message();
   /* Test frameworks do catch a failed assert(), which quotes its condition. */
   return !strchr(text, '`') &&
          (strstr(text, "alloc") || strstr(text, "free") || strstr(text, "corrupt") ||
@@ -68,24 +56,24 @@ bool capture_libc_found_corruption(void) {
 }
 
 void capture_recover(const siginfo_t *info) {
-  if (rescue && info->si_code > 0)
-    siglongjmp(*rescue, 1);
+  if (recovery && info->si_code > 0)
+    siglongjmp(*recovery, 1);
 }
 
 static void attempt(void (*step)(void)) {
   static sigjmp_buf landing;
   if (!sigsetjmp(landing, true)) {
-    rescue = &landing;
+    recovery = &landing;
     step();
   }
-  rescue = NULL;
+  recovery = NULL;
 }
 
 static void take_origin(void) { incident_describe(&subject.crash->origin); }
 
 static void take_stack(void) {
   const siginfo_t *info = subject.info;
-  uintptr_t pc = PC(subject.context);
+  uintptr_t pc = context_pc(subject.context);
   bool is_astray = (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code > 0 &&
                    (uintptr_t)info->si_addr == pc;
   stack_take_at(&subject.stack, subject.context, is_astray);
@@ -97,8 +85,8 @@ static void take_stack_of_exit(void) {
   stack_take(&subject.stack, (uintptr_t)subject.info->si_addr);
   incident_trace(&subject.crash->trace, &subject.stack);
   damage_describe(&subject.crash->damage, &subject.stack);
-  subject.crash->registers[REGISTER_COUNT - 2] = subject.stack.frames[0].sp;
-  subject.crash->registers[REGISTER_COUNT - 1] = subject.stack.frames[0].pc;
+  subject.crash->registers[CONTEXT_REGISTERS - 2] = subject.stack.frames[0].sp;
+  subject.crash->registers[CONTEXT_REGISTERS - 1] = subject.stack.frames[0].pc;
 }
 
 static struct mpidbg_text copy_text(char *to, size_t room, struct python_text text) {
@@ -122,11 +110,11 @@ static void take_python_stack(void) {
 }
 
 static void take_message(void) {
-  const char *message = subject.message ? subject.message : libcs_message();
+  const char *message = subject.message ? subject.message : libc_message();
   strncpy(subject.crash->message, message, sizeof subject.crash->message - 1);
 }
 
-void capture_crash(struct mpidbg_crash *crash, const siginfo_t *info, void *context,
+void capture_crash(struct mpidbg_crash *crash, const siginfo_t *info, ucontext_t *context,
                    const char *message) {
   struct rlimit limit = {0};
   subject.crash = crash;
@@ -139,7 +127,7 @@ void capture_crash(struct mpidbg_crash *crash, const siginfo_t *info, void *cont
   crash->earlier_damage = *damage_noted();
   memcpy(crash->info, info, sizeof crash->info);
   if (context)
-    memcpy(crash->registers, REGISTERS(context), REGISTER_COUNT * sizeof(uint64_t));
+    memcpy(crash->registers, context_registers(context), CONTEXT_REGISTERS * sizeof(uint64_t));
   attempt(take_origin);
   attempt(context ? take_stack : take_stack_of_exit);
   attempt(take_python_stack);

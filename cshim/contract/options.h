@@ -1,0 +1,23 @@
+/* The environment variables that the shim reads, each without its MPIDBG_.
+ *
+ * read/options.py parses this table. `mpidbg run` sets those that are BY_RUN, and clears any that
+ * it has inherited. It carries both kinds to other nodes. A switch is on if its variable exists.
+ */
+#ifndef MPIDBG_CONTRACT_OPTIONS_H
+#define MPIDBG_CONTRACT_OPTIONS_H
+
+#define MPIDBG_OPTIONS(OPTION)                                                                     \
+  OPTION(JOB, BY_RUN)            /* the job's folder; without it, the shim does nothing */         \
+  OPTION(HOSTS, BY_RUN)          /* the folder that all nodes share; see base/rendezvous.h */      \
+  OPTION(LEVEL, BY_RUN)          /* record, check or watch */                                      \
+  OPTION(HELD_START, BY_RUN)     /* wait for a debugger; the value is the pid of `mpidbg run` */   \
+  OPTION(HELD_ABORT, BY_RUN)     /* wait for a reader before MPI ends the job */                   \
+  OPTION(KEEP_GOING, BY_RUN)     /* do not stop at an access to a watched buffer */                \
+  OPTION(NO_ASLR, BY_RUN)        /* switch address randomisation off */                            \
+  OPTION(REDZONES, BY_RUN)       /* pad heap blocks */                                             \
+  OPTION(SYNC_SENDS, BY_RUN)     /* make standard sends synchronous */                             \
+  OPTION(WATCH_BY_SITE, BY_RUN)  /* ask `mpidbg run` which call sites to watch */                  \
+  OPTION(WATCH_WITHOUT, BY_USER) /* keys, steps or both: means of watching to leave unused */      \
+  OPTION(SHRINK, BY_USER)        /* divides the sizes of the tables, so that a test can fill them */
+
+#endif
