@@ -74,6 +74,11 @@ static inline uint64_t hash_strong(uint64_t hash, uint64_t value) {
   return hash ^ hash >> 31;
 }
 
+/* Cuts a hash down to a word of a key in a sketch (see contract/counts.h), which is never 0. */
+static inline uint64_t hash_key_word(uint64_t hash) {
+  return MAX(hash >> (64 - MPIDBG_KEY_BITS), 1);
+}
+
 static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes) {
   for (size_t i = 0; i < bytes; i++)
     hash = hash_strong(hash, ((const unsigned char *)data)[i]);

@@ -2,9 +2,11 @@
 
 #include "heap/allocator.h"
 #include "heap/bypass.h"
+#include "mpi/events.h"
+#include "record/active_buffers.h"
 #include "record/observation.h"
+#include "record/request.h"
 #include "stack/site.h"
-#include "watch/watch.h"
 
 #include <errno.h>
 
@@ -52,12 +54,12 @@ void release_check(enum mpidbg_observation_kind kind, const void *block, size_t 
                              !range_index_may_meet(&claims[MPIDBG_ROLE_RECV], low, high))))
     return;
   int saved_errno = errno;
-  bool paused = watch_is_on() && watch_pause();
+  bool paused = false;
+  on_shim_entered(&paused);
   if (is_claimed(low, high, pc)) {
     high = bypass_look() ? low + (int64_t)heap_usable_bytes((void *)block) : high;
     report(kind, low, high, pc);
   }
-  if (paused)
-    watch_resume();
+  on_shim_left(paused);
   errno = saved_errno;
 }

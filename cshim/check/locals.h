@@ -3,8 +3,7 @@
 #ifndef MPIDBG_CHECK_LOCALS_H
 #define MPIDBG_CHECK_LOCALS_H
 
-#include "record/call.h"
-#include "types/footprint.h"
+#include "record/buffer.h"
 
 void locals_note(const struct call *call, const struct buffer_argument *argument,
                  const struct footprint *footprint);

@@ -1,11 +1,14 @@
-#include "check/overrun.h"
-
+/* Buffers that reach outside their heap block, static variable or stack frame. */
 #include "check/locals.h"
 #include "heap/allocator.h"
 #include "heap/bypass.h"
-#include "heap/inflight_filter.h"
 #include "heap/region.h"
+#include "mpi/events.h"
+#include "mpi/status.h"
+#include "record/buffer_events.h"
 #include "record/observation.h"
+#include "record/peer_blocks.h"
+#include "record/request.h"
 #include "stack/site.h"
 #include "types/datatype.h"
 
@@ -85,24 +88,8 @@ static __attribute__((noinline)) void examine_frame(const struct call *call,
             (struct region){frame.low, frame.high, "(stack)", .kind = REGION_STACK});
 }
 
-RARE void overrun_check_null(const struct call *call, const struct buffer_argument *argument) {
-  const struct mpidbg_datatype *datatype = datatype_at(argument->datatype);
-  /* With displacements of its own, the pointer is MPI_BOTTOM. */
-  if (argument->address || !datatype->size || datatype_private(argument->datatype)->scattered ||
-      (argument->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH))
-    return;
-  struct mpidbg_observation seen =
-      observation_of_call(MPIDBG_OBSERVED_NULL_BUFFER, call, argument->role);
-  observation_report(&seen);
-}
-
-void overrun_check(const struct call *call, struct buffer_argument *argument,
-                   const struct footprint *footprint) {
-  const struct region *region = region_of(footprint->low);
-  argument->on_stack = region->kind == REGION_STACK;
-  argument->on_heap = region->kind == REGION_HEAP;
-  argument->plain = region_is_plain(region, footprint->low, footprint->high);
-  argument->inflight_slot = inflight_slot(region, footprint->high);
+static void check_bounds(const struct call *call, struct buffer_argument *argument,
+                         const struct footprint *footprint, const struct region *region) {
   if (argument->on_stack && UNLIKELY(scope_end(footprint->low, call->trace) < footprint->high) &&
       !datatype_private(argument->datatype)->scattered)
     examine_frame(call, argument, footprint);
@@ -112,8 +99,37 @@ void overrun_check(const struct call *call, struct buffer_argument *argument,
     locals_note(call, argument, footprint);
 }
 
-RARE void overrun_settle(struct mpidbg_observation seen, const struct buffer_argument *argument,
-                         int64_t received) {
+SUBSCRIBER(overrun, on_buffer_given)
+(const struct call *call, struct buffer_argument *argument, const struct footprint *footprint,
+ const struct region *region) {
+  check_bounds(call, argument, footprint, region);
+}
+
+/* Displacements in bytes lead far outside the buffer, where no block would be held against it.
+ * But displacements may also lead to other objects, so this is only for that very pattern. */
+SUBSCRIBER(overrun, on_varying_blocks)
+(const struct call *call, enum mpidbg_role role, const struct blocks *blocks, uint32_t datatype,
+ int peers) {
+  int64_t extent = datatype_at(datatype)->extent;
+  uint64_t before = 0;
+  struct buffer_argument outline = {(uintptr_t)blocks->address, .datatype = datatype, .role = role};
+  for (int peer = 0; peer < peers; peer++) {
+    int64_t count = number_at(blocks->counts, peer);
+    if ((uint64_t)number_at(blocks->displacements, peer) != before * extent)
+      return;
+    outline.count = count > 0 ? (int64_t)(before * extent + count) : outline.count;
+    before += count;
+  }
+  struct footprint footprint;
+  if (extent > 1 && outline.count > 0 && argument_footprint(&outline, &footprint)) {
+    struct region region = argument_locate(&outline, &footprint);
+    check_bounds(call, &outline, &footprint, &region);
+  }
+}
+
+/* Settles an oversized receive, now that the length of its message is known. */
+static RARE void settle(struct mpidbg_observation seen, const struct buffer_argument *argument,
+                        int64_t received) {
   struct buffer_argument filled = *argument;
   struct footprint footprint;
   if (!argument_footprint(argument, &footprint))
@@ -134,5 +150,29 @@ RARE void overrun_settle(struct mpidbg_observation seen, const struct buffer_arg
     seen.kind = MPIDBG_OBSERVED_OUT_OF_BOUNDS;
     seen = with_bounds(seen, &footprint, &region);
     observation_report_symbol(&seen, region.name);
+  }
+}
+
+SUBSCRIBER(overrun, on_buffer_completed)
+(const struct call *call, uint32_t buffer, int64_t received) {
+  (void)call;
+  const struct buffer_argument *argument = &buffer_private(buffer)->argument;
+  if (UNLIKELY(argument->oversized) && received >= 0) {
+    uint32_t made_at = request_at(buffer_at(buffer)->request)->site;
+    struct mpidbg_observation seen =
+        observation_of_buffer(MPIDBG_OBSERVED_OVERSIZED, buffer, made_at);
+    seen.posted.site = made_at;
+    settle(seen, argument, received);
+  }
+}
+
+SUBSCRIBER(overrun, on_received)(const struct call *call, const MPI_Status *status) {
+  const struct buffer_argument *argument =
+      call->buffer_count ? &call_buffers()[call->buffer_count - 1] : NULL;
+  if (argument && UNLIKELY(argument->oversized) && !(call->traits & CALL_POSTS)) {
+    state_lock();
+    settle(observation_of_call(MPIDBG_OBSERVED_OVERSIZED, call, argument->role), argument,
+           status_bytes(status));
+    state_unlock();
   }
 }

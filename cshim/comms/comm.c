@@ -6,10 +6,8 @@
 #include "comms/group_creation.h"
 #include "comms/members.h"
 #include "comms/topology.h"
-#include "ompi/object.h"
-#include "record/counter.h"
-#include "record/message_counts.h"
-#include "record/sketch.h"
+#include "mpi/events.h"
+#include "mpi/object.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -60,10 +58,7 @@ static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_memb
   own.references = 1;
   own.neighbours = neighbours ? words_store(neighbours, neighbour_bytes(&own)) : 0;
   *comm_private(index) = own;
-  if (own.contested) {
-    counts_doubt(index, MPIDBG_COUNTER_DOUBTED_MESSAGES, MPIDBG_CAUSE_THREADS);
-    counts_doubt(index, MPIDBG_COUNTER_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_THREADS);
-  }
+  on_comm_added(index);
 }
 
 int comm_world_rank(uint32_t index, int rank) {
@@ -92,7 +87,7 @@ RARE void comm_retire(uint32_t index) {
   record_end(&comm->sequence);
   words_release(comm->members, comm->member_runs * sizeof(struct mpidbg_members));
   words_release(comm_private(index)->neighbours, neighbour_bytes(comm_private(index)));
-  counters_release(comm_private(index)->first_counter);
+  on_comm_retired(index);
   map_clear(&comm_private(index)->group_creations);
   pool_give(&comm_pool, index);
 }
@@ -119,11 +114,11 @@ static uint64_t identity_of(struct origin origin, const struct membership *membe
         origin.parent ? &comm_private(origin.parent)->group_creations : NULL, members->hash);
     if (!count)
       note_gap(MPIDBG_GAP_COMMS); /* the other members may know it */
-    return count ? sketch_word(hash_pair(CHAIN_GROUP_CREATION, origin.seed, count)) : 0;
+    return count ? hash_key_word(hash_pair(CHAIN_GROUP_CREATION, origin.seed, count)) : 0;
   }
   return origin.seed == WORLD_IDENTITY
              ? WORLD_IDENTITY
-             : sketch_word(hash_pair(CHAIN_MEMBERS, origin.seed, members->hash));
+             : hash_key_word(hash_pair(CHAIN_MEMBERS, origin.seed, members->hash));
 }
 
 static void add_comm(const struct call *call, MPI_Comm handle, struct origin origin) {
@@ -200,7 +195,7 @@ static void add_copy(const struct call *call, uint64_t key, uint64_t handle, int
   struct mpidbg_comm copy = *comm_at(call->comm);
   uint64_t seed = next_child(call->comm);
   copy.handle = handle;
-  copy.identity = seed ? sketch_word(seed) : 0;
+  copy.identity = seed ? hash_key_word(seed) : 0;
   copy.kind = kind ? kind : copy.kind;
   copy.call = call->record->call;
   copy.site = call->record->site;

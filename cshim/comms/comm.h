@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "mpi/binding.h"
-#include "record/call.h"
+#include "mpi/call.h"
 
 struct comm_private {
   uint32_t link;
@@ -47,6 +47,12 @@ static inline struct comm_private *comm_private(uint32_t index) {
 }
 
 static inline uint32_t comm_find(uint64_t key) { return map_get(&comm_by_handle, key); }
+
+/* The index of the communicator of a call or request, or 0 if it has no identity. */
+static inline uint32_t comm_with_identity(const struct mpidbg_arguments *arguments) {
+  uint32_t comm = id_index(arguments->comm);
+  return comm && comm_at(comm)->identity ? comm : 0;
+}
 
 static inline void comm_hold(uint32_t index) {
   if (index)

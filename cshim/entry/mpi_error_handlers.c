@@ -1,9 +1,9 @@
 /* The program's own error handlers, each behind a relay that tells us of the error first: the
  * handler may take its time, or leave by longjmp or an exception, so that the call never returns.
  */
-#include "calls.h"
 #include "record/errors.h"
 #include "watch/watch.h"
+#include "wrappers.h"
 
 #include <stdarg.h>
 

@@ -1,8 +1,8 @@
 #include "entry/mpi_fatal_errors.h"
 
-#include "calls.h"
 #include "comms/comm.h"
-#include "record/errors.h"
+#include "entry/mpi_endings.h"
+#include "wrappers.h"
 
 #include <stdarg.h>
 
@@ -48,7 +48,7 @@ static void end_of_comm_error(MPI_Comm *comm, int *code, va_list more) {
 static void on_comm_error(MPI_Comm *comm, int *code, ...) {
   va_list more;
   va_start(more, code);
-  errors_note_fatal(*code, __builtin_return_address(0));
+  ending_note_fatal(*code, __builtin_return_address(0));
   end_of_comm_error(comm, code, more);
   va_end(more);
 }
@@ -118,7 +118,7 @@ static void on_default_error(MPI_Comm *comm, int *code, ...) {
   }
   va_list more;
   va_start(more, code);
-  errors_note_fatal(*code, __builtin_return_address(0));
+  ending_note_fatal(*code, __builtin_return_address(0));
   end_of_comm_error(comm, code, more);
   va_end(more);
 }
@@ -126,7 +126,7 @@ static void on_default_error(MPI_Comm *comm, int *code, ...) {
 static void on_window_error(MPI_Win *window, int *code, ...) {
   va_list more;
   va_start(more, code);
-  errors_note_fatal(*code, __builtin_return_address(0));
+  ending_note_fatal(*code, __builtin_return_address(0));
   HAND_OVER(win, window, code, more);
   va_end(more);
   mpi.Win_set_errhandler(*window, mpi.errors_are_fatal);

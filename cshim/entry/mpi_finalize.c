@@ -1,13 +1,13 @@
 #include "entry/mpi_finalize.h"
 
-#include "calls.h"
-#include "check/checks.h"
 #include "crash/crash.h"
 #include "entry/mpi_fatal_errors.h"
 #include "heap/redzone.h"
+#include "mpi/events.h"
 #include "mpi/session.h"
 #include "record/proxy_request.h"
 #include "watch/watch.h"
+#include "wrappers.h"
 
 #include <unistd.h>
 
@@ -54,8 +54,7 @@ int wrap_Finalize(struct call *call) {
   redzones_check();
   bool outermost = !finalizing && call_enter(call, CALL_Finalize, 0);
   if (outermost) {
-    if (level >= MPIDBG_LEVEL_CHECK)
-      check_finalize(call);
+    on_finalize(call);
     call_forward(call);
     if (session_count())
       proxies_free_idle(); /* MPICH puts the callbacks off until the last session ends */

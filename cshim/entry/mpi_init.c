@@ -1,5 +1,4 @@
 /* The wrappers of the calls that open MPI. */
-#include "calls.h"
 #include "comms/comm.h"
 #include "crash/crash.h"
 #include "entry/exit_hooks.h"
@@ -11,6 +10,7 @@
 #include "signals/actions.h"
 #include "signals/alarm.h"
 #include "types/datatype.h"
+#include "wrappers.h"
 
 static void note_place(void) {
   MPI_Group world = session_world_group();

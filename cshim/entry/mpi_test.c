@@ -1,5 +1,6 @@
 /* The wrappers of MPI_Test and its kin, which a loop may call after each step of its work. */
 #include "record/request_set.h"
+#include "wrappers.h"
 
 static FAST_WRAPPER void begin_first_poll(struct request_set *set, struct call *call, unsigned id,
                                           int count, const MPI_Request *handles) {

@@ -1,6 +1,9 @@
 /* The wrappers of the calls that take requests, but for the tests in entry/mpi_test.c. */
+#include "record/doubts.h"
 #include "record/message_counts.h"
+#include "record/request_post.h"
 #include "record/request_set.h"
+#include "wrappers.h"
 
 /* By another tool, which has the program's call under its other name. */
 static bool is_passed_on(const struct request_set *set) {
@@ -12,8 +15,8 @@ static void start(uint32_t index, const struct request_set *set, int nth) {
   request_at(index)->awaited_by = 0;
   if (!set->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE &&
       request_private(index)->traits & (CALL_SENDS | CALL_RECEIVES) && !is_passed_on(set))
-    counts_doubt(id_index(request_at(index)->arguments.comm), MPIDBG_COUNTER_DOUBTED_MESSAGES,
-                 MPIDBG_CAUSE_CALLBACK);
+    doubt_comm(id_index(request_at(index)->arguments.comm), MPIDBG_COUNTER_DOUBTED_MESSAGES,
+               MPIDBG_CAUSE_CALLBACK);
   if (!set->outermost || request_at(index)->state != MPIDBG_REQUEST_INACTIVE)
     return;
   struct mpidbg_request *request = request_at(index);

@@ -9,17 +9,19 @@
 #include "crash/crash.h"
 #include "entry/loading.h"
 #include "heap/allocator.h"
+#include "mpi/calling_thread.h"
+#include "mpi/object.h"
 #include "mpi/session.h"
-#include "ompi/object.h"
+#include "record/active_buffers.h"
 #include "record/buffer.h"
 #include "record/counter.h"
-#include "record/debugger.h"
 #include "record/observation.h"
 #include "record/request.h"
 #include "stack/module.h"
 #include "stack/python.h"
 #include "stack/site.h"
 #include "types/datatype.h"
+#include "watch/debugger.h"
 #include "watch/setup.h"
 #include "watch/watch.h"
 
@@ -106,12 +108,13 @@ static void prepare(enum mpidbg_start place) {
   observations_init();
   modules_init();
   sites_init();
-  calls_init();
+  calling_threads_init();
   objects_init();
   counters_init();
   comms_init();
   datatypes_init();
   buffers_init();
+  claims_init();
   requests_init();
   python_init();
   watch_init();

@@ -5,6 +5,7 @@
 #include "base/next_symbol.h"
 #include "heap/bypass.h"
 #include "heap/variables.h"
+#include "stack/events.h"
 #include "stack/site_cache.h"
 #include "watch/watch.h"
 
@@ -159,3 +160,5 @@ EXPORT int dlclose(void *object) {
     watch_resume();
   return result;
 }
+
+SUBSCRIBER(statics, on_new_code)(void) { statics_follow_loader(); }

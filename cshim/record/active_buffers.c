@@ -1,6 +1,7 @@
 #include "record/active_buffers.h"
 
-#include "record/buffer.h"
+#include "heap/inflight_filter.h"
+#include "mpi/events.h"
 #include "record/byte_counts.h"
 
 /* In the steps of types/footprint.h. */
@@ -8,6 +9,9 @@ enum { STEPS_FOR_PAIR = 12, PASSES = 3 /* to search, add and subtract */ };
 enum { MOST_CREDIT = 1 << 27, EARNED = 1024, ASKERS = 251 };
 
 struct range_index claims[2];
+uint32_t inflight_counts[INFLIGHT_FIRST_BLOCK + INFLIGHT_BLOCK_SLOTS];
+
+static bool claiming;
 
 static struct crowd {
   struct byte_counts counts; /* of those set aside */
@@ -19,6 +23,13 @@ struct counting {
   struct crowd *crowd;
   int64_t allowance;
 };
+
+void claims_init(void) {
+  claiming = level >= MPIDBG_LEVEL_CHECK;
+  char *nodes = (char *)buffer_pool.privates + offsetof(struct buffer_private, span);
+  for (size_t role = 0; claiming && role < COUNT_OF(claims); role++)
+    claiming = range_index_init(&claims[role], nodes, sizeof(struct buffer_private));
+}
 
 static bool count_if_affordable(uint32_t buffer, void *context) {
   struct counting *counting = context;
@@ -45,7 +56,7 @@ static RARE void thin_out(struct range_index *spans, struct crowd *crowd) {
   crowd->due = 2 * crowd->wasted + spans->mask;
 }
 
-RARE void claims_uncount(uint32_t buffer) {
+static RARE void claims_uncount(uint32_t buffer) {
   const struct buffer_private *own = buffer_private(buffer);
   struct byte_counts *counts = &crowds[own->argument.role].counts;
   struct footprint footprint;
@@ -53,6 +64,36 @@ RARE void claims_uncount(uint32_t buffer) {
     byte_counts_clear(counts);
   else if (buffer_footprint(buffer, &footprint))
     byte_counts_subtract(counts, &footprint, own->span.high);
+}
+
+void buffer_claim(uint32_t index, const struct footprint *footprint) {
+  struct buffer_private *own = buffer_private(index);
+  if (UNLIKELY(!claiming || own->claimed))
+    return;
+  uint64_t shape = 0;
+  if (UNLIKELY(!footprint_is_dense(footprint)))
+    shape = (uint64_t)own->argument.count << MPIDBG_INDEX_BITS | own->argument.datatype;
+  /* What lies beyond its block belongs to others, who are not to blame. */
+  int64_t high = own->argument.limit ? own->argument.limit : footprint->high;
+  own->claimed = true;
+  inflight_counts[own->argument.inflight_slot]++;
+  range_index_add(&claims[own->argument.role], index, footprint->low, high, shape);
+}
+
+void buffer_unclaim(uint32_t index) {
+  struct buffer_private *own = buffer_private(index);
+  on_buffer_released(index);
+  if (own->claimed) {
+    own->claimed = false;
+    inflight_counts[own->argument.inflight_slot]--;
+    if (UNLIKELY(range_index_remove(&claims[own->argument.role], index)))
+      claims_uncount(index);
+  }
+}
+
+void buffers_unclaim(uint32_t first) {
+  for (uint32_t index = first; index; index = buffer_at(index)->next)
+    buffer_unclaim(index);
 }
 
 /* Goes both ways round the ring from the latest find, since a fault in a loop moves on in order. */
@@ -116,8 +157,10 @@ static uint32_t find_aside(enum mpidbg_role role, const struct footprint *footpr
   return trace(&round, asker);
 }
 
-uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
-                              uint64_t asker, span_visitor *visit, void *context, uint32_t found) {
+__attribute__((noinline)) uint32_t claims_find_in_crowd(enum mpidbg_role role,
+                                                        const struct footprint *footprint,
+                                                        uint64_t asker, span_visitor *visit,
+                                                        void *context, uint32_t found) {
   struct range_index *spans = &claims[role];
   int64_t steps = footprint_steps;
   if (!found && spans->aside)

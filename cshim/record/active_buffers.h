@@ -1,4 +1,5 @@
-/* The memory that the buffers of active requests lay claim to. Callers hold the lock.
+/* The memory that the buffers of active requests lay claim to, from level `check` up. Readers
+ * never see this. Callers hold the lock.
  *
  * Claims are found by their bounds, which is quick unless many lie within each other, as the
  * columns of a matrix do. The steps that searches waste on those then pay for setting claims aside
@@ -8,8 +9,7 @@
 #ifndef MPIDBG_RECORD_ACTIVE_BUFFERS_H
 #define MPIDBG_RECORD_ACTIVE_BUFFERS_H
 
-#include "base/range_index.h"
-#include "types/footprint.h"
+#include "record/buffer.h"
 
 #pragma GCC visibility push(hidden)
 extern struct range_index claims[2]; /* by role */
@@ -17,7 +17,7 @@ extern struct range_index claims[2]; /* by role */
 
 enum { FREE_STEPS = 512 }; /* of a search, as types/footprint.h counts them */
 
-/* The rest of the next. */
+/* The slow part of claims_find(). */
 uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
                               uint64_t asker, span_visitor *visit, void *context, uint32_t found);
 
@@ -33,7 +33,12 @@ static inline uint32_t claims_find(enum mpidbg_role role, const struct footprint
   return found;
 }
 
-/* After range_index_remove() has returned true. */
-void claims_uncount(uint32_t buffer);
+void claims_init(void);
+
+void buffer_claim(uint32_t index, const struct footprint *footprint);
+void buffer_unclaim(uint32_t index);
+
+/* All of a request's, given the first. */
+void buffers_unclaim(uint32_t first);
 
 #endif

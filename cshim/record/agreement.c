@@ -1,47 +1,16 @@
 #include "record/agreement.h"
 
-#include "record/observation.h"
+#include "mpi/events.h"
 
-struct share share_of(MPI_Datatype datatype, int64_t count) {
-  uint32_t index = datatype_find(datatype);
-  if (!index || count < 0)
-    return (struct share){.bytes = count ? -1 : 0};
-  return (struct share){.datatype = datatype_at(index)->id,
-                        .bytes = (int64_t)((uint64_t)count * datatype_at(index)->size)};
+static void note_own_block(const struct call *call, const struct blocks *mine,
+                           const struct blocks *all) {
+  if (level >= MPIDBG_LEVEL_CHECK && !is_inter(call))
+    on_own_block(call, mine, all);
 }
 
-static int64_t count_for(const struct blocks *blocks, int peer) {
-  bool varying = blocks->counts.item_bytes && blocks->counts.items;
-  return varying ? number_at(blocks->counts, peer) : blocks->count;
-}
-
-/* For the two blocks that a rank sends to itself and receives from itself. */
-static void compare_types(struct call *call, const struct blocks *one, const struct blocks *other) {
-  if (level < MPIDBG_LEVEL_CHECK || one->datatype == other->datatype || is_inter(call))
-    return;
-  int64_t count = count_for(one, comm_at(call->comm)->rank);
-  uint32_t first = datatype_find(one->datatype), second = datatype_find(other->datatype);
-  if (count <= 0 || !first || !second ||
-      datatype_at(first)->signature == datatype_at(second)->signature)
-    return;
-  struct mpidbg_observation seen = observation_of_call(MPIDBG_OBSERVED_UNEQUAL_TYPES, call, SEND);
-  seen.details.unequal_types.own_bytes = share_of(one->datatype, count).bytes;
-  observation_report(&seen);
-}
-
-/* The block of one peer. If the call has two, as a root does, they must be of one size. */
-static void agree_on(struct call *call, const struct blocks *block, bool is_second) {
-  struct share share = share_of(block->datatype, block->count);
-  if (is_second && share.bytes != call->share.bytes && share.bytes >= 0 && call->share.bytes >= 0 &&
-      !is_inter(call)) {
-    struct mpidbg_observation seen =
-        observation_of_call(MPIDBG_OBSERVED_UNEQUAL_BLOCKS, call, SEND);
-    seen.details.unequal_blocks = (struct mpidbg_unequal_blocks){share.bytes, call->share.bytes};
-    if (level >= MPIDBG_LEVEL_CHECK)
-      observation_report(&seen);
-  }
-  if (!is_second)
-    call->share = share;
+/* On the block of one peer. */
+static void agree_on(struct call *call, const struct blocks *block) {
+  call->share = share_of(block->datatype, block->count);
 }
 
 static int64_t bytes_for(struct call *call, const struct blocks *blocks, int peer) {
@@ -74,7 +43,7 @@ static int64_t book_all(struct call *call, enum mpidbg_role role, const struct b
   int64_t own = 0;
   for (int peer = 0; !is_inter(call) && peer < peer_count(call); peer++) {
     int64_t bytes = bytes_for(call, blocks, peer);
-    if (role == SEND)
+    if (role == MPIDBG_ROLE_SEND)
       book(call, me, peer, bytes, 1);
     else
       book(call, peer, to_all ? peer_count(call) : me, bytes, -1);
@@ -83,18 +52,14 @@ static int64_t book_all(struct call *call, enum mpidbg_role role, const struct b
   return own;
 }
 
-static bool has_own_counts(const struct blocks *blocks) { return blocks->counts.item_bytes; }
-
 void agree_with_root(struct call *call, enum mpidbg_role role, const struct blocks *all,
                      const struct blocks *mine) {
   bool is_given = has_share(call) && !in_place(mine->address);
   if (is_given && is_root(call))
-    compare_types(call, mine, all);
+    note_own_block(call, mine, all);
   if (!has_own_counts(all)) {
-    if (is_root(call))
-      agree_on(call, all, false);
-    if (is_given)
-      agree_on(call, mine, is_root(call));
+    if (is_root(call) || is_given)
+      agree_on(call, is_root(call) ? all : mine);
     return;
   }
   int me = comm_at(call->comm)->rank;
@@ -102,7 +67,7 @@ void agree_with_root(struct call *call, enum mpidbg_role role, const struct bloc
   int64_t own = is_root(call) ? book_all(call, role, all, false) : 0;
   if (is_given)
     own = bytes_for(call, mine, 0);
-  if (role == RECV)
+  if (role == MPIDBG_ROLE_RECV)
     book(call, me, root, own, 1);
   else
     book(call, root, me, own, -1);
@@ -110,17 +75,15 @@ void agree_with_root(struct call *call, enum mpidbg_role role, const struct bloc
 
 void agree_on_allgather(struct call *call, const struct blocks *mine, const struct blocks *all) {
   if (!in_place(mine->address))
-    compare_types(call, mine, all);
+    note_own_block(call, mine, all);
   if (has_own_counts(all)) {
-    int64_t own = book_all(call, RECV, all, true);
+    int64_t own = book_all(call, MPIDBG_ROLE_RECV, all, true);
     if (!in_place(mine->address))
       own = bytes_for(call, mine, 0);
     book(call, comm_at(call->comm)->rank, peer_count(call), own, peer_count(call));
     return;
   }
-  agree_on(call, all, false);
-  if (!in_place(mine->address))
-    agree_on(call, mine, true);
+  agree_on(call, all);
 }
 
 /* Each pair of ranks may have a type of its own. But two ranks that each use one type, and send
@@ -136,16 +99,14 @@ static bool has_one_type_for_all(const struct call *call, const struct blocks *o
 void agree_on_alltoall(struct call *call, const struct blocks *out, const struct blocks *in) {
   bool is_given = !in_place(out->address);
   if (is_given && !out->datatypes)
-    compare_types(call, out, in);
+    note_own_block(call, out, in);
   if (has_own_counts(in)) {
-    book_all(call, SEND, is_given ? out : in, false);
-    book_all(call, RECV, in, false);
+    book_all(call, MPIDBG_ROLE_SEND, is_given ? out : in, false);
+    book_all(call, MPIDBG_ROLE_RECV, in, false);
     call->share.has_blocks &= has_one_type_for_all(call, is_given ? out : in, in);
     return;
   }
-  agree_on(call, in, false);
-  if (is_given)
-    agree_on(call, out, true);
+  agree_on(call, in);
 }
 
 void agree_with_neighbours(struct call *call, const struct blocks *out, const struct blocks *in) {

@@ -1,15 +1,31 @@
-/* The buffers of requests, and the claims that active ones have on memory. Callers hold the lock.
+/* The buffers of calls, and the table of those of requests. Callers hold the lock.
  *
- * Claims are kept from level `check` up. Below that, see call_implies_buffer().
- */
+ * A buffer's record is written while its request's `sequence` is odd, and stays as it is until the
+ * request is released. gdb reads it from a stopped rank, to watch the buffer. */
 #ifndef MPIDBG_RECORD_BUFFER_H
 #define MPIDBG_RECORD_BUFFER_H
 
+#include "base/range_index.h"
 #include "base/words.h"
-#include "record/active_buffers.h"
-#include "record/call.h"
+#include "mpi/call.h"
 #include "stack/frame_lifetime.h"
 #include "types/datatype.h"
+#include "types/footprint.h"
+
+/* Some of the memory that a call hands to MPI. */
+struct buffer_argument {
+  uintptr_t address;
+  int64_t count;
+  uint32_t datatype; /* an index */
+  uint8_t role;
+  /* What the checks have made of it: */
+  bool on_stack, on_heap;
+  bool plain;             /* it can be read without a second thought */
+  bool faulty;            /* it has had its finding */
+  bool oversized;         /* a receive that overruns its block only if the message is long */
+  uint16_t inflight_slot; /* see heap/inflight_filter.h */
+  int64_t limit;          /* the end of the block that it overruns */
+};
 
 struct buffer_private {
   uint32_t link;
@@ -34,20 +50,21 @@ static inline struct buffer_private *buffer_private(uint32_t index) {
   return (struct buffer_private *)buffer_pool.privates + index;
 }
 
+/* At level `record`, a plain message's buffer is listed only when a debugger asks to watch it. */
+static inline bool call_implies_buffer(unsigned traits) {
+  return level < MPIDBG_LEVEL_CHECK && !(traits & CALL_SENDS) != !(traits & CALL_RECEIVES);
+}
+
+static inline struct buffer_argument *call_buffers(void) { return self.call_buffers.data; }
+
 void buffers_init(void);
 
-/* Returns the first of a list, which the next two take. */
+/* Returns the first of a list, which the next takes. */
 uint32_t buffers_create(uint32_t request, const struct buffer_argument *buffers, uint32_t count,
                         const struct trace *trace);
-void buffers_unclaim(uint32_t first);
 void buffers_destroy(uint32_t first);
 
-void buffer_claim(uint32_t index, const struct footprint *footprint);
-void buffer_unclaim(uint32_t index);
 void buffer_mark_faulty(uint32_t index);
-
-/* Its wait was left by a jump out of an error handler, so nothing is known of it any more. */
-bool buffer_is_abandoned(uint32_t index);
 
 /* False if there are no bytes to speak of. */
 static inline bool argument_footprint(const struct buffer_argument *argument,

@@ -23,6 +23,12 @@ static inline struct channel_private *channel_private(uint32_t index) {
   return (struct channel_private *)channel_pool.privates + index;
 }
 
+/* A reader that has seen an ordinal finds it in the counters. */
+static inline void channel_publish(struct mpidbg_channel *channel, int64_t ordinal) {
+  atomic_thread_fence(memory_order_release);
+  channel->latest = ordinal;
+}
+
 void channels_init(uint32_t capacity);
 
 /* For a new counter. 0 if there is no room. */

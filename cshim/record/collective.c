@@ -1,6 +1,6 @@
 #include "record/collective.h"
 
-#include "check/overrun.h"
+#include "mpi/events.h"
 #include "record/agreement.h"
 
 enum { NOBODY = -1 };
@@ -43,25 +43,6 @@ static struct buffer_argument block_of(const struct blocks *blocks, int peer, ui
   return argument;
 }
 
-/* Displacements in bytes lead far outside the buffer, where no block would be held against it.
- * But displacements may also lead to other objects, so this is only for that very pattern. */
-static void check_unit(const struct call *call, enum mpidbg_role role, const struct blocks *blocks,
-                       uint32_t datatype, int peers) {
-  int64_t extent = datatype_at(datatype)->extent;
-  uint64_t before = 0;
-  struct buffer_argument outline = {(uintptr_t)blocks->address, .datatype = datatype, .role = role};
-  for (int peer = 0; peer < peers; peer++) {
-    int64_t count = number_at(blocks->counts, peer);
-    if ((uint64_t)number_at(blocks->displacements, peer) != before * extent)
-      return;
-    outline.count = count > 0 ? (int64_t)(before * extent + count) : outline.count;
-    before += count;
-  }
-  struct footprint footprint;
-  if (extent > 1 && outline.count > 0 && argument_footprint(&outline, &footprint))
-    overrun_check(call, &outline, &footprint);
-}
-
 static void describe_blocks(struct call *call, enum mpidbg_role role, const struct blocks *blocks,
                             struct peers peers) {
   bool varying = blocks->counts.item_bytes;
@@ -87,7 +68,7 @@ static void describe_blocks(struct call *call, enum mpidbg_role role, const stru
     add_joined(call, argument);
   }
   if (varying && datatype && !peers.absent && level >= MPIDBG_LEVEL_CHECK)
-    check_unit(call, role, blocks, datatype, peers.count);
+    on_varying_blocks(call, role, blocks, datatype, peers.count);
 }
 
 static struct peers everyone(const struct call *call, bool own_in_place) {

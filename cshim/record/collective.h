@@ -4,36 +4,7 @@
 #define MPIDBG_RECORD_COLLECTIVE_H
 
 #include "record/describe.h"
-
-/* An array of int, MPI_Aint or MPI_Count. */
-struct numbers {
-  const void *items;
-  size_t item_bytes;
-};
-
-#define NUMBERS(array) ((struct numbers){array, sizeof *(array)})
-
-/* A buffer with one block for each peer. */
-struct blocks {
-  const void *address;
-  int64_t count; /* unless there are `counts` */
-  MPI_Datatype datatype;
-  struct numbers counts, displacements;
-  const MPI_Datatype *datatypes; /* with these, displacements are in bytes */
-};
-
-#define EQUAL(address_, count_, datatype_)                                                         \
-  (&(struct blocks){.address = (address_), .count = (count_), .datatype = (datatype_)})
-#define VARYING(address_, counts_, displacements_, datatype_)                                      \
-  (&(struct blocks){.address = (address_),                                                         \
-                    .datatype = (datatype_),                                                       \
-                    .counts = NUMBERS(counts_),                                                    \
-                    .displacements = NUMBERS(displacements_)})
-#define TYPED(address_, counts_, displacements_, datatypes_)                                       \
-  (&(struct blocks){.address = (address_),                                                         \
-                    .counts = NUMBERS(counts_),                                                    \
-                    .displacements = NUMBERS(displacements_),                                      \
-                    .datatypes = (datatypes_)})
+#include "record/peer_blocks.h"
 
 void describe_bcast(struct call *call, const struct blocks *data);
 void describe_gather(struct call *call, const struct blocks *mine, const struct blocks *all);

@@ -2,6 +2,7 @@
 
 #include "calls.h"
 #include "comms/comm.h"
+#include "mpi/events.h"
 #include "record/channel.h"
 #include "record/sketch.h"
 #include "stack/site.h"
@@ -100,8 +101,9 @@ static void release(uint32_t index) {
   pool_give(&counter_pool, index);
 }
 
-void counters_release(uint32_t first) {
-  for (uint32_t index = first, next; index; index = next) {
+/* The counters of its epochs, locks and groups go with it. */
+SUBSCRIBER(counter, on_comm_retired)(uint32_t comm) {
+  for (uint32_t index = comm_private(comm)->first_counter, next; index; index = next) {
     next = counter_private(index)->link;
     release(index);
   }

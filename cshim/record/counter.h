@@ -3,7 +3,7 @@
 #ifndef MPIDBG_RECORD_COUNTER_H
 #define MPIDBG_RECORD_COUNTER_H
 
-#include "base/state_file.h"
+#include "types/datatype.h"
 
 /* What tells one counter from another. It has no padding. */
 struct counter_key {
@@ -41,7 +41,25 @@ void counters_init(void);
 /* Makes it if need be, and may fold any other for that. 0 if there is no room. */
 uint32_t counter_find(const struct counter_key *key, uint32_t comm);
 
-/* Those of a communicator's epochs, locks and groups, given the first. */
-void counters_release(uint32_t first);
+/* Counts one call. A reader that sees the new count sees the rest too. */
+static inline void counter_add(struct mpidbg_counter *counter, int64_t ordinal, int64_t bytes) {
+  if (UNLIKELY(counter->count <= 0)) {
+    counter->first_bytes = bytes;
+    counter->first = ordinal;
+  }
+  if (bytes != counter->last_bytes || counter->count <= 0) {
+    counter->least_bytes = MIN(counter->least_bytes, bytes);
+    counter->most_bytes = MAX(counter->most_bytes, bytes);
+    counter->last_bytes = bytes;
+  }
+  counter->last = ordinal;
+  atomic_thread_fence(memory_order_release);
+  counter->count++;
+}
+
+/* A message of no bytes matches any datatype. */
+static inline uint32_t counter_signature(uint32_t datatype, int64_t bytes) {
+  return bytes > 0 && datatype ? datatype_at(id_index(datatype))->signature : 0;
+}
 
 #endif

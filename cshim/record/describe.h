@@ -5,7 +5,8 @@
 
 #include "base/memory.h"
 #include "comms/comm.h"
-#include "ompi/object.h"
+#include "mpi/object.h"
+#include "record/buffer.h"
 #include "types/datatype.h"
 
 #define SEND MPIDBG_ROLE_SEND

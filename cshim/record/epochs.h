@@ -4,7 +4,7 @@
 #define MPIDBG_RECORD_EPOCHS_H
 
 #include "mpi/binding.h"
-#include "record/call.h"
+#include "mpi/call.h"
 
 /* Before MPI_Win_post (MPIDBG_COUNTER_EXPOSED), MPI_Win_start (MPIDBG_COUNTER_ACCESSED) or
  * MPI_Comm_create_group (MPIDBG_COUNTER_GROUPED). */

@@ -2,12 +2,11 @@
 
 #include "calls.h"
 #include "comms/comm.h"
-#include "record/debugger.h"
+#include "record/collective_counts.h"
+#include "record/doubts.h"
 #include "record/message_counts.h"
 #include "record/observation.h"
-#include "record/request.h"
-#include "stack/site.h"
-#include "watch/watch.h"
+#include "record/request_end.h"
 
 static int class_of(int code) {
   int kind = MPI_ERR_UNKNOWN;
@@ -15,74 +14,20 @@ static int class_of(int code) {
   return kind;
 }
 
-bool error_is_truncation(int code) { return class_of(code) == MPI_ERR_TRUNCATE; }
+static bool is_truncation(int code) { return class_of(code) == MPI_ERR_TRUNCATE; }
 
-static void report(struct mpidbg_observation seen, int code) {
+void errors_report(struct mpidbg_observation seen, int code) {
   char text[MPI_MAX_ERROR_STRING] = "";
   int length = 0;
   mpi.Error_string(code, text, &length);
-  seen.details.fatal_error = (struct mpidbg_mpi_error){
-      code, error_is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
+  seen.details.fatal_error =
+      (struct mpidbg_mpi_error){code, is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
   state_lock();
   observation_report_message(&seen, text);
   state_unlock();
 }
 
-void errors_note_fatal(int code, void *pc) {
-  static _Thread_local bool noting __attribute__((tls_model("initial-exec")));
-  if (!recording || self.locked || noting)
-    return;
-  noting = true; /* for good, since the job ends here */
-  if (watch_is_on())
-    watch_pause();
-  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_FATAL_ERROR};
-  if (self.call)
-    seen = observation_of_call(MPIDBG_OBSERVED_FATAL_ERROR, self.call, MPIDBG_ROLE_RECV);
-  else
-    seen.site = site_here((uintptr_t)pc);
-  report(seen, code);
-  debugger_hold_abort();
-}
-
-uint32_t errors_begin_late_call(unsigned id, uintptr_t pc) {
-  if (!mpidbg_state || header->phase != MPIDBG_PHASE_FINALIZED || watch_is_forked() || self.locked)
-    return 0;
-  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_LATE_CALL, .site = site_here(pc)};
-  seen.posted.call = id;
-  state_lock();
-  uint32_t index = observation_report(&seen);
-  state_unlock();
-  return index;
-}
-
-void errors_end_late_call(uint32_t seen) {
-  if (!seen)
-    return;
-  state_lock();
-  observation_withdraw(seen);
-  state_unlock();
-}
-
-void errors_note_abort(const struct call *call, int code) {
-  struct mpidbg_observation seen =
-      observation_of_call(MPIDBG_OBSERVED_ABORT, call, MPIDBG_ROLE_SEND);
-  seen.details.abort.code = code;
-  observation_report(&seen);
-}
-
-void errors_note_nested_abort(const struct call *call, int code) {
-  /* Another tool passes the program's call on under its other name. */
-  if (self.locked || !self.call || !call_is_nested(call) || self.call->record->call == CALL_Abort)
-    return;
-  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_ABORT, .site = site_here(call->pc)};
-  seen.details.abort.code = code;
-  state_lock();
-  observation_report(&seen);
-  state_unlock();
-  debugger_hold_abort();
-}
-
-void errors_note_truncation(struct mpidbg_operation receive, struct receipt receipt) {
+static void note_truncation(struct mpidbg_operation receive, struct receipt receipt) {
   struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_TRUNCATED, .site = receive.site};
   seen.posted = receive;
   seen.posted.arguments.ordinal = counts_add_receive(&receive.arguments, receipt);
@@ -110,10 +55,10 @@ static void settle_message(const struct call *call, int code) {
       counts_take_back_send(&record->arguments, record->site, record->call);
     return;
   }
-  if (call->traits & CALL_SENDS && !error_is_truncation(code))
-    counts_doubt_message(&record->arguments, MPIDBG_ROLE_SEND, record->site, MPIDBG_CAUSE_ERROR);
+  if (call->traits & CALL_SENDS && !is_truncation(code))
+    doubt_message(&record->arguments, MPIDBG_ROLE_SEND, record->site, MPIDBG_CAUSE_ERROR);
   if (call->traits & CALL_RECEIVES)
-    counts_doubt_message(&record->arguments, MPIDBG_ROLE_RECV, record->site, MPIDBG_CAUSE_ERROR);
+    doubt_message(&record->arguments, MPIDBG_ROLE_RECV, record->site, MPIDBG_CAUSE_ERROR);
 }
 
 static void settle_collective(const struct call *call, int code) {
@@ -124,8 +69,8 @@ static void settle_collective(const struct call *call, int code) {
     return;
   else if (is_refusal(code))
     counts_take_back_collective(call);
-  else if (!error_is_truncation(code))
-    counts_doubt(call->comm, MPIDBG_COUNTER_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
+  else if (!is_truncation(code))
+    doubt_comm(call->comm, MPIDBG_COUNTER_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
 }
 
 /* Brings the counters into line with what a failed call has done, and doubts only the rest. */
@@ -136,7 +81,7 @@ static void settle(const struct call *call, int code) {
   } else if (call->traits & CALL_JOINS) {
     settle_collective(call, code);
   } else if (call->traits & CALL_SYNCHRONISES) {
-    counts_doubt(call->comm, MPIDBG_COUNTER_DOUBTED_MESSAGES, MPIDBG_CAUSE_ERROR);
+    doubt_comm(call->comm, MPIDBG_COUNTER_DOUBTED_MESSAGES, MPIDBG_CAUSE_ERROR);
   }
 }
 
@@ -152,17 +97,29 @@ void errors_before_handler(const struct call *call, int code) {
 
 void errors_returned(const struct call *call, int code, const MPI_Status *status) {
   const struct mpidbg_call *record = call->record;
-  bool truncated =
-      status && record->arguments.recv.has & MPIDBG_HAS_TAG && error_is_truncation(code);
+  bool truncated = status && record->arguments.recv.has & MPIDBG_HAS_TAG && is_truncation(code);
   change_begin();
   if (truncated)
-    errors_note_truncation(operation_of_call(call, MPIDBG_ROLE_RECV),
-                           (struct receipt){record->site, record->call, self.index, 0,
-                                            status->MPI_SOURCE, status->MPI_TAG, -1});
+    note_truncation(operation_of_call(call, MPIDBG_ROLE_RECV),
+                    (struct receipt){record->site, record->call, self.index, 0, status->MPI_SOURCE,
+                                     status->MPI_TAG, -1});
   else if (record->state != MPIDBG_CALL_ABANDONED)
     settle(call, code);
   call->record->state = MPIDBG_CALL_FAILED;
   change_end();
   if (!truncated)
-    report(observation_of_call(MPIDBG_OBSERVED_RETURNED_ERROR, call, MPIDBG_ROLE_RECV), code);
+    errors_report(observation_of_call(MPIDBG_OBSERVED_RETURNED_ERROR, call, MPIDBG_ROLE_RECV),
+                  code);
+}
+
+void errors_request_failed(uint32_t index, int code, const MPI_Status *status) {
+  const struct mpidbg_request *request = request_at(index);
+  if (request->state != MPIDBG_REQUEST_ACTIVE)
+    return;
+  struct mpidbg_operation receive = operation_of_request(index, MPIDBG_ROLE_RECV);
+  if (status && request_private(index)->traits & CALL_RECEIVES && is_truncation(code))
+    note_truncation(receive, request_receipt(index, status->MPI_SOURCE, status->MPI_TAG, -1));
+  else
+    request_lose_end(index, MPIDBG_CAUSE_ERROR);
+  request_deactivate(index);
 }

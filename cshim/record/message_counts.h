@@ -1,11 +1,11 @@
-/* Counts what this rank has sent, received and joined, for readers to hold against the other ranks'
+/* Counts what this rank has sent and received, for readers to hold against the other ranks'
  * (see contract/counts.h). Callers have called change_begin(), unless it says otherwise. */
 #ifndef MPIDBG_RECORD_MESSAGE_COUNTS_H
 #define MPIDBG_RECORD_MESSAGE_COUNTS_H
 
 #include "mpi/binding.h"
+#include "mpi/call.h"
 #include "mpi/status.h"
-#include "record/call.h"
 
 /* Before MPI sees the message, since the call may never return. Fills in the ordinal. */
 void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
@@ -27,25 +27,5 @@ int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct rece
 
 /* In place of call_leave(), for a blocking receive that has succeeded. Without the lock. */
 void counts_leave_receive(struct call *call, const MPI_Status *status);
-
-/* A receive or a send of which the program will not learn whether it took place. */
-void counts_doubt_message(const struct mpidbg_arguments *arguments, enum mpidbg_role role,
-                          uint32_t site, enum mpidbg_cause cause);
-
-void counts_add_collective(struct call *call);
-
-/* MPI has refused it, so the other members will never meet it. */
-void counts_take_back_collective(const struct call *call);
-
-/* Something happened on the communicator that the counters do not show. */
-void counts_doubt(uint32_t comm, enum mpidbg_counter_kind kind, enum mpidbg_cause cause);
-
-/* For calls that only some members make: the counter of one kind and world rank, or NULL. */
-struct mpidbg_counter *counts_of_peer(const struct call *call, enum mpidbg_counter_kind kind,
-                                      int world_rank);
-
-/* Without the lock: a call that communicates was made within another. */
-void counts_note_nested(const struct call *call, unsigned id, uint64_t comm_key,
-                        enum mpidbg_counter_kind doubt);
 
 #endif

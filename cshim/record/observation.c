@@ -29,7 +29,7 @@ struct mpidbg_operation operation_of_request(uint32_t index, enum mpidbg_role ro
       .call = request->call,
       .role = role,
       .request_flags = request->flags,
-      .site = request->start_site ? request->start_site : request->site,
+      .site = request_latest_site(request),
       .request = request->number,
       .arguments = request->arguments,
   };

@@ -3,7 +3,7 @@
 #ifndef MPIDBG_RECORD_OBSERVATION_H
 #define MPIDBG_RECORD_OBSERVATION_H
 
-#include "record/call.h"
+#include "mpi/call.h"
 
 void observations_init(void);
 

@@ -1,9 +1,15 @@
-/* A request's life, from its post to the release of its handle. */
+/* The table of requests, and the maps from MPI's handles to them. Callers hold the lock.
+ *
+ * A record's `sequence` is odd while it is made or released. In between, `state`, `flags`,
+ * `awaited_by` and what MPI_Start sets change without that. Readers see those in step with the
+ * counts only between two changes (see change_begin()). */
 #ifndef MPIDBG_RECORD_REQUEST_H
 #define MPIDBG_RECORD_REQUEST_H
 
-#include "mpi/binding.h"
-#include "record/call.h"
+#include "record/buffer.h"
+
+/* Marks a value in `request_by_handle` as a proxy's index. */
+#define PROXY 0x80000000U
 
 struct request_private {
   uint32_t link;
@@ -16,9 +22,8 @@ struct request_private {
 
 #pragma GCC visibility push(hidden)
 extern struct pool request_pool;
+extern struct map request_by_handle, request_by_message;
 #pragma GCC visibility pop
-
-/* These want the lock held. */
 
 static inline struct mpidbg_request *request_at(uint32_t index) {
   return (struct mpidbg_request *)request_pool.records + index;
@@ -28,52 +33,34 @@ static inline struct request_private *request_private(uint32_t index) {
   return (struct request_private *)request_pool.privates + index;
 }
 
+static inline uint32_t request_latest_site(const struct mpidbg_request *request) {
+  return request->start_site ? request->start_site : request->site;
+}
+
+/* Its wait was left by a jump out of an error handler, so nothing is known of it any more. */
+static inline bool buffer_is_abandoned(uint32_t index) {
+  return self.index && request_at(buffer_at(index)->request)->awaited_by == self.index;
+}
+
+void requests_init(void);
+
+/* How many posts and starts there have been. */
+uint64_t requests_posted(void);
+
 /* The request that the program means by `*handle`, or 0. Changes `*handle` to what MPI knows. */
 uint32_t request_find(MPI_Request *handle);
 
-uint64_t requests_posted(void);
+/* These return 0 if there is no room. The caller files the handle, and calls record_end(). */
+uint32_t request_create(struct call *call, uint64_t handle);
+uint32_t request_create_without_handle(struct call *call);
 
-/* Makes the message that a probe matched the call's source. */
-void request_take_message(struct call *call, MPI_Message message);
+/* Notes a new start of a persistent one. */
+void request_renew(uint32_t index, const struct call *call);
 
 /* If its call only implied it. */
 void request_list_buffer(uint32_t index);
 
-/* A persistent one. */
-void request_start(uint32_t index, const struct call *call);
-
-/* The program has learnt that it is complete. `call` is NULL within another call, and
- * `status` where there is none. */
-void request_complete(uint32_t index, const struct call *call, const MPI_Status *status);
-
-/* Both request_complete() and request_release(), which is how most end. */
-void request_finish(uint32_t index, const struct call *call, const MPI_Status *status);
-
-/* Its wait has returned an error. `status` is NULL where there is none that is surely its own. */
-void request_fail(uint32_t index, int code, const MPI_Status *status);
-
-/* We will not learn how it ends. Its send, unless that was cancelled, is as good as sent. */
-void request_lose_end(uint32_t index, enum mpidbg_cause cause);
-
-/* Those that the calling thread waits for, after an error. */
-void requests_lose_awaited(void);
-
-/* The operation is over, or we have lost sight of it, but the handle lives on. */
-void request_deactivate(uint32_t index);
-void request_release(uint32_t index);
-
-/* These take it themselves. */
-
-void requests_init(void);
-
-/* May change `*handle` to a proxy. `handle` is NULL for RMA without a request. */
-void request_post(struct call *call, MPI_Request *handle);
-void request_post_message(struct call *call, MPI_Message message, const MPI_Status *status);
-
-/* A callback receives a message that the program has matched, which will not be counted. */
-void request_take_nested_message(const struct call *call, MPI_Message message);
-
-/* Completes the window's operations on one target, or on all for MPI_ANY_SOURCE. */
-void requests_synchronised(const struct call *call, int target);
+/* Of one that is no longer active. The last two save looking them up again. */
+void request_destroy(uint32_t index, struct mpidbg_request *request, uint32_t proxy);
 
 #endif

@@ -8,8 +8,9 @@
 
 #include "base/memory.h"
 #include "calls.h"
-#include "ompi/object.h"
-#include "record/request.h"
+#include "mpi/object.h"
+#include "record/errors.h"
+#include "record/request_end.h"
 
 enum { FEW = 16, ALL = -1 };
 
@@ -159,7 +160,7 @@ static RARE void fail(uint32_t index, const struct request_set *set, int positio
   if (code == MPI_SUCCESS)
     request_complete(index, NULL, status);
   else
-    request_fail(index, code, status);
+    errors_request_failed(index, code, status);
 }
 
 /* `completes`: the call has completed them all. */

@@ -43,7 +43,7 @@ void sketch_add(enum mpidbg_sketch sketch, enum sketch_side side,
     hash = hash_strong(hash, word);
     change.key[i] = product(change.weight, word);
   }
-  change.check = product(change.weight, sketch_word(hash_strong(hash, 0)));
+  change.check = product(change.weight, hash_key_word(hash_strong(hash, 0)));
   for (size_t row = 0; row < MPIDBG_SKETCH_ROWS; row++, hash >>= MPIDBG_SKETCH_COLUMN_BITS)
     add_to_cell(&cells[row * COLUMNS + hash % COLUMNS], &change);
 }

@@ -6,9 +6,6 @@
 
 #include "base/shim.h"
 
-/* Cuts a hash down to a word of a key, which is never 0. */
-static inline uint64_t sketch_word(uint64_t hash) { return MAX(hash >> (64 - MPIDBG_KEY_BITS), 1); }
-
 /* Of two numbers up to the prime. */
 static inline uint64_t sketch_sum(uint64_t one, uint64_t other) {
   uint64_t sum = one + other;

@@ -1,6 +1,5 @@
 #include "stack/damage.h"
 
-#include "record/call.h"
 #include "stack/frame_rules.h"
 #include "stack/incident.h"
 
@@ -35,8 +34,7 @@ static enum weight weight_of(const struct stack *stack) {
 }
 
 void damage_note(const struct stack *stack) {
-  if (!self.call || self.call->pc != stack->frames[0].pc || !self.record ||
-      noted.weight == OF_PLAIN_DAMAGE)
+  if (!stack->flaw || !self.call || !self.record || noted.weight == OF_PLAIN_DAMAGE)
     return;
   enum weight weight = weight_of(stack);
   bool is_known = weight == noted.weight && stack->flawed_word == noted.damage.word;

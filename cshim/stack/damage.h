@@ -8,7 +8,7 @@
 
 #include "stack/unwind.h"
 
-/* For a stack with a flaw. Only that of an MPI call counts. */
+/* For a stack that starts at the thread's MPI call. Outside one, this does nothing. */
 void damage_note(const struct stack *stack);
 const struct mpidbg_damage *damage_noted(void);
 

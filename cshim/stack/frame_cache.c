@@ -1,6 +1,7 @@
 #include "stack/frame_cache.h"
 
-#include "heap/statics.h"
+#include "stack/damage.h"
+#include "stack/events.h"
 
 enum sequel { UNSEEN, HAS_CALLER, IS_FIRST, IS_LAST_CONFIRMED };
 enum { WAYS = 2 };
@@ -66,7 +67,7 @@ static void locate(struct frame_cache *cache, const struct stack *stack, struct 
   }
   if (!count)
     return;
-  statics_follow_loader(); /* new code may be that of a new library */
+  on_new_code();
   codes_locate(fresh, count);
   while (count--) {
     uintptr_t pc = stack->frames[positions[count]].pc;
@@ -79,6 +80,7 @@ static __attribute__((noinline)) void unwind(struct frame_cache *cache, struct t
                                              struct code *codes) {
   struct stack stack;
   stack_take(&stack, trace->pc);
+  damage_note(&stack);
   locate(cache, &stack, codes);
   struct known_frame known = {trace->pc, trace->sp, .code = codes[0]};
   trace->depth = 0;

@@ -7,7 +7,7 @@
 #define MPIDBG_STACK_FRAME_CACHE_H
 
 #include "stack/site.h"
-#include "stack/site_cache.h"
+#include "stack/trace.h"
 
 enum { KNOWN_FRAMES = 1024, KNOWN_CODES = 512 };
 

@@ -34,6 +34,7 @@ RARE struct frame_bounds scope_exact_frame(int64_t address, uintptr_t pc) {
   struct stack stack;
   state_unlock();
   stack_take(&stack, pc);
+  damage_note(&stack);
   state_lock();
   for (unsigned i = 0; i + 1 < stack.depth; i++) {
     struct frame_bounds frame = {(int64_t)stack.frames[i].sp, (int64_t)stack.frames[i + 1].sp, i};

@@ -3,7 +3,7 @@
 #ifndef MPIDBG_STACK_FRAME_LIFETIME_H
 #define MPIDBG_STACK_FRAME_LIFETIME_H
 
-#include "stack/site_cache.h"
+#include "stack/trace.h"
 
 struct scope {
   const uintptr_t *slot; /* NULL: the buffer is not in a frame that we know */

@@ -7,31 +7,81 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { ABSENT = -1 };
+
 /* Offsets in 64-bit release builds, printed with offsetof() from each version's own headers. */
 struct layout {
   int minor;
-  int thread_frame;
-  int cframe_frame; /* -1: the thread points at its frame directly */
-  int previous;
-  int code;
-  int instruction;
-  int owner;    /* -1: every frame is a real one */
-  int bytecode; /* -1: `instruction` is an int index, not a pointer into the code object */
-  int index_bytes;
-  int file;
-  int name;
-  int ascii_head;
-  int wide_head;
+  struct {
+    int frame;        /* PyThreadState's `frame`, `cframe` or `current_frame` */
+    int cframe_frame; /* _PyCFrame's `current_frame`, where the thread points at one of those */
+  } thread;
+  struct {
+    int previous, code, instruction;
+    int owner;       /* ABSENT: every frame is a real one */
+    int index_bytes; /* the unit of `instruction`, where that is an index and not a pointer */
+  } frame;
+  struct {
+    int file, name;
+    int bytecode; /* ABSENT: it is an object of its own, and `instruction` is an index */
+  } code;
+  struct {
+    int ascii, wide; /* the sizes of PyASCIIObject and PyCompactUnicodeObject */
+  } text;
 };
 
 static const struct layout layouts[] = {
-    {8, 24, -1, 24, 32, 104, -1, -1, 1, 104, 112, 48, 72},
-    {9, 24, -1, 24, 32, 104, -1, -1, 1, 104, 112, 48, 72},
-    {10, 24, -1, 24, 32, 96, -1, -1, 2, 104, 112, 48, 72},
-    {11, 56, 8, 48, 32, 56, 69, 184, 0, 112, 120, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 0, 112, 120, 40, 56},
-    {13, 72, -1, 8, 0, 56, 70, 200, 0, 112, 120, 40, 56},
-    {14, 72, -1, 8, 0, 56, 74, 208, 0, 112, 120, 40, 56},
+    {
+        .minor = 8,
+        .thread = {.frame = 24, .cframe_frame = ABSENT},
+        .frame =
+            {.previous = 24, .code = 32, .instruction = 104, .owner = ABSENT, .index_bytes = 1},
+        .code = {.file = 104, .name = 112, .bytecode = ABSENT},
+        .text = {.ascii = 48, .wide = 72},
+    },
+    {
+        .minor = 9,
+        .thread = {.frame = 24, .cframe_frame = ABSENT},
+        .frame =
+            {.previous = 24, .code = 32, .instruction = 104, .owner = ABSENT, .index_bytes = 1},
+        .code = {.file = 104, .name = 112, .bytecode = ABSENT},
+        .text = {.ascii = 48, .wide = 72},
+    },
+    {
+        .minor = 10,
+        .thread = {.frame = 24, .cframe_frame = ABSENT},
+        .frame = {.previous = 24, .code = 32, .instruction = 96, .owner = ABSENT, .index_bytes = 2},
+        .code = {.file = 104, .name = 112, .bytecode = ABSENT},
+        .text = {.ascii = 48, .wide = 72},
+    },
+    {
+        .minor = 11,
+        .thread = {.frame = 56, .cframe_frame = 8},
+        .frame = {.previous = 48, .code = 32, .instruction = 56, .owner = 69},
+        .code = {.file = 112, .name = 120, .bytecode = 184},
+        .text = {.ascii = 48, .wide = 72},
+    },
+    {
+        .minor = 12,
+        .thread = {.frame = 56, .cframe_frame = 0},
+        .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70},
+        .code = {.file = 112, .name = 120, .bytecode = 192},
+        .text = {.ascii = 40, .wide = 56},
+    },
+    {
+        .minor = 13,
+        .thread = {.frame = 72, .cframe_frame = ABSENT},
+        .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70},
+        .code = {.file = 112, .name = 120, .bytecode = 200},
+        .text = {.ascii = 40, .wide = 56},
+    },
+    {
+        .minor = 14,
+        .thread = {.frame = 72, .cframe_frame = ABSENT},
+        .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 74},
+        .code = {.file = 112, .name = 120, .bytecode = 208},
+        .text = {.ascii = 40, .wide = 56},
+    },
 };
 
 enum {
@@ -119,24 +169,28 @@ void python_init(void) {
 
 static const char *innermost_frame(void) {
   const char *thread = python_present && is_initialized() ? this_thread() : NULL;
-  const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
-  return frame && layout->cframe_frame >= 0 ? pointer_at(frame, layout->cframe_frame) : frame;
+  const char *frame = thread ? pointer_at(thread, layout->thread.frame) : NULL;
+  return frame && layout->thread.cframe_frame != ABSENT
+             ? pointer_at(frame, layout->thread.cframe_frame)
+             : frame;
 }
 
 unsigned python_stack(struct python_frame *frames, unsigned limit) {
   unsigned depth = 0;
   for (const char *frame = innermost_frame(); frame && depth < limit;
-       frame = pointer_at(frame, layout->previous)) {
-    if (layout->owner >= 0 && frame[layout->owner] >= FIRST_INTERNAL_OWNER)
+       frame = pointer_at(frame, layout->frame.previous)) {
+    if (layout->frame.owner != ABSENT && frame[layout->frame.owner] >= FIRST_INTERNAL_OWNER)
       continue;
     /* From 3.14 the reference carries flags in its low bits. */
-    const char *code = (const char *)((uintptr_t)pointer_at(frame, layout->code) & ~(uintptr_t)3);
+    const char *code =
+        (const char *)((uintptr_t)pointer_at(frame, layout->frame.code) & ~(uintptr_t)3);
     if (!code || pointer_at(code, OBJECT_TYPE) != code_type)
       break;
     ptrdiff_t offset =
-        layout->bytecode < 0
-            ? (ptrdiff_t)(*(const int *)(frame + layout->instruction)) * layout->index_bytes
-            : pointer_at(frame, layout->instruction) - (code + layout->bytecode);
+        layout->code.bytecode == ABSENT
+            ? (ptrdiff_t)(*(const int *)(frame + layout->frame.instruction)) *
+                  layout->frame.index_bytes
+            : pointer_at(frame, layout->frame.instruction) - (code + layout->code.bytecode);
     frames[depth++] = (struct python_frame){code, (int)offset};
   }
   return depth;
@@ -150,16 +204,16 @@ static struct python_text text_of(const char *string) {
   if (!compact)
     return (struct python_text){"?", 1, 1};
   size_t length = *(const size_t *)(string + TEXT_LENGTH);
-  return (struct python_text){string + (ascii ? layout->ascii_head : layout->wide_head),
+  return (struct python_text){string + (ascii ? layout->text.ascii : layout->text.wide),
                               MIN(length, LONGEST_TEXT) * unit, unit};
 }
 
 struct python_text python_file(const struct python_frame *frame) {
-  return text_of(pointer_at(frame->code, layout->file));
+  return text_of(pointer_at(frame->code, layout->code.file));
 }
 
 struct python_text python_function(const struct python_frame *frame) {
-  return text_of(pointer_at(frame->code, layout->name));
+  return text_of(pointer_at(frame->code, layout->code.name));
 }
 
 int python_line(const struct python_frame *frame) { return line_at(frame->code, frame->offset); }

@@ -1,7 +1,6 @@
 #include "stack/unwind.h"
 
 #include "stack/call_frames.h"
-#include "stack/damage.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -61,8 +60,6 @@ __attribute__((noinline)) void stack_take(struct stack *stack, uintptr_t first_p
     }
   }
   follow(stack, &cursor);
-  if (UNLIKELY(stack->flaw))
-    damage_note(stack);
 }
 
 void stack_take_at(struct stack *stack, const void *context, bool is_astray) {

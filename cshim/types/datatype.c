@@ -27,8 +27,14 @@ static void store_layout(struct mpidbg_datatype *datatype, const struct layout *
     note_gap(MPIDBG_GAP_LAYOUTS);
 }
 
+static const struct mpidbg_datatype *record_of(MPI_Datatype handle) {
+  uint32_t index = datatype_find(handle);
+  return index ? datatype_at(index) : NULL;
+}
+
 static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
-  fresh.signature = signature_store(&map->signature, fresh.constructor[0] ? "" : fresh.name);
+  fresh.signature =
+      signature_store(&map->signature, record_of, fresh.constructor[0] ? NULL : &fresh);
   uint32_t index = pool_take(&datatype_pool);
   if (!index || !map_put(&datatype_by_handle, fresh.handle, index)) {
     signature_drop(fresh.signature);

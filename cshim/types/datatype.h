@@ -5,8 +5,8 @@
 
 #include "base/map.h"
 #include "mpi/binding.h"
-#include "ompi/object.h"
-#include "record/call.h"
+#include "mpi/call.h"
+#include "mpi/object.h"
 
 struct datatype_private {
   uint32_t link;

@@ -1,7 +1,6 @@
 #include "types/signature.h"
 
-#include "record/sketch.h"
-#include "types/datatype.h"
+#include "base/map.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,23 +42,23 @@ static bool is_spelt(uint32_t block, const void *sought) {
          !memcmp(known->text, spelling->text, spelling->head.bytes);
 }
 
-uint32_t signature_store(const struct signature *signature, const char *name) {
+uint32_t signature_store(const struct signature *signature, element_lookup *look_up,
+                         const struct mpidbg_datatype *fresh) {
   struct spelling spelling;
   char *text = spelling.text;
   size_t used = 0;
   for (unsigned i = 0; i < signature->count; i++) {
-    uint32_t index = datatype_find(signature->parts[i].element);
-    const char *element = index ? datatype_at(index)->name : name;
-    int64_t size = index ? datatype_at(index)->size : signature->parts[i].bytes;
-    if (!element[0] || !size)
+    const struct mpidbg_datatype *element = look_up(signature->parts[i].element);
+    element = element ? element : fresh;
+    if (!element || !element->name[0] || !element->size)
       return 0;
-    int64_t count = signature->count == 1 ? 1 : signature->parts[i].bytes / size;
+    int64_t count = signature->count == 1 ? 1 : signature->parts[i].bytes / element->size;
     used += snprintf(text + used, sizeof spelling.text - used, "%s/%" PRId64 "*%" PRId64 " ",
-                     element, size, count);
+                     element->name, element->size, count);
   }
   if (signature->unknown || !used)
     return 0;
-  uint64_t hash = sketch_word(hash_bytes(0, text, used));
+  uint64_t hash = hash_key_word(hash_bytes(0, text, used));
   spelling.head = (struct mpidbg_signature){hash, used, 0};
   uint32_t block = map_find(&stored, hash, is_spelt, &spelling);
   if (!block && (block = words_store(&spelling, sizeof spelling.head + used)))

@@ -25,8 +25,12 @@ void signature_add(struct signature *signature, const struct signature *part, in
 /* The rest want the lock held. They name a signature by its block in the state, which is the same
  * for equal ones, and 0 for one that is unknown. */
 
-/* Holds it. `name` is for a predefined type that is only now being added. */
-uint32_t signature_store(const struct signature *signature, const char *name);
+/* The record of a predefined type, or NULL. */
+typedef const struct mpidbg_datatype *element_lookup(MPI_Datatype element);
+
+/* Holds it. `fresh` is a predefined type that is only now being added, or NULL. */
+uint32_t signature_store(const struct signature *signature, element_lookup *look_up,
+                         const struct mpidbg_datatype *fresh);
 
 static inline void signature_hold(uint32_t block) {
   if (block)

@@ -1,10 +1,11 @@
 #include "watch/violation.h"
 
-#include "check/checks.h"
-#include "record/debugger.h"
+#include "check/out_of_scope.h"
 #include "record/observation.h"
 #include "record/request.h"
 #include "stack/site.h"
+#include "stack/site_cache.h"
+#include "watch/debugger.h"
 #include "watch/watch.h"
 #include "watch/watched_buffer.h"
 
@@ -23,8 +24,8 @@ static uint32_t record(const struct violation *violation, uint32_t site) {
                                                        [ACCESS_UNKNOWN] = MPIDBG_OBSERVED_ACCESSED};
   struct footprint footprint;
   bool is_send = buffer_at(violation->buffer)->role == MPIDBG_ROLE_SEND;
-  struct mpidbg_observation seen =
-      observation_of_buffer(kinds[is_send ? ACCESS_WRITE : violation->access], violation->buffer, site);
+  struct mpidbg_observation seen = observation_of_buffer(
+      kinds[is_send ? ACCESS_WRITE : violation->access], violation->buffer, site);
   if (buffer_footprint(violation->buffer, &footprint))
     seen.details.accessed.offset = violation->byte - footprint.low;
   buffer_mark_faulty(violation->buffer);

@@ -7,9 +7,9 @@
 #include "heap/mprotected.h"
 #include "heap/region.h"
 #include "record/buffer.h"
-#include "record/debugger.h"
 #include "record/request.h"
 #include "watch/budget.h"
+#include "watch/debugger.h"
 #include "watch/page_protection.h"
 #include "watch/state.h"
 

@@ -8,7 +8,7 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ..errors import MpidbgError
@@ -33,16 +33,12 @@ _LINK_FLAGS = (
 # For entry/signal_calls.c and entry/loading.c. The loader would give the first to callers that
 # name no version.
 _SYMBOL_VERSIONS = "MPIDBG {}; GLIBC_2.2.5 {}; GLIBC_2.17 {}; GLIBC_2.34 {};"
-# These are optimised as one, so that a message's wrapper is a single function. The build fails if
-# one of them is missing.
+# These are optimised as one, so that a message's wrapper is a single function. It takes in all that
+# it calls of them, so rare work stays outside. The build fails if a pattern matches nothing.
 _FAST_PATH = """
-    base/map.c base/range_index.c
-    stack/site_cache.c stack/frame_lifetime.c
-    heap/region.c
-    comms/comm.c
-    record/call.c record/message_counts.c record/request.c record/proxy_request.c record/buffer.c
-    check/checks.c check/checksum.c check/locals.c check/overlap.c check/overrun.c
-    entry/mpi_wait.c entry/mpi_test.c
+    base/map.c base/range_index.c stack/site_cache.c stack/frame_lifetime.c heap/region.c
+    mpi/call.c comms/comm.c record/*buffer*.c record/*request*.c record/message_counts.c
+    check/*.c watch/watch_events.c entry/mpi_wait.c entry/mpi_test.c
 """.split()
 # Packing neighbouring fields into vectors only lengthens that path.
 _INLINING = ["-flto=2", "-fno-tree-slp-vectorize"]
@@ -68,7 +64,7 @@ def _fingerprint(mpicc: str) -> str:
         ascii((os.path.realpath(mpicc), status.st_mtime_ns, status.st_size, machine)).encode()
     )
     generators = [PACKAGE / "model/calls.py", PACKAGE / "model/elements.py"]
-    generators += sorted(PACKAGE.glob("build/*.py"))
+    generators += sorted(Path(__file__).parent.glob("*.py"))
     for source in (*sorted(SHIM_SOURCES.glob("*/*.[ch]")), *generators):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:20]
@@ -91,12 +87,13 @@ def _run(command: Sequence[str | Path], work: Path) -> str:
 
 def write_generated(toolchain: Toolchain, work: Path) -> list[str]:
     """Puts the generated sources into `work`, and returns the flags to compile the shim with."""
-    from .wrappers import generate
+    from . import events, wrappers
 
     (work / "mpi_headers.h").write_text(_MPI_HEADERS)
     header = _run([toolchain.compiler, *toolchain.flags, "-E", "-dD", "mpi_headers.h"], work)
-    for name, text in generate(header).items():
+    for name, text in wrappers.generate(header).items():
         (work / name).write_text(text)
+    (work / "events.c").write_text(events.generate(SHIM_SOURCES))
     folders = "-iquote", str(SHIM_SOURCES), "-iquote", str(work)
     return [*C_FLAGS, *toolchain.flags, *folders, "-include", "base/old_libc.h"]
 
@@ -124,6 +121,13 @@ def _make_stubs(compiler: str, work: Path) -> list[str]:
     ]
 
 
+def _fast_sources() -> Iterator[Path]:
+    for pattern in _FAST_PATH:
+        if not (found := list(SHIM_SOURCES.glob(pattern))):
+            raise MpidbgError(f"the shim did not build: it has no source {pattern}")
+        yield from found
+
+
 def _compile(toolchain: Toolchain, work: Path, inlining: list[str]) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -134,7 +138,7 @@ def _compile(toolchain: Toolchain, work: Path, inlining: list[str]) -> None:
         target = f"{file.parent.name}-{file.stem}.o"  # two folders may have the same name
         _run([toolchain.compiler, *flags, *own_flags, file, "-o", target], work)
 
-    fast_path = {work / "fast_wrappers.c", *(SHIM_SOURCES / name for name in _FAST_PATH)}
+    fast_path = {work / "fast_wrappers.c", work / "events.c", *_fast_sources()}
     sources = sorted({*fast_path, *work.glob("*.c"), *SHIM_SOURCES.glob("*/*.c")})
     with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
         list(pool.map(compile_one, sources))

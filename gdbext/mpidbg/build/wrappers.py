@@ -29,19 +29,23 @@ _SYNCHRONOUS = {
 }
 
 _PREAMBLE = """\
-#include "calls.h"
-#include "check/checks.h"
-#include "record/collective.h"
+#include "comms/group_creation.h"
 #include "crash/crash.h"
-#include "record/debugger.h"
+#include "entry/mpi_endings.h"
+#include "entry/mpi_fatal_errors.h"
+#include "entry/rank.h"
+#include "mpi/events.h"
+#include "record/collective.h"
+#include "record/collective_counts.h"
+#include "record/doubts.h"
 #include "record/epochs.h"
 #include "record/errors.h"
-#include "entry/mpi_fatal_errors.h"
-#include "comms/group_creation.h"
-#include "record/message_counts.h"
-#include "entry/rank.h"
-#include "record/request.h"
+#include "record/matched_message.h"
+#include "record/request_end.h"
+#include "record/request_post.h"
+#include "watch/debugger.h"
 #include "watch/watch.h"
+#include "wrappers.h"
 
 typedef uintptr_t word;
 """
@@ -121,13 +125,13 @@ def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Itera
 def _nested(name: str, row: Row, key: str) -> str:
     traits = traits_of(name)
     if row.kind == "matched_recv":
-        return "if (message) request_take_nested_message(call, *message);"
+        return "if (message) message_take_nested(call, *message);"
     if not key or not (
         traits.sends or traits.receives or row.kind == "collective" or row.makes == "MESSAGE"
     ):
         return ""
     doubt = "COLLECTIVES" if row.kind == "collective" else "MESSAGES"
-    return f"counts_note_nested(call, CALL_{_short(name)}, {key}, MPIDBG_COUNTER_DOUBTED_{doubt});"
+    return f"doubt_nested_call(call, CALL_{_short(name)}, {key}, MPIDBG_COUNTER_DOUBTED_{doubt});"
 
 
 def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
@@ -165,7 +169,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         f"int result = {real};",
         f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
         f"if ({found}) {{ {row.after} }}" * bool(row.after),
-        "if (!result) check_reception(call, status);" * (has_status and row.any_length),
+        "if (!result) on_received(call, status);" * (has_status and row.any_length),
         f"if (!result) request_post(call, {handle or 'NULL'});" * posts,
         finally_,
         f"if (!result) counts_leave_receive(call, status); else {leave}" if receives_now else leave,
@@ -201,9 +205,9 @@ static __attribute__((noinline)) int careful_{_short(name)}(struct call *call{mo
   if (!recording)
     {prepare or "(void)0"};
   if (!recording) {{
-    uint32_t late = errors_begin_late_call(CALL_{_short(name)}, call->pc);
+    uint32_t late = ending_begin_late_call(CALL_{_short(name)}, call->pc);
     int result = ((int (*)({words}))call->real)({names[2:]});
-    errors_end_late_call(late);
+    ending_end_late_call(late);
     return result;
   }}
   bool paused = watch_is_on() && !self.locked && (watch_pause() || !call_is_nested(call));
@@ -242,7 +246,7 @@ def generate(header: str) -> dict[str, str]:
     """The generated sources by file name. `header` is mpi.h after `cc -E -dD`."""
     declared = declared_calls(re.sub(r"^#.*", "", header, flags=re.MULTILINE))
     rows = {name: row for name, (row, _) in calls_by_name().items() if name in declared}
-    by_hand = []
+    by_hand = ['#include "calls.h"', '#include "mpi/binding.h"', '#include "mpi/call.h"']
     files = [f"wrappers{number}.c" for number in range(WRAPPER_FILES)]
     parts = dict.fromkeys([*files, "fast_wrappers.c"], _PREAMBLE)
     for number, (name, row) in enumerate(rows.items()):
@@ -256,15 +260,15 @@ def generate(header: str) -> dict[str, str]:
     families: dict[str, int] = {}
     numbers = [families.setdefault(traits_of(name).family, n) for n, name in enumerate(rows, 1)]
     calls = [
-        '#include "mpi/binding.h"',
-        '#include "record/call.h"',
+        "#pragma once",
+        "#include <stdint.h>",
         f"enum {{ CALL_NONE, {', '.join(f'CALL_{_short(name)}' for name in rows)} }};",
         f'#define CALL_NAMES "? {" ".join(rows)}"',
         f"static const uint16_t CALL_FAMILIES[] = {{0, {', '.join(map(str, numbers))}}};",
-        *by_hand,
     ]
     return {
         "mpi_features.h": _features(declared, header),
         "calls.h": "\n".join(calls) + "\n",
+        "wrappers.h": "\n".join(by_hand) + "\n",
         **parts,
     }

@@ -88,7 +88,7 @@ def _io(kind: str, suffixes: str, at: bool = False) -> Iterator[Row]:
 
 
 _ENVELOPE = "describe_envelope(call, RECV, peer, tag);"
-_MATCHED = "request_post_message(call, *message, status);"
+_MATCHED = "message_matched(call, *message, status);"
 _BOTH_ENVELOPES = (
     "describe_envelope(call, SEND, to, tag); describe_envelope(call, RECV, from, rtag);"
 )
@@ -119,8 +119,8 @@ ROWS = (
         "other",
         "Abort",
         "_ code",
-        "errors_note_abort(call, code);",
-        first="crash_if_handling(); errors_note_nested_abort(call, code);",
+        "ending_note_abort(call, code);",
+        first="crash_if_handling(); ending_note_nested_abort(call, code);",
         prepare="debugger_hold_abort();",
     ),
     Row(
@@ -181,7 +181,7 @@ ROWS = (
         "matched_recv",
         "Mrecv",
         "buf count type message",
-        "if (message) { request_take_message(call, *message); }"
+        "if (message) { message_take(call, *message); }"
         " describe_data(call, RECV, buf, count, type);",
         any_length=True,
     ),

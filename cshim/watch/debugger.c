@@ -1,4 +1,4 @@
-#include "record/debugger.h"
+#include "watch/debugger.h"
 
 #include "base/job.h"
 #include "base/lock.h"

@@ -1,68 +1,11 @@
-#include "record/call.h"
+#include "mpi/call.h"
 
-#include "base/memory.h"
 #include "calls.h"
-#include "check/checks.h"
-#include "heap/region.h"
+#include "mpi/calling_thread.h"
+#include "mpi/events.h"
 #include "stack/python.h"
 #include "stack/site.h"
 #include "stack/site_cache.h"
-#include "watch/watch.h"
-
-#include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-enum { THREAD_CAPACITY = 2048 };
-
-static struct pool threads;
-static pthread_key_t thread_end;
-
-static void release_thread(void *unused) {
-  (void)unused;
-  bool paused = recording && watch_is_on() && watch_pause();
-  if (recording && self.index) {
-    self.record->tid = 0;
-    state_lock();
-    pool_give(&threads, self.index);
-    state_unlock();
-  } else if (!self.index) {
-    memory_release(self.record, sizeof *self.record);
-  }
-  self.record = NULL;
-  self.idle_trace = NULL;
-  self.index = 0;
-  site_cache_release();
-  scratch_release(&self.call_buffers);
-  scratch_release(&self.awaited);
-  scratch_release(&self.polled);
-  if (paused)
-    watch_resume();
-}
-
-void calls_init(void) {
-  pool_init(&threads, MPIDBG_TABLE_THREADS, sizeof(struct mpidbg_thread), sizeof(uint32_t),
-            THREAD_CAPACITY);
-  pthread_key_create(&thread_end, release_thread);
-}
-
-static __attribute__((noinline)) bool adopt_thread(void) {
-  state_lock();
-  self.index = pool_take(&threads);
-  state_unlock();
-  if (self.index) {
-    self.record = (struct mpidbg_thread *)threads.records + self.index;
-  } else {
-    note_gap(MPIDBG_GAP_THREADS);
-    if (!(self.record = memory_allocate(sizeof *self.record)))
-      return false;
-  }
-  region_find_stack();
-  self.record->calls = 0;
-  self.record->tid = (int32_t)syscall(SYS_gettid);
-  pthread_setspecific(thread_end, &self);
-  return true;
-}
 
 static struct mpidbg_call *latest(void) {
   return &self.record->history[self.record->calls % MPIDBG_HISTORY];
@@ -116,7 +59,7 @@ static struct mpidbg_call *begin_record(unsigned id, unsigned traits, uint32_t s
 
 bool call_enter(struct call *call, unsigned id, unsigned traits) {
   if (UNLIKELY(self.locked) || (UNLIKELY(self.call) && is_nested(call)) ||
-      (UNLIKELY(!self.record) && !adopt_thread()))
+      (UNLIKELY(!self.record) && !calling_thread_adopt()))
     return false;
   call->seal = ~(uintptr_t)call;
   self.call = call;
@@ -153,8 +96,7 @@ void call_repeat_poll(struct call *call) {
 }
 
 void call_forward(struct call *call) {
-  if (level >= MPIDBG_LEVEL_CHECK && call->buffer_count)
-    check_buffers(call);
+  on_call(call);
   struct mpidbg_call *record = call->record;
   record_end(&record->sequence);
   *(volatile uint64_t *)&self.record->calls = record->number;

@@ -1,7 +1,7 @@
 /* The shim's side of its exchanges with gdb and `mpidbg run`. Callers hold the lock, unless it
  * says otherwise. */
-#ifndef MPIDBG_RECORD_DEBUGGER_H
-#define MPIDBG_RECORD_DEBUGGER_H
+#ifndef MPIDBG_WATCH_DEBUGGER_H
+#define MPIDBG_WATCH_DEBUGGER_H
 
 #include "base/shim.h"
 

@@ -1,16 +1,26 @@
 /* Open MPI's handles point at objects that start with their class. A stray write there shows only
  * much later, as a crash deep in MPI, so the class is recorded and held against the object. */
-#ifndef MPIDBG_OMPI_OBJECT_H
-#define MPIDBG_OMPI_OBJECT_H
+#ifndef MPIDBG_MPI_OBJECT_H
+#define MPIDBG_MPI_OBJECT_H
 
-#include "mpi/binding.h"
-#include "record/call.h"
+#include "mpi/events.h"
+
+/* Of opal_class_t, as it has been since before Open MPI 2. */
+struct object_class {
+  const char *name;
+  uint64_t parent;
+  uint64_t others[5];
+  size_t size;
+};
 
 #pragma GCC visibility push(hidden)
 extern unsigned object_class_word; /* a debug build puts another word first */
 #pragma GCC visibility pop
 
 void objects_init(void);
+
+/* The class that all others derive from. NULL in any other MPI. */
+const struct object_class *object_root_class(void);
 
 /* 0 in any other MPI. */
 static inline uint64_t object_class(uint64_t handle) {
@@ -22,8 +32,6 @@ static inline uint64_t object_class(uint64_t handle) {
 #endif
 }
 
-void object_report(uint64_t handle, uint64_t recorded, uint32_t site, unsigned call);
-
 static inline bool object_has_changed(uint64_t handle, uint64_t recorded) {
   return level >= MPIDBG_LEVEL_CHECK && recorded && object_class(handle) != recorded;
 }
@@ -31,7 +39,7 @@ static inline bool object_has_changed(uint64_t handle, uint64_t recorded) {
 /* With the lock, before the handle goes to MPI. `site` and `call` are those that made it. */
 static inline void object_check(uint64_t handle, uint64_t recorded, uint32_t site, unsigned call) {
   if (UNLIKELY(object_has_changed(handle, recorded)))
-    object_report(handle, recorded, site, call);
+    on_class_changed(handle, recorded, site, call);
 }
 
 #endif

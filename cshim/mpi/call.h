@@ -3,39 +3,25 @@
  *   call_enter(), describe_...(), call_forward(), the real call, request_post()..., call_leave()
  *
  * The lock is held from call_enter() to call_forward(). Unless the call is a poll, that is one
- * change.
+ * change. The call's record in the thread's history has an odd `sequence` for that time. Afterwards
+ * only its state, its repeats and its request's number change.
  */
-#ifndef MPIDBG_RECORD_CALL_H
-#define MPIDBG_RECORD_CALL_H
+#ifndef MPIDBG_MPI_CALL_H
+#define MPIDBG_MPI_CALL_H
 
 #include "base/lock.h"
 #include "base/state_file.h"
 
 enum call_trait {
-  CALL_SENDS = 16,
-  CALL_RECEIVES = 32,
-  CALL_CANCELLED = 64,       /* only of a request: its status tells whether it took place */
-  CALL_JOINS = 128,          /* a collective */
-  CALL_SYNCHRONISES = 256,   /* with some members only, as in an epoch of a window */
   CALL_POLLS = 1,            /* returns at once, often with nothing */
   CALL_POSTS = 2,            /* leaves a request behind */
   CALL_PERSISTENT = 4,       /* which MPI_Start activates */
   CALL_TAKES_ANY_LENGTH = 8, /* its count is only an upper bound on what it receives */
-};
-
-/* Some of the memory that a call hands to MPI. */
-struct buffer_argument {
-  uintptr_t address;
-  int64_t count;
-  uint32_t datatype; /* an index */
-  uint8_t role;
-  /* What the checks have made of it: */
-  bool on_stack, on_heap;
-  bool plain;             /* it can be read without a second thought */
-  bool faulty;            /* it has had its finding */
-  bool oversized;         /* a receive that overruns its block only if the message is long */
-  uint16_t inflight_slot; /* see heap/inflight_filter.h */
-  int64_t limit;          /* the end of the block that it overruns */
+  CALL_SENDS = 16,
+  CALL_RECEIVES = 32,
+  CALL_CANCELLED = 64,     /* only of a request: its status tells whether it took place */
+  CALL_JOINS = 128,        /* a collective */
+  CALL_SYNCHRONISES = 256, /* with some members only, as in an epoch of a window */
 };
 
 /* What all ranks of a collective must agree on. */
@@ -85,8 +71,6 @@ static inline void change_end(void) {
   state_unlock();
 }
 
-void calls_init(void);
-
 /* False, with nothing to undo, for a call that MPI, a tool or a callback makes within another. */
 bool call_enter(struct call *call, unsigned id, unsigned traits);
 /* In place of call_enter() and call_forward(), for a poll that comes from the same stack as the
@@ -104,13 +88,6 @@ void call_leave(struct call *call, enum mpidbg_call_state state);
 /* While MPI_Finalize runs the program's callbacks, whose calls count as the program's own. */
 void call_suspend(struct call *call);
 void call_reenter(struct call *call);
-
-/* At level `record`, a plain message's buffer is listed only when a debugger asks to watch it. */
-static inline bool call_implies_buffer(unsigned traits) {
-  return level < MPIDBG_LEVEL_CHECK && !(traits & CALL_SENDS) != !(traits & CALL_RECEIVES);
-}
-
-static inline struct buffer_argument *call_buffers(void) { return self.call_buffers.data; }
 
 static inline enum mpidbg_call_state call_outcome(int result, bool found) {
   if (UNLIKELY(result != 0))

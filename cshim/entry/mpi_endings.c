@@ -1,0 +1,62 @@
+#include "entry/mpi_endings.h"
+
+#include "calls.h"
+#include "record/errors.h"
+#include "record/observation.h"
+#include "stack/site.h"
+#include "watch/debugger.h"
+#include "watch/watch.h"
+
+void ending_note_fatal(int code, void *pc) {
+  static _Thread_local bool noting __attribute__((tls_model("initial-exec")));
+  if (!recording || self.locked || noting)
+    return;
+  noting = true; /* for good, since the job ends here */
+  if (watch_is_on())
+    watch_pause();
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_FATAL_ERROR};
+  if (self.call)
+    seen = observation_of_call(MPIDBG_OBSERVED_FATAL_ERROR, self.call, MPIDBG_ROLE_RECV);
+  else
+    seen.site = site_here((uintptr_t)pc);
+  errors_report(seen, code);
+  debugger_hold_abort();
+}
+
+void ending_note_abort(const struct call *call, int code) {
+  struct mpidbg_observation seen =
+      observation_of_call(MPIDBG_OBSERVED_ABORT, call, MPIDBG_ROLE_SEND);
+  seen.details.abort.code = code;
+  observation_report(&seen);
+}
+
+void ending_note_nested_abort(const struct call *call, int code) {
+  /* Another tool passes the program's call on under its other name. */
+  if (self.locked || !self.call || !call_is_nested(call) || self.call->record->call == CALL_Abort)
+    return;
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_ABORT, .site = site_here(call->pc)};
+  seen.details.abort.code = code;
+  state_lock();
+  observation_report(&seen);
+  state_unlock();
+  debugger_hold_abort();
+}
+
+uint32_t ending_begin_late_call(unsigned id, uintptr_t pc) {
+  if (!mpidbg_state || header->phase != MPIDBG_PHASE_FINALIZED || watch_is_forked() || self.locked)
+    return 0;
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_LATE_CALL, .site = site_here(pc)};
+  seen.posted.call = id;
+  state_lock();
+  uint32_t index = observation_report(&seen);
+  state_unlock();
+  return index;
+}
+
+void ending_end_late_call(uint32_t seen) {
+  if (!seen)
+    return;
+  state_lock();
+  observation_withdraw(seen);
+  state_unlock();
+}

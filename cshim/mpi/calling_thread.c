@@ -1,0 +1,64 @@
+#include "mpi/calling_thread.h"
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/state_file.h"
+#include "heap/region.h"
+#include "mpi/events.h"
+#include "stack/site_cache.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { CAPACITY = 2048 };
+
+static struct pool threads;
+static pthread_key_t thread_end;
+
+static void release_thread(void *unused) {
+  (void)unused;
+  bool paused = false;
+  if (recording)
+    on_shim_entered(&paused);
+  if (recording && self.index) {
+    self.record->tid = 0;
+    state_lock();
+    pool_give(&threads, self.index);
+    state_unlock();
+  } else if (!self.index) {
+    memory_release(self.record, sizeof *self.record);
+  }
+  self.record = NULL;
+  self.idle_trace = NULL;
+  self.index = 0;
+  site_cache_release();
+  scratch_release(&self.call_buffers);
+  scratch_release(&self.awaited);
+  scratch_release(&self.polled);
+  on_shim_left(paused);
+}
+
+void calling_threads_init(void) {
+  pool_init(&threads, MPIDBG_TABLE_THREADS, sizeof(struct mpidbg_thread), sizeof(uint32_t),
+            CAPACITY);
+  pthread_key_create(&thread_end, release_thread);
+}
+
+bool calling_thread_adopt(void) {
+  state_lock();
+  self.index = pool_take(&threads);
+  state_unlock();
+  if (self.index) {
+    self.record = (struct mpidbg_thread *)threads.records + self.index;
+  } else {
+    note_gap(MPIDBG_GAP_THREADS);
+    if (!(self.record = memory_allocate(sizeof *self.record)))
+      return false;
+  }
+  region_find_stack();
+  self.record->calls = 0;
+  self.record->tid = (int32_t)syscall(SYS_gettid);
+  pthread_setspecific(thread_end, &self);
+  return true;
+}

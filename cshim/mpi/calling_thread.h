@@ -1,0 +1,15 @@
+/* The table of threads that have called MPI, each with the history of its calls.
+ *
+ * Only a thread itself writes its record. A record is reused after its thread has ended, so a
+ * reader must ignore calls whose `number` is above the record's `calls`. */
+#ifndef MPIDBG_MPI_CALLING_THREAD_H
+#define MPIDBG_MPI_CALLING_THREAD_H
+
+#include <stdbool.h>
+
+void calling_threads_init(void);
+
+/* Sets `self.record` until the thread ends. False without memory. Takes the lock itself. */
+bool calling_thread_adopt(void);
+
+#endif

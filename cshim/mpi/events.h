@@ -1,0 +1,73 @@
+/* What happens to MPI's calls, requests, buffers and objects, for the checks and the watch to
+ * subscribe to (see base/events.h). The lock is held, unless it says otherwise. */
+#ifndef MPIDBG_MPI_EVENTS_H
+#define MPIDBG_MPI_EVENTS_H
+
+#include "base/events.h"
+#include "mpi/binding.h"
+
+struct blocks;
+struct buffer_argument;
+struct call;
+struct footprint;
+struct region;
+
+/* At every level: */
+
+/* The call's arguments are in its record, and MPI is about to see them. */
+void on_call(const struct call *call);
+
+/* A blocking receive or read has succeeded. Without the lock. */
+void on_received(const struct call *call, const MPI_Status *status);
+
+/* The program has called MPI_Finalize, so whatever is still pending has had its last chance. */
+void on_finalize(const struct call *call);
+
+/* A request was posted or started. Later it ends: it completes, fails, is freed or is lost. */
+void on_request_started(uint32_t request);
+void on_request_ended(uint32_t request);
+
+/* A request's buffer is no longer MPI's, or has had its finding. It may come more than once. */
+void on_buffer_released(uint32_t buffer);
+
+/* A communicator, window or file has got its record, or is about to lose it. */
+void on_comm_added(uint32_t comm);
+void on_comm_retired(uint32_t comm);
+
+/* Around work of the shim's outside any MPI call. `*paused` starts false. Without the lock. */
+void on_shim_entered(bool *paused);
+void on_shim_left(bool paused);
+
+/* From level `check` up. A check that reports a buffer sets its `faulty`, and the later ones then
+ * leave it alone. */
+
+/* Before MPI sees the call: each of its buffers, and then all of them together. */
+void on_buffer_given(const struct call *call, struct buffer_argument *argument,
+                     const struct footprint *footprint, const struct region *region);
+void on_buffers_given(const struct call *call);
+
+/* In place of on_buffer_given(), if it has no bytes that we know, or lies outside all memory. */
+void on_buffer_without_bytes(const struct call *call, const struct buffer_argument *argument);
+
+/* MPI_Start has started a persistent request, whose memory may have changed since it was made. */
+void on_buffer_restarted(const struct call *call, uint32_t buffer,
+                         const struct footprint *footprint, const struct region *region);
+
+/* A request's buffer is in flight from now on. */
+void on_buffer_started(uint32_t buffer, const struct footprint *footprint);
+
+/* The program learns that its request is complete. `call` is NULL within another call, and
+ * `received` is the length of the message, or negative if that is not known. */
+void on_buffer_completed(const struct call *call, uint32_t buffer, int64_t received);
+
+/* A collective's buffer has a count and a displacement for each peer, and one known datatype. */
+void on_varying_blocks(const struct call *call, enum mpidbg_role role, const struct blocks *blocks,
+                       uint32_t datatype, int peers);
+
+/* In a collective, this rank sends a block to itself: `mine`, which is also one of `all`. */
+void on_own_block(const struct call *call, const struct blocks *mine, const struct blocks *all);
+
+/* One of Open MPI's objects no longer has the class that it had when `call` made it at `site`. */
+void on_class_changed(uint64_t handle, uint64_t recorded, uint32_t site, unsigned call);
+
+#endif

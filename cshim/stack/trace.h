@@ -1,0 +1,33 @@
+/* A stack as its thread remembers it: with the place of each return address, so that it can be
+ * recognised without unwinding. Only that thread reads or writes it. */
+#ifndef MPIDBG_STACK_TRACE_H
+#define MPIDBG_STACK_TRACE_H
+
+#include "base/shim.h"
+
+/* A frame beyond the first. Offsets count from the trace's `sp`. */
+struct trace_frame {
+  uint32_t slot_offset;
+  uint32_t sp_offset;
+  uintptr_t word;
+  uint64_t code; /* its frame word */
+};
+
+struct trace {
+  uintptr_t pc;
+  uintptr_t sp;
+  uint64_t code; /* the frame word of `pc` */
+  uint32_t site;
+  uint32_t kept;        /* one bit for each frame, from that of `pc`, that the site has */
+  uint32_t farthest[2]; /* by role: the end of its buffers on the stack so far, from `sp` */
+  uint16_t depth;
+  bool complete; /* it reaches the thread's first frame */
+  struct trace_frame frames[];
+};
+
+/* The one part of a trace that its users change. */
+static inline uint32_t *trace_farthest(const struct trace *trace, enum mpidbg_role role) {
+  return (uint32_t *)&trace->farthest[role];
+}
+
+#endif
