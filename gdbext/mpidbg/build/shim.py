@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from ..environment import CACHE
 from ..errors import MpidbgError
 from ..paths import PACKAGE, SHIM_SOURCES
 from ..read.symbols.elf import Elf
@@ -53,7 +54,7 @@ _MPI_HEADERS = """\
 
 def cache_folder() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("MPIDBG_CACHE") or Path(home, "mpidbg")).absolute()
+    return Path(CACHE.value or Path(home, "mpidbg")).absolute()
 
 
 def _fingerprint(mpicc: str) -> str:
