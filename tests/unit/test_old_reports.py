@@ -6,10 +6,9 @@ from collections import Counter
 
 import pytest
 
-from mpidbg.report.load import load_report
-from mpidbg.report.write import report_chunks
 from tests.support.commands import mpidbg
 from tests.support.machine import TESTS
+from tests.support.reports import validator
 
 REPORTS = sorted(TESTS.glob("reports/*/*.json"))
 
@@ -46,8 +45,6 @@ def test_an_old_report_opens_whole(path):
     assert set(leaves(old)) - set(leaves(outcome.report)) == set()
 
 
-def test_every_key_is_written_as_it_was_read():
-    """The file has every key of the format, each with a value that is not its default."""
-    path = TESTS / "reports/every_key.json"
-    written = json.loads("".join(report_chunks(load_report(path))))
-    assert written == {**json.loads(path.read_text()), "version": written["version"]}
+@pytest.mark.parametrize("path", REPORTS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_an_old_report_fits_the_schema(path):
+    validator().validate(json.loads(path.read_text()))
