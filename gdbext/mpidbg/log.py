@@ -6,13 +6,12 @@ It names programs and files, but never a job's arguments or environment, which m
 from __future__ import annotations
 
 import logging
-import os
 import sys
 from typing import TextIO
 
+from .environment import VERBOSE
 from .render.terminal import as_text
 
-VARIABLE = "MPIDBG_VERBOSE"
 _FORMAT = "mpidbg[%(process)d] %(asctime)s.%(msecs)03d %(module)s: %(message)s"
 _LOG = logging.getLogger("mpidbg")
 
@@ -23,7 +22,7 @@ class _Formatter(logging.Formatter):
 
 
 def is_requested() -> bool:
-    return os.environ.get(VARIABLE, "") not in ("", "0")
+    return VERBOSE.value not in ("", "0")
 
 
 def is_enabled() -> bool:
@@ -46,4 +45,4 @@ def disable() -> None:
 
 def inherited_setting() -> dict[str, str]:
     """For the environment of mpidbg's own helper processes."""
-    return {VARIABLE: "1" if is_enabled() else "0"}
+    return {VERBOSE.name: "1" if is_enabled() else "0"}

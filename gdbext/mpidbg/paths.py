@@ -1,30 +1,23 @@
 """Where the parts of the installation are, and gdb."""
 
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
 
+from . import environment
 from .errors import MpidbgError
 
 PACKAGE = Path(__file__).resolve().parent
 SHIM_SOURCES = PACKAGE / "cshim"
 GDB_SCRIPT = PACKAGE.with_suffix(".py")
 
-
-_GDB_SECONDS = 30.0
 _gdb_hangs = False
-
-
-def seconds_from(variable: str, default: float) -> float:
-    text = os.environ.get(variable, "").strip().removesuffix("s")
-    return (float(text) if re.fullmatch(r"\d{0,6}\.?\d{1,6}", text) else 0) or default
 
 
 def gdb_seconds() -> float:
     """How long gdb may take to start and answer."""
-    return seconds_from("MPIDBG_GDB_TIMEOUT", _GDB_SECONDS)
+    return environment.GDB_TIMEOUT.seconds(environment.DEFAULT_GDB_SECONDS)
 
 
 def give_up_on_gdb() -> None:
@@ -37,7 +30,7 @@ def find_gdb() -> str:
         raise MpidbgError("gdb did not answer before; MPIDBG_GDB_TIMEOUT gives it more seconds")
     if "_gdb" in sys.builtin_module_names:
         return os.readlink("/proc/self/exe")  # the one that we run in
-    name = os.environ.get("MPIDBG_GDB") or "gdb"
+    name = environment.GDB.value or "gdb"
     path = shutil.which(name)
     if not path:
         raise MpidbgError(

@@ -8,22 +8,18 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from .. import log
-from ..paths import PACKAGE, seconds_from
+from .. import environment, log
+from ..paths import PACKAGE
 from ..read.hosts import Host
 
 KEEP_ALIVE_SECONDS = 20
-_NODE_SECONDS = 10.0
 # What modules set for Python and gdb, and the user's own choices.
-_FORWARDED = (
-    "PATH LD_LIBRARY_PATH MPIDBG_GDB MPIDBG_GDB_TIMEOUT MPIDBG_LIBRARIES"
-    " MPIDBG_STATE_DIR MPIDBG_NODE_TIMEOUT"
-).split()
+_FORWARDED = ["PATH", "LD_LIBRARY_PATH", *(v.name for v in environment.VARIABLES if v.is_forwarded)]
 
 
 def node_seconds() -> float:
     """How long a node may stay silent."""
-    return seconds_from("MPIDBG_NODE_TIMEOUT", _NODE_SECONDS)
+    return environment.NODE_TIMEOUT.seconds(environment.DEFAULT_NODE_SECONDS)
 
 
 def python() -> str:

@@ -10,6 +10,7 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from .. import environment
 from .bindings import mpi_call, public_call
 from .code import Owner
 from .known_libraries import KNOWN, MPI_SYMBOLS, NAMESPACES, Known
@@ -51,7 +52,7 @@ def is_mpi4py(binary: Binary) -> bool:
 
 def _is_marked(path: str) -> bool:
     """By the user, as a library's."""
-    return any(part and part in path for part in os.environ.get("MPIDBG_LIBRARIES", "").split(":"))
+    return any(part and part in path for part in environment.LIBRARIES.value.split(":"))
 
 
 @cache

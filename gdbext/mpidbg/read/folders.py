@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import environment
 from . import procfs
 
 _NAME = re.compile(r"mpidbg-(\d+)-(\d+)-(\d+)-\w+")
@@ -18,7 +19,7 @@ _NAME = re.compile(r"mpidbg-(\d+)-(\d+)-(\d+)-\w+")
 
 def candidate_roots() -> list[Path]:
     """Where job folders may be, best first."""
-    chosen = os.environ.get("MPIDBG_STATE_DIR")
+    chosen = environment.STATE_DIR.value
     roots = [chosen] if chosen else ["/dev/shm", os.environ.get("TMPDIR") or "/tmp", "/tmp"]
     return list(dict.fromkeys(Path(root).absolute() for root in roots))
 
