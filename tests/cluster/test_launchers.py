@@ -70,6 +70,12 @@ def test_a_correct_job(cluster, build, launcher):
     assert_nothing_left(cluster)
 
 
+def test_the_log_has_the_lines_of_other_nodes(cluster, build):
+    done = cluster.run([*RUN, "-v", "--", *LAUNCHERS["srun"], cluster.copy_in(build("heat.c"))])
+    assert done.returncode == 0 and report(cluster)["notes"] == []
+    assert re.search(r"relay: n3: .* node: read 2 ranks", done.stderr), done.stderr
+
+
 def test_steps_of_one_allocation_with_and_without_the_shim(cluster, build):
     program = cluster.copy_in(build("own_collective.c"))
     step = f"srun --mpi=pmix --overlap --nodes=2 --ntasks=2 {program}"

@@ -1,5 +1,9 @@
 """Values that differ are never folded as equal, however long they are."""
 
+import contextlib
+
+from mpidbg.snapshot import gdb_pool
+from mpidbg.snapshot.gdb_interface import Target
 from tests.support.commands import Background, mpidbg
 from tests.support.debugger import gdb_answers
 from tests.support.mpi import mpirun
@@ -57,3 +61,14 @@ def test_fortran_arrays_and_strings(build):
         assert answer.endswith(f"first difference at {place}\n"), answer
     assert "first difference" in even
     assert odd.startswith("ranks 0-1: ") and unset.startswith("ranks 0-1: ")
+
+
+def test_the_parts_of_a_value_come_from_all_hidden_gdbs(build, monkeypatch):
+    job = waiting(build, "long_values.cpp", 2)
+    targets = [Target(rank, pid, pid) for rank, pid in enumerate(job.rank_pids)]
+    monkeypatch.setattr(gdb_pool, "_RANKS_EACH", 1)
+    with contextlib.closing(gdb_pool.GdbPool()) as pool:
+        pool.read_stacks(targets, attach=True)
+        answers, parts = pool.execute(targets, "print counts"), pool.parts(targets, [])
+    assert answers[0].digest != answers[1].digest
+    assert parts.keys() == {0, 1} and parts[0] != parts[1]
