@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from .model import Arguments, Call, Comm, Datatype, Frame, Operand, Peer, Site
+from .model.internals import Damage, describe_word
 from .rankset import name_ranks
 
 _SPECIAL_PEERS = {"any": "any rank", "null": "MPI_PROC_NULL", "root": "MPI_ROOT"}
@@ -163,3 +164,13 @@ def describe_datatype(datatype: Datatype) -> str:
         shown.append("..." if shown else "layout unknown")
     made = f"committed at {short_site(datatype.site)}"
     return f"{text}, extent {datatype.extent} [{', '.join(shown)}], {made}"
+
+
+def describe_damage(damage: Damage) -> str:
+    value = describe_word(damage.value)
+    if damage.kind == "class":
+        return f"the class pointer of {damage.what} ({damage.expected}) is now {value}"
+    if damage.kind == "cycle":
+        return f"{damage.what} leads back to an earlier one, in a cycle"
+    where = "leaves its segment" if damage.kind == "segment" else "leads to no such object"
+    return f"{damage.what} {where}: it is now {value}"

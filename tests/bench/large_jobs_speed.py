@@ -14,8 +14,8 @@ SIZES = 25_000, 50_000, 100_000
 def _measure(size, shape):
     job = hung_job(size, shape)
     began = time.process_time()
-    analyse(job)
-    assert job.deadlocked
+    result = analyse(job)
+    assert result.deadlocked
     return time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 

@@ -3,11 +3,11 @@
 import random
 from pathlib import Path
 
-from mpidbg.analysis import analyse
 from mpidbg.errors import DamagedError
 from mpidbg.model import Job, Rank
 from mpidbg.read.incidents import crash_of, fault_of, read_incident
 from mpidbg.render.overview import overview_lines
+from mpidbg.snapshot.reading import finish_job
 from tests.support.commands import Background, NoLines, mpidbg
 from tests.support.debugger import gdb_answers
 from tests.support.mpi import mpirun
@@ -29,7 +29,7 @@ def assert_damage_raises_only_our_own_error(intact):
         except DamagedError:
             refused += 1
             continue
-        analyse(job := Job([rank]))
+        finish_job(job := Job([rank]))
         assert list(overview_lines(job)) and job.findings
     assert 0 < refused < 300
 

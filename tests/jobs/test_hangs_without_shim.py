@@ -4,12 +4,12 @@ import copy
 
 import pytest
 
-from mpidbg.analysis import analyse
 from mpidbg.analysis.ompi.blocking import PROGRESS
 from mpidbg.analysis.ompi.unrecorded import fill_unrecorded
 from mpidbg.cluster.targets import find_cluster
 from mpidbg.model import Frame, Job, Rank, Site, Thread
 from mpidbg.render.listings import activity, request_lines
+from mpidbg.snapshot.reading import finish_job
 from tests.support.commands import Background
 from tests.support.mpi import IS_MPICH, mpirun
 from tests.support.ompi_jobs import TCP
@@ -37,7 +37,7 @@ class Look:
             threads = [Thread(tid, stack=stack) for tid, stack in stacks.items()]
             job.ranks.append(Rank(rank, pid, phase="unrecorded", threads=threads))
         fill_unrecorded(job, self.internals, self.stillness)
-        analyse(job)
+        finish_job(job)
         return job
 
     def with_internals(self, rank, **changes):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from mpidbg.analysis import analyse
 from mpidbg.output import Reports
+from mpidbg.snapshot.reading import finish_job
 from tests.support.commands import checked
 from tests.support.large_jobs import SHAPES, hung_job
 from tests.support.mpi import mpirun
@@ -66,7 +66,7 @@ def test_a_real_hang_of_four_ranks(build):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_ten_thousand_ranks_fit_on_a_few_screens(shape):
     job = hung_job(10_000, shape)
-    analyse(job)
+    finish_job(job)
     Reports(html="report.html").write([job])
     page = rendered()
     assert "sent it tag 0 at halo.c:11" in page["text"]

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from mpidbg.analysis import analyse
 from mpidbg.errors import DamagedError
 from mpidbg.model import Job
 from mpidbg.read import procfs
@@ -17,6 +16,7 @@ from mpidbg.read.rank import RankReader
 from mpidbg.read.state import State
 from mpidbg.render import listings
 from mpidbg.report.write import report_chunks
+from mpidbg.snapshot.reading import finish_job
 from tests.support.commands import Background, NoLines, mpidbg
 from tests.support.debugger import GDB
 from tests.support.mpi import IS_MPICH, mpirun
@@ -140,7 +140,7 @@ def test_random_damage_raises_only_our_own_error(build, state_folder):
         except DamagedError:
             refused += 1
             continue
-        analyse(damaged)
+        finish_job(damaged)
         views = (
             listings.rank_lines,
             listings.request_lines,

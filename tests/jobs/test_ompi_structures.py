@@ -9,7 +9,6 @@ from collections import Counter
 
 import pytest
 
-from mpidbg.analysis import analyse
 from mpidbg.analysis.ompi.corruption import corruption_findings
 from mpidbg.analysis.ompi.unrecorded import fill_unrecorded
 from mpidbg.errors import DamagedError
@@ -30,6 +29,7 @@ from mpidbg.read.ompi.library import Library
 from mpidbg.read.space import LiveSpace
 from mpidbg.render.internals import class_lines, fifo_lines, object_lines, queue_lines
 from mpidbg.render.terminal import as_text
+from mpidbg.snapshot.reading import finish_job
 from tests.support.mpi import IS_MPICH
 from tests.support.ompi_jobs import (
     TCP,
@@ -256,7 +256,7 @@ def test_random_damage_breaks_no_reader(some_of_each):
             assert bool(corruption_findings(ranks)) == bool(found.damage)
             job = Job([in_wait(0), in_wait(1)], stalled_for=0)
             fill_unrecorded(job, ranks, {n: Stillness(ranks[n], 1) for n in ranks})
-            analyse(job)
+            finish_job(job)
     assert all(outcomes[kind] for kind in ("segment", "link", "class", "damaged", "alive"))
     assert 1000 < outcomes["problem"] < 9000
 

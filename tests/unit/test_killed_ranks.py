@@ -15,8 +15,8 @@ from mpidbg.read.space import LiveSpace
 def test_a_rank_that_was_killed_before_another_crashed_leads():
     killed = Rank(1, world_size=2, alive=False, ended_at=1)
     job = Job([Rank(0, world_size=2, crash=Crash("SIGABRT", time=2)), killed])
-    analyse(job)
-    assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [1]), ("crash", [0])]
+    result = analyse(job)
+    assert [(f.kind, f.ranks) for f in result.findings] == [("crash", [1]), ("crash", [0])]
 
 
 @pytest.mark.parametrize(("delay", "is_killed"), [(1e-5, False), (1, True)])
@@ -24,8 +24,8 @@ def test_a_rank_that_was_killed_is_not_blamed_if_another_exited_at_once(delay, i
     left = Rank(1, world_size=2, alive=False, exited=True, ended_at=1 + delay)
     left.observations = [Exit(Site(), Request(0, "?", Arguments()), status=3)]
     job = Job([Rank(0, world_size=2, alive=False, ended_at=1), left])
-    analyse(job)
-    assert (job.findings[0].kind, job.findings[0].ranks) == (
+    result = analyse(job)
+    assert (result.findings[0].kind, result.findings[0].ranks) == (
         ("crash", [0]) if is_killed else ("early-exit", [1])
     )
 
@@ -35,15 +35,15 @@ def test_a_rank_that_the_launcher_killed_may_be_gone_before_the_guilty_one(endin
     ranks = [Rank(number, world_size=2, alive=False, ended_at=1 + number) for number in range(2)]
     ranks[1].ending = ending
     job = Job(ranks)
-    analyse(job)
-    assert [(f.kind, f.ranks) for f in job.findings] == [("crash", [blamed])]
+    result = analyse(job)
+    assert [(f.kind, f.ranks) for f in result.findings] == [("crash", [blamed])]
 
 
 def test_the_out_of_memory_killer_is_named():
     ranks = [Rank(number, world_size=2, alive=False, ended_at=9 - number) for number in range(2)]
     job = Job(ranks, out_of_memory=True)
-    analyse(job)
-    assert [f.message for f in job.findings] == [
+    result = analyse(job)
+    assert [f.message for f in result.findings] == [
         "rank 1 was killed as the kernel ran out of memory"
     ]
 

@@ -17,8 +17,8 @@ def aborted(number, site, **more):
 
 
 def named(*ranks):
-    analyse(job := Job(list(ranks)))
-    return [finding.ranks for finding in job.findings]
+    result = analyse(Job(list(ranks)))
+    return [finding.ranks for finding in result.findings]
 
 
 @pytest.mark.parametrize(("second_line", "ranks"), [(1, [0, 1]), (2, [0])])

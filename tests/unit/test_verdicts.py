@@ -11,10 +11,10 @@ from tests.support.simulator import Simulation, random_programs
 
 def verdict(simulation, revealing):
     job = simulation.job(revealing)
-    analyse(job)
-    hangs = [found for found in job.findings if found.kind in ("deadlock", "early-exit")]
-    assert hangs or not job.deadlocked
-    return job.deadlocked, hangs
+    result = analyse(job)
+    hangs = [found for found in result.findings if found.kind in ("deadlock", "early-exit")]
+    assert hangs or not result.deadlocked
+    return result.deadlocked, hangs
 
 
 @pytest.mark.parametrize(("wildcards", "revealing"), [(False, False), (True, False), (True, True)])
@@ -51,8 +51,8 @@ def test_a_terminated_rank_is_missed_only_once_the_others_stay(quiet, kinds):
     job = simulation.job(False)
     waiting, ended = job.ranks
     waiting.quiet, ended.alive, ended.ending = quiet, False, "SIGTERM"
-    analyse(job)
-    assert [found.kind for found in job.findings] == kinds
+    result = analyse(job)
+    assert [found.kind for found in result.findings] == kinds
 
 
 def test_roots_are_the_components_that_need_nothing_else():

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
-from ..model import Finding, Site
+from dataclasses import replace
+
+from ..model import Finding, Site, kinds, roles, variants
 from ..model.bindings import MPI4PY
 from ..model.calls import traits_of
+
+_BETWEEN_RANKS = (
+    kinds.DEADLOCK,
+    kinds.EARLY_EXIT,
+    kinds.COLLECTIVE_MISMATCH,
+    kinds.UNRECEIVED_MESSAGE,
+)
+_MPI_CALLS = roles.WAITS, roles.CALLED, roles.SENT, roles.POSTED
 
 
 def _method(site: Site) -> str:
@@ -26,10 +36,16 @@ def may_pickle(site: Site) -> bool:
     return _method(site).islower()
 
 
-def explain_pickling(finding: Finding) -> None:
-    blamed = (w.site for w in finding.locations if w.role in ("waits", "called", "sent", "posted"))
-    if name := next(filter(None, map(pickled_collective, blamed)), None):
-        finding.advice = (
-            f"mpi4py builds {name}() out of other MPI calls, which are those shown."
-            " All ranks must call it, in the same order and with the same root."
-        )
+def explain_pickling(finding: Finding) -> Finding:
+    """The usual advice would be about calls that the user cannot find in the program."""
+    if finding.kind not in _BETWEEN_RANKS or finding.variant == variants.PYTHON_EXCEPTION:
+        return finding
+    blamed = (where.site for where in finding.locations if where.role in _MPI_CALLS)
+    name = next(filter(None, map(pickled_collective, blamed)), None)
+    if not name:
+        return finding
+    advice = (
+        f"mpi4py builds {name}() out of other MPI calls, which are those shown."
+        " All ranks must call it, in the same order and with the same root."
+    )
+    return replace(finding, advice=advice)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from ..analysis.buffers.misuse import buffer_findings
+from ..analysis.buffers.findings import buffer_findings
+from ..analysis.identity import merge_duplicates
 from ..errors import DamagedError, MpidbgError
 from ..model import Job, Setting
 from ..model.internals import Stillness
@@ -201,7 +202,8 @@ class Node:
         before = cpu_seconds()
         job = read_job(self._job(name), self.symbols)
         add_variables(job, self.symbols)
-        errors = [found for found in buffer_findings(job.ranks) if found.severity == "error"]
+        findings = merge_duplicates(buffer_findings(job.ranks))
+        errors = [found for found in findings if found.severity == "error"]
         return len(errors), cpu_seconds() - before
 
     def launch(self, name: str) -> Launch:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import gdb
 
 from ..analysis.buffers.debug_registers import REGISTERS, Chunk, share_registers
-from ..analysis.buffers.misuse import buffer_finding
+from ..analysis.buffers.findings import buffer_finding
 from ..errors import MpidbgError
 from ..model import Buffer, Observation, Request
 from ..model.observations import Accessed, Written

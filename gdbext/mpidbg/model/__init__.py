@@ -3,8 +3,9 @@
 from .code import Frame, Owner, Site, Variable
 from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
-from .findings import Finding, Location, Severity
+from .findings import Finding, Location
 from .job import Access, Job, Rank, Thread, WaitGroup, Watching
+from .kinds import Severity
 from .mpi import (
     Arguments,
     Buffer,

@@ -2,27 +2,95 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from .code import Site
+from . import roles, variants
+from .code import Frame, Site
+from .kinds import REGISTRY, Kind, Severity
+from .roles import Role
+from .variants import Variant
 
-Severity = Literal["error", "warning", "note"]
+_FINGERPRINT_BYTES = 8
 
 
 class Location(NamedTuple):
-    role: str
+    role: Role
     site: Site
     detail: str = ""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Finding:
-    kind: str
+    """Checks make one with `of`. One from a saved report may be of a kind that we do not know."""
+
+    kind: Kind
     severity: Severity
     message: str
     ranks: list[int]
     locations: list[Location] = field(default_factory=list)
     advice: str = ""
     count: int = 1  # over all its ranks
-    variant: str = ""  # which form of its kind it is, so that no decision has to read the message
+    variant: Variant = variants.PLAIN
+    caused_by: str | None = None  # the fingerprint of another finding, which explains this one
+    # What tells it from others of its kind, where its lines do not. Reports leave it out.
+    subject: Hashable = field(default=None, compare=False)
+
+    @classmethod
+    def of(
+        cls,
+        kind: Kind,
+        message: str,
+        ranks: Iterable[int],
+        locations: Iterable[Location] = (),
+        advice: str = "",
+        *,
+        severity: Severity | None = None,
+        variant: Variant = variants.PLAIN,
+        count: int = 1,
+        subject: Hashable = None,
+    ) -> Finding:
+        declared = REGISTRY[kind]
+        if variant and variant not in declared.variants:
+            raise ValueError(f"the kind {kind} has no variant {variant}")
+        severity = severity or declared.severity
+        ranks, locations = sorted(set(ranks)), list(locations)
+        return cls(kind, severity, message, ranks, locations, advice, count, variant, None, subject)
+
+    @property
+    def own_locations(self) -> list[Location]:
+        return [where for where in self.locations if where.role not in roles.BYSTANDERS]
+
+    @property
+    def places(self) -> tuple[Hashable, ...]:
+        """Its own source lines, in order."""
+        return tuple(where.site.place for where in self.own_locations)
+
+    @property
+    def identity(self) -> Hashable:
+        """Within one run, findings are one if this is equal, whatever their ranks and wording."""
+        return self.kind, self.severity, self.places, self.subject
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the same mistake in any run: by its kind, and the statements that it blames.
+
+        It has no line numbers, addresses, ranks or words of ours, and no variant, since one
+        mistake can fail in several ways. Changing it would outdate what users have saved.
+        """
+        own = self.own_locations
+        blamed = own[:1] + [where for where in own[1:] if where.role not in roles.INCIDENTAL]
+        statements = sorted({_statement(where.site.where) for where in blamed})
+        text = "\n".join([self.kind, *statements]).encode(errors="backslashreplace")
+        return hashlib.blake2b(text, digest_size=_FINGERPRINT_BYTES).hexdigest()
+
+
+def _statement(frame: Frame | None) -> str:
+    """Without what changes when the code is moved, indented, or built in another folder."""
+    if not frame:
+        return ""
+    file = os.path.basename(frame.file or frame.module or "")
+    return "\t".join([file, frame.function or "", "".join((frame.text or "").split())])

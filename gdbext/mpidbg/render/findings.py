@@ -18,7 +18,7 @@ def _wrapped(statement: str) -> list[str]:
 
 
 def finding_lines(finding: Finding) -> Iterator[str]:
-    times = f", {finding.count} times" * (finding.count > len(finding.ranks))
+    times = f", {finding.count} times" if finding.count > len(finding.ranks) else ""
     ranks = name_ranks(finding.ranks)
     yield f"{finding.severity}: {finding.message}  [{finding.kind}]  {ranks}{times}"
     role_width = max((len(location.role) for location in finding.locations), default=0)

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..analysis.ompi.corruption import describe_damage
 from ..model.internals import (
     NO_LINK,
     ClassInfo,
@@ -17,7 +16,7 @@ from ..model.internals import (
     PendingRequest,
     describe_word,
 )
-from ..phrases import counted
+from ..phrases import counted, describe_damage
 from ..rankset import fold, format_ranks, name_ranks
 from .terminal import columns
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ..model import Job
+from ..model import Job, kinds
 from ..model.internals import Internals
 from ..phrases import counted
 from .crashes import crash_lines, setting_lines
@@ -33,7 +33,7 @@ def _rank_sections(job: Job) -> Iterator[list[str]]:
     if job.internals:
         yield from _open_mpi_sections(job.internals)
     yield list(crash_lines(job.ranks))
-    has_crash = any(r.crash for r in job.ranks) or any(f.kind == "crash" for f in job.findings)
+    has_crash = any(r.crash for r in job.ranks) or any(f.kind == kinds.CRASH for f in job.findings)
     if job.setting and has_crash:
         yield ["Setting", *setting_lines(job.setting)]
 

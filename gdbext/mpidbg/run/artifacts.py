@@ -13,7 +13,7 @@ from ..build.shim import cache_folder
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node
 from ..errors import MpidbgError
-from ..model import Job
+from ..model import Job, kinds
 from ..output import say, sweep_partial_files, write_private
 from ..report.write import report_chunks
 from .options import RunOptions
@@ -35,8 +35,8 @@ class Artifacts:
     def _is_worth_keeping(self, jobs: Sequence[Job]) -> bool:
         return self.is_wanted and any(
             found.severity != "note"
-            or found.kind == "crash"
-            or (found.kind == "stall" and self.is_cut_short)
+            or found.kind == kinds.CRASH
+            or (found.kind == kinds.STALL and self.is_cut_short)
             for job in jobs
             for found in job.findings
         )

@@ -16,11 +16,11 @@ from ..analysis import analyse
 from ..cluster.changes import ChangeCounts
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node, cpu_seconds
-from ..model import Finding, Job
+from ..model import Finding, Job, kinds
 from ..model.observations import LocalBuffer, UncaughtException
 from ..snapshot.reading import finish_job
 from .hang_detector import HangDetector
-from .printer import blind_spots_of, places_of
+from .printer import blind_spots_of
 
 _log = logging.getLogger(__name__)
 
@@ -34,9 +34,6 @@ _SECONDS_PER_RANK, _SECONDS_PER_RECORD = 1e-3, 1e-5  # a guess, until a comparis
 _SHORTEST_ROUTINE = 1.0
 _SETTLING_SECONDS = 0.5
 _PAUSES_PER_READING = 4
-# These are about how the job ends, which is told when it does.
-_ENDINGS = "crash", "mpi-error", "early-exit"
-_HANGS = "deadlock", "unsafe-send"
 _HANG_SECONDS = 1.0
 
 Answer = TypeVar("Answer")
@@ -86,13 +83,16 @@ class ErrorMonitor:
         return guess * (self._cost / self._guess if self._guess else 1)
 
     def _errors(self, job: Job) -> list[Finding]:
-        """Those that hold whatever the ranks do next. HangDetector has hangs of all ranks."""
-        errors = (f for f in job.findings if f.severity == "error" and f.kind not in _ENDINGS)
+        """Those that hold whatever the ranks do next.
+
+        How the job ends is told when it does, and HangDetector has hangs of all ranks.
+        """
+        errors = (f for f in job.findings if f.severity == "error" and f.kind not in kinds.ENDINGS)
         still = self._hang_detector.stillness()
         return [
             found
             for found in errors
-            if found.kind not in _HANGS
+            if found.kind not in kinds.CYCLES
             or (not job.deadlocked and min(still.get(r, 0) for r in found.ranks) >= _HANG_SECONDS)
         ]
 
@@ -111,22 +111,24 @@ class ErrorMonitor:
 
     def _screen(self) -> Job:
         job = self._cluster.read(self._world, lines=False)
-        analyse(job)
+        job.findings, _, job.coverage, job.deadlocked, _ = analyse(job)
         return job
 
     def _read(self, suspects: Collection[Finding] = ()) -> Job | None:
-        has_hang = any(found.kind in _HANGS for found in suspects)
+        has_hang = any(found.kind in kinds.CYCLES for found in suspects)
         if has_hang:
             self._cluster.observe(self._world)
         job, cost = _timed(lambda: finish_job(self._cluster.read(self._world)))
         self._reported = self._counts.findings
         self._next_reading = time.monotonic() + _PAUSES_PER_READING * cost
         quiet = {rank.rank for rank in job.ranks if rank.quiet and has_hang}
-        errors = [f for f in self._errors(job) if f.kind not in _HANGS or quiet.issuperset(f.ranks)]
+        errors = [
+            f for f in self._errors(job) if f.kind not in kinds.CYCLES or quiet.issuperset(f.ranks)
+        ]
         job.findings = errors + [found for found in job.findings if found.severity != "error"]
         # What a job in motion has hidden this time gets another try.
         shown = {found.kind for found in job.findings}
-        self._examined.update((f.kind, places_of(f)) for f in suspects if f.kind in shown)
+        self._examined.update(f.identity for f in suspects if f.kind in shown)
         return None if _is_ending(job) else job
 
     def _compare(self, blind_spots: Collection[str]) -> Job | None:
@@ -135,7 +137,7 @@ class ErrorMonitor:
         self._sites = self._counts.sites
         job, cost = _timed(self._screen)
         self._cost, self._guess, self._compared_at = cost, guess, time.monotonic()
-        suspects = [f for f in self._errors(job) if (f.kind, places_of(f)) not in self._examined]
+        suspects = [f for f in self._errors(job) if f.identity not in self._examined]
         _log.debug("compared the ranks in %.3f s: %d suspects", cost, len(suspects))
         unsaid = blind_spots_of(job).keys() - {*blind_spots, *self._examined}
         if _is_ending(job) or not (suspects or unsaid or self._has_local_overrun(job)):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import time
+from dataclasses import replace
 
 from ..analysis.coverage.limits import line_notes
-from ..analysis.hangs.cut_short import add_standing, positions
+from ..analysis.hangs.cut_short import cut_short_note, positions, stall_of
 from ..cluster.cluster import Cluster
 from ..cluster.status import JobStatus
-from ..model import Job
+from ..model import Finding, Job, kinds
 from ..read.activity import Progress
 from ..snapshot.reading import finish_job
 
@@ -23,6 +24,10 @@ _ALLOWED_SECONDS, _ALLOWED_SHARE = 1.0, 0.01
 _PROOF_SECONDS = 1.0
 _LONGEST_BACKOFF = 30.0
 _MOST_STALL_NOTES = 5
+
+
+def _replace_stall(job: Job, note: Finding) -> None:
+    job.findings = [*(found for found in job.findings if found.kind != kinds.STALL), note]
 
 
 class HangDetector:
@@ -140,7 +145,8 @@ class HangDetector:
         if has_waited and (job.consistent or not is_signalled):
             job.stalled_for = self._waited()
         finish_job(job)
-        if note := add_standing(job, occasion, self.stillness()):
+        if note := cut_short_note(job, occasion, self.stillness()):
+            _replace_stall(job, note)
             job.notes += line_notes((where.site for where in note.locations), job.line_problems)
         return job
 
@@ -148,11 +154,12 @@ class HangDetector:
         """Adds to a final snapshot the stacks of the ranks that have made no MPI call since."""
         outside = (process for process in status.ranks if process.alive and not process.is_inside)
         numbers = {p.rank for p in outside if p.progress == self._progress.get(p.rank)}
-        note = next((found for found in job.findings if found.kind == "stall"), None)
+        note = stall_of(job)
         if not note or not numbers:
             return
         closer = {rank.rank: rank for rank in self._cluster.read(self._world, "outside").ranks}
         ranks = [rank for rank in job.ranks if rank.rank in numbers & closer.keys()]
         for rank in ranks:
             rank.threads = closer[rank.rank].threads
-        note.locations += positions([rank for rank in ranks if rank.stack.stack], {})
+        more = positions([rank for rank in ranks if rank.stack.stack], {})
+        _replace_stall(job, replace(note, locations=note.locations + more))

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from ..analysis.identity import Places, match_earlier
 from ..model import Finding, Job, Location
+from ..model.kinds import Kind
 from ..output import warn
 from ..phrases import short_site
 from ..render.findings import finding_lines, findings_lines, note_lines
-
-Places = tuple[object, ...]
-
-
-def places_of(finding: Finding) -> Places:
-    return tuple(location.site.place for location in finding.locations)
 
 
 def _line(where: Location) -> object:
@@ -30,18 +26,6 @@ class _Told:
     is_early: bool
 
 
-def _may_change(finding: Finding) -> bool:
-    """A plain stall is of one moment, so one at other lines is another."""
-    return finding.kind != "stall" or bool(finding.variant)
-
-
-# Ever weaker signs that a finding is one that was told.
-_LIKENESSES: Sequence[Callable[[Places, Places], bool]] = (
-    lambda old, new: old[:1] == new[:1] and not {*old}.isdisjoint(new[1:] or new),
-    lambda old, new: not {*old}.isdisjoint(new),
-)
-
-
 class FindingPrinter:
     """Of one world's findings."""
 
@@ -49,37 +33,24 @@ class FindingPrinter:
         self._told: list[_Told] = []
 
     def _pair(self, findings: Sequence[Finding]) -> dict[int, _Told]:
-        """By position. Each that was told stands for one finding at most."""
-        exact = {(t.finding.kind, t.finding.variant, places_of(t.finding)): t for t in self._told}
-        pairs = {}
-        for position, found in enumerate(findings):
-            if told := exact.pop((found.kind, found.variant, places_of(found)), None):
-                pairs[position] = told
-        spare = [told for told in exact.values() if _may_change(told.finding)]
-        for is_alike in _LIKENESSES:
-            for position, found in enumerate(findings if spare else ()):
-                kin = (t for t in spare if t.finding.kind == found.kind and _may_change(found))
-                told = next((t for t in kin if is_alike(t.places, places_of(found))), None)
-                if told and position not in pairs:
-                    pairs[position] = told
-                    spare.remove(told)
-        return pairs
+        """What was told of each before, by its position."""
+        matches = match_earlier(findings, [(told.finding, told.places) for told in self._told])
+        return {position: self._told[index] for position, index in matches.items()}
 
     def tell(self, findings: Sequence[Finding], is_early: bool = False) -> list[Finding]:
         """Returns those that were new. The lines that an early one gains later are told too."""
         pairs, fresh, additions = self._pair(findings), [], list[str]()
         for position, found in enumerate(findings):
-            told, copy = pairs.get(position), replace(found, locations=[*found.locations])
-            if told and (found.severity == told.finding.severity or found.severity != "error"):
-                additions += self._additions(told, found) if told.is_early else ()
-                told.finding = replace(copy, severity=told.finding.severity)
-                told.places += tuple(p for p in places_of(found) if p not in told.places)
+            told = pairs.get(position)
+            if told and (found.severity != "error" or told.finding.severity == "error"):
+                if told.is_early:
+                    additions += self._additions(told, found)
+                told.finding = replace(found, severity=told.finding.severity)
+                told.places += tuple(place for place in found.places if place not in told.places)
                 continue
-            if told:
+            if told:  # it has become an error since
                 self._told.remove(told)
-            self._told.append(
-                _Told(copy, places_of(found), {*map(_line, found.locations)}, is_early)
-            )
+            self._told.append(_Told(found, found.places, {*map(_line, found.locations)}, is_early))
             fresh.append(found)
         warn([*additions, *findings_lines(fresh)])
         return fresh
@@ -93,7 +64,7 @@ class FindingPrinter:
         first = short_site(told.finding.locations[0].site)
         return [f"mpidbg: more on the {told.finding.severity} at {first}:", *lines]
 
-    def forget(self, kind: str) -> None:
+    def forget(self, kind: Kind) -> None:
         self._told = [told for told in self._told if told.finding.kind != kind]
 
     def restore(self, job: Job) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node
 from ..cluster.status import TERMINATION_SIGNALS, JobStatus
-from ..model import Job
+from ..model import Job, variants
 from ..snapshot.reading import finish_job
 from .artifacts import Artifacts
 from .child import Child
@@ -116,7 +116,7 @@ class Supervisor:
             return world.verdict if held else None
         time.sleep(GATHER_SECONDS)
         job = self._worlds.snapshot(world)
-        if any(f.severity == "error" and f.variant == "instruction" for f in job.findings):
+        if any(f.severity == "error" and f.variant == variants.INSTRUCTION for f in job.findings):
             return job
         if any(rank.aborted for rank in job.ranks) and not world.is_examined:
             self._examine_abort(world)

@@ -8,11 +8,11 @@ import os
 import time
 from collections.abc import Callable, Iterable
 
-from ..analysis.ompi.corruption import queue_notes
+from ..analysis.ompi.queues import queue_notes
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node, Stacks
 from ..cluster.status import JobStatus
-from ..model import Job
+from ..model import Job, kinds
 from ..output import say
 from ..scripting import run_scripts
 from ..snapshot.reading import finish_job
@@ -128,7 +128,7 @@ class Worlds:
         for rank in (rank for rank in job.ranks if rank.rank in closer):
             rank.internals = closer[rank.rank].internals
             rank.threads = closer[rank.rank].threads if stacks == "all" else rank.threads
-        job.notes += queue_notes(job)
+        job.notes += queue_notes(job.ranks, job.findings)
         self.examine(world, job)
 
     def offer_to_debugger(self) -> None:
@@ -162,7 +162,7 @@ class Worlds:
         aborted = any(rank.aborted or rank.crash for rank in job.ranks) and not job.survived
         self.aborted_at = time.monotonic() if aborted else math.inf
         del self.running[world.name]
-        if not world.is_examined and any(found.kind == "crash" for found in job.findings):
+        if not world.is_examined and any(found.kind == kinds.CRASH for found in job.findings):
             self.examine(world, job)
         if is_over:
             self._cluster.ask(Node.forget, world.name)
@@ -186,10 +186,10 @@ class Worlds:
         else:
             world.hang_detector.poll(status)
             world.at_termination = world.hang_detector.final_snapshot(occasion, is_signalled)
-        world.printer.forget("stall")
-        stalls = [found for found in world.at_termination.findings if found.kind == "stall"]
+        world.printer.forget(kinds.STALL)
+        stalls = [found for found in world.at_termination.findings if found.kind == kinds.STALL]
         world.printer.tell(
-            [found for found in world.at_termination.findings if found.kind != "stall"]
+            [found for found in world.at_termination.findings if found.kind != kinds.STALL]
         )
         world.printer.tell(stalls, is_early=True)
         world.printer.restore(world.at_termination)

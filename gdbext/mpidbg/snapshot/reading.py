@@ -195,9 +195,9 @@ def learn_lines(live: LiveJob, symbols: Symbols) -> None:
 
 def finish_job(job: Job, shown: Sequence[Site] = ()) -> Job:
     """Adds the findings, and the notes on why any of their sites or of `shown` has no line."""
-    analyse(job)
+    job.findings, notes, job.coverage, job.deadlocked, job.picture = analyse(job)
     sites = [location.site for finding in job.findings for location in finding.locations]
-    job.notes += line_notes([*sites, *shown], job.line_problems)
+    job.notes += notes + line_notes([*sites, *shown], job.line_problems)
     return job
 
 

@@ -6,21 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ..model.code import NOWHERE, Site
+from ..model.variants import MemcheckError
 
-Kind = Literal[
-    "read",
-    "write",
-    "jump",
-    "unaddressable",  # bytes given to a system call, or checked by MPI or libmpiwrap
-    "free",
-    "overlap",
-    "argument",
-    "use",  # of an uninitialised value
-    "syscall",  # with uninitialised bytes
-    "check",  # by MPI or libmpiwrap, which found uninitialised bytes
-    "leak",
-    "signal",
-]
 INVALID_ACCESS = ("read", "write", "jump", "unaddressable")
 UNINITIALISED = ("use", "syscall", "check")
 
@@ -58,7 +45,7 @@ class Report:
     """One error, leak record or fatal signal."""
 
     process: Process
-    kind: Kind
+    kind: MemcheckError
     headline: str
     subject: str = ""  # a system call's parameter, how a block was lost, or a signal's name
     position: int = 0  # among its process's reports

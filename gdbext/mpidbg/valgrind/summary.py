@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from .. import exit_status
 from ..errors import MpidbgError, UsageError
@@ -45,11 +46,12 @@ def _add_source(job: Job) -> None:
             return frame._replace(text=files.line(frame.file, frame.line, frame.module))
         return frame
 
-    for finding in job.findings:
-        finding.locations = [
+    for position, finding in enumerate(job.findings):
+        locations = [
             location._replace(site=Site([with_text(frame) for frame in location.site.stack]))
             for location in finding.locations
         ]
+        job.findings[position] = replace(finding, locations=locations)
 
 
 def _lines(job: Job, logs: Sequence[Log]) -> Iterator[str]:

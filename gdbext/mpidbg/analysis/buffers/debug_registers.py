@@ -79,9 +79,11 @@ def describe_coverage(buffers: Sequence[Buffer], chunks: Sequence[Chunk], page: 
     starts = ((chunk.address - chunk.buffer.address, chunk.bytes) for chunk in chunks)
     now = _spelled((start, start + size) for start, size in starts)
     later = _spelled(_whole_pages(buffer, page) for buffer in buffers)
-    parts = [f"bytes {now} now"] * bool(now) + [f"bytes {later} from its next MPI call"] * bool(
-        later
-    )
+    parts = []
+    if now:
+        parts.append(f"bytes {now} now")
+    if later:
+        parts.append(f"bytes {later} from its next MPI call")
     if not parts:
         return "not watched: no debug register is free, and it fills no page"
     return f"watching {' and '.join(parts)}, of {total}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from itertools import dropwhile
 
 from ...model import Finding, Frame, Site
@@ -32,9 +33,9 @@ def excuse_library(finding: Finding) -> Finding:
         module == other and inside != other_inside and callers[:depth] == other_callers[:depth]
     )
     if module and one_call and all(f.owner == "library" for f in (*inside, *other_inside)):
-        finding.severity = "note"
-        finding.advice = (
+        advice = (
             f"Both lie within one call of {os.path.basename(module)}, so this is for its authors,"
             " unless you passed it one array twice."
         )
+        return replace(finding, severity="note", advice=advice)
     return finding

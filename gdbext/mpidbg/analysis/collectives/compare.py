@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from ...model import BlindSpot, Comm, Finding, Rank, Tally
+from ...model import BlindSpot, Comm, Finding, Rank, Tally, variants
 from ...model.calls import traits_of
 from ...model.observations import ReturnedError
 from ...rankset import fold
 from ..counts.sketch import PRIME
 from .folded_steps import FoldedSteps, likeliest
-from .steps import Problem, Step, conflict, counted_step, proven_conflict, step_of, summed
+from .steps import Step, conflict, counted_step, proven_conflict, step_of, summed
 from .wording import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced_lines, unpaired
 
 _MOST_GROUPS = 8  # of ranks whose steps differ,
@@ -31,7 +32,7 @@ class Group:
         self.started: dict[int, int] = {}
         self.settled: dict[int, float] = {}  # MPI may yet refuse a rank's later ordinals
         self.points: dict[int, dict[int, Tally]] = {}  # by ordinal and rank
-        self.doubted = False
+        self.uncertain = False
         self.mismatch: Finding | None = None
 
     @property
@@ -122,8 +123,9 @@ class Group:
     def _unbalanced(self, tallies: Sequence[Counted], is_whole: bool) -> Finding:
         finding = unbalanced_lines(self.comm, tallies)
         if self.comm and is_whole and (pair := unpaired(self.comm, [t for _, t in tallies])):
-            finding.ranks, detail = pair
-            finding.locations[0] = finding.locations[0]._replace(detail=detail)
+            ranks, detail = pair
+            first, *others = finding.locations
+            return replace(finding, ranks=ranks, locations=[first._replace(detail=detail), *others])
         return finding
 
     def compare_balances(self, consistent: bool) -> Finding | None:
@@ -175,12 +177,14 @@ class Group:
             return None
         tally = min(later, key=lambda tally: tally.last)
         behind = [rank for rank, count in counts.items() if count == fewest]
-        return mismatch(self.comm, Problem.ABSENCE, [Side(ahead, tally, step_of(tally))], 0, behind)
+        return mismatch(
+            self.comm, variants.ABSENCE, [Side(ahead, tally, step_of(tally))], 0, behind
+        )
 
 
 class Collectives:
     def __init__(
-        self, ranks: Sequence[Rank], doubted: set[int], consistent: bool, finished: bool
+        self, ranks: Sequence[Rank], uncertain: set[int], consistent: bool, finished: bool
     ) -> None:
         self.groups: dict[int, Group] = {}
         self.blind_spots: list[BlindSpot] = []
@@ -196,16 +200,16 @@ class Collectives:
                 if comm.identity in self.groups:
                     self.groups[comm.identity].started.setdefault(rank.rank, comm.collectives)
         for identity, group in self.groups.items():
-            group.doubted = bool({0, identity} & doubted)
-            if not group.doubted and group.tallies:
+            group.uncertain = bool({0, identity} & uncertain)
+            if not group.uncertain and group.tallies:
                 group.mismatch = (
                     group.compare_points()
                     or (group.compare_totals() if consistent else None)
                     or group.compare_balances(consistent)
                     or (group.compare_lengths(self.forgetful) if finished else None)
                 )
-        if consistent and self.forgetful and 0 not in doubted:
-            self._compare_folded(ranks, doubted, finished)
+        if consistent and self.forgetful and 0 not in uncertain:
+            self._compare_folded(ranks, uncertain, finished)
 
     def _group(self, identity: int) -> Group:
         return self.groups.get(identity) or self.groups.setdefault(identity, Group())
@@ -234,7 +238,7 @@ class Collectives:
                     rank.rank, arguments.ordinal, arguments.tally
                 )
 
-    def _compare_folded(self, ranks: Sequence[Rank], doubted: set[int], finished: bool) -> None:
+    def _compare_folded(self, ranks: Sequence[Rank], uncertain: set[int], finished: bool) -> None:
         partial = [
             (rank, tally)
             for group in self.groups.values()
@@ -245,10 +249,10 @@ class Collectives:
         folded = FoldedSteps(ranks, partial)
         self.blind_spots += folded.blind_spots
         for identity, finding in folded.mismatches(finished):
-            if identity not in doubted:
+            if identity not in uncertain:
                 group = self._group(identity)
                 group.mismatch = group.mismatch or finding
-        if not doubted and not any(self.mismatches()):
+        if not uncertain and not any(self.mismatches()):
             self._others += folded.imbalances()
 
     def mismatches(self) -> Iterator[Finding]:

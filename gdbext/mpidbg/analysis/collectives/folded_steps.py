@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...model import BlindSpot, Finding, Rank, Tally
+from ...model import BlindSpot, Finding, Rank, Tally, variants
 from ...model.calls import traits_of
 from ..counts.sketch import CAPACITY, PRIME, Amount, Key, Sketch, key_of
-from .steps import Problem, counted_step, proven_conflict, summed
+from .steps import counted_step, proven_conflict, summed
 from .wording import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced_lines
 
 
@@ -67,14 +67,12 @@ class FoldedSteps:
         self._edges: dict[tuple[int, int, int], list[tuple[Tally, Amount]]] = {}
         self._is_complete = found is not None
         for key, amount in (found or {}).items():
-            if tally_or_none := self._tally_of(key):
+            if stand_in := self._tally_of(key):
                 edge = key.words[0], key.source, key.target
-                self._edges.setdefault(edge, []).append((tally_or_none, amount))
+                self._edges.setdefault(edge, []).append((stand_in, amount))
             else:
-                self._edges, self._is_complete = (
-                    {},
-                    False,
-                )  # only damage leaves a key without a line
+                # Only damage leaves a key without a line.
+                self._edges, self._is_complete = {}, False
                 break
 
     def _tally_of(self, key: Key) -> Tally | None:
@@ -129,7 +127,7 @@ class FoldedSteps:
                 step = max(differences, key=lambda step: differences[step].times * lead)
                 tally = min(self._candidates(ahead, tallies[step]), key=lambda t: t.times)
                 sides = [Side([ahead], tally, step)]
-                yield identity, mismatch(tally.comm, Problem.ABSENCE, sides, 0, [behind])
+                yield identity, mismatch(tally.comm, variants.ABSENCE, sides, 0, [behind])
 
     def imbalances(self) -> Iterator[Finding]:
         """If all members have made all calls, those with varying counts must balance together."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from enum import Enum
 from typing import NamedTuple
 
-from ...model import Tally
+from ...model import Tally, variants
 from ...model.calls import traits_of
+from ...model.variants import Variant
 from ..counts.signatures import first_difference, is_packed
 from ..counts.sketch import PRIME, Amount
 
@@ -20,19 +20,6 @@ class Step(NamedTuple):
     bytes: int | None
 
 
-class Problem(Enum):
-    """Its value is how a report says it."""
-
-    CALLS = "make different calls"
-    ROOTS = "give {call} different roots"
-    OPERATIONS = "give {call} different operations"
-    AMOUNTS = "give {call} different amounts of data"
-    DATATYPES = "give {call} different datatypes"
-    ORDER = "call collectives in different orders"
-    PAIRS = "give {call} amounts of data that do not pair up"
-    ABSENCE = "call a collective that {behind} never joined"
-
-
 def step_of(tally: Tally) -> Step:
     size = None if tally.unsized or is_packed(tally.signature) else tally.bytes
     return Step(traits_of(tally.call).family, tally.peer, tally.op, tally.signature, size)
@@ -43,18 +30,18 @@ def counted_step(tally: Tally) -> Step:
     return step_of(tally if tally.bytes != 0 else tally._replace(signature=""))
 
 
-def conflict(one: Step, other: Step) -> Problem | None:
+def conflict(one: Step, other: Step) -> Variant | None:
     if one.call != other.call:
-        return Problem.CALLS
+        return variants.CALLS
     if one.root != other.root:
-        return Problem.ROOTS
+        return variants.ROOTS
     if one.op != other.op:
-        return Problem.OPERATIONS
+        return variants.OPERATIONS
     if one.bytes is not None and other.bytes is not None and one.bytes != other.bytes:
-        return Problem.AMOUNTS
+        return variants.AMOUNTS
     offset = first_difference(one.signature, other.signature)
     if offset is not None and offset < max(one.bytes or 1, other.bytes or 1):
-        return Problem.DATATYPES
+        return variants.DATATYPES
     return None
 
 
@@ -67,7 +54,7 @@ def summed(amounts: Iterable[tuple[Step, int, int]]) -> dict[Step, Amount]:
     return {step: amount for step, amount in sums.items() if amount.weight}
 
 
-def proven_conflict(differences: Mapping[Step, Amount]) -> tuple[Step, Step, Problem] | None:
+def proven_conflict(differences: Mapping[Step, Amount]) -> tuple[Step, Step, Variant] | None:
     """A step of one rank, and that of another which met it. Both have made equally many calls.
 
     `differences` is the first one's sums less the second's. Hashes do not cancel by chance, so it
@@ -90,6 +77,6 @@ def proven_conflict(differences: Mapping[Step, Amount]) -> tuple[Step, Step, Pro
             }
             rival = sorted(likeness, key=likeness.__getitem__)[-1]
         if rival and (problem := conflict(step, rival)):
-            problem = problem if amount.times else Problem.ORDER
+            problem = problem if amount.times else variants.ORDER
             return (step, rival, problem) if amount.times >= 0 else (rival, step, problem)
     return None

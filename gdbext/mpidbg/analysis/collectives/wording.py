@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from ...model import Comm, Finding, Location, Observation, Rank, Site, Tally
-from ...model.observations import UnequalBlocks, UnequalTypes
+from ...model import Comm, Finding, Location, Site, Tally, kinds, roles, variants
+from ...model.variants import Variant
 from ...phrases import counted
 from ...rankset import name_ranks
-from ..counts.signatures import describe_signature, first_difference
+from ..counts.signatures import describe_signature
 from ..library_calls import differing_calls
-from .steps import Problem, Step, step_of
+from .steps import Step, step_of
 
 _MOST_SIDES = 4
 _ADVICE = "All ranks of a communicator must make the same collective calls in the same order."
-_SIZES = "All ranks must pass the same count and datatype, and a count is that of one rank's block."
-_TYPES = "Each block must be received as the datatype that it was sent as."
+SAME_SIZES = (
+    "All ranks must pass the same count and datatype, and a count is that of one rank's block."
+)
+SAME_TYPES = "Each block must be received as the datatype that it was sent as."
 _PAIRS = "What each rank sends must equal the count that its receiver gives for it."
-
+_PROBLEMS = {
+    variants.CALLS: "make different calls",
+    variants.ROOTS: "give {call} different roots",
+    variants.OPERATIONS: "give {call} different operations",
+    variants.AMOUNTS: "give {call} different amounts of data",
+    variants.DATATYPES: "give {call} different datatypes",
+    variants.ORDER: "call collectives in different orders",
+    variants.PAIRS: "give {call} amounts of data that do not pair up",
+    variants.ABSENCE: "call a collective that {behind} never joined",
+}
 
 Counted = tuple[int, Tally]  # with its rank
 
@@ -48,20 +59,20 @@ def _fork(one: Site, other: Site) -> Location | None:
     parting = [frame for frame in one.callers if frame.place not in theirs]
     if not parting or one.place == other.place:
         return None
-    return Location("reached from", Site(one.stack[one.stack.index(parting[-1]) :]))
+    return Location(roles.REACHED_FROM, Site(one.stack[one.stack.index(parting[-1]) :]))
 
 
-def _advice(problem: Problem, has_data: bool) -> str:
-    if problem is Problem.PAIRS:
+def _advice(problem: Variant, has_data: bool) -> str:
+    if problem == variants.PAIRS:
         return _PAIRS
-    if problem is Problem.DATATYPES and not has_data:
-        return _TYPES
-    return _SIZES if problem in (Problem.AMOUNTS, Problem.DATATYPES) else _ADVICE
+    if problem == variants.DATATYPES and not has_data:
+        return SAME_TYPES
+    return SAME_SIZES if problem in (variants.AMOUNTS, variants.DATATYPES) else _ADVICE
 
 
 def mismatch(
     comm: Comm | None,
-    problem: Problem,
+    problem: Variant,
     sides: Sequence[Side],
     ordinal: int = 0,
     behind: Iterable[int] = (),
@@ -69,20 +80,19 @@ def mismatch(
     """The odd ones out come first."""
     sides = sorted(sides, key=lambda side: len(side.ranks))[:_MOST_SIDES]
     has_data = any(side.step.bytes for side in sides)
-    shows_lack = has_data and problem is Problem.AMOUNTS
-    locations = [Location("called", s.tally.site, _describe(s, shows_lack)) for s in sides]
+    shows_lack = has_data and problem == variants.AMOUNTS
+    locations = [Location(roles.CALLED, s.tally.site, _describe(s, shows_lack)) for s in sides]
     if len(sides) > 1 and (fork := _fork(sides[0].tally.site, sides[-1].tally.site)):
         locations.insert(1, fork)
     name = comm.name if comm else "a communicator"
     where = f"in collective #{ordinal} on {name}" if ordinal else f"on {name}"
-    what = problem.value.format(call=sides[0].step.call, behind=name_ranks(behind))
+    what = _PROBLEMS[problem].format(call=sides[0].step.call, behind=name_ranks(behind))
     message, advice = f"ranks {what} {where}", _advice(problem, has_data)
     calls = ((rank, side.tally.site, side.tally.call) for side in sides for rank in side.ranks)
     if differing := differing_calls(calls):
         message, advice = f"{differing}, which meet {where}", _ADVICE
-    ranks = sorted({rank for side in sides for rank in side.ranks})
-    variant = problem.name.lower()
-    return Finding("collective-mismatch", "error", message, ranks, locations, advice, 1, variant)
+    ranks = (rank for side in sides for rank in side.ranks)
+    return Finding.of(kinds.COLLECTIVE_MISMATCH, message, ranks, locations, advice, variant=problem)
 
 
 def grouped(tallies: Iterable[Counted], key: Callable[[Tally], Hashable]) -> list[list[Counted]]:
@@ -103,7 +113,7 @@ def unbalanced_lines(comm: Comm | None, tallies: Iterable[Counted]) -> Finding:
         Side(sorted({rank for rank, _ in line}), line[0][1], step_of(line[0][1]))
         for line in (list(filter(is_unbalanced, lines)) or lines)[:2]
     ]
-    return mismatch(comm, Problem.PAIRS, sides)
+    return mismatch(comm, variants.PAIRS, sides)
 
 
 def _signed(value: int) -> int:
@@ -123,36 +133,7 @@ def unpaired(comm: Comm, tallies: Sequence[Tally]) -> tuple[list[int], str] | No
     sends, more = f"rank {members[sender]} sends", "more" if surplus > 0 else "less"
     if receiver == len(members):
         return [members[sender]], f"{sends} {more} than its entry in the receive counts"
-    in_all = ", over all calls" * (sum(tally.times for tally in tallies) > len(members))
     detail = f"{sends} {counted(abs(surplus), 'byte')} {more} than rank {members[receiver]} expects"
-    return sorted({members[sender], members[receiver]}), detail + in_all
-
-
-def _own_disagreement(seen: Observation) -> tuple[str, str] | None:
-    if isinstance(seen, UnequalBlocks):
-        detail = (
-            f"its own block has {seen.own_bytes} bytes, and each of the others {seen.other_bytes}"
-        )
-        return "counts", detail
-    send, receive = seen.posted.arguments.send, seen.posted.arguments.recv
-    if isinstance(seen, UnequalTypes) and send and send.datatype and receive and receive.datatype:
-        offset = first_difference(send.datatype.signature, receive.datatype.signature)
-        if offset is not None and offset < seen.own_bytes:
-            return "datatypes", f"sends {send.datatype.name}, and receives {receive.datatype.name}"
-    return None
-
-
-def unequal_shares(ranks: Iterable[Rank]) -> Iterator[Finding]:
-    """A rank whose own two blocks disagree."""
-    for rank in ranks:
-        for seen in rank.all_observed(UnequalBlocks, UnequalTypes):
-            if problem := _own_disagreement(seen):
-                yield Finding(
-                    "collective-mismatch",
-                    "error",
-                    f"the send and receive {problem[0]} of {seen.posted.call} do not match",
-                    [rank.rank],
-                    [Location("called", seen.site, problem[1])],
-                    _SIZES if isinstance(seen, UnequalBlocks) else _TYPES,
-                    seen.times,
-                )
+    if sum(tally.times for tally in tallies) > len(members):
+        detail += ", over all calls"
+    return sorted({members[sender], members[receiver]}), detail

@@ -50,7 +50,7 @@ def _clashing(ranks: Sequence[Rank]) -> dict[int, list[int]]:
     return clashing
 
 
-class Doubts:
+class UncertainCounts:
     def __init__(self, ranks: Sequence[Rank]) -> None:
         self._clashing = _clashing(ranks)
         # A call that was given no communicator at all has its own finding.

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...model import BlindSpot, Coverage, Rank
 from ...model.coverage import CHECKS, Check
 from ...rankset import name_ranks
+from ..facts import Facts
+from .gaps import gap_spots
+from .limits import absence_spots, motion_spots
 
 _AT_EVERY_LEVEL: tuple[Check, ...] = "deadlocks", "crashes", "lines"
 
@@ -24,6 +27,20 @@ def _that_matter(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> Iterator[
         wanted = levels if spot.ranks else {*levels, "check"}  # a job without the shim has no level
         if checks := [c for c in spot.checks if any(_is_on(c, level) for level in wanted)]:
             yield spot._replace(checks=checks)
+
+
+def all_blind_spots(facts: Facts, of_detectors: Iterable[BlindSpot]) -> list[BlindSpot]:
+    """From the reader's own to those of single checks."""
+    return [
+        *facts.job.blind_spots,
+        *gap_spots(facts.ranks),
+        *absence_spots(facts.ranks),
+        *facts.uncertain.blind_spots(),
+        *facts.traffic.blind_spots,
+        *of_detectors,
+        *facts.collectives.blind_spots,
+        *motion_spots(facts.job),
+    ]
 
 
 def coverage_of(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> list[Coverage]:

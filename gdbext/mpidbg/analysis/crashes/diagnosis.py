@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...model import Location
+from ...model import Location, variants
+from ...model.variants import Variant
 
 
 class Diagnosis(NamedTuple):
@@ -12,4 +13,4 @@ class Diagnosis(NamedTuple):
     evidence: str = ""
     advice: str = ""
     related: tuple[Location, ...] = ()
-    variant: str = ""
+    variant: Variant = variants.PLAIN

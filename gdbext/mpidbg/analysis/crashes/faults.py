@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ...model import Buffer, Crash, Location, Rank
+from ...model import Buffer, Crash, Location, Rank, roles, variants
 from ...model.pointers import pointer_as_text
 from ...phrases import describe_transfer
 from ..messages.traffic import Operation, name_of
@@ -35,7 +35,7 @@ _UNLESS_BAD_POINTER = f"Unless this line frees a bad pointer: t{_FIND_OVERRUN[1:
 
 
 def _heap_corruption(evidence: str, advice: str) -> Diagnosis:
-    return Diagnosis("heap corruption", evidence, advice, variant="heap-corruption")
+    return Diagnosis("heap corruption", evidence, advice, variant=variants.HEAP_CORRUPTION)
 
 
 def _is_memory_fault(crash: Crash) -> bool:
@@ -79,7 +79,7 @@ def _bad_jump(crash: Crash) -> Diagnosis | None:
                 "return to an overwritten address",
                 _text(crash),
                 advice,
-                variant="bad-return",
+                variant=variants.BAD_RETURN,
             )
     if has_landed or re.match(r"(notrack |bnd )?(call|jmp)q?\s+\*", crash.instruction):
         return Diagnosis(
@@ -105,7 +105,7 @@ def _in_flight(crash: Crash, rank: Rank) -> Diagnosis | None:
                     "bad address inside a buffer that is in flight",
                     f"that is byte {crash.address - operand.address} of the buffer",
                     "The buffer is shorter than its count says, was released, or is read-only.",
-                    (Location("posted", operation.site, detail),),
+                    (Location(roles.POSTED, operation.site, detail),),
                 )
     return None
 

@@ -1,15 +1,16 @@
-"""Tells the ranks that failed only because another one had."""
+"""Tells the rank that failed first from those that failed only because it had."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...model import Rank, Site
+from ...model import Crash, Job, Rank, Site
 from ...model.observations import Abort, Exit, FatalError, UncaughtException
 
 _ANSWER_SECONDS = 0.001  # no launcher ends the other ranks sooner after an abort
+_AT_ONCE_SECONDS = 0.001  # a later exit() may be the answer to the launcher's SIGTERM
 _CLOCK_SECONDS = 0.1  # by which two nodes may differ
-OWN_ENDINGS = "SIGXCPU", "SIGXFSZ", "SIGQUIT"  # which never follow from another rank's end
+_OWN_ENDINGS = "SIGXCPU", "SIGXFSZ", "SIGQUIT"  # which never follow from another rank's end
 
 
 def _has_own_cause(rank: Rank) -> bool:
@@ -18,7 +19,7 @@ def _has_own_cause(rank: Rank) -> bool:
         owners = [frame.owner for frame in crash.site.stack if frame.owner != "runtime"]
         return crash.is_fault and owners[:1] != ["mpi"]
     fatal = rank.observed(FatalError)
-    return bool(fatal and fatal.may_be_truncation) or rank.ending in OWN_ENDINGS
+    return bool(fatal and fatal.may_be_truncation) or rank.ending in _OWN_ENDINGS
 
 
 def _site_of_failure(rank: Rank) -> Site | None:
@@ -30,7 +31,7 @@ def _site_of_failure(rank: Rank) -> Site | None:
     return None
 
 
-def outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
+def _outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
     """One of those that was gone when this rank failed."""
     if not rank.failed_at:
         return None
@@ -52,8 +53,8 @@ def _answers_an_abort(rank: Rank, first: Rank | None) -> bool:
     return rank.failed_at > first.failed_at + delay
 
 
-def leaders(ranks: Sequence[Rank]) -> list[Rank]:
-    """All but the followers. A rank that failed on a leader's own line has shared its cause."""
+def without_secondary_failures(ranks: Sequence[Rank]) -> list[Rank]:
+    """A rank that failed later, but on the same line as the first, has shared its cause."""
     failed = [rank for rank in ranks if rank.failed_at]
     # A crashed rank is kept as it was read, while it still lived.
     ended = [rank for rank in ranks if rank.crash or not rank.alive]
@@ -61,10 +62,57 @@ def leaders(ranks: Sequence[Rank]) -> list[Rank]:
     later = {
         rank.rank
         for rank in failed
-        if (outlived_by(rank, ended) or _answers_an_abort(rank, first)) and not _has_own_cause(rank)
+        if (_outlived_by(rank, ended) or _answers_an_abort(rank, first))
+        and not _has_own_cause(rank)
     }
     if not later:
         return list(ranks)
     places = {rank.rank: site.place for rank in ranks if (site := _site_of_failure(rank))}
     causes = {place for number, place in places.items() if number not in later}
     return [rank for rank in ranks if rank.rank not in later or places.get(rank.rank) in causes]
+
+
+def crashes_of(ranks: Sequence[Rank]) -> list[tuple[Rank, Crash]]:
+    """The earliest first. MPI's own abort() after an error is no crash."""
+    crashes = [
+        (rank, rank.crash)
+        for rank in ranks
+        if rank.crash and not (rank.aborted and rank.crash.signal == "SIGABRT")
+    ]
+    return sorted(crashes, key=lambda pair: pair[1].time)
+
+
+def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
+    """In a job too short to have been followed, it is the one that the launcher did not end."""
+    ended = [rank for rank in ranks if not rank.alive]
+    first = min(ended, key=lambda rank: rank.ended_at, default=None)
+    # MPICH kills the others once a rank's socket closes, and they may be gone before it is.
+    at_once = (first.ended_at if first else 0) + _AT_ONCE_SECONDS
+    by_own_cause = [
+        rank
+        for rank in ended
+        if rank.ending in _OWN_ENDINGS or (rank.observed(Exit) and 0 < rank.ended_at < at_once)
+    ]
+    if first and first.died and not first.ending and not job.out_of_memory and by_own_cause:
+        return min(by_own_cause, key=lambda rank: rank.ended_at)
+    if not first or first.ended_at:
+        return first
+    unasked = [rank for rank in ended if not rank.was_asked_to_end]
+    if len(unasked) == 1 and (len(ended) > 1 or unasked[0].world_size == 1):
+        return unasked[0]
+    return next(filter(None, (_outlived_by(rank, unasked) for rank in job.ranks)), None)
+
+
+def lost_rank(job: Job, primary: Sequence[Rank], is_complete: bool) -> Rank | None:
+    """The one of the primary ranks that ended first, if it did so unasked and without a word."""
+    first = _first_to_end(job, primary)
+    if not first or not first.died or first.crash or any(rank.aborted for rank in primary):
+        return None
+    if first.ending == "itself":  # where all ranks leave by _exit(), nobody is to blame
+        others_ended = any(other.died and other.ending != "itself" for other in job.ranks)
+        is_cause = others_ended and not any(rank.crash for rank in primary)
+        return first if is_cause and first.phase == "running" else None
+    if first.was_asked_to_end:
+        return None
+    # The launcher may have killed it because of a rank that we never saw.
+    return first if is_complete or first.ending or job.out_of_memory else None

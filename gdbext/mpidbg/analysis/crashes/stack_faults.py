@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-from ...model import Crash, Frame, Location, Rank, Site
+from ...model import Crash, Frame, Location, Rank, Site, roles, variants
 from ...model.crash import Damage, StackVariable
 from ...model.pointers import pointer_as_text
 from ...phrases import counted, in_units
@@ -20,8 +20,8 @@ def _declaration(variable: StackVariable) -> Location:
     place = Frame(variable.function, variable.file, variable.line, "", text=variable.text)
     size = counted(variable.size, "byte")
     if variable.is_pointer:
-        return Location("declared", Site([place]), f"{variable.name} points to about {size}")
-    return Location("declared", Site([place]), f"{variable.name} takes {size}")
+        return Location(roles.DECLARED, Site([place]), f"{variable.name} points to about {size}")
+    return Location(roles.DECLARED, Site([place]), f"{variable.name} takes {size}")
 
 
 def _declarations(crash: Crash) -> tuple[Location, ...]:
@@ -52,7 +52,9 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
             " `ulimit -s`, and OMP_STACKSIZE for OpenMP's threads."
         )
     evidence = ", and ".join(filter(None, [evidence, limit]))
-    return Diagnosis("stack overflow", evidence, advice, _declarations(crash))
+    return Diagnosis(
+        "stack overflow", evidence, advice, _declarations(crash), variants.STACK_OVERFLOW
+    )
 
 
 def _spelled(word: int) -> str:
@@ -76,7 +78,7 @@ def _describe(damage: Damage) -> str:
 
 def overwritten_stack(crash: Crash, rank: Rank, symptom: Diagnosis) -> Diagnosis | None:
     damage = crash.damage
-    if symptom.variant == "bad-return" and not (damage and damage.call_number):
+    if symptom.variant == variants.BAD_RETURN and not (damage and damage.call_number):
         return symptom._replace(what=f"the stack was overwritten; {symptom.what}")
     if not damage:
         return None
@@ -90,6 +92,6 @@ def overwritten_stack(crash: Crash, rank: Rank, symptom: Diagnosis) -> Diagnosis
     call = next((call for call in calls if call.number == damage.call_number), None)
     name = call.name if call else "an MPI call"
     seen = Location(
-        "seen", call.site if call else damage.site, f"on entering {name}, {_describe(damage)}"
+        roles.SEEN, call.site if call else damage.site, f"on entering {name}, {_describe(damage)}"
     )
     return Diagnosis(f"the stack was overwritten, before {name}", symptom.what, advice, (seen,))

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
-from ...model import Rank, Site
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from ...model import Rank, Site, roles
 from ...model.calls import kind_of
+from ...model.roles import Role
 from ..crashes.departures import departure
 from .waits import has_left
+
+
+class Activity(NamedTuple):
+    """Equal for ranks that a report can name together."""
+
+    role: Role
+    place: Hashable
+    words: str
 
 
 def is_polling(rank: Rank) -> bool:
@@ -13,23 +25,24 @@ def is_polling(rank: Rank) -> bool:
     return latest is not None and kind_of(latest.name) == "poll" and latest.state != "returned"
 
 
-def whereabouts(rank: Rank) -> Site:
+def current_site(rank: Rank) -> Site:
     latest = rank.latest_call
     if has_left(rank) and not rank.died:
         return departure(rank)[1].site
     return rank.stack if rank.stack.stack or not latest else latest.site
 
 
-def doing(rank: Rank) -> tuple[str, object, str]:
-    """Its role in a finding, its place, and a few words."""
-    thread, place = rank.lead_thread, whereabouts(rank).place
+def activity_of(rank: Rank) -> Activity:
+    thread, place = rank.lead_thread, current_site(rank).place
     latest = rank.latest_call
     if rank.crash:
-        return "crashed", place, f"crashed of {rank.crash.signal}"
+        return Activity(roles.CRASHED, place, f"crashed of {rank.crash.signal}")
     if has_left(rank) and not rank.died:
-        return "left", place, departure(rank)[0]
+        return Activity(roles.LEFT, place, departure(rank)[0])
     if latest and is_polling(rank):
-        return "polls", place, f"polling {latest.name}"
+        return Activity(roles.POLLS, place, f"polling {latest.name}")
     if thread and thread.call:
-        return "in MPI", place, f"in {thread.call.name}"
-    return "outside", place, "outside MPI" + ("" if rank.stack.stack else ", since this call")
+        return Activity(roles.IN_MPI, place, f"in {thread.call.name}")
+    return Activity(
+        roles.OUTSIDE, place, "outside MPI" if rank.stack.stack else "outside MPI, since this call"
+    )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from ...model import Call, Finding, Job, Location, Rank
+from ...model import Call, Finding, Job, Location, Rank, kinds, roles, variants
 from ...rankset import fold, name_ranks
-from .activity import doing, whereabouts
+from .activity import activity_of, current_site
 
 _MOST_PLACES = 12
 _MOST_LINES = 12
@@ -55,7 +56,7 @@ def _repeated(ranks: Sequence[Rank]) -> list[Location]:
     calls = {_line(call): call for _, call in loops}
     groups = list(fold((rank, _line(call)) for rank, call in loops).items())
     locations = [
-        Location("repeats", calls[line].site, f"{name_ranks(numbers)}: {calls[line].name}")
+        Location(roles.REPEATS, calls[line].site, f"{name_ranks(numbers)}: {calls[line].name}")
         for line, numbers in groups[:_MOST_LINES]
     ]
     return _with_rest(locations, len(groups), "lines")
@@ -71,32 +72,32 @@ def _with_rest(locations: list[Location], total: int, noun: str) -> list[Locatio
 def positions(ranks: Sequence[Rank], still: Mapping[int, float]) -> list[Location]:
     """Ranks at the same place are folded. `still` has the seconds since each last called MPI."""
     by_number = {rank.rank: rank for rank in ranks}
-    groups = sorted(fold((r.rank, doing(r)) for r in ranks).items(), key=lambda g: -len(g[1]))
+    groups = sorted(fold((r.rank, activity_of(r)) for r in ranks).items(), key=lambda g: -len(g[1]))
     locations = []
     for (role, _, what), numbers in groups[:_MOST_PLACES]:
         seconds = min(still.get(number, 0) for number in numbers)
         detail = f"{name_ranks(numbers)}: {what}"
         if seconds >= 1:
             detail += f", for {seconds:.0f} s or more"
-        locations.append(Location(role, whereabouts(by_number[numbers[0]]), detail))
+        locations.append(Location(role, current_site(by_number[numbers[0]]), detail))
     return _with_rest(locations, len(groups), "places")
 
 
+def stall_of(job: Job) -> Finding | None:
+    return next((found for found in job.findings if found.kind == kinds.STALL), None)
+
+
 def _unnamed(stall: Finding, ranks: Sequence[Rank]) -> Iterator[Rank]:
-    named = {location.site.place for location in stall.locations}
-    return (rank for rank in ranks if whereabouts(rank).place not in named)
+    named = set(stall.places)
+    return (rank for rank in ranks if current_site(rank).place not in named)
 
 
-def add_standing(job: Job, occasion: str, still: Mapping[int, float]) -> Finding | None:
-    """To the job's `stall` note, which it gets if it has none. A deadlock needs no more words."""
+def cut_short_note(job: Job, occasion: str, still: Mapping[int, float]) -> Finding | None:
+    """To replace the job's `stall` note, if it has one. A deadlock needs no more words."""
     ranks = [rank for rank in job.ranks if rank.phase != "unrecorded"]
     if job.deadlocked or not ranks:
         return None
-    stall = next((found for found in job.findings if found.kind == "stall"), None)
-    if not stall:
-        message = f"the job was still running at {occasion}"
-        stall = Finding("stall", "note", message, [rank.rank for rank in ranks])
-        job.findings.append(stall)
-    stall.variant = "cut-short"
-    stall.locations += positions([*_unnamed(stall, ranks)], still) + _repeated(ranks)
-    return stall
+    message = f"the job was still running at {occasion}"
+    stall = stall_of(job) or Finding.of(kinds.STALL, message, (rank.rank for rank in ranks))
+    more = positions([*_unnamed(stall, ranks)], still) + _repeated(ranks)
+    return replace(stall, variant=variants.CUT_SHORT, locations=stall.locations + more)

@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from ...model import Site, WaitGroup
 from ...rankset import fold
-from .activity import doing, whereabouts
+from .activity import activity_of, current_site
 from .waits import WaitGraph
 
 _MOST_DRAWN = 24
@@ -20,7 +20,7 @@ def folded_graph(waiting: WaitGraph, roots: Container[int]) -> list[WaitGroup]:
         nodes.setdefault(wait.rank, []).append(wait.node)
     if not nodes:
         return []
-    keys = ((n, (n not in roots, doing(rank))) for n, rank in ranks.items())
+    keys = ((n, (n not in roots, activity_of(rank))) for n, rank in ranks.items())
     groups = sorted(fold(keys).items(), key=lambda pair: (pair[0][0], -len(pair[1])))
     if len(ranks) <= _MOST_DRAWN // 3:
         groups = [(key, [number]) for key, numbers in groups for number in numbers]
@@ -37,7 +37,7 @@ def folded_graph(waiting: WaitGraph, roots: Container[int]) -> list[WaitGroup]:
         return sorted({place[number] for number in awaited if number in place})
 
     pictured = [
-        WaitGroup(numbers, words, whereabouts(ranks[numbers[0]]), not bystander, targets(numbers))
+        WaitGroup(numbers, words, current_site(ranks[numbers[0]]), not bystander, targets(numbers))
         for (bystander, (_, _, words)), numbers in shown
     ]
     if rest:

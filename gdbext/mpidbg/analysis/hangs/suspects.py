@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...model import Job
 from ...rankset import fold
-from .activity import doing
+from .activity import activity_of
 
 _MOST_CULPRITS = 8
 _MOST_GROUPS = 8
@@ -14,6 +14,8 @@ def suspects(job: Job) -> list[int]:
     """The ranks of the leading finding, and one of each other group that does the same thing."""
     living = {rank.rank: rank for rank in job.ranks if rank.alive}
     accused = [number for found in job.findings[:1] for number in found.ranks if number in living]
-    groups = fold((number, doing(rank)) for number, rank in living.items() if number not in accused)
+    groups = fold(
+        (number, activity_of(rank)) for number, rank in living.items() if number not in accused
+    )
     others = [numbers[0] for numbers in groups.values()]
     return sorted([*accused[:_MOST_CULPRITS], *others[:_MOST_GROUPS]])

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...model import Arguments, Call, Comm, Rank, Request, Site, Tally, Thread
+from ...model.bindings import public_call
 from ...model.calls import kind_of, traits_of
 from ...model.mpi import USER_OP
 from ..collectives.compare import Collectives
@@ -34,17 +35,20 @@ class Wait(NamedTuple):
     patience: float  # the quiet that proves it; 0 where the tallies alone do
 
 
+def is_finalizing(rank: Rank) -> bool:
+    return any(t.call and kind_of(t.call.name) == "finalize" for t in rank.threads)
+
+
 def has_left(rank: Rank) -> bool:
     """It will never communicate again."""
-    finalizing = any(t.call and kind_of(t.call.name) == "finalize" for t in rank.threads)
     has_ended = rank.exited or rank.crashed or rank.died or not rank.alive
-    return finalizing or rank.phase == "finalized" or has_ended
+    return is_finalizing(rank) or rank.phase == "finalized" or has_ended
 
 
 def _enclosing_finalize(call: Call) -> Call | None:
     """The MPI_Finalize within which a tool or a callback makes this call."""
     stack = call.site.stack
-    names = [(frame.function or "").removeprefix("P") for frame in stack]
+    names = [public_call(frame.function) or "" for frame in stack]
     depth = max((i for i, name in enumerate(names) if kind_of(name) == "finalize"), default=None)
     if depth is None or kind_of(call.name) == "finalize":
         return None
@@ -106,7 +110,9 @@ class WaitGraph:
         if has_left(rank) and (rank.alive or rank.exited or not needs):
             return []
         has_other_threads = rank.thread_multiple and rank.free_threads
-        return needs + [self.free] * (not needs or has_other_threads or rank.may_escape)
+        if not needs or has_other_threads or rank.may_escape:
+            needs.append(self.free)
+        return needs
 
     def _need_of_thread(self, rank: Rank, thread: Thread, call: Call) -> int:
         kind = kind_of(call.name)
@@ -146,7 +152,7 @@ class WaitGraph:
             return
         if kind == "collective" or arguments.tally:
             yield from self._of_collective(operation, comm)
-        if self._traffic.is_doubted(comm.identity):
+        if self._traffic.is_uncertain(comm.identity):
             return
         pattern = pattern_of(arguments)
         if pattern and kind in ("recv", "sendrecv", "probe"):
@@ -227,7 +233,7 @@ class WaitGraph:
     ) -> Iterator[tuple[str, list[int], float]]:
         name, arguments = name_of(operation), operation.arguments
         group = self._collectives.groups.get(comm.identity)
-        if not group or group.doubted or not arguments.ordinal:
+        if not group or group.uncertain or not arguments.ordinal:
             return
         counts, nodes = self._late_nodes(comm)
         moved = sum(operand.bytes or 0 for operand in (arguments.send, arguments.recv) if operand)
@@ -251,7 +257,7 @@ class WaitGraph:
         for group in self._collectives.groups.values():
             joined = group.started.get(behind, 0)
             later = [tally for tally in group.tallies.get(ahead, ()) if tally.last > joined]
-            if later and group.comm and not group.doubted and behind in group.comm.world_ranks():
+            if later and group.comm and not group.uncertain and behind in group.comm.world_ranks():
                 return min(later, key=lambda tally: tally.last)
         return None
 

@@ -4,53 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...model import Finding, Location, Rank, Request, Tally
+from ...model import Finding, Location, Rank, Request, Tally, kinds, roles
 from ...model.calls import kind_of
 from ...phrases import counted, describe_transfer
-from ..counts.signatures import describe_signature
-from .channels import Route
-from .traffic import Traffic
+from ..causes import Cause
+from ..detectors import Stage, detector
+from ..facts import Facts
+from .wording import describe_content, describe_route
 
 _MOST_CANDIDATES = 3
 
 
-def describe_route(route: Route, tally: Tally) -> str:
-    parts = [f"from rank {route.source} to rank {route.target}"]
-    if route.tag is not None:
-        parts.append(f"tag {route.tag}")
-    if tally.comm:
-        parts.append(tally.comm.name)
-    return ", ".join(parts)
-
-
-def describe_content(tally: Tally) -> str:
-    return describe_signature(tally.signature, tally.bytes)
-
-
-def unreceived_messages(traffic: Traffic) -> Iterator[Finding]:
-    """For a job whose ranks have all finalized."""
-    for route, channel, count in traffic.unwanted():
+@detector(Stage.LEFTOVER, Cause())
+def unreceived_messages(facts: Facts) -> Iterator[Finding]:
+    if not (facts.checking and facts.finished):
+        return
+    for route, channel, count in facts.traffic.unwanted():
         senders = channel.senders_of(channel.sent) or [Tally("send", 0, route.target, None)]
         first, *others = {tally.site.place: tally for tally in senders}.values()
         detail = f"{describe_content(first)}, {describe_route(route, first)}"
         if others:
             detail = f"{describe_route(route, first)}: either here"
-        rivals = [Location("sent", t.site, "or here") for t in others[: _MOST_CANDIDATES - 1]]
-        yield Finding(
-            "unreceived-message",
-            "error",
+        rivals = [Location(roles.SENT, t.site, "or here") for t in others[: _MOST_CANDIDATES - 1]]
+        yield Finding.of(
+            kinds.UNRECEIVED_MESSAGE,
             "a message was sent but never received",
             [route.source],
-            [Location("sent", first.site, detail), *rivals],
+            [Location(roles.SENT, first.site, detail), *rivals],
             f"Rank {route.target} finalized without it. A longer one would have hung the sender.",
-            count,
+            count=count,
         )
 
 
-def request_leaks(rank: Rank) -> Iterator[Finding]:
-    """For a rank that has finalized."""
-    if rank.bypasser:  # which may have completed them
-        return
+def _leaks_of(rank: Rank) -> Iterator[Finding]:
     groups: dict[object, list[Request]] = {}
     for request in rank.requests:
         # One that is still awaited had its wait cut short by an error handler.
@@ -64,13 +50,21 @@ def request_leaks(rank: Rank) -> Iterator[Finding]:
         harmless = first.cancelled or "null" in (first.peer, first.arguments.root)
         noun = "matched message" if kind_of(first.call) in ("probe", "poll") else "request"
         detail = f"{first.call} {describe_transfer(first.arguments)}".rstrip()
-        more = f", and {counted(len(others), 'other')}" * bool(others)
-        yield Finding(
-            "request-leak",
-            "warning" if harmless else "error",
+        if others:
+            detail += f", and {counted(len(others), 'other')}"
+        yield Finding.of(
+            kinds.REQUEST_LEAK,
             f"a {noun} was {what}",
             [rank.rank],
-            [Location("posted", first.start_site or first.site, detail + more)],
+            [Location(roles.POSTED, first.start_site or first.site, detail)],
             "Wait for every request before MPI_Finalize. Was its handle overwritten?",
-            1 + len(others),
+            severity="warning" if harmless else "error",
+            count=1 + len(others),
         )
+
+
+@detector(Stage.LEFTOVER, Cause())
+def request_leaks(facts: Facts) -> Iterator[Finding]:
+    for rank in facts.finalized if facts.checking else ():
+        if not rank.bypasser:  # which may have completed them
+            yield from _leaks_of(rank)

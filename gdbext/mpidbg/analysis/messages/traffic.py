@@ -11,7 +11,7 @@ from typing import Optional, Union
 
 from ...model import Arguments, BlindSpot, Call, Rank, Request
 from ...model.calls import kind_of, traits_of
-from ..counts.uncertain import Doubts
+from ..counts.uncertain import UncertainCounts
 from .channels import Channel, Channels, Route, route_of_send, unfinished_sends
 
 Operation = Union[Call, Request]
@@ -115,7 +115,7 @@ class Inbox:
 
 
 class Traffic:
-    def __init__(self, ranks: Sequence[Rank], doubts: Doubts, consistent: bool) -> None:
+    def __init__(self, ranks: Sequence[Rank], uncertain: UncertainCounts, consistent: bool) -> None:
         self.counts = Channels(ranks, consistent)
         self.channels = self.counts.by_route
         self.ranks = self.counts.ranks
@@ -124,19 +124,19 @@ class Traffic:
         self._due: dict[int, list[tuple[Route, int]]] = {}
         self._routes: dict[int, list[Route]] = {}
         self._unfinished: dict[int, dict[Route, list[int]]] = {}
-        self.doubted = set(doubts.messages)
+        self.uncertain = set(uncertain.messages)
         self.blind_spots = list(self.counts.blind_spots)
         if self.counts.is_lost:
-            self.doubted.add(0)
+            self.uncertain.add(0)
         # By rank and direction, and then as patterns of the other rank.
-        self._unsure: dict[tuple[int, str], set[Pattern]] = {}
+        self._overcounted: dict[tuple[int, str], set[Pattern]] = {}
         for rank in ranks:
-            self._note_unsure(rank)
+            self._note_overcounts(rank)
         for route, channel in self.channels.items():
             if channel.due > 0 and channel.is_known:
                 self._due.setdefault(route.target, []).append((route, channel.due))
-            elif channel.due < 0 and consistent and not self.is_doubted(route.identity):
-                self.doubted.add(route.identity)
+            elif channel.due < 0 and consistent and not self.is_uncertain(route.identity):
+                self.uncertain.add(route.identity)
                 reason = (
                     f"rank {route.target} received more than rank {route.source} was seen to send,"
                     " so some calls pass the shim by"
@@ -144,30 +144,30 @@ class Traffic:
                 pair = sorted({route.source, route.target})
                 self.blind_spots.append(BlindSpot(("deadlocks", "messages"), reason, pair))
 
-    def _note_unsure(self, rank: Rank) -> None:
+    def _note_overcounts(self, rank: Rank) -> None:
         for tally in rank.tallies:
             if tally.kind in ("lost", "unsent"):
                 pattern = tally.identity, tally.peer if tally.peer >= 0 else None, tally.tag
-                self._unsure.setdefault((rank.rank, tally.kind), set()).add(pattern)
+                self._overcounted.setdefault((rank.rank, tally.kind), set()).add(pattern)
         for request in rank.requests:
             is_undecided = request.cancelled and request.state == "active"
             if is_undecided and (route := route_of_send(rank.rank, request.arguments)):
                 pattern = route.identity, route.target, route.tag
-                self._unsure.setdefault((rank.rank, "unsent"), set()).add(pattern)
+                self._overcounted.setdefault((rank.rank, "unsent"), set()).add(pattern)
 
-    def is_doubted(self, identity: int) -> bool:
-        return bool(self.doubted) and (not identity or bool({0, identity} & self.doubted))
+    def is_uncertain(self, identity: int) -> bool:
+        return bool(self.uncertain) and (not identity or bool({0, identity} & self.uncertain))
 
-    def is_unsure(self, route: Route) -> bool:
+    def may_be_overcounted(self, route: Route) -> bool:
         """Whether fewer of its messages may be due than were counted."""
         channel = self.channels.get(route)
-        if self.is_doubted(route.identity) or (channel and not channel.is_known):
+        if self.is_uncertain(route.identity) or (channel and not channel.is_known):
             return True
         for end, peer in (
             ((route.target, "lost"), route.source),
             ((route.source, "unsent"), route.target),
         ):
-            unsure = self._unsure.get(end)
+            unsure = self._overcounted.get(end)
             patterns = (p for i in (0, route.identity) for p in covering((i, peer, route.tag)))
             if unsure and (route.tag is None or not unsure.isdisjoint(patterns)):
                 return True
@@ -189,7 +189,7 @@ class Traffic:
         for target, due in self._due.items():
             for route, count in due if target in self.ranks else ():
                 spare = count - self.inbox(target).takers(route)
-                if spare > 0 and not self.is_unsure(route):
+                if spare > 0 and not self.may_be_overcounted(route):
                     yield route, self.channels[route], spare
 
     def unfinished(self, route: Route) -> list[int]:
@@ -203,7 +203,12 @@ class Traffic:
     def may_be_matched(self, route: Route, ordinal: int) -> bool:
         """Whether a receive may have taken that message of the route."""
         channel = self.channels.get(route)
-        if not channel or not ordinal or route.target not in self.ranks or self.is_unsure(route):
+        if (
+            not channel
+            or not ordinal
+            or route.target not in self.ranks
+            or self.may_be_overcounted(route)
+        ):
             return True
         takers = self.inbox(route.target).takers(route)
         if channel.knows_place_of(ordinal):

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...model import Finding, Location, Rank, Request, Severity, Tally
+from ...model import Finding, Location, Rank, Request, Severity, Tally, kinds, roles
 from ...model.calls import traits_of
 from ...model.elements import parts_of
 from ...model.observations import Abort, FatalError, Truncated, UncaughtException
 from ...phrases import counted
+from ..detectors import Stage, detector
+from ..facts import Facts
 from .channels import Route
-from .leftovers import describe_route
 from .traffic import Operation, Traffic, name_of, pattern_of, pending_receives
+from .wording import describe_route
 
 _MOST_GUESSES = 200_000  # of a receive and a route that it may have taken a message of
 _NOUNS = {
@@ -48,16 +50,16 @@ def _amounts(receive: Operation, sent: _Sent | None) -> tuple[str, str]:
 def _finding(rank: Rank, receive: Operation, sent: _Sent | None, severity: Severity) -> Finding:
     length, room = _amounts(receive, sent)
     message = "a message is longer than the buffer that receives it"
-    locations = [Location("received", receive.site, f"room for {room}")]
+    locations = [Location(roles.RECEIVED, receive.site, f"room for {room}")]
     if sent:
         message += f": {length}, room for {room.split()[0]}"
         detail = f"{length}, {describe_route(sent.route, sent.tally)}"
-        locations.append(Location("sent", sent.tally.site, detail))
+        locations.append(Location(roles.SENT, sent.tally.site, detail))
     advice = "Give the receive a larger buffer, or probe for the size first."
     if receive.site.is_python:
         advice += " mpi4py's irecv() has 32 KiB unless you pass one."
     ranks = {rank.rank, sent.route.source} if sent else {rank.rank}
-    return Finding("truncation", severity, message, sorted(ranks), locations, advice)
+    return Finding.of(kinds.TRUNCATION, message, ranks, locations, advice, severity=severity)
 
 
 def _routes(rank: Rank, receive: Operation, traffic: Traffic) -> list[Route]:
@@ -78,7 +80,7 @@ def _routes(rank: Rank, receive: Operation, traffic: Traffic) -> list[Route]:
 def _too_long(route: Route, ordinal: int | None, room: int, traffic: Traffic) -> _Sent | None:
     """The send that has that ordinal, if it may not fit. Without one, any such send."""
     channel = traffic.channels.get(route)
-    if channel and ordinal and channel.is_ordered and not traffic.is_unsure(route):
+    if channel and ordinal and channel.is_ordered and not traffic.may_be_overcounted(route):
         senders = channel.senders_of(ordinal) if ordinal <= channel.sent else []
         sizes = [(t, t.bytes_at(ordinal) if t.end else t.bytes) for t in senders]
         is_certain = len(sizes) == 1 and sizes[0][1] is not None and sizes[0][0].end is not None
@@ -139,8 +141,10 @@ def _pending(rank: Rank, traffic: Traffic) -> Iterator[tuple[Operation, _Sent]]:
             taken[route] += len(routes) == 1
 
 
-def truncations(ranks: Sequence[Rank], traffic: Traffic, may_foresee: bool) -> Iterator[Finding]:
-    for rank in ranks:
+@detector(Stage.MISMATCH)
+def truncations(facts: Facts) -> Iterator[Finding]:
+    traffic, may_foresee = facts.traffic, facts.consistent and facts.checking
+    for rank in facts.ranks:
         gave_up = (
             rank.observed(UncaughtException) or rank.observed(Abort) or rank.died or rank.crashed
         )

@@ -6,20 +6,33 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...model import BlindSpot, Call, ChannelEnd, Finding, Location, Severity, Tally
+from ...model import (
+    BlindSpot,
+    Call,
+    ChannelEnd,
+    Finding,
+    Location,
+    Severity,
+    Tally,
+    kinds,
+    roles,
+)
 from ...phrases import short_site
+from ..causes import Cause
 from ..counts.signatures import LENIENT, PEDANTIC, SIGNS, Strictness, first_difference, has_bytes
 from ..counts.sketch import CAPACITY
+from ..detectors import Stage, detector
+from ..facts import Facts
 from ..pickling import may_pickle
 from .channels import Channel, Route
-from .leftovers import describe_content, describe_route
 from .traffic import Pattern, Traffic, covering, pattern_of, pending_receives
+from .wording import describe_content, describe_route
 
 # Of one channel, since pairing them is cubic.
 _MOST_SIGNATURES = 64
 _MOST_CANDIDATES = 100
 _MOST_RIVALS = 2
-_ROLES = {"send": "sent", "recv": "received"}
+_ROLES = {"send": roles.SENT, "recv": roles.RECEIVED}
 _ANY_NUMBER = 1 << 62
 
 _PICKLED = "mpi4py's lower-case calls pickle their data. Pair send with recv, and Send with Recv."
@@ -143,14 +156,14 @@ def _swapped(channel: Channel) -> _Mismatch | None:
 def _likeliest(
     sends: Sequence[Tally], receives: Sequence[Tally], strict: Strictness
 ) -> _Mismatch | None:
-    def doubt(pair: _Mismatch) -> tuple[bool, bool, int]:
+    def unlikeliness(pair: _Mismatch) -> tuple[bool, bool, int]:
         one, other = pair.send, pair.receive
         apart = max(one.first, other.first) > min(one.last, other.last)
         return apart, not {one.first, one.last} & {other.first, other.last}, one.times + other.times
 
     rarest = [sorted(side, key=lambda t: t.times)[:_MOST_CANDIDATES] for side in (sends, receives)]
     pairs = [_Mismatch(s, r) for s in rarest[0] for r in rarest[1] if not _agree(s, r, strict)]
-    return min(pairs, key=doubt) if pairs else None
+    return min(pairs, key=unlikeliness) if pairs else None
 
 
 def _by_counts(channel: Channel, strict: Strictness) -> _Mismatch | None:
@@ -194,11 +207,10 @@ class _Order:
         return [tally for tally in self._spanning if tally.first < own < tally.last]
 
 
-class TypeCheck:
+class _TypeCheck:
     def __init__(self, traffic: Traffic) -> None:
         self._traffic = traffic
         self._oldest: dict[int, dict[Pattern, int]] = {}
-        self.blind_spots: list[BlindSpot] = []
 
     def _oldest_pending(self, route: Route) -> float:
         """The place of the first receive that may have one of its messages, but is not counted."""
@@ -254,7 +266,7 @@ class TypeCheck:
                 receives += (tally._replace(first=tag, last=tag) for tally in channel.receives)
         return sends, receives
 
-    def _folded(self, pair: tuple[int, int], counts: dict[int, int]) -> Finding | None:
+    def _folded(self, pair: tuple[int, int], counts: dict[int, int]) -> Finding | BlindSpot | None:
         """For two ranks, from how many more were sent than received of each signature."""
         route = Route(*pair, 0, None)
         sends, receives = self._folded_ends(route)
@@ -285,32 +297,23 @@ class TypeCheck:
 
         # A send that is uncounted, or of a type that is forgotten, may agree with anything.
         is_counted = all(h in spelt for h, count in counts.items() if count > 0) and not any(
-            self._traffic.is_doubted(tally.identity) for tally in receives
+            self._traffic.is_uncertain(tally.identity) for tally in receives
         )
         for strict in _VERDICTS:
             if suspicion := mismatch(strict, set()):
                 if is_counted and (proof := mismatch(strict, shared)):
                     return _finding(route, proof, strict)
-                if strict == LENIENT:
-                    self._note_unproven(pair, suspicion)
-                return None
+                return _unproven(pair, suspicion) if strict == LENIENT else None
         return None
 
-    def _note_unproven(self, pair: tuple[int, int], suspicion: _Mismatch) -> None:
-        reason = (
-            f"old messages from {short_site(suspicion.send.site)} may have been received as another"
-            f" type at {short_site(suspicion.receive.site)}, but too little is left to tell"
-        )
-        self.blind_spots.append(BlindSpot(["messages"], reason, sorted({*pair})))
-
-    def findings(self) -> Iterator[Finding]:
+    def results(self) -> Iterator[Finding | BlindSpot]:
         traffic, accused = self._traffic, set()
         for route, channel in traffic.channels.items():
             signatures = {tally.signature for tally in (*channel.sends, *channel.receives)}
             is_mixed = len(signatures) > 1 and channel.sends and channel.receives
             if (
                 is_mixed
-                and not traffic.is_unsure(route)
+                and not traffic.may_be_overcounted(route)
                 and (found := self._on_channel(route, channel))
             ):
                 if found.severity == "error":
@@ -323,10 +326,10 @@ class TypeCheck:
                 " so the types of old messages are not compared"
             )
             folders = [number for number, r in traffic.ranks.items() if "types" in r.sketches]
-            self.blind_spots.append(BlindSpot(["messages"], reason, folders))
+            yield BlindSpot(["messages"], reason, folders)
         for pair, own in counts.items() if counts else ():
-            if pair not in accused and min(own.values()) < 0 and (found := self._folded(pair, own)):
-                yield found
+            if pair not in accused and min(own.values()) < 0 and (old := self._folded(pair, own)):
+                yield old
 
 
 def _by_order(sent: _Order, received: _Order, strict: Strictness) -> _Mismatch | None:
@@ -368,16 +371,30 @@ def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:
     severity, advice = _VERDICTS[strict]
     pickled = any(may_pickle(t.site) and has_bytes(t.signature) for t in (send, receive))
     sent = f"as {describe_content(send)}, {describe_route(route, send)}"
-    return Finding(
-        "type-mismatch",
-        severity,
+    return Finding.of(
+        kinds.TYPE_MISMATCH,
         "a message is received as another type than it was sent",
-        sorted({route.source, route.target}),
+        [route.source, route.target],
         [
-            Location("received", receive.site, f"as {describe_content(receive)}"),
-            Location("sent", send.site, sent),
+            Location(roles.RECEIVED, receive.site, f"as {describe_content(receive)}"),
+            Location(roles.SENT, send.site, sent),
             *(Location(_ROLES[t.kind], t.site, "or here") for t in rivals[:_MOST_RIVALS]),
         ],
         _PICKLED if pickled else advice,
-        times,
+        severity=severity,
+        count=times,
     )
+
+
+def _unproven(pair: tuple[int, int], suspicion: _Mismatch) -> BlindSpot:
+    reason = (
+        f"old messages from {short_site(suspicion.send.site)} may have been received as another"
+        f" type at {short_site(suspicion.receive.site)}, but too little is left to tell"
+    )
+    return BlindSpot(["messages"], reason, sorted({*pair}))
+
+
+@detector(Stage.MISMATCH, Cause([kinds.TRUNCATION]))
+def type_mismatches(facts: Facts) -> Iterator[Finding | BlindSpot]:
+    if facts.checking and facts.has_all_calls:
+        yield from _TypeCheck(facts.traffic).results()

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from ...model import Finding, Job, Location, Rank, Site
+from ...model import Finding, Location, Rank, Site, kinds, roles, variants
 from ...model.calls import traits_of
 from ...model.internals import Damage, Internals, describe_word
 from ...model.observations import LostClass
-from ...phrases import counted, short_site
+from ...phrases import describe_damage, short_site
 from ...rankset import fold
 from ..crashes.arguments import unknown_handle
-from ..folding import fold_findings
+from ..detectors import Stage, detector
+from ..facts import Facts
 
 _MOST_PER_RANK = 3
-_MOST_NOTES = 4
 _CLASSES: dict[str | None, str] = {
     "communicator": "ompi_communicator_t",
     "datatype": "ompi_datatype_t",
@@ -26,30 +26,21 @@ _FIND_THE_WRITER = (
 _SHARED = " Every rank on the node can write to a FIFO or a fast box."
 
 
-def describe_damage(damage: Damage) -> str:
-    value = describe_word(damage.value)
-    if damage.kind == "class":
-        return f"the class pointer of {damage.what} ({damage.expected}) is now {value}"
-    if damage.kind == "cycle":
-        return f"{damage.what} leads back to an earlier one, in a cycle"
-    where = "leaves its segment" if damage.kind == "segment" else "leads to no such object"
-    return f"{damage.what} {where}: it is now {value}"
-
-
 def _of_rank(rank: int, found: Internals, made: Mapping[int, Location]) -> Iterator[Finding]:
     """One overrun can damage a whole pool."""
     groups = fold((i, (d.kind, d.what)) for i, d in enumerate(found.damage))
     for positions in list(groups.values())[:_MOST_PER_RANK]:
         first = min((found.damage[i] for i in positions), key=lambda d: d.address not in made)
         advice = _FIND_THE_WRITER + _SHARED if first.is_shared else _FIND_THE_WRITER
-        yield Finding(
-            "corruption",
-            "error",
+        yield Finding.of(
+            kinds.CORRUPTION,
             f"{describe_damage(first)}, at {first.address:#x}",
             [rank],
             [made[first.address]] if first.address in made else [],
             advice,
-            len(positions),
+            variant=variants.OPEN_MPI,
+            count=len(positions),
+            subject=(rank, first.address, first.what),
         )
 
 
@@ -60,14 +51,15 @@ def _torn_fifos(ranks: Mapping[int, Internals], rank: int, site: Site) -> Iterat
         fifo = found.fifo
         is_near = writer.node and found.node == writer.node and found.stopped and target != rank
         if fifo and is_near and fifo.torn and fifo.tail >> 32 == writer.local_rank:
-            yield Finding(
-                "corruption",
-                "error",
+            yield Finding.of(
+                kinds.CORRUPTION,
                 f"the tail of rank {target}'s FIFO, at {fifo.address + 8:#x}, left its segment:"
                 f" rank {rank} crashed as it linked a fragment to it",
-                sorted({rank, target}),
-                [Location("crashed", site)] * bool(site.stack),
+                [rank, target],
+                [Location(roles.CRASHED, site)] if site.stack else [],
                 _FIND_THE_WRITER + _SHARED,
+                variant=variants.OPEN_MPI,
+                subject=(rank, target),
             )
 
 
@@ -94,19 +86,28 @@ def corruption_findings(
 def _lost_class(rank: Rank, seen: LostClass) -> Finding:
     """What the shim saw as the program handed the object to MPI."""
     origin_traits = traits_of(seen.posted.call)
-    role = "made" if origin_traits.makes or origin_traits.kind in ("init", "other") else "posted"
+    is_made = origin_traits.makes or origin_traits.kind in ("init", "other")
+    role = roles.MADE if is_made else roles.POSTED
     origin = f" when {role} at {short_site(seen.posted.site)}" if seen.posted.site.stack else ""
     word = describe_word(seen.class_word)
     message = f"this was an {seen.symbol}{origin}; its class pointer is now {word}"
-    locations = [Location("used", seen.site, f"the object at {seen.address:#x}")]
-    locations += [Location(role, seen.posted.site)] * bool(origin)
-    return Finding("corruption", "error", message, [rank.rank], locations, _FIND_THE_WRITER)
+    locations = [Location(roles.USED, seen.site, f"the object at {seen.address:#x}")]
+    if origin:
+        locations.append(Location(role, seen.posted.site))
+    return Finding.of(
+        kinds.CORRUPTION,
+        message,
+        [rank.rank],
+        locations,
+        _FIND_THE_WRITER,
+        variant=variants.OPEN_MPI,
+    )
 
 
 def _origins(rank: Rank) -> dict[int, Location]:
-    made = {one.handle: Location("made", one.site) for one in rank.comms if one.call}
-    made.update((t.handle, Location("made", t.site)) for t in rank.datatypes if t.constructor)
-    return made | {r.handle: Location("posted", r.site) for r in rank.requests if r.handle}
+    made = {one.handle: Location(roles.MADE, one.site) for one in rank.comms if one.call}
+    made.update((t.handle, Location(roles.MADE, t.site)) for t in rank.datatypes if t.constructor)
+    return made | {r.handle: Location(roles.POSTED, r.site) for r in rank.requests if r.handle}
 
 
 def _of_freed(rank: Rank) -> list[Damage]:
@@ -118,7 +119,9 @@ def _of_freed(rank: Rank) -> list[Damage]:
     return [d for d in rank.internals.damage if d.expected in classes and d.address not in live]
 
 
-def damage_findings(job: Job) -> list[Finding]:
+@detector(Stage.DAMAGE)
+def damaged_structures(facts: Facts) -> list[Finding]:
+    job = facts.job
     lost = [(r, seen) for r in job.ranks for seen in r.all_observed(LostClass)]
     told = {(rank.rank, seen.address) for rank, seen in lost}
     told.update((rank.rank, damage.address) for rank in job.ranks for damage in _of_freed(rank))
@@ -131,22 +134,6 @@ def damage_findings(job: Job) -> list[Finding]:
     faults = (r for r in job.ranks if r.crash and r.crash.signal in ("SIGSEGV", "SIGBUS"))
     origins = {r.rank: _origins(r) for r in job.ranks if r.internals and r.internals.damage}
     return [
-        *fold_findings(_lost_class(rank, seen) for rank, seen in lost),
+        *(_lost_class(rank, seen) for rank, seen in lost),
         *corruption_findings(untold, [(rank.rank, rank.stack) for rank in faults], origins),
     ]
-
-
-def queue_notes(job: Job) -> list[str]:
-    """The evidence of Open MPI's own queues, for the ranks that a hang is laid to."""
-    hangs = (found for found in job.findings if found.kind in ("deadlock", "stall"))
-    accused = {number for found in hangs for number in found.ranks}
-    notes = []
-    for rank in (rank for rank in job.ranks if rank.rank in accused):
-        if waiting := [m for m in rank.undelivered if m.has_arrived and not m.internal]:
-            first = waiting[0]
-            notes.append(
-                f"Open MPI holds {counted(len(waiting), 'message')} for rank {rank.rank} that no"
-                f" receive matches, first {counted(first.bytes, 'byte')} from rank {first.source},"
-                f" tag {first.tag}, {first.comm}"
-            )
-    return notes[:_MOST_NOTES]

@@ -34,7 +34,7 @@ def _comm(comm: Communicator) -> Comm:
         remote_members=_runs(comm.remote_members),
         rank=comm.rank,
         given_name=comm.name,
-        call="a call" * (comm.id > 1),
+        call="a call" if comm.id > 1 else "",
         handle=comm.address,
     )
 
@@ -107,7 +107,8 @@ class _Records:
         # A send whose message is nowhere to be seen has no ordinal, and so may complete.
         key = rank, request.peer, request.identity, request.sequence
         is_numbered = self._transit.comms[rank, request.identity].ordered
-        return Arguments(comm, _operand(request), ordinal=self._ordinals.get(key, 0) * is_numbered)
+        ordinal = self._ordinals.get(key, 0) if is_numbered else 0
+        return Arguments(comm, _operand(request), ordinal=ordinal)
 
     def _request(self, rank: int, number: int, request: PendingRequest) -> Request:
         is_taken = request.kind == "probe" and request.state == "done"

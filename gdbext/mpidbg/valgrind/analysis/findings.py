@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...model import Finding, Location, Site
+from ...model import Finding, Location, Site, kinds, roles, variants
 from ...model.bindings import mpi_call
-from ..model import Kind, Process, Report
+from ...model.roles import Role
+from ..model import Process, Report
 from ..names import call_of
 from .folding import Symptom, has_own_frame, places
 from .noise import is_in_mpi
 
-_ROLES: dict[Kind, str] = {
-    "read": "read",
-    "write": "written",
-    "jump": "jumped",
-    "free": "released",
-    "use": "used",
-    "leak": "allocated",
-    "signal": "crashed",
+_ROLES: dict[variants.MemcheckError, Role] = {
+    "read": roles.READ,
+    "write": roles.WRITTEN,
+    "jump": roles.JUMPED,
+    "free": roles.RELEASED,
+    "use": roles.USED,
+    "leak": roles.ALLOCATED,
+    "signal": roles.CRASHED,
 }
 _MOST_LOCATIONS = 8
 
@@ -46,25 +47,25 @@ def _detail(report: Report) -> str:
 
 
 def _further(report: Report) -> Iterator[Location]:
-    yield Location("freed", report.freed)
-    yield Location("allocated", report.allocated)
+    yield Location(roles.FREED, report.freed)
+    yield Location(roles.ALLOCATED, report.allocated)
     if not report.origin.stack:
-        yield Location("local to", report.local_to)
+        yield Location(roles.LOCAL_TO, report.local_to)
     cause = f"the uninitialised value was made by a {report.origin_kind}"
-    yield Location("origin", report.origin, cause)
+    yield Location(roles.ORIGIN, report.origin, cause)
 
 
 def _locations(group: Sequence[Symptom]) -> list[Location]:
     """Those of the first symptom, and what the others add to them of the user's code."""
     first = group[0].example
-    role = "sent" if group[0].fault.is_sent else _ROLES.get(first.kind, "called")
+    role = roles.SENT if group[0].fault.is_sent else _ROLES.get(first.kind, roles.CALLED)
     shown = [Location(role, first.site, _detail(first))]
     shown += [location for location in _further(first) if location.site.stack]
     seen = {(location.role, places(location.site)) for location in shown}
-    seen.add(("also", places(first.site)))
+    seen.add((roles.ALSO, places(first.site)))
     for symptom in group[1:]:
         report = symptom.example
-        for location in Location("also", report.site, _message(symptom)), *_further(report):
+        for location in Location(roles.ALSO, report.site, _message(symptom)), *_further(report):
             key = location.role, places(location.site)
             if key not in seen and has_own_frame(location.site) and not report.cut:
                 seen.add(key)
@@ -97,7 +98,13 @@ def _advice(group: Sequence[Symptom], reports: int) -> str:
 def finding_of(group: Sequence[Symptom], numbers: Mapping[Process, int]) -> Finding:
     ranks = sorted({numbers[process] for symptom in group for process in symptom.count.processes})
     times = sum(symptom.count.times for symptom in group)
-    severity, message = group[0].fault.severity, _message(group[0])
-    return Finding(
-        "valgrind", severity, message, ranks, _locations(group), _advice(group, times), times
+    return Finding.of(
+        kinds.VALGRIND,
+        _message(group[0]),
+        ranks,
+        _locations(group),
+        _advice(group, times),
+        severity=group[0].fault.severity,
+        variant=variants.MEMCHECK[group[0].example.kind],
+        count=times,
     )

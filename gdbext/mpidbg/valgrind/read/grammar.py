@@ -11,14 +11,15 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, Union
 
 from ...model import Frame
-from ..model import Kind, Memory, Region
+from ...model.variants import MemcheckError
+from ..model import Memory, Region
 from .stacks import make_frame
 
 Role = Literal["site", "allocated", "freed", "origin"]
 
 
 class Headline(NamedTuple):
-    kind: Kind
+    kind: MemcheckError
     text: str
     subject: str = ""
     lost_bytes: int = 0
@@ -47,7 +48,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 _UNSET = r"uninitiali[sz]ed"
 _PARAMETER = r"Syscall param (?P<subject>.{1,80}?)"
-_HEADLINE_FORMS: list[tuple[Kind, str, str]] = [
+_HEADLINE_FORMS: list[tuple[MemcheckError, str, str]] = [
     ("read", r"Invalid read of size (\d+)", r"invalid read of size \1"),
     ("write", r"Invalid write of size (\d+)", r"invalid write of size \1"),
     ("jump", r"Jump to the invalid address", "jump to an invalid address"),

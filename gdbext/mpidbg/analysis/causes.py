@@ -1,0 +1,112 @@
+"""One mistake often shows several times. This links findings to their causes, and acts on that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple, Union
+
+from ..model import Finding, roles
+from ..model.kinds import Kind
+from ..model.variants import Variant
+
+Labels = Collection[Union[Kind, Variant]]
+
+
+class Outcome(Enum):
+    """What becomes of a finding that another explains."""
+
+    SUPPRESS = auto()  # it would only repeat its cause
+    FOLD = auto()  # its cause shows the line where it crashed
+    LINK = auto()  # it stays, after its cause, and names that in `caused_by`
+
+
+def anywhere(cause: Finding, effect: Finding) -> bool:
+    return True
+
+
+def on_its_line(cause: Finding, effect: Finding) -> bool:
+    """The line that the effect leads with is one of the cause's."""
+    return any(place in cause.places for place in effect.places[:1])
+
+
+def on_its_ranks(cause: Finding, effect: Finding) -> bool:
+    return set(effect.ranks) <= set(cause.ranks)
+
+
+def _has(finding: Finding, labels: Labels) -> bool:
+    return finding.kind in labels or finding.variant in labels
+
+
+class Cause(NamedTuple):
+    """Which errors explain a detector's findings. An empty choice of labels means all."""
+
+    among: Labels = ()
+    but: Labels = ()
+    of: Labels = ()  # the findings that it can explain
+    when: Callable[[Finding, Finding], bool] = on_its_line
+    outcome: Outcome = Outcome.SUPPRESS
+
+    def admits(self, cause: Finding) -> bool:
+        is_among = not self.among or _has(cause, self.among)
+        return cause.severity == "error" and is_among and not _has(cause, self.but)
+
+    def covers(self, effect: Finding) -> bool:
+        return not self.of or _has(effect, self.of)
+
+
+class Batch(NamedTuple):
+    """What one detector has found."""
+
+    findings: Sequence[Finding]
+    explained_by: Sequence[Cause]
+
+
+@dataclass(eq=False)
+class Related:
+    finding: Finding
+    cause: Related | None = None
+    outcome: Outcome | None = None
+
+
+def _link(effects: Iterable[Related], rule: Cause, candidates: Iterable[Related]) -> None:
+    shown = (one for one in candidates if one.outcome in (None, Outcome.LINK))
+    causes = [one for one in shown if rule.admits(one.finding)]
+    for effect in effects:
+        if not effect.cause and rule.covers(effect.finding):
+            effect.cause = next((c for c in causes if rule.when(c.finding, effect.finding)), None)
+            effect.outcome = rule.outcome if effect.cause else None
+
+
+def relate(batches: Sequence[Batch]) -> list[Related]:
+    """Only an earlier detector's error can hide a finding, so no two can hide each other."""
+    groups = [[Related(finding) for finding in batch.findings] for batch in batches]
+    for position, (effects, batch) in enumerate(zip(groups, batches)):
+        for rule in batch.explained_by if effects else ():
+            later = groups[position + 1 :] if rule.outcome is Outcome.LINK else []
+            _link(effects, rule, (one for group in groups[:position] + later for one in group))
+    return [one for group in groups for one in group]
+
+
+def suppress(related: Iterable[Related]) -> list[Related]:
+    return [one for one in related if one.outcome is not Outcome.SUPPRESS]
+
+
+def fold(related: Sequence[Related]) -> list[Finding]:
+    """The findings that are left to show. No cause comes after its effect."""
+    shown = {one: one.finding for one in related if one.outcome is not Outcome.FOLD}
+    seen, promoted = set[Related](), set[Related]()
+    for one in related:
+        seen.add(one)
+        if not one.cause or one.cause not in shown:
+            continue
+        cause = shown[one.cause]
+        if one.outcome is Outcome.FOLD:
+            crashed = [where for where in one.finding.locations if where.role == roles.CRASHED]
+            shown[one.cause] = replace(cause, locations=cause.locations + crashed)
+        else:
+            shown[one] = replace(shown[one], caused_by=cause.fingerprint)
+        if one.cause not in seen:
+            promoted.add(one.cause)
+    return [shown[one] for one in sorted(shown, key=lambda one: one not in promoted)]

@@ -1,0 +1,77 @@
+"""What is known of a job that does not move, where that falls short of a proof."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ...model import Finding, Location, Rank, kinds, roles
+from ...rankset import fold, name_ranks
+from ..detectors import Stage, detector
+from ..facts import Facts
+from .activity import activity_of, current_site
+from .hang import Hang
+from .wording import MOST_GROUPS, WaitWording
+
+
+def _activities(ranks: Sequence[Rank]) -> list[Location]:
+    by_number = {rank.rank: rank for rank in ranks}
+    groups = list(fold((rank.rank, activity_of(rank)) for rank in ranks).items())
+    return [
+        Location(role, current_site(by_number[numbers[0]]), f"{name_ranks(numbers)}: {words}")
+        for (role, _, words), numbers in groups[:MOST_GROUPS]
+    ]
+
+
+def _uncertainties(busy: Iterable[Rank], ranks: Iterable[Rank]) -> list[Location]:
+    """Why the counts prove nothing about the calls that the busy ranks are in."""
+    operations = (o for r in busy for o in (*r.requests, *(t.call for t in r.threads)) if o)
+    comms = {o.arguments.comm.identity for o in operations if o.arguments.comm}
+    by_comm = {
+        tally.identity: tally
+        for rank in ranks
+        for tally in rank.tallies
+        if tally.kind in ("doubted_messages", "doubted_collectives", "unsent")
+        and tally.identity in comms
+    }
+    detail = "the calls on {} could not all be counted, so there is no proof"
+    return [
+        Location(roles.IN_DOUBT, t.site, detail.format(t.comm.name if t.comm else "a communicator"))
+        for t in list(by_comm.values())[:MOST_GROUPS]
+    ]
+
+
+def _suspected_cycle(hang: Hang, suspects: set[int]) -> set[int]:
+    waiting = hang.waiting
+    inner_nodes = set(range(waiting.size, len(waiting.graph.needs))) - {waiting.free}
+    return waiting.graph.roots(suspects | inner_nodes) & suspects
+
+
+@detector(Stage.STALL)
+def stall(facts: Facts) -> Iterator[Finding]:
+    job, hang, ranks = facts.job, facts.hang, facts.hang.waiting.ranks
+    if job.stalled_for is None or facts.deadlocked or facts.has_crashed:
+        return
+    waits = [w for w in hang.waiting.waits if ranks[w.rank].alive and w.rank not in hang.stuck]
+    waiting = {wait.rank for wait in waits} | hang.stuck
+    awaited = hang.awaited(waits) - waiting
+    busy = [rank for rank in ranks.values() if rank.alive and rank.rank not in waiting]
+    busy = [rank for rank in busy if rank.rank in awaited] or busy
+    locations = [
+        *_activities(busy),
+        *WaitWording(hang, facts.traffic).explain(waits),
+        *_uncertainties(busy, ranks.values()),
+    ]
+    if not awaited and (cycle := _suspected_cycle(hang, waiting - hang.stuck)):
+        advice = (
+            f"Suspected cycle among {name_ranks(cycle)}, unproven:"
+            " a thread or a transfer may still move."
+        )
+    elif job.interrupted or job.is_ending:
+        advice = "No deadlock is proven."
+    else:
+        advice = "No deadlock is proven, so the job runs on."
+    seconds = job.stalled_for
+    message = f"no progress for {seconds:.0f} s" if seconds >= 1 else "where the ranks stand"
+    if locations:
+        numbers = [rank.rank for rank in busy] or [node for node in waiting if node in ranks]
+        yield Finding.of(kinds.STALL, message, numbers, locations, advice)

@@ -1,0 +1,147 @@
+"""The registry of the kinds of finding.
+
+A kind is plain text at run time, which scripts compare and reports save. To mypy it is a type of
+its own, and `declare` makes its values. A kind that only one check knows may be declared there.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, NewType
+
+from . import variants
+from .coverage import Check
+from .variants import Variant
+
+Kind = NewType("Kind", str)
+Severity = Literal["error", "warning", "note"]  # the gravest first
+
+
+class Declaration(NamedTuple):
+    check: Check | None  # whose coverage says if it could be found; None for another tool's
+    help: str  # in Markdown: when it is reported
+    variants: tuple[Variant, ...]  # besides the plain one
+    severity: Severity  # unless a finding has a reason for a milder one
+
+
+REGISTRY: dict[Kind, Declaration] = {}
+
+
+def declare(
+    name: str, check: Check | None, help: str, *forms: Variant, severity: Severity = "error"
+) -> Kind:
+    kind = Kind(name)
+    if kind in REGISTRY:
+        raise ValueError(f"the kind {name} is declared twice")
+    REGISTRY[kind] = Declaration(check, help, forms, severity)
+    return kind
+
+
+BUFFER_FREE = declare(
+    "buffer-free",
+    "buffers",
+    "The heap block that holds a buffer in flight is freed, reallocated or deleted.",
+)
+BUFFER_SCOPE = declare(
+    "buffer-scope",
+    "buffers",
+    "The function whose local variable is a buffer in flight has returned.",
+)
+BUFFER_OVERLAP = declare(
+    "buffer-overlap",
+    "buffers",
+    "Two buffers in use share a byte, and at least one of them is being received into.",
+)
+BUFFER_OVERRUN = declare(
+    "buffer-overrun",
+    "buffers",
+    "A buffer reaches outside its heap block or variable, or its pointer is null.",
+    variants.NULL,
+    variants.OVERSIZED_RECEIVE,
+)
+BUFFER_WRITE = declare(
+    "buffer-write", "buffers", "A buffer in flight is written to.", variants.INSTRUCTION
+)
+BUFFER_READ = declare(
+    "buffer-read", "watch", "A receive buffer in flight is read.", variants.INSTRUCTION
+)
+DEADLOCK = declare(
+    "deadlock", "deadlocks", "Ranks wait for each other, and none of them can ever go on."
+)
+UNSAFE_SEND = declare(
+    "unsafe-send",
+    "deadlocks",
+    "The job deadlocks under `--sync-sends`, so it relies on MPI buffering its sends.",
+)
+STALL = declare(
+    "stall",
+    "deadlocks",
+    "Ranks have waited for a long time, but a deadlock is not proven.",
+    variants.CUT_SHORT,
+    severity="note",
+)
+EARLY_EXIT = declare(
+    "early-exit",
+    "deadlocks",
+    "A rank left while others wait for it, or without calling `MPI_Finalize`.",
+    variants.PYTHON_EXCEPTION,
+)
+COLLECTIVE_MISMATCH = declare(
+    "collective-mismatch",
+    "collectives",
+    "Ranks disagree about a collective's call, order, root, operation or type signature.",
+    variants.CALLS,
+    variants.ROOTS,
+    variants.OPERATIONS,
+    variants.AMOUNTS,
+    variants.DATATYPES,
+    variants.ORDER,
+    variants.PAIRS,
+    variants.ABSENCE,
+    variants.OWN_BLOCKS,
+)
+TYPE_MISMATCH = declare(
+    "type-mismatch",
+    "messages",
+    "A message is received with a different type than it was sent with.",
+)
+TRUNCATION = declare(
+    "truncation", "messages", "A message is longer than the receive that matched it."
+)
+REQUEST_LEAK = declare("request-leak", "requests", "A request is still pending at `MPI_Finalize`.")
+UNRECEIVED_MESSAGE = declare(
+    "unreceived-message", "messages", "A message was sent and never received."
+)
+MPI_ERROR = declare(
+    "mpi-error",
+    "crashes",
+    "MPI raised a fatal error, or the program called `MPI_Abort`, or it called MPI before"
+    " `MPI_Init` or after `MPI_Finalize`.",
+    variants.TRUNCATED_MESSAGE,
+    variants.TRUNCATED_COLLECTIVE,
+    variants.ABORT,
+)
+CRASH = declare(
+    "crash",
+    "crashes",
+    "A process got a fatal signal or a Fortran runtime error, or a rank was killed.",
+    variants.HEAP_CORRUPTION,
+    variants.BAD_RETURN,
+    variants.STACK_OVERFLOW,
+    variants.KILLED,
+    variants.PYTHON_EXCEPTION,
+)
+CORRUPTION = declare(
+    "corruption",
+    "crashes",
+    "A heap block was overrun under `--redzones`, or one of Open MPI's structures is damaged.",
+    variants.RED_ZONE,
+    variants.OPEN_MPI,
+)
+VALGRIND = declare(
+    "valgrind", None, "valgrind's logs hold an error in the program.", *variants.MEMCHECK.values()
+)
+
+# Ranks that wait for each other for ever.
+CYCLES = frozenset({DEADLOCK, UNSAFE_SEND})
+# How a job ends.
+ENDINGS = frozenset({CRASH, MPI_ERROR, EARLY_EXIT})

@@ -1,0 +1,57 @@
+"""The part that a source line plays in a finding. Reports print these words."""
+
+from __future__ import annotations
+
+from typing import NewType
+
+Role = NewType("Role", str)
+
+# Of a call or request.
+CALLED = Role("called")
+POSTED = Role("posted")
+STARTED = Role("started")
+COMPLETED = Role("completed")
+SENT = Role("sent")
+RECEIVED = Role("received")
+MADE = Role("made")
+REACHED_FROM = Role("reached from")
+
+# Of memory.
+ALLOCATED = Role("allocated")
+DECLARED = Role("declared")
+LOCAL_TO = Role("local to")
+ORIGIN = Role("origin")
+FREED = Role("freed")
+RELEASED = Role("released")
+READ = Role("read")
+WRITTEN = Role("written")
+ACCESSED = Role("accessed")
+USED = Role("used")
+JUMPED = Role("jumped")
+NOTICED = Role("noticed")
+SEEN = Role("seen")
+ALSO = Role("also")
+
+# How a rank ended.
+CRASHED = Role("crashed")
+RAISED = Role("raised")
+FINALIZED = Role("finalized")
+EXITED = Role("exited")
+LEFT = Role("left")
+IN = Role("in")
+AFTER = Role("after")
+
+# Where a rank stands.
+WAITS = Role("waits")
+POLLS = Role("polls")
+IN_MPI = Role("in MPI")
+OUTSIDE = Role("outside")
+REPEATS = Role("repeats")
+IN_DOUBT = Role("in doubt")
+HELD_UP = Role("held up")
+MEANWHILE = Role("meanwhile")
+
+# These show ranks that have no part in the mistake.
+BYSTANDERS = frozenset({HELD_UP, MEANWHILE})
+# Unless they come first, these show where a mistake came to light, which may differ in each run.
+INCIDENTAL = frozenset({NOTICED, SEEN, ALSO, CRASHED, AFTER, REACHED_FROM, REPEATS, IN_DOUBT})
