@@ -2,10 +2,12 @@
 
 import compileall
 import contextlib
+import ctypes
 import fcntl
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -14,20 +16,12 @@ import pytest
 from mpidbg.build.shim import shim_for
 from tests.support.machine import ROOT, TESTS
 from tests.support.mpi import MPI_SETTINGS, mpi_tool
-from tests.support.processes import end_processes_marked
+from tests.support.processes import end_processes_marked, is_mapped, locked
 from tests.support.programs import Builder
 
 MPI_TIERS = [TESTS / tier for tier in ("jobs", "gdb", "cluster")]
-
-
-@contextlib.contextmanager
-def _locked(folder, how):
-    fd = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(fd, how)
-        yield
-    finally:
-        os.close(fd)
+SHARED_MEMORY = Path("/dev/shm")
+_CLONE_NEWNS = 0x20000
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +36,7 @@ def _environment(_run_folder):
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup, which jobs would inherit
             signal.signal(number, lambda *_: None)
-    with _locked(_run_folder, fcntl.LOCK_EX):
+    with locked(_run_folder):
         compileall.compile_dir(ROOT / "gdbext", quiet=1)  # once, not in each command
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MPIDBG_CACHE", os.environ.get("TEST_CACHE", str(_run_folder / "cache")))
@@ -58,7 +52,7 @@ def _mpi(_environment, _run_folder):
     # So that a job behind a script, and a plain program, get this MPI's shim too.
     front = _run_folder / "bin"
     _environment.setenv("PATH", str(front), prepend=os.pathsep)
-    with _locked(_run_folder, fcntl.LOCK_EX):
+    with locked(_run_folder):
         if not front.exists():
             front.mkdir()
             (front / "mpicc").symlink_to(mpi_tool("mpicc"))
@@ -66,8 +60,18 @@ def _mpi(_environment, _run_folder):
 
 
 @pytest.fixture(scope="session")
-def build(_mpi, tmp_path_factory):
-    return Builder(tmp_path_factory.mktemp("programs"))
+def build(_mpi, _run_folder):
+    return Builder(_run_folder / "programs")
+
+
+@pytest.fixture(scope="session")
+def _has_own_shared_memory():
+    """Only in a /dev/shm of its own can a worker tell who left a file. That takes root."""
+    if ctypes.CDLL(None).unshare(_CLONE_NEWNS) != 0:
+        return False
+    subprocess.run(["mount", "--make-rslave", "/"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", SHARED_MEMORY], check=True)
+    return True
 
 
 @pytest.fixture
@@ -75,15 +79,22 @@ def _turn(_mpi, request):
     """A test marked `alone` looks for "your only job", so no other test may have one running."""
     alone = request.node.get_closest_marker("alone")
     with contextlib.ExitStack() as turn:
-        with _locked("/dev", fcntl.LOCK_EX):  # a queue, or it could wait for ever
-            turn.enter_context(_locked("/dev/shm", fcntl.LOCK_EX if alone else fcntl.LOCK_SH))
+        with locked("/dev"):  # a queue, or it could wait for ever
+            turn.enter_context(locked("/proc", fcntl.LOCK_EX if alone else fcntl.LOCK_SH))
         yield
 
 
+def _remove_mpich_segments(files):
+    """MPICH 5 removes its own only in MPI_Finalize, and cannot be told to put them elsewhere."""
+    for path in files:
+        if path.name.startswith("mpich_shm_") and not is_mapped(path):
+            path.unlink(missing_ok=True)
+
+
 @pytest.fixture
-def state_folder(_turn, monkeypatch):
+def state_folder(_turn, _has_own_shared_memory, monkeypatch):
     """Gives the test's jobs folders of their own, and ends whatever the test started."""
-    shared = Path(tempfile.mkdtemp(prefix="test-", dir="/dev/shm"))
+    shared = Path(tempfile.mkdtemp(prefix="test-", dir=SHARED_MEMORY))
     (shared / "state").mkdir()
     monkeypatch.setenv("MPIDBG_STATE_DIR", str(shared / "state"))
     monkeypatch.setenv("TEST_MARK", shared.name)
@@ -91,9 +102,15 @@ def state_folder(_turn, monkeypatch):
         monkeypatch.setenv(name, str(shared))
     for component in "btl_vader", "btl_sm", "osc_rdma", "osc_sm":
         monkeypatch.setenv(f"OMPI_MCA_{component}_backing_directory", str(shared))
+    earlier = set(SHARED_MEMORY.iterdir())
     yield shared / "state"
     end_processes_marked(shared.name)
     shutil.rmtree(shared)
+    _remove_mpich_segments(set(SHARED_MEMORY.iterdir()) - earlier)
+    if _has_own_shared_memory:
+        left = sorted(SHARED_MEMORY.iterdir())
+        subprocess.run(["rm", "-rf", *left], check=True)  # or the next test would be blamed too
+        assert not left, "the test left these behind"
 
 
 @pytest.fixture(autouse=True)

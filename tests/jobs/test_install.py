@@ -46,7 +46,9 @@ def test_installed_package(build, repository, origin):
     succeed(sys.executable, "-m", "pip", "--python", "env/bin/python", "install", requirement)
     shutil.rmtree(repository)
     command = ["env/bin/mpidbg", "run", "--", *mpirun(2, build("vector_grow.cpp", "-O2"))]
-    done = run(command, env={"MPIDBG_CACHE": "cache"})
+    # The cache goes by the text of every source, so a hit shows that all were installed.
+    done = run(command, env={"MPIDBG_CACHE": "cache"} if origin == "wheel" else {})
+    assert ("building the shim" in done.stderr) == (origin == "wheel"), done.stderr
     assert done.returncode == 66 and "push_back" in done.stderr and "MPI_Isend" in done.stderr
     assert len((done.stdout + done.stderr).splitlines()) <= 15
     loader = succeed("env/bin/mpidbg", "gdb-script").strip()

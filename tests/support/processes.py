@@ -1,6 +1,7 @@
 """Starts processes, waits for them, and ends those that a test started."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import subprocess
@@ -34,6 +35,17 @@ def wait_until(condition, what):
     return result
 
 
+@contextlib.contextmanager
+def locked(folder, how=fcntl.LOCK_EX):
+    os.makedirs(folder, exist_ok=True)
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, how)
+        yield
+    finally:
+        os.close(fd)
+
+
 def processes_marked(value):
     """Those that this test started: they all inherit its mark."""
     return [
@@ -52,6 +64,14 @@ def end_processes_marked(value):
         return not pids
 
     wait_until(none_left, "the test's processes to end")
+
+
+def is_mapped(path):
+    for pid in procfs.own_pids():
+        with contextlib.suppress(OSError):
+            if os.fsencode(path) in Path(f"/proc/{pid}/maps").read_bytes():
+                return True
+    return False
 
 
 def is_running_freely(pid):

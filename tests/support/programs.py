@@ -1,12 +1,14 @@
 """Finds the test programs and their marked lines, and builds them."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
 
+from mpidbg.build.shim import shim_for
 from tests.support.machine import MPICH_5, ROOT, TESTS
 from tests.support.mpi import MPI, mpi_tool
-from tests.support.processes import run
+from tests.support.processes import locked, run
 
 
 def source(name):
@@ -40,36 +42,38 @@ def place(location):
     return f"{os.path.basename(location['file'] or '')}:{location['line']}"
 
 
+def _compiler_command(path, flags, mpi):
+    wrapper = {".c": "mpicc", ".cpp": "mpicxx"}.get(path.suffix, "mpif90")
+    compiler = mpi_tool(wrapper, mpi) if mpi else "gcc"
+    command = [compiler, "-g", f"-I{TESTS}/programs", f"-iquote{ROOT}/cshim", path, *flags]
+    if mpi == MPICH_5:
+        command.append(f"-Wl,-rpath,{mpi}/lib")
+    if wrapper == "mpif90":
+        command.append("-fallow-argument-mismatch")
+    return [*command, "-pthread"]
+
+
 class Builder:
+    """Builds each program, and each other MPI's shim, once for all who share the folder."""
+
     def __init__(self, folder):
         self._folder = folder
-        self._built = {}
 
     def __call__(self, name, *flags, mpi=MPI):
         path = source(name)
         if path.suffix == ".py":
             return path
-        key = name, flags, mpi
-        if key not in self._built:
-            compiler = {".c": "mpicc", ".cpp": "mpicxx"}.get(path.suffix, "mpif90")
-            folder = self._folder / str(len(self._built))
-            folder.mkdir(exist_ok=True)
-            command = [
-                mpi_tool(compiler, mpi) if mpi else "gcc",
-                "-g",
-                f"-I{TESTS}/programs",
-                f"-iquote{ROOT}/cshim",
-                path,
-                *flags,
-            ]
-            if mpi == MPICH_5:
-                command.append(f"-Wl,-rpath,{mpi}/lib")
-            if compiler == "mpif90":
-                command.append("-fallow-argument-mismatch")
-            done = run([*command, "-pthread", "-o", folder / path.stem], cwd=folder)
-            assert done.returncode == 0, done.stderr
-            self._built[key] = folder / path.stem
-        return self._built[key]
+        if mpi not in (None, MPI):
+            with locked(self._folder / Path(mpi).name):
+                shim_for(mpi_tool("mpicc", mpi), print)
+        command = _compiler_command(path, flags, mpi)
+        folder = self._folder / hashlib.sha256(repr(command).encode()).hexdigest()[:8]
+        program = folder / path.stem
+        with locked(folder):
+            if not program.exists():
+                done = run([*command, "-o", program], cwd=folder)
+                assert done.returncode == 0, done.stderr
+        return program
 
 
 def open_gate(name="go"):
