@@ -9,7 +9,6 @@ import pytest
 
 from tests.support.cluster import (
     ALL_NODES,
-    HAS_USERS,
     LAUNCHERS,
     MODEST,
     MPIRUN_SLURM,
@@ -22,10 +21,7 @@ from tests.support.processes import wait_until
 from tests.support.programs import at, line_with, place
 from tests.support.screen import Screen
 
-pytestmark = [
-    pytest.mark.debian,
-    pytest.mark.skipif(not HAS_USERS, reason="this user namespace has only one user"),
-]
+pytestmark = pytest.mark.debian
 
 RUN = ["mpidbg", "run", "--json", "report.json"]
 HOSTS = ["n1", "n1", "n2", "n2", "n3", "n3"]
@@ -217,10 +213,16 @@ def test_a_batch_job_is_inspected_by_its_id(cluster, build, launch):
         [*RUN, "--hold", "--", *launch, *command] if launch else [*MPIRUN_SLURM, *command]
     ).ready(6)
     job.wait_for(lambda: "held for you" in job.stderr or not launch, "it was held")
-    done = cluster.run(["mpidbg", "inspect", job.job_id, "--json", "report.json"])
+
+    def inspect_until_deadlocked():
+        """Without the shim, nothing else tells when the last rank has begun to wait."""
+        done = cluster.run(["mpidbg", "inspect", job.job_id, "--json", "report.json"])
+        return (launch or report(cluster)["deadlocked"]) and done
+
+    done = job.wait_for(inspect_until_deadlocked, "the deadlock was seen")
     assert [rank["host"] for rank in report(cluster)["ranks"]] == HOSTS, done.stderr
     assert at("hung_ring.c", "WAITALL") in done.stdout and "tag 7 from rank 5" in done.stdout
-    assert done.returncode == 66 or not launch
+    assert done.returncode == 66
 
 
 def test_the_users_own_preload_and_no_aslr_reach_other_nodes(cluster, build):

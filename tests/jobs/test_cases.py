@@ -63,14 +63,17 @@ def test_a_truncation_has_both_amounts_in_one_unit(build):
     assert finding["message"].endswith("20 doubles, room for 10")
 
 
-@pytest.mark.parametrize(
-    ("level", "without"),
-    [("record", ""), ("check", ""), ("watch", ""), ("watch", "keys"), ("watch", "keys,steps")],
-)
-@pytest.mark.parametrize("name", named("clean"))
+LEVELS = ("record", ""), ("check", ""), ("watch", ""), ("watch", "keys"), ("watch", "keys,steps")
+# The slow rank takes 8 s, and has no buffer for the watch's fallbacks to differ on.
+CLEAN_RUNS = [
+    (name, level, without)
+    for name in named("clean")
+    for level, without in LEVELS
+    if not (name == "ok_slow_rank.c" and without)
+]
+
+
+@pytest.mark.parametrize(("name", "level", "without"), CLEAN_RUNS)
 def test_correct_program_stays_clean(build, name, level, without):
-    if name == "ok_slow_rank.c" and level != "check":
-        job = mpirun(1, build(name))  # it has no buffers, and no rank 1 to wait for
-    else:
-        job = command(build, name, "-fopenmp", "-lm", "-O2" if without else "-O0")
+    job = command(build, name, "-fopenmp", "-lm", "-O2" if without else "-O0")
     checked(job, "--level", level, env={"MPIDBG_WATCH_WITHOUT": without}).assert_clean()

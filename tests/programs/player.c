@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_STEPS = 4096 };
+
 int main(int argc, char **argv) {
   int rank = 0;
   int count = 0;
-  int values[64] = {0};
-  MPI_Request requests[64];
+  int values[MOST_STEPS] = {0};
+  MPI_Request requests[MOST_STEPS];
   char name[32];
   char words[3][16];
   MPI_Init(&argc, &argv);
@@ -36,8 +38,8 @@ int main(int argc, char **argv) {
       MPI_Barrier(MPI_COMM_WORLD);
     else if (strcmp(words[0], "waitany") == 0)
       MPI_Waitany(count, requests, &peer, MPI_STATUS_IGNORE);
-    else
-      MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    else if (MPI_Waitall(count, requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS)
+      count = 0;
   }
   if (program)
     fclose(program);

@@ -37,9 +37,6 @@ LAUNCHERS = {
     "srun": [*SRUN, *MODEST],
 }
 
-# Not so under `unshare --map-root-user`, where root cannot become anybody else.
-HAS_USERS = Path("/proc/self/uid_map").read_text().split()[2] != "1"
-
 _AS_ROOT = ["sudo", "-n"] if os.geteuid() else []
 _ROOT_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _INSIDE = PurePosixPath("/run/cluster")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mpidbg.analysis import analyse
 from mpidbg.model import Arguments, Call, Comm, Job, Operand, Rank, Request, Tally, Thread
 
 ANY = -1
@@ -143,6 +144,12 @@ class Simulation:
     def movable(self):
         return [rank for rank in range(self.size) if self.can_step(rank)]
 
+    def run(self):
+        """Until no rank can move."""
+        while movable := self.movable():
+            self.step(movable[0])
+        return self
+
     def is_deadlocked(self):
         return not self.movable() and not all(map(self.is_finished, range(self.size)))
 
@@ -154,6 +161,13 @@ class Simulation:
         """`revealing` adds what Open MPI's own requests tell: which message each has taken."""
         world = Comm("intra", 1, (range(self.size),), given_name="MPI_COMM_WORLD")
         return Job([self._rank(rank, world, revealing) for rank in range(self.size)])
+
+    def verdict(self, revealing=False):
+        """Whether mpidbg takes this state for a deadlock, and its findings of hangs."""
+        result = analyse(self.job(revealing))
+        hangs = [found for found in result.findings if found.kind in ("deadlock", "early-exit")]
+        assert hangs or not result.deadlocked
+        return result.deadlocked, hangs
 
     def _rank(self, rank, world, revealing):
         def arguments(transfer):

@@ -9,24 +9,17 @@ from mpidbg.analysis.hangs.graph import Graph
 from tests.support.simulator import Simulation, random_programs
 
 
-def verdict(simulation, revealing):
-    job = simulation.job(revealing)
-    result = analyse(job)
-    hangs = [found for found in result.findings if found.kind in ("deadlock", "early-exit")]
-    assert hangs or not result.deadlocked
-    return result.deadlocked, hangs
-
-
+@pytest.mark.parametrize("count", [100, pytest.param(1500, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("wildcards", "revealing"), [(False, False), (True, False), (True, True)])
-def test_agrees_with_the_simulator_at_every_step(wildcards, revealing):
+def test_agrees_with_the_simulator_at_every_step(wildcards, revealing, count):
     generator = random.Random(4)
     deadlocks = hidden = 0
-    for _ in range(1500):
+    for _ in range(count):
         programs = random_programs(generator, generator.randint(2, 5), wildcards)
         simulation = Simulation(programs)
         accused = set()
         while movable := simulation.movable():
-            deadlocked, hangs = verdict(simulation, revealing)
+            deadlocked, hangs = simulation.verdict(revealing)
             assert not deadlocked, programs
             accused.update(
                 rank for found in hangs if found.kind == "deadlock" for rank in found.ranks
@@ -35,12 +28,12 @@ def test_agrees_with_the_simulator_at_every_step(wildcards, revealing):
             assert rank not in accused, programs
             simulation.step(rank)
         deadlocks += simulation.is_deadlocked()
-        if verdict(simulation, revealing)[0] != simulation.is_deadlocked():
+        if simulation.verdict(revealing)[0] != simulation.is_deadlocked():
             assert simulation.is_deadlocked() and simulation.hides_a_match(), programs
             assert not revealing, programs
             hidden += 1
     print(f"{hidden} of {deadlocks} deadlocks hang on which message a wildcard has")
-    assert deadlocks > 300 and hidden < deadlocks / 10
+    assert deadlocks > count / 5 and hidden < deadlocks / 10
 
 
 @pytest.mark.parametrize(("quiet", "kinds"), [(0, []), (3, ["early-exit"])])
