@@ -9,6 +9,15 @@ MPI = os.environ.get("TEST_MPI", "openmpi")
 IS_MPICH = MPI == "mpich"
 PYTHON = os.environ.get("TEST_PYTHON", "/usr/bin/python3")
 
+_LOCAL_TRANSPORTS = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_osc": "^ucx",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "FI_PROVIDER": "shm",
+    "HYDRA_IFACE": "lo",
+    "UCX_TLS": "self,sm",
+}
 MPI_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -17,10 +26,6 @@ MPI_SETTINGS = {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
     "OMPI_MCA_mpi_yield_when_idle": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_osc": "^ucx",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMPI_CC": "gcc",
     "OMPI_CXX": "g++",
@@ -28,10 +33,9 @@ MPI_SETTINGS = {
     "MPICH_CC": "gcc",
     "MPICH_CXX": "g++",
     "MPICH_FC": "gfortran",
-    "FI_PROVIDER": "shm",
-    "HYDRA_IFACE": "lo",
-    "UCX_TLS": "self,sm",
     "OPENBLAS_NUM_THREADS": "1",
+    # An MPI's own choice may use any interface. scripts/matrix allows it in a network of its own.
+    **({} if os.environ.get("TEST_TRANSPORTS") == "default" else _LOCAL_TRANSPORTS),
 }
 _AS_USER = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
 _OWN_NETWORK = ["unshare", *_AS_USER, "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
