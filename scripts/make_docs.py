@@ -14,6 +14,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import report_docs
+
 from mpidbg import cli, environment
 from mpidbg.paths import GDB_SCRIPT, find_gdb
 
@@ -98,11 +100,19 @@ def _gdb_tables() -> dict[str, str]:
     }
 
 
+def _report_tables() -> str:
+    return "\n".join(
+        f"### {name}\n\n{description}\n\n{_markdown(report_docs.HEADING, rows)}"
+        for name, description, rows in report_docs.objects()
+    )
+
+
 def _tables() -> dict[str, str]:
     variables = [(f"`{variable.name}`", variable.help) for variable in environment.VARIABLES]
     return {
         **_subcommand_tables(),
         **_gdb_tables(),
+        "report-keys": _report_tables(),
         "variables": _markdown(["Variable", "What it sets"], variables),
     }
 
@@ -114,6 +124,8 @@ def main() -> int:
     arguments = parser.parse_args()
     tables = _tables()
     problems = []
+    if not arguments.check:  # tests/unit/test_report_format.py checks it
+        (arguments.folder / "report.schema.json").write_text(report_docs.schema_text())
     for page in sorted(arguments.folder.glob("*.md")):
         old = page.read_text()
         new = _TABLE.sub(lambda found: f"{found[1]}\n{tables.pop(found[2])}\n{found[3]}", old)
