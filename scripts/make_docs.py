@@ -16,7 +16,9 @@ from pathlib import Path
 
 import report_docs
 
+import mpidbg.analysis  # noqa: F401 (a check may declare its kind in its own file)
 from mpidbg import cli, environment
+from mpidbg.model.kinds import REGISTRY
 from mpidbg.paths import GDB_SCRIPT, find_gdb
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -109,10 +111,12 @@ def _report_tables() -> str:
 
 def _tables() -> dict[str, str]:
     variables = [(f"`{variable.name}`", variable.help) for variable in environment.VARIABLES]
+    kinds = [(f"`{kind}`", declaration.help) for kind, declaration in REGISTRY.items()]
     return {
         **_subcommand_tables(),
         **_gdb_tables(),
         "report-keys": _report_tables(),
+        "kinds": _markdown(["Kind", "Reported when"], kinds),
         "variables": _markdown(["Variable", "What it sets"], variables),
     }
 
