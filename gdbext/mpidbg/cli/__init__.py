@@ -50,7 +50,7 @@ def subcommand_parser(name: str) -> Parser:
 def _main_parser() -> Parser:
     parser = Parser(
         prog="mpidbg",
-        description="Finds the guilty line in an MPI job, with no rebuild."
+        description="Find the source line that makes an MPI job hang, crash or give wrong results."
         " Start with `mpidbg run -- mpirun -n 4 ./app`.",
         epilog="The exit status is 124 at --timeout, 66 if an error is found, 2 for wrong usage and"
         " 125 if mpidbg itself fails. Otherwise it is the job's own.",

@@ -53,6 +53,13 @@ class _Pane(NamedTuple):
     command: list[str]
 
 
+class _PaneState(NamedTuple):
+    pid: int
+    is_dead: bool
+    status: str  # empty until tmux knows it
+    user_has_quit: bool
+
+
 class _Tmux:
     """The user's own server, its keys and its configuration are never touched."""
 
@@ -92,17 +99,13 @@ class _Tmux:
         size = "-x", str(max(columns, 80)), "-y", str(max(lines, 24))
         return self.open(["new-session", "-d", *size], title, command)
 
-    def panes(self) -> dict[str, list[str]]:
-        """Each one's pid, its exit status once it has ended, and whether the user has quit."""
-        rows = self.run(
-            [
-                "list-panes",
-                "-a",
-                "-F",
-                "#{pane_id},#{pane_pid},#{pane_dead},#{pane_dead_status},#{@quit}",
-            ]
-        )
-        return {pane: rest for pane, *rest in (row.split(",") for row in rows.split("\n"))}
+    def panes(self) -> dict[str, _PaneState]:
+        fields = "#{pane_id},#{pane_pid},#{pane_dead},#{pane_dead_status},#{@quit}"
+        rows = (row.split(",") for row in self.run(["list-panes", "-a", "-F", fields]).splitlines())
+        return {
+            pane: _PaneState(int(pid), dead != "0", status, bool(has_quit))
+            for pane, pid, dead, status, has_quit in rows
+        }
 
     def close(self) -> None:
         with contextlib.suppress(MpidbgError):
@@ -182,21 +185,20 @@ class _Screen:
         else:
             say(f"there is no terminal here; the panes are in: tmux -L {self.tmux.words[3]} attach")
 
-    def is_wanted(self) -> bool:
-        """Until the user quits, detaches, or has left every gdb."""
+    def is_in_use(self) -> bool:
+        """Waits a moment. False once the user has quit, has detached, or has left every gdb."""
         time.sleep(_POLL_SECONDS)
         if self.client and self.client.poll() is not None:
             return False
         panes = self.tmux.panes()
         watched = [panes[pane] for pane in self.rank_panes or [self.job_pane] if pane in panes]
-        return any(dead == "0" and not has_quit for _, dead, _, has_quit in watched)
+        return any(not (pane.is_dead or pane.user_has_quit) for pane in watched)
 
-    def _end(self, panes: Sequence[str], number: int) -> None:
-        living = (
-            int(pid)
-            for pane, (pid, dead, *_) in self.tmux.panes().items()
-            if pane in panes and dead == "0"
-        )
+    def _signal_and_wait(self, panes: Sequence[str], number: int) -> None:
+        states = self.tmux.panes()
+        living = [
+            state.pid for pane, state in states.items() if pane in panes and not state.is_dead
+        ]
         processes = list(filter(None, map(procfs.process, living)))
         for process in processes:
             with contextlib.suppress(OSError):
@@ -208,25 +210,28 @@ class _Screen:
             time.sleep(_POLL_SECONDS / 5)
 
     def _job_status(self) -> str:
-        """Of a job that has just ended, which tmux 3.3 may not learn until another child ends."""
+        """tmux 3.3 may not notice that the job has ended until another child of its own does."""
         deadline = time.monotonic() + 1
-        while not (status := self.tmux.panes()[self.job_pane][2]) and time.monotonic() < deadline:
+        while (
+            not (status := self.tmux.panes()[self.job_pane].status) and time.monotonic() < deadline
+        ):
             self.tmux.run(["run-shell", "true"])
         return status
 
     def close(self) -> int:
-        """What the job printed goes to the user's own terminal."""
+        """Ends everything, and copies what the job printed to the user's own terminal."""
         status, text = "", ""
         with contextlib.suppress(MpidbgError):
+            states = self.tmux.panes()
             failed = [
-                p for p in self.rank_panes if self.tmux.panes().get(p, "000")[2] not in ("", "0")
+                p for p in self.rank_panes if p in states and states[p].status not in ("", "0")
             ]
-            pid, dead, *_ = self.tmux.panes().get(self.job_pane, ["", "1"])
-            was_ended = dead == "0" and end_while_stopped(int(pid))
-            self._end(self.rank_panes, signal.SIGHUP)
+            job = states.get(self.job_pane)
+            was_ended = job is not None and not job.is_dead and end_while_stopped(job.pid)
+            self._signal_and_wait(self.rank_panes, signal.SIGHUP)
             if self.job_pane in self.tmux.panes():
-                had_ended = self.tmux.panes()[self.job_pane][1] == "1" and not was_ended
-                self._end([self.job_pane], 0 if was_ended else signal.SIGTERM)
+                had_ended = self.tmux.panes()[self.job_pane].is_dead and not was_ended
+                self._signal_and_wait([self.job_pane], 0 if was_ended else signal.SIGTERM)
                 if (last := self._job_status()) == str(exit_status.FINDINGS) or had_ended:
                     status = last
             for pane in filter(None, [self.job_pane, *failed[:1]]):
@@ -244,21 +249,21 @@ class _Screen:
         return int(status or 0)
 
 
-def _leave(*_: object) -> None:
+def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
 def tmux(words: Sequence[str], command: Sequence[str], slurm: str | None, chosen: str) -> int:
     screen = _Screen()
     for number in signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, _leave)
+        signal.signal(number, _interrupt)
     panes = [] if command else _panes_for(words, slurm, chosen)
     try:
         if command:
             screen.add_job(run_command(command, held=chosen.strip().lower() != "suspects"))
             screen.show()
-            pid = int(screen.tmux.panes()[screen.job_pane][0])
-            while not (is_ready := notice_of_run(pid, "ready")) and screen.is_wanted():
+            pid = screen.tmux.panes()[screen.job_pane].pid
+            while not (is_ready := notice_of_run(pid, "ready")) and screen.is_in_use():
                 pass
             panes = _panes_for([str(pid)], None, chosen) if is_ready else []
         if panes:
@@ -266,7 +271,7 @@ def tmux(words: Sequence[str], command: Sequence[str], slurm: str | None, chosen
             if not command:
                 screen.show()
             with contextlib.suppress(MpidbgError):  # the user has ended the server
-                while screen.is_wanted():
+                while screen.is_in_use():
                     pass
     finally:
         for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
