@@ -118,3 +118,5 @@ def _own_folders(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if any(tier in request.path.parents for tier in MPI_TIERS):
         request.getfixturevalue("state_folder")
+    else:
+        assert "_mpi" not in request.fixturenames, "`make check` runs this tier without an MPI"
