@@ -11,6 +11,7 @@ from pathlib import Path
 from mpidbg.read.symbols import Symbols
 from tests.support.processes import DEADLINE, run, wait_until
 from tests.support.programs import place
+from tests.support.reports import assert_valid
 
 MPIDBG = [sys.executable, "-m", "mpidbg"]
 
@@ -50,6 +51,8 @@ def _outcome(status, stdout, stderr, report):
     assert "Traceback (most recent" not in stderr or "/mpidbg/" not in stderr, stderr
     assert "a bug in mpidbg" not in stderr, stderr
     content = json.loads(report.read_text()) if report.exists() else {}
+    if content:
+        assert_valid(content)
     report.unlink(missing_ok=True)
     return Outcome(status, stdout, stderr, content)
 
