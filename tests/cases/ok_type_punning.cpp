@@ -34,10 +34,10 @@ int main(int argc, char **argv) {
   MPI_Allreduce(MPI_IN_PLACE, &best, 1, MPI_DOUBLE_INT, MPI_MAXLOC, MPI_COMM_WORLD);
   Phase phase = rank ? Phase::solid : Phase::liquid;
   MPI_Bcast(&phase, 1, MPI_INT, 0, MPI_COMM_WORLD); // an enum as its underlying type
-  std::size_t n = 3000000000u;
+  std::size_t n = 3000000000U;
   MPI_Allreduce(MPI_IN_PLACE, &n, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD); // a typedef by width
   bool right = zsum == std::complex<double>(2, 1) && p.y == 4 && p.z == 3 && raw.id == 7 && typed.weight == 2.5 && best.rank == 1 &&
-               phase == Phase::liquid && n == 6000000000u;
+               phase == Phase::liquid && n == 6000000000U;
   if (rank == 1)
     std::puts(right ? "right" : "WRONG");
   MPI_Finalize();
