@@ -6,9 +6,10 @@ from pathlib import Path
 from mpidbg.errors import DamagedError
 from mpidbg.model import Job, Rank
 from mpidbg.read.incidents import crash_of, fault_of, read_incident
+from mpidbg.read.symbols import Symbols
 from mpidbg.render.overview import overview_lines
 from mpidbg.snapshot.reading import finish_job
-from tests.support.commands import Background, NoLines, mpidbg
+from tests.support.commands import Background, mpidbg
 from tests.support.debugger import gdb_answers
 from tests.support.mpi import mpirun
 from tests.support.programs import at, open_gate
@@ -17,6 +18,7 @@ from tests.support.programs import at, open_gate
 def assert_damage_raises_only_our_own_error(intact):
     generator, refused = random.Random(8), 0
     used = [i for i, byte in enumerate(intact[:20000]) if byte]
+    symbols = Symbols(with_lines=False)
     for number in range(300):
         data = bytearray(
             intact[: generator.choice([len(intact), generator.randrange(len(intact))])]
@@ -25,10 +27,11 @@ def assert_damage_raises_only_our_own_error(intact):
             data[offset : offset + 2] = generator.randbytes(2)
         (path := Path(f"{number}.crash")).write_bytes(data)
         try:
-            rank = Rank(0, crash=crash_of(fault_of(read_incident(path)), 1, [], NoLines()))
+            rank = Rank(0, crash=crash_of(fault_of(read_incident(path)), 1, [], symbols))
         except DamagedError:
             refused += 1
             continue
+        symbols.resolve()
         finish_job(job := Job([rank]))
         assert list(overview_lines(job)) and job.findings
     assert 0 < refused < 300

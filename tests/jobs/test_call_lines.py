@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mpidbg.read.symbols.call_lines import exit_places
-from mpidbg.read.symbols.elf import Elf
-from mpidbg.read.symbols.lines import lines_by_binutils
+from tests.support.binaries import calls_in, frames_at
 from tests.support.commands import checked
 from tests.support.mpi import mpi_tool, mpirun
 from tests.support.processes import run
@@ -63,18 +61,15 @@ def test_fortran_calls_in_random_constructs(module, ending):
         [mpi_tool("mpif90"), "-g", "-O0", "-w", "-shared", "-fPIC", "calls.f90", "-o", "calls.so"]
     )
     assert built.returncode == 0, built.stderr
-    listing = run(["objdump", "-d", "--no-show-raw-insn", "calls.so"]).stdout
-    after_calls = re.findall(r"\t(?:call|bl)\s.*<mpi_barrier.*\n(?= *(\w+):)", listing)
-    calls, lines = [int(address, 16) for address in after_calls], text.split("\n")
-    before = lines_by_binutils("calls.so", [address - 1 for address in calls])
-    given = {address: before[address - 1] for address in calls}
-    found = [places[0].line for places in exit_places(Elf("calls.so"), given).values()]
+    calls, lines = calls_in("calls.so", "mpi_barrier"), text.split("\n")
+    given = frames_at("calls.so", [address - 1 for address in calls], exact=True)
+    found = [frames[0].line for frames in frames_at("calls.so", calls)]
     pattern = re.compile(r"(if \S+ > 1\) )?call mpi_barrier", re.IGNORECASE)
     truth = [number for number, line in enumerate(lines, 1) if pattern.match(line)]
     assert len(truth) == len(calls) > 50
     missed = [
-        (number, given[address][0].line)
-        for address, number, true in zip(calls, found, truth)
+        (number, frames[0].line)
+        for frames, number, true in zip(given, found, truth)
         if number - (lines[number - 1] == " e)") != true
     ]
     assert len(missed) < len(calls) / 30 and all(number == before for number, before in missed)

@@ -14,10 +14,11 @@ from mpidbg.model import Job
 from mpidbg.read import procfs
 from mpidbg.read.rank import RankReader
 from mpidbg.read.state import State
+from mpidbg.read.symbols import Symbols
 from mpidbg.render import listings
 from mpidbg.report.write import report_chunks
 from mpidbg.snapshot.reading import finish_job
-from tests.support.commands import Background, NoLines, mpidbg
+from tests.support.commands import Background, mpidbg
 from tests.support.debugger import GDB
 from tests.support.mpi import IS_MPICH, mpirun
 from tests.support.processes import is_running_freely, wait_until
@@ -136,7 +137,9 @@ def test_random_damage_raises_only_our_own_error(build, state_folder):
         for start in generator.choices(used, k=generator.choice([1, 3, 30])):
             data[start + generator.randrange(8)] = generator.choice([0, 1, 127, 128, 255])
         try:
-            damaged = Job([RankReader(State(Bytes(data)), NoLines()).rank()])
+            damaged = Job(
+                [RankReader(State(Bytes(data)), Symbols(with_lines=False).resolved_site).rank()]
+            )
         except DamagedError:
             refused += 1
             continue

@@ -8,7 +8,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from mpidbg.read.symbols import Symbols
 from tests.support.processes import DEADLINE, run, wait_until
 from tests.support.programs import place
 from tests.support.reports import assert_valid
@@ -137,10 +136,3 @@ class Background:
     def finish(self):
         status = self.process.wait(DEADLINE)
         return _outcome(status, self.stdout, self.stderr, self._report)
-
-
-class NoLines(Symbols):
-    """Spares each of the many rounds a run of gdb."""
-
-    def _open(self, module):
-        return None

@@ -9,7 +9,7 @@ from mpidbg.errors import UsageError
 from mpidbg.model import Arguments, Buffer, Call, Datatype, Frame, Rank, Run, Site, Thread
 from mpidbg.model.ownership import frame_owner
 from mpidbg.rankset import format_ranks, select_ranks
-from mpidbg.read.symbols.lines import plain_name
+from mpidbg.read.symbols.names import plain_name
 from mpidbg.render.listings import stack_lines
 
 

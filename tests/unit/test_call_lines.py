@@ -5,17 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from mpidbg.read.symbols.call_lines import exit_places
 from mpidbg.read.symbols.elf import Elf
 from mpidbg.read.symbols.fortran import true_lines
-from mpidbg.read.symbols.lines import Place
+from mpidbg.read.symbols.machine_code import call_before, with_tail_calls
 
 
 @pytest.mark.debian
 def test_any_bytes_of_a_real_program_may_look_like_a_jump():
     elf = Elf("/usr/lib/" + sysconfig.get_config_var("MULTIARCH") + "/libstdc++.so.6")
-    places = {address: [Place("caller")] for address in range(0xB0000, 0xC0000)}
-    assert all(found[-1].function == "caller" for found in exit_places(elf, places).values())
+    calls = [call for at in range(0xB0000, 0xC0000) if (call := call_before(elf, at))]
+    assert len(calls) > 100 and all(with_tail_calls(elf, call)[-1] == call for call in calls)
     assert elf.function_at(-1) is None
 
 

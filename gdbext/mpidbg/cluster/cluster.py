@@ -43,7 +43,7 @@ def _merged(parts: Sequence[Job]) -> Job:
     if len(parts) == 1:
         return parts[0]
     ranks = sorted((rank for part in parts for rank in part.ranks), key=lambda rank: rank.rank)
-    job = parts[0]  # this node's, whose problems with lines have yet to show
+    job = parts[0]
     for part in parts[1:]:
         job.notes += part.notes
         job.blind_spots += part.blind_spots

@@ -24,12 +24,13 @@ from ..read.ompi import observe_stillness
 from ..read.rank import RankReader
 from ..read.setting import note_setting
 from ..read.state import State, StateFile
-from ..read.symbols import Module, Symbols
+from ..read.symbols import Symbols
 from ..snapshot.control_block import SitePattern, answer, release_crashed, start, steer
 from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
 from ..snapshot.ompi_state import add_internals
-from ..snapshot.reading import add_variables, learn_lines, read_job
+from ..snapshot.reading import learn_lines, read_job
+from ..snapshot.resolve import resolve
 from ..wire import MethodCall
 from .changes import ChangeCounts, RankSample, sample_rank
 from .exit_order import ExitOrder
@@ -49,20 +50,13 @@ def cpu_seconds() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-class _Addresses(Symbols):
-    """Gives sites without lines or names, and so starts no program."""
-
-    def _open(self, module: Module) -> None:
-        return None
-
-
 class Node:
     """Worlds go by their names, and are as the latest statuses() found them."""
 
     def __init__(self, find_jobs: Callable[[], list[LiveJob]], sites: Sequence[SitePattern] = ()):
         self._find_jobs, self._sites = find_jobs, sites
         self.symbols = Symbols()
-        self._addresses = _Addresses()
+        self._addresses = Symbols(with_lines=False)
         self._exit_order = ExitOrder()
         self.debugger: Gdb | None = None
         self._evidence: dict[int, Evidence] = {}
@@ -129,7 +123,7 @@ class Node:
             if process.state and (question := process.state.watch.question):
                 matching = set()
                 with contextlib.suppress(DamagedError):
-                    site = RankReader(process.state, self.symbols).site(question)
+                    site = RankReader(process.state, self.symbols.resolved_site).site(question)
                     matching = {one for one in self._sites if one.matches(site)}
                 self._matched |= matching
                 answer(process, question, bool(matching))
@@ -198,10 +192,10 @@ class Node:
         return answers
 
     def count_buffer_errors(self, name: str) -> tuple[int, float]:
-        """With the CPU time that it took. Asks gdb about local variables, but not about lines."""
+        """With the CPU time that it took."""
         before = cpu_seconds()
         job = read_job(self._job(name), self.symbols)
-        add_variables(job, self.symbols)
+        resolve(job, self.symbols)
         findings = merge_duplicates(buffer_findings(job.ranks))
         errors = [found for found in findings if found.severity == "error"]
         return len(errors), cpu_seconds() - before
@@ -277,7 +271,7 @@ class Node:
         for rank in job.ranks:
             rank.ended_at = 0 if rank.alive else self._exit_order.times.get(rank.pid, 0)
             job.out_of_memory |= rank.pid in self._exit_order.out_of_memory
-        add_variables(job, symbols)
+        resolve(job, symbols)
         return job
 
     def ask_gdb(self, name: str, ranks: Sequence[int], call: MethodCall) -> Any:

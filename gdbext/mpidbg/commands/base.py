@@ -95,6 +95,6 @@ class View(Command):
         job = attached.read(self.needs_stacks, self.needs_open_mpi)
         job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         show(self.lines(job, arguments))
-        missing_lines = line_notes(shown_sites(job.ranks), attached.symbols.problems)
+        missing_lines = line_notes(shown_sites(job.ranks), job.line_problems)
         blind = blind_spot_notes(job.ranks, [*job.blind_spots, *gap_spots(job.ranks)])
         show(note_lines([*job.notes, *blind, *missing_lines]))

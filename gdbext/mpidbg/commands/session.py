@@ -104,7 +104,7 @@ class Session:
         if rank.state is None:
             raise MpidbgError(f"rank {rank.rank} has no recorded state: use `mpidbg run`")
         if rank.pid not in self._readers:
-            self._readers[rank.pid] = RankReader(rank.state, self.symbols)
+            self._readers[rank.pid] = RankReader(rank.state, self.symbols.resolved_site)
         return self._readers[rank.pid]
 
     def forget_readers(self) -> None:

@@ -10,7 +10,7 @@ import gdb
 
 from ..model.crash import StackVariable
 from ..model.ownership import is_fortran
-from ..read.symbols.lines import plain_name
+from ..read.symbols.names import plain_name
 from ..read.symbols.source import SourceFiles
 from .inferiors import stack_pointer
 

@@ -71,7 +71,7 @@ class BufferWatchpoint(gdb.Breakpoint):
         mappings = LiveSpace(self.process.pid)
         # The trap comes after the instruction, as a return address comes after its call.
         stack = tuple(mappings.locate(pc, False) for pc, *_ in thread_stack())
-        site = session.required().symbols.site(stack)
+        site = session.required().symbols.resolved_site(stack)
         owner = next((frame.owner for frame in site.stack if frame.owner != "runtime"), "user")
         if owner == "mpi" or self.request.number not in active_numbers(reader):
             return None  # one of MPI's own threads, or the shim

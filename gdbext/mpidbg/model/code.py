@@ -2,11 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 Owner = Literal["user", "library", "mpi", "python", "runtime"]
+
+
+class Module(NamedTuple):
+    """A program or library that a process has loaded."""
+
+    path: str
+    build_id: str = ""  # of what the process loaded, if known
+    is_python: bool = False
+
+
+class Address(NamedTuple):
+    module: Module | None
+    offset: int
+    exact: bool = False  # otherwise a return address, which lies after the call
+
+    @property
+    def instruction(self) -> int:
+        return self.offset if self.exact else max(self.offset - 1, 0)
+
+
+class PythonFrame(NamedTuple):
+    file: str
+    function: str
+    line: int
 
 
 class Frame(NamedTuple):
@@ -38,10 +62,10 @@ class Variable(NamedTuple):
 
 
 class Site:
-    """A stack, innermost frame first. Looking up its source lines waits until someone asks."""
+    """A stack, innermost frame first. A reader's is empty until snapshot/resolve.py fills it."""
 
-    def __init__(self, stack: Sequence[Frame] | Callable[[], Sequence[Frame]] = ()) -> None:
-        self._stack = stack
+    def __init__(self, stack: Sequence[Frame] = ()) -> None:
+        self.stack = tuple(stack)
 
     def __iter__(self) -> Iterator[Frame]:
         return iter(self.stack)
@@ -53,14 +77,10 @@ class Site:
         return len(self.stack)
 
     def __bool__(self) -> bool:
-        return True  # or telling a site from None would look up its lines
+        return True  # a site without frames is still not None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Site, (self.stack,)
-
-    @cached_property
-    def stack(self) -> tuple[Frame, ...]:
-        return tuple(self._stack() if callable(self._stack) else self._stack)
 
     @cached_property
     def where(self) -> Frame | None:

@@ -193,7 +193,7 @@ class Job:
     survived: bool = False  # it is a process without MPI, whose crash its command got over
     is_ranks_child: bool = False  # it is a process that a rank has started, and has to cope with
     out_of_memory: bool = False  # the kernel killed a process for that as the first rank ended
-    # Why a file has no lines, by its path. Last, since looking at sites is what fills it.
+    # Why a file has no lines, by its path.
     line_problems: dict[str, str] = field(default_factory=dict)
 
     @property

@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import DamagedError, UnreadableError
+from ..model.code import Module
 from .space import Region, Space
 from .state import StateFile
-from .symbols import Module
 from .symbols.elf import Elf, build_id_in, notes_in
 
 _ET_CORE, _PT_LOAD, _PT_NOTE = 4, 1, 4

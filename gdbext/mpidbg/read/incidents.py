@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 from ..errors import DamagedError, UnreadableError
 from ..model import Crash, Overrun, Site
+from ..model.code import PythonFrame
 from ..model.crash import Damage
 from .contract import CONSTANTS, layout, names_of
 from .core import Core
 from .space import LiveSpace, Space
 from .state import StateFile, c_string, decode_text, signal_name
-from .symbols import PythonFrame, Symbols
+from .symbols import Symbols
 
 _LARGEST_FILE = 1 << 26
 _UNLIMITED = (1 << 64) - 1
@@ -214,6 +215,7 @@ def _damage_in(data: bytes, fault: Fault, crash: Crash, symbols: Symbols) -> Dam
     if not (_is_on_own_stack(frames[-1].sp, fault) or (raw.call and has_led_here)):
         return None
     site = site_of(frames, fault.space, symbols)
+    symbols.resolve()
     # The tables of assembly code can be wrong, and libc's first frame may have none.
     keeper = site.real_frames[-1][-1] if site.real_frames else None
     if not keeper or keeper.owner not in ("user", "library"):

@@ -26,13 +26,13 @@ from ..model import (
     Watching,
 )
 from ..model.calls import kind_of
-from ..model.code import NOWHERE
+from ..model.code import NOWHERE, Address, Module, PythonFrame
 from ..model.elements import parts_of
 from ..model.mpi import USER_OP
 from ..model.observations import RawObservation
 from .contract import CONSTANTS, details_of, layout, names_of
 from .state import State, c_string, signal_name
-from .symbols import Address, Module, PythonFrame, Symbols
+from .symbols import SiteMaker
 
 MOST_RANKS = 1 << 24
 
@@ -88,10 +88,10 @@ class _Counts(NamedTuple):
 class RankReader:
     """Reads each part when it is first asked for, so make a new one after the rank has run."""
 
-    def __init__(self, state: State, symbols: Symbols) -> None:
+    def __init__(self, state: State, make_site: SiteMaker) -> None:
         state.refresh()
         self.state = state
-        self._symbols = symbols
+        self._make_site = make_site
         self._sites: dict[int, Site] = {0: NOWHERE}
         self._modules: dict[int, Module | None] = {0: None}
         self._signatures: dict[int, tuple[int, str]] = {}
@@ -135,7 +135,7 @@ class RankReader:
                     for frame in self.state.array(raw.frames, "python_frame", depth)
                 )
                 raw = raw.native and self.state.record("sites", raw.native)
-            self._sites[index] = self._symbols.site(self._addresses(raw) if raw else (), python)
+            self._sites[index] = self._make_site(self._addresses(raw) if raw else (), python)
         return self._sites[index]
 
     def _comm(self, raw: Any) -> Comm:

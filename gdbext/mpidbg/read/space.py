@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import DamagedError, UnreadableError
+from ..model.code import Address, Module
 from . import procfs
-from .symbols import Address, Module
 from .symbols.elf import Elf, shared_elf
 
 LONGEST_READ = 1 << 30

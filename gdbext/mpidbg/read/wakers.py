@@ -20,8 +20,8 @@ from . import procfs
 from .contract import CONSTANTS
 from .discovery import RankProcess
 from .space import Space
-from .symbols.call_lines import leads_to
 from .symbols.elf import Elf
+from .symbols.machine_code import leads_to
 from .symbols.owners import frame_owner, module_owner
 
 # libc keeps those between the classic and the real-time ones, to cancel threads and to set ids.

@@ -25,7 +25,7 @@ from .printer import blind_spots_of
 _log = logging.getLogger(__name__)
 
 # Shares of one core: for comparisons that nothing prompts, for those that news prompts, and for
-# asking gdb about local variables. The last two begin with some seconds in hand.
+# looking up local variables. The last two begin with some seconds in hand.
 _ROUTINE_SHARE = 0.002
 _NEWS_SECONDS, _NEWS_SHARE = 0.5, 0.002
 _NEW_LINE_CREDIT = 1.0  # in seconds more: a program has only so many lines, but tags without end
@@ -97,7 +97,7 @@ class ErrorMonitor:
         ]
 
     def _has_local_overrun(self, job: Job) -> bool:
-        """Only gdb knows how large a local variable is. Arrays are worth asking about at once."""
+        """Only DWARF says how large a local variable is. Arrays are worth a look at once."""
         seen = [one for rank in job.ranks for one in rank.all_observed(LocalBuffer)]
         fresh = [one for one in seen if (one.site.place, one.end) not in self._locals]
         has_array = any((one.posted.arguments.main.elements or 0) > 1 for one in fresh)

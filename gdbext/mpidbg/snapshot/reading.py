@@ -5,14 +5,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from ..analysis import analyse
 from ..analysis.coverage.limits import line_notes
 from ..analysis.coverage.unchecked import stateless_spots
 from ..errors import DamagedError
-from ..model import Frame, Job, Rank, Site, Thread
-from ..model.observations import LocalBuffer, Observation, select
+from ..model import Job, Rank, Site, Thread
 from ..read.activity import Evidence, progress_of
 from ..read.discovery import LiveJob, RankProcess
 from ..read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
@@ -20,27 +18,13 @@ from ..read.ompi import taken_messages
 from ..read.rank import RankReader
 from ..read.space import Space
 from ..read.symbols import Symbols
-from ..read.symbols.source import lines_around
 from ..read.withholding import withhold_secrets
 from .gdb_interface import GdbStacks
+from .resolve import resolve
 
 _MOST_WILDCARDS = 10_000
 _QUICKLY_READ_REQUESTS = 10_000
 _MOST_READINGS, _SECONDS_TO_READ_AGAIN = 2, 0.02
-
-
-def _with_python(stack: Site, thread: Thread) -> Site:
-    """A debugger sees only the interpreter; the shim recorded the Python frames of the call."""
-    call = thread.call
-    if not call:
-        return stack
-
-    def frames() -> Sequence[Frame]:
-        python = [frame for frame in call.site.stack if frame.module is None and frame.line]
-        first = next((i for i, frame in enumerate(stack.stack) if frame.owner == "python"), None)
-        return [*stack.stack[:first], *python] if python else stack.stack
-
-    return Site(frames)
 
 
 def _thawed(frames: Sequence[RawFrame], space: Space) -> Sequence[RawFrame]:
@@ -61,7 +45,9 @@ def _add_stacks(rank: Rank, process: RankProcess, look: GdbStacks, symbols: Symb
     for tid, frames in look.stacks.items():
         thread = _thread(rank, tid)
         own = _thawed(frames, space) if process.fault else frames
-        thread.stack = _with_python(site_of(own, space, symbols), thread)
+        # A debugger sees only the interpreter; the shim recorded the Python frames of the call.
+        python = symbols.python_frames(thread.call.site) if thread.call else ()
+        thread.stack = site_of(own, space, symbols, python)
 
 
 def _add_crash(
@@ -92,7 +78,7 @@ def _add_taken(rank: Rank, process: RankProcess) -> None:
 def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank:
     try:
         if process.state:
-            return RankReader(process.state, symbols).rank()
+            return RankReader(process.state, symbols.site).rank()
     except (DamagedError, OSError) as error:
         notes.append(f"the state of rank {process.rank} is damaged: {error}")
     host = "" if process.core else os.uname().nodename
@@ -110,7 +96,7 @@ def read_job(
     looks: Mapping[int, GdbStacks] | None = None,
     evidence: Mapping[int, Evidence] | None = None,
 ) -> Job:
-    """Quick, and looks up no source line. `looks` are by rank, and `evidence` by pid."""
+    """New sites are empty until resolve(). `looks` are by rank, and `evidence` by pid."""
     deadline = time.monotonic() + _SECONDS_TO_READ_AGAIN
     for _ in range(_MOST_READINGS):
         job = _read_once(live, symbols, looks, evidence)
@@ -125,7 +111,7 @@ def _read_once(
     looks: Mapping[int, GdbStacks] | None,
     evidence: Mapping[int, Evidence] | None,
 ) -> Job:
-    job = Job([], notes=list(live.problems), line_problems=symbols.problems)
+    job = Job([], notes=list(live.problems))
     job.is_ranks_child = any(process.is_ranks_child for process in live.ranks)
     before = [progress_of(process.state) for process in live.ranks]
     revisions = _revisions(live)
@@ -161,36 +147,10 @@ def _read_once(
     return job
 
 
-def add_variables(job: Job, symbols: Symbols) -> None:
-    """The slow part of reading: local variables around buffers, and the source around a crash."""
-    found = symbols.variables(
-        (seen.site, seen.frame_depth) for r in job.ranks for seen in r.all_observed(LocalBuffer)
-    )
-
-    def with_variables(seen: Observation) -> Observation:
-        for local in select([seen], LocalBuffer):
-            return replace(local, variables=found.get((local.site, local.frame_depth), ()))
-        return seen
-
-    for rank in job.ranks:
-        rank.observations = list(map(with_variables, rank.observations))
-        if (
-            rank.crash
-            and (where := rank.crash.site.where)
-            and where.text
-            and where.file
-            and where.line
-        ):
-            rank.crash.source = lines_around(where.file, where.line)
-
-
 def learn_lines(live: LiveJob, symbols: Symbols) -> None:
-    """Has `symbols` ask gdb now what a later reading of the job will need."""
-    if sum(p.state.used("requests") for p in live.ranks if p.state) > _QUICKLY_READ_REQUESTS:
-        return
-    job = read_job(live, symbols)
-    add_variables(job, symbols)
-    line_notes(shown_sites(job.ranks), job.line_problems)
+    """Has `symbols` look up now what a later reading of the job will need."""
+    if sum(p.state.used("requests") for p in live.ranks if p.state) <= _QUICKLY_READ_REQUESTS:
+        resolve(read_job(live, symbols), symbols)
 
 
 def finish_job(job: Job, shown: Sequence[Site] = ()) -> Job:

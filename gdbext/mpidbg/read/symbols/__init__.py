@@ -1,200 +1,162 @@
-"""Turns addresses into functions and source lines, many at a time."""
+"""Turns the stacks that a reader finds into frames with functions and source lines."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
-from ...errors import DamagedError, MpidbgError
 from ...model import Frame, Owner, Site, Variable
-from ...model.ownership import is_mpi4py
-from .call_lines import callees, exit_places
-from .elf import Elf
-from .lines import Place, demangle, source_lines
-from .methods import method_names
-from .owners import binary_at, frame_owner, module_owner, module_owners, script_owners
+from ...model.code import Address, Module, PythonFrame
+from .debug_info import SourceLine
+from .modules import ModuleSymbols
+from .owners import frame_owner, module_owners, script_owners
 from .source import SourceFiles
-from .variables import local_variables
 
-
-class Module(NamedTuple):
-    path: str
-    build_id: str = ""  # of what the rank loaded, if known
-    is_python: bool = False
-
-
-class Address(NamedTuple):
-    module: Module | None
-    offset: int
-    exact: bool = False  # otherwise a return address, which lies after the call
-
-    @property
-    def instruction(self) -> int:
-        return self.offset if self.exact else max(self.offset - 1, 0)
-
-
-class PythonFrame(NamedTuple):
-    file: str
-    function: str
-    line: int
-
-
-class Exit(NamedTuple):
-    """A call by which a stack leaves the user's code."""
-
-    places: list[Place]
-    callee: str | None = None
-
-
+SiteMaker = Callable[[tuple[Address, ...], tuple[PythonFrame, ...]], Site]
 SiteFrame = tuple[Site, int]  # with a depth in it
 
 
-def _owned(addresses: Sequence[Address]) -> Iterator[tuple[Address, Owner]]:
-    return zip(addresses, module_owners([a.module.path if a.module else None for a in addresses]))
+class _Stack(NamedTuple):
+    addresses: tuple[Address, ...]
+    python: tuple[PythonFrame, ...]
 
 
-def _exit_of(addresses: Sequence[Address]) -> Address | None:
-    """The call by which a stack leaves the user's code."""
-    own = next((address for address, owner in _owned(addresses) if owner == "user"), None)
-    return own if own and not own.exact else None
+# An address, the owner of its module in this stack, and whether the user's code is left there.
+_Step = tuple[Address, Owner, bool]
+
+
+@lru_cache(maxsize=4096)
+def _roles(modules: tuple[Module | None, ...]) -> tuple[list[Owner], list[bool]]:
+    owners = module_owners([module.path if module else None for module in modules])
+    innermost = owners.index("user") if "user" in owners else None
+    return owners, [depth == innermost for depth in range(len(owners))]
+
+
+def _steps(addresses: tuple[Address, ...]) -> Iterator[_Step]:
+    return zip(addresses, *_roles(tuple(address.module for address in addresses)))
 
 
 class Symbols:
-    def __init__(self) -> None:
-        self._sources = SourceFiles()
-        self._sites: dict[object, Site] = {}
-        self._addresses: dict[Site, tuple[Address, ...]] = {}
-        self._variables: dict[Address, tuple[Variable, ...]] = {}
-        self._wanted: dict[Module, set[int]] = {}
-        self._places: dict[tuple[Module, int], list[Place]] = {}
-        self._wanted_exits: dict[Module, set[Address]] = {}
-        self._exits: dict[Address, Exit] = {}
-        self._files: dict[Module, Elf | None] = {}
+    """Reading only collects the stacks, and so is quick. resolve() then looks them up together."""
+
+    def __init__(self, with_lines: bool = True) -> None:
+        """Without lines, a frame has only its module, offset and owner."""
+        self._with_lines = with_lines
+        self._sites: dict[_Stack, Site] = {}
+        self._stacks: dict[Site, _Stack] = {}
+        self._unresolved: list[Site] = []
+        self._frames: dict[_Step, list[Frame]] = {}
+        self._modules: dict[Module, ModuleSymbols] = {}
         self._spares: set[str] = set()
-        self.problems: dict[str, str] = {}  # why a module has no lines, by its path
+        self._sources = SourceFiles()
 
     def add_spare(self, path: str) -> None:
         """Another way to a module, such as /proc/PID/exe, in case its own path was rebuilt."""
         self._spares.add(path)
 
     def site(self, addresses: tuple[Address, ...], python: tuple[PythonFrame, ...] = ()) -> Site:
-        key = addresses, python
-        if key not in self._sites:
-            for address in addresses:
-                if address.module and (address.module, address.instruction) not in self._places:
-                    self._wanted.setdefault(address.module, set()).add(address.instruction)
-            if (own := _exit_of(addresses)) and own.module and own not in self._exits:
-                self._wanted_exits.setdefault(own.module, set()).add(own)
-            self._sites[key] = Site(lambda: self._stack(addresses, python))
-            self._addresses[self._sites[key]] = addresses
-        return self._sites[key]
+        """The same one for the same stack. A new one is empty until resolve()."""
+        stack = _Stack(addresses, python)
+        site = self._sites.get(stack)
+        if site is None:
+            site = self._sites[stack] = Site()
+            self._stacks[site] = stack
+            self._unresolved.append(site)
+        return site
+
+    def resolved_site(
+        self, addresses: tuple[Address, ...], python: tuple[PythonFrame, ...] = ()
+    ) -> Site:
+        site = self.site(addresses, python)
+        self.resolve()
+        return site
+
+    def python_frames(self, site: Site) -> tuple[PythonFrame, ...]:
+        return self._stacks[site].python if site in self._stacks else ()
+
+    def resolve(self) -> None:
+        """Gives all new sites their frames."""
+        stacks = [self._stacks[site] for site in self._unresolved]
+        steps = [list(_steps(stack.addresses)) for stack in stacks]
+        new = {step for some in steps for step in some if step not in self._frames}
+        if self._with_lines:
+            self._look_up(new)
+        self._frames.update((step, self._frames_at(*step)) for step in new)
+        for site, stack, own in zip(self._unresolved, stacks, steps):
+            frames = [frame for step in own for frame in self._frames[step]]
+            site.stack = tuple(self._with_python(frames, stack.python) if stack.python else frames)
+        self._unresolved.clear()
 
     def variables(self, frames: Iterable[SiteFrame]) -> dict[SiteFrame, tuple[Variable, ...]]:
         """The local variables of the user's own frames among these."""
-        addresses = {
-            (site, depth): self._addresses[site][depth]
-            for site, depth in frames
-            if 0 <= depth < len(self._addresses.get(site, ()))
+        places = {
+            (site, depth): (address.module, address.instruction)
+            for site, depth in (frames if self._with_lines else ())
+            if site in self._stacks and 0 <= depth < len(self._stacks[site].addresses)
+            if (address := self._stacks[site].addresses[depth]).module
         }
-        new = set(addresses.values()) - self._variables.keys()
-        self._variables.update(dict.fromkeys(new, ()))
-        for module in {a.module for a in new if a.module and module_owner(a.module.path) == "user"}:
-            elf = self._file(module)
-            if elf and elf.may_have_lines:
-                own = {a.instruction: a for a in new if a.module == module}
-                found = local_variables(elf, list(own))
-                self._variables.update((own[at], tuple(listed)) for at, listed in found.items())
-        return {frame: self._variables[address] for frame, address in addresses.items()}
+        for module in {module for module, _ in places.values()}:
+            wanted = {at for other, at in places.values() if other == module}
+            self._module(module).look_up_variables(wanted)
+        return {frame: self._module(module).variables[at] for frame, (module, at) in places.items()}
 
-    def _stack(self, addresses: Sequence[Address], python: Sequence[PythonFrame]) -> list[Frame]:
-        own, frames = _exit_of(addresses), []
-        for address, owner in _owned(addresses):
-            if module := address.module:
-                found = self._exit(module, address) if address is own else None
-                places, callee = found or Exit(self._places_of(module, address))
-                first, *rest = (self._frame(p, module, address.offset, owner) for p in places)
-                frames += [first._replace(callee=callee), *rest]
-            else:
-                frames.append(Frame(None, offset=address.offset, owner=owner))
-        if python:
-            start = next((i for i, f in enumerate(frames) if f.owner == "python"), len(frames))
-            frames[start:] = map(
-                self._python_frame, python, script_owners([f.file for f in python])
-            )
-        return frames
+    @property
+    def line_problems(self) -> dict[str, str]:
+        """Why a module has no lines, by its path."""
+        return {
+            m.path: found.why_no_lines for m, found in self._modules.items() if found.why_no_lines
+        }
 
-    def _places_of(self, module: Module, address: Address) -> list[Place]:
-        if module in self._wanted:
-            self._look_up(module, sorted(self._wanted.pop(module)))
-        return self._places[module, address.instruction]
+    @property
+    def failures(self) -> list[str]:
+        """Why debug information that is there could not be read."""
+        return sorted({found.failure for found in self._modules.values() if found.failure})
 
-    def _exit(self, module: Module, address: Address) -> Exit | None:
-        """Tail callers count as inlined into their caller."""
-        if wanted := self._wanted_exits.pop(module, None):
-            places = {one.offset: self._places_of(module, one) for one in wanted}
-            places = {offset: found for offset, found in places.items() if found[0].line}
-            if places and (elf := self._file(module)):
-                found, names = exit_places(elf, places), callees(elf, places)
-                self._exits.update(
-                    (one, Exit(found[one.offset], names.get(one.offset)))
-                    for one in wanted
-                    if one.offset in found
-                )
-        return self._exits.get(address)
+    def _module(self, module: Module) -> ModuleSymbols:
+        if module not in self._modules:
+            self._modules[module] = ModuleSymbols(module, self._spares)
+        return self._modules[module]
 
-    def _frame(self, place: Place, module: Module, offset: int, owner: Owner) -> Frame:
-        owner = frame_owner(module.path, place.file, place.function, owner)
-        if module.is_python and not place.line:
+    def _look_up(self, steps: Collection[_Step]) -> None:
+        instructions: dict[Module, set[int]] = defaultdict(set)
+        calls: dict[Module, set[int]] = defaultdict(set)
+        for address, _, is_outgoing in steps:
+            if address.module:
+                instructions[address.module].add(address.instruction)
+                if is_outgoing and not address.exact:
+                    calls[address.module].add(address.offset)
+        for module, wanted in instructions.items():
+            self._module(module).look_up(wanted, calls[module])
+
+    def _frames_at(self, address: Address, owner: Owner, is_outgoing: bool) -> list[Frame]:
+        module = address.module
+        if not module:
+            return [Frame(None, offset=address.offset, owner=owner)]
+        lines, callee = [SourceLine(None)], None
+        if self._with_lines:
+            found = self._module(module)
+            call = found.calls[address.offset] if is_outgoing and not address.exact else None
+            lines, callee = call or (found.lines[address.instruction], None)
+        first, *rest = (self._frame(line, module, address.offset, owner) for line in lines)
+        return [first._replace(callee=callee), *rest]
+
+    def _frame(self, line: SourceLine, module: Module, offset: int, owner: Owner) -> Frame:
+        owner = frame_owner(module.path, line.file, line.function, owner)
+        if module.is_python and not line.line:
             owner = "python"
-        return self._with_source(Frame(*place, module.path, offset, owner))
+        return self._with_text(Frame(*line, module.path, offset, owner))
 
-    def _python_frame(self, frame: PythonFrame, owner: Owner) -> Frame:
-        return self._with_source(Frame(frame.function, frame.file, frame.line, owner=owner))
+    def _with_python(self, frames: list[Frame], python: tuple[PythonFrame, ...]) -> list[Frame]:
+        """They take the place of the interpreter's."""
+        start = next((i for i, frame in enumerate(frames) if frame.owner == "python"), len(frames))
+        return frames[:start] + [
+            self._with_text(Frame(frame.function, frame.file, frame.line, owner=owner))
+            for frame, owner in zip(python, script_owners([frame.file for frame in python]))
+        ]
 
-    def _with_source(self, frame: Frame) -> Frame:
-        if frame.owner != "user" or not (frame.file and frame.line):
+    def _with_text(self, frame: Frame) -> Frame:
+        if not (self._with_lines and frame.owner == "user" and frame.file and frame.line):
             return frame
         return frame._replace(text=self._sources.line(frame.file, frame.line, frame.module))
-
-    def _open(self, module: Module) -> Elf | None:
-        problem = "cannot be read any more"
-        for path in module.path, *(self._spares if module.build_id else ()):
-            try:
-                elf = Elf(path)
-                if module.build_id in ("", elf.build_id):
-                    return elf
-                if path == module.path:
-                    problem = "was rebuilt after the job started"
-            except (OSError, DamagedError):
-                continue
-        self.problems[module.path] = f"{module.path} {problem}, so its lines are unknown"
-        return None
-
-    def _file(self, module: Module) -> Elf | None:
-        if module not in self._files:
-            self._files[module] = self._open(module)
-        return self._files[module]
-
-    def _look_up(self, module: Module, offsets: list[int]) -> None:
-        elf = self._file(module)
-        places: dict[int, list[Place]] = {}
-        if elf and module_owner(module.path) in ("user", "library"):
-            places = self._lines(module, elf, offsets)
-        elif elf and (binary := binary_at(module.path)) and is_mpi4py(binary):
-            places = {at: [Place(name)] for at, name in method_names(elf, offsets).items()}
-        symbols = {o: elf and elf.function_at(o) for o in offsets if o not in places}
-        names = demangle(symbol.name for symbol in symbols.values() if symbol)
-        for offset, symbol in symbols.items():
-            places[offset] = [Place(names[symbol.name] if symbol else None)]
-        self._places.update(((module, offset), found) for offset, found in places.items())
-
-    def _lines(self, module: Module, elf: Elf, offsets: list[int]) -> dict[int, list[Place]]:
-        cause = "is stripped" if elf.is_stripped else "has code without line information"
-        self.problems[module.path] = (
-            f"{module.path} {cause}: build it with -g for source lines (-O2 can stay)"
-        )
-        try:
-            return source_lines(elf.path, offsets) if elf.may_have_lines else {}
-        except MpidbgError as error:
-            self.problems[module.path] = str(error)
-            return {}

@@ -1,10 +1,15 @@
-"""The little that we need from ELF files. gdb's Python has no packages to do it for us."""
+"""The little that we need from ELF files.
+
+libelf could do it, but names, owners and cores must work where elfutils is not installed.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import struct
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
@@ -20,6 +25,9 @@ _ET_EXEC = 2
 _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
 _R_RELATIVE = 8, 1027  # of x86-64 and aarch64
+_R_GLOB_DAT_OR_JUMP_SLOT = 6, 7, 1025, 1026
+_PLT = ".plt", ".plt.sec", ".plt.got"
+_DEBUG_FOLDER = "/usr/lib/debug"
 _STB_WEAK = 2
 _STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
 
@@ -65,10 +73,9 @@ def build_id_in(page: bytes) -> str:
     """Of the file that begins with this page, which is all that a core holds of it."""
     table, count = struct.unpack_from("<32xQ16xH", page) if len(page) >= 64 else (0, 0)
     entries = page[table : table + 56 * count] if page.startswith(b"\x7fELF") else b""
-    for kind, offset, size in struct.iter_unpack(
-        "<I4xQ16xQ16x", entries[: len(entries) // 56 * 56]
-    ):
-        for owner, type_, content in notes_in(page[offset : offset + size] * (kind == _PT_NOTE)):
+    segments = struct.iter_unpack("<I4xQ16xQ16x", entries[: len(entries) // 56 * 56])
+    for notes in (page[at : at + size] for kind, at, size in segments if kind == _PT_NOTE):
+        for owner, type_, content in notes_in(notes):
             if (owner, type_) == (b"GNU", _NT_GNU_BUILD_ID):
                 return content[:32].hex()
     return ""
@@ -133,6 +140,26 @@ class Elf:
             address: target for address, kind, target in relocations if kind in _R_RELATIVE
         }
 
+    def is_in_plt(self, address: int) -> bool:
+        """Among the stubs through which it calls other files."""
+        stubs = (name for name in _PLT if name in self._sections)
+        return any(0 <= address - self._addresses[n] < self._sections[n].size for n in stubs)
+
+    @cached_property
+    def _slots(self) -> tuple[dict[int, int], bytes]:
+        """For each slot of the global offset table, where its symbol's name is in the strings."""
+        names = [name for (name,) in self._table("<I20x", self._sections.get(".dynsym"))]
+        return {
+            slot: names[symbol]
+            for table in (".rela.plt", ".rela.dyn")
+            for slot, kind, symbol in self._table("<QII8x", self._sections.get(table))
+            if kind in _R_GLOB_DAT_OR_JUMP_SLOT and symbol < len(names)
+        }, self._content(".dynstr")
+
+    def symbol_in_slot(self, slot: int) -> str | None:
+        names, strings = self._slots
+        return _string_at(strings, names[slot]) if slot in names else None
+
     @property
     def soname(self) -> str:
         return next(iter(self._dynamic_strings(_DT_SONAME)), "")
@@ -179,19 +206,34 @@ class Elf:
         return self.is_stripped and bool({".gnu_debuglink", ".note.package"} & {*self._sections})
 
     @property
-    def may_have_lines(self) -> bool:
-        """Whether it has line tables, or a separate file with them may be installed."""
+    def _has_lines(self) -> bool:
+        return ".debug_line" in self._sections or ".zdebug_line" in self._sections
+
+    def _checksum(self) -> bytes:
+        crc = 0
+        with open(self.path, "rb") as file:
+            while piece := file.read(1 << 20):
+                crc = zlib.crc32(piece, crc)
+        return struct.pack("<I", crc)
+
+    @cached_property
+    def debug_file(self) -> str | None:
+        """The file with its DWARF: itself, or a separate one of this build where gdb would look."""
+        if self._has_lines:
+            return self.path
+        link, build_id = self._content(".gnu_debuglink"), self.build_id
         folder = os.path.dirname(os.path.realpath(self.path))
-        linked = _string_at(self._content(".gnu_debuglink"), 0) or "?"
-        separate = (
-            f"/usr/lib/debug/.build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug",
-            *(
-                f"{place}/{linked}"
-                for place in (folder, f"{folder}/.debug", f"/usr/lib/debug{folder}")
-            ),
-        )
-        has_own = ".debug_line" in self._sections or ".zdebug_line" in self._sections
-        return has_own or any(map(os.path.exists, separate))
+        folders = folder, f"{folder}/.debug", _DEBUG_FOLDER + folder
+        for path in (
+            f"{_DEBUG_FOLDER}/.build-id/{build_id[:2]}/{build_id[2:]}.debug",
+            *(f"{place}/{_string_at(link, 0)}" for place in folders if link),
+        ):
+            with contextlib.suppress(OSError, DamagedError):
+                other = Elf(path)
+                is_ours = other.build_id == build_id if build_id else other._checksum() == link[-4:]
+                if is_ours and other._has_lines:
+                    return path
+        return None
 
     @cached_property
     def build_id(self) -> str:
@@ -243,13 +285,6 @@ class Elf:
         )
         variables = {symbol.name: symbol for symbol in symbols}
         return _VARIABLES.setdefault(build_id, variables) if build_id else variables
-
-    @cached_property
-    def has_plain_fortran(self) -> bool:
-        """Whether gfortran says of all that it compiled here that it did not optimise it."""
-        commands = re.findall(rb"GNU Fortran[^\0]*", self._content(".debug_str"))
-        levels = {[b"0", *re.findall(rb" -O(\w*)", command)][-1] for command in commands}
-        return levels == {b"0"} and all(b" -g" in command for command in commands)
 
     @cached_property
     def may_be_folded(self) -> bool:

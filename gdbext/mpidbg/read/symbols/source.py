@@ -1,8 +1,9 @@
-"""The text of source lines."""
+"""Source files, and the text of their lines."""
 
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from ...model.secrets import without_passwords
@@ -13,6 +14,14 @@ _LONGEST_LINE = 400
 _LONGEST_PARSED_LINE = 1 << 16  # one that is cut may leave a bracket open
 _LONGEST_STATEMENT = 2000
 _CONTEXT = 3
+
+
+@lru_cache(maxsize=1024)
+def find_source(folder: str, name: str) -> str:
+    """As gdb does: in the compiler's folder, and then in ours, in case the sources have moved."""
+    given, base = os.path.join(folder, name), os.path.basename(name)
+    found = filter(os.path.isfile, (given, name, os.path.join(folder, base), base))
+    return next(map(os.path.realpath, found), os.path.normpath(given))
 
 
 def _lines_of(path: str) -> list[bytes]:

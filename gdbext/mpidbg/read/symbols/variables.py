@@ -1,52 +1,56 @@
-"""Asks gdb where the local variables lie in the frames of some instructions."""
+"""Where the local variables lie in a function's frame. For a worker only, as libdw.py is."""
 
 from __future__ import annotations
 
 import re
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from functools import cache
 
-from ...errors import MpidbgError
 from ...model import Variable
+from .debug_info import FUNCTIONS, INNER_SCOPES, DebugInfo, optimisation_level
 from .elf import Elf
-from .lines import ask_script
-from .unwind_info import UnwindInfo
+from .libdw import At, CallFrames, Die, Op, Operation, Tag
 
-_REGISTER = 8  # bytes
-_FARTHEST = 1 << 17  # bytes of code
-# gdb has other words for a variable that moves, or whose frame has another base than its end.
-_FIXED = re.compile(
-    r"^Symbol (\w+) is a complex DWARF expression:\n +0: DW_OP_fbreg (-\d+)\n"
-    r"(?: +\d+: DW_OP_plus_uconst (\d+)\n)?, length (\d+)\.$",
-    re.MULTILINE,
-)
+_REGISTER_BYTES = 8
 
 
-def _variables(scopes: str) -> list[Variable]:
-    return [
-        Variable(name, int(start) + int(further or 0), int(size))
-        for name, start, further, size in _FIXED.findall(scopes)
-    ]
+def _offset_from(base: Op, expression: list[Operation]) -> int | None:
+    """None unless it does nothing but add constants to that base."""
+    codes = [code for code, _ in expression]
+    if codes[:1] != [base] or any(code != Op.PLUS_UCONST for code in codes[1:]):
+        return None
+    return sum(operand for _, operand in expression)
 
 
-def _surroundings(elf: Elf, offset: int) -> tuple[int, int]:
-    low, size, _ = elf.function_at(offset) or (offset, 0, "")
-    return max(low, offset - _FARTHEST), min(low + size, offset + _FARTHEST)
+def _declared_in(scope: Die) -> Iterator[Variable]:
+    """Those that keep one place in the frame. Arguments on the stack lie beyond its end."""
+    for die in scope.children():
+        if die.tag in (Tag.VARIABLE, Tag.FORMAL_PARAMETER):
+            start = _offset_from(Op.FBREG, die.expression(At.LOCATION))
+            if start is not None and start < 0 and (name := die.text(At.NAME)).isidentifier():
+                yield Variable(name, start, die.type_size() or 0)
 
 
-def _level(producer: str) -> str:
-    """Of optimisation. A compiler that does not list its options may have used any."""
-    return ["0", *re.findall(r" -O(\w*)", producer)][-1] if " -g" in producer else "2"
+@cache
+def _slots(scope: Die) -> frozenset[Variable]:
+    """Of its variables and those of all scopes within it, without their names."""
+    inner = (_slots(die) for die in scope.children() if die.tag in INNER_SCOPES)
+    return frozenset(one._replace(name="") for one in _declared_in(scope)).union(*inner)
+
+
+def _saved_registers(frames: CallFrames, address: int) -> list[Variable]:
+    starts = {_offset_from(Op.CALL_FRAME_CFA, rule) for rule in frames.register_rules(address)}
+    return [Variable("", start, _REGISTER_BYTES) for start in sorted(filter(None, starts))]
 
 
 def _qualified(variable: Variable, is_inner: bool, producer: str, elf: Elf) -> Variable:
     """By the rules of GCC's defer_stack_allocation(), which picks those that may share a place."""
-    is_optimised = _level(producer) not in ("0", "g")
+    level = optimisation_level(producer)
     is_alone = (
         not re.search(" -f(stack-protector|sanitize=|hardened)", producer)
-        and (_level(producer) in ("0", "g", "1", "") and not is_inner)
+        and (level in ("0", "g", "1", "") and not is_inner)
     ) or " -fstack-reuse=none" in producer
-    may_be_another = is_optimised and (is_inner or elf.may_be_folded)
+    may_be_another = level not in ("0", "g") and (is_inner or elf.may_be_folded)
     return variable._replace(
         may_be_another=may_be_another,
         may_be_lent=may_be_another or not is_alone,
@@ -54,18 +58,25 @@ def _qualified(variable: Variable, is_inner: bool, producer: str, elf: Elf) -> V
     )
 
 
-def local_variables(elf: Elf, offsets: Sequence[int]) -> dict[int, list[Variable]]:
-    """Those of the function's other blocks come without a name."""
-    question = [(offset, *_surroundings(elf, offset)) for offset in offsets]
-    try:
-        answers = ask_script("look_up_scopes.py", elf.path, question)
-    except (MpidbgError, ValueError, OSError, subprocess.TimeoutExpired):
-        return {}
-    found, unwinding = {}, UnwindInfo(elf)
-    for offset, own, others, inner, producer in answers:
-        found[offset] = [
-            *(_qualified(v, v.name in inner, producer or "", elf) for v in _variables(own)),
-            *sorted({v._replace(name="") for v in _variables(others)}),
-            *(Variable("", slot, _REGISTER) for slot in unwinding.saved_slots(offset)),
-        ]
+def _frame_at(info: DebugInfo, frames: CallFrames, address: int) -> Iterator[Variable]:
+    scopes = info.scopes(address)
+    # The shim counts from the end of the frame, as GCC does. clang counts from a register.
+    if not scopes or _offset_from(Op.CALL_FRAME_CFA, scopes[-1].expression(At.FRAME_BASE)) != 0:
+        return
+    producer = info.producer(address)
+    for scope in scopes:
+        for variable in _declared_in(scope):
+            yield _qualified(variable, scope != scopes[-1], producer, info.elf)
+        if scope.tag in FUNCTIONS:
+            break
+    yield from sorted(_slots(scopes[-1]))
+    yield from _saved_registers(frames, address)
+
+
+def local_variables(info: DebugInfo, addresses: Iterable[int]) -> dict[int, tuple[Variable, ...]]:
+    """Only those that are in scope have names."""
+    frames, found = CallFrames(info.elf.path), {}
+    for address in addresses:
+        with info.noting_damage():
+            found[address] = tuple(_frame_at(info, frames, address))
     return found

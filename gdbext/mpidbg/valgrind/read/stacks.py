@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import dropwhile
 
 from ...model import Frame, Owner, Site
-from ...read.symbols.lines import plain_name
+from ...read.symbols.names import plain_name
 from ...read.symbols.owners import binary_at, frame_owner, module_owner
 from .. import names as names
 

@@ -1,0 +1,128 @@
+"""Looks up addresses in one program or library, many at a time, and remembers the answers."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Callable, Collection, Iterable
+from typing import TypeVar
+
+from ...errors import DamagedError, MpidbgError
+from ...model import Variable
+from ...model.code import Module
+from ...model.ownership import is_mpi4py
+from .call_lines import OutgoingCall, outgoing_call
+from .debug_info import DebugInfo, SourceLine
+from .elf import Elf, shared_elf
+from .libdw import MissingLibdwError
+from .methods import method_names
+from .names import function_name, is_mangled, plain_name
+from .owners import binary_at, module_owner
+from .variables import local_variables
+from .worker import in_worker
+
+_log = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer")
+
+
+def _symbol_names(elf: Elf, addresses: Iterable[int]) -> dict[int, str]:
+    symbols = {at: symbol.name for at in addresses if (symbol := elf.function_at(at))}
+    if any(map(is_mangled, symbols.values())):
+        with contextlib.suppress(MpidbgError, OSError):
+            return in_worker(lambda: {at: function_name(name) for at, name in symbols.items()})
+    return {at: plain_name(name) for at, name in symbols.items()}
+
+
+class ModuleSymbols:
+    def __init__(self, module: Module, spares: Collection[str]) -> None:
+        """`spares` are other paths that may lead to its file."""
+        self._module, self._spares = module, spares
+        self.lines: dict[int, list[SourceLine]] = {}  # by instruction; each has at least one
+        self.calls: dict[int, OutgoingCall | None] = {}  # by return address
+        self.variables: dict[int, tuple[Variable, ...]] = {}  # by instruction
+        self.why_no_lines: str | None = None  # to be said if a frame is shown without one
+        self.failure: str | None = None  # why debug information that it has went unread
+        self._has_given_up = False
+
+    def _open(self) -> Elf | None:
+        """Anew for each look-up, since the file can be rebuilt at any time."""
+        path, build_id = self._module.path, self._module.build_id
+        problem = "cannot be read any more"
+        for way in path, *(self._spares if build_id else ()):
+            with contextlib.suppress(OSError, ValueError, DamagedError):
+                elf = shared_elf(way)
+                if build_id in ("", elf.build_id):
+                    return elf
+                if way == path:
+                    problem = "was rebuilt after the job started"
+        self.why_no_lines = f"{path} {problem}, so its lines are unknown"
+        return None
+
+    def _from_dwarf(self, elf: Elf, question: Callable[[DebugInfo], Answer]) -> Answer | None:
+        path = None if self._has_given_up else elf.debug_file
+        if not path:
+            return None
+
+        def task() -> tuple[Answer, str | None]:
+            info = DebugInfo(elf, path)
+            return question(info), info.damage
+
+        _log.debug("reading the DWARF in %s", path)
+        answer = None
+        try:
+            answer, damage = in_worker(task)
+        except MissingLibdwError as error:
+            self._has_given_up = True
+            self.failure = f"source lines and local variables are unknown, since {error}"
+            return None
+        except MpidbgError as error:
+            self._has_given_up, damage = True, str(error)
+        except OSError as error:
+            damage = f"no process could be started ({error.strerror})"
+        if damage and not self.failure:
+            self.failure = (
+                f"libdw cannot read the debug information of {self._module.path}: {damage}"
+            )
+        return answer
+
+    def _add_lines(self, elf: Elf, instructions: Collection[int], calls: Collection[int]) -> None:
+        lines, found_calls = self._from_dwarf(
+            elf,
+            lambda info: (
+                {at: lines for at in instructions if (lines := info.lines(at))},
+                {at: outgoing_call(info, at) for at in calls},
+            ),
+        ) or ({}, {})
+        self.lines.update(lines)
+        self.calls.update(found_calls)
+        cause = "is stripped" if elf.is_stripped else "has code without line information"
+        advice = f"{self._module.path} {cause}: build it with -g for source lines (-O2 can stay)"
+        self.why_no_lines = None if self.failure else advice
+
+    def _add_names(self, names: dict[int, str]) -> None:
+        self.lines.update((at, [SourceLine(name)]) for at, name in names.items())
+
+    def look_up(self, instructions: set[int], calls: set[int]) -> None:
+        """Adds them to `lines` and `calls`."""
+        instructions, calls = instructions - self.lines.keys(), calls - self.calls.keys()
+        self.calls.update(dict.fromkeys(calls))
+        if elf := self._open() if instructions or calls else None:
+            with contextlib.suppress(OSError):  # it went away this very moment
+                # Before the worker, which then inherits the table of symbols.
+                self._add_names(_symbol_names(elf, instructions))
+                if module_owner(self._module.path) in ("user", "library"):
+                    self._add_lines(elf, instructions, calls)
+                elif (binary := binary_at(self._module.path)) and is_mpi4py(binary):
+                    self._add_names(method_names(elf, instructions))
+        self.lines.update((at, [SourceLine(None)]) for at in instructions - self.lines.keys())
+
+    def look_up_variables(self, instructions: set[int]) -> None:
+        """Adds them to `variables`."""
+        new = instructions - self.variables.keys()
+        self.variables.update(dict.fromkeys(new, ()))
+        if new and module_owner(self._module.path) == "user" and (elf := self._open()):
+            with contextlib.suppress(OSError):
+                self.variables.update(
+                    self._from_dwarf(elf, lambda i: local_variables(i, new)) or {}
+                )
