@@ -18,6 +18,7 @@ from ..read.contract import CONSTANTS
 from ..read.discovery import LiveJob, jobs_in
 from ..read.folders import JobFolder, candidate_roots, folder_prefix, job_folder, job_folders
 from ..read.hosts import Host
+from ..read.options import HOSTS_VARIABLE
 
 _ROOM_NEEDED = 1 << 20
 _POLL_SECONDS = 0.01
@@ -57,7 +58,7 @@ def locked(folder: JobFolder) -> Iterator[JobFolder]:
 def create_rendezvous(folder: JobFolder, cache: Path, settings: Mapping[str, str]) -> Path | None:
     """Where processes on other nodes make themselves known. See the shim's base/rendezvous.h."""
     path = cache / folder.path.name
-    exports = {**settings, "MPIDBG_HOSTS": str(path)}
+    exports = {**settings, HOSTS_VARIABLE: str(path)}
     preload = shlex.quote(exports.pop("LD_PRELOAD")) + '"${LD_PRELOAD:+:$LD_PRELOAD}"'
     lines = [f"export {name}={shlex.quote(value)}\n" for name, value in exports.items()]
     lines += [f'case "$LD_PRELOAD" in *libmpidbg*) ;; *) export LD_PRELOAD={preload} ;; esac\n']

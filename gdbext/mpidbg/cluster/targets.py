@@ -15,6 +15,7 @@ from ..read.cores import job_of_cores
 from ..read.discovery import LiveJob, find_job, live_jobs
 from ..read.folders import JobFolder, job_folders
 from ..read.hosts import announced_hosts, slurm_hosts
+from ..read.options import HOSTS_VARIABLE
 from .cluster import Cluster
 from .node import Node
 from .remotes import Assignment
@@ -67,7 +68,7 @@ def spread_runs() -> dict[str, JobFolder]:
 def _spread_run(pid: int | None) -> str | None:
     runs = spread_runs()
     if pid is not None:
-        own, above = procfs.environment(pid).get("MPIDBG_HOSTS"), set(procfs.ancestors(pid))
+        own, above = procfs.environment(pid).get(HOSTS_VARIABLE), set(procfs.ancestors(pid))
         related = (
             p
             for p, f in runs.items()

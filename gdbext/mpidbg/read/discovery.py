@@ -13,6 +13,7 @@ from . import procfs
 from .core import Core
 from .folders import JobFolder, job_folder, job_folders
 from .incidents import Fault, Incident, fault_of, read_incident
+from .options import JOB_VARIABLE
 from .space import LiveSpace, Space
 from .state import NotReadyError, State, StateFile, c_string
 from .worlds import Member, placements
@@ -220,7 +221,7 @@ def live_jobs(unrecorded: bool = True) -> list[LiveJob]:
     launched = [ranks for ranks in _launched_processes() if ranks] if unrecorded else []
     folders = {folder.path: folder for folder in job_folders()}
     homes = [
-        job_folder(Path(procfs.environment(ranks[0].pid).get("MPIDBG_JOB", "/")))
+        job_folder(Path(procfs.environment(ranks[0].pid).get(JOB_VARIABLE, "/")))
         for ranks in launched
     ]
     folders.update((home.path, home) for home in homes if home)

@@ -10,12 +10,13 @@ from collections.abc import Callable
 from ..output import say
 from ..read import procfs
 from ..read.folders import JobFolder
+from ..read.options import JOB_VARIABLE
 from .child import Child
 
 
 def _processes_of(folder: JobFolder) -> list[procfs.Process]:
     pids = (
-        p for p in procfs.own_pids() if procfs.environment(p).get("MPIDBG_JOB") == str(folder.path)
+        p for p in procfs.own_pids() if procfs.environment(p).get(JOB_VARIABLE) == str(folder.path)
     )
     return list(filter(None, map(procfs.process, pids)))
 

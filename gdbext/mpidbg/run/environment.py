@@ -10,6 +10,7 @@ from ..build.shim import LIBRARY_NAME
 from ..cluster.job_folder import create_rendezvous
 from ..read import procfs
 from ..read.folders import JobFolder
+from ..read.options import SET_BY_RUN, SET_BY_USER, shim_variables
 from .options import RunOptions
 
 
@@ -20,27 +21,27 @@ def job_environment(shim: Path, folder: JobFolder, options: RunOptions) -> dict[
         shim = folder.path / LIBRARY_NAME
     given = procfs.environment(os.getpid())  # without what Python's start-up adds
     others = [p for p in re.split("[ :]", given.get("LD_PRELOAD", "")) if LIBRARY_NAME not in p]
-    switches = {
-        "MPIDBG_WATCH_BY_SITE": options.watch_sites,
-        "MPIDBG_KEEP_GOING": options.keep_going,
-        "MPIDBG_SYNC_SENDS": options.sync_sends,
-        "MPIDBG_REDZONES": options.redzones,
-        "MPIDBG_NO_ASLR": options.no_aslr,
-        "MPIDBG_HELD_START": options.held_start,
-        "MPIDBG_HELD_ABORT": options.cores or options.scripts,
-    }
     settings = {
-        **{name: str(os.getpid()) for name, wanted in switches.items() if wanted},
         "LD_PRELOAD": str(shim),
         # Otherwise AddressSanitizer refuses to start behind any preloaded library.
         "ASAN_OPTIONS": f"verify_asan_link_order=0:{given.get('ASAN_OPTIONS', '')}".rstrip(":"),
-        "MPIDBG_JOB": str(folder.path),
-        "MPIDBG_LEVEL": options.level,
+        **{name: value for name, value in given.items() if name in SET_BY_USER},
+        **shim_variables(
+            JOB=str(folder.path),
+            LEVEL=options.level,
+            HELD_START=options.held_start and str(os.getpid()),
+            HELD_ABORT=options.cores or bool(options.scripts),
+            KEEP_GOING=options.keep_going,
+            NO_ASLR=options.no_aslr,
+            REDZONES=options.redzones,
+            SYNC_SENDS=options.sync_sends,
+            WATCH_BY_SITE=bool(options.watch_sites),
+        ),
     }
     rendezvous = create_rendezvous(folder, cache, settings)
     return {
-        **{name: value for name, value in given.items() if name not in (*switches, "MPIDBG_HOSTS")},
+        **{name: value for name, value in given.items() if name not in SET_BY_RUN},
         **settings,
-        **({"MPIDBG_HOSTS": str(rendezvous)} if rendezvous else {}),
+        **shim_variables(HOSTS=str(rendezvous or "")),
         "LD_PRELOAD": ":".join(filter(None, [str(shim), *others])),
     }

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.launcher_names import LAUNCHER
+from ..read.options import JOB_VARIABLE
 from ..read.programs import uses_mpi
 
 
@@ -51,6 +52,6 @@ def narrow_export(start: ProgramStart) -> str | None:
         if word.startswith("--export=") or word == "--export":
             chosen = word.partition("=")[2] or following
     names = [entry.partition("=")[0] for entry in chosen.split(",")]
-    if "ALL" in map(str.upper, names) or {"LD_PRELOAD", "MPIDBG_JOB"} <= {*names}:
+    if "ALL" in map(str.upper, names) or {"LD_PRELOAD", JOB_VARIABLE} <= {*names}:
         return None
     return ",".join(names)

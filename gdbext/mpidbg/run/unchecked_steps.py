@@ -24,6 +24,7 @@ from ..model import BlindSpot, Job
 from ..output import warn
 from ..read import procfs
 from ..read.folders import JobFolder
+from ..read.options import JOB_VARIABLE
 from ..read.programs import has_static_mpi
 from ..read.space import LiveSpace
 from ..render.findings import note_lines
@@ -169,7 +170,7 @@ class UncheckedSteps:
         preload = environment.get("LD_PRELOAD", "")
         if has_static_mpi(program):
             self._name(pid, "static", program)
-        if pid in self._named or ("MPIDBG_JOB" in environment and "libmpidbg" in preload):
+        if pid in self._named or (JOB_VARIABLE in environment and "libmpidbg" in preload):
             return
         # A program may overwrite its environment, which also reads as empty as it starts or ends.
         space, words = LiveSpace(pid), procfs.command_line(pid)
