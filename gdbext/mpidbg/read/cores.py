@@ -14,7 +14,7 @@ from .state import NotReadyError, State
 MOST_CORES = 4096
 
 
-class _StateInCore:
+class StateInCore:
     """The state file, pieced together from the places where the rank had mapped it."""
 
     def __init__(self, core: Core) -> None:
@@ -35,7 +35,7 @@ class _StateInCore:
 
 
 def _state_in(core: Core, problems: list[str]) -> State | None:
-    source = _StateInCore(core)
+    source = StateInCore(core)
     try:
         return State(source) if source.regions else None
     except (UnreadableError, NotReadyError):
