@@ -1,7 +1,8 @@
 """What was printed while the job ran is not printed again."""
 
 from mpidbg.model import Coverage, Finding, Frame, Job, Location, Site
-from mpidbg.run.printer import FindingPrinter, Notes
+from mpidbg.run.notes import Notes
+from mpidbg.run.printer import FindingPrinter
 
 
 def error_at(*lines, kind="collective-mismatch", ranks=(0,)):

@@ -1,7 +1,8 @@
 """From the records of a job to its findings.
 
 This is a pure function of the job: nothing here reads a file, starts a process or changes a record.
-A check is a function with `@detector` in any module of this package.
+A check is a function with `@detector` in any module of a subject's folder. Its findings pass
+through these steps: merge_duplicates, relate, suppress, fold and word.
 """
 
 from __future__ import annotations
@@ -24,8 +25,15 @@ from .identity import merge_duplicates
 from .ompi.queues import queue_notes
 from .pickling import explain_pickling
 
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    importlib.import_module(_module.name)  # which registers its detectors
+
+def _register_detectors() -> None:
+    """By importing their modules, so that a new check has no list to join."""
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        if module.name.rpartition(".")[0] != __name__:
+            importlib.import_module(module.name)
+
+
+_register_detectors()
 
 
 class Analysis(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple, Union
 
@@ -40,11 +40,11 @@ def _has(finding: Finding, labels: Labels) -> bool:
 
 
 class Cause(NamedTuple):
-    """Which errors explain a detector's findings. An empty choice of labels means all."""
+    """A rule for which errors explain a detector's findings. Labels are kinds or variants."""
 
-    among: Labels = ()
-    but: Labels = ()
-    of: Labels = ()  # the findings that it can explain
+    among: Labels = ()  # the errors that can explain them; all if empty
+    but: Labels = ()  # those that cannot
+    of: Labels = ()  # the findings that they explain; all if empty
     when: Callable[[Finding, Finding], bool] = on_its_line
     outcome: Outcome = Outcome.SUPPRESS
 
@@ -63,11 +63,13 @@ class Batch(NamedTuple):
     explained_by: Sequence[Cause]
 
 
-@dataclass(eq=False)
 class Related:
-    finding: Finding
-    cause: Related | None = None
-    outcome: Outcome | None = None
+    """A finding, and what explains it."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+        self.cause: Related | None = None
+        self.outcome: Outcome | None = None
 
 
 def _link(effects: Iterable[Related], rule: Cause, candidates: Iterable[Related]) -> None:
@@ -96,7 +98,8 @@ def suppress(related: Iterable[Related]) -> list[Related]:
 def fold(related: Sequence[Related]) -> list[Finding]:
     """The findings that are left to show. No cause comes after its effect."""
     shown = {one: one.finding for one in related if one.outcome is not Outcome.FOLD}
-    seen, promoted = set[Related](), set[Related]()
+    seen: set[Related] = set()
+    promoted: set[Related] = set()
     for one in related:
         seen.add(one)
         if not one.cause or one.cause not in shown:

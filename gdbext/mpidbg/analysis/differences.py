@@ -42,7 +42,7 @@ def _descend(odd: list[int], usual: list[int], ask: AskParts) -> Difference | No
 
 
 def differences(answers: Mapping[int, Answer], ask: AskParts) -> Iterator[Difference]:
-    """Of each group of ranks from the largest one, unless their texts show it plainly."""
+    """Compares each group of ranks with the largest, unless their texts differ plainly."""
     groups = fold((rank, answer) for rank, answer in sorted(answers.items()) if answer.digest)
     ordered = sorted(groups, key=lambda answer: -len(groups[answer]))
     for odd in ordered[1 : _MOST_GROUPS + 1]:

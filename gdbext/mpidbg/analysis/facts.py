@@ -14,7 +14,7 @@ from .messages.traffic import Traffic
 
 
 def _is_about_to_die(rank: Rank) -> bool:
-    """Of its crash, unless its handler hangs, or has called MPI_Finalize."""
+    """A crashed rank soon dies, unless its handler hangs or has called MPI_Finalize."""
     return bool(rank.crash) and rank.alive and not (rank.crashed or is_finalizing(rank))
 
 
@@ -60,5 +60,5 @@ class Facts:
 
     @property
     def has_failed(self) -> bool:
-        """Then it is no news that the other ranks wait, or are gone."""
+        """After a crash or an abort, it is no news that the other ranks wait or are gone."""
         return self.has_crashed or self.has_aborted

@@ -18,7 +18,7 @@ _MPI_CALLS = roles.WAITS, roles.CALLED, roles.SENT, roles.POSTED
 
 
 def _method(site: Site) -> str:
-    """The one that the Python line called, if that is known."""
+    """The method of mpi4py that the Python line called, if that is known."""
     names = (frame.function or "" for frame in reversed(site.stack) if frame.owner == "mpi")
     return next((name.removeprefix(MPI4PY) for name in names if name.startswith(MPI4PY)), "")
 

@@ -20,7 +20,7 @@ from ..model import Finding, Job, kinds
 from ..model.observations import LocalBuffer, UncaughtException
 from ..snapshot.reading import finish_job
 from .hang_detector import HangDetector
-from .printer import blind_spots_of
+from .notes import blind_spots_of
 
 _log = logging.getLogger(__name__)
 

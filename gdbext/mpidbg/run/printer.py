@@ -1,9 +1,8 @@
-"""Prints each finding and note once, though a job is looked at many times and findings grow."""
+"""Prints each finding once, though a job is looked at many times and findings grow."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..analysis.identity import Places, match_earlier
@@ -11,7 +10,7 @@ from ..model import Finding, Job, Location
 from ..model.kinds import Kind
 from ..output import warn
 from ..phrases import short_site
-from ..render.findings import finding_lines, findings_lines, note_lines
+from ..render.findings import finding_lines, findings_lines
 
 
 def _line(where: Location) -> object:
@@ -72,30 +71,3 @@ class FindingPrinter:
         present = {*self._pair(job.findings).values()}
         early = (told.finding for told in self._told if told.is_early and told not in present)
         job.findings[:0] = [found for found in early if found.severity == "error"]
-
-
-def blind_spots_of(job: Job) -> dict[str, str]:
-    """The reasons, each by what stays the same in it while its counts grow."""
-    reasons = (entry.reason for entry in job.coverage if entry.state in ("partial", "blind"))
-    return {re.sub(r"\d[\d,]*", "", reason): reason for reason in reasons}
-
-
-class Notes:
-    """Of a whole command."""
-
-    def __init__(self) -> None:
-        self._lines: set[str] = set()
-        self.blind_spots: set[str] = set()
-
-    def tell(self, notes: Iterable[str]) -> None:
-        fresh = [note for note in notes if note not in self._lines]
-        self._lines.update(fresh)
-        warn(note_lines(fresh))
-
-    def tell_blind_spots(self, job: Job) -> None:
-        for cause, reason in blind_spots_of(job).items():
-            lines = [note for note in job.notes if note.endswith(reason)]
-            if cause in self.blind_spots:
-                self._lines.update(lines)
-            self.blind_spots.add(cause)
-            self.tell(lines)

@@ -20,8 +20,9 @@ from .artifacts import Artifacts
 from .child import Child
 from .error_monitor import ErrorMonitor
 from .hang_detector import HangDetector
+from .notes import Notes, blind_spots_of
 from .options import RunOptions
-from .printer import FindingPrinter, Notes, blind_spots_of
+from .printer import FindingPrinter
 
 _log = logging.getLogger(__name__)
 

@@ -31,7 +31,7 @@ def _aligned(start: int, end: int, buffer: Buffer) -> Iterator[Chunk]:
 
 
 def _preferred(buffer: Buffer) -> list[Chunk]:
-    """Its first bytes, its last, and then onwards from the first."""
+    """The chunks to watch: the first, the last, and then onwards from the first."""
     chunks = (chunk for start, end in buffer.stretches() for chunk in _aligned(start, end, buffer))
     leading = list(islice(chunks, REGISTERS + 1))
     if len(leading) <= REGISTERS:
@@ -52,7 +52,7 @@ def share_registers(buffers: Sequence[Buffer], free: int, taken: Iterable[int] =
 
 
 def _whole_pages(buffer: Buffer, page: int) -> tuple[int, int]:
-    """The offsets that the shim's guard covers under gdb; an empty pair if there are none."""
+    """The offsets that page protection covers under gdb, or (0, 0) if it covers none."""
     low, high = buffer.bounds
     first, end = -(-low // page) * page, high // page * page
     return (

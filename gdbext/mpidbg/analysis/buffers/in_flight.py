@@ -22,7 +22,7 @@ from ...model.ownership import is_fortran
 from ...phrases import describe_transfer
 
 NOUNS = {"send": "send buffer", "recv": "receive buffer"}
-_GROWTH = re.compile(
+_GROWTH = (
     r"std::(\w+::)?vector::(_M_realloc|_M_default_append|_M_\w*insert|_M_assign|reserve|resize"
     r"|shrink|_*(push|emplace)_back|__append)"
 )
@@ -61,7 +61,7 @@ def _why_freed(seen: Freed) -> str:
             "The compiler passed a temporary copy of this array section or expression, and freed"
             " it after the call. Pass a contiguous array, or describe the section with a datatype."
         )
-    if any(_GROWTH.match(function) for function in functions):
+    if any(re.match(_GROWTH, function) for function in functions):
         return (
             "Growing a std::vector moves its elements."
             " Reserve its size first, or wait before growing it."

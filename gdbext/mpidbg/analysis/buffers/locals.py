@@ -29,14 +29,14 @@ def _end_of(seen: LocalBuffer, around: list[Variable]) -> int:
 
 
 def _words(seen: LocalBuffer) -> set[str]:
-    """Of the statement that the frame's function is at, if its source is at hand."""
+    """The words of the statement that the buffer's function is at, if the source is at hand."""
     holder = seen.site.real_frames[seen.frame_depth : seen.frame_depth + 1]
     text = " ".join(frame.text or "" for real in holder for frame in real)
     return set(re.findall(r"\w+", text.lower()))
 
 
 def _is_meant(variable: Variable, seen: LocalBuffer, operand: Operand, room: int) -> bool:
-    """For a buffer that ends in the `room` between its variable and the next."""
+    """Whether a buffer that ends in the `room` after a variable is that variable."""
     if not variable.may_be_lent:
         return True
     if words := _words(seen):

@@ -61,7 +61,7 @@ class Group:
         )
 
     def _note_rivals(self) -> None:
-        """A step that others lack is often one wrong turn of a loop, where they have no point."""
+        """Looks for a step that other ranks lack in the middle of their loops."""
         by_steps = fold((r, frozenset(map(step_of, own))) for r, own in self.tallies.items())
         groups = sorted(by_steps.items(), key=lambda pair: len(pair[1]))
         groups = groups[: _MOST_GROUPS - 1] + groups[_MOST_GROUPS - 1 :][-1:]
@@ -84,7 +84,7 @@ class Group:
                             self.note(other, tally.first, rival)
 
     def compare_points(self) -> Finding | None:
-        """The calls whose place in the order is known on several ranks."""
+        """Compares the calls whose ordinals are known on several ranks."""
         self._note_rivals()
         for ordinal, known in sorted(self.points.items()):
             steps = fold((rank, step_of(tally)) for rank, tally in known.items())
@@ -103,7 +103,7 @@ class Group:
         return None
 
     def compare_totals(self) -> Finding | None:
-        """All calls ever made, among the ranks that have made equally many."""
+        """Compares the sums of all calls, among the ranks that have made equally many."""
         whole = ((rank, count) for rank, count in self.started.items() if self.is_whole(rank))
         for ranks in fold(whole).values():
             sums = ((r, frozenset(summed(_amounts(self.tallies[r])).items())) for r in ranks)
@@ -164,7 +164,7 @@ class Group:
             yield rest
 
     def compare_lengths(self, unknown: set[int]) -> Finding | None:
-        """For a job that has ended, so that every rank should have made every call."""
+        """Compares the numbers of calls, which must be equal once the job has ended."""
         members = [*self.comm.world_ranks(), *self.comm.world_ranks(True)] if self.comm else []
         counts = {
             r: self.started.get(r, 0) for r in members if r in self.started or r not in unknown

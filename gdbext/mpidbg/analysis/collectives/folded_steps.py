@@ -12,7 +12,7 @@ from .wording import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced
 
 
 def likeliest(own: Sequence[Tally], rivals: Sequence[Tally], amount: Amount) -> tuple[Tally, Tally]:
-    """Of the tallies of two steps that met, the two that did. `amount` is the difference."""
+    """Picks the two calls that met, given two steps that did and their difference."""
     exact = amount.weight, PRIME - amount.weight
     pairs = [
         (one, other)
@@ -30,7 +30,7 @@ def likeliest(own: Sequence[Tally], rivals: Sequence[Tally], amount: Amount) -> 
 
 
 def _words(tally: Tally) -> tuple[int, ...]:
-    """As sketch_collectives() in record/counter.c has them."""
+    """The words of a sketch's key, as the shim's sketch_collectives() packs them."""
     step = tally.family << 40 | (tally.tag or 0) << 32 | tally.peer % 2**32
     size = tally.last_bytes
     return tally.identity, step, size + 1, tally.signature_hash if size else 0
@@ -76,7 +76,7 @@ class FoldedSteps:
                 break
 
     def _tally_of(self, key: Key) -> Tally | None:
-        """One that has the key's step, and no line."""
+        """A stand-in that has the key's step, and no source line."""
         identity, step, size, signature = key.words
         like = self._calls.get((step >> 40, step >> 32 & 0xFF))
         return like and Tally(
@@ -108,7 +108,7 @@ class FoldedSteps:
         return found or [sought]
 
     def mismatches(self, finished: bool) -> Iterator[tuple[int, Finding]]:
-        """With the identities of their communicators."""
+        """Yields each with the identity of its communicator."""
         for (identity, one, other), entries in self._edges.items():
             tallies = {counted_step(tally): tally for tally, _ in entries}
             differences = summed((counted_step(tally), *amount) for tally, amount in entries)

@@ -26,7 +26,7 @@ def step_of(tally: Tally) -> Step:
 
 
 def counted_step(tally: Tally) -> Step:
-    """Where counts vary, a rank without data has no signature. So theirs cannot be added up."""
+    """Drops the signature of a call without data, so that such calls can be added up."""
     return step_of(tally if tally.bytes != 0 else tally._replace(signature=""))
 
 
@@ -46,7 +46,7 @@ def conflict(one: Step, other: Step) -> Variant | None:
 
 
 def summed(amounts: Iterable[tuple[Step, int, int]]) -> dict[Step, Amount]:
-    """Given steps with a sum of their ordinals' hashes and a count. Without those that cancel."""
+    """Adds up each step's hashed ordinals and counts, and drops the steps that cancel."""
     sums: dict[Step, Amount] = {}
     for step, weight, times in amounts:
         so_far = sums.get(step, Amount(0, 0))

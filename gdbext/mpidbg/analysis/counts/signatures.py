@@ -36,7 +36,7 @@ def _stretches(part: Part, strict: Strictness) -> list[_Stretch]:
 
 @cache
 def _period(signature: str, strict: Strictness) -> list[_Stretch] | None:
-    """None for one that matches anything."""
+    """The stretches that a signature repeats, or None if it matches anything."""
     parts = parts_of(signature)
     if not parts or is_packed(signature) or (has_bytes(signature) and strict < PEDANTIC):
         return None

@@ -67,7 +67,7 @@ def _change(cells: list[list[int]], words: Sequence[int], amount: Amount) -> lis
 
 
 def _only_key(cell: Sequence[int], place: int) -> list[int] | None:
-    """If the cell holds just one."""
+    """The words of the cell's key, if it holds exactly one."""
     weight, _, check, *sums = cell
     if not weight % PRIME:
         return None
@@ -88,7 +88,7 @@ class Sketch:
         self._cells = [sums[at : at + _CELL_WORDS] for at in range(0, len(sums), _CELL_WORDS)]
 
     def decode(self, more: Mapping[Key, Amount]) -> dict[Key, Amount] | None:
-        """With `more` added. None if too many keys are left over, or the cells are damaged."""
+        """Adds `more`, and recovers the keys. None if there are too many, or cells are damaged."""
         cells = list(self._cells)
         for key, amount in more.items():
             if amount.weight % PRIME:

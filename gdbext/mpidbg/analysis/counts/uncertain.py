@@ -37,7 +37,7 @@ _CAUSES = {
 
 
 def _clashing(ranks: Sequence[Rank]) -> dict[int, list[int]]:
-    """The identities whose communicators have other members on other ranks, and two such ranks."""
+    """The communicators about whose members ranks disagree, each with two such ranks."""
     first: dict[int, tuple[int, object]] = {}
     clashing = {}
     for rank in ranks:

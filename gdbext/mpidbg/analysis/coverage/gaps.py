@@ -122,7 +122,7 @@ _LAPSES = {
 
 
 def hides_calls(rank: Rank) -> bool:
-    """Whether its counts or its pending requests are not all there."""
+    """Whether some of the rank's counts or pending requests are missing."""
     gaps = (_GAPS[name] for name in rank.gaps if name in _GAPS)
     return bool(rank.bypasser) or any(gap.hides_calls for gap in gaps)
 

@@ -39,7 +39,7 @@ def absence_spots(ranks: Sequence[Rank]) -> list[BlindSpot]:
 
 
 def motion_spots(job: Job) -> list[BlindSpot]:
-    """Of a job that will not come to rest, where all its counts could be compared."""
+    """Totals are compared only at rest, and a job that is cut short never comes to rest."""
     if job.consistent or not (job.interrupted or job.is_ending):
         return []
     reason = "the job was cut short while it communicated, so its totals were not compared"

@@ -21,7 +21,7 @@ def _is_on(check: Check, level: str) -> bool:
 
 
 def _that_matter(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> Iterator[BlindSpot]:
-    """Without the checks that are off anyway."""
+    """Leaves out the checks that are off at the job's level anyway."""
     levels = {rank.level for rank in ranks} or {"check"}
     for spot in spots:
         wanted = levels if spot.ranks else {*levels, "check"}  # a job without the shim has no level
@@ -30,7 +30,7 @@ def _that_matter(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> Iterator[
 
 
 def all_blind_spots(facts: Facts, of_detectors: Iterable[BlindSpot]) -> list[BlindSpot]:
-    """From the reader's own to those of single checks."""
+    """The general ones come first, and those of single checks last."""
     return [
         *facts.job.blind_spots,
         *gap_spots(facts.ranks),

@@ -53,7 +53,7 @@ def unchecked_for(cause: str, program: str = "", detail: str = "") -> BlindSpot:
 
 
 def stateless_spots(notice: Callable[[str], str | None] | None) -> list[BlindSpot]:
-    """For a job of which no rank has a state, from the word left in its folder, if it has one."""
+    """Why no rank has a state. `notice` reads what the shim left in the job's folder."""
     details = ((cause, notice and notice(cause)) for cause in ("mismatch", "storage"))
     spots = [unchecked_for(cause, "a rank", detail) for cause, detail in details if detail]
     return spots or [unchecked_for("unreached" if notice else "inspected")]

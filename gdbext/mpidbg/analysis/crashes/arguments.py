@@ -20,7 +20,7 @@ _WITH_COMMUNICATOR = "send", "recv", "sendrecv", "collective"
 
 
 def unknown_handle(call: Call | None, rank: Rank) -> str | None:
-    """The kind of one that the shim has not seen made, or has seen freed."""
+    """Which of the call's handles the shim has not seen made, or has seen freed."""
     if not call or rank.phase != "running" or rank.gaps:
         return None
     arguments = call.arguments
@@ -40,7 +40,7 @@ def beneath_the_line(crash: Crash, rank: Rank) -> tuple[Sequence[Frame], Call | 
 
 
 def bad_argument(crash: Crash, rank: Rank) -> str | None:
-    """A key of ADVICE."""
+    """Which argument made MPI fault, as a key of ADVICE."""
     inner, call = beneath_the_line(crash, rank)
     if not inner or inner[-1].owner != "mpi":
         return None

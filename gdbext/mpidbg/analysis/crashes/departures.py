@@ -28,7 +28,7 @@ def _has_line(call: Call) -> bool:
 
 
 class Way(str, Enum):
-    """Of leaving the job. Its value is how a report says it."""
+    """How a rank left the job, in the words of a report."""
 
     RAISED = "raised a Python exception"
     CRASHED = "crashed, and hangs in its signal handler"
@@ -47,12 +47,12 @@ class Departure(NamedTuple):
 
     @property
     def variant(self) -> Variant:
-        """For a finding about it."""
+        """The variant of a finding about this departure."""
         return variants.PYTHON_EXCEPTION if self.way is Way.RAISED else variants.PLAIN
 
 
 def departure(rank: Rank) -> Departure:
-    """For a rank that left of its own accord: what it did, and where."""
+    """What the rank did to leave, and on which line."""
     latest = rank.latest_call
     after = Location(roles.AFTER, latest.site if latest else Site(), "its last MPI call")
     if raised := rank.observed(UncaughtException):

@@ -43,7 +43,7 @@ def _is_memory_fault(crash: Crash) -> bool:
 
 
 def _functions(crash: Crash) -> list[str]:
-    """Those between the instruction and the program's own code."""
+    """The functions between the faulting instruction and the program's own code."""
     frames = crash.site.stack
     inner = next((i for i, f in enumerate(frames) if f.owner in ("user", "library")), len(frames))
     return [frame.function or "" for frame in frames[:inner]]
@@ -111,7 +111,7 @@ def _in_flight(crash: Crash, rank: Rank) -> Diagnosis | None:
 
 
 def _is_index_into_null(crash: Crash) -> bool:
-    """Below all that is mapped, in a function that has a null pointer and none to that place."""
+    """The address is below all mappings, and of the local pointers only a null one fits it."""
     if crash.address is None or crash.address >= _LARGEST_ARRAY or not crash.is_below_all:
         return False
     printed = (re.match(r"0x[0-9a-f]+", value) for value in crash.locals.values())
@@ -177,7 +177,7 @@ def _abort(crash: Crash) -> Diagnosis:
 
 
 def _runtime_error(crash: Crash) -> Diagnosis:
-    """Without the runtime's own line about the place."""
+    """Leaves out the runtime's line about the place, which the finding shows anyway."""
     said = re.sub(r"^(At line \d+ of file .*\n|In file '.*', around line \d+: )", "", crash.message)
     return Diagnosis(" ".join(said.split()) or "Fortran runtime error")
 

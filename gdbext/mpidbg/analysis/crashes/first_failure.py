@@ -14,7 +14,7 @@ _OWN_ENDINGS = "SIGXCPU", "SIGXFSZ", "SIGQUIT"  # which never follow from anothe
 
 
 def _has_own_cause(rank: Rank) -> bool:
-    """No other rank's end makes a message too long, or the program's own code fault."""
+    """Another rank's end cannot truncate a message, nor make the program's own code fault."""
     if crash := rank.crash:
         owners = [frame.owner for frame in crash.site.stack if frame.owner != "runtime"]
         return crash.is_fault and owners[:1] != ["mpi"]
@@ -32,7 +32,7 @@ def _site_of_failure(rank: Rank) -> Site | None:
 
 
 def _outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
-    """One of those that was gone when this rank failed."""
+    """A rank among `ended` that was already gone when this one failed."""
     if not rank.failed_at:
         return None
     for other in ended:
@@ -46,7 +46,7 @@ def _outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
 
 
 def _answers_an_abort(rank: Rank, first: Rank | None) -> bool:
-    """As a handler of the launcher's SIGTERM does, perhaps before the first rank is gone."""
+    """Whether it failed late enough to be reacting to the launcher's SIGTERM."""
     if not first or rank.crash or rank.observed(FatalError):
         return False
     delay = _ANSWER_SECONDS if rank.host == first.host else _CLOCK_SECONDS
@@ -83,7 +83,7 @@ def crashes_of(ranks: Sequence[Rank]) -> list[tuple[Rank, Crash]]:
 
 
 def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
-    """In a job too short to have been followed, it is the one that the launcher did not end."""
+    """Where the order of the ends is unknown, the one rank that the launcher did not end."""
     ended = [rank for rank in ranks if not rank.alive]
     first = min(ended, key=lambda rank: rank.ended_at, default=None)
     # MPICH kills the others once a rank's socket closes, and they may be gone before it is.
@@ -104,7 +104,7 @@ def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
 
 
 def lost_rank(job: Job, primary: Sequence[Rank], is_complete: bool) -> Rank | None:
-    """The one of the primary ranks that ended first, if it did so unasked and without a word."""
+    """The primary rank that ended first, if it did so unasked and without a crash report."""
     first = _first_to_end(job, primary)
     if not first or not first.died or first.crash or any(rank.aborted for rank in primary):
         return None

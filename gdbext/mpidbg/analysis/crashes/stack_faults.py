@@ -58,7 +58,7 @@ def stack_overflow(crash: Crash) -> Diagnosis | None:
 
 
 def _spelled(word: int) -> str:
-    """With what it probably was, which points at the array."""
+    """The word, and the text or number that it looks like, which hints at the array."""
     (number,) = struct.unpack("<d", struct.pack("<Q", word))
     if text := pointer_as_text(word):
         return f'{word:#x}, the text "{text}"'

@@ -93,7 +93,7 @@ def _unnamed(stall: Finding, ranks: Sequence[Rank]) -> Iterator[Rank]:
 
 
 def cut_short_note(job: Job, occasion: str, still: Mapping[int, float]) -> Finding | None:
-    """To replace the job's `stall` note, if it has one. A deadlock needs no more words."""
+    """A `stall` note to replace the job's own, if any. A deadlock needs no such note."""
     ranks = [rank for rank in job.ranks if rank.phase != "unrecorded"]
     if job.deadlocked or not ranks:
         return None

@@ -40,7 +40,7 @@ def is_finalizing(rank: Rank) -> bool:
 
 
 def has_left(rank: Rank) -> bool:
-    """It will never communicate again."""
+    """Whether the rank will never communicate again."""
     has_ended = rank.exited or rank.crashed or rank.died or not rank.alive
     return is_finalizing(rank) or rank.phase == "finalized" or has_ended
 
@@ -190,7 +190,7 @@ class WaitGraph:
         return self._anyone[key]
 
     def _late_nodes(self, comm: Comm) -> tuple[list[int], list[int]]:
-        """The members' counts of collectives, and for each a node for those who have no more."""
+        """How many collectives the members have started, each with a node for those not further."""
         if comm.identity not in self._latecomers:
             group = self._collectives.groups[comm.identity]
             by_count: dict[int, list[int]] = {}
@@ -206,7 +206,7 @@ class WaitGraph:
 
     @cached_property
     def _starts(self) -> dict[tuple[int, int], dict[int, int]]:
-        """Of each persistent collective, by communicator and ordinal, and then by rank."""
+        """How often each rank has started a persistent collective, by communicator and ordinal."""
         starts: dict[tuple[int, int], dict[int, int]] = {}
         for rank in self.ranks.values():
             for request in rank.requests:

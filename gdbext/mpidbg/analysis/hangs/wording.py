@@ -18,7 +18,7 @@ MOST_GROUPS = 6
 
 
 def _grouped(waits: Iterable[Wait]) -> list[list[Wait]]:
-    """By line, so that each group needs one explanation."""
+    """Groups waits by their lines, so that each group needs one explanation."""
     groups: dict[object, list[Wait]] = {}
     for wait in waits:
         key = wait.kind, wait.call.site.place, wait.operation.site.place
@@ -33,7 +33,7 @@ def _tag_of(wait: Wait) -> object:
 
 
 def _other_tags(group: Sequence[Wait]) -> str:
-    """Unless the other ranks have just the tags of the first, which may be the very bug."""
+    """Mentions that other ranks use other tags than the first, which may be the very bug."""
     first = {_tag_of(wait) for wait in group if wait.rank == group[0].rank}
     others = {_tag_of(wait) for wait in group if wait.rank != group[0].rank}
     if others <= first:

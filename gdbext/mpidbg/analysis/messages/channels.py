@@ -13,7 +13,7 @@ from ..counts.sketch import CAPACITY, Key, Sketch, key_of
 
 
 class Route(NamedTuple):
-    """With an identity of 0 and no tag, all that two ranks can no longer tell apart."""
+    """Where a message goes. Identity 0 and no tag stand for all that cannot be told apart."""
 
     source: int
     target: int
@@ -57,7 +57,7 @@ class Channel:
 
     @property
     def shift(self) -> int:
-        """From the receiver's ordinals to the sender's."""
+        """What to add to the receiver's ordinals to get the sender's."""
         return self.received - self.receiving.latest if self.receiving else 0
 
     @property
@@ -91,7 +91,7 @@ def _counted(end: ChannelEnd | None) -> int:
 
 
 def unfinished_sends(rank: Rank) -> Iterator[tuple[Route, int]]:
-    """With their ordinals."""
+    """The routes and ordinals of the rank's sends that have not completed."""
     active = [request.arguments for request in rank.requests if request.state == "active"]
     for arguments in *active, *(thread.call.arguments for thread in rank.threads if thread.call):
         if route := route_of_send(rank.rank, arguments):
@@ -228,7 +228,7 @@ class Channels:
         ]
 
     def _likely_senders(self, route: Route) -> list[Tally]:
-        """Of a message that is due. A rare line is the likeliest to be wrong."""
+        """The lines that may have sent a message that is due. A rare one is likeliest wrong."""
         lines = self.lines_of(route, "send")
         spare = (self.signature_counts or {}).get(route[:2], {})
         likely = [line for line in lines if spare.get(line.signature_hash, 0) > 0]

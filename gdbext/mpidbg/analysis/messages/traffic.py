@@ -24,7 +24,7 @@ def name_of(operation: Operation) -> str:
 
 
 def pattern_of(arguments: Arguments) -> Pattern | None:
-    """None for an operation that receives no message that we could know of."""
+    """What the operation can receive, or None if it is no message that we could know of."""
     receive, comm = arguments.recv, arguments.comm
     if not receive or receive.tag is None or not comm or not comm.identity:
         return None
@@ -40,7 +40,7 @@ def covering(pattern: Pattern) -> set[Pattern]:
 
 
 def pending_receives(rank: Rank) -> list[Operation]:
-    """In the order in which MPI matches them."""
+    """The rank's receives, in the order in which MPI matches them."""
     requests = [r for r in rank.requests if r.state != "inactive" and r.state != "done"]
     calls = [t.call for t in rank.threads if t.call and traits_of(t.call.name).receives]
     operations: list[Operation] = [

@@ -32,7 +32,7 @@ class _Sent(NamedTuple):
 
 
 def _amounts(receive: Operation, sent: _Sent | None) -> tuple[str, str]:
-    """Of the message and of the room for it, in one unit: ("20 doubles", "10 doubles")."""
+    """The message's length and its room, in one unit: ("20 doubles", "10 doubles")."""
     operand = receive.arguments.recv
     room = (operand.bytes or 0) if operand else 0
     signature = operand.datatype.signature if operand and operand.datatype else ""

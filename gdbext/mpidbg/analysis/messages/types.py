@@ -167,7 +167,7 @@ def _likeliest(
 
 
 def _by_counts(channel: Channel, strict: Strictness) -> _Mismatch | None:
-    """More were received as some type than were sent as any that agrees with it."""
+    """Finds a type that was received more often than anything that agrees with it was sent."""
     left, lacking, count = _unmatched(
         _by_signature(channel.sends), _by_signature(channel.receives), strict
     )
@@ -267,7 +267,7 @@ class _TypeCheck:
         return sends, receives
 
     def _folded(self, pair: tuple[int, int], counts: dict[int, int]) -> Finding | BlindSpot | None:
-        """For two ranks, from how many more were sent than received of each signature."""
+        """Judges two ranks' old messages by how many more were sent than received of each type."""
         route = Route(*pair, 0, None)
         sends, receives = self._folded_ends(route)
         spelt = {tally.signature_hash: tally.signature for tally in (*sends, *receives)}
@@ -350,7 +350,7 @@ def _may_have(tally: Tally, size: int | None) -> bool:
 
 
 def _ranked(tallies: Sequence[Tally], partner: Tally) -> list[Tally]:
-    """One for each line that may be the other end of a message, those nearest its own first."""
+    """The lines that may be the other end of the partner's message, the nearest first."""
     lines = {tally.site.place: tally for tally in tallies}.values()
     own = {frame.function for frame in partner.site.callers} | {_function(partner)}
     return sorted(

@@ -39,7 +39,7 @@ class Inside(NamedTuple):
 
 
 def inside(thread: Thread) -> Inside | None:
-    """A thread that MPI has called back into the program is outside."""
+    """The MPI call that a thread is in, unless MPI has called back into the program."""
     stack = thread.stack.stack if thread.stack else ()
     frames = list(takewhile(lambda frame: frame.owner in ("mpi", "runtime"), stack))
     names = (_TAIL_CALLED.get(name := frame.function or "", name) for frame in frames)
@@ -108,7 +108,7 @@ def _latest(found: Internals, kind: str) -> list[PendingRequest]:
 
 
 def candidates(call: Inside, found: Internals) -> list[PendingRequest]:
-    """MPI_Waitall needs all of them; any other call needs at least one. Empty if unknown."""
+    """The requests that the call may wait for: all for MPI_Waitall, else at least one."""
     kind, pending = kind_of(call.name), list(filter(is_pending, found.requests))
     own = [r for r in pending if not r.internal and not r.freed]
     marked = [request for request in own if request.awaited]

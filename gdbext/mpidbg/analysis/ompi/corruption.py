@@ -27,7 +27,7 @@ _SHARED = " Every rank on the node can write to a FIFO or a fast box."
 
 
 def _of_rank(rank: int, found: Internals, made: Mapping[int, Location]) -> Iterator[Finding]:
-    """One overrun can damage a whole pool."""
+    """Groups like damage, since one overrun can hit a whole pool of objects."""
     groups = fold((i, (d.kind, d.what)) for i, d in enumerate(found.damage))
     for positions in list(groups.values())[:_MOST_PER_RANK]:
         first = min((found.damage[i] for i in positions), key=lambda d: d.address not in made)
@@ -111,7 +111,7 @@ def _origins(rank: Rank) -> dict[int, Location]:
 
 
 def _of_freed(rank: Rank) -> list[Damage]:
-    """The memory of a freed object is no longer Open MPI's, though the program passes it on."""
+    """The damage that is none: objects that the program has freed, but still passes to MPI."""
     if not (rank.internals and rank.internals.damage):
         return []
     classes = {_CLASSES.get(unknown_handle(thread.call, rank)) for thread in rank.threads}

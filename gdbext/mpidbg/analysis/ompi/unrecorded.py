@@ -160,7 +160,7 @@ def _given(call: Call, arguments: Arguments, requests: Sequence[int]) -> Call:
 
 
 def _name_calls(rank: Rank, found: Internals) -> dict[int, Inside]:
-    """From the stacks alone, which works with any MPI."""
+    """Gives each thread the call that its stack shows, which works with any MPI."""
     calls = {}
     for thread in rank.threads:
         call = inside(thread)

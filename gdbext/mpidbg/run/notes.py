@@ -1,0 +1,35 @@
+"""Prints each note and blind spot once, over all the jobs of a command."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from ..model import Job
+from ..output import warn
+from ..render.findings import note_lines
+
+
+def blind_spots_of(job: Job) -> dict[str, str]:
+    """The reasons, each by what stays the same in it while its counts grow."""
+    reasons = (entry.reason for entry in job.coverage if entry.state in ("partial", "blind"))
+    return {re.sub(r"\d[\d,]*", "", reason): reason for reason in reasons}
+
+
+class Notes:
+    def __init__(self) -> None:
+        self._lines: set[str] = set()
+        self.blind_spots: set[str] = set()
+
+    def tell(self, notes: Iterable[str]) -> None:
+        fresh = [note for note in notes if note not in self._lines]
+        self._lines.update(fresh)
+        warn(note_lines(fresh))
+
+    def tell_blind_spots(self, job: Job) -> None:
+        for cause, reason in blind_spots_of(job).items():
+            lines = [note for note in job.notes if note.endswith(reason)]
+            if cause in self.blind_spots:
+                self._lines.update(lines)
+            self.blind_spots.add(cause)
+            self.tell(lines)
