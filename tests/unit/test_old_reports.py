@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from mpidbg.report.load import load_report
 from tests.support.commands import mpidbg
 from tests.support.machine import TESTS
 from tests.support.reports import validator
@@ -48,3 +49,10 @@ def test_an_old_report_opens_whole(path):
 @pytest.mark.parametrize("path", REPORTS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_an_old_report_fits_the_schema(path):
     validator().validate(json.loads(path.read_text()))
+
+
+def test_a_finding_of_an_old_report_has_the_fingerprint_of_a_new_run():
+    """Both reports are of examples/wrong_tag.c, built in different folders."""
+    for name in "format1.json", "0.1.0/deadlock.json":
+        ((finding,),) = [job.findings for job in load_report(TESTS / "reports" / name)]
+        assert (finding.fingerprint, finding.caused_by) == ("c56014c11f51d756", None)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ...errors import DamagedError
 from ...model import Coverage, Finding, Job, Location, Setting, Site, WaitGroup
+from ...model.variants import PLAIN
 from ...version import FORMAT, VERSION
 from .json_types import (
     BOOLEAN,
@@ -40,6 +41,12 @@ _LOCATION = Object(
     Key("stack", "site", STACK, "The whole stack."),
 )
 
+
+def _fingerprint(finding: Finding) -> str:
+    """It follows from the other keys, so the findings of older reports have one too."""
+    return finding.fingerprint
+
+
 _FINDING = Object(
     "Finding",
     Finding,
@@ -50,6 +57,28 @@ _FINDING = Object(
     Key("count", "count", INTEGER, "How often it happened, over all those ranks.", default=1),
     Key("message", "message", TEXT, "What is wrong. Its wording may change in any release."),
     Key("advice", "advice", TEXT, "What to do about it. It may be empty.", default=""),
+    Key(
+        "variant",
+        "variant",
+        Nullable(TEXT, null=PLAIN),
+        "Which form of its kind it is, if the kind has several. Older reports lack this key.",
+        always=False,
+    ),
+    Key(
+        "fingerprint",
+        None,
+        TEXT,
+        "A name for the same mistake in any run. Older reports lack this key.",
+        get=_fingerprint,
+        always=False,
+    ),
+    Key(
+        "caused_by",
+        "caused_by",
+        Nullable(TEXT),
+        "The fingerprint of a finding that explains this one. Older reports lack this key.",
+        always=False,
+    ),
     Key("locations", "locations", List(_LOCATION), "The places in the program."),
 )
 
