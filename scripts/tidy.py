@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mpidbg.build.shim import write_generated
+from mpidbg.build.compiler import write_generated
 from mpidbg.build.toolchain import find_mpicc, toolchain_of
 
 ROOT = Path(__file__).resolve().parents[1]

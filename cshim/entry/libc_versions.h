@@ -9,7 +9,7 @@
 #define FIRST_GLIBC "GLIBC_2.17"
 #endif
 
-/* The version has to be in the list of build/shim.py. */
+/* The version has to be in the list of build/compiler.py. */
 #define EXPORT_AS(wrapper, name, version) __asm__(".symver " #wrapper ", " #name "@" version)
 
 #endif

@@ -33,7 +33,7 @@ bool rma_list_add(uint32_t request, uint32_t window) {
   return true;
 }
 
-void rma_list_remove(uint32_t request) {
+__attribute__((noinline)) void rma_list_remove(uint32_t request) {
   struct request_private *own = request_private(request);
   uint32_t window = id_index(request_at(request)->arguments.comm);
   uint64_t key = target_key(window, rma_target(request));

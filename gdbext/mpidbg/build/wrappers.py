@@ -114,7 +114,7 @@ def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Itera
     yield "call_forward(call);"
     yield row.prepare
     if name.removesuffix("_c") in _SYNCHRONOUS:
-        twin = "P" + _SYNCHRONOUS[name.removesuffix("_c")] + "_c" * name.endswith("_c")
+        twin = "P" + _SYNCHRONOUS[name.removesuffix("_c")] + ("_c" if name.endswith("_c") else "")
         yield "static void *twin;"
         yield f'if (sync_sends) call->real = twin ? twin : rank_resolve(&twin, "{twin}");'
     if any(parameter.name == "status" for parameter in parameters):
@@ -168,9 +168,9 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         *_before(name, row, parameters, key),
         f"int result = {real};",
         f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
-        f"if ({found}) {{ {row.after} }}" * bool(row.after),
-        "if (!result) on_received(call, status);" * (has_status and row.any_length),
-        f"if (!result) request_post(call, {handle or 'NULL'});" * posts,
+        f"if ({found}) {{ {row.after} }}" if row.after else "",
+        "if (!result) on_received(call, status);" if has_status and row.any_length else "",
+        f"if (!result) request_post(call, {handle or 'NULL'});" if posts else "",
         finally_,
         f"if (!result) counts_leave_receive(call, status); else {leave}" if receives_now else leave,
         "return result;",
