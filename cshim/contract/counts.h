@@ -52,7 +52,7 @@ enum mpidbg_counter_flag {
 /* `sequence` covers only the fields up to `base`. `latest` changes after all else. */
 struct mpidbg_channel {
   uint32_t sequence;
-  uint16_t kind;      /* that of its counters */
+  uint16_t kind;      /* enum mpidbg_counter_kind: that of its counters */
   uint16_t unordered; /* the ordinals may not be MPI's order of matching */
   uint64_t identity;
   int32_t peer; /* a world rank; 0 for collectives, like the tag */
@@ -71,19 +71,19 @@ struct mpidbg_channel {
 /* `sequence` covers only the fields up to `tag`. */
 struct mpidbg_counter {
   uint32_t sequence;
-  uint8_t kind;
-  uint8_t flags;
-  uint16_t call;
+  uint8_t kind;  /* enum mpidbg_counter_kind */
+  uint8_t flags; /* bits of enum mpidbg_counter_flag */
+  uint16_t call; /* call number */
   uint32_t site;
-  uint32_t signature;
+  uint32_t signature; /* signature */
   uint64_t signature_hash;
   uint64_t identity;
   uint32_t comm;
   int32_t comm_size;
   uint32_t channel;
-  uint16_t family; /* the first call that a collective matches */
-  uint16_t cause;
-  int32_t peer; /* a world rank */
+  uint16_t family; /* call number: the first call that a collective matches */
+  uint16_t cause;  /* enum mpidbg_cause */
+  int32_t peer;    /* a world rank */
   int32_t tag;
   int64_t count; /* a send that is taken back counts -1 */
   int64_t first; /* ordinals */

@@ -129,9 +129,9 @@ union mpidbg_details {
 
 /* A call or request, and which of its buffers is meant. */
 struct mpidbg_operation {
-  uint16_t call; /* 0: none */
-  uint8_t role;
-  uint8_t request_flags;
+  uint16_t call;         /* call number: 0 for none */
+  uint8_t role;          /* enum mpidbg_role */
+  uint8_t request_flags; /* bits of enum mpidbg_request_flag */
   uint32_t site;
   uint64_t request;
   struct mpidbg_arguments arguments;
@@ -140,7 +140,7 @@ struct mpidbg_operation {
 /* The first occurrence of a kind at a pair of sites, and how often it came. */
 struct mpidbg_observation {
   uint32_t sequence;
-  uint32_t kind;
+  uint32_t kind; /* enum mpidbg_observation_kind */
   uint32_t site; /* where it was seen */
   uint32_t reserved;
   uint32_t symbol;  /* text: a name in the code */

@@ -37,7 +37,7 @@ struct mpidbg_operand {
   uint32_t datatype;
   int32_t peer; /* a rank of the communicator (of its remote group, if it has one) */
   int32_t tag;
-  uint32_t has;
+  uint32_t has; /* bits of enum mpidbg_has */
 };
 
 enum mpidbg_op {
@@ -61,7 +61,7 @@ enum mpidbg_op {
 
 struct mpidbg_arguments {
   uint32_t comm;
-  uint32_t op;
+  uint32_t op; /* enum mpidbg_op */
   int32_t root;
   uint32_t has_root;
   uint32_t counter;          /* of a send or a collective */
@@ -81,8 +81,8 @@ enum mpidbg_call_state {
 
 struct mpidbg_call {
   uint32_t sequence;
-  uint16_t call;
-  uint16_t state;
+  uint16_t call;  /* call number */
+  uint16_t state; /* enum mpidbg_call_state */
   uint32_t site;
   uint32_t request_count; /* pending requests that it was given */
   uint64_t number;        /* its place among the thread's calls, from 1 */
@@ -114,9 +114,9 @@ enum mpidbg_request_flag {
 
 struct mpidbg_request {
   uint32_t sequence;
-  uint16_t call;
-  uint8_t state;
-  uint8_t flags;
+  uint16_t call; /* call number */
+  uint8_t state; /* enum mpidbg_request_state */
+  uint8_t flags; /* bits of enum mpidbg_request_flag */
   uint32_t site;
   uint32_t start_site; /* of the latest MPI_Start */
   uint32_t awaited_by; /* the thread that is in a wait or test for it */
@@ -138,7 +138,7 @@ struct mpidbg_buffer {
   uint64_t address;
   int64_t count;
   uint32_t datatype;
-  uint32_t role;
+  uint32_t role; /* enum mpidbg_role */
   uint32_t request;
   uint32_t next;
 };
@@ -166,8 +166,8 @@ struct mpidbg_comm {
   uint64_t handle;
   uint64_t object_class;
   uint64_t identity; /* equal on all its members; 0 where that cannot be known */
-  uint16_t kind;
-  uint16_t call;
+  uint16_t kind;     /* enum mpidbg_comm_kind */
+  uint16_t call;     /* call number */
   uint32_t site;
   uint32_t freed;
   int32_t fortran;
@@ -213,7 +213,7 @@ struct mpidbg_datatype {
   int32_t fortran;
   uint32_t runs; /* words: run_count of struct mpidbg_run */
   uint32_t run_count;
-  uint32_t signature; /* words: a struct mpidbg_signature; 0 if unknown */
+  uint32_t signature; /* signature: 0 if unknown */
   char constructor[16];
   char name[MPIDBG_NAME_BYTES];
 };
@@ -227,7 +227,7 @@ struct mpidbg_python_frame {
 
 /* Frames are innermost first. A Python site adds its frames to the native site that it names. */
 struct mpidbg_site {
-  uint32_t frames; /* words: native frames, or struct mpidbg_python_frame */
+  uint32_t frames; /* words: depth of uint64_t, or of struct mpidbg_python_frame if is_python */
   uint32_t depth;
   uint32_t native;
   uint16_t exact; /* the first frame is an instruction, not a return address */

@@ -5,6 +5,11 @@
  * fields, no implicit padding, plain enums, numeric macros, and unions of structs. Raise
  * MPIDBG_LAYOUT on any change.
  *
+ * A comment after a field tells `mpidbg dump` what the number means, if it starts with one of:
+ * `enum mpidbg_NAME`, `bits of enum mpidbg_NAME`, `call number` (see `call_names`), `text`,
+ * `signature`, or `words: COUNT_FIELD of TYPE`. The last three are blocks in MPIDBG_TABLE_WORDS.
+ * The table MPIDBG_TABLE_NAMES holds records of struct mpidbg_name.
+ *
  * The shim writes everything but `control`. A record that starts with `sequence` is being written
  * while that is odd, and a process that stops there leaves it odd. Other records are written once,
  * before anything points at them. Index 0 of every table means "none".
@@ -86,8 +91,8 @@ enum mpidbg_debugger {
 
 /* Written by gdb or `mpidbg run`, after the shim has set it up for its level. */
 struct mpidbg_control {
-  uint32_t generation; /* raised after each change, which the next MPI call then applies */
-  uint32_t debugger;
+  uint32_t generation;    /* raised after each change, which the next MPI call then applies */
+  uint32_t debugger;      /* enum mpidbg_debugger */
   uint32_t by_site;       /* watch the requests of the sites for which the answer is yes */
   uint32_t answer;        /* twice the site in question, plus one for yes */
   uint64_t start;         /* lets a rank go that is held at its start */
@@ -121,10 +126,10 @@ enum mpidbg_event {
 };
 
 struct mpidbg_watch {
-  uint32_t means;
+  uint32_t means;    /* bits of enum mpidbg_means */
   uint32_t held;     /* threads that wait at a guilty instruction */
   uint32_t question; /* the site that a thread waits to hear about */
-  uint32_t event;
+  uint32_t event;    /* enum mpidbg_event */
   uint64_t event_value;
   uint64_t buffers;                    /* that were to be watched */
   uint64_t lapses[MPIDBG_LAPSE_COUNT]; /* each buffer counts under its first */
@@ -133,14 +138,14 @@ struct mpidbg_watch {
 struct mpidbg_header {
   uint64_t magic; /* written last */
   uint32_t layout;
-  uint32_t level;
+  uint32_t level;   /* enum mpidbg_level */
   uint64_t novelty; /* grows with each new counter */
   /* Of calls, requests and counters together. What was read while these two were equal, and stayed
    * the same, is one moment of the rank. */
   uint64_t changes_begun;
   uint64_t changes_done;
   uint64_t sketches[MPIDBG_SKETCH_COUNT]; /* words: the cells, row by row; 0 while it is empty */
-  uint32_t phase;
+  uint32_t phase;                         /* enum mpidbg_phase */
   uint32_t exited;
   int32_t pid;
   int32_t rank; /* the launcher's word until MPI_Init returns; -1 without one */
@@ -156,7 +161,7 @@ struct mpidbg_header {
   uint32_t sync_sends;
   uint32_t waiting;  /* enum mpidbg_start: where it is held until `control.start` */
   uint32_t segments; /* text: the path of Open MPI's shared memory, up to the local rank */
-  uint32_t fifos;    /* words: the address of each local rank's FIFO head, or 0 */
+  uint32_t fifos;    /* words: fifo_count of uint64_t: each local rank's FIFO head, or 0 */
   uint32_t fifo_count;
   uint64_t environment; /* words: see base/environment.h */
   uint64_t ending;      /* the signal that ends it, or MPIDBG_ENDED_...; SIGKILL leaves 0 */

@@ -7,11 +7,11 @@ import struct
 from collections import namedtuple
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..paths import SHIM_SOURCES
 
-_SCALARS = {
+SCALARS = {
     **{f"int{8 * struct.calcsize(code)}_t": code for code in "bhiq"},
     **{f"uint{8 * struct.calcsize(code)}_t": code for code in "BHIQ"},
     "char": "c",
@@ -33,7 +33,7 @@ def _parse_enums() -> dict[str, dict[str, int]]:
 _ENUMS = _parse_enums()
 
 # For each union, the struct of each member.
-_UNIONS = {
+UNIONS = {
     name: {member: type_ for type_, member, _ in _FIELD.findall(body)}
     for name, body in re.findall(r"union mpidbg_(\w+) \{(.*?)\};", _SOURCE, re.DOTALL)
 }
@@ -51,16 +51,40 @@ def names_of(enum: str) -> dict[int, Any]:
     return {value: name.partition("_")[2].lower() for name, value in _ENUMS[enum].items()}
 
 
+def record_of(table: str) -> str:
+    return table.removesuffix("s")
+
+
+def enum_counted_by(constant: str) -> str | None:
+    """'gap' for MPIDBG_GAP_COUNT. An array of that length has one element for each gap."""
+    owners = (
+        name for name, members in _ENUMS.items() if constant.removeprefix("MPIDBG_") in members
+    )
+    return next(owners, None)
+
+
+class Field(NamedTuple):
+    type: str
+    name: str
+    length: str  # of an array, as the header spells it
+    comment: str  # the one after it on its line
+
+
+@cache
+def fields_of(record: str) -> list[Field]:
+    body = re.findall(rf"struct mpidbg_{record} \{{(.*?)\n\}};", _HEADERS, re.DOTALL)[0]
+    return [Field(*parts) for parts in re.findall(rf"\n  {_FIELD.pattern}(?: +/\* (.*))?", body)]
+
+
 class Struct:
     """One struct. Arrays, unions and nested structs come out as bytes, to be unpacked in turn."""
 
     def __init__(self, name: str) -> None:
-        body = re.findall(rf"struct mpidbg_{name} \{{(.*?)\}};", _SOURCE, re.DOTALL)[0]
         codes = "<"
         self.offsets: dict[str, int] = {}
-        for type_, field, length in _FIELD.findall(body):
+        for type_, field, length, _ in fields_of(name):
             self.offsets[field] = struct.calcsize(codes)
-            code = _SCALARS.get(type_) or f"{_size_of(type_)}s"
+            code = SCALARS.get(type_) or f"{_size_of(type_)}s"
             if length:
                 count = CONSTANTS.get(length.removeprefix("MPIDBG_")) or int(length)
                 code = f"{count * struct.calcsize(code)}s"
@@ -82,13 +106,13 @@ def layout(name: str) -> Struct:
 
 
 def _size_of(name: str) -> int:
-    if name not in _UNIONS:
+    if name not in UNIONS:
         return layout(name).size
-    largest = max(layout(member).size for member in _UNIONS[name].values())
+    largest = max(layout(member).size for member in UNIONS[name].values())
     return largest + -largest % 8  # it is aligned for its 64-bit fields
 
 
 def details_of(kind: str, data: bytes) -> dict[str, int]:
     """The fields that only this kind of observation has, out of its `details`."""
-    record = _UNIONS["details"].get(kind)
+    record = UNIONS["details"].get(kind)
     return dict(layout(record).unpack(data)._asdict()) if record else {}

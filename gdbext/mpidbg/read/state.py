@@ -10,20 +10,8 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from ..errors import DamagedError
-from .contract import CONSTANTS, layout, names_of
+from .contract import CONSTANTS, layout, names_of, record_of
 
-_RECORD_OF_TABLE = {
-    "threads": "thread",
-    "requests": "request",
-    "buffers": "buffer",
-    "comms": "comm",
-    "datatypes": "datatype",
-    "sites": "site",
-    "modules": "module",
-    "observations": "observation",
-    "counters": "counter",
-    "channels": "channel",
-}
 _WORD_BYTES = 8
 _LARGEST_FILE = 1 << 31  # twice what the shim's tables can hold
 _LONGEST_TEXT = 1 << 16
@@ -84,18 +72,22 @@ class State:
         self._texts: dict[int, str] = {}
         self.refresh()
 
-    def refresh(self) -> None:
-        """Reads the header again, and with it how far the tables have grown."""
+    def _read_header(self) -> Any:
         data = self._source.read(0, layout("header").size)
         if not any(data[:8]):
             raise NotReadyError("it has no header")
         if len(data) < layout("header").size:
             raise DamagedError("it is cut off")
-        self.header = layout("header").unpack(data)
-        if self.header.magic != CONSTANTS["MAGIC"]:
+        header = layout("header").unpack(data)
+        if header.magic != CONSTANTS["MAGIC"]:
             raise DamagedError("its header is overwritten")
-        if self.header.layout != CONSTANTS["LAYOUT"]:
+        if header.layout != CONSTANTS["LAYOUT"]:
             raise DamagedError("another version of mpidbg wrote it; use that version")
+        return header
+
+    def refresh(self) -> None:
+        """Reads the header again, and with it how far the tables have grown."""
+        self.header = self._read_header()
         tables = layout("table").unpack_all(self.header.tables)
         self._tables = dict(zip(names_of("table_id").values(), tables))
         self.control = layout("control").unpack(self.header.control)
@@ -130,7 +122,7 @@ class State:
 
     def record(self, name: str, index: int) -> Any:
         """For records that never change, or of a rank that is stopped."""
-        shape = layout(_RECORD_OF_TABLE[name])
+        shape = layout(record_of(name))
         return shape.unpack(self._read(name, index * shape.size, shape.size))
 
     def _settled(
@@ -157,7 +149,7 @@ class State:
 
     def records(self, name: str, attempts: int = _ATTEMPTS) -> Iterator[tuple[int, Any]]:
         """Each whole record of a table whose records have a `sequence`, with its index."""
-        record = _RECORD_OF_TABLE[name]
+        record = record_of(name)
         used = self.used(name)
         for first in range(1, used, _CHUNK_RECORDS):
             count = min(_CHUNK_RECORDS, used - first)
