@@ -16,24 +16,29 @@ from mpidbg.build.compiler import write_generated
 from mpidbg.build.toolchain import find_mpicc, toolchain_of
 
 ROOT = Path(__file__).resolve().parents[1]
+SOURCES = """
+    cshim/*/*.c tests/programs/*.c tests/programs/*.cpp tests/cases/ok_*.c tests/cases/ok_*.cpp
+    tests/bench/*.c tests/generator/*.c tests/real/*.c
+""".split()
 
 
 def main() -> int:
-    sources = [*ROOT.glob("cshim/*/*.c"), *ROOT.glob("tests/programs/*.c")]
-    sources += [*ROOT.glob("tests/cases/ok_*.c"), *ROOT.glob("tests/bench/*.c")]
-    sources += [*ROOT.glob("tests/generator/*.c"), *ROOT.glob("tests/real/*.c")]
+    sources = [path for pattern in SOURCES for path in sorted(ROOT.glob(pattern))]
     if sys.argv[1:]:
         sources = [Path(name).absolute() for name in sys.argv[1:]]
     libraries = subprocess.check_output(
         ["pkg-config", "--cflags", "PETSc", "hdf5-openmpi"], text=True
     ).replace("-I", "-isystem")
     with tempfile.TemporaryDirectory() as usual, tempfile.TemporaryDirectory() as newer:
-        usual_flags = write_generated(toolchain_of(find_mpicc([], None)), Path(usual))
+        toolchain = toolchain_of(find_mpicc([], None))
+        usual_flags = write_generated(toolchain, Path(usual))
         # Debian's Open MPI has no sessions.
         session_flags = write_generated(toolchain_of("mpicc.mpich"), Path(newer))
 
         def tidy(source: Path) -> int:
             flags = session_flags if "MPI_Session" in source.read_text() else usual_flags
+            if source.suffix == ".cpp":  # the shim's flags are for C
+                flags = [*toolchain.flags, "-DOMPI_SKIP_MPICXX"]
             command = ["clang-tidy", "--quiet", str(source), "--", *flags]
             command += ["-Wall", "-Wextra"]
             command += libraries.split() if source.parent.name == "real" else []
