@@ -11,8 +11,8 @@ from jsonschema import ValidationError
 
 from mpidbg.errors import DamagedError
 from mpidbg.model import Call, Comm, Coverage, Finding, Frame, Operand, Rank, Request
+from mpidbg.model.contract import names_of
 from mpidbg.model.internals import Damage, Message, PendingRequest
-from mpidbg.read.contract import names_of
 from mpidbg.render.html_report import page_chunks
 from mpidbg.render.overview import overview_lines
 from mpidbg.report.load import load_report

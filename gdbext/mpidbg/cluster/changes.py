@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..read.contract import names_of
+from ..model.contract import names_of
 from ..read.state import State
 
 # What the shim notes of correct programs too.

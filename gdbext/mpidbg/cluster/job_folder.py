@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..errors import DamagedError, MpidbgError
-from ..read.contract import CONSTANTS
+from ..model.contract import CONSTANTS
 from ..read.discovery import LiveJob, jobs_in
 from ..read.folders import JobFolder, candidate_roots, folder_prefix, job_folder, job_folders
 from ..read.hosts import Host

@@ -14,9 +14,9 @@ from ..analysis.buffers.findings import buffer_findings
 from ..analysis.identity import merge_duplicates
 from ..errors import DamagedError, MpidbgError
 from ..model import Job, Setting
+from ..model.contract import CONSTANTS
 from ..model.internals import Stillness
 from ..read.activity import Evidence, Progress, observe, progress_of
-from ..read.contract import CONSTANTS
 from ..read.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
 from ..read.folders import JobFolder
 from ..read.launchers import Launch, launch_of

@@ -5,9 +5,9 @@ from __future__ import annotations
 import signal
 from typing import NamedTuple
 
+from ..model.contract import CONSTANTS, names_of
 from ..read import procfs
 from ..read.activity import Progress, is_wedged, only_polls, progress_of
-from ..read.contract import CONSTANTS, names_of
 from ..read.discovery import RankProcess
 
 TERMINATION_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}

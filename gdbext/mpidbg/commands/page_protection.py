@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import gdb
 
 from ..errors import MpidbgError, UsageError
-from ..read.contract import CONSTANTS, names_of
+from ..model.contract import CONSTANTS, names_of
 from ..read.discovery import RankProcess
 from ..read.rank import RankReader
 from ..snapshot.control_block import SLOTS, SitePattern, answer, set_debugger, set_named, steer

@@ -11,8 +11,8 @@ from ..analysis.buffers.debug_registers import REGISTERS, Chunk, share_registers
 from ..analysis.buffers.findings import buffer_finding
 from ..errors import MpidbgError
 from ..model import Buffer, Observation, Request
+from ..model.contract import CONSTANTS
 from ..model.observations import Accessed, Written
-from ..read.contract import CONSTANTS
 from ..read.discovery import RankProcess
 from ..read.rank import RankReader
 from ..read.space import LiveSpace

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from ..errors import DamagedError
 from ..model.calls import kind_of
+from ..model.contract import CONSTANTS
 from . import procfs
-from .contract import CONSTANTS
 from .discovery import RankProcess
 from .state import State
 from .wakers import Wakers

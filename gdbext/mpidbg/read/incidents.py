@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from ..errors import DamagedError, UnreadableError
 from ..model import Crash, Overrun, Site
 from ..model.code import PythonFrame
+from ..model.contract import CONSTANTS, layout, names_of
 from ..model.crash import Damage
-from .contract import CONSTANTS, layout, names_of
 from .core import Core
 from .space import LiveSpace, Space
 from .state import StateFile, c_string, decode_text, signal_name

@@ -27,10 +27,10 @@ from ..model import (
 )
 from ..model.calls import kind_of
 from ..model.code import NOWHERE, Address, Module, PythonFrame
+from ..model.contract import CONSTANTS, details_of, layout, names_of
 from ..model.elements import parts_of
 from ..model.mpi import USER_OP
 from ..model.observations import RawObservation
-from .contract import CONSTANTS, details_of, layout, names_of
 from .state import State, c_string, signal_name
 from .symbols import SiteMaker
 

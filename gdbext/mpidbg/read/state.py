@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from ..errors import DamagedError
-from .contract import CONSTANTS, layout, names_of, record_of
+from ..model.contract import CONSTANTS, layout, names_of, record_of
 
 _WORD_BYTES = 8
 _LARGEST_FILE = 1 << 31  # twice what the shim's tables can hold

@@ -16,8 +16,8 @@ from functools import cached_property, lru_cache
 
 from ..errors import DamagedError
 from ..model import Owner
+from ..model.contract import CONSTANTS
 from . import procfs
-from .contract import CONSTANTS
 from .discovery import RankProcess
 from .space import Space
 from .symbols.elf import Elf

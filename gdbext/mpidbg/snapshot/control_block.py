@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..errors import UsageError
 from ..model import Site
-from ..read.contract import CONSTANTS, layout
+from ..model.contract import CONSTANTS, layout
 from ..read.discovery import RankProcess
 
 SLOTS = CONSTANTS["WATCH_SLOTS"]

@@ -7,7 +7,7 @@ from operator import add
 from typing import NamedTuple
 
 from ...model import Rank
-from ...read.contract import CONSTANTS
+from ...model.contract import CONSTANTS
 
 PRIME = CONSTANTS["SKETCH_PRIME"]
 CAPACITY = 3000  # keys, about

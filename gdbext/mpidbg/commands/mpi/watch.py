@@ -11,9 +11,9 @@ import gdb
 
 from ...analysis.buffers.debug_registers import describe_coverage
 from ...errors import MpidbgError
+from ...model.contract import CONSTANTS
 from ...phrases import counted, short_site
 from ...rankset import name_ranks
-from ...read.contract import CONSTANTS
 from ...read.discovery import RankProcess
 from ...snapshot.control_block import SitePattern
 from .. import page_protection, session
