@@ -64,7 +64,7 @@ def test_a_late_bug_that_stops_the_job_is_named(build, bug, kind):
         ("turn_absent", "comms", "collective-mismatch"),
     ],
 )
-def test_one_wrong_turn_is_named_long_after_its_tallies_are_folded(build, bug, wear, kind):
+def test_one_wrong_turn_is_named_long_after_its_counters_are_folded(build, bug, wear, kind):
     outcome = checked(long_run(build, wear, bug, "middle", 2 * PAST_EVERY_TABLE))
     lines = named(outcome)
     assert list(lines) == [kind] and line(bug) in lines[kind], outcome.stderr

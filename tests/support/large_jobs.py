@@ -3,6 +3,7 @@
 from mpidbg.model import (
     Arguments,
     Call,
+    CallCounter,
     Comm,
     Frame,
     Job,
@@ -10,7 +11,6 @@ from mpidbg.model import (
     Rank,
     Request,
     Site,
-    Tally,
     Thread,
 )
 
@@ -45,7 +45,7 @@ def hung_job(size, shape):
         left, right = (1 - number,) * 2 if pair else ((number - 1) % size, (number + 1) % size)
         reducing = shape == "collective" and not pair
         count = 9 + reducing
-        reduce = Tally(
+        reduce = CallCounter(
             "collective",
             1,
             -1,
@@ -57,11 +57,11 @@ def hung_job(size, shape):
             comm_size=size,
             **sizes,
         )
-        tallies, requests = [reduce], []
+        counters, requests = [reduce], []
         if reducing:
             call = Call(
                 "MPI_Allreduce",
-                Arguments(world, Operand(bytes=8), tally=reduce, ordinal=count),
+                Arguments(world, Operand(bytes=8), counter=reduce, ordinal=count),
                 REDUCE,
                 "running",
             )
@@ -70,9 +70,9 @@ def hung_job(size, shape):
             call = Call(
                 "MPI_Recv", Arguments(world, recv=Operand(source, left, 50)), RECEIVE, "running"
             )
-            tallies += [
-                Tally("send", 1, right, 0, 2, SEND, last=2, **sizes),
-                Tally("recv", 1, left, 0, 1, RECEIVE, **sizes),
+            counters += [
+                CallCounter("send", 1, right, 0, 2, SEND, last=2, **sizes),
+                CallCounter("recv", 1, left, 0, 1, RECEIVE, **sizes),
             ]
             requests.append(
                 Request(
@@ -90,7 +90,7 @@ def hung_job(size, shape):
                 world_size=size,
                 threads=threads,
                 requests=requests,
-                tallies=tallies,
+                counters=counters,
                 quiet=1,
             )
         )

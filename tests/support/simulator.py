@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mpidbg.analysis import analyse
-from mpidbg.model import Arguments, Call, Comm, Job, Operand, Rank, Request, Tally, Thread
+from mpidbg.model import Arguments, Call, CallCounter, Comm, Job, Operand, Rank, Request, Thread
 
 ANY = -1
 WAITS = {"waitall": "MPI_Waitall", "waitany": "MPI_Waitany"}
@@ -189,16 +189,18 @@ class Simulation:
             )
             for r in self.requests[rank]
         ]
-        tallies = [
-            Tally("send", 1, to, tag, n, last=n)
+        counters = [
+            CallCounter("send", 1, to, tag, n, last=n)
             for (me, to, tag), n in self.sent.items()
             if me == rank
         ]
-        tallies += [
-            Tally("recv", 1, by, tag, n) for (by, me, tag), n in self.received.items() if me == rank
+        counters += [
+            CallCounter("recv", 1, by, tag, n)
+            for (by, me, tag), n in self.received.items()
+            if me == rank
         ]
-        tallies.append(
-            Tally("collective", 1, -1, 0, self.barriers[rank], call="MPI_Barrier", comm=world)
+        counters.append(
+            CallCounter("collective", 1, -1, 0, self.barriers[rank], call="MPI_Barrier", comm=world)
         )
         call = Call(
             "MPI_Finalize", Arguments(), state="running" if self.is_finished(rank) else "returned"
@@ -219,6 +221,6 @@ class Simulation:
             world_size=self.size,
             threads=[Thread(1, [call])],
             requests=requests,
-            tallies=tallies,
+            counters=counters,
             quiet=60,
         )

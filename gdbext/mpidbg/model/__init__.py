@@ -10,6 +10,7 @@ from .mpi import (
     Arguments,
     Buffer,
     Call,
+    CallCounter,
     ChannelEnd,
     Comm,
     Datatype,
@@ -17,7 +18,6 @@ from .mpi import (
     Peer,
     Request,
     Run,
-    Tally,
 )
 from .observations import Observation
 
@@ -27,6 +27,7 @@ __all__ = [
     "BlindSpot",
     "Buffer",
     "Call",
+    "CallCounter",
     "ChannelEnd",
     "Comm",
     "Coverage",
@@ -47,7 +48,6 @@ __all__ = [
     "Setting",
     "Severity",
     "Site",
-    "Tally",
     "Thread",
     "Variable",
     "WaitGroup",

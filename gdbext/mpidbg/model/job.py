@@ -14,7 +14,7 @@ from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding
 from .internals import Internals, Message, Stillness
-from .mpi import Buffer, Call, Comm, Datatype, Request, Tally
+from .mpi import Buffer, Call, CallCounter, Comm, Datatype, Request
 from .observations import Abort, FatalError, Kind, Observation, select
 
 
@@ -68,8 +68,10 @@ class Rank:
     gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
     bypasser: str = ""  # a library whose MPI calls go past the shim
     watching: Watching = field(default_factory=Watching)
-    tallies: list[Tally] = field(default_factory=list)
-    folded_lines: list[Tally] = field(default_factory=list)  # what tallies that are gone held
+    counters: list[CallCounter] = field(default_factory=list)
+    folded_lines: list[CallCounter] = field(
+        default_factory=list
+    )  # what counters that are gone held
     sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts
     freed_comms: list[Comm] = field(default_factory=list)  # the latest few
     sync_sends: bool = False

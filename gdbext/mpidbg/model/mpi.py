@@ -157,14 +157,14 @@ class ChannelEnd(NamedTuple):
     base: int = 0
     folded: int = 0
     unordered: bool = False
-    # The tallies were read after this ordinal was counted, and with this request as the latest.
+    # The counters were read after this ordinal was counted, and with this request as the latest.
     horizon: int = 0
     last_posted: int = 0
     previous_member: int = 0
     next_member: int = 0
 
 
-class Tally(NamedTuple):
+class CallCounter(NamedTuple):
     """The calls of one site and signature on one channel. The details are in contract/counts.h."""
 
     kind: str
@@ -211,7 +211,7 @@ class Arguments(NamedTuple):
     recv: Operand | None = None
     root: Peer | None = None
     op: str | None = None
-    tally: Tally | None = None  # of a collective, unless it is folded
+    counter: CallCounter | None = None  # of a collective, unless it is folded
     ordinal: int = 0  # among the messages of its channel, or the collectives of its communicator
     unknown_requests: bool = False  # a wait was also given requests that were not recorded
 

@@ -12,6 +12,7 @@ from ..model import (
     Arguments,
     Buffer,
     Call,
+    CallCounter,
     ChannelEnd,
     Comm,
     Datatype,
@@ -21,7 +22,6 @@ from ..model import (
     Request,
     Run,
     Site,
-    Tally,
     Thread,
     Watching,
 )
@@ -80,7 +80,7 @@ class _Counts(NamedTuple):
 
     histories: dict[int, list[Any]]
     requests: list[Any]
-    tallies: dict[int, Any]
+    counters: dict[int, Any]
     channels: dict[int, Any]
     ends: dict[int, ChannelEnd]
 
@@ -223,11 +223,11 @@ class RankReader:
         state.refresh()
         requests = list(state.live_requests())
         state.refresh()
-        tallies = {i: raw for i, raw in state.records("counters", attempts=1) if raw.kind}
+        counters = {i: raw for i, raw in state.records("counters", attempts=1) if raw.kind}
         state.refresh()
         channels = dict(state.records("channels", attempts=1))
         ends = {i: _channel_end(raw, earlier.get(i)) for i, raw in channels.items() if raw.kind}
-        return _Counts(histories, requests, tallies, channels, ends)
+        return _Counts(histories, requests, counters, channels, ends)
 
     def _end_of(self, raw: Any) -> ChannelEnd | None:
         channel = self._counts.channels.get(raw.channel)
@@ -238,10 +238,10 @@ class RankReader:
             return None
         return self._counts.ends[raw.channel]
 
-    def _tally(self, raw: Any) -> Tally:
+    def _counter(self, raw: Any) -> CallCounter:
         kind, comm = _name("counter_kind", raw.kind), self.comms.get(raw.comm)
         signature_hash, signature = self._signature(raw.signature)
-        return Tally(
+        return CallCounter(
             kind=kind,
             identity=raw.identity,
             peer=raw.peer,
@@ -272,23 +272,27 @@ class RankReader:
         )
 
     @cached_property
-    def tallies(self) -> dict[int, Tally]:
+    def counters(self) -> dict[int, CallCounter]:
         """Without those that a running rank has folded while they were read."""
         return {
-            index: self._tally(raw)
-            for index, raw in self._counts.tallies.items()
+            index: self._counter(raw)
+            for index, raw in self._counts.counters.items()
             if not raw.flags & _FOLDED and (not raw.channel or self._end_of(raw))
         }
 
-    def _folded_lines(self) -> list[Tally]:
-        lines = self._counts.tallies.values()
-        return [self._tally(raw) for raw in lines if raw.flags & _FOLDED and raw.count]
+    def _folded_lines(self) -> list[CallCounter]:
+        lines = self._counts.counters.values()
+        return [self._counter(raw) for raw in lines if raw.flags & _FOLDED and raw.count]
 
-    def _collective_tally(self, raw: Any, comm: Comm | None) -> Tally | None:
+    def _collective_counter(self, raw: Any, comm: Comm | None) -> CallCounter | None:
         """Its place in the table may have gone to a later one."""
-        tally = self.tallies.get(raw.counter) if raw.counter and comm else None
-        is_own = tally and comm and tally.kind == "collective" and tally.identity == comm.identity
-        return tally if tally and is_own and tally.first <= raw.ordinal <= tally.last else None
+        counter = self.counters.get(raw.counter) if raw.counter and comm else None
+        is_own = (
+            counter and comm and counter.kind == "collective" and counter.identity == comm.identity
+        )
+        return (
+            counter if counter and is_own and counter.first <= raw.ordinal <= counter.last else None
+        )
 
     def _peer(self, comm: Comm | None, rank: int) -> Peer:
         constants = self.state.constants
@@ -326,7 +330,7 @@ class RankReader:
             self._operand(raw.recv, comm),
             self._peer(comm, raw.root) if raw.has_root else None,
             _op(raw.op),
-            self._collective_tally(raw, comm),
+            self._collective_counter(raw, comm),
             raw.ordinal,
             bool(raw.unknown_requests),
         )
@@ -459,7 +463,7 @@ class RankReader:
             observations=[self.observation(raw) for _, raw in observed if raw.kind and raw.count],
             gaps=self.state.gaps(),
             bypasser=self.state.text(header.bypasser),
-            tallies=list(self.tallies.values()),
+            counters=list(self.counters.values()),
             folded_lines=self._folded_lines(),
             sketches=self.state.sketches(),
             freed_comms=[comm for comm in self.comms.values() if comm.freed],

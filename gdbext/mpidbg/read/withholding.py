@@ -84,7 +84,7 @@ def _mask_rank(rank: Rank, mask: Mask) -> None:
     # These also lead to the objects that have been freed.
     arguments = [one.arguments for group in (rank.requests, posted, calls) for one in group]
     operands = [operand for one in arguments for operand in (one.send, one.recv) if operand]
-    objects: set[Any] = {*rank.comms, *rank.datatypes, *(tally.comm for tally in rank.tallies)}
+    objects: set[Any] = {*rank.comms, *rank.datatypes, *(counter.comm for counter in rank.counters)}
     objects.update((one.comm for one in arguments), (one.datatype for one in operands))
     for named in objects - {None}:
         if not named.given_name.startswith("MPI_"):  # the standard keeps those for itself

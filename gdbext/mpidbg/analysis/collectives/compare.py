@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ...model import BlindSpot, Comm, Finding, Rank, Tally, variants
+from ...model import BlindSpot, CallCounter, Comm, Finding, Rank, variants
 from ...model.calls import traits_of
 from ...model.observations import ReturnedError
 from ...rankset import fold
@@ -19,8 +19,8 @@ _MOST_GROUPS = 8  # of ranks whose steps differ,
 _MOST_SEARCHES = 200  # and of the steps of one that are looked for in another
 
 
-def _amounts(tallies: Iterable[Tally], sign: int = 1) -> Iterator[tuple[Step, int, int]]:
-    return ((counted_step(t), sign * t.ordinal_sum, sign * t.times) for t in tallies)
+def _amounts(counters: Iterable[CallCounter], sign: int = 1) -> Iterator[tuple[Step, int, int]]:
+    return ((counted_step(t), sign * t.ordinal_sum, sign * t.times) for t in counters)
 
 
 class Group:
@@ -28,66 +28,66 @@ class Group:
 
     def __init__(self) -> None:
         self.comm: Comm | None = None
-        self.tallies: dict[int, list[Tally]] = {}
+        self.counters: dict[int, list[CallCounter]] = {}
         self.started: dict[int, int] = {}
         self.settled: dict[int, float] = {}  # MPI may yet refuse a rank's later ordinals
-        self.points: dict[int, dict[int, Tally]] = {}  # by ordinal and rank
+        self.points: dict[int, dict[int, CallCounter]] = {}  # by ordinal and rank
         self.uncertain = False
         self.mismatch: Finding | None = None
 
     @property
     def size(self) -> int:
-        return next((tallies[0].comm_size for tallies in self.tallies.values()), 0)
+        return next((counters[0].comm_size for counters in self.counters.values()), 0)
 
     def is_whole(self, rank: int) -> bool:
-        """Whether the rank's tallies hold all of its calls."""
-        tallies = self.tallies.get(rank)
-        return bool(tallies and not (tallies[0].end and tallies[0].end.folded))
+        """Whether the rank's counters hold all of its calls."""
+        counters = self.counters.get(rank)
+        return bool(counters and not (counters[0].end and counters[0].end.folded))
 
-    def note(self, rank: int, ordinal: int, tally: Tally) -> None:
+    def note(self, rank: int, ordinal: int, counter: CallCounter) -> None:
         if ordinal <= self.settled.get(rank, math.inf):
-            self.points.setdefault(ordinal, {}).setdefault(rank, tally)
+            self.points.setdefault(ordinal, {}).setdefault(rank, counter)
 
-    def _rival(self, rank: int, tally: Tally) -> Tally | None:
-        """What the rank called at that tally's first ordinal, if that is sure to conflict."""
-        end, step = self.tallies[rank][0].end, step_of(tally)
-        if not end or not end.folded < tally.first <= end.horizon:
+    def _rival(self, rank: int, counter: CallCounter) -> CallCounter | None:
+        """What the rank called at that counter's first ordinal, if that is sure to conflict."""
+        end, step = self.counters[rank][0].end, step_of(counter)
+        if not end or not end.folded < counter.first <= end.horizon:
             return None
-        around = [one for one in self.tallies[rank] if one.first <= tally.first <= one.last]
+        around = [one for one in self.counters[rank] if one.first <= counter.first <= one.last]
         if not around or not all(conflict(step, step_of(one)) for one in around):
             return None
         return max(
-            around, key=lambda one: (one.call == tally.call, one.site.place == tally.site.place)
+            around, key=lambda one: (one.call == counter.call, one.site.place == counter.site.place)
         )
 
     def _note_rivals(self) -> None:
         """Looks for a step that other ranks lack in the middle of their loops."""
-        by_steps = fold((r, frozenset(map(step_of, own))) for r, own in self.tallies.items())
+        by_steps = fold((r, frozenset(map(step_of, own))) for r, own in self.counters.items())
         groups = sorted(by_steps.items(), key=lambda pair: len(pair[1]))
         groups = groups[: _MOST_GROUPS - 1] + groups[_MOST_GROUPS - 1 :][-1:]
         for _, (rank, *_) in groups:
             for steps, others in groups if len(groups) > 1 else ():
-                end = self.tallies[others[0]][0].end
+                end = self.counters[others[0]][0].end
                 lacking = [
-                    tally
-                    for tally in self.tallies[rank]
+                    counter
+                    for counter in self.counters[rank]
                     if end
-                    and end.folded < tally.first <= end.horizon
-                    and others[0] not in self.points.get(tally.first, ())
-                    and step_of(tally) not in steps
+                    and end.folded < counter.first <= end.horizon
+                    and others[0] not in self.points.get(counter.first, ())
+                    and step_of(counter) not in steps
                 ]
-                lacking.sort(key=lambda tally: tally.first)
+                lacking.sort(key=lambda counter: counter.first)
                 found = (t for t in lacking[:_MOST_SEARCHES] if self._rival(others[0], t))
-                if tally := next(found, None):
+                if counter := next(found, None):
                     for other in others:
-                        if rival := self._rival(other, tally):
-                            self.note(other, tally.first, rival)
+                        if rival := self._rival(other, counter):
+                            self.note(other, counter.first, rival)
 
     def compare_points(self) -> Finding | None:
         """Compares the calls whose ordinals are known on several ranks."""
         self._note_rivals()
         for ordinal, known in sorted(self.points.items()):
-            steps = fold((rank, step_of(tally)) for rank, tally in known.items())
+            steps = fold((rank, step_of(counter)) for rank, counter in known.items())
             usual = max(
                 steps,
                 key=lambda s: (
@@ -106,23 +106,23 @@ class Group:
         """Compares the sums of all calls, among the ranks that have made equally many."""
         whole = ((rank, count) for rank, count in self.started.items() if self.is_whole(rank))
         for ranks in fold(whole).values():
-            sums = ((r, frozenset(summed(_amounts(self.tallies[r])).items())) for r in ranks)
+            sums = ((r, frozenset(summed(_amounts(self.counters[r])).items())) for r in ranks)
             *odd, usual = sorted(fold(sums).values(), key=len)
             for ours in odd:
-                mine, theirs = self.tallies[ours[0]], self.tallies[usual[0]]
+                mine, theirs = self.counters[ours[0]], self.counters[usual[0]]
                 differences = summed([*_amounts(mine), *_amounts(theirs, -1)])
                 if proof := proven_conflict(differences):
                     step, rival, problem = proof
-                    own = [tally for tally in mine if counted_step(tally) == step]
-                    rivals = [tally for tally in theirs if counted_step(tally) == rival]
+                    own = [counter for counter in mine if counted_step(counter) == step]
+                    rivals = [counter for counter in theirs if counted_step(counter) == rival]
                     one, other = likeliest(own or mine, rivals or theirs, differences[step])
                     sides = [Side(ours, one, step_of(one)), Side(usual, other, step_of(other))]
                     return mismatch(self.comm, problem, sides)
         return None
 
-    def _unbalanced(self, tallies: Sequence[Counted], is_whole: bool) -> Finding:
-        finding = unbalanced_lines(self.comm, tallies)
-        if self.comm and is_whole and (pair := unpaired(self.comm, [t for _, t in tallies])):
+    def _unbalanced(self, counters: Sequence[Counted], is_whole: bool) -> Finding:
+        finding = unbalanced_lines(self.comm, counters)
+        if self.comm and is_whole and (pair := unpaired(self.comm, [t for _, t in counters])):
             ranks, detail = pair
             first, *others = finding.locations
             return replace(finding, ranks=ranks, locations=[first._replace(detail=detail), *others])
@@ -130,36 +130,36 @@ class Group:
 
     def compare_balances(self, consistent: bool) -> Finding | None:
         """Where counts vary, the very same calls of all members must balance."""
-        every = (tally for tallies in self.tallies.values() for tally in tallies)
-        families = {traits_of(tally.call).family for tally in every if tally.balance}
+        every = (counter for counters in self.counters.values() for counter in counters)
+        families = {traits_of(counter.call).family for counter in every if counter.balance}
         for family in sorted(families):
             own = [
-                (rank, tally)
-                for rank, tallies in self.tallies.items()
-                for tally in tallies
-                if traits_of(tally.call).family == family
+                (rank, counter)
+                for rank, counters in self.counters.items()
+                for counter in counters
+                if traits_of(counter.call).family == family
             ]
-            if any(tally.unsized for _, tally in own):
+            if any(counter.unsized for _, counter in own):
                 continue
             for same in self._same_calls(own) if consistent else ():
                 if is_unbalanced(same):
                     return self._unbalanced(same, True)
             settled = ((r, t) for r, t in own if t.first <= self.settled.get(r, math.inf))
-            for same in grouped(settled, lambda tally: tally.first):
+            for same in grouped(settled, lambda counter: counter.first):
                 if len(same) == self.size and sum(t.first_balance for _, t in same) % 2**64:
                     return self._unbalanced(same, all(t.times == 1 for _, t in same))
         return None
 
-    def _same_calls(self, tallies: Sequence[Counted]) -> Iterator[list[Counted]]:
+    def _same_calls(self, counters: Sequence[Counted]) -> Iterator[list[Counted]]:
         rest: list[Counted] = []
-        for same in grouped(tallies, lambda tally: tally.ordinal_sum):
+        for same in grouped(counters, lambda counter: counter.ordinal_sum):
             if len(same) == self.size:
                 yield same
             else:
                 rest += same
         sums: dict[int, int] = {}
-        for rank, tally in rest:
-            sums[rank] = (sums.get(rank, 0) + tally.ordinal_sum) % PRIME
+        for rank, counter in rest:
+            sums[rank] = (sums.get(rank, 0) + counter.ordinal_sum) % PRIME
         if len(sums) == self.size and len(set(sums.values())) == 1:
             yield rest
 
@@ -171,14 +171,14 @@ class Group:
         }
         counts = counts or self.started
         fewest, most = min(counts.values(), default=0), max(counts.values(), default=0)
-        ahead = [rank for rank, count in counts.items() if count == most and rank in self.tallies]
-        later = [t for t in self.tallies[ahead[0]] if t.last > fewest] if ahead else []
+        ahead = [rank for rank, count in counts.items() if count == most and rank in self.counters]
+        later = [t for t in self.counters[ahead[0]] if t.last > fewest] if ahead else []
         if not later:
             return None
-        tally = min(later, key=lambda tally: tally.last)
+        counter = min(later, key=lambda counter: counter.last)
         behind = [rank for rank, count in counts.items() if count == fewest]
         return mismatch(
-            self.comm, variants.ABSENCE, [Side(ahead, tally, step_of(tally))], 0, behind
+            self.comm, variants.ABSENCE, [Side(ahead, counter, step_of(counter))], 0, behind
         )
 
 
@@ -188,7 +188,7 @@ class Collectives:
     ) -> None:
         self.groups: dict[int, Group] = {}
         self.blind_spots: list[BlindSpot] = []
-        # Such a rank may have joined collectives of which it has no tally.
+        # Such a rank may have joined collectives of which it has no counter.
         self.forgetful = {
             r.rank for r in ranks if any(line.kind == "collective" for line in r.folded_lines)
         }
@@ -201,7 +201,7 @@ class Collectives:
                     self.groups[comm.identity].started.setdefault(rank.rank, comm.collectives)
         for identity, group in self.groups.items():
             group.uncertain = bool({0, identity} & uncertain)
-            if not group.uncertain and group.tallies:
+            if not group.uncertain and group.counters:
                 group.mismatch = (
                     group.compare_points()
                     or (group.compare_totals() if consistent else None)
@@ -217,34 +217,34 @@ class Collectives:
     def _add(self, rank: Rank) -> None:
         # A program that has had a call refused may be in the middle of another such.
         may_be_refused = rank.alive and not rank.quiet and rank.observed(ReturnedError)
-        for tally in rank.tallies:
-            if tally.kind == "collective" and tally.times > 0:
-                group, end = self._group(tally.identity), tally.end
-                group.comm = group.comm or tally.comm
-                group.tallies.setdefault(rank.rank, []).append(tally)
+        for counter in rank.counters:
+            if counter.kind == "collective" and counter.times > 0:
+                group, end = self._group(counter.identity), counter.end
+                group.comm = group.comm or counter.comm
+                group.counters.setdefault(rank.rank, []).append(counter)
                 so_far = group.started.get(rank.rank, 0)
-                group.started[rank.rank] = end.latest if end else so_far + tally.times
+                group.started[rank.rank] = end.latest if end else so_far + counter.times
                 if end and may_be_refused:
                     group.settled[rank.rank] = end.horizon - 1
-                group.note(rank.rank, tally.first, tally)
-                group.note(rank.rank, tally.last, tally)
+                group.note(rank.rank, counter.first, counter)
+                group.note(rank.rank, counter.last, counter)
         for comm in rank.comms:
             if comm.collectives and comm.identity:
                 self._group(comm.identity).started.setdefault(rank.rank, comm.collectives)
         calls = (call.arguments for thread in rank.threads for call in thread.history)
         for arguments in (*calls, *(request.arguments for request in rank.requests)):
-            if arguments.tally and arguments.comm and arguments.tally.times > 0:
+            if arguments.counter and arguments.comm and arguments.counter.times > 0:
                 self._group(arguments.comm.identity).note(
-                    rank.rank, arguments.ordinal, arguments.tally
+                    rank.rank, arguments.ordinal, arguments.counter
                 )
 
     def _compare_folded(self, ranks: Sequence[Rank], uncertain: set[int], finished: bool) -> None:
         partial = [
-            (rank, tally)
+            (rank, counter)
             for group in self.groups.values()
-            if sum(map(group.is_whole, group.tallies)) < group.size
-            for rank, tallies in group.tallies.items()
-            for tally in tallies
+            if sum(map(group.is_whole, group.counters)) < group.size
+            for rank, counters in group.counters.items()
+            for counter in counters
         ]
         folded = FoldedSteps(ranks, partial)
         self.blind_spots += folded.blind_spots

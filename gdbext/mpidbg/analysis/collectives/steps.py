@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ...model import Tally, variants
+from ...model import CallCounter, variants
 from ...model.calls import traits_of
 from ...model.variants import Variant
 from ..counts.signatures import first_difference, is_packed
@@ -20,14 +20,14 @@ class Step(NamedTuple):
     bytes: int | None
 
 
-def step_of(tally: Tally) -> Step:
-    size = None if tally.unsized or is_packed(tally.signature) else tally.bytes
-    return Step(traits_of(tally.call).family, tally.peer, tally.op, tally.signature, size)
+def step_of(counter: CallCounter) -> Step:
+    size = None if counter.unsized or is_packed(counter.signature) else counter.bytes
+    return Step(traits_of(counter.call).family, counter.peer, counter.op, counter.signature, size)
 
 
-def counted_step(tally: Tally) -> Step:
+def counted_step(counter: CallCounter) -> Step:
     """Drops the signature of a call without data, so that such calls can be added up."""
-    return step_of(tally if tally.bytes != 0 else tally._replace(signature=""))
+    return step_of(counter if counter.bytes != 0 else counter._replace(signature=""))
 
 
 def conflict(one: Step, other: Step) -> Variant | None:

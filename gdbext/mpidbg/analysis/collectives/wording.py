@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from ...model import Comm, Finding, Location, Site, Tally, kinds, roles, variants
+from ...model import CallCounter, Comm, Finding, Location, Site, kinds, roles, variants
 from ...model.variants import Variant
 from ...phrases import counted
 from ...rankset import name_ranks
@@ -31,12 +31,12 @@ _PROBLEMS = {
     variants.ABSENCE: "call a collective that {behind} never joined",
 }
 
-Counted = tuple[int, Tally]  # with its rank
+Counted = tuple[int, CallCounter]  # with its rank
 
 
 class Side(NamedTuple):
     ranks: list[int]
-    tally: Tally
+    counter: CallCounter
     step: Step
 
 
@@ -50,7 +50,7 @@ def _describe(side: Side, others_have_data: bool) -> str:
         parts.append(step.op)
     if step.root >= 0:
         parts.append(f"root {step.root}")
-    return f"{name_ranks(side.ranks)}: {side.tally.call}({', '.join(parts)})"
+    return f"{name_ranks(side.ranks)}: {side.counter.call}({', '.join(parts)})"
 
 
 def _fork(one: Site, other: Site) -> Location | None:
@@ -81,34 +81,36 @@ def mismatch(
     sides = sorted(sides, key=lambda side: len(side.ranks))[:_MOST_SIDES]
     has_data = any(side.step.bytes for side in sides)
     shows_lack = has_data and problem == variants.AMOUNTS
-    locations = [Location(roles.CALLED, s.tally.site, _describe(s, shows_lack)) for s in sides]
-    if len(sides) > 1 and (fork := _fork(sides[0].tally.site, sides[-1].tally.site)):
+    locations = [Location(roles.CALLED, s.counter.site, _describe(s, shows_lack)) for s in sides]
+    if len(sides) > 1 and (fork := _fork(sides[0].counter.site, sides[-1].counter.site)):
         locations.insert(1, fork)
     name = comm.name if comm else "a communicator"
     where = f"in collective #{ordinal} on {name}" if ordinal else f"on {name}"
     what = _PROBLEMS[problem].format(call=sides[0].step.call, behind=name_ranks(behind))
     message, advice = f"ranks {what} {where}", _advice(problem, has_data)
-    calls = ((rank, side.tally.site, side.tally.call) for side in sides for rank in side.ranks)
+    calls = ((rank, side.counter.site, side.counter.call) for side in sides for rank in side.ranks)
     if differing := differing_calls(calls):
         message, advice = f"{differing}, which meet {where}", _ADVICE
     ranks = (rank for side in sides for rank in side.ranks)
     return Finding.of(kinds.COLLECTIVE_MISMATCH, message, ranks, locations, advice, variant=problem)
 
 
-def grouped(tallies: Iterable[Counted], key: Callable[[Tally], Hashable]) -> list[list[Counted]]:
+def grouped(
+    counters: Iterable[Counted], key: Callable[[CallCounter], Hashable]
+) -> list[list[Counted]]:
     groups: dict[Hashable, list[Counted]] = {}
-    for pair in tallies:
+    for pair in counters:
         groups.setdefault(key(pair[1]), []).append(pair)
     return list(groups.values())
 
 
-def is_unbalanced(tallies: Iterable[Counted]) -> bool:
-    return sum(tally.balance for _, tally in tallies) % 2**64 != 0
+def is_unbalanced(counters: Iterable[Counted]) -> bool:
+    return sum(counter.balance for _, counter in counters) % 2**64 != 0
 
 
-def unbalanced_lines(comm: Comm | None, tallies: Iterable[Counted]) -> Finding:
+def unbalanced_lines(comm: Comm | None, counters: Iterable[Counted]) -> Finding:
     """Leaves out the lines that balance by themselves."""
-    lines = grouped(tallies, lambda tally: tally.site.place)
+    lines = grouped(counters, lambda counter: counter.site.place)
     sides = [
         Side(sorted({rank for rank, _ in line}), line[0][1], step_of(line[0][1]))
         for line in (list(filter(is_unbalanced, lines)) or lines)[:2]
@@ -120,9 +122,9 @@ def _signed(value: int) -> int:
     return (value + 2**63) % 2**64 - 2**63
 
 
-def unpaired(comm: Comm, tallies: Sequence[Tally]) -> tuple[list[int], str] | None:
+def unpaired(comm: Comm, counters: Sequence[CallCounter]) -> tuple[list[int], str] | None:
     """The sender and receiver that disagree, and by how much, if they are the only two."""
-    surplus, by_pair, check = (_signed(sum(sums)) for sums in zip(*(t.surplus for t in tallies)))
+    surplus, by_pair, check = (_signed(sum(sums)) for sums in zip(*(t.surplus for t in counters)))
     pair = by_pair // (surplus or 1)
     members = list(comm.world_ranks())
     sender, receiver = divmod(pair, len(members) + 1)
@@ -134,6 +136,6 @@ def unpaired(comm: Comm, tallies: Sequence[Tally]) -> tuple[list[int], str] | No
     if receiver == len(members):
         return [members[sender]], f"{sends} {more} than its entry in the receive counts"
     detail = f"{sends} {counted(abs(surplus), 'byte')} {more} than rank {members[receiver]} expects"
-    if sum(tally.times for tally in tallies) > len(members):
+    if sum(counter.times for counter in counters) > len(members):
         detail += ", over all calls"
     return sorted({members[sender], members[receiver]}), detail

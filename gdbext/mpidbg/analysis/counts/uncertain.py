@@ -1,10 +1,10 @@
-"""What keeps the ranks' tallies from being held against each other, and on which communicators."""
+"""What keeps the ranks' counters from being held against each other, and on which communicators."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...model import BlindSpot, Rank, Tally
+from ...model import BlindSpot, CallCounter, Rank
 from ...model.coverage import Check
 from ...phrases import short_site
 
@@ -54,31 +54,31 @@ class UncertainCounts:
     def __init__(self, ranks: Sequence[Rank]) -> None:
         self._clashing = _clashing(ranks)
         # A call that was given no communicator at all has its own finding.
-        self.tallies = [
-            (rank.rank, tally)
+        self.counters = [
+            (rank.rank, counter)
             for rank in ranks
-            for tally in rank.tallies
-            if tally.kind in _CHECKS
-            and tally.times > 0
-            and not (tally.kind == "uncounted" and (rank.aborted or rank.crash))
+            for counter in rank.counters
+            if counter.kind in _CHECKS
+            and counter.times > 0
+            and not (counter.kind == "uncounted" and (rank.aborted or rank.crash))
         ]
         # Identities, of which 0 stands for all.
         self.messages = self._identities("doubted_messages")
         self.collectives = self._identities("doubted_collectives")
 
     def _identities(self, kind: str) -> set[int]:
-        return {t.identity for _, t in self.tallies if t.kind == kind} | self._clashing.keys()
+        return {t.identity for _, t in self.counters if t.kind == kind} | self._clashing.keys()
 
     def blind_spots(self) -> Iterator[BlindSpot]:
-        groups: dict[tuple[str, str], list[tuple[int, Tally]]] = {}
-        for rank, tally in self.tallies:
-            groups.setdefault((tally.kind, tally.cause), []).append((rank, tally))
+        groups: dict[tuple[str, str], list[tuple[int, CallCounter]]] = {}
+        for rank, counter in self.counters:
+            groups.setdefault((counter.kind, counter.cause), []).append((rank, counter))
         for (kind, cause), members in groups.items():
             names = {t.comm.name if t.comm else "a communicator" for _, t in members}
             subject = _SUBJECTS[kind].format(
                 comm=names.pop() if len(names) == 1 else "several communicators"
             )
-            sites = list(dict.fromkeys(tally.site for _, tally in members))[:_MOST_PLACES]
+            sites = list(dict.fromkeys(counter.site for _, counter in members))[:_MOST_PLACES]
             places = ", ".join(dict.fromkeys(map(short_site, sites)))
             reason = f"{subject} are not compared, as {_CAUSES.get(cause, cause)} at {places}"
             yield BlindSpot(_CHECKS[kind], reason, sorted({rank for rank, _ in members}))

@@ -27,11 +27,11 @@ def _uncertainties(busy: Iterable[Rank], ranks: Iterable[Rank]) -> list[Location
     operations = (o for r in busy for o in (*r.requests, *(t.call for t in r.threads)) if o)
     comms = {o.arguments.comm.identity for o in operations if o.arguments.comm}
     by_comm = {
-        tally.identity: tally
+        counter.identity: counter
         for rank in ranks
-        for tally in rank.tallies
-        if tally.kind in ("doubted_messages", "doubted_collectives", "unsent")
-        and tally.identity in comms
+        for counter in rank.counters
+        if counter.kind in ("doubted_messages", "doubted_collectives", "unsent")
+        and counter.identity in comms
     }
     detail = "the calls on {} could not all be counted, so there is no proof"
     return [

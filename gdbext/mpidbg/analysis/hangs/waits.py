@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from ...model import Arguments, Call, Comm, Rank, Request, Site, Tally, Thread
+from ...model import Arguments, Call, CallCounter, Comm, Rank, Request, Site, Thread
 from ...model.bindings import public_call
 from ...model.calls import kind_of, traits_of
 from ...model.mpi import USER_OP
@@ -32,7 +32,7 @@ class Wait(NamedTuple):
     operation: Operation  # the same, or one of its requests
     kind: str  # "recv", "send", "collective" or "window"
     node: int
-    patience: float  # the quiet that proves it; 0 where the tallies alone do
+    patience: float  # the quiet that proves it; 0 where the counters alone do
 
 
 def is_finalizing(rank: Rank) -> bool:
@@ -150,7 +150,7 @@ class WaitGraph:
         kind = traits.kind
         if comm is None or not comm.identity or _is_invalid(kind, arguments):
             return
-        if kind == "collective" or arguments.tally:
+        if kind == "collective" or arguments.counter:
             yield from self._of_collective(operation, comm)
         if self._traffic.is_uncertain(comm.identity):
             return
@@ -252,13 +252,13 @@ class WaitGraph:
             certain = traits_of(name).needs_everyone and not is_empty and comm.kind == "intra"
             yield "collective", [nodes[late - 1]], 0 if certain else patience
 
-    def unjoined(self, ahead: int, behind: int) -> Tally | None:
+    def unjoined(self, ahead: int, behind: int) -> CallCounter | None:
         """A collective that one rank has called, and another member has not."""
         for group in self._collectives.groups.values():
             joined = group.started.get(behind, 0)
-            later = [tally for tally in group.tallies.get(ahead, ()) if tally.last > joined]
+            later = [counter for counter in group.counters.get(ahead, ()) if counter.last > joined]
             if later and group.comm and not group.uncertain and behind in group.comm.world_ranks():
-                return min(later, key=lambda tally: tally.last)
+                return min(later, key=lambda counter: counter.last)
         return None
 
     def unproven(self) -> Iterator[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...model import Arguments, Comm, Rank, Tally
+from ...model import Arguments, CallCounter, Comm, Rank
 from ...model.calls import kind_of
 
 EVERY_RANK = 0x7FFFFFFF
@@ -25,31 +25,35 @@ class Windows:
     def __init__(self, ranks: Sequence[Rank]) -> None:
         self._ranks = {rank.rank: rank for rank in ranks}
         # By kind, window and rank, and then by peer.
-        self._tallies: dict[tuple[str, int, int], dict[int, Tally]] = {}
+        self._counters: dict[tuple[str, int, int], dict[int, CallCounter]] = {}
         self._holders: dict[tuple[int, int], list[tuple[int, int]]] = {}
         for rank in ranks:
-            for tally in rank.tallies:
-                if tally.kind in ("exposed", "accessed", "locked", "grouped"):
-                    self._tallies.setdefault((tally.kind, tally.identity, rank.rank), {})[
-                        tally.peer
-                    ] = tally
+            for counter in rank.counters:
+                if counter.kind in ("exposed", "accessed", "locked", "grouped"):
+                    self._counters.setdefault((counter.kind, counter.identity, rank.rank), {})[
+                        counter.peer
+                    ] = counter
                 # One that is still in a call to get the lock may not have it.
-                if tally.kind == "locked" and tally.times and not _is_locking(rank, tally.identity):
-                    self._holders.setdefault((tally.identity, tally.peer), []).append(
-                        (rank.rank, tally.times)
+                if (
+                    counter.kind == "locked"
+                    and counter.times
+                    and not _is_locking(rank, counter.identity)
+                ):
+                    self._holders.setdefault((counter.identity, counter.peer), []).append(
+                        (rank.rank, counter.times)
                     )
 
     def _count(self, kind: str, identity: int, rank: int, peer: int) -> int:
-        tally = self._tallies.get((kind, identity, rank), {}).get(peer)
-        return tally.times if tally else 0
+        counter = self._counters.get((kind, identity, rank), {}).get(peer)
+        return counter.times if counter else 0
 
     def _completed(self, identity: int, origin: int, target: int) -> int:
-        tally = self._tallies.get(("accessed", identity, origin), {}).get(target)
+        counter = self._counters.get(("accessed", identity, origin), {}).get(target)
         comms = self._ranks[origin].comms if origin in self._ranks else []
-        is_open = tally and any(
-            c.identity == identity and c.open_access == tally.last for c in comms
+        is_open = counter and any(
+            c.identity == identity and c.open_access == counter.last for c in comms
         )
-        return tally.times - bool(is_open) if tally else 0
+        return counter.times - bool(is_open) if counter else 0
 
     def obstacles(
         self, rank: Rank, kind: str, window: Comm, arguments: Arguments
@@ -57,16 +61,16 @@ class Windows:
         """Each is a group of ranks, one of which has to act."""
         identity, me = window.identity, rank.rank
         if kind == "access":
-            for target, tally in self._tallies.get(("accessed", identity, me), {}).items():
-                if tally.times > self._count("exposed", identity, target, me):
+            for target, counter in self._counters.get(("accessed", identity, me), {}).items():
+                if counter.times > self._count("exposed", identity, target, me):
                     yield [target]
         elif kind == "grouping":
-            for member, tally in self._tallies.get(("grouped", identity, me), {}).items():
-                if tally.times > self._count("grouped", identity, member, me):
+            for member, counter in self._counters.get(("grouped", identity, me), {}).items():
+                if counter.times > self._count("grouped", identity, member, me):
                     yield [member]
         elif kind == "exposure":
-            for origin, tally in self._tallies.get(("exposed", identity, me), {}).items():
-                if tally.times > self._completed(identity, origin, me):
+            for origin, counter in self._counters.get(("exposed", identity, me), {}).items():
+                if counter.times > self._completed(identity, origin, me):
                     yield [origin]
         elif kind == "lock" and isinstance(target_rank := arguments.main.peer, int):
             mine = self._count("locked", identity, me, target_rank)

@@ -77,8 +77,8 @@ class WaitWording:
             senders = channel.senders_of(channel.received + 1) if route.tag is not None else []
             if not senders:
                 continue
-            tally = senders[0]
-            comm = tally.comm.name if tally.comm else "another communicator"
+            counter = senders[0]
+            comm = counter.comm.name if counter.comm else "another communicator"
             sender = f"and rank {route.source}" if source is None else "which"
             differences = {
                 f"{sender} sent it tag {route.tag}": tag not in (None, route.tag),
@@ -88,11 +88,11 @@ class WaitWording:
             }
             texts = [text for text, differs in differences.items() if differs]
             if len(texts) == 1 and (source is not None or wait.rank == route.target):
-                return f"{texts[0]} at {short_site(tally.site)}", tally.site
+                return f"{texts[0]} at {short_site(counter.site)}", counter.site
             is_alike = identity != route.identity and tag in (None, route.tag)
-            if is_alike and tally.comm and _pair_as_written(wait, route, tally.comm):
+            if is_alike and counter.comm and _pair_as_written(wait, route, counter.comm):
                 sent = f"rank {route.source} sent it on {comm}, and so to rank {route.target}"
-                return f"and {sent}, at {short_site(tally.site)}", tally.site
+                return f"and {sent}, at {short_site(counter.site)}", counter.site
         return None
 
     def _sentence(self, wait: Wait) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from ...model import Arguments, BlindSpot, ChannelEnd, Comm, Rank, Tally
+from ...model import Arguments, BlindSpot, CallCounter, ChannelEnd, Comm, Rank
 from ..counts.sketch import CAPACITY, Key, Sketch, key_of
 
 
@@ -28,24 +28,24 @@ def route_of_send(source: int, arguments: Arguments) -> Route | None:
     return Route(source, send.peer, comm.identity, send.tag) if comm.identity else None
 
 
-def _end_of(tallies: Sequence[Tally]) -> ChannelEnd | None:
-    if not tallies:
+def _end_of(counters: Sequence[CallCounter]) -> ChannelEnd | None:
+    if not counters:
         return None
-    return tallies[0].end or ChannelEnd(sum(tally.times for tally in tallies))
+    return counters[0].end or ChannelEnd(sum(counter.times for counter in counters))
 
 
 @dataclass
 class Channel:
     """Ordinals are the sender's, unless it says otherwise."""
 
-    sends: list[Tally] = field(default_factory=list)
-    receives: list[Tally] = field(default_factory=list)
+    sends: list[CallCounter] = field(default_factory=list)
+    receives: list[CallCounter] = field(default_factory=list)
     sending: ChannelEnd | None = None
     receiving: ChannelEnd | None = None
     due: int = 0
     is_exact: bool = True  # it has never left the table of either rank
     is_known: bool = True  # `due` is
-    lines: list[Tally] = field(default_factory=list)  # that may have sent what `sends` lacks
+    lines: list[CallCounter] = field(default_factory=list)  # that may have sent what `sends` lacks
 
     @property
     def sent(self) -> int:
@@ -62,7 +62,7 @@ class Channel:
 
     @property
     def is_whole(self) -> bool:
-        """Its tallies hold all its messages."""
+        """Its counters hold all its messages."""
         return self.is_exact and not any(e and e.folded for e in (self.sending, self.receiving))
 
     @property
@@ -72,13 +72,13 @@ class Channel:
     def knows_place_of(self, ordinal: int) -> bool:
         return bool(self.sending and not self.sending.unordered and ordinal > self.sending.base)
 
-    def senders_of(self, ordinal: int) -> list[Tally]:
-        """The tallies that may have counted that message, the likeliest first."""
-        around = [tally for tally in self.sends if tally.first <= ordinal <= tally.last]
-        if exact := [tally for tally in around if ordinal in (tally.first, tally.last)]:
+    def senders_of(self, ordinal: int) -> list[CallCounter]:
+        """The counters that may have counted that message, the likeliest first."""
+        around = [counter for counter in self.sends if counter.first <= ordinal <= counter.last]
+        if exact := [counter for counter in around if ordinal in (counter.first, counter.last)]:
             return exact
         may_be_folded = not self.sending or ordinal <= self.sending.folded
-        around.sort(key=lambda tally: -tally.last)
+        around.sort(key=lambda counter: -counter.last)
         return around + (self.lines if may_be_folded else []) or self.sends
 
 
@@ -108,11 +108,11 @@ class Channels:
         self._comms: dict[int, dict[int, Comm]] = {}
         self._folders = {rank.rank for rank in ranks if "channels" in rank.sketches}
         for rank in ranks:
-            for tally in rank.tallies:
-                if tally.kind == "send":
-                    self._channel(rank.rank, tally.peer, tally).sends.append(tally)
-                elif tally.kind == "recv":
-                    self._channel(tally.peer, rank.rank, tally).receives.append(tally)
+            for counter in rank.counters:
+                if counter.kind == "send":
+                    self._channel(rank.rank, counter.peer, counter).sends.append(counter)
+                elif counter.kind == "recv":
+                    self._channel(counter.peer, rank.rank, counter).receives.append(counter)
         for route, channel in self.by_route.items():
             self._pair(route, channel)
         if self._folders and consistent:
@@ -121,8 +121,8 @@ class Channels:
             if not channel.is_whole and channel.due > 0:
                 channel.lines = channel.lines or self._likely_senders(route)
 
-    def _channel(self, source: int, target: int, tally: Tally) -> Channel:
-        route = Route(source, target, tally.identity, tally.tag)
+    def _channel(self, source: int, target: int, counter: CallCounter) -> Channel:
+        route = Route(source, target, counter.identity, counter.tag)
         return self.by_route.get(route) or self.by_route.setdefault(route, Channel())
 
     def _is_fresh(self, number: int, end: ChannelEnd | None, route: Route) -> bool:
@@ -140,8 +140,8 @@ class Channels:
         channel.is_known = channel.is_exact = self._is_fresh(
             route.source, channel.sending, route
         ) and self._is_fresh(route.target, channel.receiving, route)
-        channel.sends = [tally for tally in channel.sends if tally.times]
-        channel.receives = [tally for tally in channel.receives if tally.times]
+        channel.sends = [counter for counter in channel.sends if counter.times]
+        channel.receives = [counter for counter in channel.receives if counter.times]
 
     def _recover(self) -> None:
         """Adds what the sketches hold of the channels that have left a table."""
@@ -171,7 +171,7 @@ class Channels:
             if channel.is_exact and not channel.is_whole:
                 dues[route[:2]] -= channel.due
         pairs = {pair for pair, due in dues.items() if due}
-        unanswered: dict[tuple[int, int], list[Tally]] = {}
+        unanswered: dict[tuple[int, int], list[CallCounter]] = {}
         for route, channel in partial.items():
             channel.is_known = route[:2] not in pairs and self.signature_counts is not None
             if not channel.receives:
@@ -199,12 +199,12 @@ class Channels:
             return {}
         live: Counter[Key] = Counter()
         for route, channel in self.by_route.items():
-            for sign, tallies in (
+            for sign, counters in (
                 () if channel.is_whole else ((1, channel.sends), (-1, channel.receives))
             ):
-                for tally in tallies:
-                    live[key_of(route.source, route.target, tally.signature_hash)] += (
-                        sign * tally.times
+                for counter in counters:
+                    live[key_of(route.source, route.target, counter.signature_hash)] += (
+                        sign * counter.times
                     )
         counts = Sketch(self.ranks.values(), "types").counts(live)
         pairs: dict[tuple[int, int], dict[int, int]] = {}
@@ -212,7 +212,7 @@ class Channels:
             pairs.setdefault((source, target), {})[words[0]] = count
         return None if counts is None else pairs
 
-    def lines_of(self, route: Route, kind: str) -> list[Tally]:
+    def lines_of(self, route: Route, kind: str) -> list[CallCounter]:
         """The folded lines of one end that may have used the route."""
         number, peer = route[:2] if kind == "send" else (route.target, route.source)
         return [
@@ -227,7 +227,7 @@ class Channels:
             )
         ]
 
-    def _likely_senders(self, route: Route) -> list[Tally]:
+    def _likely_senders(self, route: Route) -> list[CallCounter]:
         """The lines that may have sent a message that is due. A rare one is likeliest wrong."""
         lines = self.lines_of(route, "send")
         spare = (self.signature_counts or {}).get(route[:2], {})
@@ -235,7 +235,7 @@ class Channels:
         return sorted(likely or lines, key=lambda line: line.times)
 
 
-def _most_common_line(tallies: Iterable[Tally]) -> list[Tally]:
-    tallies = list(tallies)
-    sites = Counter(tally.site for tally in tallies)
-    return [max(tallies, key=lambda tally: sites[tally.site])] if tallies else []
+def _most_common_line(counters: Iterable[CallCounter]) -> list[CallCounter]:
+    counters = list(counters)
+    sites = Counter(counter.site for counter in counters)
+    return [max(counters, key=lambda counter: sites[counter.site])] if counters else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...model import Finding, Location, Rank, Request, Tally, kinds, roles
+from ...model import CallCounter, Finding, Location, Rank, Request, kinds, roles
 from ...model.calls import kind_of
 from ...phrases import counted, describe_transfer
 from ..causes import Cause
@@ -20,8 +20,8 @@ def unreceived_messages(facts: Facts) -> Iterator[Finding]:
     if not (facts.checking and facts.finished):
         return
     for route, channel, count in facts.traffic.unwanted():
-        senders = channel.senders_of(channel.sent) or [Tally("send", 0, route.target, None)]
-        first, *others = {tally.site.place: tally for tally in senders}.values()
+        senders = channel.senders_of(channel.sent) or [CallCounter("send", 0, route.target, None)]
+        first, *others = {counter.site.place: counter for counter in senders}.values()
         detail = f"{describe_content(first)}, {describe_route(route, first)}"
         if others:
             detail = f"{describe_route(route, first)}: either here"

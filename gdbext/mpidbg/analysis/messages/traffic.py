@@ -1,6 +1,6 @@
 """Holds what each rank sent against what each received, to see which messages are still due.
 
-Wherever the tallies leave room for doubt, an operation counts as one that may still complete.
+Wherever the counters leave room for doubt, an operation counts as one that may still complete.
 """
 
 from __future__ import annotations
@@ -145,10 +145,10 @@ class Traffic:
                 self.blind_spots.append(BlindSpot(("deadlocks", "messages"), reason, pair))
 
     def _note_overcounts(self, rank: Rank) -> None:
-        for tally in rank.tallies:
-            if tally.kind in ("lost", "unsent"):
-                pattern = tally.identity, tally.peer if tally.peer >= 0 else None, tally.tag
-                self._overcounted.setdefault((rank.rank, tally.kind), set()).add(pattern)
+        for counter in rank.counters:
+            if counter.kind in ("lost", "unsent"):
+                pattern = counter.identity, counter.peer if counter.peer >= 0 else None, counter.tag
+                self._overcounted.setdefault((rank.rank, counter.kind), set()).add(pattern)
         for request in rank.requests:
             is_undecided = request.cancelled and request.state == "active"
             if is_undecided and (route := route_of_send(rank.rank, request.arguments)):

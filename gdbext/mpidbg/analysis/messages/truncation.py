@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...model import Finding, Location, Rank, Request, Severity, Tally, kinds, roles
+from ...model import CallCounter, Finding, Location, Rank, Request, Severity, kinds, roles
 from ...model.calls import traits_of
 from ...model.elements import parts_of
 from ...model.observations import Abort, FatalError, Truncated, UncaughtException
@@ -26,7 +26,7 @@ _NOUNS = {
 
 class _Sent(NamedTuple):
     route: Route
-    tally: Tally
+    counter: CallCounter
     bytes: int
     is_certain: bool = False  # it is this very message
 
@@ -37,7 +37,7 @@ def _amounts(receive: Operation, sent: _Sent | None) -> tuple[str, str]:
     room = (operand.bytes or 0) if operand else 0
     signature = operand.datatype.signature if operand and operand.datatype else ""
     parts, length = parts_of(signature), sent.bytes if sent else room
-    if len(parts) != 1 or (sent and sent.tally.signature != signature):
+    if len(parts) != 1 or (sent and sent.counter.signature != signature):
         return counted(length, "byte"), counted(room, "byte")
     name, _, size, _ = parts[0]
     one, other = (
@@ -53,8 +53,8 @@ def _finding(rank: Rank, receive: Operation, sent: _Sent | None, severity: Sever
     locations = [Location(roles.RECEIVED, receive.site, f"room for {room}")]
     if sent:
         message += f": {length}, room for {room.split()[0]}"
-        detail = f"{length}, {describe_route(sent.route, sent.tally)}"
-        locations.append(Location(roles.SENT, sent.tally.site, detail))
+        detail = f"{length}, {describe_route(sent.route, sent.counter)}"
+        locations.append(Location(roles.SENT, sent.counter.site, detail))
     advice = "Give the receive a larger buffer, or probe for the size first."
     if receive.site.is_python:
         advice += " mpi4py's irecv() has 32 KiB unless you pass one."
@@ -92,7 +92,7 @@ def _too_long(route: Route, ordinal: int | None, room: int, traffic: Traffic) ->
         )
     sent = [_Sent(route, t, t.most_bytes if n is None else n, is_certain) for t, n in sizes]
     longer = [one for one in sent if one.bytes > room]
-    return min(longer, key=lambda one: one.tally.times) if longer else None
+    return min(longer, key=lambda one: one.counter.times) if longer else None
 
 
 def _room(receive: Operation) -> int | None:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from ...model import (
     BlindSpot,
     Call,
+    CallCounter,
     ChannelEnd,
     Finding,
     Location,
     Severity,
-    Tally,
     kinds,
     roles,
 )
@@ -44,19 +44,19 @@ _VERDICTS: dict[Strictness, tuple[Severity, str]] = {
 
 
 class _Mismatch(NamedTuple):
-    send: Tally
-    receive: Tally
+    send: CallCounter
+    receive: CallCounter
     times: int = 1
-    rivals: Sequence[Tally] = ()  # of the same end, that may have counted it instead
+    rivals: Sequence[CallCounter] = ()  # of the same end, that may have counted it instead
 
 
-def _agree(send: Tally, receive: Tally, strict: Strictness) -> bool:
+def _agree(send: CallCounter, receive: CallCounter, strict: Strictness) -> bool:
     """A message matches a prefix, so a difference counts only if the shortest one reached it."""
     offset = first_difference(send.signature, receive.signature, strict)
     return offset is None or max(send.least_bytes, receive.least_bytes) <= offset
 
 
-def _may_pair(send: Tally, receive: Tally, strict: Strictness) -> bool:
+def _may_pair(send: CallCounter, receive: CallCounter, strict: Strictness) -> bool:
     """An empty message has no type, but it can only be received as an empty one."""
     for one, other in (send, receive), (receive, send):
         if one.bytes == 0 and other.least_bytes > 0:
@@ -64,7 +64,7 @@ def _may_pair(send: Tally, receive: Tally, strict: Strictness) -> bool:
     return _agree(send, receive, strict)
 
 
-def _may_share_a_channel(send: Tally, receive: Tally, strict: Strictness) -> bool:
+def _may_share_a_channel(send: CallCounter, receive: CallCounter, strict: Strictness) -> bool:
     """Like _may_pair(), for folded lines, whose ranges are those of their tags."""
     is_apart = max(send.first, receive.first) > min(send.last, receive.last) or (
         send.identity and receive.identity and send.identity != receive.identity
@@ -74,29 +74,29 @@ def _may_share_a_channel(send: Tally, receive: Tally, strict: Strictness) -> boo
     )
 
 
-def _by_signature(tallies: Sequence[Tally]) -> list[Tally]:
-    joined: dict[str, Tally] = {}
-    for tally in tallies:
-        so_far = joined.get(tally.signature) or tally._replace(times=0, ordinal_sum=0)
-        joined[tally.signature] = so_far._replace(
-            times=so_far.times + tally.times,
-            ordinal_sum=so_far.ordinal_sum + tally.ordinal_sum,
-            least_bytes=min(so_far.least_bytes, tally.least_bytes),
-            most_bytes=max(so_far.most_bytes, tally.most_bytes),
-            first=min(so_far.first, tally.first),
-            last=max(so_far.last, tally.last),
-            identity=tally.identity if tally.identity == so_far.identity else 0,
+def _by_signature(counters: Sequence[CallCounter]) -> list[CallCounter]:
+    joined: dict[str, CallCounter] = {}
+    for counter in counters:
+        so_far = joined.get(counter.signature) or counter._replace(times=0, ordinal_sum=0)
+        joined[counter.signature] = so_far._replace(
+            times=so_far.times + counter.times,
+            ordinal_sum=so_far.ordinal_sum + counter.ordinal_sum,
+            least_bytes=min(so_far.least_bytes, counter.least_bytes),
+            most_bytes=max(so_far.most_bytes, counter.most_bytes),
+            first=min(so_far.first, counter.first),
+            last=max(so_far.last, counter.last),
+            identity=counter.identity if counter.identity == so_far.identity else 0,
         )
-    return [tally for tally in joined.values() if tally.times > 0]
+    return [counter for counter in joined.values() if counter.times > 0]
 
 
 def _unmatched(
-    sends: list[Tally],
-    receives: list[Tally],
+    sends: list[CallCounter],
+    receives: list[CallCounter],
     strict: Strictness,
-    may_pair: Callable[[Tally, Tally, Strictness], bool] = _may_pair,
+    may_pair: Callable[[CallCounter, CallCounter, Strictness], bool] = _may_pair,
 ) -> tuple[set[str], set[str], int]:
-    """Pairs as many messages as possible with sends that agree, given one tally of each signature.
+    """Pairs as many messages as it can with sends that agree, given one counter of each signature.
 
     Returns the signatures that are left over on each side, and how many receives are.
     """
@@ -105,7 +105,7 @@ def _unmatched(
     if len(receives) > _MOST_SIGNATURES:  # leaving receives out can only hide a mismatch
         receives = [t for t in receives if t.times > sent.get(t.signature, 0)][:_MOST_SIGNATURES]
     partners = [[i for i, s in enumerate(sends) if may_pair(s, r, strict)] for r in receives]
-    spare = [tally.times for tally in sends]
+    spare = [counter.times for counter in sends]
     paired: Counter[tuple[int, int]] = Counter()
 
     def place(receive: int, wanted: int, seen: set[int], moving: set[int]) -> int:
@@ -126,13 +126,13 @@ def _unmatched(
         return 0
 
     short = {}
-    for receive, tally in enumerate(receives):
-        wanted = tally.times
+    for receive, counter in enumerate(receives):
+        wanted = counter.times
         while wanted and (moved := place(receive, wanted, set(), {receive})):
             wanted -= moved
         if wanted:
-            short[tally.signature] = wanted
-    left = {tally.signature for tally, count in zip(sends, spare) if count}
+            short[counter.signature] = wanted
+    left = {counter.signature for counter, count in zip(sends, spare) if count}
     return left & surplus or left, set(short), sum(short.values())
 
 
@@ -142,19 +142,19 @@ def _swapped(channel: Channel) -> _Mismatch | None:
     if channel.due or not channel.is_ordered or len(sends) > _MOST_SIGNATURES:
         return None
     for send in sends:
-        twin = next((tally for tally in receives if tally.signature == send.signature), None)
+        twin = next((counter for counter in receives if counter.signature == send.signature), None)
         if twin is None or twin.ordinal_sum == send.ordinal_sum:
             continue
         # Only if these two can be paired with nothing but each other.
         pairs = [(send, r) for r in receives] + [(s, twin) for s in sends if s is not send]
         if sum(_may_pair(s, r, LENIENT) for s, r in pairs) == 1:
-            own = [tally for tally in channel.sends if tally.signature == send.signature]
+            own = [counter for counter in channel.sends if counter.signature == send.signature]
             return _likeliest(own, channel.receives, LENIENT)
     return None
 
 
 def _likeliest(
-    sends: Sequence[Tally], receives: Sequence[Tally], strict: Strictness
+    sends: Sequence[CallCounter], receives: Sequence[CallCounter], strict: Strictness
 ) -> _Mismatch | None:
     def unlikeliness(pair: _Mismatch) -> tuple[bool, bool, int]:
         one, other = pair.send, pair.receive
@@ -174,37 +174,39 @@ def _by_counts(channel: Channel, strict: Strictness) -> _Mismatch | None:
     if not count:
         return _swapped(channel) if strict == LENIENT else None
     pair = _likeliest(
-        [tally for tally in channel.sends if tally.signature in left],
-        [tally for tally in channel.receives if tally.signature in lacking],
+        [counter for counter in channel.sends if counter.signature in left],
+        [counter for counter in channel.receives if counter.signature in lacking],
         strict,
     )
     return pair and pair._replace(times=count)
 
 
 class _Order:
-    """One end's tallies by the sender's ordinals, as far as those are certain."""
+    """One end's counters by the sender's ordinals, as far as those are certain."""
 
-    def __init__(self, tallies: Sequence[Tally], end: ChannelEnd, shift: int, horizon: int) -> None:
+    def __init__(
+        self, counters: Sequence[CallCounter], end: ChannelEnd, shift: int, horizon: int
+    ) -> None:
         self._shift, self._folded, self._horizon = shift, end.folded, horizon
-        self._spanning = [tally for tally in tallies if tally.times > 2]
+        self._spanning = [counter for counter in counters if counter.times > 2]
         self.points = {
-            ordinal + shift: tally
-            for tally in tallies
-            for ordinal in (tally.first, tally.last)
+            ordinal + shift: counter
+            for counter in counters
+            for ordinal in (counter.first, counter.last)
             if end.base < ordinal <= horizon
         }
 
     def bytes_at(self, ordinal: int) -> int | None:
         return self.points[ordinal].bytes_at(ordinal - self._shift)
 
-    def candidates(self, ordinal: int) -> list[Tally]:
+    def candidates(self, ordinal: int) -> list[CallCounter]:
         """One of them has counted that message. Empty if that is not known."""
         if ordinal in self.points:
             return [self.points[ordinal]]
         own = ordinal - self._shift
         if not self._folded < own <= self._horizon or len(self._spanning) > _MOST_CANDIDATES:
             return []
-        return [tally for tally in self._spanning if tally.first < own < tally.last]
+        return [counter for counter in self._spanning if counter.first < own < counter.last]
 
 
 class _TypeCheck:
@@ -256,40 +258,46 @@ class _TypeCheck:
                 return _finding(route, mismatch, strict)
         return None
 
-    def _folded_ends(self, route: Route) -> tuple[list[Tally], list[Tally]]:
+    def _folded_ends(self, route: Route) -> tuple[list[CallCounter], list[CallCounter]]:
         """All that two ranks have counted outside their whole channels, in the form of lines."""
         sends, receives = (self._traffic.counts.lines_of(route, kind) for kind in ("send", "recv"))
         for one in self._traffic.routes_to(route.target):
             channel, tag = self._traffic.channels[one], one.tag or 0
             if one.source == route.source and not channel.is_whole:
-                sends += (tally._replace(first=tag, last=tag) for tally in channel.sends)
-                receives += (tally._replace(first=tag, last=tag) for tally in channel.receives)
+                sends += (counter._replace(first=tag, last=tag) for counter in channel.sends)
+                receives += (counter._replace(first=tag, last=tag) for counter in channel.receives)
         return sends, receives
 
     def _folded(self, pair: tuple[int, int], counts: dict[int, int]) -> Finding | BlindSpot | None:
         """Judges two ranks' old messages by how many more were sent than received of each type."""
         route = Route(*pair, 0, None)
         sends, receives = self._folded_ends(route)
-        spelt = {tally.signature_hash: tally.signature for tally in (*sends, *receives)}
+        spelt = {counter.signature_hash: counter.signature for counter in (*sends, *receives)}
         net: Counter[str] = Counter()
         for signature_hash, count in counts.items():
             net[spelt.get(signature_hash, "")] += count
         # What cancels may have been paired otherwise, so there is any number of it on both sides.
-        shared = {tally.signature for tally in sends} & {tally.signature for tally in receives}
+        shared = {counter.signature for counter in sends} & {
+            counter.signature for counter in receives
+        }
 
         def mismatch(strict: Strictness, plentiful: set[str]) -> _Mismatch | None:
             supply, demand = (
                 [
                     t._replace(times=max(sign * net[t.signature], 0) + spare)
-                    for t in _by_signature(tallies)
+                    for t in _by_signature(counters)
                     for spare in [_ANY_NUMBER if t.signature in plentiful else 0]
                 ]
-                for sign, tallies in ((1, sends), (-1, receives))
+                for sign, counters in ((1, sends), (-1, receives))
             )
             may_pair = _may_share_a_channel if plentiful else _may_pair
             left, lacking, count = _unmatched(supply, demand, strict, may_pair)
             found = _likeliest(
-                [tally for tally in sends if tally.signature in left and net[tally.signature] > 0],
+                [
+                    counter
+                    for counter in sends
+                    if counter.signature in left and net[counter.signature] > 0
+                ],
                 [t for t in receives if t.signature in lacking and net[t.signature] < 0],
                 strict,
             )
@@ -297,7 +305,7 @@ class _TypeCheck:
 
         # A send that is uncounted, or of a type that is forgotten, may agree with anything.
         is_counted = all(h in spelt for h, count in counts.items() if count > 0) and not any(
-            self._traffic.is_uncertain(tally.identity) for tally in receives
+            self._traffic.is_uncertain(counter.identity) for counter in receives
         )
         for strict in _VERDICTS:
             if suspicion := mismatch(strict, set()):
@@ -309,7 +317,7 @@ class _TypeCheck:
     def results(self) -> Iterator[Finding | BlindSpot]:
         traffic, accused = self._traffic, set()
         for route, channel in traffic.channels.items():
-            signatures = {tally.signature for tally in (*channel.sends, *channel.receives)}
+            signatures = {counter.signature for counter in (*channel.sends, *channel.receives)}
             is_mixed = len(signatures) > 1 and channel.sends and channel.receives
             if (
                 is_mixed
@@ -337,21 +345,21 @@ def _by_order(sent: _Order, received: _Order, strict: Strictness) -> _Mismatch |
     for ordinal in sorted(sent.points.keys() | received.points.keys()):
         own, other = (sent, received) if ordinal in sent.points else (received, sent)
         known, size = own.points[ordinal], own.bytes_at(ordinal)
-        partners = [tally for tally in other.candidates(ordinal) if _may_have(tally, size)]
+        partners = [counter for counter in other.candidates(ordinal) if _may_have(counter, size)]
         if partners and not any(_agree(known, partner, strict) for partner in partners):
             best, *rivals = _ranked(partners, known)
             return _Mismatch(*((known, best) if own is sent else (best, known)), rivals=rivals)
     return None
 
 
-def _may_have(tally: Tally, size: int | None) -> bool:
-    is_unknown = size is None or min(size, tally.least_bytes) < 0
-    return is_unknown or tally.least_bytes <= (size or 0) <= tally.most_bytes
+def _may_have(counter: CallCounter, size: int | None) -> bool:
+    is_unknown = size is None or min(size, counter.least_bytes) < 0
+    return is_unknown or counter.least_bytes <= (size or 0) <= counter.most_bytes
 
 
-def _ranked(tallies: Sequence[Tally], partner: Tally) -> list[Tally]:
+def _ranked(counters: Sequence[CallCounter], partner: CallCounter) -> list[CallCounter]:
     """The lines that may be the other end of the partner's message, the nearest first."""
-    lines = {tally.site.place: tally for tally in tallies}.values()
+    lines = {counter.site.place: counter for counter in counters}.values()
     own = {frame.function for frame in partner.site.callers} | {_function(partner)}
     return sorted(
         lines,
@@ -362,8 +370,8 @@ def _ranked(tallies: Sequence[Tally], partner: Tally) -> list[Tally]:
     )
 
 
-def _function(tally: Tally) -> str | None:
-    return tally.site.where.function if tally.site.where else None
+def _function(counter: CallCounter) -> str | None:
+    return counter.site.where.function if counter.site.where else None
 
 
 def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:

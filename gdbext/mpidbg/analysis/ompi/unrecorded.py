@@ -1,6 +1,6 @@
 """Gives the ranks of a job without the shim the records that the shim would have kept.
 
-Only the present is known. So the tallies count just the messages that are still undelivered, and
+Only the present is known. So the counters count just the messages that are still undelivered, and
 each waiting collective is the first on a communicator of its own, of the rank and whom it needs.
 """
 
@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, groupby
 
-from ...model import Arguments, Call, Comm, Datatype, Job, Operand, Peer, Rank, Request, Tally
+from ...model import Arguments, Call, CallCounter, Comm, Datatype, Job, Operand, Peer, Rank, Request
 from ...model.calls import kind_of
 from ...model.internals import Communicator, Internals, PendingRequest, Stillness
 from .blocking import Inside, age, candidates, inside, is_mpis_own, is_waiting, wait_loops
@@ -71,21 +71,26 @@ class _Records:
         self._identities = count(_FIRST_PRIVATE_IDENTITY)
         self._comms = {key: _comm(comm) for key, comm in transit.comms.items()}
         self._ordinals: dict[tuple[object, ...], int] = {}
-        self._tallies: dict[int, list[Tally]] = {rank.rank: [] for rank in ranks}
+        self._counters: dict[int, list[CallCounter]] = {rank.rank: [] for rank in ranks}
         for target, found in internals.items():
             self._count_messages(target, found)
 
     def _count_messages(self, target: int, found: Internals) -> None:
         counts: Counter[tuple[int, int, int]] = Counter()
         for m in found.messages:
-            if m.source is not None and m.source in self._tallies and m.identity and not m.internal:
+            if (
+                m.source is not None
+                and m.source in self._counters
+                and m.identity
+                and not m.internal
+            ):
                 route = m.source, m.identity, m.tag
                 counts[route] += 1
                 self._ordinals[m.source, target, m.identity, m.sequence] = counts[route]
         for (source, identity, tag), times in counts.items():
             comm = self._comms.get((source, identity)) or self._comms.get((target, identity))
-            tally = Tally("send", identity, target, tag, times, last=times, comm=comm)
-            self._tallies[source].append(tally)
+            counter = CallCounter("send", identity, target, tag, times, last=times, comm=comm)
+            self._counters[source].append(counter)
 
     def _collective(self, rank: int, comm: Comm, parts: Iterable[PendingRequest]) -> Arguments:
         late = self._transit.latecomers(rank, parts)
@@ -93,9 +98,9 @@ class _Records:
             return Arguments(comm)
         members = _runs(sorted({rank, *late}))
         private = Comm("intra", next(self._identities), members, given_name=comm.name)
-        tally = Tally("collective", private.identity, -1, None, comm=private)
-        self._tallies[rank].append(tally)
-        return Arguments(private, tally=tally, ordinal=1)
+        counter = CallCounter("collective", private.identity, -1, None, comm=private)
+        self._counters[rank].append(counter)
+        return Arguments(private, counter=counter, ordinal=1)
 
     def _arguments(self, rank: int, request: PendingRequest) -> Arguments:
         comm = self._comms[rank, request.identity]
@@ -125,7 +130,7 @@ class _Records:
         """`call` is that of the one thread that is known to wait."""
         found = self._internals[rank.rank]
         rank.comms = [self._comms[rank.rank, comm.identity] for comm in found.comms]
-        rank.tallies = self._tallies[rank.rank]
+        rank.counters = self._counters[rank.rank]
         awaited = candidates(call, found) if call else []
         kind = kind_of(call.name) if call else ""
         own = [request for request in found.requests if not request.internal]
@@ -186,7 +191,7 @@ def fill_unrecorded(
     the job is marked as not consistent, which leaves the `stall` note.
     """
     if any(rank.phase != "unrecorded" for rank in job.ranks):
-        return False  # the shim's tallies and ours cannot be held against each other
+        return False  # the shim's counters and ours cannot be held against each other
     calls = {r.rank: _name_calls(r, internals.get(r.rank, Internals())) for r in job.ranks}
     read = {r.rank: found for r in job.ranks if (found := internals.get(r.rank)) and found.comms}
     loops = wait_loops(call for some in calls.values() for call in some.values())
