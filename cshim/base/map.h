@@ -1,7 +1,11 @@
 /* A hash map to table indices. Callers hold the lock.
  *
  * A key of 64 bits, such as an MPI handle, is kept whole: use map_get() and map_put(). A longer key
- * stays in its record, and the map has only its hash: use map_find() and map_add(). */
+ * stays in its record, and the map has only its hash: use map_find() and map_add().
+ *
+ * It is private to this process, and is not whole during a change, so no signal handler may read it
+ * without the lock.
+ */
 #ifndef MPIDBG_BASE_MAP_H
 #define MPIDBG_BASE_MAP_H
 

@@ -11,16 +11,16 @@
 /* Even an inaccessible mapping counts against the program's RLIMIT_AS, and against mlockall()'s
  * limit. So a large reservation is only a stretch of addresses far from all others, of which no
  * more is mapped than is used. Should something else be mapped there after all, it cannot grow. */
-static struct plot {
+static struct reservation {
   char *start;
   size_t bytes, mapped;
-} plots[128];
-static size_t plot_count;
+} reservations[128];
+static size_t reservation_count;
 
-static struct plot *plot_around(const void *address) {
-  for (size_t i = 0; i < plot_count; i++)
-    if ((uintptr_t)address - (uintptr_t)plots[i].start < plots[i].bytes)
-      return &plots[i];
+static struct reservation *reservation_around(const void *address) {
+  for (size_t i = 0; i < reservation_count; i++)
+    if ((uintptr_t)address - (uintptr_t)reservations[i].start < reservations[i].bytes)
+      return &reservations[i];
   return NULL;
 }
 
@@ -40,10 +40,10 @@ void *memory_allocate(size_t bytes) {
 }
 
 void memory_release(void *memory, size_t bytes) {
-  struct plot *plot = plot_around(memory);
-  if (plot && plot->start == memory) {
-    bytes = plot->mapped;
-    plot->bytes = 0;
+  struct reservation *reservation = reservation_around(memory);
+  if (reservation && reservation->start == memory) {
+    bytes = reservation->mapped;
+    reservation->bytes = 0;
   }
   if (memory)
     syscall(SYS_munmap, memory, bytes);
@@ -75,33 +75,35 @@ static void *map_inaccessible(void *hint, size_t bytes) {
 
 /* The kernel places mappings from the top of the address space, from two thirds, one third or one
  * sixth. PMIx takes the middle of the widest hole. At five sixteenths there is nobody. */
-static char *first_plot_address(void) {
+static char *first_distant_address(void) {
   enum { ALIGNMENT = 1 << 21 };
   uintptr_t top = getauxval(AT_RANDOM); /* which points into the first stack */
   return (char *)(top / 16 * 5 / ALIGNMENT * ALIGNMENT);
 }
 
-/* Maps the plot around `address`, if there is one, up to the end of those bytes. */
+/* Maps the reservation around `address`, if there is one, up to the end of those bytes. */
 static bool cover(const void *address, size_t bytes) {
-  struct plot *plot = plot_around(address);
-  size_t needed = plot ? page_round_up((const char *)address - plot->start + bytes) : 0;
-  if (!plot || needed <= plot->mapped)
+  struct reservation *reservation = reservation_around(address);
+  size_t needed =
+      reservation ? page_round_up((const char *)address - reservation->start + bytes) : 0;
+  if (!reservation || needed <= reservation->mapped)
     return true;
-  if (needed > plot->bytes || !map_inaccessible(plot->start + plot->mapped, needed - plot->mapped))
+  if (needed > reservation->bytes ||
+      !map_inaccessible(reservation->start + reservation->mapped, needed - reservation->mapped))
     return false;
-  plot->mapped = needed;
+  reservation->mapped = needed;
   return true;
 }
 
 void *memory_reserve(size_t bytes) {
-  enum { WORTH_A_PLOT = 1 << 18 };
+  enum { LEAST_DISTANT_BYTES = 1 << 18 };
   static char *next;
   bytes = page_round_up(bytes);
-  if (bytes >= WORTH_A_PLOT && plot_count < COUNT_OF(plots)) {
-    char *start = next ? next : first_plot_address();
+  if (bytes >= LEAST_DISTANT_BYTES && reservation_count < COUNT_OF(reservations)) {
+    char *start = next ? next : first_distant_address();
     /* ThreadSanitizer leaves no such place, and then the whole is mapped. */
     if (map_inaccessible(start, page_bytes())) {
-      plots[plot_count++] = (struct plot){start, bytes, page_bytes()};
+      reservations[reservation_count++] = (struct reservation){start, bytes, page_bytes()};
       next = start + bytes + page_bytes();
       return start;
     }

@@ -1,3 +1,4 @@
+/* What the kernel says of this process's mappings. */
 #ifndef MPIDBG_BASE_MEMORY_MAPS_H
 #define MPIDBG_BASE_MEMORY_MAPS_H
 

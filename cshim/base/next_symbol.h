@@ -1,4 +1,4 @@
-/* Reaches the functions that the shim stands in front of. */
+/* Looks up symbols, above all the functions that the shim stands in front of. */
 #ifndef MPIDBG_BASE_NEXT_SYMBOL_H
 #define MPIDBG_BASE_NEXT_SYMBOL_H
 
@@ -7,11 +7,22 @@
 #include <dlfcn.h>
 
 /* NULL if there is none, which the program's dlerror() does not get to hear of. */
-static inline void *next_symbol(const char *name) {
-  void *symbol = dlsym(RTLD_NEXT, name);
+static inline void *symbol_in(void *scope, const char *name) {
+  void *symbol = dlsym(scope, name);
   if (!symbol)
     dlerror();
   return symbol;
+}
+
+/* The definition that comes after the shim, and the one that the program gets. */
+static inline void *next_symbol(const char *name) { return symbol_in(RTLD_NEXT, name); }
+static inline void *any_symbol(const char *name) { return symbol_in(RTLD_DEFAULT, name); }
+
+/* Whether both addresses lie in one program or library. */
+static inline bool same_object(const void *symbol, const void *other) {
+  Dl_info first;
+  Dl_info second;
+  return dladdr(symbol, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
 }
 
 static inline void *next_symbol_cached(void **slot, const char *name) {

@@ -1,7 +1,6 @@
 /* What the shim and its unwinder call, and glibc 2.17 or musl lacks. None of this is exported. */
-#include "base/shim.h"
+#include "base/next_symbol.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
@@ -10,13 +9,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-static void *if_there(const char *name) {
-  void *symbol = dlsym(RTLD_NEXT, name);
-  if (!symbol)
-    dlerror();
-  return symbol;
-}
 
 int fstatat(int folder, const char *path, struct stat *status, int flags) {
   return (int)syscall(SYS_newfstatat, folder, path, status, flags);
@@ -33,29 +25,29 @@ int fstat(int fd, struct stat *status) { return (int)syscall(SYS_fstat, fd, stat
 static int (*set_key)(int, unsigned);
 
 int pkey_alloc(unsigned flags, unsigned rights) {
-  int (*next)(unsigned, unsigned) = if_there("pkey_alloc");
-  set_key = if_there("pkey_set");
+  int (*next)(unsigned, unsigned) = next_symbol("pkey_alloc");
+  set_key = next_symbol("pkey_set");
   return next && set_key ? next(flags, rights) : -1;
 }
 
 int pkey_set(int key, unsigned rights) { return set_key(key, rights); }
 
 int dladdr1(const void *address, Dl_info *found, void **more, int flags) {
-  __typeof__(&dladdr1) next = if_there("dladdr1");
+  __typeof__(&dladdr1) next = next_symbol("dladdr1");
   return next ? next(address, found, more, flags) : 0;
 }
 
 int on_exit(void (*function)(int, void *), void *argument) {
-  __typeof__(&on_exit) next = if_there("on_exit");
+  __typeof__(&on_exit) next = next_symbol("on_exit");
   return next ? next(function, argument) : -1;
 }
 
 int pthread_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
   /* musl's takes only the first three. The last is the library, and we are never unloaded. */
   int (*next)(void (*)(void), void (*)(void), void (*)(void), void *) =
-      if_there("__register_atfork");
+      next_symbol("__register_atfork");
   if (!next)
-    next = if_there("pthread_atfork");
+    next = next_symbol("pthread_atfork");
   return next ? next(before, in_parent, in_child, NULL) : ENOSYS;
 }
 
@@ -64,7 +56,7 @@ static __typeof__(&_dl_find_object) find_object;
 
 /* Now, as it is called from signal handlers. */
 __attribute__((constructor(101))) static void prefer_the_loaders(void) {
-  find_object = if_there("_dl_find_object");
+  find_object = next_symbol("_dl_find_object");
 }
 
 struct search {

@@ -1,5 +1,5 @@
 /* Comes before every source of the shim, which has to load under glibc 2.17 and musl. See
- * launch/libc_stubs.py. */
+ * build/libc_stubs.py. */
 #ifndef MPIDBG_BASE_OLD_LIBC_H
 #define MPIDBG_BASE_OLD_LIBC_H
 

@@ -18,4 +18,7 @@ const char *option_value(enum option option);
 
 static inline bool option_is_set(enum option option) { return option_value(option); }
 
+/* As getenv(), for the environment of a program that is about to start. */
+const char *variable_in(char *const *environment, const char *name);
+
 #endif

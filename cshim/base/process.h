@@ -32,4 +32,6 @@ enum stat_field {
 /* 0 for a process that has ended. */
 uint64_t process_stat(pid_t pid, enum stat_field wanted);
 
+static inline uint64_t process_start_time(pid_t pid) { return process_stat(pid, STAT_START_TIME); }
+
 #endif

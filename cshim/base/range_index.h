@@ -6,6 +6,8 @@
  * record/active_buffers.h.
  *
  * Ranges are numbered by the caller, who holds the lock for everything but range_index_may_meet().
+ *
+ * That one may run during a change. It then finds the sequence number odd or changed, and says yes.
  */
 #ifndef MPIDBG_BASE_RANGE_INDEX_H
 #define MPIDBG_BASE_RANGE_INDEX_H

@@ -38,7 +38,7 @@ static void sort(struct range *items, size_t count) {
     }
 }
 
-void ranges_tidy(struct ranges *ranges) {
+void ranges_normalize(struct ranges *ranges) {
   size_t count = ranges->count;
   sort(ranges->items.data, count);
   ranges->count = 0;

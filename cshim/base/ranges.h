@@ -1,4 +1,7 @@
-/* A list of address ranges that allocates nothing from the heap, for use in signal handlers. */
+/* A list of address ranges that allocates nothing from the heap, for use in signal handlers.
+ *
+ * It has no lock of its own.
+ */
 #ifndef MPIDBG_BASE_RANGES_H
 #define MPIDBG_BASE_RANGES_H
 
@@ -29,9 +32,9 @@ struct range range_inner_pages(struct range range);
 bool ranges_add(struct ranges *ranges, struct range range);
 
 /* Sorts them, and joins those that touch. */
-void ranges_tidy(struct ranges *ranges);
+void ranges_normalize(struct ranges *ranges);
 
-/* These are for tidy lists. */
+/* These are for normalized lists. */
 bool ranges_touch(const struct ranges *ranges, struct range range);
 void ranges_subtract(const struct ranges *ranges, const struct ranges *without,
                      struct ranges *rest);

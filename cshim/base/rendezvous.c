@@ -37,9 +37,31 @@ void rendezvous_wait(char *directory, size_t bytes) {
   }
 }
 
-const char *rendezvous_find_daemon(const char *word) {
-  const char *last = strrchr(word, ' ') ? strrchr(word, ' ') + 1 : word;
-  last = strrchr(last, ';') ? strrchr(last, ';') + 1 : last;
-  const char *name = strrchr(last, '/') ? strrchr(last, '/') + 1 : last;
-  return strcmp(name, "orted") == 0 || strcmp(name, "prted") == 0 ? last : NULL;
+bool rendezvous_is_remote_shell(const char *file) {
+  return !strcmp(after_last(file, '/'), "ssh") || !strcmp(after_last(file, '/'), "rsh");
+}
+
+/* If the word is how a launcher starts its daemon, where in it the daemon's path begins. */
+static const char *find_daemon(const char *word) {
+  const char *path = after_last(after_last(word, ' '), ';');
+  const char *name = after_last(path, '/');
+  return !strcmp(name, "orted") || !strcmp(name, "prted") ? path : NULL;
+}
+
+/* Every setting that could do this may be the user's or the site's already. The words suit any
+ * login shell, and start the daemon even where the file cannot be seen. */
+size_t rendezvous_prepare_daemon(char *const *arguments, char *word, size_t bytes) {
+  const char *folder = option_value(OPTION_HOSTS);
+  if (!folder || strpbrk(folder, "'!\n") || !arguments[0])
+    return 0;
+  for (size_t place = 1; arguments[place]; place++) {
+    const char *daemon = find_daemon(arguments[place]);
+    if (!daemon)
+      continue;
+    size_t length =
+        snprintf(word, bytes, "%.*ssh -c '[ -r \"$0\" ] && . \"$0\"; exec \"$@\"' '%s/settings' %s",
+                 (int)(daemon - arguments[place]), arguments[place], folder, daemon);
+    return length < bytes ? place : 0;
+  }
+  return 0;
 }

@@ -12,7 +12,10 @@ bool rendezvous_announce(void);
 /* Leaves `directory` as it is if no reader comes within a stated time. */
 void rendezvous_wait(char *directory, size_t bytes);
 
-/* If the word is how a launcher starts its daemon, where in it the daemon's name begins. */
-const char *rendezvous_find_daemon(const char *word);
+bool rendezvous_is_remote_shell(const char *file);
+
+/* For the arguments of such a shell. If one starts Open MPI's daemon, this returns its place, and
+ * writes a `word` that reads the job's settings first. 0 if there is none, or it does not fit. */
+size_t rendezvous_prepare_daemon(char *const *arguments, char *word, size_t bytes);
 
 #endif

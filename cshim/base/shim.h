@@ -1,4 +1,8 @@
-/* What every part of the shim shares: whether this process is a rank, and each thread's context. */
+/* What every part of the shim shares: whether this process is a rank, and each thread's context.
+ *
+ * Only its own thread touches a struct thread, but that includes its signal handlers. The global
+ * variables change only as MPI starts or ends, or is bypassed, and are read without the lock.
+ */
 #ifndef MPIDBG_BASE_SHIM_H
 #define MPIDBG_BASE_SHIM_H
 
@@ -57,6 +61,12 @@ extern THREAD_LOCAL struct thread self;
 extern bool recording;
 extern enum mpidbg_level level;
 extern bool sync_sends; /* standard sends are made synchronous */
+
+/* All of the text, if it has no such character. */
+static inline const char *after_last(const char *text, char separator) {
+  const char *last = strrchr(text, separator);
+  return last ? last + 1 : text;
+}
 
 /* Quick, for finding a candidate. The whole key has to decide. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {

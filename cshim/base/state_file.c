@@ -1,9 +1,8 @@
 #include "base/state_file.h"
 
-#include "base/job.h"
+#include "base/launcher.h"
 #include "base/memory.h"
 #include "base/options.h"
-#include "heap/blocks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,7 +45,7 @@ static int append(void *reserved, size_t bytes, int open_flags) {
 }
 
 int state_file_open(const char *directory) {
-  job_join_world();
+  launcher_join_world(directory);
   size_t bytes = page_round_up(sizeof *header);
   void *reserved = memory_reserve(bytes);
   if (!reserved)
@@ -69,8 +68,6 @@ int state_file_open(const char *directory) {
 }
 
 void state_file_publish(void) {
-  if (blocks_were_dropped())
-    note_gap(MPIDBG_GAP_HEAP);
   atomic_thread_fence(memory_order_release);
   header->magic = MPIDBG_MAGIC;
   mpidbg_state = header;

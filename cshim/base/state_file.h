@@ -2,6 +2,11 @@
  *
  * A table never moves. Its storage is allocated before it is mapped, so a full disk makes
  * pool_take() fail instead of raising SIGBUS in the program.
+ *
+ * Only this process writes the tables. Other processes read them at any moment, also after this one
+ * has died. They may assume that the header is whole once it has its magic number, that each record
+ * below `used` lies in the file, and that a record is whole while its sequence number is even. A
+ * record that has been given back keeps its old contents until it is taken again.
  */
 #ifndef MPIDBG_BASE_STATE_FILE_H
 #define MPIDBG_BASE_STATE_FILE_H
@@ -76,6 +81,7 @@ static inline uint32_t id_after(uint32_t old_id, uint32_t index) {
   return (((old_id >> MPIDBG_INDEX_BITS) + 1) << MPIDBG_INDEX_BITS) | index;
 }
 
+/* Around a change of a record that has a sequence number, which is odd in between. */
 static inline void record_begin(uint32_t *sequence) {
   *(volatile uint32_t *)sequence = *sequence | 1;
   atomic_thread_fence(memory_order_release);

@@ -1,6 +1,7 @@
 #include "base/unchecked_programs.h"
 
 #include "base/job.h"
+#include "base/options.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A file in the shared folder is dear, and no program with an MPI linked into it is smaller. */
+/* A file in the shared folder is costly, and no program with an MPI linked into it is smaller. */
 enum { LARGE_PROGRAM = 1 << 19 };
 
 struct message {
@@ -66,11 +67,9 @@ void unchecked_tell(const char *topic, const char *detail) {
     tell(topic, detail, getpid(), file, NULL);
 }
 
-static const char *value_in(char *const *environment, const char *name) {
-  for (; environment && *environment; environment++)
-    if (!strncmp(*environment, name, strlen(name)) && (*environment)[strlen(name)] == '=')
-      return *environment + strlen(name) + 1;
-  return NULL;
+void unchecked_notice(const char *topic, const char *detail) {
+  job_leave_notice(topic, detail);
+  unchecked_tell(topic, detail);
 }
 
 static bool is_program(const char *path, struct stat *status) {
@@ -99,14 +98,15 @@ static RARE void consider(const struct program *program, pid_t pid) {
   struct stat status;
   if (!locate(program, path, sizeof path, &status))
     return;
-  const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-  const char *preload = value_in(program->environment, "LD_PRELOAD");
-  if (!preload || !strstr(preload, "libmpidbg") || !value_in(program->environment, "MPIDBG_JOB")) {
+  const char *name = after_last(path, '/');
+  const char *preload = variable_in(program->environment, "LD_PRELOAD");
+  if (!preload || !strstr(preload, "libmpidbg") ||
+      !variable_in(program->environment, option_variable(OPTION_JOB))) {
     tell("environment", "", pid, path, program->arguments);
   } else if (!strcmp(name, "srun") || !strcmp(name, "sbatch")) {
-    const char *exported = value_in(program->environment, "SRUN_EXPORT_ENV");
-    exported = exported ? exported : value_in(program->environment, "SLURM_EXPORT_ENV");
-    exported = strcmp(name, "srun") ? value_in(program->environment, "SBATCH_EXPORT") : exported;
+    const char *exported = variable_in(program->environment, "SRUN_EXPORT_ENV");
+    exported = exported ? exported : variable_in(program->environment, "SLURM_EXPORT_ENV");
+    exported = strcmp(name, "srun") ? variable_in(program->environment, "SBATCH_EXPORT") : exported;
     tell("slurm", exported ? exported : "ALL", pid, path, program->arguments);
   } else if (!job_shared_directory() || status.st_size >= LARGE_PROGRAM) {
     tell("program", "", pid, path, NULL);

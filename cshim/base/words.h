@@ -1,4 +1,8 @@
-/* Blocks of any length in the state file, named by their first word. Callers hold the lock. */
+/* Blocks of any length in the state file, named by their first word. Callers hold the lock.
+ *
+ * A block is written before any record names it. Releasing it overwrites its start, and it may be
+ * used again at once. So a reader in another process has to check each length that it finds there.
+ */
 #ifndef MPIDBG_BASE_WORDS_H
 #define MPIDBG_BASE_WORDS_H
 

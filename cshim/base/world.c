@@ -77,7 +77,7 @@ static void add_number(struct world *world, const char *label, uint64_t value) {
 
 static void add_process(struct world *world, const char *label, pid_t pid) {
   add_number(world, label, pid);
-  add_number(world, "since", process_stat(pid, STAT_START_TIME));
+  add_number(world, "since", process_start_time(pid));
 }
 
 static const char *option_in(const char *words, size_t length, const char *option) {
@@ -199,7 +199,7 @@ void world_find(struct world *world) {
 }
 
 static bool is_running(pid_t pid, uint64_t start_time) {
-  return process_stat(pid, STAT_START_TIME) == start_time &&
+  return process_start_time(pid) == start_time &&
          process_stat(pid, STAT_RESIDENT_PAGES); /* of which a zombie has none */
 }
 
@@ -213,15 +213,15 @@ static bool descends_from(pid_t ancestor) {
 void world_claim_rank(struct world *world, const char *directory) {
   char path[PATH_MAX];
   char holder[64];
-  snprintf(path, sizeof path, "%s/seats", directory);
+  snprintf(path, sizeof path, "%s/claims", directory);
   if (world->rank < 0 || (mkdir(path, 0700) != 0 && errno != EEXIST))
     return;
   unsigned long long hash = hash_bytes(0, world->name, strlen(world->name));
   unsigned turn = 0;
   for (;; turn++) {
-    snprintf(path, sizeof path, "%s/seats/%llx.%d.%u", directory, hash, world->rank, turn);
+    snprintf(path, sizeof path, "%s/claims/%llx.%d.%u", directory, hash, world->rank, turn);
     snprintf(holder, sizeof holder, "%d %llu", getpid(),
-             (unsigned long long)process_stat(getpid(), STAT_START_TIME));
+             (unsigned long long)process_start_time(getpid()));
     if (symlink(holder, path) == 0 || errno != EEXIST)
       break;
     char *rest = memset(holder, 0, sizeof holder);

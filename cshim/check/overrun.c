@@ -24,7 +24,7 @@ static bool is_meant_for_one_object(const struct buffer_argument *argument,
   if (argument_footprint(&first, &element) && region->low <= element.low &&
       element.high <= region->high)
     return llabs(datatype_at(argument->datatype)->extent) <= region->high - region->low;
-  return region->kind == REGION_HEAP && heap_separates_blocks() &&
+  return region->kind == REGION_HEAP && heap_is_glibcs() &&
          footprint_touches(footprint, region->high, region->high + 1);
 }
 

@@ -26,7 +26,7 @@ static struct {
   ucontext_t *context;
   const char *message;
   struct stack stack;
-} subject;
+} crashed;
 
 void capture_init(void) {
   abort_message = next_symbol("__abort_msg");
@@ -69,24 +69,24 @@ static void attempt(void (*step)(void)) {
   recovery = NULL;
 }
 
-static void take_origin(void) { incident_describe(&subject.crash->origin); }
+static void take_origin(void) { incident_describe(&crashed.crash->origin); }
 
 static void take_stack(void) {
-  const siginfo_t *info = subject.info;
-  uintptr_t pc = context_pc(subject.context);
+  const siginfo_t *info = crashed.info;
+  uintptr_t pc = context_pc(crashed.context);
   bool is_astray = (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code > 0 &&
                    (uintptr_t)info->si_addr == pc;
-  stack_take_at(&subject.stack, subject.context, is_astray);
-  incident_trace(&subject.crash->trace, &subject.stack);
-  damage_describe(&subject.crash->damage, &subject.stack);
+  stack_take_at(&crashed.stack, crashed.context, is_astray);
+  incident_trace(&crashed.crash->trace, &crashed.stack);
+  damage_describe(&crashed.crash->damage, &crashed.stack);
 }
 
 static void take_stack_of_exit(void) {
-  stack_take(&subject.stack, (uintptr_t)subject.info->si_addr);
-  incident_trace(&subject.crash->trace, &subject.stack);
-  damage_describe(&subject.crash->damage, &subject.stack);
-  subject.crash->registers[CONTEXT_REGISTERS - 2] = subject.stack.frames[0].sp;
-  subject.crash->registers[CONTEXT_REGISTERS - 1] = subject.stack.frames[0].pc;
+  stack_take(&crashed.stack, (uintptr_t)crashed.info->si_addr);
+  incident_trace(&crashed.crash->trace, &crashed.stack);
+  damage_describe(&crashed.crash->damage, &crashed.stack);
+  crashed.crash->registers[CONTEXT_REGISTERS - 2] = crashed.stack.frames[0].sp;
+  crashed.crash->registers[CONTEXT_REGISTERS - 1] = crashed.stack.frames[0].pc;
 }
 
 static struct mpidbg_text copy_text(char *to, size_t room, struct python_text text) {
@@ -97,7 +97,7 @@ static struct mpidbg_text copy_text(char *to, size_t room, struct python_text te
 
 static void take_python_stack(void) {
   struct python_frame frames[MPIDBG_PYTHON_DEPTH];
-  struct mpidbg_crash *crash = subject.crash;
+  struct mpidbg_crash *crash = crashed.crash;
   unsigned depth = python_stack(frames, COUNT_OF(frames));
   for (; crash->python_depth < depth; crash->python_depth++) {
     const struct python_frame *frame = &frames[crash->python_depth];
@@ -110,17 +110,17 @@ static void take_python_stack(void) {
 }
 
 static void take_message(void) {
-  const char *message = subject.message ? subject.message : libc_message();
-  strncpy(subject.crash->message, message, sizeof subject.crash->message - 1);
+  const char *message = crashed.message ? crashed.message : libc_message();
+  strncpy(crashed.crash->message, message, sizeof crashed.crash->message - 1);
 }
 
 void capture_crash(struct mpidbg_crash *crash, const siginfo_t *info, ucontext_t *context,
                    const char *message) {
   struct rlimit limit = {0};
-  subject.crash = crash;
-  subject.info = info;
-  subject.context = context;
-  subject.message = message;
+  crashed.crash = crash;
+  crashed.info = info;
+  crashed.context = context;
+  crashed.message = message;
   getrlimit(RLIMIT_STACK, &limit);
   crash->stack_limit = limit.rlim_cur;
   crash->stack_top = stack_top();

@@ -1,5 +1,9 @@
 /* Looks at a thread that has crashed, from within. Anything that it follows may be damaged, so a
- * fault of its own ends just one step of it. */
+ * fault of its own ends just one step of it.
+ *
+ * Only the first thread to crash comes here. A step that fails leaves its part of the record zero
+ * or partly filled, and the reader gets the record only after the last step.
+ */
 #ifndef MPIDBG_CRASH_CAPTURE_H
 #define MPIDBG_CRASH_CAPTURE_H
 

@@ -1,12 +1,14 @@
 #include "crash/crash.h"
 
 #include "base/job.h"
+#include "base/launcher.h"
 #include "base/process.h"
 #include "base/state_file.h"
 #include "crash/capture.h"
 #include "crash/failure_order.h"
 #include "crash/fortran_errors.h"
 #include "crash/hold.h"
+#include "mpi/events.h"
 #include "ompi/segments.h"
 #include "signals/actions.h"
 #include "signals/dispatcher.h"
@@ -152,7 +154,7 @@ void crash_observe(uint64_t signals) {
 
 __attribute__((constructor)) static void enable(void) {
   /* Open MPI 4.1's mpirun sometimes crashes after an abort, which is not for the user to mend. */
-  if (job_is_on() && !job_is_launcher()) {
+  if (job_is_on() && !launcher_is_this_process()) {
     is_enabled = true;
     capture_init();
     hold_init();
@@ -170,12 +172,14 @@ void crash_note_exit(int status) {
     note_ending(self.is_mpi_thread ? MPIDBG_ENDED_BY_MPI : MPIDBG_ENDED_ITSELF);
 }
 
-bool crash_may_be_runtime_error(int status) {
-  return status && is_enabled && !hold_has_begun() && is_ours_to_report() && !is_handling();
-}
-
 void crash_if_runtime_error(int status, void *pc) {
+  if (!status || !is_enabled || hold_has_begun() || !is_ours_to_report() || is_handling())
+    return;
+  bool paused = false;
+  if (recording)
+    on_shim_entered(&paused);
   const char *message = fortran_error((uintptr_t)pc, status);
   if (message)
     hold_process(&(siginfo_t){.si_code = status, .si_addr = pc}, NULL, message);
+  on_shim_left(paused);
 }

@@ -15,9 +15,7 @@ void crash_observe(uint64_t signals);
 /* The process is about to end, or to leave MPI, which is a crash if a fault's handler does it. */
 void crash_if_handling(void);
 
-/* Before exit(), which `pc` has called. The second holds the process if that was Fortran's runtime,
- * after an error. */
-bool crash_may_be_runtime_error(int status);
+/* Before exit(), which `pc` has called. It is a crash if Fortran's runtime exits for an error. */
 void crash_if_runtime_error(int status, void *pc);
 
 /* Before exit() and its kin. */

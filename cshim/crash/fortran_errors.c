@@ -1,48 +1,33 @@
 #include "crash/fortran_errors.h"
 
-#include "base/next_symbol.h"
-#include "signals/dispatcher.h"
 #include "stack/function_names.h"
 #include "stack/unwind.h"
 
 #include <stdio.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #define ERROR_STOP "ERROR STOP"
 
 /* Since gfortran 9, the runtime prints an error with one writev(). The program's own output and the
  * backtrace go by write(). */
-static THREAD_LOCAL char last_words[512];
-
-FIND_NEXT(writev)
+static THREAD_LOCAL char message[512];
 
 static bool starts_with(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static void keep_words(const struct iovec *parts, int count, size_t written) {
-  static const char afterword[] = "\nCould not print backtrace";
-  size_t length = sizeof afterword - 1;
-  if (MIN(parts->iov_len, written) >= length && !memcmp(parts->iov_base, afterword, length))
+void fortran_note_message(const struct iovec *parts, int count, size_t written) {
+  static const char footer[] = "\nCould not print backtrace";
+  size_t length = sizeof footer - 1;
+  if (MIN(parts->iov_len, written) >= length && !memcmp(parts->iov_base, footer, length))
     return;
   size_t kept = 0;
   for (int i = 0; i < count; i++) {
-    size_t bytes = MIN(parts[i].iov_len, MIN(written, sizeof last_words - 1) - kept);
+    size_t bytes = MIN(parts[i].iov_len, MIN(written, sizeof message - 1) - kept);
     if (bytes)
-      memcpy(last_words + kept, parts[i].iov_base, bytes);
+      memcpy(message + kept, parts[i].iov_base, bytes);
     kept += bytes;
   }
-  last_words[kept] = '\0';
-}
-
-EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
-  if (fd != STDERR_FILENO)
-    return NEXT(writev)(fd, parts, count);
-  ssize_t written = NEXT(writev)(fd, parts, count);
-  if (written > 0)
-    keep_words(parts, count, written);
-  return written;
+  message[kept] = '\0';
 }
 
 /* Many have an exported name and an inner one, and compilers add endings. */
@@ -67,9 +52,9 @@ const char *fortran_error(uintptr_t pc, int status) {
     for (size_t i = 0; i < COUNT_OF(reporters); i++)
       is_error |= is_named(function, reporters[i]);
     if (is_named(function, "error_stop_numeric"))
-      snprintf(last_words, sizeof last_words, ERROR_STOP " %d", status);
-    else if (is_named(function, "error_stop") && !starts_with(last_words, ERROR_STOP))
-      strcpy(last_words, ERROR_STOP); /* a quiet one */
+      snprintf(message, sizeof message, ERROR_STOP " %d", status);
+    else if (is_named(function, "error_stop") && !starts_with(message, ERROR_STOP))
+      strcpy(message, ERROR_STOP); /* a quiet one */
   }
-  return is_error ? last_words : NULL;
+  return is_error ? message : NULL;
 }

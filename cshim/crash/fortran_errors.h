@@ -5,6 +5,11 @@
 
 #include "base/shim.h"
 
+#include <sys/uio.h>
+
+/* After a writev() to the standard error. Each thread keeps its latest, for itself alone. */
+void fortran_note_message(const struct iovec *parts, int count, size_t written);
+
 /* For the exit() that is being called from `pc`: what the runtime has said of the error, which may
  * be empty. NULL if it is none. */
 const char *fortran_error(uintptr_t pc, int status);

@@ -1,7 +1,7 @@
-/* The program's calls that end the process. */
+/* The program's calls that end the process, and the one with which Fortran's runtime says why. */
 #include "base/next_symbol.h"
 #include "crash/crash.h"
-#include "watch/watch.h"
+#include "crash/fortran_errors.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,6 +9,7 @@
 FIND_NEXT(exit)
 FIND_NEXT(quick_exit)
 FIND_NEXT(_exit)
+FIND_NEXT(writev)
 
 static _Noreturn void end_by(void (*next)(int), int status) {
   crash_note_exit(status);
@@ -17,15 +18,19 @@ static _Noreturn void end_by(void (*next)(int), int status) {
 }
 
 EXPORT void exit(int status) {
-  if (crash_may_be_runtime_error(status)) {
-    bool paused = recording && watch_is_on() && watch_pause();
-    crash_if_runtime_error(status, __builtin_return_address(0));
-    if (paused)
-      watch_resume();
-  }
+  crash_if_runtime_error(status, __builtin_return_address(0));
   end_by(NEXT(exit), status);
 }
 
 EXPORT void quick_exit(int status) { end_by(NEXT(quick_exit), status); }
 EXPORT void _exit(int status) { end_by(NEXT(_exit), status); }
 EXPORT void _Exit(int status) { end_by(NEXT(_exit), status); }
+
+EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
+  if (fd != STDERR_FILENO)
+    return NEXT(writev)(fd, parts, count);
+  ssize_t written = NEXT(writev)(fd, parts, count);
+  if (written > 0)
+    fortran_note_message(parts, count, written);
+  return written;
+}

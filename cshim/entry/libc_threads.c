@@ -1,87 +1,131 @@
-/* The threads that libc makes past our pthread_create(): C11's, and those that run a timer's
- * function with all signals blocked. This readies them for a crash.
- *
- * Each timer function gets an entry point of its own for good, since a thread may start after its
- * timer has been deleted.
+/* Sees threads being made, to tell MPI's own from the program's, and to give each a signal stack.
  */
 #include "base/job.h"
-#include "base/state_file.h"
+#include "base/launcher.h"
+#include "base/next_symbol.h"
+#include "base/process.h"
+#include "entry/libc_versions.h"
 #include "signals/alternate_stack.h"
+#include "watch/setup.h"
+#include "watch/watch.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <time.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#pragma weak dlvsym
+struct start {
+  void *(*routine)(void *);
+  void *argument;
+  bool is_mpi_thread;
+  uint64_t hidden_signals;
+  atomic_bool begun;
+};
 
-typedef void timer_function(union sigval value);
-
-#define EIGHT(each, n)                                                                             \
-  each(n, 0) each(n, 1) each(n, 2) each(n, 3) each(n, 4) each(n, 5) each(n, 6) each(n, 7)
-#define ALL(each) EIGHT(each, 0) EIGHT(each, 1) EIGHT(each, 2) EIGHT(each, 3)
-
-enum { MOST_FUNCTIONS = 4 * 8 };
-
-static timer_function *_Atomic functions[MOST_FUNCTIONS];
-
-static __attribute__((noinline)) void run(unsigned index, union sigval value) {
-  if (!altstack_is_adopted()) /* musl keeps one thread for all of a timer's calls */
-    altstack_adopt(altstack_create());
-  functions[index](value);
-}
-
-#define DEFINE_ENTRY(row, column)                                                                  \
-  static void entry_##row##column(union sigval value) { run(8 * (row) + (column), value); }
-#define NAME_ENTRY(row, column) entry_##row##column,
-
-ALL(DEFINE_ENTRY)
-
-/* The function itself, once all entry points are taken. */
-static timer_function *entry_for(timer_function *function) {
-  static timer_function *const entries[MOST_FUNCTIONS] = {ALL(NAME_ENTRY)};
-  for (unsigned i = 0; i < MOST_FUNCTIONS; i++) {
-    timer_function *known = NULL;
-    if (atomic_compare_exchange_strong(&functions[i], &known, function) || known == function)
-      return entries[i];
+/* In a free slot, or in that of a thread that has ended. */
+static void note_mpi_thread(void) {
+  int32_t tid = process_thread_id();
+  for (int32_t *slot = header->mpi_threads; slot < header->mpi_threads + MPIDBG_MPI_THREADS;
+       slot++) {
+    int32_t old = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if ((!old || syscall(SYS_tgkill, getpid(), old, 0) != 0) &&
+        __atomic_compare_exchange_n(slot, &old, tid, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      return;
   }
-  if (recording)
-    note_gap(MPIDBG_GAP_TIMERS);
-  return function;
+  note_gap(MPIDBG_GAP_MPI_THREADS);
 }
 
-/* Before glibc 2.36, dlsym() may give the oldest version, which has another kind of timer_t. */
-static void *find_in(void *scope) {
-  void *found = dlvsym ? dlvsym(scope, "timer_create", "GLIBC_2.3.3") : NULL;
-  return found ? found : dlsym(scope, "timer_create");
+/* `context` lies in the signal stack, so nobody has to wait for the thread to read it. */
+static void *begin_plain_thread(void *context) {
+  const struct start *start = context;
+  void *(*routine)(void *) = start->routine;
+  void *argument = start->argument;
+  self.hidden_signals = start->hidden_signals;
+  altstack_adopt(context);
+  return routine(argument);
 }
 
-/* Before glibc 2.34 it is in librt, which a plug-in may have loaded for itself alone. */
-static void *find_next(void) {
-  void *found = find_in(RTLD_NEXT);
-  void *library = found ? NULL : dlopen("librt.so.1", RTLD_LAZY);
-  found = library ? find_in(library) : found;
-  dlerror();
-  return found;
+static int create_plain(__typeof__(&pthread_create) next, pthread_t *thread,
+                        const pthread_attr_t *attributes, const struct start *start) {
+  void *stack = altstack_create();
+  if (!stack)
+    return next(thread, attributes, start->routine, start->argument);
+  int error = next(thread, attributes, begin_plain_thread, memcpy(stack, start, sizeof *start));
+  if (error)
+    altstack_destroy(stack);
+  return error;
 }
 
-EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer) {
-  static __typeof__(&timer_create) next;
-  if (!next && !(next = find_next())) {
-    errno = ENOSYS;
-    return -1;
+static void *begin_thread(void *context) {
+  struct start *start = context;
+  altstack_adopt(altstack_create());
+  void *(*routine)(void *) = start->routine;
+  void *argument = start->argument;
+  self.hidden_signals = start->hidden_signals;
+  self.is_mpi_thread = start->is_mpi_thread;
+  if (self.is_mpi_thread && recording)
+    note_mpi_thread();
+  /* Keeps the thread's variables off the pages of its local storage, just above. */
+  volatile char *distance = __builtin_alloca(watch_adopt_new_thread() + 1);
+  *distance = 0;
+  atomic_store(&start->begun, true);
+  void *result = routine(argument);
+  *distance = 0; /* or this would be a tail call */
+  return result;
+}
+
+/* Changes a shallow copy, which is never destroyed. False for a small stack that the program owns.
+ */
+static bool make_room_for_us(pthread_attr_t *attributes) {
+  enum { OURS = 1 << 16, AMPLE = 1 << 18 };
+  void *low = NULL;
+  size_t bytes = 0;
+  pthread_attr_getstack(attributes, &low, &bytes);
+  if (!bytes || bytes >= AMPLE)
+    return true;
+  return (uintptr_t)low + bytes == 0 && pthread_attr_setstacksize(attributes, bytes + OURS) == 0;
+}
+
+/* Launchers and wrappers have threads too, and are left alone. */
+static bool looks_like_a_rank(void) {
+  return next_symbol("PMPI_Init") || (launcher_rank() >= 0 && any_symbol("Py_GetVersion"));
+}
+
+FIND_NEXT(pthread_create)
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument) {
+  enum { SPINS = 1000 };
+  __typeof__(&pthread_create) next = NEXT(pthread_create);
+  /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
+  if (!watch_wants_threads() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
+    watch_prepare_process();
+  /* A callback's thread is the program's, and only MPI_Init is sure to run none. */
+  bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
+  struct start start = {routine, argument, self.is_mpi_thread || in_init, self.hidden_signals,
+                        false};
+  if (!start.is_mpi_thread && !watch_wants_threads())
+    return create_plain(next, thread, attributes, &start);
+  pthread_attr_t roomier;
+  if (attributes) {
+    roomier = *attributes;
+    if (!make_room_for_us(&roomier))
+      return next(thread, attributes, routine, argument);
+    attributes = &roomier;
   }
-  if (!event || event->sigev_notify != SIGEV_THREAD || !job_is_on())
-    return next(clock, event, timer);
-  struct sigevent ours = *event;
-  ours.sigev_notify_function = entry_for(event->sigev_notify_function);
-  return next(clock, &ours, timer);
+  bool paused = watch_wants_threads() && watch_pause();
+  int error = next(thread, attributes, begin_thread, &start);
+  for (int spins = 0; !error && !atomic_load(&start.begun); spins++)
+    spins < SPINS ? sched_yield() : usleep(100);
+  if (paused)
+    watch_resume();
+  return error;
 }
 
-/* Only for calls that were linked against libc's, as libraries have their own, with other codes. */
-__asm__(".symver mpidbg_thrd_create, thrd_create@GLIBC_2.34");
-
-/* As in libc, whose thrd_join() keeps the lower half of what the function returned. */
+/* Libraries have their own thrd_create(), with other codes. As in libc, thrd_join() keeps the lower
+ * half of what the function returned. */
+EXPORT_AS(mpidbg_thrd_create, thrd_create, "GLIBC_2.34");
 EXPORT int mpidbg_thrd_create(pthread_t *thread, void *(*function)(void *), void *argument) {
   enum { SUCCESS = 0, ERROR = 2, NO_MEMORY = 3 };
   int error = pthread_create(thread, NULL, function, argument);

@@ -1,10 +1,11 @@
 /* The wrappers of the calls that open MPI. */
 #include "comms/comm.h"
 #include "crash/crash.h"
-#include "entry/exit_hooks.h"
+#include "crash/early_exit.h"
+#include "crash/python_exception.h"
 #include "entry/mpi_fatal_errors.h"
 #include "entry/mpi_finalize.h"
-#include "heap/statics.h"
+#include "heap/region.h"
 #include "mpi/session.h"
 #include "ompi/segments.h"
 #include "signals/actions.h"
@@ -28,10 +29,12 @@ static void start_running(void) {
     return;
   note_place();
   datatypes_add_predefined();
-  statics_refresh();
+  regions_refresh();
   fatal_init();
-  if (!has_run)
-    exit_hooks_init();
+  if (!has_run) {
+    early_exit_init();
+    python_exception_init();
+  }
   has_run = true;
   segments_note();
   crash_observe(CRASH_SIGNALS | ENDING_SIGNALS);

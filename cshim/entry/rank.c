@@ -2,13 +2,17 @@
 
 #include "base/environment.h"
 #include "base/job.h"
+#include "base/launcher.h"
 #include "base/options.h"
+#include "base/process.h"
+#include "base/unchecked_programs.h"
 #include "base/words.h"
 #include "calls.h"
 #include "comms/comm.h"
 #include "crash/crash.h"
-#include "entry/loading.h"
+#include "entry/libc_allocator.h"
 #include "heap/allocator.h"
+#include "mpi/bypassed_calls.h"
 #include "mpi/calling_thread.h"
 #include "mpi/object.h"
 #include "mpi/session.h"
@@ -48,10 +52,10 @@ static void describe_process(void) {
   header->level = level;
   header->sync_sends = sync_sends = option_is_set(OPTION_SYNC_SENDS);
   header->pid = getpid();
-  header->start_time = job_start_time();
-  header->rank = job_launcher_rank();
+  header->start_time = process_start_time(getpid());
+  header->rank = launcher_rank();
   header->call_names = store_text(CALL_NAMES);
-  job_world(text, sizeof text);
+  launcher_world_name(text, sizeof text);
   header->world = store_text(text);
   gethostname(text, sizeof text - 1);
   header->host = store_text(text);
@@ -84,12 +88,12 @@ static void stand_aside(void) {
 
 static bool open_state(const char *directory) {
   if (!binding_init()) {
-    job_notice("mismatch", binding_library() ? binding_library() : "a stub library");
+    unchecked_notice("mismatch", binding_library() ? binding_library() : "a stub library");
     return false;
   }
   int error = state_file_open(directory);
   if (error)
-    job_notice("storage", strerror(error));
+    unchecked_notice("storage", strerror(error));
   return !error;
 }
 
@@ -99,7 +103,7 @@ static void prepare(enum mpidbg_start place) {
   if (!directory || !open_state(directory))
     return;
   level = job_level();
-  heap_start();
+  allocation_hook_init();
   lock_init();
   words_init();
   describe_process();
@@ -118,11 +122,13 @@ static void prepare(enum mpidbg_start place) {
   requests_init();
   python_init();
   watch_init();
-  loading_init();
+  bypassed_calls_init();
   if (level >= MPIDBG_LEVEL_CHECK && !heap_is_visible())
     note_gap(MPIDBG_GAP_ALLOCATOR);
   else if (level >= MPIDBG_LEVEL_CHECK && !heap_sees_delete())
     note_gap(MPIDBG_GAP_DELETE);
+  if (blocks_were_dropped())
+    note_gap(MPIDBG_GAP_HEAP);
   /* Under Yama, gdb may only attach to what says so. Open MPI says the same for its own copies. */
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
   /* A child shares the mapping, and must not write to it. */
@@ -139,7 +145,7 @@ void rank_prepare(void) { prepare(MPIDBG_START_INIT); }
 /* A program that loads MPI later, as Python does, is held on entering MPI_Init instead. */
 __attribute__((constructor)) static void prepare_before_main(void) {
   const char *starter = option_value(OPTION_HELD_START);
-  if (starter && (job_launcher_rank() >= 0 || getppid() == strtol(starter, NULL, 10)) &&
+  if (starter && (launcher_rank() >= 0 || getppid() == strtol(starter, NULL, 10)) &&
       binding_library())
     prepare(MPIDBG_START_MAIN);
 }

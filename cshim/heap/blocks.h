@@ -3,6 +3,9 @@
  *
  * A block is filed in the tier whose cell it fills 1 to 16 times, under the cell where it starts.
  * So noting one is a single store, and finding the one around an address takes a short scan.
+ *
+ * The thread that allocates or frees a block writes its entry, and any thread may read it. An entry
+ * is never seen half written, but its block may be freed right after it was read.
  */
 #ifndef MPIDBG_HEAP_BLOCKS_H
 #define MPIDBG_HEAP_BLOCKS_H

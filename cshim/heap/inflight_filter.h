@@ -1,5 +1,10 @@
 /* Which heap blocks may hold a buffer in flight: a counting filter, by which free() clears nearly
- * every block with two loads. Any thread may read it; writers hold the lock. */
+ * every block with two loads. Any thread may read it; writers hold the lock.
+ *
+ * A buffer is counted before the call that posts it returns. So a count of 0 is certain for any
+ * free() that the program orders after that call. Any other count only means that it is worth a
+ * look.
+ */
 #ifndef MPIDBG_HEAP_INFLIGHT_FILTER_H
 #define MPIDBG_HEAP_INFLIGHT_FILTER_H
 

@@ -1,12 +1,7 @@
 #include "heap/mprotected.h"
 
-#include "base/lock.h"
 #include "base/memory.h"
-#include "base/next_symbol.h"
-#include "watch/watch.h"
-#include "watch/watched_buffer.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
@@ -121,41 +116,17 @@ __attribute__((noinline)) bool mprotected_none_in(int64_t low, int64_t high) {
   return true;
 }
 
-static void note(struct range range, enum mark mark) {
-  int saved_errno = errno;
-  if (mark != ORDINARY)
-    atomic_store(&mprotect_was_called, true);
-  set_marks(range, mark);
-  errno = saved_errno;
+bool mprotected_can_note(const void *address, size_t bytes) {
+  return !(((uintptr_t)address | bytes) >> ADDRESS_BITS || (uintptr_t)address % page_bytes());
 }
 
-FIND_NEXT(mprotect)
-
-EXPORT int mprotect(void *address, size_t bytes, int protection) {
-  __typeof__(&mprotect) next = NEXT(mprotect);
-  /* MPI libraries change only their own memory, and code that they patch. */
-  if (self.call || ((uintptr_t)address | bytes) >> ADDRESS_BITS ||
-      (uintptr_t)address % page_bytes())
-    return next(address, bytes, protection);
-  struct range range = {(int64_t)(uintptr_t)address, 0};
-  range.high = range.low + (int64_t)page_round_up(bytes);
+void mprotected_note(struct range pages, int protection) {
+  int saved_errno = errno;
   if (protection == (PROT_READ | PROT_WRITE)) {
-    int result = next(address, bytes, protection);
-    if (result == 0)
-      note(range, ORDINARY);
-    return result;
+    set_marks(pages, ORDINARY);
+  } else {
+    atomic_store(&mprotect_was_called, true);
+    set_marks(pages, protection & PROT_WRITE ? EXECUTABLE : UNWRITABLE);
   }
-  enum mark mark = protection & PROT_WRITE ? EXECUTABLE : UNWRITABLE;
-  note(range, mark);
-  bool paused = recording && watch_is_on() && watch_pause();
-  if (paused) {
-    state_lock();
-    watched_remove_in(range);
-    state_unlock();
-  }
-  int result = next(address, bytes, protection);
-  note(range, mark); /* it may have been taken for stale meanwhile */
-  if (paused)
-    watch_resume();
-  return result;
+  errno = saved_errno;
 }

@@ -1,5 +1,9 @@
 /* For --redzones: known bytes after each heap block, and the stack that allocated it. They are
- * checked when the block is freed, at the end, and after a crash. */
+ * checked when the block is freed, at the end, and after a crash.
+ *
+ * Any thread writes the table, under a lock of its own. The check after a crash does without that
+ * lock, and so may fault on an entry that is half written. The crash capture recovers from that.
+ */
 #ifndef MPIDBG_HEAP_REDZONE_H
 #define MPIDBG_HEAP_REDZONE_H
 

@@ -1,8 +1,10 @@
 #include "heap/region.h"
 
+#include "base/lock.h"
 #include "heap/blocks.h"
 #include "heap/mprotected.h"
 #include "heap/statics.h"
+#include "stack/events.h"
 
 #include <pthread.h>
 
@@ -23,7 +25,31 @@ void region_find_stack(void) {
   self.stack_low = self.stack_high - (int64_t)MIN(bytes, (size_t)1 << 36);
 }
 
-void regions_forget(void) { memset(cache, 0, sizeof cache); }
+void regions_refresh(void) {
+  struct segments fresh = statics_list();
+  state_lock();
+  statics_adopt(fresh);
+  memset(cache, 0, sizeof cache);
+  state_unlock();
+}
+
+void regions_follow_loader(void) {
+  if (statics_are_outdated())
+    regions_refresh();
+}
+
+SUBSCRIBER(region, on_new_code)(void) { regions_follow_loader(); }
+
+static __attribute__((noinline)) void look_up(int64_t address, struct region *region) {
+  struct static_data data;
+  if (statics_find(address, &data)) {
+    *region = (struct region){data.low, data.high, data.name, REGION_STATIC, data.writable};
+    return;
+  }
+  struct block block = block_around(address, false);
+  *region = (struct region){(int64_t)block.start, (int64_t)(block.start + block.bytes), NULL,
+                            block.bytes ? REGION_HEAP : REGION_UNKNOWN, block.bytes != 0};
+}
 
 const struct region *region_of(int64_t address) {
   static struct region uncached;
@@ -37,11 +63,7 @@ const struct region *region_of(int64_t address) {
            ? block_look_up(region->low, false) == (size_t)(region->high - region->low)
            : region->name != NULL))
     return region;
-  if (statics_find(address, region))
-    return region;
-  struct block block = block_around(address, false);
-  *region = (struct region){(int64_t)block.start, (int64_t)(block.start + block.bytes), NULL,
-                            block.bytes ? REGION_HEAP : REGION_UNKNOWN, block.bytes != 0};
+  look_up(address, region);
   return region;
 }
 

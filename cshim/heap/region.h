@@ -21,7 +21,10 @@ struct region {
 /* Good until the next call. */
 const struct region *region_of(int64_t address);
 
-void regions_forget(void);
+/* Lists the static data anew; the second only if a library has come or gone. They take the lock
+ * themselves, because the loader's own lock must come first. */
+void regions_refresh(void);
+void regions_follow_loader(void);
 
 /* Whether all of [low, high) is ordinary memory, which can be read without a second thought. */
 bool region_is_plain(const struct region *region, int64_t low, int64_t high);

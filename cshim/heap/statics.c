@@ -1,15 +1,8 @@
 #include "heap/statics.h"
 
-#include "base/lock.h"
 #include "base/memory.h"
-#include "base/next_symbol.h"
-#include "heap/bypass.h"
 #include "heap/variables.h"
-#include "stack/events.h"
-#include "stack/site_cache.h"
-#include "watch/watch.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
 
@@ -19,12 +12,6 @@ struct segment {
   uintptr_t bias;
   const char *path;
   struct variables *variables; /* NULL until they are needed */
-};
-
-struct segments {
-  struct scratch items;
-  size_t count;
-  uint64_t changes; /* by the loader, when they were listed */
 };
 
 static struct segments known;
@@ -79,14 +66,16 @@ static struct segment *find(const struct segments *segments, int64_t address) {
   return found && found->low <= address ? found : NULL;
 }
 
-void statics_refresh(void) {
+struct segments statics_list(void) {
   struct segments fresh = {0};
   dl_iterate_phdr(add_segments, &fresh);
   if (fresh.count)
     qsort(fresh.items.data, fresh.count, sizeof(struct segment), by_address);
-  state_lock();
+  return fresh;
+}
+
+void statics_adopt(struct segments fresh) {
   if (fresh.changes < known.changes) { /* another thread has been quicker */
-    state_unlock();
     scratch_release(&fresh.items);
     return;
   }
@@ -100,65 +89,37 @@ void statics_refresh(void) {
   }
   scratch_release(&known.items);
   known = fresh;
-  regions_forget();
-  state_unlock();
 }
 
-struct changes {
-  uint64_t loads, unloads;
-};
-
-static int read_changes(struct dl_phdr_info *object, size_t size, void *context) {
+static int read_changes(struct dl_phdr_info *object, size_t size, void *changes) {
   (void)size;
-  *(struct changes *)context = (struct changes){object->dlpi_adds, object->dlpi_subs};
+  *(struct loader_changes *)changes = (struct loader_changes){object->dlpi_adds, object->dlpi_subs};
   return 1;
 }
 
-void statics_follow_loader(void) {
-  struct changes changes = {0};
+struct loader_changes loader_changes(void) {
+  struct loader_changes changes = {0};
   dl_iterate_phdr(read_changes, &changes);
-  if (known.count && changes.loads + changes.unloads != known.changes)
-    statics_refresh();
+  return changes;
 }
 
-bool statics_find(int64_t address, struct region *region) {
+bool statics_are_listed(void) { return known.count; }
+
+bool statics_are_outdated(void) {
+  struct loader_changes changes = loader_changes();
+  return known.count && changes.loads + changes.unloads != known.changes;
+}
+
+bool statics_find(int64_t address, struct static_data *data) {
   struct segment *segment = find(&known, address);
   if (!segment)
     return false;
   if (!segment->variables)
     segment->variables =
         variables_create(segment->path, segment->bias, segment->low, segment->high);
-  *region = (struct region){segment->low, segment->high, .kind = REGION_STATIC};
-  region->writable = address >= segment->read_only_until;
   const struct variable *variable = variables_find(segment->variables, address);
-  if (variable) {
-    region->low = variable->low;
-    region->high = variable->high;
-    region->name = variable->name;
-  }
+  bool writable = address >= segment->read_only_until;
+  *data = variable ? (struct static_data){variable->low, variable->high, variable->name, writable}
+                   : (struct static_data){segment->low, segment->high, NULL, writable};
   return true;
 }
-
-FIND_NEXT(dlclose)
-
-/* Whatever is mapped there next is not that library's data. */
-EXPORT int dlclose(void *object) {
-  __typeof__(&dlclose) next = NEXT(dlclose);
-  bool matters = recording && known.count && !self.locked;
-  bool paused = matters && watch_is_on() && watch_pause();
-  if (!self.call && !self.locked) /* its stale blocks would outlast it */
-    bypass_look();
-  int result = next(object);
-  struct changes changes = {0};
-  dl_iterate_phdr(read_changes, &changes);
-  static _Atomic uint64_t unloads;
-  if (atomic_exchange(&unloads, changes.unloads) != changes.unloads)
-    site_caches_outdate();
-  if (matters)
-    statics_follow_loader();
-  if (paused)
-    watch_resume();
-  return result;
-}
-
-SUBSCRIBER(statics, on_new_code)(void) { statics_follow_loader(); }

@@ -2,15 +2,39 @@
 #ifndef MPIDBG_HEAP_STATICS_H
 #define MPIDBG_HEAP_STATICS_H
 
-#include "heap/region.h"
+#include "base/shim.h"
 
-/* Takes the lock itself, because the loader's own lock must come first. */
-void statics_refresh(void);
+/* Without our lock, because the loader's own must come first: */
 
-/* The same, if a library has come or gone since. */
-void statics_follow_loader(void);
+struct loader_changes {
+  uint64_t loads, unloads;
+};
 
-/* With the lock held. Reads a file's symbol table the first time that a buffer lies in it. */
-bool statics_find(int64_t address, struct region *region);
+struct loader_changes loader_changes(void);
+
+struct segments {
+  struct scratch items;
+  size_t count;
+  uint64_t changes; /* by the loader, when they were listed */
+};
+
+struct segments statics_list(void);
+
+bool statics_are_listed(void);
+bool statics_are_outdated(void); /* a library has come or gone since */
+
+/* With the lock: */
+
+/* Takes the list over, unless it is older than the present one. Earlier names are then invalid. */
+void statics_adopt(struct segments fresh);
+
+struct static_data {
+  int64_t low, high;
+  const char *name; /* without it, the bounds are those of the whole segment */
+  bool writable;
+};
+
+/* Reads a file's symbol table the first time that a buffer lies in it. */
+bool statics_find(int64_t address, struct static_data *data);
 
 #endif

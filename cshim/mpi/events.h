@@ -34,6 +34,9 @@ void on_buffer_released(uint32_t buffer);
 void on_comm_added(uint32_t comm);
 void on_comm_retired(uint32_t comm);
 
+/* A library's MPI calls go past the shim: see mpi/bypassed_calls.h. Without the lock. */
+void on_mpi_bypassed(void);
+
 /* Around work of the shim's outside any MPI call. `*paused` starts false. Without the lock. */
 void on_shim_entered(bool *paused);
 void on_shim_left(bool paused);

@@ -9,7 +9,6 @@ enum { STEPS_FOR_PAIR = 12, PASSES = 3 /* to search, add and subtract */ };
 enum { MOST_CREDIT = 1 << 27, EARNED = 1024, ASKERS = 251 };
 
 struct range_index claims[2];
-uint32_t inflight_counts[INFLIGHT_FIRST_BLOCK + INFLIGHT_BLOCK_SLOTS];
 
 static bool claiming;
 

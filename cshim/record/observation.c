@@ -2,7 +2,7 @@
 
 #include "base/texts.h"
 #include "comms/comm.h"
-#include "entry/loading.h"
+#include "mpi/bypassed_calls.h"
 #include "record/buffer.h"
 #include "record/request.h"
 #include "stack/site.h"
@@ -168,7 +168,7 @@ uint32_t observation_replace(uint32_t index, const struct mpidbg_observation *se
 
 static uint32_t report(const struct mpidbg_observation *seen, const char *symbol,
                        const char *message) {
-  if (loading_casts_doubt_on(seen->kind))
+  if (bypassed_calls_cast_doubt_on(seen->kind))
     return 0;
   uint32_t index = find_like(seen);
   bool is_new = !index;

@@ -1,7 +1,7 @@
 #include "record/request_post.h"
 
 #include "comms/comm.h"
-#include "entry/loading.h"
+#include "mpi/bypassed_calls.h"
 #include "mpi/events.h"
 #include "record/buffer_events.h"
 #include "record/proxy_request.h"

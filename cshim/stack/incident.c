@@ -1,6 +1,8 @@
 #include "stack/incident.h"
 
 #include "base/job.h"
+#include "base/launcher.h"
+#include "base/process.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -17,11 +19,11 @@ void incident_describe(struct mpidbg_origin *origin) {
   origin->pid = getpid();
   origin->tid = (int32_t)syscall(SYS_gettid);
   origin->rank = -1;
-  origin->start_time = job_start_time();
+  origin->start_time = process_start_time(getpid());
   origin->nanoseconds = (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
   /* Last, since the environment may be overwritten. */
-  origin->rank = job_launcher_rank();
-  job_world(origin->world, sizeof origin->world);
+  origin->rank = launcher_rank();
+  launcher_world_name(origin->world, sizeof origin->world);
 }
 
 void incident_trace(struct mpidbg_trace *trace, const struct stack *stack) {
@@ -49,7 +51,7 @@ const char *incident_publish(const char *suffix, const void *record, size_t byte
   if (!directory)
     return NULL;
   snprintf(partial, sizeof partial, "%s/%d.%llu.%u", directory, getpid(),
-           (unsigned long long)job_start_time(), count++);
+           (unsigned long long)process_start_time(getpid()), count++);
   snprintf(whole, sizeof whole, "%s.%s", partial, suffix);
   int fd = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (fd < 0)

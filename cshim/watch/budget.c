@@ -12,14 +12,14 @@
 #define FIRST_STEPS (600 * MILLISECOND)
 #define SITE_STEPS (20 * MILLISECOND)
 #define FIRST_PROTECTING (500 * MILLISECOND)
-#define LEFT_OF_CROWD (1000 * MILLISECOND)
+#define LEFT_OF_BATCH (1000 * MILLISECOND)
 #define FEWEST_STEPS (2 * MILLISECOND)
 
 enum { SHARE = 8, MOST_TICKS = 1000 };
 
 /* Someone who names the lines to watch wants the answer more than the speed. */
 enum { NARROWED_FACTOR = 20 };
-enum { LARGEST_CROWD = 2000, EACH_IN_CROWD = 30000 };
+enum { LARGEST_BATCH = 2000, EACH_IN_BATCH = 30000 };
 
 static int64_t steps, window, protecting;
 static int64_t refilled;
@@ -56,13 +56,13 @@ void budget_grant_batch(size_t stretches) {
   if (stretches <= most)
     return;
   most = stretches;
-  if (stretches <= LARGEST_CROWD) {
-    granted += (int64_t)stretches * EACH_IN_CROWD;
-    protecting += (int64_t)stretches * EACH_IN_CROWD;
+  if (stretches <= LARGEST_BATCH) {
+    granted += (int64_t)stretches * EACH_IN_BATCH;
+    protecting += (int64_t)stretches * EACH_IN_BATCH;
   } else {
-    /* What is left could last a minute, and still be too little for a crowd that goes on growing.
+    /* What is left could last a minute, and still be too little for a batch that goes on growing.
      */
-    protecting = MAX(protecting - granted, MIN(protecting, LEFT_OF_CROWD));
+    protecting = MAX(protecting - granted, MIN(protecting, LEFT_OF_BATCH));
     granted = 0;
   }
 }

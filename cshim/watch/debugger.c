@@ -1,6 +1,7 @@
 #include "watch/debugger.h"
 
 #include "base/job.h"
+#include "base/launcher.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/state_file.h"
@@ -44,7 +45,7 @@ bool debugger_chooses(uint32_t site) {
 }
 
 void debugger_hold_start(enum mpidbg_start place) {
-  header->size = job_launcher_size();
+  header->size = launcher_size();
   header->waiting = place;
   while (!CONTROL->start && job_is_supervised())
     usleep(POLL_MICROSECONDS);

@@ -94,7 +94,7 @@ int protection_plan_add(const struct footprint *footprint, enum mpidbg_role role
 /* Buffers that lie end to end count as one, which spares a protection for each seam. */
 static bool plan_pages(int role) {
   bool fits = true;
-  ranges_tidy(&filled[role]);
+  ranges_normalize(&filled[role]);
   for (size_t i = 0; fits && i < filled[role].count; i++) {
     struct range outer = range_outer_pages(*range_at(&filled[role], i));
     struct range inner = range_inner_pages(*range_at(&filled[role], i));
@@ -133,7 +133,7 @@ bool protection_plan_end(void) {
     fits &= plan_pages(role);
     struct ranges *lists[] = {&whole[role], &touched[role]};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
-      ranges_tidy(lists[i]);
+      ranges_normalize(lists[i]);
       fits &= lists[i]->count <= MOST_RANGES;
       lists[i]->count = MIN(lists[i]->count, MOST_RANGES);
     }

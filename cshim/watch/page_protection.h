@@ -4,6 +4,9 @@
  * where the CPU has them, which each thread opens for itself while it is in MPI. A page that a
  * buffer shares with other data is an "edge". Edges, and whole pages without keys, are protected
  * with mprotect() while no thread is in MPI.
+ *
+ * A thread may fault just before another lifts the protection. Its handler then finds the page
+ * open, and has to go by protection_generation().
  */
 #ifndef MPIDBG_WATCH_PAGE_PROTECTION_H
 #define MPIDBG_WATCH_PAGE_PROTECTION_H
@@ -25,7 +28,7 @@ void protection_plan_begin(void);
 int protection_plan_add(const struct footprint *footprint, enum mpidbg_role role);
 bool protection_plan_end(void);
 
-/* Protects the plan's pages, but for `spared`, which is tidy. */
+/* Protects the plan's pages, but for `spared`, which is normalized. */
 void protection_apply(bool edges, const struct ranges *spared);
 void protection_lift(void);
 void protection_remove_keys(struct range pages);

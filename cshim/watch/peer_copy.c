@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 static int open_memory(pid_t pid) {
@@ -41,12 +40,15 @@ static size_t advance(struct cursor *cursor, size_t bytes) {
   return cursor->part < cursor->end ? cursor->part->iov_len - cursor->offset : 0;
 }
 
-static ssize_t copy(long call, pid_t pid, struct cursor local, struct cursor remote,
-                    unsigned long flags) {
-  ssize_t result = syscall(call, pid, local.part, local.end - local.part, remote.part,
-                           remote.end - remote.part, flags);
+ssize_t peer_copy(enum peer_direction direction, pid_t pid, const struct iovec *local_parts,
+                  unsigned long local_count, const struct iovec *remote_parts,
+                  unsigned long remote_count, unsigned long flags) {
+  ssize_t result = syscall(direction == PEER_READ ? SYS_process_vm_readv : SYS_process_vm_writev,
+                           pid, local_parts, local_count, remote_parts, remote_count, flags);
   if (!recording || !self.call || (result < 0 && errno != EFAULT))
     return result;
+  struct cursor local = {local_parts, local_parts + local_count, 0};
+  struct cursor remote = {remote_parts, remote_parts + remote_count, 0};
   int saved_errno = errno;
   int fd = -1;
   ssize_t total = 0;
@@ -58,26 +60,12 @@ static ssize_t copy(long call, pid_t pid, struct cursor local, struct cursor rem
       break;
     char *ours = (char *)local.part->iov_base + local.offset;
     off_t theirs = (off_t)((uintptr_t)remote.part->iov_base + remote.offset);
-    done = call == SYS_process_vm_readv ? pread(fd, ours, MIN(here, there), theirs)
-                                        : pwrite(fd, ours, MIN(here, there), theirs);
+    done = direction == PEER_READ ? pread(fd, ours, MIN(here, there), theirs)
+                                  : pwrite(fd, ours, MIN(here, there), theirs);
     done = done ? done : -1;
   }
   if (fd >= 0)
     close(fd);
   errno = saved_errno;
   return total ? total : result;
-}
-
-EXPORT ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
-                                const struct iovec *remote, unsigned long remote_count,
-                                unsigned long flags) {
-  return copy(SYS_process_vm_readv, pid, (struct cursor){local, local + local_count, 0},
-              (struct cursor){remote, remote + remote_count, 0}, flags);
-}
-
-EXPORT ssize_t process_vm_writev(pid_t pid, const struct iovec *local, unsigned long local_count,
-                                 const struct iovec *remote, unsigned long remote_count,
-                                 unsigned long flags) {
-  return copy(SYS_process_vm_writev, pid, (struct cursor){local, local + local_count, 0},
-              (struct cursor){remote, remote + remote_count, 0}, flags);
 }

@@ -6,6 +6,15 @@
 
 #include "base/shim.h"
 
+#include <sys/uio.h>
+
+enum peer_direction { PEER_READ, PEER_WRITE };
+
+/* What process_vm_readv() and process_vm_writev() do. */
+ssize_t peer_copy(enum peer_direction direction, pid_t pid, const struct iovec *local_parts,
+                  unsigned long local_count, const struct iovec *remote_parts,
+                  unsigned long remote_count, unsigned long flags);
+
 /* Whether this kernel allows that. If not, no page may be made unreadable. */
 bool peer_copy_can_force(void);
 

@@ -32,7 +32,7 @@ static uint32_t record(const struct violation *violation, uint32_t site) {
   return observation_report(&seen);
 }
 
-static bool may_be_mpis_doing(const struct stack *stack, uint32_t buffer) {
+static bool may_be_by_mpi(const struct stack *stack, uint32_t buffer) {
   /* A reduction's function may hand its work to other threads, whose keys are closed. */
   bool has_function = request_at(buffer_at(buffer)->request)->arguments.op == MPIDBG_OP_USER;
   /* Calls that we do not wrap are local, but nothing forbids MPI to make progress in them. */
@@ -52,7 +52,7 @@ void violation_report(const struct violation *violation, ucontext_t *context) {
   /* Another thread may have made the same mistake in the meantime. */
   if (buffer_private(violation->buffer)->watch_slot &&
       request_at(buffer_at(violation->buffer)->request)->number == violation->request) {
-    if (may_be_mpis_doing(&stack, violation->buffer))
+    if (may_be_by_mpi(&stack, violation->buffer))
       watched_note_lapse(MPIDBG_LAPSE_MEMORY, (struct range){violation->byte, violation->byte + 1},
                          false);
     else if (!check_scope(violation->buffer, trace, site))

@@ -55,7 +55,7 @@ static void collect_spared(bool edges) {
   bool is_native = here >= self.stack_low && here < self.stack_high; /* or a coroutine's */
   ranges_add(&spared, range_outer_pages(
                           (struct range){is_native ? self.stack_low : here - page, here + page}));
-  ranges_tidy(&spared);
+  ranges_normalize(&spared);
 }
 
 static void refresh(bool counts) {

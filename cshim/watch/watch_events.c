@@ -28,6 +28,8 @@ SUBSCRIBER(watch_events, on_buffer_released)(uint32_t buffer) {
     watched_remove(buffer);
 }
 
+SUBSCRIBER(watch_events, on_mpi_bypassed)(void) { watch_stop(); }
+
 SUBSCRIBER(watch_events, on_shim_entered)(bool *paused) {
   *paused = watch_is_on() && watch_pause();
 }

@@ -22,12 +22,12 @@ struct watched_buffer {
   bool lapsed;
 };
 
-enum { MOST_SEPARATE_OBJECTS = 64, CROWD = 256 };
+enum { MOST_SEPARATE_OBJECTS = 64, LARGE_BATCH = 256 };
 enum { SITE_SEEN = 1, SITE_ASKED = 2, SITE_CHOSEN = 4 };
 
 static struct scratch entries;
 static size_t count, stretches;
-static size_t faultless[2]; /* guards that have not lapsed, by `has_edges` */
+static size_t unlapsed[2]; /* buffers that have not lapsed, by `has_edges` */
 static bool plan_is_stale, keys_are_stale;
 static struct scratch sites; /* a byte of SITE_ flags each */
 static uint32_t followed_generation;
@@ -132,10 +132,10 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
   header->watch.buffers++;
   if (bounds.high > region->high)
     budget_begin_window();
-  bool is_too_dear = bounds.high > region->high && !budget_can_protect();
+  bool is_too_costly = bounds.high > region->high && !budget_can_protect();
   if (moves_by_itself(request) || !can_protect(&own->argument, &footprint) ||
       !scratch_reserve(&entries, (count + 1) * sizeof(struct watched_buffer))) {
-    header->watch.lapses[is_too_dear ? MPIDBG_LAPSE_COST : MPIDBG_LAPSE_MEMORY]++;
+    header->watch.lapses[is_too_costly ? MPIDBG_LAPSE_COST : MPIDBG_LAPSE_MEMORY]++;
     return;
   }
   int64_t separate = 0;
@@ -144,7 +144,7 @@ static void add(uint32_t buffer, const struct mpidbg_request *request) {
   *watched_at(count++) = (struct watched_buffer){bounds, buffer, separate,
                                                  .role = own->argument.role, .has_edges = true};
   own->watch_slot = count;
-  faultless[true]++;
+  unlapsed[true]++;
   budget_grant_batch(stretches);
   plan_is_stale = true;
 }
@@ -182,7 +182,7 @@ void watched_remove(uint32_t buffer) {
   uint32_t place = buffer_private(buffer)->watch_slot;
   if (!place)
     return;
-  faultless[watched_at(place - 1)->has_edges] -= !watched_at(place - 1)->lapsed;
+  unlapsed[watched_at(place - 1)->has_edges] -= !watched_at(place - 1)->lapsed;
   stretches -= watched_at(place - 1)->stretches;
   keys_are_stale |= protection_has_key_on(watched_at(place - 1)->bounds);
   *watched_at(place - 1) = *watched_at(--count);
@@ -199,7 +199,7 @@ void watched_remove_all(void) {
 static void lapse(struct watched_buffer *watched, enum mpidbg_lapse cause) {
   if (!watched->lapsed) {
     watched->lapsed = true;
-    faultless[watched->has_edges]--;
+    unlapsed[watched->has_edges]--;
     header->watch.lapses[cause]++;
   }
 }
@@ -217,8 +217,8 @@ bool watched_have_stale_keys(void) { return keys_are_stale; }
 void watched_plan(void) {
   if (!plan_is_stale)
     return;
-  /* Each wait in a crowd would go through all the others. Without keys, none has to. */
-  bool gives_up = count > CROWD && !budget_can_protect();
+  /* Each wait in a batch would go through all the others. Without keys, none has to. */
+  bool gives_up = count > LARGE_BATCH && !budget_can_protect();
   plan_is_stale = gives_up;
   keys_are_stale = false;
   protection_plan_begin();
@@ -228,9 +228,9 @@ void watched_plan(void) {
     int planned = buffer_footprint(watched->buffer, &footprint)
                       ? protection_plan_add(&footprint, watched->role)
                       : 0;
-    faultless[watched->has_edges] -= !watched->lapsed;
+    unlapsed[watched->has_edges] -= !watched->lapsed;
     watched->has_edges = planned != PLANNED;
-    faultless[watched->has_edges] += !watched->lapsed;
+    unlapsed[watched->has_edges] += !watched->lapsed;
     if (!planned)
       lapse(watched, MPIDBG_LAPSE_COST);
   }
@@ -256,7 +256,7 @@ uint32_t watched_find_violation(struct range range, bool is_write, int64_t *byte
 
 void watched_note_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only) {
   /* Those that have not lapsed are the newest. */
-  for (size_t i = count; (faultless[true] || (faultless[false] && !edges_only)) && i--;) {
+  for (size_t i = count; (unlapsed[true] || (unlapsed[false] && !edges_only)) && i--;) {
     struct watched_buffer *watched = watched_at(i);
     if (!watched->lapsed && (watched->has_edges || !edges_only) && byte_in(watched, range))
       lapse(watched, cause);

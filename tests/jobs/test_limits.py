@@ -1,6 +1,7 @@
 """Past each of the shim's limits the job is unharmed, and the report says what went blind."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -90,6 +91,17 @@ def test_an_environment_too_large_to_put_the_shim_back_into(build):
     step = ["env", "LD_PRELOAD=libm.so.6", build("limits.c"), "long_name"]
     outcome = checked(mpirun(1, *step), env={f"V{number}": "" for number in range(4097)})
     assert outcome.status == 0 and "runs without the shim" in outcome.stderr, outcome.stderr
+
+
+@pytest.mark.parametrize(("length", "has_shim"), [(15_000, True), (16_384, False)])
+def test_a_command_for_ssh_too_long_to_put_the_shim_into(length, has_shim):
+    mocks = {"ssh": 'exec env -i /bin/sh -c "$2"', "orted": 'echo "started with $LD_PRELOAD"'}
+    for name, line in mocks.items():
+        Path(name).write_text(f"#!/bin/sh\n{line}\n")
+        Path(name).chmod(0o700)
+    outcome = checked(["env", "./ssh", "node", f"SETTING={'x' * length} ./orted"])
+    assert outcome.stdout.startswith("started with"), outcome.stderr
+    assert ("libmpidbg" in outcome.stdout) == has_shim
 
 
 def test_warnings_leave_room_for_errors(build):

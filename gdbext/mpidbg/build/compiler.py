@@ -27,8 +27,7 @@ _LINK_FLAGS = (
     *("-shared", "-nodefaultlibs", "-Wl,-z,defs,-z,now,--exclude-libs,ALL"),
     "-Wl,-z,nopack-relative-relocs",  # which some linkers do by default, for glibc 2.36 and later
 )
-# For entry/signal_calls.c and entry/loading.c. The loader would give the first to callers that
-# name no version.
+# For entry/libc_versions.h. The loader would give the first to callers that name no version.
 _SYMBOL_VERSIONS = "MPIDBG {}; GLIBC_2.2.5 {}; GLIBC_2.17 {}; GLIBC_2.34 {};"
 # These are optimised as one, so that a message's wrapper is a single function. It takes in all that
 # it calls of them, so rare work stays outside. The build fails if one of them is missing.

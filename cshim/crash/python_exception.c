@@ -1,36 +1,15 @@
-#include "entry/exit_hooks.h"
+#include "crash/python_exception.h"
 
 #include "base/environment.h"
+#include "base/lock.h"
+#include "base/next_symbol.h"
 #include "crash/failure_order.h"
+#include "mpi/events.h"
 #include "record/observation.h"
 #include "stack/site.h"
-#include "watch/watch.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-static void report(struct mpidbg_observation seen, const char *text) {
-  state_lock();
-  observation_report_message(&seen, text);
-  state_unlock();
-}
-
-static void on_process_exit(int status, void *unused) {
-  (void)unused;
-  if (!recording || self.locked || self.call || header->pid != getpid())
-    return;
-  bool paused = watch_is_on() && watch_pause();
-  failure_note_exit(status);
-  uint32_t site = site_here((uintptr_t)__builtin_return_address(0));
-  report((struct mpidbg_observation){.kind = MPIDBG_OBSERVED_EXIT,
-                                     .site = site,
-                                     .details.exit = {status}},
-         NULL);
-  if (paused)
-    watch_resume();
-}
+#include <sys/types.h>
 
 /* CPython's stable calls. The hook runs with the GIL, so they are all that it needs. */
 static struct {
@@ -76,7 +55,7 @@ static uint32_t site_of_traceback(void *traceback) {
   return site_of_places(places, depth);
 }
 
-static int on_python_event(const char *event, void *arguments, void *unused) {
+static int audit_hook(const char *event, void *arguments, void *unused) {
   enum { TYPE = 1, VALUE, TRACEBACK };
   (void)unused;
   if (strcmp(event, "sys.excepthook") != 0 || !recording || self.locked)
@@ -89,33 +68,29 @@ static int on_python_event(const char *event, void *arguments, void *unused) {
   snprintf(text, sizeof text, "%s: %s", utf8(name), utf8(message));
   python.drop(name);
   python.drop(message);
-  bool paused = watch_is_on() && watch_pause();
+  bool paused = false;
+  on_shim_entered(&paused);
   failure_note();
   environment_keep(); /* the program may have added to it */
   uint32_t site = site_of_traceback(python.item(arguments, TRACEBACK));
-  report((struct mpidbg_observation){.kind = MPIDBG_OBSERVED_UNCAUGHT_EXCEPTION, .site = site},
-         text);
-  if (paused)
-    watch_resume();
+  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_UNCAUGHT_EXCEPTION, .site = site};
+  state_lock();
+  observation_report_message(&seen, text);
+  state_unlock();
+  on_shim_left(paused);
   return 0;
 }
 
-static void listen_to_python(void) {
-  int (*is_initialized)(void) = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
-  int (*holds_gil)(void) = dlsym(RTLD_DEFAULT, "PyGILState_Check");
-  int (*add_hook)(__typeof__(&on_python_event), void *) = dlsym(RTLD_DEFAULT, "PySys_AddAuditHook");
+void python_exception_init(void) {
+  int (*is_initialized)(void) = any_symbol("Py_IsInitialized");
+  int (*holds_gil)(void) = any_symbol("PyGILState_Check");
+  int (*add_hook)(__typeof__(&audit_hook), void *) = any_symbol("PySys_AddAuditHook");
   bool complete = is_initialized && holds_gil && add_hook;
-#define FIND(field, name) (complete &= (python.field = dlsym(RTLD_DEFAULT, name)) != NULL)
+#define FIND(field, name) (complete &= (python.field = any_symbol(name)) != NULL)
   FIND(item, "PyTuple_GetItem"), FIND(attribute, "PyObject_GetAttrString");
   FIND(as_text, "PyObject_Str"), FIND(utf8, "PyUnicode_AsUTF8"), FIND(number, "PyLong_AsLong");
   FIND(drop, "Py_DecRef"), FIND(clear_error, "PyErr_Clear");
 #undef FIND
-  dlerror();
   if (complete && is_initialized() && holds_gil())
-    add_hook(on_python_event, NULL);
-}
-
-void exit_hooks_init(void) {
-  on_exit(on_process_exit, NULL);
-  listen_to_python();
+    add_hook(audit_hook, NULL);
 }

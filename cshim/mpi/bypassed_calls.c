@@ -1,12 +1,13 @@
-#include "entry/loading.h"
+#include "mpi/bypassed_calls.h"
 
 #include "base/elf_imports.h"
 #include "base/lock.h"
+#include "base/next_symbol.h"
 #include "base/unchecked_programs.h"
 #include "base/words.h"
-#include "watch/watch.h"
+#include "heap/bypass.h"
+#include "mpi/events.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -14,7 +15,9 @@
 
 bool mpi_is_bypassed;
 
-static char culprit[2 * NAME_MAX];
+FIND_NEXT(dlclose)
+
+static char bypasser[2 * NAME_MAX];
 /* MPI's Fortran or C++ library was opened that way, so whatever calls it later is past us too. */
 static bool binding_is_deep;
 static bool was_deep;
@@ -22,34 +25,20 @@ static atomic_ullong looked_at; /* how many libraries the loader had added by th
 static bool may_start_unseen;
 
 /* This thread's latest dlopen(), until its libraries have been looked at. */
-static _Thread_local struct {
-  bool is_pending, is_deep, is_apart;
-} opening __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL struct { bool is_pending, is_deep, is_apart; } opening;
 
 static const void *base_of(const void *address) {
   Dl_info found;
   return address && dladdr(address, &found) ? found.dli_fbase : NULL;
 }
 
-/* A program with a dlopen() of its own need not pass the call on to ours. */
-bool loading_was_deep(void) {
-  static enum { UNKNOWN, OURS, OTHER } first;
-  if (first == UNKNOWN)
-    first = base_of(dlsym(RTLD_DEFAULT, "dlopen")) == base_of(culprit) ? OURS : OTHER;
-  return was_deep || first == OTHER;
-}
-
-void loading_init(void) {
+void bypassed_calls_init(void) {
   if (may_start_unseen)
     unchecked_tell("started", "");
   if (!mpi_is_bypassed)
     return;
-  header->bypasser = words_store_text(culprit, strlen(culprit), 0);
+  header->bypasser = words_store_text(bypasser, strlen(bypasser), 0);
   level = MPIDBG_LEVEL_RECORD; /* checks would follow datatypes that may be gone */
-}
-
-static const char *last_part(const char *path) {
-  return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 }
 
 static bool starts_mpi(const char *name) {
@@ -62,53 +51,53 @@ static void note_start(const char *path) {
   if (header || may_start_unseen)
     return;
   may_start_unseen = true;
-  unchecked_tell("bypass", last_part(path));
+  unchecked_tell("bypass", after_last(path, '/'));
 }
 
 static void note_bypass(const char *path, const char *means) {
   if (__atomic_exchange_n(&mpi_is_bypassed, true, __ATOMIC_RELAXED))
     return;
-  snprintf(culprit, sizeof culprit, "%s (%s)", last_part(path), means);
+  snprintf(bypasser, sizeof bypasser, "%s (%s)", after_last(path, '/'), means);
   if (!recording || self.locked)
     return;
-  bool paused = watch_is_on() && watch_pause();
+  bool paused = false;
+  on_shim_entered(&paused);
   state_lock();
-  loading_init();
+  bypassed_calls_init();
   state_unlock();
-  watch_stop();
-  if (paused)
-    watch_resume();
+  on_mpi_bypassed();
+  on_shim_left(paused);
 }
 
-static bool is_mpis_name(const char *name) {
+static bool is_mpi_name(const char *name) {
   return !strncmp(name + (name[0] == 'P'), "MPI", strlen("MPI"));
 }
 
 /* Whether the shim wraps this call, and a look-up in `library` finds another definition. */
 static bool leads_past_us(void *library, const char *name) {
-  if (!is_mpis_name(name))
+  if (!is_mpi_name(name))
     return false;
-  const void *ours = base_of(culprit);
+  const void *ours = base_of(bypasser);
   const void *found = base_of(dlsym(library, name));
   if (!found || found == ours)
     return false;
   Dl_info shim;
-  void *own = dladdr(culprit, &shim) ? dlopen(shim.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+  void *own = dladdr(bypasser, &shim) ? dlopen(shim.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
   return own && dlsym(own, name);
 }
 
-static bool is_bindings_name(const char *name) {
+static bool is_binding_name(const char *name) {
   return !strncasecmp(name + (name[0] == 'p'), "mpi_", strlen("mpi_")) ||
          !strncmp(name, "_ZN3MPI", strlen("_ZN3MPI"));
 }
 
 /* `root` is the library that was opened with RTLD_DEEPBIND, or NULL. */
 static bool is_bypassing(struct import import, void *root) {
-  if (is_mpis_name(import.name) && !strpbrk(import.name, "abcdefghijklmnopqrstuvwxyz"))
+  if (is_mpi_name(import.name) && !strpbrk(import.name, "abcdefghijklmnopqrstuvwxyz"))
     return binding_is_deep; /* a Fortran name in capitals */
-  if (is_mpis_name(import.name))
-    return root && base_of(import.target) != base_of(culprit) && leads_past_us(root, import.name);
-  return binding_is_deep && is_bindings_name(import.name);
+  if (is_mpi_name(import.name))
+    return root && base_of(import.target) != base_of(bypasser) && leads_past_us(root, import.name);
+  return binding_is_deep && is_binding_name(import.name);
 }
 
 static bool is_bypassing_start(struct import import, void *root) {
@@ -124,34 +113,34 @@ static bool is_binding(const struct dl_phdr_info *object, void *root) {
          defines(object, root, "_ZN3MPI4InitEv");
 }
 
-struct census {
+struct object_walk {
   size_t count, wanted;
   struct dl_phdr_info object;
 };
 
 static int count_up_to_wanted(struct dl_phdr_info *object, size_t size, void *context) {
-  struct census *census = context;
-  memcpy(&census->object, object, MIN(size, sizeof *object));
-  return ++census->count == census->wanted;
+  struct object_walk *walk = context;
+  memcpy(&walk->object, object, MIN(size, sizeof *object));
+  return ++walk->count == walk->wanted;
 }
 
 /* One at a time, since the loader must not be called from within the iteration. */
-static struct census census_up_to(size_t wanted) {
-  struct census census = {.wanted = wanted};
-  dl_iterate_phdr(count_up_to_wanted, &census);
-  return census;
+static struct object_walk walk_up_to(size_t wanted) {
+  struct object_walk walk = {.wanted = wanted};
+  dl_iterate_phdr(count_up_to_wanted, &walk);
+  return walk;
 }
 
 /* The newest libraries are the last of the list, and the one that was asked for is their first. */
 static void look_at_newest(size_t fresh, size_t all) {
-  const char *path = census_up_to(all - fresh + 1).object.dlpi_name;
+  const char *path = walk_up_to(all - fresh + 1).object.dlpi_name;
   void *root = opening.is_deep ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
   for (size_t place = all - fresh + 1; place <= all; place++) {
-    struct dl_phdr_info object = census_up_to(place).object;
+    struct dl_phdr_info object = walk_up_to(place).object;
     binding_is_deep |= is_binding(&object, root);
   }
   for (size_t place = all - fresh + 1; place <= all; place++) {
-    struct dl_phdr_info object = census_up_to(place).object;
+    struct dl_phdr_info object = walk_up_to(place).object;
     if (is_binding(&object, root) || defines(&object, root, "PMPI_Init") ||
         !imports_any(&object, is_bypassing, root))
       continue;
@@ -160,19 +149,18 @@ static void look_at_newest(size_t fresh, size_t all) {
     note_bypass(object.dlpi_name,
                 root ? "opened with RTLD_DEEPBIND" : "through bindings opened with RTLD_DEEPBIND");
   }
-  int (*close_library)(void *) = dlsym(RTLD_NEXT, "dlclose");
   if (root)
-    close_library(root);
+    NEXT(dlclose)(root);
 }
 
-static void look_at_opened(void) {
+void bypassed_calls_look(void) {
   if (!was_deep)
     return;
   int saved_errno = errno;
   /* A deep library opens others past our dlopen(), and may well ask the same for them. */
   opening.is_deep |= !opening.is_pending;
   opening.is_pending = false;
-  struct census now = census_up_to(SIZE_MAX);
+  struct object_walk now = walk_up_to(SIZE_MAX);
   size_t fresh = now.object.dlpi_adds - atomic_exchange(&looked_at, now.object.dlpi_adds);
   if (fresh && fresh < now.count && !self.call && !self.locked &&
       (opening.is_deep || binding_is_deep)) {
@@ -182,23 +170,26 @@ static void look_at_opened(void) {
   errno = saved_errno;
 }
 
-/* Every library calls this as it starts: once it is bound, and before its constructors. A program
- * that is built for gprof has its own, and then the next dlsym() has to do. */
-EXPORT void __gmon_start__(void) { look_at_opened(); }
-
-static void prepare_to_open(int flags) {
+void bypassed_calls_before_dlopen(int flags) {
   if (flags & RTLD_NOLOAD || !(was_deep || flags & RTLD_DEEPBIND))
     return;
   if (was_deep && opening.is_pending)
-    look_at_opened();
-  looked_at = census_up_to(1).object.dlpi_adds;
+    bypassed_calls_look();
+  looked_at = walk_up_to(1).object.dlpi_adds;
   opening.is_deep = flags & RTLD_DEEPBIND;
   opening.is_pending = was_deep = true;
+  bypass_note_deep_library();
+}
+
+void bypassed_calls_before_dlmopen(Lmid_t space, int flags) {
+  if (space == LM_ID_BASE)
+    bypassed_calls_before_dlopen(flags);
+  opening.is_apart = space != LM_ID_BASE;
 }
 
 static RARE void look_at_symbol(void *library, const char *name, const void *caller) {
   if (opening.is_pending)
-    look_at_opened();
+    bypassed_calls_look();
   Dl_info found;
   if (opening.is_apart && base_of(dlsym(library, "PMPI_Init")) &&
       dlsym(library, "PMPI_Init") != dlsym(RTLD_NEXT, "PMPI_Init") &&
@@ -206,7 +197,7 @@ static RARE void look_at_symbol(void *library, const char *name, const void *cal
     note_start(found.dli_fname);
     note_bypass(found.dli_fname, "opened with dlmopen");
   } else if (leads_past_us(library, name) && dladdr(caller, &found) &&
-             base_of(caller) != base_of(culprit)) {
+             base_of(caller) != base_of(bypasser)) {
     if (starts_mpi(name))
       note_start(found.dli_fname);
     else
@@ -215,37 +206,7 @@ static RARE void look_at_symbol(void *library, const char *name, const void *cal
   opening.is_apart = false;
 }
 
-/* The loader goes by the return address, for the search path and for RTLD_NEXT. So each of these
- * must end in a jump, which leaves the caller's in place. */
-
-EXPORT void *dlopen(const char *path, int flags) {
-  static __typeof__(&dlopen) next;
-  if (!next)
-    next = dlsym(RTLD_NEXT, "dlopen");
-  prepare_to_open(flags);
-  return next(path, flags);
+void bypassed_calls_before_dlsym(void *library, const char *name, const void *caller) {
+  if (opening.is_pending || opening.is_apart || is_mpi_name(name))
+    look_at_symbol(library, name, caller);
 }
-
-EXPORT void *dlmopen(Lmid_t space, const char *path, int flags) {
-  __typeof__(&dlmopen) next = dlsym(RTLD_NEXT, "dlmopen");
-  prepare_to_open(space == LM_ID_BASE ? flags : RTLD_NOLOAD);
-  opening.is_apart = space != LM_ID_BASE;
-  return next(space, path, flags);
-}
-
-/* Only for calls that name a version, so that the shim's own, which name none, reach the loader. */
-#if defined(__x86_64__)
-__asm__(".symver mpidbg_old_dlsym, dlsym@GLIBC_2.2.5");
-#else
-__asm__(".symver mpidbg_old_dlsym, dlsym@GLIBC_2.17");
-#endif
-__asm__(".symver mpidbg_dlsym, dlsym@GLIBC_2.34");
-
-EXPORT void *mpidbg_dlsym(void *library, const char *name) {
-  if (library != RTLD_DEFAULT && library != RTLD_NEXT && !self.call && !self.locked &&
-      (opening.is_pending || opening.is_apart || is_mpis_name(name)))
-    look_at_symbol(library, name, __builtin_return_address(0));
-  return dlsym(library, name);
-}
-
-EXPORT __typeof__(mpidbg_dlsym) mpidbg_old_dlsym __attribute__((alias("mpidbg_dlsym")));

@@ -1,0 +1,20 @@
+/* What MPI's launcher has made of this process. All of this is safe in a signal handler. */
+#ifndef MPIDBG_BASE_LAUNCHER_H
+#define MPIDBG_BASE_LAUNCHER_H
+
+#include "base/shim.h"
+
+/* Whether this process is the launcher itself, or one of its daemons. */
+bool launcher_is_this_process(void);
+
+/* The rank that it gave this process, or -1. */
+int launcher_rank(void);
+int launcher_size(void); /* 1 without a launcher */
+
+/* Once, as this process becomes a rank. */
+void launcher_join_world(const char *job_directory);
+
+/* A text that the ranks of one MPI_COMM_WORLD share, since a script may start several. */
+void launcher_world_name(char *text, size_t bytes);
+
+#endif

@@ -1,0 +1,210 @@
+/* Each entry point describes its call to allocate(), the one hook: a guard, release() of the old
+ * block, the real call, and record() of the new one. free() is the first half of that. All of it is
+ * inlined, so an entry point keeps only its own case.
+ *
+ * operator new and MPI_Alloc_mem need no wrapper, since they get their memory from these.
+ */
+#include "entry/libc_allocator.h"
+
+#include "base/job.h"
+#include "base/next_symbol.h"
+#include "base/options.h"
+#include "base/process.h"
+#include "check/freed_buffer.h"
+#include "heap/allocator.h"
+#include "heap/bootstrap.h"
+#include "heap/bypass.h"
+#include "heap/leak_sanitizer.h"
+#include "heap/redzone.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#define INLINED static inline __attribute__((always_inline))
+#define CALLER __builtin_return_address(0)
+
+struct allocation {
+  enum { MALLOC, CALLOC, REALLOC, MEMALIGN, ALIGNED_ALLOC, POSIX_MEMALIGN, VALLOC } function;
+  size_t bytes;
+  size_t alignment;
+  void *old;     /* of realloc() */
+  void **result; /* of posix_memalign(), like the next */
+  int *error;
+};
+
+/* What the hook does for each block. These are set once, before main(). */
+static bool is_on;
+static bool tracks;     /* notes it in heap/blocks.h */
+static bool has_extras; /* does more than that */
+
+static struct bootstrap bootstrap;
+
+INLINED void *call_allocator(struct allocation call, size_t bytes) {
+  switch (call.function) {
+  case MALLOC:
+    return allocator.malloc(bytes);
+  case CALLOC:
+    return allocator.calloc(1, bytes);
+  case REALLOC:
+    return allocator.realloc(call.old, bytes);
+  case MEMALIGN:
+    return allocator.memalign(call.alignment, bytes);
+  case ALIGNED_ALLOC:
+    return allocator.aligned_alloc(call.alignment, bytes);
+  case VALLOC:
+    return allocator.valloc(bytes);
+  case POSIX_MEMALIGN:
+    *call.error = allocator.posix_memalign(call.result, call.alignment, bytes);
+  }
+  return *call.error ? NULL : *call.result;
+}
+
+/* The program has got a block, or NULL. */
+INLINED void record(void *block, size_t bytes, bool tracks_only) {
+  if (tracks_only || tracks)
+    block_note(block, bytes);
+  if (tracks_only || LIKELY(!has_extras))
+    return;
+  leak_sanitizer_spare(block, __builtin_frame_address(0));
+  if (allocator.padding && block)
+    redzone_add(block, bytes, CALLER);
+}
+
+/* The program gives a block back. Returns the size that we knew for it, or SIZE_MAX for one that
+ * lacks the padding of the others. */
+INLINED size_t release(void *block, enum mpidbg_observation_kind how) {
+  size_t bytes = tracks ? block_look_up((uintptr_t)block, true) : 0;
+  if (release_matters(block) && tracks)
+    release_check(how, block, bytes ? bytes : heap_usable_bytes(block), CALLER);
+  return UNLIKELY(allocator.padding) ? redzone_remove(block, CALLER) : bytes;
+}
+
+/* `tracks_only` is a constant, which promises that the hook is on and has no extras. */
+INLINED void *allocate(struct allocation call, bool tracks_only) {
+  if (!tracks_only && UNLIKELY(!is_on)) {
+    if (allocator_is_ready())
+      return call_allocator(call, call.bytes);
+    return call.function >= MEMALIGN ? NULL : bootstrap_allocate(&bootstrap, call.bytes);
+  }
+  size_t old_bytes = call.old ? release(call.old, MPIDBG_OBSERVED_REALLOCATED) : SIZE_MAX;
+  if (call.old && !call.bytes)
+    return call_allocator(call, 0); /* which frees it */
+  size_t padded = call.bytes + (tracks_only ? 0 : allocator.padding);
+  void *block = call_allocator(call, MAX(padded, call.bytes)); /* too large a size stays so */
+  if (!block && old_bytes != SIZE_MAX)
+    record(call.old, old_bytes, tracks_only);
+  record(block, call.bytes, tracks_only);
+  return block;
+}
+
+static void *malloc_in_general(size_t bytes) {
+  return allocate((struct allocation){MALLOC, .bytes = bytes}, false);
+}
+
+static void *malloc_tracking_only(size_t bytes) {
+  return allocate((struct allocation){MALLOC, .bytes = bytes}, true);
+}
+
+static __attribute__((noinline)) void free_in_general(void *block) {
+  if (UNLIKELY(bootstrap_owns(&bootstrap, block)) || !allocator_is_ready())
+    return;
+  if (is_on && block)
+    release(block, MPIDBG_OBSERVED_FREED);
+  allocator.free(block);
+}
+
+/* All that release() does for a small block that holds no buffer, without a frame on the stack. */
+static void free_tracking_only(void *block) {
+  if (UNLIKELY(inflight_may_be_in(block) || !block_forget_quickly((uintptr_t)block)))
+    free_in_general(block);
+  else
+    allocator.free(block);
+}
+
+/* The two hottest are a single jump, which leaves no frame for tools that record who allocated. */
+static void *(*malloc_route)(size_t) = malloc_in_general;
+static void (*free_route)(void *) = free_in_general;
+
+static bool wants_redzones(void) {
+  /* AddressSanitizer and valgrind have red zones of their own. */
+  return option_is_set(OPTION_REDZONES) && job_is_on() && heap_is_visible() &&
+         !process_is_under_valgrind() && !any_symbol("__asan_init");
+}
+
+__attribute__((constructor(101))) void allocation_hook_init(void) {
+  static bool is_done;
+  if (is_done)
+    return;
+  is_done = true;
+  allocator_identify();
+  tracks = job_level() >= MPIDBG_LEVEL_CHECK && heap_is_visible();
+  if (wants_redzones()) {
+    redzones_init();
+    allocator.padding = MPIDBG_PADDING;
+  }
+  has_extras = leak_sanitizer_init() || allocator.padding;
+  is_on = tracks || allocator.padding;
+  if (is_on && heap_is_glibcs())
+    bypass_init(allocator.free, allocator.realloc);
+  if (!is_on)
+    malloc_route = allocator.malloc;
+  else if (!has_extras)
+    malloc_route = malloc_tracking_only;
+  if (!allocator.padding && !bootstrap.used)
+    free_route = tracks ? free_tracking_only : allocator.free;
+}
+
+EXPORT void *malloc(size_t bytes) { return malloc_route(bytes); }
+
+EXPORT void free(void *block) { free_route(block); }
+
+EXPORT void *calloc(size_t count, size_t size) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes))
+    return allocator_is_ready() ? allocator.calloc(count, size) : NULL;
+  return allocate((struct allocation){CALLOC, .bytes = bytes}, false);
+}
+
+static RARE void *leave_bootstrap(const void *old, size_t bytes) {
+  void *block = malloc(bytes);
+  if (block)
+    memmove(block, old, MIN(bytes, bootstrap_bytes_from(&bootstrap, old)));
+  return block;
+}
+
+EXPORT void *realloc(void *old, size_t bytes) {
+  if (UNLIKELY(bootstrap_owns(&bootstrap, old)))
+    return leave_bootstrap(old, bytes);
+  return allocate((struct allocation){REALLOC, bytes, .old = old}, false);
+}
+
+EXPORT void *memalign(size_t alignment, size_t bytes) {
+  return allocate((struct allocation){MEMALIGN, bytes, .alignment = alignment}, false);
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t bytes) {
+  return allocate((struct allocation){ALIGNED_ALLOC, bytes, .alignment = alignment}, false);
+}
+
+EXPORT void *valloc(size_t bytes) {
+  return allocate((struct allocation){VALLOC, .bytes = bytes}, false);
+}
+
+EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes) {
+  int error = ENOMEM;
+  allocate((struct allocation){POSIX_MEMALIGN, bytes, alignment, .result = result, .error = &error},
+           false);
+  return error;
+}
+
+/* A program that asks for the slack may use it. */
+EXPORT size_t malloc_usable_size(void *block) {
+  size_t usable = allocator.padding ? redzone_size(block) : SIZE_MAX;
+  if (usable != SIZE_MAX)
+    return usable;
+  usable = allocator_is_ready() ? heap_usable_bytes(block) : 0;
+  if (tracks && block_look_up((uintptr_t)block, true))
+    block_note(block, usable);
+  return usable;
+}
