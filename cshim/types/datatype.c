@@ -27,8 +27,8 @@ static void store_layout(struct mpidbg_datatype *datatype, const struct layout *
     note_gap(MPIDBG_GAP_LAYOUTS);
 }
 
-static const struct mpidbg_datatype *record_of(MPI_Datatype handle) {
-  uint32_t index = datatype_find(handle);
+static const struct mpidbg_datatype *record_of(uint64_t handle) {
+  uint32_t index = map_get(&datatype_by_handle, handle);
   return index ? datatype_at(index) : NULL;
 }
 

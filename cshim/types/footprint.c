@@ -12,6 +12,7 @@ bool footprint_init(struct footprint *footprint, uintptr_t address, int64_t coun
   if (count <= 0 || !run_count || __builtin_mul_overflow(count - 1, extent, &span) ||
       span >= ADDRESS_LIMIT || span <= -ADDRESS_LIMIT)
     return false;
+  extent = count > 1 ? extent : 0; /* that of a single element may be too large to negate */
   uint64_t base = address + MIN(span, 0);
   footprint->low = (int64_t)(base + runs[0].offset);
   footprint->high = (int64_t)(base + llabs(span) + runs[run_count - 1].reach);

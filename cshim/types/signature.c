@@ -7,7 +7,7 @@
 
 static struct map stored;
 
-void signature_add_element(struct signature *signature, MPI_Datatype element, int64_t bytes) {
+void signature_add_element(struct signature *signature, uint64_t element, int64_t bytes) {
   if (bytes <= 0)
     return;
   if (signature->count && signature->parts[signature->count - 1].element == element) {

@@ -3,7 +3,6 @@
 #define MPIDBG_TYPES_SIGNATURE_H
 
 #include "base/words.h"
-#include "mpi/binding.h"
 
 enum { SIGNATURE_PARTS = 48 };
 
@@ -12,12 +11,12 @@ struct signature {
   unsigned count;
   bool unknown; /* too long to keep, so it matches anything */
   struct {
-    MPI_Datatype element;
+    uint64_t element; /* its HANDLE_KEY() */
     int64_t bytes;
   } parts[SIGNATURE_PARTS];
 };
 
-void signature_add_element(struct signature *signature, MPI_Datatype element, int64_t bytes);
+void signature_add_element(struct signature *signature, uint64_t element, int64_t bytes);
 
 /* Adds as many periods of `part` as make `bytes`. */
 void signature_add(struct signature *signature, const struct signature *part, int64_t bytes);
@@ -26,7 +25,7 @@ void signature_add(struct signature *signature, const struct signature *part, in
  * for equal ones, and 0 for one that is unknown. */
 
 /* The record of a predefined type, or NULL. */
-typedef const struct mpidbg_datatype *element_lookup(MPI_Datatype element);
+typedef const struct mpidbg_datatype *element_lookup(uint64_t element);
 
 /* Holds it. `fresh` is a predefined type that is only now being added, or NULL. */
 uint32_t signature_store(const struct signature *signature, element_lookup *look_up,

@@ -78,7 +78,7 @@ static void add_predefined(struct typemap *map, MPI_Datatype datatype) {
   MPI_Count first = 0;
   MPI_Count span = 0;
   mpi.Type_get_true_extent_x(datatype, &first, &span);
-  signature_add_element(&map->signature, datatype, map->size);
+  signature_add_element(&map->signature, HANDLE_KEY(datatype), map->size);
   /* The pairs for MPI_MINLOC end in an int, with padding before it where the value is short. */
   int64_t tail = map->size && map->size < span ? (int64_t)sizeof(int) : 0;
   layout_add_bytes(&map->layout, first, map->size - tail);

@@ -3,6 +3,7 @@
 #ifndef MPIDBG_TYPES_TYPEMAP_H
 #define MPIDBG_TYPES_TYPEMAP_H
 
+#include "mpi/binding.h"
 #include "types/layout.h"
 #include "types/signature.h"
 

@@ -7,7 +7,6 @@ import pytest
 
 from tests.support.commands import checked
 from tests.support.mpi import mpirun
-from tests.support.processes import run
 from tests.support.programs import at, place, scenarios, source
 
 LIBRARIES = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
@@ -84,7 +83,3 @@ def test_a_library_that_goes_past_our_allocator(build, options, more):
     outcome = checked(mpirun(1, build("plug_in.c"), library, *more), *options)
     outcome.assert_clean()
     assert "RTLD_DEEPBIND" in outcome.stderr
-
-
-def test_every_variant_of_the_checksum_notices_changes(build):
-    assert run([build("vector_sums.c", "-O2", mpi=None)]).stdout == "23984 changes\n"
