@@ -87,3 +87,11 @@ def test_a_deadlock_is_shown_on_the_calls_own_lines(build, name, optimisation):
 def test_a_jump_through_a_pointer_blames_no_other_line(build):
     outcome = checked(mpirun(2, build("tail_calls.c", "-O2"), "choose"))
     assert at("tail_calls.c", "CHOSEN") in map(place, outcome.findings[0]["locations"])
+
+
+def test_without_libdw_findings_have_functions_and_the_report_says_why(build):
+    outcome = checked(mpirun(2, build("tail_calls.c", "-O0")), env={"MPIDBG_LIBDW": "nonesuch"})
+    waits = outcome.findings[0]["locations"]
+    assert outcome.kinds == ["deadlock"] and all(w["function"] and not w["line"] for w in waits)
+    assert outcome.blind.keys() == {"lines", "buffers"}
+    assert outcome.stderr.count("MPIDBG_LIBDW") == 1 and "-g" not in outcome.stderr, outcome.stderr

@@ -11,7 +11,7 @@ import pytest
 from mpidbg.read import procfs
 from tests.support.commands import Background, checked, saved_reports
 from tests.support.mpi import mpirun
-from tests.support.processes import processes_marked, wait_until
+from tests.support.processes import processes_marked, run, wait_until
 from tests.support.programs import at, open_gate, place
 
 
@@ -48,11 +48,14 @@ def test_ranks_that_are_deadlocked_are_named_while_another_computes(build):
     assert outcome.stderr.count("error:") == 1 and "which is deadlocked" in outcome.stderr
 
 
-def test_a_clean_job_starts_no_gdb(build):
+def test_a_clean_job_runs_without_gdb_and_libdw(build):
     Path("gdb").write_text("#!/bin/sh\ntouch started\n")
     Path("gdb").chmod(0o700)
+    code = '#include <stdlib.h>\n__attribute__((constructor)) void f() { system("./gdb"); }'
+    assert run(["gcc", "-shared", "-fPIC", "-xc", "-", "-olibdw.so"], input=code).returncode == 0
     command = mpirun(2, build("runs_on.c"), "generous", "iterate")
-    job = Background(command, "--stop-on-error", env={"MPIDBG_GDB": "./gdb"}).ready(2)
+    telltales = {"MPIDBG_GDB": "./gdb", "MPIDBG_LIBDW": "./libdw.so"}
+    job = Background(command, "--stop-on-error", env=telltales).ready(2)
     job.wait_for(lambda: job.snapshot().ranks[0].latest_call.number > 1200, "it had run a while")
     assert (job.stderr, Path("started").exists()) == ("", False)
     open_gate()

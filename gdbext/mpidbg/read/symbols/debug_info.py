@@ -51,24 +51,23 @@ class _RangeMap(Generic[Holder]):
         return holder if address < end else None
 
 
-def _by_address(dies: Iterable[Die]) -> _RangeMap[Die]:
-    return _RangeMap((start, end, die) for die in dies for start, end in die.ranges())
-
-
-def _scopes_with_code(scope: Die) -> Iterator[Die]:
+def _inner_ranges(scope: Die) -> Iterator[tuple[int, int, Die]]:
+    """A block without ranges of its own may still hold scopes that have some."""
     for child in scope.children():
         if child.tag in INNER_SCOPES:
-            yield from [child] if any(child.ranges()) else _scopes_with_code(child)
+            yield from [(start, end, child) for start, end in child.ranges()] or _inner_ranges(
+                child
+            )
 
 
 @cache
 def _inner_scopes(scope: Die) -> _RangeMap[Die]:
-    return _by_address(_scopes_with_code(scope))
+    return _RangeMap(_inner_ranges(scope))
 
 
 @cache
 def _functions(unit: Unit) -> _RangeMap[Die]:
-    return _by_address(unit.functions())
+    return _RangeMap((start, end, die) for die in unit.functions() for start, end in die.ranges())
 
 
 def _declaration(function: Die) -> Die:

@@ -1,7 +1,7 @@
 """elfutils' libdw through ctypes: where it is, and the calls that we use.
 
 Only a worker (worker.py) loads it. That process ends after one task, so nothing is ever freed.
-libdwfl's calls stay unused, since they may ask a debuginfod server.
+libdwfl's search for debug files stays unused, since it may ask a debuginfod server.
 """
 
 from __future__ import annotations
@@ -150,8 +150,9 @@ def _libdw() -> ctypes.CDLL:
     )
 
 
-def version() -> str:
-    return os.fsdecode(_libdw().dwfl_version(None))
+def description() -> str:
+    library = _libdw()
+    return f"{library._name}, of elfutils {os.fsdecode(library.dwfl_version(None))}"
 
 
 def _last_error() -> DamagedError:

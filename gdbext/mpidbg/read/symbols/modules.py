@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Callable, Collection, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Collection
+from typing import NamedTuple, TypeVar
 
 from ...errors import DamagedError, MpidbgError
 from ...model import Variable
@@ -26,12 +26,23 @@ _log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
 
 
-def _symbol_names(elf: Elf, addresses: Iterable[int]) -> dict[int, str]:
-    symbols = {at: symbol.name for at in addresses if (symbol := elf.function_at(at))}
+def _function_names(symbols: dict[int, str]) -> dict[int, str]:
     if any(map(is_mangled, symbols.values())):
         with contextlib.suppress(MpidbgError, OSError):
             return in_worker(lambda: {at: function_name(name) for at, name in symbols.items()})
     return {at: plain_name(name) for at, name in symbols.items()}
+
+
+class _Found(NamedTuple):
+    lines: dict[int, list[SourceLine]]
+    calls: dict[int, OutgoingCall | None]
+
+
+def _read_lines(info: DebugInfo, instructions: set[int], calls: set[int]) -> _Found:
+    return _Found(
+        {at: lines for at in instructions if (lines := info.lines(at))},
+        {at: outgoing_call(info, at) for at in calls},
+    )
 
 
 class ModuleSymbols:
@@ -86,43 +97,38 @@ class ModuleSymbols:
             )
         return answer
 
-    def _add_lines(self, elf: Elf, instructions: Collection[int], calls: Collection[int]) -> None:
-        lines, found_calls = self._from_dwarf(
-            elf,
-            lambda info: (
-                {at: lines for at in instructions if (lines := info.lines(at))},
-                {at: outgoing_call(info, at) for at in calls},
-            ),
-        ) or ({}, {})
-        self.lines.update(lines)
-        self.calls.update(found_calls)
+    def _explain_missing_lines(self, elf: Elf) -> None:
         cause = "is stripped" if elf.is_stripped else "has code without line information"
         advice = f"{self._module.path} {cause}: build it with -g for source lines (-O2 can stay)"
         self.why_no_lines = None if self.failure else advice
 
-    def _add_names(self, names: dict[int, str]) -> None:
-        self.lines.update((at, [SourceLine(name)]) for at, name in names.items())
+    def _find(self, elf: Elf, instructions: set[int], calls: set[int]) -> _Found:
+        # First, so that every worker inherits the parsed table of symbols.
+        symbols = {at: symbol.name for at in instructions if (symbol := elf.function_at(at))}
+        found = _Found({}, {})
+        if module_owner(self._module.path) in ("user", "library"):
+            found = self._from_dwarf(elf, lambda i: _read_lines(i, instructions, calls)) or found
+            self._explain_missing_lines(elf)
+        elif (binary := binary_at(self._module.path)) and is_mpi4py(binary):
+            symbols.update(method_names(elf, instructions))
+        names = _function_names({at: symbols[at] for at in symbols.keys() - found.lines.keys()})
+        found.lines.update((at, [SourceLine(name)]) for at, name in names.items())
+        return found
 
     def look_up(self, instructions: set[int], calls: set[int]) -> None:
         """Adds them to `lines` and `calls`."""
         instructions, calls = instructions - self.lines.keys(), calls - self.calls.keys()
-        self.calls.update(dict.fromkeys(calls))
-        if elf := self._open() if instructions or calls else None:
+        found = _Found({}, {})
+        if (instructions or calls) and (elf := self._open()):
             with contextlib.suppress(OSError):  # it went away this very moment
-                # Before the worker, which then inherits the table of symbols.
-                self._add_names(_symbol_names(elf, instructions))
-                if module_owner(self._module.path) in ("user", "library"):
-                    self._add_lines(elf, instructions, calls)
-                elif (binary := binary_at(self._module.path)) and is_mpi4py(binary):
-                    self._add_names(method_names(elf, instructions))
-        self.lines.update((at, [SourceLine(None)]) for at in instructions - self.lines.keys())
+                found = self._find(elf, instructions, calls)
+        self.lines.update((at, found.lines.get(at, [SourceLine(None)])) for at in instructions)
+        self.calls.update((at, found.calls.get(at)) for at in calls)
 
     def look_up_variables(self, instructions: set[int]) -> None:
         """Adds them to `variables`."""
-        new = instructions - self.variables.keys()
-        self.variables.update(dict.fromkeys(new, ()))
+        new, found = instructions - self.variables.keys(), None
         if new and module_owner(self._module.path) == "user" and (elf := self._open()):
             with contextlib.suppress(OSError):
-                self.variables.update(
-                    self._from_dwarf(elf, lambda i: local_variables(i, new)) or {}
-                )
+                found = self._from_dwarf(elf, lambda info: local_variables(info, new))
+        self.variables.update((at, found.get(at, ()) if found else ()) for at in new)

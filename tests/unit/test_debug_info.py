@@ -1,0 +1,204 @@
+"""Lines and variables from each form of DWARF, and what a damaged file or a missing libdw costs."""
+
+import ctypes
+import os
+import random
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from mpidbg.errors import MpidbgError
+from mpidbg.model import Job, Rank
+from mpidbg.read.symbols import Symbols, libdw, worker
+from mpidbg.read.symbols.elf import Elf
+from mpidbg.read.symbols.machine_code import _arm_slot
+from mpidbg.read.symbols.worker import in_worker
+from mpidbg.snapshot.reading import finish_job
+from mpidbg.snapshot.resolve import resolve
+from tests.support.binaries import calls_in, sites_at
+from tests.support.processes import run
+from tests.support.programs import line_of, source
+
+NAME = "inlined.c"
+LINES = [
+    [("inlined", line_of(NAME, "INLINED")), ("caller", line_of(NAME, "CALLER"))],
+    [("leaves_by_a_jump", line_of(NAME, "JUMP")), ("caller", line_of(NAME, "TAIL CALLER"))],
+]
+ONLY_NAMES = [[("caller", None)]] * 2
+SEPARATE = "objcopy --only-keep-debug lib.so lib.debug"
+LINK = "objcopy --strip-debug --add-gnu-debuglink=lib.debug lib.so"
+
+
+def built(flags="", then="true"):
+    """The return addresses of the two calls in lib.so."""
+    done = run(["gcc", "-g", "-O2", "-shared", "-fPIC", *flags.split(), source(NAME), "-olib.so"])
+    assert done.returncode == 0, done.stderr
+    calls = calls_in("lib.so", r"\w*(?:outside|leaves)")
+    assert run(["sh", "-ec", then]).returncode == 0 and len(calls) == 2
+    return calls
+
+
+def lines_of(sites):
+    return [[(frame.function, frame.line) for frame in site.stack] for site in sites]
+
+
+def notes_of(symbols, sites):
+    resolve(job := Job([Rank(0, phase="finalized", level="check", world_size=1)]), symbols)
+    return finish_job(job, sites).notes
+
+
+@pytest.mark.parametrize(
+    ("flags", "then"),
+    [
+        ("", "true"),
+        ("-xc++", "true"),
+        ("-gdwarf-4", "true"),
+        ("-gz", "true"),
+        ("-gsplit-dwarf", "true"),
+        ("-gsplit-dwarf -gdwarf-4", "true"),
+        ("-flto", "true"),
+        ("", "objcopy --remove-section=.debug_aranges lib.so"),  # as clang leaves it
+        ("", f"{SEPARATE}; {LINK}"),
+        ("-Wl,--build-id=none", f"{SEPARATE}; {LINK}; mkdir .debug; mv lib.debug .debug"),
+    ],
+)
+def test_each_form_of_dwarf(flags, then):
+    calls, symbols = built(flags, then), Symbols()
+    sites = sites_at(symbols, "lib.so", calls)
+    assert lines_of(sites) == LINES
+    assert {frame.file for site in sites for frame in site} == {str(source(NAME))}
+    assert [site[0].callee for site in sites] == ["outside"] * 2
+    variables = symbols.variables((site, 0) for site in sites).values()
+    assert [[(v.name, v.size) for v in frame if v.name] for frame in variables] == [
+        [("pair", 8)],
+        [("grid", 2400)],
+    ]
+    assert not notes_of(symbols, sites)
+
+
+def test_a_debug_file_is_found_by_its_build_id(monkeypatch):
+    monkeypatch.setattr("mpidbg.read.symbols.elf._DEBUG_FOLDER", os.getcwd())
+    place = "mkdir -p .build-id/12; mv lib.debug .build-id/12/345678.debug"
+    calls = built("-Wl,--build-id=0x12345678", f"{SEPARATE}; strip -g lib.so; {place}")
+    assert lines_of(sites_at(Symbols(), "lib.so", calls)) == LINES
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_the_debug_file_of_another_build_is_not_believed(build_id):
+    built(f"-Wl,--build-id={build_id} -g3", f"{SEPARATE}; mv lib.debug other")
+    calls = built(f"-Wl,--build-id={build_id}", f"{SEPARATE}; {LINK}; mv other lib.debug")
+    assert lines_of(sites_at(Symbols(), "lib.so", calls)) == ONLY_NAMES
+
+
+def test_a_file_that_is_rebuilt_between_two_look_ups_gives_no_wrong_line():
+    (first, second), symbols = built("-Wl,--build-id"), Symbols()
+    build_id = Elf("lib.so").build_id
+    assert lines_of(sites_at(symbols, "lib.so", [first], build_id=build_id)) == LINES[:1]
+    built("-Wl,--build-id -g3")
+    sites = sites_at(symbols, "lib.so", [second], build_id=build_id)
+    (note,) = notes_of(symbols, sites)
+    assert lines_of(sites) == [[(None, None)]] and "was rebuilt" in note
+
+
+def test_a_source_that_has_moved_is_found_in_the_current_folder():
+    calls = built(f"-fdebug-prefix-map={source(NAME).parent}=/moved/away")
+    shutil.copy2(source(NAME), NAME)
+    frame = sites_at(Symbols(), "lib.so", calls)[0][0]
+    assert (frame.file, frame.text) == (os.path.realpath(NAME), "outside(pair); // INLINED")
+
+
+def test_a_reading_without_lines_starts_no_process(monkeypatch):
+    calls, symbols = built("-xc++"), Symbols(with_lines=False)
+    monkeypatch.delattr(os, "fork")
+    sites = sites_at(symbols, "lib.so", calls)
+    assert [site.place for site in sites] == [(os.path.abspath("lib.so"), at) for at in calls]
+    assert not any(symbols.variables((site, 0) for site in sites).values())
+
+
+def test_without_libdw_there_are_names_and_one_note(monkeypatch):
+    monkeypatch.setenv("MPIDBG_LIBDW", "libm.so.6")
+    calls, symbols = built("-xc++"), Symbols()
+    sites = sites_at(symbols, "lib.so", calls)
+    (note,) = notes_of(symbols, sites)
+    assert lines_of(sites) == ONLY_NAMES and "(lines, buffers)" in note and "libm.so.6" in note
+
+
+def test_libdw_is_found_beside_gdb(monkeypatch):
+    """As in a conda environment, on a system that has none."""
+
+    def where_it_is():
+        libdw.description()
+        return next(w for w in Path("/proc/self/maps").read_text().split() if "/libdw" in w)
+
+    for name, target in ("lib/libother.so", in_worker(where_it_is)), ("bin/gdb", sys.executable):
+        Path(name).parent.mkdir()
+        shutil.copy(target, name)
+    monkeypatch.setattr(libdw, "_SONAME", "libother.so")
+    with pytest.raises(MpidbgError, match="get elfutils from conda-forge"):
+        in_worker(libdw.description)
+    monkeypatch.setenv("MPIDBG_GDB", "bin/gdb")
+    assert in_worker(libdw.description).startswith(os.path.realpath("lib/libother.so"))
+
+
+def test_seeded_damage_costs_at_most_one_note():
+    calls, intact = built("-xc++"), Path("lib.so").read_bytes()
+    sections = [place for name, place in Elf("lib.so")._sections.items() if ".debug" in name]
+    generator, outcomes = random.Random(15), set()
+    for number in range(40):
+        data = bytearray(intact)
+        for offset, size in generator.choices(sections, k=generator.choice([1, 3, 20])):
+            data[offset + generator.randrange(size)] = generator.randrange(256)
+        Path(f"{number}.so").write_bytes(data)
+        sites = sites_at(symbols := Symbols(), f"{number}.so", calls)
+        symbols.variables((site, 0) for site in sites)
+        notes = notes_of(symbols, sites)
+        assert len(notes) <= 1 and all(site.stack for site in sites), number
+        assert notes or all(site.where.line for site in sites), number
+        outcomes.add(any("libdw cannot read" in note for note in notes))
+    assert outcomes == {False, True}
+
+
+def test_a_file_that_never_answers_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(worker, "_SECONDS", 1)
+    calls = built("-gsplit-dwarf", "for file in *.dwo; do rm $file; mkfifo $file; done")
+    sites = sites_at(symbols := Symbols(), "lib.so", calls)
+    monkeypatch.delattr(os, "fork")  # it is not asked again
+    symbols.variables((site, 0) for site in sites)
+    (note,) = notes_of(symbols, sites)
+    assert lines_of(sites) == ONLY_NAMES and "lib.so: it took more than 1 s" in note
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        (lambda: ctypes.string_at(8), "died .Segmentation fault"),
+        (lambda: bytes(5 << 30), "MemoryError"),
+    ],
+)
+def test_a_worker_fails_alone_and_in_silence(capfd, task, message):
+    with pytest.raises(MpidbgError, match=message):
+        in_worker(task)
+    assert capfd.readouterr() == ("", "") and not os.listdir()
+
+
+def test_a_worker_answers_where_sigchld_is_ignored():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert in_worker(os.getppid) == os.getpid()
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+
+
+@pytest.mark.parametrize(
+    ("code", "address", "slot"),
+    [
+        ("f00000f0 115a40f9", 0x14C0, 0x200B0),  # adrp x16, 0x20000; ldr x17, [x16, #176]
+        ("5f2403d5 10010090 110a40f9", 0x4005A0, 0x420010),  # the same after bti c
+        ("f07bbfa9 10010090", 0x400580, None),  # stp, with which the table itself begins
+    ],
+)
+def test_the_stubs_of_aarch64(code, address, slot):
+    assert _arm_slot(bytes.fromhex(code), address) == slot
