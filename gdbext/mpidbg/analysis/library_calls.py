@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..model import Site
-from ..model.bindings import fortran_call, public_call
+from ..model.bindings import entered_call, is_cxx_binding
 from ..rankset import fold, name_ranks
 
 _MOST_GROUPS = 4
@@ -15,7 +15,7 @@ _CYTHON = "__pyx", "__Pyx"  # its glue stands between a Python line and the libr
 def library_call(site: Site) -> str | None:
     """The function by which the user's line entered a library on its way to MPI."""
     callee = site.where.callee if site.where else None
-    if callee and not (public_call(callee) or fortran_call(callee) or callee.startswith("MPI::")):
+    if callee and not (entered_call(callee) or is_cxx_binding(callee)):
         return callee
     inner = site.stack[: site.stack.index(site.where)] if site.where else ()
     # A library without lines may count as the user's, yet it is not where they look.

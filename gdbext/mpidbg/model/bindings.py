@@ -1,4 +1,4 @@
-"""Knows the functions by which a program enters MPI, in each language's spelling."""
+"""Knows MPI's functions by name: above all its entry points, in each language's spelling."""
 
 from __future__ import annotations
 
@@ -22,6 +22,12 @@ _LOWER_CASE_TAILS = re.compile(
     r"[a-z]+|(init_thread|alloc_mem|free_mem|sendrecv_replace|\w+_init|reduce_scatter\w*|get_count"
     r"|(comm|type|group|win|file|cart)_\w+)"
 )
+# Text, not compiled: only valgrind's logs need it.
+_INTERNAL = (
+    r"_*(ompi|opal|orte|prte|mca|oshmem|pmix\d*x?|PMIx|PMI2?U?|OPAL|OMPI|ADIOI?|NBC|MPL"
+    r"|MPI([RICOU]|OI|UI|D(I[GU]?|U)?)|I_MPI|i_mpi|impi|MV2|mv2|MRAILI|HYDU?|PMPIX?)_"
+    r"|__pyx_\w*mpi4py|orterun$"
+)
 
 
 def public_call(function: str | None) -> str | None:
@@ -34,6 +40,15 @@ def fortran_call(function: str | None) -> str | None:
     """For a function that is known to be MPI's: the call that it is a Fortran binding of."""
     match = _FORTRAN_CALL.fullmatch(function or "")
     return f"MPI_{(match[1] or match[2]).capitalize()}" if match else None
+
+
+def entered_call(function: str | None) -> str | None:
+    """For a function that is known to be MPI's: the call that it is, from C or from Fortran."""
+    return public_call(function) or fortran_call(function)
+
+
+def is_cxx_binding(function: str) -> bool:
+    return function.startswith(("MPI::", "PMPI::"))
 
 
 def is_unchecked_binding(function: str | None) -> bool:
@@ -51,3 +66,9 @@ def mpi_call(function: str | None) -> str | None:
     if match[0].startswith("mpi") and not _LOWER_CASE_TAILS.fullmatch(match[1]):
         return None
     return f"MPI_{match[1].capitalize()}"
+
+
+@lru_cache(maxsize=1 << 14)
+def looks_like_mpi(function: str) -> bool:
+    """Where there is only a name to go by: an entry point, or a function within MPI."""
+    return bool(mpi_call(function) or is_cxx_binding(function) or re.match(_INTERNAL, function))

@@ -125,6 +125,8 @@ class Rank:
 
     def observed(self, kind: type[Kind]) -> Kind | None:
         """The first of that kind."""
+        if not self.observations:  # as on most ranks, and each is asked many times
+            return None
         return next(iter(self.all_observed(kind)), None)
 
     @property

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from .. import environment
-from .bindings import mpi_call, public_call
+from .bindings import is_cxx_binding, mpi_call, public_call
 from .code import Owner
 from .known_libraries import KNOWN, MPI_SYMBOLS, NAMESPACES, Known
 
@@ -101,7 +101,7 @@ def _is_mpi_function(function: str, binary: Binary | None) -> bool:
     call = public_call(function)
     if call and binary:
         return _has(binary.defined, f"P{call}$") or _has(binary.imported, f"P{call}$")
-    return bool(call and mpi_call(call)) or function.startswith("MPI::")
+    return bool(call and mpi_call(call)) or is_cxx_binding(function)
 
 
 @lru_cache(maxsize=4096)

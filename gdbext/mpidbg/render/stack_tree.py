@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ..model import Frame, Rank, Thread
-from ..model.bindings import fortran_call, public_call
+from ..model.bindings import entered_call
 
 
 @dataclass
@@ -19,7 +19,7 @@ class StackNode:
 
 
 def _mpi_frame(frames: list[Frame], name: str | None) -> Frame:
-    public = filter(None, (public_call(f.function) or fortran_call(f.function) for f in frames))
+    public = filter(None, (entered_call(frame.function) for frame in frames))
     return Frame(name or next(public, "MPI"), owner="mpi")
 
 

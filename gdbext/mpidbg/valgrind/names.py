@@ -10,14 +10,9 @@ import os
 import re
 from functools import lru_cache
 
-from ..model.bindings import mpi_call
+from ..model.bindings import is_cxx_binding, looks_like_mpi, mpi_call
 from ..model.code import Frame, Site
 
-_MPI_FUNCTION = re.compile(
-    r"_*(ompi|opal|orte|prte|mca|oshmem|pmix\d*x?|PMIx|PMI2?U?|OPAL|OMPI|ADIOI?|NBC|MPL"
-    r"|MPI([RICOU]|OI|UI|D(I[GU]?|U)?)|I_MPI|i_mpi|impi|MV2|mv2|MRAILI|HYDU?|PMPIX?)_|MPI::|PMPI::"
-    r"|__pyx_\w*mpi4py|orterun$"
-)
 _MPI_FILE = re.compile(
     r"(libmpiwrap|(mpi4py\.)?MPI|(btl|bml|pml|mtl|oob|rml|ptl|ess|gds|osc|mpool|rcache|bfrop"
     r"|ch3u?|ch4r?|mpid|mpir|ompi|opal|orte|pmix\d*x?)_\w+)\.[ch]$"
@@ -73,8 +68,8 @@ def _names(frame: Frame) -> tuple[str, str, str]:
 def is_entry(frame: Frame) -> bool:
     """One of the functions by which a program enters MPI."""
     function = frame.function or ""
-    is_binding = function.startswith(("MPI::", "PMPI::", "__pyx")) and frame.owner == "mpi"
-    return is_binding or mpi_call(function) is not None
+    is_binding = is_cxx_binding(function) or function.startswith("__pyx")
+    return (is_binding and frame.owner == "mpi") or mpi_call(function) is not None
 
 
 def call_of(site: Site) -> str | None:
@@ -98,12 +93,7 @@ def is_support(frame: Frame) -> bool:
 
 def is_mpi(frame: Frame) -> bool:
     function, file, module = _names(frame)
-    return bool(
-        mpi_call(function)
-        or _MPI_FUNCTION.match(function)
-        or _MPI_FILE.match(file)
-        or _MPI_MODULE.match(module)
-    )
+    return bool(looks_like_mpi(function) or _MPI_FILE.match(file) or _MPI_MODULE.match(module))
 
 
 def is_starter(frame: Frame) -> bool:

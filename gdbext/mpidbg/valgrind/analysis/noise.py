@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Union
 
 from ...model import Frame, Severity, Site
 from ...model.bindings import mpi_call
+from ...model.calls import kind_of
 from ...model.ownership import is_fortran
 from ..model import UNINITIALISED, Report
 from ..names import call_of, is_driver, is_main, is_support
@@ -98,7 +99,7 @@ def _author(site: Site) -> Literal["program", "mpi"] | None:
 
 def _in_startup(site: Site) -> bool:
     call = call_of(site)
-    return call in ("MPI_Init", "MPI_Init_thread", "MPI_Session_init") or _has(site, _STARTUP)
+    return kind_of(call or "") == "init" or _has(site, _STARTUP)
 
 
 def _is_payload(report: Report) -> bool:
