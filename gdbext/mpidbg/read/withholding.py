@@ -28,7 +28,7 @@ def environment_of(process: RankProcess) -> dict[str, str]:
     return process.core.environment if process.core else procfs.environment(process.pid)
 
 
-def _recorded_entries(state: State) -> Iterator[str]:
+def recorded_entries(state: State) -> Iterator[str]:
     block = state.header.environment
     for _ in range(_MOST_VARIABLES):
         if not block:
@@ -57,7 +57,7 @@ def variables_of(process: RankProcess) -> list[tuple[str, str]]:
     """From every source that there still is, since the process may have ended."""
     entries: list[str] = []
     with contextlib.suppress(DamagedError, OSError, struct.error):
-        entries += _recorded_entries(process.state) if process.state else ()
+        entries += recorded_entries(process.state) if process.state else ()
     with contextlib.suppress(MpidbgError, OSError):
         entries += _current_entries(process) if process.fault and process.alive else ()
     pairs = (entry.partition("=") for entry in entries)
