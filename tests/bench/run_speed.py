@@ -62,7 +62,7 @@ class Workloads:
         elif tool == "watch" and (name == "stencil" or size > 8):
             rounds *= _LONGER_AT_WATCH
         program = [*front, self._build("workloads.c", *flags), name, rounds, size]
-        options = ["--bind-to", "none"] * (ranks == 1)
+        options = ["--bind-to", "none"] if ranks == 1 else []
         done = output_of(under(tool, mpirun(ranks, *program, options=options)))
         self.coverage += re.findall(r"watched [\d,]+ of [\d,]+", done.stderr)
         return done.stdout

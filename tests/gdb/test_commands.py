@@ -201,7 +201,7 @@ def test_leaving_gdb_leaves_the_job_running(build, ending, running):
     commands = ["-ex", "mpi watch", "-ex", "shell touch watching", *["-ex", "continue"] * running]
     debugger = subprocess.Popen(
         [
-            *["nohup"] * (ending == signal.SIGTERM),
+            *["nohup"] if ending == signal.SIGTERM else [],
             *MPIDBG,
             "attach",
             str(job.pid),
@@ -221,7 +221,7 @@ def test_leaving_gdb_leaves_the_job_running(build, ending, running):
         debugger.wait(DEADLINE)
     elif running:
         debugger.send_signal(signal.SIGINT)
-    debugger.communicate(b"quit\n" * (ending == "quit"), DEADLINE)
+    debugger.communicate(b"quit\n" if ending == "quit" else b"", DEADLINE)
     wait_until(lambda: all(map(is_running_freely, pids)), "the ranks to run")
     open_gate()
     job.finish().assert_clean()

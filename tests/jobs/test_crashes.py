@@ -355,7 +355,10 @@ def test_the_setting_is_recorded_without_secrets(build):
 )
 def test_redzones_name_the_line_that_allocated(build, how, places, words):
     outcome = checked(plain(build, how), "--redzones")
-    assert outcome.kinds == ["corruption"] + ["crash"] * (how == "far") and words in outcome.stderr
+    assert (
+        outcome.kinds == ["corruption"] + (["crash"] if how == "far" else [])
+        and words in outcome.stderr
+    )
     assert outcome.places() == {role: at("plain_crashes.c", mark) for role, mark in places.items()}
 
 

@@ -29,7 +29,7 @@ def random_programs(generator, size, wildcards):
         tag = generator.randrange(2)
         pattern = [ANY if wildcards and generator.random() < 0.3 else x for x in (source, tag)]
         programs[source].append((generator.choice(["send", "ssend", "isend"]), target, tag))
-        programs[target] += [("probe", *pattern)] * (generator.random() < 0.1)
+        programs[target] += [("probe", *pattern)] if generator.random() < 0.1 else []
         programs[target].append((generator.choice(["recv", "irecv"]), *pattern))
         if generator.random() < 0.4:
             programs[generator.choice([source, target])].append(

@@ -31,7 +31,7 @@ def _block(lines: Iterable[str]) -> str:
 
 
 def _finding(finding: Finding) -> Iterator[str]:
-    times = f", {finding.count} times" * (finding.count > len(finding.ranks))
+    times = f", {finding.count} times" if finding.count > len(finding.ranks) else ""
     label = _text(f"{finding.kind}, {name_ranks(finding.ranks)}{times}")
     yield f'<section class="finding {finding.severity}"><h3><b>{finding.severity}:</b>'
     yield f'{_text(finding.message)} <span class="quiet">({label})</span></h3><table>'
@@ -55,7 +55,8 @@ def _requests(ranks: Sequence[Rank]) -> Iterator[str]:
         if not places:
             yield f"<p>{_text(name_ranks(numbers))}: none</p>"
             continue
-        yield f"<details{' open' * (len(groups) <= 4)}><summary>{_text(name_ranks(numbers))}:"
+        details = "<details open>" if len(groups) <= 4 else "<details>"
+        yield f"{details}<summary>{_text(name_ranks(numbers))}:"
         yield f"{counted(total, 'request')} from {counted(len(places), 'line')}</summary>"
         yield _block(request_lines(by_number[number] for number in shown))
         if len(shown) < len(numbers):
@@ -69,7 +70,9 @@ def _requests(ranks: Sequence[Rank]) -> Iterator[str]:
 def _job(job: Job) -> Iterator[str]:
     libraries = sorted({rank.library for rank in job.ranks if rank.library})
     yield f'<p class="quiet">{_text(", ".join([counted(len(job.ranks), "rank"), *libraries]))}</p>'
-    yield "<h2>Findings</h2>" + "<p>None.</p>" * (not job.findings)
+    yield "<h2>Findings</h2>"
+    if not job.findings:
+        yield "<p>None.</p>"
     for finding in job.findings[:_MOST_FINDINGS]:
         yield from _finding(finding)
     if len(job.findings) > _MOST_FINDINGS:
@@ -82,7 +85,8 @@ def _job(job: Job) -> Iterator[str]:
     if crashes := list(crash_lines(job.ranks)):
         yield "<h2>Crashes</h2>" + _block(crashes)
     stacks = list(islice(stack_lines(job.ranks), _MOST_STACK_LINES + 1))
-    stacks[_MOST_STACK_LINES:] = ["..."] * (len(stacks) > _MOST_STACK_LINES)
+    if len(stacks) > _MOST_STACK_LINES:
+        stacks[_MOST_STACK_LINES:] = ["..."]
     yield "<h2>Stacks, outermost frame first</h2>" + _block(stacks)
     yield "<h2>Pending requests</h2>"
     yield from _requests(job.ranks)
