@@ -6,7 +6,7 @@ import os
 import signal
 import struct
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 from ..errors import DamagedError
@@ -201,6 +201,15 @@ class State:
             data = self.words(block + 1, min(head.bytes, _LONGEST_TEXT))
             self._texts[block] = decode_text(data, head.unit)
         return self._texts.get(block, "")
+
+    @cached_property
+    def _call_names(self) -> list[str]:
+        return self.text(self.header.call_names).split()
+
+    def call_name(self, number: int) -> str:
+        if number >= len(self._call_names):
+            raise DamagedError(f"{number} is no MPI call")
+        return self._call_names[number]
 
     def signature(self, block: int) -> tuple[int, str]:
         """Its hash and text. The hash is another, or 0, if the block was released meanwhile."""

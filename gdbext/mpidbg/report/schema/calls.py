@@ -6,7 +6,7 @@ from typing import Any
 
 from ...errors import DamagedError
 from ...model import Arguments, Call, Comm, Datatype, Operand, Request, Thread
-from ...read.rank import MOST_RANKS
+from ...read.rank.objects import MOST_RANKS
 from .json_types import (
     BOOLEAN,
     INTEGER,
