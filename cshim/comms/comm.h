@@ -1,5 +1,10 @@
-/* Communicators, windows and files: who is in them, and an identity that all members work out
- * alike without a message. */
+/* The table of communicators, windows and files: who is in them, and an identity that all members
+ * work out alike without a message.
+ *
+ * Any thread writes it, under the lock. A reader may trust a record whose `sequence` is even. The
+ * words of its members are reused once the record is, so the reader checks `sequence` again if they
+ * make no sense. A freed one stays for as long as a request, an observation or the history names
+ * it. */
 #ifndef MPIDBG_COMMS_COMM_H
 #define MPIDBG_COMMS_COMM_H
 

@@ -18,7 +18,7 @@ struct buffer_argument {
   int64_t count;
   uint32_t datatype; /* an index */
   uint8_t role;
-  /* What the checks have made of it: */
+  /* From level `check` up: */
   bool on_stack, on_heap;
   bool plain;             /* it can be read without a second thought */
   bool faulty;            /* it has had its finding */
@@ -29,8 +29,8 @@ struct buffer_argument {
 
 struct buffer_private {
   uint32_t link;
-  bool claimed;
-  bool summed;
+  bool claimed;        /* see record/active_buffers.h */
+  bool summed;         /* `sum` is its checksum, from the start of the send */
   uint32_t watch_slot; /* one more than its place among the watched buffers */
   uint64_t sum;
   struct buffer_argument argument;

@@ -1,4 +1,7 @@
-/* The table of channels (see contract/counts.h). Callers hold the lock. */
+/* The table of channels (see contract/counts.h). Callers hold the lock, and have begun a change.
+ *
+ * A reader of a running rank may trust that each ordinal up to `latest` has been counted, though
+ * its counter may have been folded since. */
 #ifndef MPIDBG_RECORD_CHANNEL_H
 #define MPIDBG_RECORD_CHANNEL_H
 

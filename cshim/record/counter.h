@@ -1,5 +1,8 @@
-/* The table of counters, which keeps its size by folding those that have gone cold (see
- * contract/counts.h). Callers hold the lock, and have begun a change. */
+/* The table of counters, which keeps its size by folding those that have gone cold. Callers hold
+ * the lock, and have begun a change.
+ *
+ * A reader of a running rank may trust a counter's key while `sequence` is even, and its `first`
+ * once `count` is positive. Totals hold only between two changes. See contract/counts.h. */
 #ifndef MPIDBG_RECORD_COUNTER_H
 #define MPIDBG_RECORD_COUNTER_H
 

@@ -1,5 +1,6 @@
 /* The table of observations (see contract/observations.h), which counts them by kind and pair of
- * sites. Callers hold the lock. */
+ * sites. Callers hold the lock. A record is whole while its `sequence` is even. Afterwards its
+ * count grows, and it may be overwritten with an earlier request's occurrence. */
 #ifndef MPIDBG_RECORD_OBSERVATION_H
 #define MPIDBG_RECORD_OBSERVATION_H
 

@@ -1,4 +1,5 @@
-/* The requests that one call is given: looked up and marked before it, and settled after it.
+/* The requests that one call is given: looked up before it and marked with `awaited_by`, which
+ * tells readers what the thread waits for, and settled after it.
  *
  * Unlike the rest of a wrapper, this works within another MPI call too: a callback may wait for the
  * program's own request, and a missed completion would be a false alarm later.

@@ -1,6 +1,6 @@
 /* The sketches that keep the counts of folded counters (see contract/counts.h). Callers hold the
- * lock.
- */
+ * lock, and have begun a change. One entry changes several cells, so a reader may use a sketch only
+ * if it was read between two changes. */
 #ifndef MPIDBG_RECORD_SKETCH_H
 #define MPIDBG_RECORD_SKETCH_H
 

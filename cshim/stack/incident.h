@@ -1,4 +1,5 @@
 /* Writes the files of contract/incidents.h. Takes no lock and no memory, so it works in a handler.
+ * A file gets its name only once it is whole, so a reader never sees half of one.
  */
 #ifndef MPIDBG_STACK_INCIDENT_H
 #define MPIDBG_STACK_INCIDENT_H

@@ -1,4 +1,5 @@
-/* The executable and libraries that call sites lie in. Readers turn offsets into source lines. */
+/* The table of the executable and libraries that call sites lie in. A record is complete before any
+ * site names it, and never changes. Readers turn the offsets into source lines. */
 #ifndef MPIDBG_STACK_MODULE_H
 #define MPIDBG_STACK_MODULE_H
 

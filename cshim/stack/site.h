@@ -4,6 +4,8 @@
  * A program can make stacks without end. Once there are many, recursion is folded, and stacks that
  * differ from known ones only far out are shortened. So a new line, or a new caller of an old one,
  * still finds room for its whole stack.
+ *
+ * A site is complete before any record names it, so a reader may keep what it has read for ever.
  */
 #ifndef MPIDBG_STACK_SITE_H
 #define MPIDBG_STACK_SITE_H

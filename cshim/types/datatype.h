@@ -1,5 +1,9 @@
-/* Predefined and committed datatypes. Only handles that MPI has just accepted are ever examined, so
- * a bad one fails in the program's own call. */
+/* The table of predefined and committed datatypes. Only handles that MPI has just accepted are ever
+ * examined, so a bad one fails in the program's own call.
+ *
+ * Any thread writes it, under the lock. The words of a datatype's runs and signature are released
+ * with it, so a reader may trust them only if `sequence` is still the same after it has read them.
+ */
 #ifndef MPIDBG_TYPES_DATATYPE_H
 #define MPIDBG_TYPES_DATATYPE_H
 

@@ -1,4 +1,8 @@
-/* A datatype's signature: the predefined types in it, in order, as one period that repeats. */
+/* A datatype's signature: the predefined types in it, in order, as one period that repeats.
+ *
+ * Only this module spells one, and only model/elements.py parses it. A stored one never changes,
+ * but its `hash` becomes 0 when it is released, which tells a reader that the text may be
+ * another's. */
 #ifndef MPIDBG_TYPES_SIGNATURE_H
 #define MPIDBG_TYPES_SIGNATURE_H
 
