@@ -28,9 +28,10 @@ static size_t words_for(unsigned depth) {
 
 /* Innermost first: while the frames agree, the next slot is sure to be on the stack. */
 static const uintptr_t *first_difference(const struct trace *trace) {
-  for (unsigned i = 0; i < trace->depth; i++) {
-    const uintptr_t *slot = (const uintptr_t *)(trace->sp + trace->frames[i].slot_offset);
-    if (*slot != trace->frames[i].word)
+  const struct trace_frame *end = trace->frames + trace->depth;
+  for (const struct trace_frame *frame = trace->frames; frame != end; frame++) {
+    const uintptr_t *slot = (const uintptr_t *)(trace->sp + frame->slot_offset);
+    if (UNLIKELY(*slot != frame->word))
       return slot;
   }
   return NULL;
