@@ -108,12 +108,15 @@ static const char *pointer_at(const char *object, int offset) {
 }
 
 static const struct layout *layout_for(const char *version) {
-  /* Builds without the GIL, or that trace references, have a larger object header. */
-  if (strncmp(version, "3.", 2) != 0 || strstr(version, "free-threading") ||
-      dlsym(RTLD_DEFAULT, "_Py_ForgetReference"))
+  /* Builds without the GIL have a larger object header. */
+  if (strncmp(version, "3.", 2) != 0 || strstr(version, "free-threading"))
+    return NULL;
+  /* Before 3.13, so have those that trace references. From 3.14 every build has this symbol. */
+  long minor = strtol(version + 2, NULL, 10);
+  if (minor < 13 && dlsym(RTLD_DEFAULT, "_Py_ForgetReference"))
     return NULL;
   for (size_t i = 0; i < COUNT_OF(layouts); i++)
-    if (layouts[i].minor == strtol(version + 2, NULL, 10))
+    if (layouts[i].minor == minor)
       return &layouts[i];
   return NULL;
 }
