@@ -2,19 +2,8 @@
 
 #include "base/world.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-bool launcher_is_this_process(void) {
-  static const char *const names[] = {"mpirun", "mpiexec", "orterun", "orted",          "prterun",
-                                      "prte",   "prted",   "srun",    "hydra_pmi_proxy"};
-  size_t length = strcspn(program_invocation_short_name, ".");
-  for (size_t i = 0; i < COUNT_OF(names); i++)
-    if (strlen(names[i]) == length && !strncmp(program_invocation_short_name, names[i], length))
-      return true;
-  return false;
-}
 
 /* Every process asks, so the launcher is looked for only if the variables disagree. */
 int launcher_rank(void) {

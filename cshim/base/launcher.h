@@ -4,9 +4,6 @@
 
 #include "base/shim.h"
 
-/* Whether this process is the launcher itself, or one of its daemons. */
-bool launcher_is_this_process(void);
-
 /* The rank that it gave this process, or -1. */
 int launcher_rank(void);
 int launcher_size(void); /* 1 without a launcher */

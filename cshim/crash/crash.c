@@ -1,13 +1,15 @@
 #include "crash/crash.h"
 
 #include "base/job.h"
-#include "base/launcher.h"
 #include "base/process.h"
 #include "base/state_file.h"
 #include "crash/capture.h"
 #include "crash/failure_order.h"
 #include "crash/fortran_errors.h"
 #include "crash/hold.h"
+#include "launcher_names.h"
+
+#include <errno.h>
 #include "mpi/events.h"
 #include "ompi/segments.h"
 #include "signals/actions.h"
@@ -152,9 +154,19 @@ void crash_observe(uint64_t signals) {
   dispatcher_observe(SIGNAL_CLIENT_CRASH, signals);
 }
 
+/* Whether this process is MPI's launcher itself, or one of its daemons. */
+static bool is_launcher(void) {
+  static const char *const names[] = {LAUNCHER_NAMES};
+  size_t length = strcspn(program_invocation_short_name, ".");
+  for (size_t i = 0; i < COUNT_OF(names); i++)
+    if (strlen(names[i]) == length && !strncmp(program_invocation_short_name, names[i], length))
+      return true;
+  return false;
+}
+
 __attribute__((constructor)) static void enable(void) {
   /* Open MPI 4.1's mpirun sometimes crashes after an abort, which is not for the user to mend. */
-  if (job_is_on() && !launcher_is_this_process()) {
+  if (job_is_on() && !is_launcher()) {
     is_enabled = true;
     capture_init();
     hold_init();

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..errors import MpidbgError
+from ..model.launcher_names import DAEMONS, LAUNCHERS
 from ..paths import SHIM_SOURCES
 from ..read.symbols.elf import Elf
 from . import events, libc_stubs, wrappers
@@ -72,6 +73,8 @@ def write_generated(toolchain: Toolchain, work: Path) -> list[str]:
     for name, text in wrappers.generate(header).items():
         (work / name).write_text(text)
     (work / "events.c").write_text(events.generate(SHIM_SOURCES))
+    launchers = ", ".join(f'"{name}"' for name in (*LAUNCHERS, *DAEMONS))
+    (work / "launcher_names.h").write_text(f"#define LAUNCHER_NAMES {launchers}\n")
     folders = "-iquote", str(SHIM_SOURCES), "-iquote", str(work)
     return [*C_FLAGS, *toolchain.flags, *folders, "-include", "base/old_libc.h"]
 

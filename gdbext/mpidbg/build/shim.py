@@ -29,7 +29,7 @@ def _fingerprint(mpicc: str) -> str:
     digest = hashlib.sha256(
         ascii((os.path.realpath(mpicc), status.st_mtime_ns, status.st_size, machine)).encode()
     )
-    generators = [PACKAGE / "model/calls.py", PACKAGE / "model/elements.py"]
+    generators = [PACKAGE / f"model/{name}.py" for name in ("calls", "elements", "launcher_names")]
     generators += sorted(Path(__file__).parent.glob("*.py"))
     for source in (*sorted(SHIM_SOURCES.glob("*/*.[ch]")), *generators):
         digest.update(source.read_bytes())

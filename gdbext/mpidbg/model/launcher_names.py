@@ -1,10 +1,14 @@
-"""The programs that start ranks, by the names of their files."""
+"""The programs that start ranks, by the names of their files. The shim is built with these too."""
 
 from __future__ import annotations
 
 import re
 
-# What a user types. Debian adds the MPI's name to it, and Hydra its own.
-LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|prterun|srun|aprun)(\.\w+)?")
+# What a user types.
+LAUNCHERS = "mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun"
 # What a launcher starts ranks with, on each node.
-DAEMON = re.compile(r"orted|prted?|hydra_(pmi|bstrap)_proxy|slurmstepd")
+DAEMONS = "orted", "prte", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "slurmstepd"
+
+# Debian adds the MPI's name to a launcher's, and Hydra its own.
+LAUNCHER = re.compile(rf"({'|'.join(LAUNCHERS)})(\.\w+)?")
+DAEMON = re.compile("|".join(DAEMONS))

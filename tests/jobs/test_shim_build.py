@@ -1,0 +1,43 @@
+"""What the build has to get right although no finding would show it."""
+
+import re
+
+from mpidbg.build.shim import DEBUG_COPY_NAME, shim_for
+from tests.support.machine import ROOT
+from tests.support.mpi import mpi_tool
+from tests.support.processes import run
+
+# One or two from each file on a message's way.
+INLINED = """
+    call_enter call_forward call_leave site_cache_trace map_place map_remove range_index_add
+    request_post request_create request_finish request_destroy proxy_take buffers_create
+    buffer_claim buffers_unclaim counts_add_send counts_add_receive scope_of region_of checksum
+""".split()
+FAST = (
+    "wrap_Isend wrap_Irecv wrap_Wait wrap_Test give_buffers buffers_start buffers_complete".split()
+)
+
+
+def test_a_message_costs_no_call_for_an_event_or_a_small_step():
+    sources = {path: path.read_text() for path in ROOT.glob("cshim/*/*.c")}
+    assert all(any(f"{name}(" in text for text in sources.values()) for name in INLINED)
+    checks = "|".join(path.stem for path in sources if path.parent.name == "check")
+    forbidden = re.compile(rf"(({checks}|buffer_events|watch_events)_)?on_\w+|{'|'.join(INLINED)}")
+    listing = run(["objdump", "-d", shim_for(mpi_tool("mpicc"), print)]).stdout
+    bodies = re.findall(r"^\w+ <(\w+)(?![\w.]*cold)[\w.]*>:\n(.*?)\n\n", listing, re.M | re.S)
+    callees = {
+        name: set(re.findall(r"\s(?:callq?|jmpq?|bl?)\s+\w+ <(\w+)", body))
+        for name, body in bodies
+        if name in FAST
+    }
+    assert callees.keys() == set(FAST) and "give_buffers" in callees["wrap_Isend"]
+    assert [(f, name) for f in FAST for name in callees[f] if forbidden.fullmatch(name)] == []
+
+
+def test_only_the_debug_copy_has_lines():
+    library = shim_for(mpi_tool("mpicc"), print)
+    symbols = run(["nm", library]).stdout
+    (address,) = re.findall(r"(\w+) t observations_init$", symbols, re.MULTILINE)
+    copy = library.with_name(DEBUG_COPY_NAME)
+    assert "record/observation.c:" in run(["addr2line", "-i", "-e", copy, address]).stdout
+    assert ".debug_" not in run(["objdump", "-h", library]).stdout
