@@ -51,7 +51,7 @@ def test_a_finding_must_be_of_a_declared_kind_and_variant():
     with pytest.raises(KeyError):
         found("dead-lock")
     with pytest.raises(ValueError, match="no variant"):
-        found(kinds.DEADLOCK, variant=variants.NULL)
+        found(kinds.DEADLOCK, variant=variants.NULL_BUFFER)
     with pytest.raises(ValueError, match="twice"):
         kinds.declare("deadlock", "deadlocks", "Again.")
 

@@ -55,7 +55,7 @@ BUFFER_OVERRUN = declare(
     "buffer-overrun",
     "buffers",
     "A buffer reaches outside its heap block or variable, or its pointer is null.",
-    variants.NULL,
+    variants.NULL_BUFFER,
     variants.OVERSIZED_RECEIVE,
 )
 BUFFER_WRITE = declare(

@@ -9,7 +9,7 @@ Variant = NewType("Variant", str)
 PLAIN = Variant("")
 
 # Of buffers.
-NULL = Variant("null")
+NULL_BUFFER = Variant("null-buffer")
 OVERSIZED_RECEIVE = Variant("oversized-receive")  # its count is too large, but its message may fit
 INSTRUCTION = Variant("instruction")  # caught in the act, so the rank can be held there
 

@@ -59,7 +59,7 @@ def null(seen: NullBuffer, rank: int) -> Finding:
         [rank],
         [Location(roles.POSTED, seen.site, describe_transfer(seen.posted.arguments, seen.role))],
         "Only a buffer that the call ignores on this rank, or one of no bytes, may be null.",
-        variant=variants.NULL,
+        variant=variants.NULL_BUFFER,
     )
 
 

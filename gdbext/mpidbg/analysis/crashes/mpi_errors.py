@@ -106,7 +106,7 @@ def _abort_finding(rank: Rank, abort: Abort) -> Finding:
 
 @detector(
     Stage.MPI_ERROR,
-    Cause([variants.NULL]),
+    Cause([variants.NULL_BUFFER]),
     Cause([kinds.TRUNCATION], of=[variants.TRUNCATED_MESSAGE], when=anywhere),
     Cause([kinds.COLLECTIVE_MISMATCH], of=[variants.TRUNCATED_COLLECTIVE], when=anywhere),
 )
