@@ -169,6 +169,7 @@ static int execute_list(__typeof__(&execve) execute, const char *file, const cha
     count++;
   va_end(counted);
   char *arguments[count];
+  memset(arguments, 0, sizeof arguments);
   arguments[0] = (char *)first;
   for (size_t i = 1; i < count; i++)
     arguments[i] = va_arg(*more, char *);

@@ -20,7 +20,7 @@ PROPERTY(scratch_keeps_its_contents_as_it_grows) {
   struct scratch scratch = {0};
   for (size_t used = 0, more; used < 1 << 20; used += more) {
     more = random_size(16);
-    CHECK(scratch_reserve(&scratch, used + more));
+    CHECK(scratch_reserve(&scratch, used + more) && scratch.data);
     CHECK(is_filled(scratch.data, 7, used) && is_filled((char *)scratch.data + used, 0, more));
     memset((char *)scratch.data + used, 7, more);
   }

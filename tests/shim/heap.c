@@ -1,9 +1,13 @@
 /* The table of heap blocks and the filter of buffers in flight, against a list of blocks. The
- * addresses are made up, since neither reads the blocks. */
+ * addresses are made up, since neither reads the blocks. And the marks of protected pages. */
 #include "property.h"
 
+#include "base/memory.h"
 #include "heap/blocks.h"
 #include "heap/inflight_filter.h"
+#include "heap/mprotected.h"
+
+#include <sys/mman.h>
 
 enum { BLOCKS = 300, GRAIN = 1 << GRAIN_BITS };
 
@@ -95,4 +99,28 @@ PROPERTY(the_filter_misses_no_buffer_and_clears_most_blocks) {
   CHECK(count_suspects() == suspects);
   inflight_counts[slot_of(blocks[0], 1)]++; /* it runs over into any of the others */
   CHECK(count_suspects() == BLOCKS);
+}
+
+PROPERTY(a_page_is_ordinary_unless_it_is_protected_now) {
+  enum { PAGES = 2000, ORDINARY = PROT_READ | PROT_WRITE };
+  static bool is_protected[PAGES];
+  int64_t page = (int64_t)page_bytes();
+  int64_t start = (int64_t)(uintptr_t)memory_allocate(PAGES * page);
+  for (int step = 0; step < 1000; step++) {
+    int64_t first = random_between(0, PAGES - 1);
+    int64_t count = random_between(1, MIN(PAGES - first, 64));
+    struct range pages = {start + first * page, start + (first + count) * page};
+    int protections[] = {ORDINARY, ORDINARY, ORDINARY, PROT_READ, PROT_NONE};
+    int protection = protections[random_between(0, COUNT_OF(protections) - 1)];
+    CHECK(mprotect((void *)pages.low, count * page, protection) == 0);
+    /* Pages also become ordinary unseen, as when they are unmapped and mapped again. */
+    if (protection != ORDINARY || one_in(2))
+      mprotected_note(pages, protection);
+    memset(is_protected + first, protection != ORDINARY, count);
+
+    int64_t low = random_between(0, PAGES * page - 1);
+    int64_t last = random_between(low, MIN(low + 40 * page, PAGES * page - 1));
+    bool has_protected = memchr(is_protected + low / page, true, last / page - low / page + 1);
+    CHECK(pages_are_ordinary(start + low, start + last + 1) == !has_protected);
+  }
 }

@@ -6,6 +6,7 @@ from mpidbg.read.folders import JobFolder
 from mpidbg.read.options import SET_BY_RUN, SET_BY_USER
 from mpidbg.run import environment
 from mpidbg.run.options import RunOptions
+from tests.support.machine import ROOT
 
 
 def variables_of_job(tmp_path, monkeypatch, inherited, **options):
@@ -18,6 +19,13 @@ def variables_of_job(tmp_path, monkeypatch, inherited, **options):
     here = environment.job_environment(shim, folder, RunOptions(["true"], **options))
     carried = (tmp_path / "cache/job/settings").read_text()
     return [set(re.findall(r"MPIDBG_\w+", text)) for text in (" ".join(here), carried)]
+
+
+def test_the_shim_reads_every_option_and_no_other_variable():
+    sources = "".join(path.read_text() for path in ROOT.glob("cshim/*/*.[ch]"))
+    read = {f"MPIDBG_{name}" for name in re.findall(r"\(OPTION_(\w+)\)", sources)}
+    assert read == SET_BY_RUN | SET_BY_USER
+    assert re.findall(r'"MPIDBG_\w+', sources) == []
 
 
 def test_every_option_reaches_every_node(tmp_path, monkeypatch):
