@@ -72,6 +72,7 @@ def first_difference(one: str, other: str, strict: Strictness = LENIENT) -> int 
     return None
 
 
+@cache
 def is_packed(signature: str) -> bool:
     return any(part.element.number == "packed" for part in parts_of(signature))
 
