@@ -201,7 +201,7 @@ def test_leaving_gdb_leaves_the_job_running(build, ending, running):
     commands = ["-ex", "mpi watch", "-ex", "shell touch watching", *["-ex", "continue"] * running]
     debugger = subprocess.Popen(
         [
-            *["nohup"] if ending == signal.SIGTERM else [],
+            *(["nohup"] if ending == signal.SIGTERM else []),
             *MPIDBG,
             "attach",
             str(job.pid),
