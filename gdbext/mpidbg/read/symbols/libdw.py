@@ -156,7 +156,7 @@ def description() -> str:
 
 
 def _last_error() -> DamagedError:
-    return DamagedError(os.fsdecode(_libdw().dwarf_errmsg(-1)))
+    return DamagedError(os.fsdecode(_libdw().dwarf_errmsg(0) or b"invalid DWARF"))
 
 
 def _checked(status: int) -> int:
