@@ -112,7 +112,7 @@ static void complete_for_target(const struct call *call, int target) {
   }
 }
 
-void requests_synchronised(const struct call *call, int target) {
+__attribute__((flatten)) void requests_synchronised(const struct call *call, int target) {
   if (!call->comm)
     return;
   change_begin();
