@@ -18,7 +18,7 @@ from mpidbg.build.toolchain import find_mpicc, toolchain_of
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = """
     cshim/*/*.c tests/programs/*.c tests/programs/*.cpp tests/cases/ok_*.c tests/cases/ok_*.cpp
-    tests/bench/*.c tests/generator/*.c tests/real/*.c
+    tests/bench/*.c tests/generator/*.c tests/real/*.c tests/shim/*.c
 """.split()
 
 
