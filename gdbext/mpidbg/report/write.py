@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ..model import Job
-from .schema.document import REPORT, InWorld, Report
-from .schema.json_types import Context
 
 _compact = json.JSONEncoder(check_circular=False).encode
 
 
-def _in_worlds(lists: Iterable[Iterable[object]]) -> Iterator[InWorld]:
-    return (InWorld(record, world) for world, records in enumerate(lists) for record in records)
-
-
 def report_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[str]:
     """One JSON document, a rank at a time, since a rank may have a million requests."""
+    # Most runs write no report, and should not wait for its declaration to load.
+    from .schema.document import REPORT, Report, in_worlds
+    from .schema.json_types import Context
+
     context = Context()
     report = Report(
-        findings=_in_worlds(job.findings for job in jobs),
+        findings=in_worlds(job.findings for job in jobs),
         deadlocked=any(job.deadlocked for job in jobs),
         notes=list(dict.fromkeys([*(note for job in jobs for note in job.notes), *notes])),
-        coverage=_in_worlds(job.coverage for job in jobs),
+        coverage=in_worlds(job.coverage for job in jobs),
         worlds=jobs,
-        ranks=_in_worlds(job.ranks for job in jobs),
+        ranks=in_worlds(job.ranks for job in jobs),
         sites=context.positions,  # which fills as the ranks are written
     )
     content = REPORT.writer()(report, context)

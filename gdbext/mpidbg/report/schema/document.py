@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import DamagedError
@@ -175,13 +175,18 @@ class InWorld(NamedTuple):
     world: int
 
 
+def in_worlds(lists: Iterable[Iterable[object]]) -> Iterator[InWorld]:
+    """Takes a list of records for each world."""
+    return (InWorld(record, world) for world, records in enumerate(lists) for record in records)
+
+
 def _world_number(number: int, _: Context) -> int:
     if not 0 <= number < _MOST_WORLDS:
         raise DamagedError(f"there is no world {number}")
     return number
 
 
-def _in_worlds(record: Object, lazy: bool = False) -> Entries:
+def _entries_of(record: Object, lazy: bool = False) -> Entries:
     number = Converted(INTEGER, read=_world_number, constraints={"minimum": 0})
     world = Key("world", "world", number, "The position of its world in `worlds`.", default=0)
     entry = Object(record.name, InWorld, record.description, inline("record", record), world)
@@ -218,7 +223,7 @@ REPORT = Object(
     "What mpidbg knows about one run of a command.",
     *ANY_FORMAT.keys,
     Key("version", None, TEXT, "The version of the mpidbg that wrote it.", get=lambda _: VERSION),
-    Key("findings", "findings", _in_worlds(_FINDING), "What was found, causes first."),
+    Key("findings", "findings", _entries_of(_FINDING), "What was found, causes first."),
     Key(
         "deadlocked",
         "deadlocked",
@@ -230,13 +235,13 @@ REPORT = Object(
     Key(
         "coverage",
         "coverage",
-        _in_worlds(_COVERAGE),
+        _entries_of(_COVERAGE),
         "Which checks saw all of each world. Older reports lack this key.",
         default=[],
         always=False,
     ),
     Key("worlds", "worlds", List(_WORLD), "One for each MPI job that the command ran."),
-    Key("ranks", "ranks", _in_worlds(RANK, lazy=True), "The ranks of all worlds."),
+    Key("ranks", "ranks", _entries_of(RANK, lazy=True), "The ranks of all worlds."),
     Key("sites", "sites", SITES, "The stacks that `site` and `start_site` refer to by position."),
 )
 

@@ -56,26 +56,31 @@ class Type:
 
 
 class _Scalar(Type):
-    def __init__(self, name: str, is_valid: Callable[[Any], bool]) -> None:
-        self._name, self._is_valid = name, is_valid
+    def __init__(self, name: str, python_type: type) -> None:
+        self._name, self._python_type = name, python_type
 
     def read(self, value: Any, key: str, context: Context) -> Any:
-        return value if self._is_valid(value) else reject(key, value)
+        return value if type(value) is self._python_type else reject(key, value)
 
     def schema(self, definitions: Json) -> Json:
         return {"type": self._name}
 
 
-def _is_integer(value: object) -> bool:
-    return type(value) is int and value.bit_length() <= 64
+class _Integer(_Scalar):
+    def read(self, value: Any, key: str, context: Context) -> Any:
+        return value if type(value) is int and value.bit_length() <= 64 else reject(key, value)
 
 
-TEXT = _Scalar("string", lambda value: type(value) is str)
-BOOLEAN = _Scalar("boolean", lambda value: type(value) is bool)
-INTEGER = _Scalar("integer", _is_integer)
-NUMBER = _Scalar(
-    "number", lambda value: math.isfinite(value) if type(value) is float else _is_integer(value)
-)
+class _Number(_Integer):
+    def read(self, value: Any, key: str, context: Context) -> Any:
+        is_finite = type(value) is float and math.isfinite(value)
+        return value if is_finite else super().read(value, key, context)
+
+
+TEXT = _Scalar("string", str)
+BOOLEAN = _Scalar("boolean", bool)
+INTEGER = _Integer("integer", int)
+NUMBER = _Number("number", float)
 
 
 class Choice(Type):
@@ -85,6 +90,8 @@ class Choice(Type):
         self.words = words
 
     def read(self, value: Any, key: str, context: Context) -> Any:
+        if value in self.words:
+            return value
         word = TEXT.read(value, key, context).strip().lower()
         return word if word in self.words else reject(key, value)
 
@@ -94,7 +101,9 @@ class Choice(Type):
 
 class IntegerOr(Choice):
     def read(self, value: Any, key: str, context: Context) -> Any:
-        return value if _is_integer(value) else super().read(value, key, context)
+        if type(value) is str:
+            return super().read(value, key, context)
+        return INTEGER.read(value, key, context)
 
     def schema(self, definitions: Json) -> Json:
         return {"anyOf": [INTEGER.schema(definitions), super().schema(definitions)]}
@@ -153,7 +162,7 @@ class List(Type):
     def read(self, value: Any, key: str, context: Context) -> Any:
         if type(value) is not list:
             reject(key, value)
-        return [self.item.read(item, key, context) for item in value]
+        return [self.item.read(item, key, context) for item in value] if value else []
 
     def schema(self, definitions: Json) -> Json:
         return {"type": "array", "items": self.item.schema(definitions)}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...errors import DamagedError
 from ...model import Frame, Site
 from ...model.code import NOWHERE
@@ -78,6 +80,24 @@ class _Where(Object):
         return NOWHERE if frame == Frame(None) else Site([frame])
 
 
+class _Stack(Converted):
+    """No stack and an empty one are both an empty list."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            List(FRAME),
+            write=lambda site, _: site.stack if site else (),
+            read=lambda frames, _: Site(frames) if frames else None,
+        )
+
+
+class _RankStack(_Stack):
+    """It repeats a thread's or a call's, except in a report from before the table of sites."""
+
+    def read(self, value: Any, key: str, context: Context) -> Any:
+        return None if context.sites else super().read(value, key, context)
+
+
 def _position(site: Site, context: Context) -> int:
     return context.positions.setdefault(site, len(context.positions))
 
@@ -94,11 +114,8 @@ def _keep_sites(sites: list[Site | None], context: Context) -> list[Site]:
 
 
 WHERE = _Where()
-STACK = Converted(
-    List(FRAME),
-    write=lambda site, _: site.stack if site else (),
-    read=lambda frames, _: Site(frames) if frames else None,
-)
+STACK = _Stack()
+RANK_STACK = _RankStack()
 SITE = Nullable(Converted(INTEGER, _position, _site_at, {"minimum": 0}))
 SITES = Converted(List(STACK, lazy=True), read=_keep_sites)
 

@@ -21,7 +21,7 @@ from .json_types import (
     Table,
 )
 from .open_mpi import MESSAGE, OPEN_MPI, tuple_of
-from .places import STACK, WHERE
+from .places import RANK_STACK, STACK, WHERE
 
 
 class _SourceLine(NamedTuple):
@@ -106,9 +106,7 @@ def _rank(
     stack: Site | None, undelivered: tuple[Message, ...], internals: Internals | None, **fields: Any
 ) -> Rank:
     rank = Rank(internals=internals and internals._replace(messages=undelivered), **fields)
-    # Before there was a table of sites, only the rank itself had the whole stack of its call.
-    lead = rank.lead_thread
-    if stack and lead and lead.call and not lead.stack and len(lead.call.site) < len(stack):
+    if stack and (lead := rank.lead_thread) and lead.call and not lead.stack:
         lead.history[-1] = lead.call._replace(site=stack)
     return rank
 
@@ -151,7 +149,7 @@ RANK = Object(
     Key(
         "stack",
         "stack",
-        STACK,
+        RANK_STACK,
         "The stack of the thread that crashed, is in MPI, or else is the main one.",
     ),
     Key("threads", "threads", List(THREAD), "Its threads."),
