@@ -34,8 +34,8 @@ def _fortran_lines(
         for call in calls
         if (lines := info.lines(call.address)) and lines[0].file == file
     }
-    is_plain = optimisation_level(info.producer(function.address)) == "0"
-    return dict(zip(given, true_lines(file, name, list(given.values()), is_plain)))
+    is_unoptimised = optimisation_level(info.producer(function.address)) == "0"
+    return dict(zip(given, true_lines(file, name, list(given.values()), is_unoptimised)))
 
 
 def _lines_of(info: DebugInfo, branch: Branch) -> list[SourceLine]:

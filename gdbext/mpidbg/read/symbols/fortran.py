@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ...rankset import fold
 from .source import all_lines
+from .statements import has_fixed_form_suffix
 
 _TEXT_AND_COMMENTS = re.compile(r"""'[^']*'|"[^"]*"|!.*""")
 _LABELS = re.compile(r"(\d+ +)?(?:\w+ *:(?!:) *)?(.*)")
@@ -77,7 +78,9 @@ def _statements(source: Sequence[str], is_fixed: bool) -> Iterator[_Statement]:
         if not goes_on:
             yield from (_Statement(range(first, last + 1), part) for part in text.split(";"))
             text, first = "", number
-        text = text.rstrip("&") + " ".join(code[6 * (goes_on and is_fixed) :].split()).lstrip("&")
+        elif is_fixed:
+            code = code[6:]  # after the mark of a continuation
+        text = text.rstrip("&") + " ".join(code.split()).lstrip("&")
         last = number
     yield from (_Statement(range(first, last + 1), part) for part in text.split(";"))
 
@@ -108,24 +111,23 @@ def _calls(source: Sequence[str], is_fixed: bool) -> Iterator[_Call]:
 
 @lru_cache(maxsize=64)
 def _calls_in(file: str) -> dict[str, list[_Call]]:
-    is_fixed = bool(re.search(r"\.(f|for|ftn|f77)$", file, re.IGNORECASE))
     calls: dict[str, list[_Call]] = {}
-    for call in _calls(all_lines(file), is_fixed):
+    for call in _calls(all_lines(file), has_fixed_form_suffix(file)):
         calls.setdefault(call.name, []).append(call)
     return calls
 
 
-def true_lines(file: str, name: str, given: Sequence[int], is_plain: bool) -> list[int]:
+def true_lines(file: str, name: str, given: Sequence[int], is_unoptimised: bool) -> list[int]:
     """For all calls of `name` in one function, in the order of their addresses.
 
     Where the statements and the instructions do not pair up, the line stays as it was given.
-    Only in plain, unoptimised code do the branches of a construct lie in the source's order."""
+    Only in unoptimised code do the branches of a construct lie in the source's order."""
     calls, lines, found = _calls_in(file).get(name, []), set(given), list(given)
     lost = {call.lines: call.around.lines(lines) for call in calls if lines.isdisjoint(call.lines)}
     for line, positions in fold(enumerate(given)).items():
         meant = [call for call in calls if line in call.lines or line in lost.get(call.lines, ())]
         choices = [line if line in call.lines else call.lines[0] for call in meant]
-        is_in_order = is_plain or all(call.around is meant[0].around for call in meant)
+        is_in_order = is_unoptimised or all(call.around is meant[0].around for call in meant)
         if is_in_order and len(choices) in (1, len(positions)):
             for position, choice in zip(positions, choices * len(positions)):
                 found[position] = choice

@@ -22,10 +22,13 @@ _FORTRAN_TEXT = re.compile(r"""(?P<comment>![^\n]*)|(['"])[^\n]*?(?:\2|(?=& *$))
 _FIXED_COMMENT = re.compile(r"^[cC*!].*", re.MULTILINE)
 _FIXED_MARK = re.compile(r" {5}[^\s0]|\t[1-9]")
 _FREE_START = re.compile(r"^ {0,4}[^\s\d#cC*!dD]", re.MULTILINE)
-_FIXED_SUFFIX = re.compile(r"\.(f|for|ftn|f77)$", re.IGNORECASE)
 _C_TOKEN = re.compile(r"\w+|::|\S")
 _CONTROL = "if", "for", "while", "switch", "catch", "constexpr"
 _FILLER = "\1"  # stands for each character of a string
+
+
+def has_fixed_form_suffix(path: str) -> bool:
+    return path.lower().endswith((".f", ".for", ".ftn", ".f77"))
 
 
 def _masked(text: str, pattern: re.Pattern[str]) -> str:
@@ -95,7 +98,7 @@ class Statements:
         self.lines = lines
         self._text = "\n".join(lines)
         self._is_fortran = is_fortran(path)
-        self._is_fixed = bool(_FIXED_SUFFIX.search(path)) and not _FREE_START.search(self._text)
+        self._is_fixed = has_fixed_form_suffix(path) and not _FREE_START.search(self._text)
         self._is_python = path.endswith(".py") or self._text.startswith("#!")
 
     @cached_property
