@@ -79,6 +79,21 @@ def test_each_form_of_dwarf(flags, then):
     assert not notes_of(symbols, sites)
 
 
+def test_the_size_of_a_class_comes_from_the_unit_that_defines_it():
+    classes = "".join(
+        f"namespace {space} {{ struct Grid {{ virtual void step(); int cells[{count}]; }}; }}\n"
+        for space, count in (("coarse", 2), ("fine", 10))
+    )
+    Path("use.cpp").write_text(
+        classes + "void send(int *); void f() { fine::Grid g; send(g.cells); }"
+    )
+    Path("grid.cpp").write_text(classes + "void coarse::Grid::step() {} void fine::Grid::step() {}")
+    assert run(["gcc", "-g", "-shared", "-fPIC", "use.cpp", "grid.cpp", "-olib.so"]).returncode == 0
+    (site,) = sites_at(symbols := Symbols(), "lib.so", calls_in("lib.so", "_Z4send"))
+    (variables,) = symbols.variables([(site, 0)]).values()
+    assert [(v.name, v.size) for v in variables if v.name] == [("g", 48)]
+
+
 def test_a_debug_file_is_found_by_its_build_id(monkeypatch):
     monkeypatch.setattr("mpidbg.read.symbols.elf._DEBUG_FOLDER", os.getcwd())
     place = "mkdir -p .build-id/12; mv lib.debug .build-id/12/345678.debug"

@@ -22,7 +22,8 @@ from .source import find_source
 
 FUNCTIONS = Tag.SUBPROGRAM, Tag.INLINED_SUBROUTINE
 INNER_SCOPES = Tag.INLINED_SUBROUTINE, Tag.LEXICAL_BLOCK, Tag.TRY_BLOCK, Tag.CATCH_BLOCK
-_NAMESPACES = Tag.NAMESPACE, Tag.MODULE, Tag.CLASS_TYPE, Tag.STRUCTURE_TYPE, Tag.UNION_TYPE
+_CLASSES = Tag.CLASS_TYPE, Tag.STRUCTURE_TYPE
+_NAMESPACES = Tag.NAMESPACE, Tag.MODULE, Tag.UNION_TYPE, *_CLASSES
 _C = 0x01, 0x02, 0x0C, 0x1D, 0x2C  # values of DW_AT_language
 _FORTRAN = 0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D
 _LONGEST_CHAIN = 16  # from a function's code to its declaration
@@ -79,6 +80,7 @@ def _declaration(function: Die) -> Die:
     return function
 
 
+@cache
 def _qualifiers(declaration: Die) -> list[str]:
     """Its namespaces, classes or module, outermost first; or a Fortran procedure's host."""
     language = declaration.unit.number(At.LANGUAGE)
@@ -117,6 +119,7 @@ class DebugInfo:
                 with self.noting_damage():
                     ranges += ((start, end, unit) for start, end in unit.die.ranges())
         self._units = _RangeMap(ranges)
+        self._class_sizes: dict[str, int | None] = {}
 
     @contextlib.contextmanager
     def noting_damage(self) -> Iterator[None]:
@@ -138,6 +141,31 @@ class DebugInfo:
             scopes.append(scope)
             scope = _inner_scopes(scope).at(address)
         return scopes[::-1]
+
+    def _defined_size(self, declaration: Die) -> int | None:
+        """GCC describes a class with virtual functions only in the unit that has the first."""
+        name, full_name = declaration.text(At.NAME), _name(declaration)
+        methods = {
+            self._units.at(symbol.address): symbol.address
+            for symbol in self.elf.functions_with(f"{len(name)}{name}")  # as it is mangled
+            if function_name(symbol.name).rpartition("::")[0] == full_name
+        }
+        for scopes in filter(None, map(self.scopes, methods.values())):
+            for owner in _declaration(scopes[-1]).ancestors()[:1]:
+                if owner.text(At.NAME) == name and (size := owner.size()):
+                    return size
+        return None
+
+    def size_of(self, variable: Die) -> int | None:
+        """In bytes."""
+        type_ = variable.plain_type()
+        size = type_.size() if type_ else None
+        if size is not None or not type_ or type_.tag not in _CLASSES:
+            return size
+        name = "::".join([*_qualifiers(type_), type_.text(At.NAME)])
+        if name not in self._class_sizes:
+            self._class_sizes[name] = self._defined_size(type_)
+        return self._class_sizes[name]
 
     def _symbol_name(self, address: int) -> str | None:
         symbol = self.elf.function_at(address)

@@ -266,6 +266,12 @@ class Elf:
         names = (_string_at(strings, name) for _, _, name in aliases)
         return Symbol(start, size, min(names, key=lambda name: (name[:1] == "_", len(name))))
 
+    def functions_with(self, text: str) -> Iterator[Symbol]:
+        """In their names."""
+        functions, strings = self._functions
+        symbols = (Symbol(at, size, _string_at(strings, name)) for at, size, name in functions)
+        return (symbol for symbol in symbols if text in symbol.name)
+
     def defines(self, *names: str) -> bool:
         functions, strings = self._functions
         return any(_string_at(strings, name) in names for _, _, name in functions)

@@ -103,6 +103,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "dwarf_formudata": (c_int, _P, _P),
     "dwarf_formref_die": (_P, _P, _P),
     "dwarf_getlocation": (c_int, _P, _P, _P),
+    "dwarf_peel_type": (c_int, _P, _P),
     "dwarf_aggregate_size": (c_int, _P, _P),
     "dwarf_getsrcfiles": (c_int, _P, _P, _P),
     "dwarf_filesrc": (c_char_p, _P, c_size_t, _P, _P),
@@ -232,10 +233,15 @@ class Die(ctypes.Structure):
             return []
         return _operations(first, count)
 
-    def type_size(self) -> int | None:
-        """Of a variable, in bytes. None if it is known only at run time."""
-        type_, size = self.reference(At.TYPE), c_uint64()
-        failed = type_ is None or _libdw().dwarf_aggregate_size(byref(type_), byref(size))
+    def plain_type(self) -> Die | None:
+        """Of a variable, without typedefs and qualifiers."""
+        type_ = self.reference(At.TYPE)
+        failed = type_ is None or _libdw().dwarf_peel_type(byref(type_), byref(type_))
+        return None if failed else type_
+
+    def size(self) -> int | None:
+        """Of a type, in bytes. None if it is only declared, or is known only at run time."""
+        failed = _libdw().dwarf_aggregate_size(byref(self), byref(size := c_uint64()))
         return None if failed else size.value
 
 

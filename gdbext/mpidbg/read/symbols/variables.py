@@ -22,20 +22,20 @@ def _offset_from(base: Op, expression: list[Operation]) -> int | None:
     return sum(operand for _, operand in expression)
 
 
-def _declared_in(scope: Die) -> Iterator[Variable]:
+def _declared_in(info: DebugInfo, scope: Die) -> Iterator[Variable]:
     """Those that keep one place in the frame. Arguments on the stack lie beyond its end."""
     for die in scope.children():
         if die.tag in (Tag.VARIABLE, Tag.FORMAL_PARAMETER):
             start = _offset_from(Op.FBREG, die.expression(At.LOCATION))
             if start is not None and start < 0 and (name := die.text(At.NAME)).isidentifier():
-                yield Variable(name, start, die.type_size() or 0)
+                yield Variable(name, start, info.size_of(die) or 0)
 
 
 @cache
-def _slots(scope: Die) -> frozenset[Variable]:
+def _slots(info: DebugInfo, scope: Die) -> frozenset[Variable]:
     """Of its variables and those of all scopes within it, without their names."""
-    inner = (_slots(die) for die in scope.children() if die.tag in INNER_SCOPES)
-    return frozenset(one._replace(name="") for one in _declared_in(scope)).union(*inner)
+    inner = (_slots(info, die) for die in scope.children() if die.tag in INNER_SCOPES)
+    return frozenset(one._replace(name="") for one in _declared_in(info, scope)).union(*inner)
 
 
 def _saved_registers(frames: CallFrames, address: int) -> list[Variable]:
@@ -65,11 +65,11 @@ def _frame_at(info: DebugInfo, frames: CallFrames, address: int) -> Iterator[Var
         return
     producer = info.producer(address)
     for scope in scopes:
-        for variable in _declared_in(scope):
+        for variable in _declared_in(info, scope):
             yield _qualified(variable, scope != scopes[-1], producer, info.elf)
         if scope.tag in FUNCTIONS:
             break
-    yield from sorted(_slots(scopes[-1]))
+    yield from sorted(_slots(info, scopes[-1]))
     yield from _saved_registers(frames, address)
 
 
