@@ -158,6 +158,18 @@ def test_libdw_is_found_beside_gdb(monkeypatch):
     assert in_worker(libdw.description).startswith(os.path.realpath("lib/libother.so"))
 
 
+def test_another_elfutils_in_the_process_is_not_called():
+    code = "void dwarf_begin(void) {} void elf_kind(void) { __builtin_trap(); }"
+    assert run(["gcc", "-shared", "-fPIC", "-xc", "-", "-oother.so"], input=code).returncode == 0
+    calls = built()
+
+    def as_in_gdb():
+        ctypes.CDLL("./other.so", os.RTLD_GLOBAL)
+        return lines_of(sites_at(Symbols(), "lib.so", calls))
+
+    assert in_worker(as_in_gdb) == LINES
+
+
 def test_seeded_damage_costs_at_most_one_note():
     calls, intact = built("-xc++"), Path("lib.so").read_bytes()
     sections = [place for name, place in Elf("lib.so")._sections.items() if ".debug" in name]

@@ -134,9 +134,12 @@ def _candidates() -> Iterator[str]:
 
 @cache
 def _libdw() -> ctypes.CDLL:
+    # If this gdb is linked to another libdw, ours would call into that one. Deep binding is only
+    # for that case, since it also goes past a preloaded malloc.
+    mode = os.RTLD_DEEPBIND if hasattr(ctypes.CDLL(None), "dwarf_begin") else os.RTLD_LOCAL
     for path in _candidates():
         with contextlib.suppress(OSError, AttributeError):  # it is not there, or is too old
-            library = ctypes.CDLL(path)
+            library = ctypes.CDLL(path, mode)
             for name, (result, *parameters) in _PROTOTYPES.items():
                 function = getattr(library, name)
                 function.restype, function.argtypes = result, parameters
