@@ -45,6 +45,12 @@ def lines_of(sites):
     return [[(frame.function, frame.line) for frame in site.stack] for site in sites]
 
 
+def path_of_libdw():
+    """For a worker."""
+    libdw.description()
+    return next(word for word in Path("/proc/self/maps").read_text().split() if "/libdw" in word)
+
+
 def notes_of(symbols, sites):
     resolve(job := Job([Rank(0, phase="finalized", level="check", world_size=1)]), symbols)
     return finish_job(job, sites).notes
@@ -143,12 +149,7 @@ def test_without_libdw_there_are_names_and_one_note(monkeypatch):
 
 def test_libdw_is_found_beside_gdb(monkeypatch):
     """As in a conda environment, on a system that has none."""
-
-    def where_it_is():
-        libdw.description()
-        return next(w for w in Path("/proc/self/maps").read_text().split() if "/libdw" in w)
-
-    for name, target in ("lib/libother.so", in_worker(where_it_is)), ("bin/gdb", sys.executable):
+    for name, target in ("lib/libother.so", in_worker(path_of_libdw)), ("bin/gdb", sys.executable):
         Path(name).parent.mkdir()
         shutil.copy(target, name)
     monkeypatch.setattr(libdw, "_SONAME", "libother.so")
@@ -158,9 +159,11 @@ def test_libdw_is_found_beside_gdb(monkeypatch):
     assert in_worker(libdw.description).startswith(os.path.realpath("lib/libother.so"))
 
 
-def test_another_elfutils_in_the_process_is_not_called():
-    code = "void dwarf_begin(void) {} void elf_kind(void) { __builtin_trap(); }"
+def test_another_elfutils_in_the_process_is_not_called(monkeypatch):
+    code = "void elf_begin(void) {} void elf_getscn(void) { __builtin_trap(); }"
+    code += " void elf_nextscn(void) { __builtin_trap(); }"
     assert run(["gcc", "-shared", "-fPIC", "-xc", "-", "-oother.so"], input=code).returncode == 0
+    monkeypatch.setenv("MPIDBG_LIBDW", in_worker(path_of_libdw))
     calls = built()
 
     def as_in_gdb():

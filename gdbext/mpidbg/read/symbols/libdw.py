@@ -22,6 +22,7 @@ from .elf import Elf
 
 _SONAME = "libdw.so.1"
 _OLDEST = "0.171"  # the first to read DWARF 5 and split units
+_LM_ID_NEWLM = -1
 _ELF_C_READ_MMAP = 8
 _REGISTERS = 96  # aarch64 numbers its vector registers up to here
 
@@ -132,14 +133,23 @@ def _candidates() -> Iterator[str]:
     yield from (f"{folder}/{_SONAME}" for folder in folders if os.path.isabs(folder))
 
 
+def _load(path: str) -> ctypes.CDLL:
+    """gdb may be linked to another elfutils, and the parts of two releases crash when they mix."""
+    process = ctypes.CDLL(None)
+    if not (os.path.dirname(path) and hasattr(process, "elf_begin")):
+        return ctypes.CDLL(path)
+    process.dlmopen.restype = c_void_p
+    handle = process.dlmopen(ctypes.c_long(_LM_ID_NEWLM), os.fsencode(path), os.RTLD_NOW)
+    if not handle:
+        raise OSError(f"{path} cannot be loaded")
+    return ctypes.CDLL(path, handle=handle)
+
+
 @cache
 def _libdw() -> ctypes.CDLL:
-    # If this gdb is linked to another libdw, ours would call into that one. Deep binding is only
-    # for that case, since it also goes past a preloaded malloc.
-    mode = os.RTLD_DEEPBIND if hasattr(ctypes.CDLL(None), "dwarf_begin") else os.RTLD_LOCAL
     for path in _candidates():
         with contextlib.suppress(OSError, AttributeError):  # it is not there, or is too old
-            library = ctypes.CDLL(path, mode)
+            library = _load(path)
             for name, (result, *parameters) in _PROTOTYPES.items():
                 function = getattr(library, name)
                 function.restype, function.argtypes = result, parameters
