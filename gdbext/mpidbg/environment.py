@@ -51,6 +51,13 @@ GDB_TIMEOUT = Variable(
     " Each rank adds a fifteenth of this value.",
     is_forwarded=True,
 )
+LIBDW = Variable(
+    "MPIDBG_LIBDW",
+    "The `libdw.so.1` of elfutils with which to read source lines."
+    " By default mpidbg looks where the loader does, and then beside gdb, beside Python"
+    " and in the active conda environment.",
+    is_forwarded=True,
+)
 NODE_TIMEOUT = Variable(
     "MPIDBG_NODE_TIMEOUT",
     f"How many seconds another node has to answer. The default is {DEFAULT_NODE_SECONDS}.",

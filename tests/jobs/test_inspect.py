@@ -157,7 +157,9 @@ def test_random_damage_raises_only_our_own_error(build, state_folder):
 def test_doctor():
     healthy = mpidbg("doctor")
     assert healthy.status == 0 and "problem" not in healthy.stdout, healthy.stdout
-    ailing = mpidbg("doctor", env={"MPIDBG_GDB": "nonesuch"})
+    ailing = mpidbg("doctor", env={"MPIDBG_GDB": "nonesuch", "MPIDBG_LIBDW": "nonesuch"})
+    assert re.search(r"ok +libdw .*elfutils 0", healthy.stdout)
+    assert re.search(r"problem +libdw .*nonesuch", ailing.stdout)
     assert ailing.status == 125 and re.search(r"problem +gdb .*conda-forge", ailing.stdout)
     assert re.search(r"ok +shim", ailing.stdout)
 

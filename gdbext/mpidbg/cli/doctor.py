@@ -20,6 +20,8 @@ from ..errors import MpidbgError
 from ..interactive.prompt import check_python
 from ..output import say, show
 from ..paths import find_gdb
+from ..read.symbols import libdw
+from ..read.symbols.worker import in_worker
 from ..snapshot.gdb_interface import Target
 from ..snapshot.gdb_pool import GdbPool
 from ._options import Parser, add_mpicc
@@ -71,6 +73,7 @@ def main(arguments: argparse.Namespace) -> int:
         "mpicc": lambda: find_mpicc([], arguments.mpicc),
         "shim": lambda: str(shim_for(find_mpicc([], arguments.mpicc), say)),
         "state": _storage,
+        "libdw": lambda: in_worker(libdw.description),
         "gdb": _gdb,
         "ptrace": _attaching,
     }

@@ -16,6 +16,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
+from ... import environment
 from ...errors import DamagedError, MpidbgError
 from ...paths import find_gdb
 from .elf import Elf
@@ -119,15 +120,14 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 
 
 def _candidates() -> Iterator[str]:
-    if chosen := os.environ.get("MPIDBG_LIBDW"):
+    if chosen := environment.LIBDW.value:
         yield chosen
         return
     yield _SONAME  # the one that this gdb has loaded, a module's, or the system's
-    prefixes = [sys.base_prefix, os.environ.get("CONDA_PREFIX")]
-    folders = []
+    folders, prefixes = [], [sys.base_prefix, os.environ.get("CONDA_PREFIX")]
     with contextlib.suppress(MpidbgError, OSError):
         gdb = os.path.realpath(find_gdb())
-        prefixes.append(os.path.dirname(os.path.dirname(gdb)))
+        prefixes.insert(0, os.path.dirname(os.path.dirname(gdb)))
         folders = Elf(gdb).search_path()  # Spack gives each package a prefix of its own
     folders += [f"{prefix}/{name}" for prefix in prefixes if prefix for name in ("lib", "lib64")]
     yield from (f"{folder}/{_SONAME}" for folder in folders if os.path.isabs(folder))
@@ -155,7 +155,7 @@ def _libdw() -> ctypes.CDLL:
                 function.restype, function.argtypes = result, parameters
             library.elf_version(1)
             return library
-    chosen = os.environ.get("MPIDBG_LIBDW")
+    chosen = environment.LIBDW.value
     raise MissingLibdwError(
         f"MPIDBG_LIBDW names {chosen}, which is no libdw {_OLDEST} or later"
         if chosen
