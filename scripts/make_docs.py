@@ -115,6 +115,7 @@ def _tables() -> dict[str, str]:
     return {
         **_subcommand_tables(),
         **_gdb_tables(),
+        "variants": _markdown(["`kind`", "`variant`"], report_docs.variants()),
         "report-keys": _report_tables(),
         "kinds": _markdown(["Kind", "Reported when"], kinds),
         "variables": _markdown(["Variable", "What it sets"], variables),

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from mpidbg.model.kinds import REGISTRY
 from mpidbg.report.schema.document import json_schema
 
 HEADING = "Key", "Type", "Meaning"
@@ -32,6 +33,12 @@ def _types(schema: dict[str, Any]) -> list[str]:
     if inner := schema.get("items") or schema.get("additionalProperties"):
         return [f"{schema['type']} of {_either(_types(inner))}"]
     return schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+
+
+def variants() -> Iterator[tuple[str, str]]:
+    for kind, declared in sorted(REGISTRY.items()):
+        if declared.variants:
+            yield f"`{kind}`", _either([f"`{variant}`" for variant in declared.variants])
 
 
 def objects() -> Iterator[tuple[str, str, list[tuple[str, str, str]]]]:
