@@ -6,13 +6,13 @@ BIN := .venv/bin
 WORKERS ?= 3
 SIDE_BY_SIDE = $(MAKE) --no-print-directory --jobs=2 --keep-going
 
-CHECK_PACKAGES := gcc libc6-dev clang-format
-RUN_PACKAGES := gcc g++ gfortran gdb openmpi-bin libopenmpi-dev tmux
+CHECK_PACKAGES := gcc g++ libc6-dev elfutils clang-format
+RUN_PACKAGES := gcc g++ gfortran gdb elfutils openmpi-bin libopenmpi-dev tmux
 TEST_PACKAGES := clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy \
 	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4 \
 	valgrind valgrind-mpi openssh-server openssh-client munge slurmctld slurmd slurm-client \
 	libpetsc-real-dev libhdf5-openmpi-dev pkg-config iproute2 procps python3-clustershell musl-tools
-BENCH_PACKAGES := elfutils time
+BENCH_PACKAGES := time
 
 C_FILES = $(shell find cshim tests examples -name '*.[ch]' -o -name '*.cpp')
 
