@@ -119,9 +119,15 @@ def test_damage_costs_one_line_and_only_its_own_part(build, capsys):
         assert len(whole - lines) <= most_lost and "horse" not in str(lines)
 
     # Without the rank's environment, nothing tells a secret from any other name.
-    _, lines, complaints = dumped(overwritten(header.offsets["environment"], b"\xff" * 4))
-    assert len(complaints) == 1 and "withheld" in complaints[0] and len(lines) == len(whole)
-    assert "horse" not in str(lines)
+    for offset, garbage in (
+        (header.offsets["environment"], b"\xff" * 4),
+        (header.offsets["environment"], bytes(8)),
+        (intact.index(b"=" + SECRET.encode()), b"_"),
+        (intact.index(b"=" + SECRET.encode()) + 1, b"k"),
+    ):
+        _, lines, complaints = dumped(overwritten(offset, garbage))
+        assert len(complaints) == 1 and "withheld" in complaints[0]
+        assert len(lines) >= len(whole) - 1 and "horse" not in str(lines)
 
     generator = random.Random(15)
     used = [offset for offset in range(0, len(intact), 4) if any(intact[offset : offset + 4])]
@@ -130,6 +136,7 @@ def test_damage_costs_one_line_and_only_its_own_part(build, capsys):
         garbage = generator.choice([generator.randbytes(4), bytes([generator.randrange(256)])])
         status, lines, _ = dumped(overwritten(offset, garbage))
         assert status == 0 and len(parts_in("\n".join(lines))) >= len(TABLES)
+        assert SECRET not in str(lines)
     for length in 0, 9, 2000, *generator.sample(range(len(intact)), 8):
         status, lines, complaints = dumped(intact[:length])
         assert status == (0 if length else 125)

@@ -195,11 +195,14 @@ class State:
     def array(self, block: int, record: str, count: int) -> Iterator[Any]:
         return layout(record).unpack_all(self.words(block, count * layout(record).size))
 
+    def text_bytes(self, block: int) -> tuple[bytes, int]:
+        """Also returns the unit that they are encoded in."""
+        head = next(self.array(block, "text", 1))
+        return self.words(block + 1, min(head.bytes, _LONGEST_TEXT)), head.unit
+
     def text(self, block: int) -> str:
         if block and block not in self._texts:
-            head = next(self.array(block, "text", 1))
-            data = self.words(block + 1, min(head.bytes, _LONGEST_TEXT))
-            self._texts[block] = decode_text(data, head.unit)
+            self._texts[block] = decode_text(*self.text_bytes(block))
         return self._texts.get(block, "")
 
     @cached_property

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import operator
 import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -29,12 +31,18 @@ def environment_of(process: RankProcess) -> dict[str, str]:
 
 
 def recorded_entries(state: State) -> Iterator[str]:
-    block = state.header.environment
+    """Raises DamagedError after the last, unless they are those that the shim kept."""
+    checksum, block = divmod(state.header.environment, 1 << 32)
+    is_kept = bool(block)
     for _ in range(_MOST_VARIABLES):
         if not block:
-            return
+            break
         text, block = struct.unpack("<II", state.words(block, 8))
+        entry = state.text_bytes(text)[0]
+        checksum -= sum(map(operator.mul, entry, itertools.count(1)))
         yield state.text(text)
+    if not is_kept or checksum % (1 << 32):
+        raise DamagedError("its copy of the environment is damaged")
 
 
 def _current_entries(process: RankProcess) -> Iterator[str]:
