@@ -1,7 +1,8 @@
 /* The environment variables that the shim reads, each without its MPIDBG_.
  *
- * read/options.py parses this table. `mpidbg run` sets those that are BY_RUN, and clears any that
- * it has inherited. It carries both kinds to other nodes. A switch is on if its variable exists.
+ * read/state/options.py parses this table. `mpidbg run` sets those that are BY_RUN, and clears any
+ * that it has inherited. It carries both kinds to other nodes. A switch is on if its variable
+ * exists.
  */
 #ifndef MPIDBG_CONTRACT_OPTIONS_H
 #define MPIDBG_CONTRACT_OPTIONS_H

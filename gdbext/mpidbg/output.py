@@ -13,7 +13,7 @@ from typing import NamedTuple, TextIO
 
 from .errors import MpidbgError, UsageError
 from .model import Job
-from .read.folders import folder_prefix, is_left_over
+from .read.processes.job_folders import folder_prefix, is_left_over
 from .render.html_report import page_chunks
 from .render.terminal import as_text
 from .report.write import report_chunks

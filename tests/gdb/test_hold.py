@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mpidbg.errors import DamagedError
 from mpidbg.model import Job, Rank
-from mpidbg.read.incidents import crash_of, fault_of, read_incident
+from mpidbg.read.processes.incidents import crash_of, fault_of, read_incident
 from mpidbg.read.symbols import Symbols
 from mpidbg.render.overview import overview_lines
 from mpidbg.snapshot.reading import finish_job

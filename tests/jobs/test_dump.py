@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mpidbg import cli
 from mpidbg.model.contract import layout, names_of
-from mpidbg.read.raw_state import TABLES
+from mpidbg.read.state.raw import TABLES
 from tests.support.commands import Background, mpidbg
 from tests.support.mpi import mpirun
 

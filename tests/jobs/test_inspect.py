@@ -13,7 +13,7 @@ from mpidbg.errors import DamagedError
 from mpidbg.model import Job
 from mpidbg.read import procfs
 from mpidbg.read.rank import RankReader
-from mpidbg.read.state import State
+from mpidbg.read.state.file import State
 from mpidbg.read.symbols import Symbols
 from mpidbg.render import listings
 from mpidbg.report.write import report_chunks

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from mpidbg.read import procfs
-from mpidbg.read.discovery import jobs_in
-from mpidbg.read.folders import job_folders
-from mpidbg.read.launchers import is_launcher
+from mpidbg.read.processes.discovery import jobs_in
+from mpidbg.read.processes.job_folders import job_folders
+from mpidbg.read.processes.launchers import is_launcher
 from tests.support.commands import Background, checked, saved_reports
 from tests.support.mpi import mpirun
 from tests.support.processes import processes_marked, wait_until

@@ -10,11 +10,11 @@ import pytest
 from mpidbg.analysis.ompi.corruption import corruption_findings
 from mpidbg.model import Location, Site
 from mpidbg.read import procfs
+from mpidbg.read.memory.space import LiveSpace
 from mpidbg.read.ompi import (
     read_internals,
     read_object,
 )
-from mpidbg.read.space import LiveSpace
 from mpidbg.render.internals import fifo_lines
 from tests.support.commands import Background
 from tests.support.mpi import mpirun

@@ -16,7 +16,8 @@ from mpidbg.model import Frame, Job, Rank, Site, Thread
 from mpidbg.model.internals import Stillness
 from mpidbg.model.pointers import pointer_as_text
 from mpidbg.read import procfs
-from mpidbg.read.core import Core
+from mpidbg.read.memory.core import Core
+from mpidbg.read.memory.space import LiveSpace
 from mpidbg.read.ompi import (
     RefusedError,
     join_internals,
@@ -26,7 +27,6 @@ from mpidbg.read.ompi import (
     world_position,
 )
 from mpidbg.read.ompi.library import Library
-from mpidbg.read.space import LiveSpace
 from mpidbg.render.internals import class_lines, fifo_lines, object_lines, queue_lines
 from mpidbg.render.terminal import as_text
 from mpidbg.snapshot.reading import finish_job

@@ -15,8 +15,8 @@ import pytest
 
 import mpidbg as api
 from mpidbg.errors import DamagedError
-from mpidbg.read.core import Core
-from mpidbg.read.cores import job_of_cores
+from mpidbg.read.memory.core import Core
+from mpidbg.read.processes.cores import job_of_cores
 from mpidbg.render.html_report import page_chunks
 from mpidbg.render.overview import overview_lines
 from mpidbg.report.load import load_report

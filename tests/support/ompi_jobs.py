@@ -5,12 +5,12 @@ from bisect import bisect_right
 from collections import Counter
 from pathlib import Path
 
-from mpidbg.read.discovery import find_job
+from mpidbg.read.memory.space import Space
 from mpidbg.read.ompi import (
     join_internals,
     read_internals,
 )
-from mpidbg.read.space import Space
+from mpidbg.read.processes.discovery import find_job
 from tests.support.commands import Background
 from tests.support.debugger import GDB
 from tests.support.mpi import mpirun

@@ -9,7 +9,7 @@ import pytest
 
 from mpidbg.model.contract import SCALARS, fields_of, layout, names_of
 from mpidbg.paths import SHIM_SOURCES
-from mpidbg.read.raw_state import meaning_of
+from mpidbg.read.state.raw import meaning_of
 from tests.support.commands import mpidbg
 from tests.support.machine import ROOT
 from tests.support.processes import run

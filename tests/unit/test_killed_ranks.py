@@ -9,7 +9,7 @@ from mpidbg.analysis import analyse
 from mpidbg.model import Arguments, Crash, Job, Rank, Request, Site
 from mpidbg.model.observations import Exit
 from mpidbg.read import procfs
-from mpidbg.read.space import LiveSpace
+from mpidbg.read.memory.space import LiveSpace
 
 
 def test_a_rank_that_was_killed_before_another_crashed_leads():

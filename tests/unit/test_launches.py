@@ -2,8 +2,8 @@
 
 import pytest
 
-from mpidbg.read.launchers import Launch
-from mpidbg.read.worlds import Member, placements
+from mpidbg.read.processes.launchers import Launch
+from mpidbg.read.processes.worlds import Member, placements
 
 
 def test_which_launches_may_be_one():

@@ -2,8 +2,8 @@
 
 import re
 
-from mpidbg.read.folders import JobFolder
-from mpidbg.read.options import SET_BY_RUN, SET_BY_USER
+from mpidbg.read.processes.job_folders import JobFolder
+from mpidbg.read.state.options import SET_BY_RUN, SET_BY_USER
 from mpidbg.run import environment
 from mpidbg.run.options import RunOptions
 from tests.support.machine import ROOT

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..errors import DamagedError, MpidbgError, UsageError
 from ..model.launcher_names import LAUNCHER
-from ..read.programs import MPI_LIBRARY
+from ..read.processes.programs import MPI_LIBRARY
 from ..read.symbols.elf import Elf
 
 NO_MPICC = "load your MPI's module or install its development package, or give --mpicc PATH"

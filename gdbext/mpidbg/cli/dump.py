@@ -17,8 +17,8 @@ from .. import exit_status
 from ..errors import DamagedError
 from ..output import say, show
 from ..rankset import select_ranks
-from ..read.raw_state import TABLES, RawState
-from ..read.raw_targets import open_raw_state, state_paths
+from ..read.processes.raw_states import open_raw_state, state_paths
+from ..read.state.raw import TABLES, RawState
 from ..render.raw_records import header_lines, record_lines
 from ._options import Parser
 

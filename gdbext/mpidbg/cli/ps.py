@@ -10,7 +10,7 @@ from ..cluster.targets import spread_runs
 from ..model.secrets import Secrets
 from ..output import show
 from ..read import procfs
-from ..read.discovery import LiveJob, live_jobs
+from ..read.processes.discovery import LiveJob, live_jobs
 from ..render.terminal import columns, shorten
 
 

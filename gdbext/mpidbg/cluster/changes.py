@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.contract import names_of
-from ..read.state import State
+from ..read.state.file import State
 
 # What the shim notes of correct programs too.
 _NO_FAULTS = "local_buffer", "oversized", "fitted", "returned_error", "late_call"

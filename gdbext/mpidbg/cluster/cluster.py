@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ..model import Job
-from ..read.hosts import Host
-from ..read.launchers import Launch
+from ..read.processes.hosts import Host
+from ..read.processes.launchers import Launch
 from ..snapshot.ompi_state import join_ranks
 from ..snapshot.reading import finish_job, shown_sites
 from ..wire import MethodCall

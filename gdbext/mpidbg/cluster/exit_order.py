@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 
 from ..read import procfs
-from ..read.discovery import RankProcess
+from ..read.processes.discovery import RankProcess
 
 _MOST_FOLLOWED = 256  # each takes a descriptor
 _TICK = 1e-5

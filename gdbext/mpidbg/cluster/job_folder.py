@@ -15,10 +15,16 @@ from pathlib import Path
 
 from ..errors import DamagedError, MpidbgError
 from ..model.contract import CONSTANTS
-from ..read.discovery import LiveJob, jobs_in
-from ..read.folders import JobFolder, candidate_roots, folder_prefix, job_folder, job_folders
-from ..read.hosts import Host
-from ..read.options import HOSTS_VARIABLE
+from ..read.processes.discovery import LiveJob, jobs_in
+from ..read.processes.hosts import Host
+from ..read.processes.job_folders import (
+    JobFolder,
+    candidate_roots,
+    folder_prefix,
+    job_folder,
+    job_folders,
+)
+from ..read.state.options import HOSTS_VARIABLE
 
 _ROOM_NEEDED = 1 << 20
 _POLL_SECONDS = 0.01

@@ -16,14 +16,14 @@ from ..errors import DamagedError, MpidbgError
 from ..model import Job, Setting
 from ..model.contract import CONSTANTS
 from ..model.internals import Stillness
-from ..read.activity import Evidence, Progress, observe, progress_of
-from ..read.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
-from ..read.folders import JobFolder
-from ..read.launchers import Launch, launch_of
 from ..read.ompi import observe_stillness
+from ..read.processes.activity import Evidence, Progress, observe, progress_of
+from ..read.processes.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
+from ..read.processes.job_folders import JobFolder
+from ..read.processes.launchers import Launch, launch_of
+from ..read.processes.setting import note_setting
 from ..read.rank import RankReader
-from ..read.setting import note_setting
-from ..read.state import State, StateFile
+from ..read.state.file import State, StateFile
 from ..read.symbols import Symbols
 from ..snapshot.control_block import SitePattern, answer, release_crashed, start, steer
 from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of

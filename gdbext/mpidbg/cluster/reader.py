@@ -12,8 +12,8 @@ from pathlib import Path
 
 from .. import log
 from ..errors import MpidbgError
-from ..read.discovery import jobs_in
-from ..read.hosts import Host
+from ..read.processes.discovery import jobs_in
+from ..read.processes.hosts import Host
 from ..wire import MethodCall, Receiver, SilenceError, encode, send, write_all
 from .job_folder import (
     answer_host,

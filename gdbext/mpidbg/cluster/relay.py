@@ -17,7 +17,7 @@ from ClusterShell.Worker.Exec import ExecWorker
 from ClusterShell.Worker.Worker import StreamWorker
 
 from .. import log
-from ..read.hosts import Host
+from ..read.processes.hosts import Host
 from ..wire import MARK, decode, encode, send
 from .remote_command import KEEP_ALIVE_SECONDS, node_seconds, srun_on, without_slurm_settings
 

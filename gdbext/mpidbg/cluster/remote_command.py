@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from .. import environment, log
 from ..paths import PACKAGE
-from ..read.hosts import Host
+from ..read.processes.hosts import Host
 
 KEEP_ALIVE_SECONDS = 20
 # What modules set for Python and gdb, and the user's own choices.

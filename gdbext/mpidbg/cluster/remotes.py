@@ -16,8 +16,8 @@ from ..errors import DamagedError, MpidbgError
 from ..output import say
 from ..phrases import counted
 from ..read import procfs
-from ..read.discovery import LiveJob, live_jobs
-from ..read.hosts import Host
+from ..read.processes.discovery import LiveJob, live_jobs
+from ..read.processes.hosts import Host
 from ..snapshot.control_block import SitePattern
 from ..wire import MethodCall, Receiver, SilenceError, decode, encode, send
 from .remote_command import module_command, node_seconds

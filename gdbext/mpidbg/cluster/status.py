@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..model.contract import CONSTANTS, names_of
 from ..read import procfs
-from ..read.activity import Progress, is_wedged, only_polls, progress_of
-from ..read.discovery import RankProcess
+from ..read.processes.activity import Progress, is_wedged, only_polls, progress_of
+from ..read.processes.discovery import RankProcess
 
 TERMINATION_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 

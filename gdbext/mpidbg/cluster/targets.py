@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..read import procfs
-from ..read.core import is_core
-from ..read.cores import job_of_cores
-from ..read.discovery import LiveJob, find_job, live_jobs
-from ..read.folders import JobFolder, job_folders
-from ..read.hosts import announced_hosts, slurm_hosts
-from ..read.options import HOSTS_VARIABLE
+from ..read.memory.core import is_core
+from ..read.processes.cores import job_of_cores
+from ..read.processes.discovery import LiveJob, find_job, live_jobs
+from ..read.processes.hosts import announced_hosts, slurm_hosts
+from ..read.processes.job_folders import JobFolder, job_folders
+from ..read.state.options import HOSTS_VARIABLE
 from .cluster import Cluster
 from .node import Node
 from .remotes import Assignment

@@ -14,7 +14,7 @@ from ..cluster.status import RankStatus
 from ..cluster.targets import find_cluster
 from ..errors import MpidbgError
 from ..phrases import counted
-from ..read.discovery import RankProcess
+from ..read.processes.discovery import RankProcess
 from ..render.findings import note_lines, verdict_lines
 from ..render.listings import rank_lines
 from ..snapshot.gdb_interface import target_of

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import gdb
 
 from ..errors import UsageError
-from ..read.discovery import RankProcess
+from ..read.processes.discovery import RankProcess
 from ..read.rank import RankReader
 from ..snapshot.gdb_interface import target_of
 from .inferiors import inferior_for, keeping_selection, select_target

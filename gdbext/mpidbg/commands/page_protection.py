@@ -12,7 +12,7 @@ import gdb
 
 from ..errors import MpidbgError, UsageError
 from ..model.contract import CONSTANTS, names_of
-from ..read.discovery import RankProcess
+from ..read.processes.discovery import RankProcess
 from ..read.rank import RankReader
 from ..snapshot.control_block import SLOTS, SitePattern, answer, set_debugger, set_named, steer
 from .console import quietly, settings, show

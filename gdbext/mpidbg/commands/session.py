@@ -14,7 +14,7 @@ from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
 from ..model import Job, Observation
 from ..rankset import select_ranks
-from ..read.discovery import LiveJob, RankProcess, find_job
+from ..read.processes.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
 from ..snapshot.gdb_interface import Gdb, Target, target_of
 from ..snapshot.reading import finish_job

@@ -10,7 +10,7 @@ import gdb
 
 from ..errors import MpidbgError
 from ..rankset import fold, name_ranks
-from ..read.incidents import RawFrame
+from ..read.processes.incidents import RawFrame
 from ..snapshot.gdb_interface import GdbStacks, Target
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
 from .shared_libraries import read_all_libraries, read_libraries_on_stacks

@@ -13,9 +13,9 @@ from ..errors import MpidbgError
 from ..model import Buffer, Observation, Request
 from ..model.contract import CONSTANTS
 from ..model.observations import Accessed, Written
-from ..read.discovery import RankProcess
+from ..read.memory.space import LiveSpace
+from ..read.processes.discovery import RankProcess
 from ..read.rank import RankReader
-from ..read.space import LiveSpace
 from ..render.findings import finding_lines
 from . import session
 from .console import settings, show

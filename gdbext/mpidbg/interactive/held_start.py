@@ -16,7 +16,7 @@ from .. import exit_status, log
 from ..cluster.targets import find_cluster
 from ..errors import UsageError
 from ..read import procfs
-from ..read.folders import job_folders
+from ..read.processes.job_folders import job_folders
 from .prompt import gdb_command
 
 _PR_SET_PDEATHSIG = 1

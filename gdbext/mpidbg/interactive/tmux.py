@@ -21,7 +21,7 @@ from ..errors import MpidbgError, UsageError
 from ..output import say, show
 from ..rankset import name_ranks, select_ranks
 from ..read import procfs
-from ..read.hosts import Host
+from ..read.processes.hosts import Host
 from .held_start import end_while_stopped, notice_of_run, run_command
 
 MOST_PANES = 64

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from ..output import say
 from ..read import procfs
-from ..read.folders import JobFolder
-from ..read.options import JOB_VARIABLE
+from ..read.processes.job_folders import JobFolder
+from ..read.state.options import JOB_VARIABLE
 from .child import Child
 
 

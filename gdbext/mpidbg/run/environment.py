@@ -9,8 +9,8 @@ from pathlib import Path
 from ..build.shim import LIBRARY_NAME
 from ..cluster.job_folder import create_rendezvous
 from ..read import procfs
-from ..read.folders import JobFolder
-from ..read.options import SET_BY_RUN, SET_BY_USER, shim_variables
+from ..read.processes.job_folders import JobFolder
+from ..read.state.options import SET_BY_RUN, SET_BY_USER, shim_variables
 from .options import RunOptions
 
 

@@ -11,7 +11,7 @@ from ..analysis.hangs.cut_short import cut_short_note, positions, stall_of
 from ..cluster.cluster import Cluster
 from ..cluster.status import JobStatus
 from ..model import Finding, Job, kinds
-from ..read.activity import Progress
+from ..read.processes.activity import Progress
 from ..snapshot.reading import finish_job
 
 _log = logging.getLogger(__name__)

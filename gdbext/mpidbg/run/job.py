@@ -29,8 +29,8 @@ from ..model.launcher_names import LAUNCHER
 from ..output import check_writable, say, warn
 from ..phrases import counted
 from ..read import procfs
-from ..read.folders import JobFolder
-from ..read.hosts import announced_hosts
+from ..read.processes.hosts import announced_hosts
+from ..read.processes.job_folders import JobFolder
 from ..render.findings import findings_lines
 from .artifacts import Artifacts
 from .child import Child, addresses_fixed, as_own_status

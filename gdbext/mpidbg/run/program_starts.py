@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.launcher_names import LAUNCHER
-from ..read.options import JOB_VARIABLE
-from ..read.programs import uses_mpi
+from ..read.processes.programs import uses_mpi
+from ..read.state.options import JOB_VARIABLE
 
 
 class ProgramStart(NamedTuple):

@@ -15,7 +15,7 @@ from ..cluster.status import JobStatus
 from ..model.launcher_names import LAUNCHER
 from ..output import say
 from ..read import procfs
-from ..read.launchers import Launch
+from ..read.processes.launchers import Launch
 from .child import Child
 from .linked_worlds import linked_to
 from .options import RunOptions

@@ -13,8 +13,8 @@ from collections.abc import Callable, Collection, Iterable
 from ..cluster.cluster import Cluster
 from ..output import say
 from ..read import procfs
-from ..read.discovery import LiveJob
-from ..read.launchers import is_daemon, is_launcher
+from ..read.processes.discovery import LiveJob
+from ..read.processes.launchers import is_daemon, is_launcher
 from .child import Child
 
 _log = logging.getLogger(__name__)

@@ -23,10 +23,10 @@ from ..analysis.coverage.unchecked import unchecked_for
 from ..model import BlindSpot, Job
 from ..output import warn
 from ..read import procfs
-from ..read.folders import JobFolder
-from ..read.options import JOB_VARIABLE
-from ..read.programs import has_static_mpi
-from ..read.space import LiveSpace
+from ..read.memory.space import LiveSpace
+from ..read.processes.job_folders import JobFolder
+from ..read.processes.programs import has_static_mpi
+from ..read.state.options import JOB_VARIABLE
 from ..render.findings import note_lines
 from ..snapshot.reading import finish_job
 from .program_starts import ProgramStart, mpi_program, names_launcher, narrow_export, parse_start

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..errors import UsageError
 from ..model import Site
 from ..model.contract import CONSTANTS, layout
-from ..read.discovery import RankProcess
+from ..read.processes.discovery import RankProcess
 
 SLOTS = CONSTANTS["WATCH_SLOTS"]
 

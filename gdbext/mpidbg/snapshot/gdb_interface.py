@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Protocol
 from ..model.answers import Answer, Part
 from ..model.crash import StackVariable
 from ..model.motion import Halt
-from ..read.activity import progress_of
-from ..read.discovery import RankProcess
-from ..read.incidents import RawFrame
+from ..read.processes.activity import progress_of
+from ..read.processes.discovery import RankProcess
+from ..read.processes.incidents import RawFrame
 
 
 class Target(NamedTuple):

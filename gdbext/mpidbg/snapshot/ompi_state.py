@@ -9,9 +9,9 @@ from ..analysis.ompi.unrecorded import fill_unrecorded
 from ..model import Job
 from ..model.internals import Internals, Stillness
 from ..read import procfs
-from ..read.discovery import LiveJob
 from ..read.ompi import join_internals, read_internals
-from ..read.withholding import withhold_secrets
+from ..read.processes.discovery import LiveJob
+from ..read.processes.secrets import withhold_secrets
 
 _MOST_REQUESTS = 200_000
 

@@ -11,14 +11,14 @@ from ..analysis.coverage.limits import line_notes
 from ..analysis.coverage.unchecked import stateless_spots
 from ..errors import DamagedError
 from ..model import Job, Rank, Site, Thread
-from ..read.activity import Evidence, progress_of
-from ..read.discovery import LiveJob, RankProcess
-from ..read.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
+from ..read.memory.space import Space
 from ..read.ompi import taken_messages
+from ..read.processes.activity import Evidence, progress_of
+from ..read.processes.discovery import LiveJob, RankProcess
+from ..read.processes.incidents import Fault, RawFrame, crash_of, overrun_of, site_of
+from ..read.processes.secrets import withhold_secrets
 from ..read.rank import RankReader
-from ..read.space import Space
 from ..read.symbols import Symbols
-from ..read.withholding import withhold_secrets
 from .gdb_interface import GdbStacks
 from .resolve import resolve
 

@@ -14,7 +14,7 @@ from ...errors import MpidbgError
 from ...model.contract import CONSTANTS
 from ...phrases import counted, short_site
 from ...rankset import name_ranks
-from ...read.discovery import RankProcess
+from ...read.processes.discovery import RankProcess
 from ...snapshot.control_block import SitePattern
 from .. import page_protection, session
 from ..arguments import Parser

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from ...errors import DamagedError
 from ...model.internals import Phase
-from ..space import Image, Space
+from ..memory.space import Image, Space
 from ..symbols.elf import Elf, Symbol
 from . import layouts
 from .layouts import Layout

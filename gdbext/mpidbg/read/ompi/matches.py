@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable
 
 from ...errors import DamagedError
-from ..space import Space
+from ..memory.space import Space
 from . import layouts
 from .library import Library
 

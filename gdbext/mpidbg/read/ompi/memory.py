@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ...errors import DamagedError, UnreadableError
 from ...model.internals import Damage
-from ..space import Space
+from ..memory.space import Space
 from . import layouts
 
 MOST_ITEMS = 1 << 20

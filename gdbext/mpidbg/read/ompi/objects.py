@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ...errors import DamagedError, UnreadableError
 from ...model.internals import ClassInfo, ObjectInfo, describe_word
-from ..space import Space
+from ..memory.space import Space
 from . import layouts
 from .library import Library
 

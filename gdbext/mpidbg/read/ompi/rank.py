@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ...errors import DamagedError
 from ...model.internals import Damage, Internals, Message
-from ..space import Space
+from ..memory.space import Space
 from .comms import Comms, own_name, world_size
 from .envelopes import Directory
 from .fifos import SharedMemory

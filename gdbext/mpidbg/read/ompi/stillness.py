@@ -1,4 +1,4 @@
-"""Watches ranks that have no shim for a moment, as `read.activity` does those that have one.
+"""Watches ranks that have no shim for a moment, as activity.py does those that have one.
 
 Open MPI counts every send and receive. So a rank whose structures are later found as they were
 before its threads had their turns is not merely slow, nor in the middle of a step.
@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from ...model.internals import Stillness
 from .. import procfs
-from ..space import LiveSpace
+from ..memory.space import LiveSpace
 from .rank import read_internals
 
 _ROUNDS = 3

@@ -25,7 +25,7 @@ from ...model import (
 from ...model.calls import kind_of
 from ...model.contract import CONSTANTS, details_of, layout
 from ...model.observations import RawObservation
-from ..state import State, signal_name
+from ..state.file import State, signal_name
 from ..symbols import SiteMaker
 from .counters import CounterReader, RawCounts, read_counts
 from .names import enum_name, op_name

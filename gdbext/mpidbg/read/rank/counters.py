@@ -13,7 +13,7 @@ from ...model import (
     Site,
 )
 from ...model.contract import CONSTANTS
-from ..state import State
+from ..state.file import State
 from .names import enum_name, op_name
 
 _FOLDED = CONSTANTS["COUNTER_FOLDED"]

@@ -13,7 +13,7 @@ from ...model import (
     Site,
 )
 from ...model.elements import parts_of
-from ..state import State, c_string
+from ..state.file import State, c_string
 from .names import enum_name
 
 MOST_RANKS = 1 << 24

@@ -9,7 +9,7 @@ from ...model import (
 )
 from ...model.code import NOWHERE, Address, Module, PythonFrame
 from ...model.contract import CONSTANTS
-from ..state import State
+from ..state.file import State
 from ..symbols import SiteMaker
 
 _OFFSET_MASK = (1 << CONSTANTS["OFFSET_BITS"]) - 1

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from ..model import Setting
-from ..model.secrets import Secrets, is_listed
-from . import procfs
+from ...model import Setting
+from ...model.secrets import Secrets, is_listed
+from .. import procfs
 from .discovery import RankProcess
-from .withholding import environment_of, variables_of
+from .secrets import environment_of, variables_of
 
 _ADDR_NO_RANDOMIZE = 0x0040000
 

@@ -7,8 +7,8 @@ import re
 import subprocess
 from functools import lru_cache
 
-from ..errors import DamagedError
-from .symbols.elf import Elf, shared_elf
+from ...errors import DamagedError
+from ..symbols.elf import Elf, shared_elf
 
 MPI_LIBRARY = re.compile(r"libmpi(ch|[_f]|\.so)")
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..model.launcher_names import DAEMON, LAUNCHER
-from . import procfs
+from ...model.launcher_names import DAEMON, LAUNCHER
+from .. import procfs
 
 # Open MPI's and Hydra's, for a world that MPI_Comm_spawn started.
 _SPAWNED = "OMPI_PARENT_PORT", "PMI_SPAWNED"

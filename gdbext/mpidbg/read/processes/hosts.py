@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import MpidbgError
+from ...errors import MpidbgError
 
 _ENTRY = re.compile(r"(\w[\w.-]{0,254})@(\d{0,12})", re.ASCII)
 _SLURM_SECONDS = 30

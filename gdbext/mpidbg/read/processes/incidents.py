@@ -11,15 +11,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import DamagedError, UnreadableError
-from ..model import Crash, Overrun, Site
-from ..model.code import PythonFrame
-from ..model.contract import CONSTANTS, layout, names_of
-from ..model.crash import Damage
-from .core import Core
-from .space import LiveSpace, Space
-from .state import StateFile, c_string, decode_text, signal_name
-from .symbols import Symbols
+from ...errors import DamagedError, UnreadableError
+from ...model import Crash, Overrun, Site
+from ...model.code import PythonFrame
+from ...model.contract import CONSTANTS, layout, names_of
+from ...model.crash import Damage
+from ..memory.core import Core
+from ..memory.space import LiveSpace, Space
+from ..state.file import StateFile, c_string, decode_text, signal_name
+from ..symbols import Symbols
 
 _LARGEST_FILE = 1 << 26
 _UNLIMITED = (1 << 64) - 1

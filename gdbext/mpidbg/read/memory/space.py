@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from ..errors import DamagedError, UnreadableError
-from ..model.code import Address, Module
-from . import procfs
-from .symbols.elf import Elf, shared_elf
+from ...errors import DamagedError, UnreadableError
+from ...model.code import Address, Module
+from .. import procfs
+from ..symbols.elf import Elf, shared_elf
 
 LONGEST_READ = 1 << 30
 

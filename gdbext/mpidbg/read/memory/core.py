@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from ..errors import DamagedError, UnreadableError
-from ..model.code import Module
+from ...errors import DamagedError, UnreadableError
+from ...model.code import Module
+from ..state.file import StateFile
+from ..symbols.elf import Elf, build_id_in, notes_in
 from .space import Region, Space
-from .state import StateFile
-from .symbols.elf import Elf, build_id_in, notes_in
 
 _ET_CORE, _PT_LOAD, _PT_NOTE = 4, 1, 4
 _NT_PRSTATUS, _NT_PRPSINFO, _NT_AUXV = 1, 3, 6

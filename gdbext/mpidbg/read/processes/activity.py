@@ -13,12 +13,12 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ..errors import DamagedError
-from ..model.calls import kind_of
-from ..model.contract import CONSTANTS
-from . import procfs
+from ...errors import DamagedError
+from ...model.calls import kind_of
+from ...model.contract import CONSTANTS
+from .. import procfs
+from ..state.file import State
 from .discovery import RankProcess
-from .state import State
 from .wakers import Wakers
 
 _ROUNDS = 3

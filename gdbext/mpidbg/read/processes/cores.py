@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from ..errors import DamagedError, UnreadableError
-from .core import Core
+from ...errors import DamagedError, UnreadableError
+from ..memory.core import Core
+from ..state.file import NotReadyError, State
 from .discovery import LiveJob, RankProcess, launcher_rank
 from .incidents import fault_in
-from .state import NotReadyError, State
 
 MOST_CORES = 4096
 

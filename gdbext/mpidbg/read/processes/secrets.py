@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..errors import DamagedError, MpidbgError
-from ..model import Job, Rank
-from ..model.internals import Internals
-from ..model.secrets import Secrets, secret_arguments
-from . import procfs
+from ...errors import DamagedError, MpidbgError
+from ...model import Job, Rank
+from ...model.internals import Internals
+from ...model.secrets import Secrets, secret_arguments
+from .. import procfs
+from ..state.file import State
 from .discovery import RankProcess
-from .state import State
 
 _MOST_VARIABLES = 20_000
 _LONGEST_ENTRY = 4096

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from ..errors import DamagedError, UsageError
-from ..model.secrets import WITHHELD, Secrets
-from .core import Core, is_core
+from ...errors import DamagedError, UsageError
+from ...model.secrets import WITHHELD, Secrets
+from ..memory.core import Core, is_core
+from ..state.file import Source, StateFile
+from ..state.raw import RawState
 from .cores import StateInCore
 from .discovery import RankProcess, find_job
-from .raw_state import RawState
-from .state import Source, StateFile
-from .withholding import recorded_entries, variables_of
+from .secrets import recorded_entries, variables_of
 
 
 def _files_of_job(pid: int | None) -> list[Path]:

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import DamagedError, UsageError
-from ..model.launcher_names import DAEMON, LAUNCHER
-from . import procfs
-from .core import Core
-from .folders import JobFolder, job_folder, job_folders
+from ...errors import DamagedError, UsageError
+from ...model.launcher_names import DAEMON, LAUNCHER
+from .. import procfs
+from ..memory.core import Core
+from ..memory.space import LiveSpace, Space
+from ..state.file import NotReadyError, State, StateFile, c_string
+from ..state.options import JOB_VARIABLE
 from .incidents import Fault, Incident, fault_of, read_incident
-from .options import JOB_VARIABLE
-from .space import LiveSpace, Space
-from .state import NotReadyError, State, StateFile, c_string
+from .job_folders import JobFolder, job_folder, job_folders
 from .worlds import Member, placements
 
 _RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"

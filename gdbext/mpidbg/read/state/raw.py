@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
-from ..errors import DamagedError
-from ..model.contract import (
+from ...errors import DamagedError
+from ...model.contract import (
     CONSTANTS,
     SCALARS,
     UNIONS,
@@ -24,9 +24,9 @@ from ..model.contract import (
     names_of,
     record_of,
 )
-from ..model.raw import Array, Record, Text, Value
-from ..model.secrets import WITHHELD
-from .state import Source, State, c_string
+from ...model.raw import Array, Record, Text, Value
+from ...model.secrets import WITHHELD
+from .file import Source, State, c_string
 
 # The words are shown only through the fields that point at them, since they hold the environment.
 TABLES: list[str] = [n for n in names_of("table_id").values() if n not in ("words", "count")]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..paths import SHIM_SOURCES
+from ...paths import SHIM_SOURCES
 
 _TABLE = (SHIM_SOURCES / "contract/options.h").read_text()
 _SETTERS: dict[str, str] = dict(re.findall(r"OPTION\((\w+), BY_(\w+)\)", _TABLE))

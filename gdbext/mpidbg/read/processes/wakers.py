@@ -14,15 +14,15 @@ import time
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 
-from ..errors import DamagedError
-from ..model import Owner
-from ..model.contract import CONSTANTS
-from . import procfs
+from ...errors import DamagedError
+from ...model import Owner
+from ...model.contract import CONSTANTS
+from .. import procfs
+from ..memory.space import Space
+from ..symbols.elf import Elf
+from ..symbols.machine_code import leads_to
+from ..symbols.owners import frame_owner, module_owner
 from .discovery import RankProcess
-from .space import Space
-from .symbols.elf import Elf
-from .symbols.machine_code import leads_to
-from .symbols.owners import frame_owner, module_owner
 
 # libc keeps those between the classic and the real-time ones, to cancel threads and to set ids.
 _LIBCS = range(signal.SIGSYS + 1, signal.SIGRTMIN)

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import environment
-from . import procfs
+from ... import environment
+from .. import procfs
 
 _NAME = re.compile(r"mpidbg-(\d+)-(\d+)-(\d+)-\w+")
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
-from ..errors import DamagedError
-from ..model.contract import CONSTANTS, layout, names_of, record_of
+from ...errors import DamagedError
+from ...model.contract import CONSTANTS, layout, names_of, record_of
 
 _WORD_BYTES = 8
 _LARGEST_FILE = 1 << 31  # twice what the shim's tables can hold

@@ -1,0 +1,1 @@
+"""The memory of a process, live or in a core."""

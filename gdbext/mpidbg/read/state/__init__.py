@@ -1,0 +1,1 @@
+"""The state file that the shim writes, as raw records."""
