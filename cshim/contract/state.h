@@ -3,7 +3,7 @@
  * Each rank keeps one state file: a header, then the extents of its tables in the order they grew.
  * The Python reader parses this folder for the layout, so keep to their style: fixed-width
  * fields, no implicit padding, plain enums, numeric macros, and unions of structs. Raise
- * MPIDBG_LAYOUT on any change.
+ * MPIDBG_LAYOUT for each release that changes it.
  *
  * A comment after a field tells `mpidbg dump` what the number means, if it starts with one of:
  * `enum mpidbg_NAME`, `bits of enum mpidbg_NAME`, `call number` (see `call_names`), `text`,
