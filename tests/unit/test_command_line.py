@@ -3,6 +3,7 @@
 import pytest
 
 from mpidbg import cli, log
+from mpidbg.version import VERSION
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +28,20 @@ def test_each_subcommand_has_help_and_verbose(name, capsys):
         cli.main([name, "--help"])
     text = " ".join(capsys.readouterr().out.split())
     assert stop.value.code == 0 and cli.summary(name) in text and "-v, --verbose" in text
+
+
+def test_the_main_help_lists_every_subcommand(capsys):
+    with pytest.raises(SystemExit) as stop:
+        cli.main(["--help"])
+    text = "".join(capsys.readouterr().out.split())  # a line may break after a hyphen
+    assert stop.value.code == 0
+    assert all("".join([name, *cli.summary(name).split()]) in text for name in cli.subcommands())
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit) as stop:
+        cli.main(["--version"])
+    assert (stop.value.code, capsys.readouterr().out) == (0, f"mpidbg {VERSION}\n")
 
 
 def test_a_bug_of_ours_is_one_line(broken_ps, capsys):
