@@ -9,12 +9,12 @@
 #include "crash/hold.h"
 #include "launcher_names.h"
 
-#include <errno.h>
 #include "mpi/events.h"
 #include "ompi/segments.h"
 #include "signals/actions.h"
 #include "signals/dispatcher.h"
 #include "stack/unwind.h"
+#include <errno.h>
 
 static bool is_enabled;
 
