@@ -7,7 +7,7 @@ import pytest
 
 from mpidbg.cluster.job_folder import answer_host
 from mpidbg.cluster.remote_command import with_terminal_on
-from mpidbg.read.hosts import Host, announced_hosts
+from mpidbg.read.processes.hosts import Host, announced_hosts
 from tests.support.processes import run
 
 
