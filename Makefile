@@ -61,7 +61,7 @@ quick-lint:
 	$(BIN)/mypy gdbext/mpidbg.py
 
 quick-tests:
-	$(BIN)/pytest -q -m 'not slow' tests/unit tests/shim
+	$(BIN)/pytest -q -n 2 --dist loadfile -m 'not slow' tests/unit tests/shim
 
 # It takes the time that the tests leave idle.
 tidy:
