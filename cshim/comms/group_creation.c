@@ -12,10 +12,10 @@ static struct lane {
 
 static struct map without_parent;
 
-static _Thread_local struct {
+static THREAD_LOCAL struct {
   struct lane *lane;
   uint64_t tag_class;
-} current __attribute__((tls_model("initial-exec")));
+} current;
 
 bool group_creation_end(void) {
   struct lane *lane = current.lane;

@@ -8,7 +8,7 @@
 #include "watch/watch.h"
 
 void ending_note_fatal(int code, void *pc) {
-  static _Thread_local bool noting __attribute__((tls_model("initial-exec")));
+  static THREAD_LOCAL bool noting;
   if (!recording || self.locked || noting)
     return;
   noting = true; /* for good, since the job ends here */

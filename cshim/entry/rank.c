@@ -140,8 +140,6 @@ static void prepare(enum mpidbg_start place) {
   recording = true;
 }
 
-void rank_prepare(void) { prepare(MPIDBG_START_INIT); }
-
 /* A program that loads MPI later, as Python does, is held on entering MPI_Init instead. */
 __attribute__((constructor)) static void prepare_before_main(void) {
   const char *starter = option_value(OPTION_HELD_START);
@@ -151,7 +149,7 @@ __attribute__((constructor)) static void prepare_before_main(void) {
 }
 
 void rank_prepare_opening(bool opens_world) {
-  rank_prepare();
+  prepare(MPIDBG_START_INIT);
   if (mpidbg_state && header->phase == MPIDBG_PHASE_FINALIZED && header->pid == getpid() &&
       !(opens_world && session_world_is_over())) {
     header->phase = MPIDBG_PHASE_STARTING;
@@ -165,7 +163,7 @@ void rank_prepare_early(void) {
   if (atomic_flag_test_and_set(&tried) || binding_next("PMPI_Session_init"))
     return; /* it may have a session that we know nothing of */
 #endif
-  rank_prepare();
+  prepare(MPIDBG_START_INIT);
 }
 
 __attribute__((destructor)) static void note_exit(void) {

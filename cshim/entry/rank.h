@@ -4,10 +4,8 @@
 
 #include "base/shim.h"
 
-/* Called on entering MPI_Init. Leaves `recording` false where the shim must stand aside. */
-void rank_prepare(void);
-
-/* The same for MPI_Init or MPI_Session_init, which may also come after all else has been closed. */
+/* On entering MPI_Init or MPI_Session_init, which may also come after all else has been closed.
+ * Leaves `recording` false where the shim must stand aside. */
 void rank_prepare_opening(bool opens_world);
 
 /* Before a call that communicates while nothing is recorded. Without sessions, that is an error

@@ -2,13 +2,13 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/state_file.h"
 #include "heap/region.h"
 #include "mpi/events.h"
 #include "stack/site_cache.h"
 
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { CAPACITY = 2048 };
@@ -58,7 +58,7 @@ bool calling_thread_adopt(void) {
   }
   region_find_stack();
   self.record->calls = 0;
-  self.record->tid = (int32_t)syscall(SYS_gettid);
+  self.record->tid = process_thread_id();
   pthread_setspecific(thread_end, &self);
   return true;
 }

@@ -5,10 +5,10 @@
 
 enum weight { OF_NOTHING, OF_NO_TABLE, OF_OTHER_STACK, OF_PLAIN_DAMAGE };
 
-static _Thread_local struct {
+static THREAD_LOCAL struct {
   struct mpidbg_damage damage;
   enum weight weight;
-} noted __attribute__((tls_model("initial-exec")));
+} noted;
 
 /* makecontext() returns to the start of a function, so the table before it misleads the walk. */
 static bool has_made_up_frame(const struct stack *stack) {

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +16,7 @@ void incident_describe(struct mpidbg_origin *origin) {
   origin->magic = MPIDBG_MAGIC;
   origin->layout = MPIDBG_LAYOUT;
   origin->pid = getpid();
-  origin->tid = (int32_t)syscall(SYS_gettid);
+  origin->tid = process_thread_id();
   origin->rank = -1;
   origin->start_time = process_start_time(getpid());
   origin->nanoseconds = (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;

@@ -1,9 +1,9 @@
 #include "stack/unwind.h"
 
+#include "base/process.h"
 #include "stack/call_frames.h"
 
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LONGEST_SEARCH = 512 }; /* frames */
@@ -94,10 +94,10 @@ __attribute__((noinline)) bool stack_has_signal(const void *context) {
 }
 
 uintptr_t stack_top(void) {
-  static _Thread_local uintptr_t top __attribute__((tls_model("initial-exec")));
+  static THREAD_LOCAL uintptr_t top;
   if (!top) {
     /* libc keeps a thread's descriptor just above its stack. */
-    bool is_first = syscall(SYS_gettid) == getpid() && &__libc_stack_end;
+    bool is_first = process_thread_id() == getpid() && &__libc_stack_end;
     top = is_first ? (uintptr_t)__libc_stack_end : (uintptr_t)pthread_self();
   }
   return top;
