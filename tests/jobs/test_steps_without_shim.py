@@ -140,6 +140,28 @@ def test_a_job_without_mpicc():
     assert "no mpicc" in the_reason(outcome)
 
 
+def compiler_alone(own_tools):
+    """An environment whose PATH has only mpicc and gcc. That gcc has `own_tools` elsewhere."""
+    Path("bin").mkdir()
+    script("bin/mpicc", "echo gcc")
+    answers = "".join(f"*={name}) echo {shutil.which(name)};; " for name in own_tools)
+    script("bin/gcc", f'case "$1" in {answers}*) echo "${{1#*=}}";; esac')
+    return {"PATH": str(Path("bin").absolute())}
+
+
+def test_a_job_without_objcopy():
+    outcome = checked([shutil.which("true")], env=compiler_alone(["objdump"]))
+    assert "no objcopy to build the shim with: install binutils" in the_reason(outcome)
+
+
+def test_binutils_that_only_the_compiler_finds(monkeypatch):
+    expected = shutil.which("objdump"), shutil.which("objcopy")
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", compiler_alone(["objdump", "objcopy"])["PATH"])
+        toolchain = toolchain_of("mpicc")
+    assert (toolchain.objdump, toolchain.objcopy) == expected
+
+
 def test_a_script_without_mpi_is_silent(build):
     steps = (
         f"env -i /bin/sh -c 'ls; echo mpirun'; {cleared()} cp {build(PROGRAM)} copy;"

@@ -79,8 +79,9 @@ def write_generated(toolchain: Toolchain, work: Path) -> list[str]:
     return [*C_FLAGS, *toolchain.flags, *folders, "-include", "base/old_libc.h"]
 
 
-def _make_stubs(compiler: str, work: Path) -> list[str]:
-    """Returns the linker's words for them."""
+def _make_stubs(toolchain: Toolchain, work: Path) -> list[str]:
+    """Returns the linker's words for the stubs of libc's libraries."""
+    compiler = toolchain.compiler
 
     def path_of(library: str) -> str:
         return _run([compiler, f"-print-file-name={library}"], work).strip()
@@ -88,7 +89,8 @@ def _make_stubs(compiler: str, work: Path) -> list[str]:
     exports: list[libc_stubs.Export] = []
     loader = Elf(path_of(libc_stubs.LIBC)).needed()
     for library in (*libc_stubs.LIBRARIES, *loader):
-        exports += libc_stubs.exports_in(_run(["objdump", "-T", path_of(library)], work), library)
+        listing = _run([toolchain.objdump, "-T", path_of(library)], work)
+        exports += libc_stubs.exports_in(listing, library)
     for library, assembly, versions in libc_stubs.stub_sources(exports):
         (work / "stub.s").write_text(assembly)
         (work / "stub.versions").write_text(versions)
@@ -131,7 +133,7 @@ def _compile(toolchain: Toolchain, work: Path, inlining: list[str], output: str)
         *_LINK_FLAGS,
         "-Wl,--version-script=versions",
         *sorted(map(str, work.glob("*.o"))),
-        *_make_stubs(toolchain.compiler, work),
+        *_make_stubs(toolchain, work),
         *_LIBRARIES,
     ]
     _run([toolchain.compiler, *link, "-o", output], work)
@@ -147,4 +149,4 @@ def compile_shim(toolchain: Toolchain, work: Path, library: str, debug_copy: str
         _compile(toolchain, work, _INLINING, debug_copy)
     except MpidbgError:  # some clusters' compilers lack the linker's plugin for that
         _compile(toolchain, work, [], debug_copy)
-    _run(["objcopy", "--strip-debug", debug_copy, library], work)
+    _run([toolchain.objcopy, "--strip-debug", debug_copy, library], work)

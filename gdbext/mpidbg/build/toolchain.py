@@ -23,6 +23,8 @@ NO_MPICC = "load your MPI's module or install its development package, or give -
 class Toolchain(NamedTuple):
     compiler: str
     flags: list[str]
+    objdump: str
+    objcopy: str
 
 
 def programs_in(command: Sequence[str]) -> Iterator[Elf]:
@@ -104,6 +106,15 @@ def _compiler_command(mpicc: str) -> list[str]:
     return [mpicc, f"-I{header[1]}"] if header else []
 
 
+def _binutil(compiler: str, name: str) -> str:
+    """The compiler's own if it has one, as conda's does, since PATH may have none."""
+    own = _output([compiler, f"-print-prog-name={name}"]).strip()
+    path = shutil.which(own) or shutil.which(name)
+    if not path:
+        raise MpidbgError(f"there is no {name} to build the shim with: install binutils")
+    return os.path.abspath(path)
+
+
 def toolchain_of(mpicc: str) -> Toolchain:
     """mpicc's include paths without its libraries: the shim must load where there is no MPI."""
     words = _compiler_command(mpicc)
@@ -118,4 +129,4 @@ def toolchain_of(mpicc: str) -> Toolchain:
     compiler = next(filter(None, map(shutil.which, ("gcc", words[0], "clang", "cc"))), None)
     if not compiler:
         raise MpidbgError(f"{mpicc} needs the C compiler {words[0]}: install it, or gcc")
-    return Toolchain(compiler, flags)
+    return Toolchain(compiler, flags, _binutil(compiler, "objdump"), _binutil(compiler, "objcopy"))
