@@ -2,7 +2,7 @@
 
 import re
 
-from mpidbg.build.shim import DEBUG_COPY_NAME, shim_for
+from mpidbg.build.shim import DEBUG_COPY_NAME, ROOM_TO_BUILD, shim_for
 from tests.support.machine import ROOT
 from tests.support.mpi import mpi_tool
 from tests.support.processes import run
@@ -41,3 +41,10 @@ def test_only_the_debug_copy_has_lines():
     copy = library.with_name(DEBUG_COPY_NAME)
     assert "record/observation.c:" in run(["addr2line", "-i", "-e", copy, address]).stdout
     assert ".debug_" not in run(["objdump", "-h", library]).stdout
+
+
+def test_the_room_that_a_build_asks_for_keeps_up_with_the_shim():
+    """Its work folder grows to three times what it leaves, without the temporary files."""
+    library = shim_for(mpi_tool("mpicc"), print)
+    left = library.stat().st_size + library.with_name(DEBUG_COPY_NAME).stat().st_size
+    assert 4 * left < ROOM_TO_BUILD

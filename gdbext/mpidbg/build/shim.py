@@ -15,6 +15,7 @@ from .toolchain import Toolchain, toolchain_of
 
 LIBRARY_NAME = "libmpidbg.so"
 DEBUG_COPY_NAME = "libmpidbg.debug.so"
+ROOM_TO_BUILD = 32 << 20  # bytes; a cache with less is not used
 
 
 def cache_folder() -> Path:
@@ -57,7 +58,7 @@ def shim_for(mpicc: str, say: Callable[[str], None]) -> Path:
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=cache) as probe:
-            os.posix_fallocate(probe.fileno(), 0, 8 << 20)
+            os.posix_fallocate(probe.fileno(), 0, ROOM_TO_BUILD)
     except OSError as error:
         problem = f"cannot write to {cache} ({error.strerror})"
         cache = _spare_cache(problem)
