@@ -31,9 +31,9 @@ def _copy_for_script(job: Job) -> Job:
 
     def shallow_copy(record: object) -> object:
         duplicate = copy.copy(record)
-        for name, value in vars(duplicate).items():
+        for name, value in vars(record).items():
             if isinstance(value, (list, dict)):
-                setattr(duplicate, name, copy.copy(value))
+                vars(duplicate)[name] = copy.copy(value)  # setattr() refuses a frozen record
         return duplicate
 
     copied = copy.copy(job)
