@@ -41,3 +41,12 @@ def test_a_blind_spot_is_told_once_although_its_count_grows(capsys):
         notes.tell_blind_spots(job)
     notes.tell([*job.notes, "another"])
     assert capsys.readouterr().err == "mpidbg: not checked: 7 requests were lost\nmpidbg: another\n"
+
+
+def test_two_findings_on_the_same_lines_are_each_told_once():
+    """Duplicates are merged for each detector, so those of two may be alike."""
+    printer, job = FindingPrinter(), Job([], findings=[error_at(1), error_at(1, ranks=(1,))])
+    assert printer.tell(job.findings, is_early=True) == job.findings
+    assert not printer.tell(job.findings, is_early=True)
+    printer.restore(job)
+    assert [found.ranks for found in job.findings] == [[0], [1]]

@@ -46,13 +46,16 @@ def match_earlier(
     A finding gains and loses lines as more ranks run into it, so `earlier` has all the lines that
     each has had. The closest likeness wins.
     """
-    unchanged = {finding.identity: index for index, (finding, _) in enumerate(earlier)}
+    unmatched: dict[Hashable, list[int]] = {}  # two detectors may find alike ones
+    for index, (old, _) in enumerate(earlier):
+        unmatched.setdefault(old.identity, []).append(index)
     matches = {
-        position: unchanged.pop(finding.identity)
+        position: alike.pop(0)
         for position, finding in enumerate(findings)
-        if finding.identity in unchanged
+        if (alike := unmatched.get(finding.identity))
     }
-    spare = {index: earlier[index] for index in unchanged.values() if _may_grow(earlier[index][0])}
+    left = (index for indices in unmatched.values() for index in indices)
+    spare = {index: earlier[index] for index in left if _may_grow(earlier[index][0])}
     for is_alike in _starts_alike, _shares_a_line:
         for position, finding in enumerate(findings):
             if position in matches or not _may_grow(finding):

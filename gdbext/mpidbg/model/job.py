@@ -69,9 +69,7 @@ class Rank:
     bypasser: str = ""  # a library whose MPI calls go past the shim
     watching: Watching = field(default_factory=Watching)
     counters: list[CallCounter] = field(default_factory=list)
-    folded_lines: list[CallCounter] = field(
-        default_factory=list
-    )  # what counters that are gone held
+    folded_lines: list[CallCounter] = field(default_factory=list)  # of counters that are gone
     sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts
     freed_comms: list[Comm] = field(default_factory=list)  # the latest few
     sync_sends: bool = False
