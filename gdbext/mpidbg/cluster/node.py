@@ -274,12 +274,14 @@ class Node:
         resolve(job, symbols)
         return job
 
-    def ask_gdb(self, name: str, ranks: Sequence[int], call: MethodCall) -> Any:
-        """None unless a gdb is attached here."""
+    def run_in_gdb(
+        self, name: str, ranks: Sequence[int], module: str, call: MethodCall
+    ) -> list[Any]:
+        """The answer of each gdb that is attached here."""
         targets = [
             target_of(process) for process in self._job(name).living if process.rank in ranks
         ]
-        return call.apply(self.debugger, targets) if self.debugger else None
+        return self.debugger.run(targets, module, call) if self.debugger else []
 
     def setting(self, name: str) -> Setting | None:
         return self._settings[name]() if name in self._settings else None

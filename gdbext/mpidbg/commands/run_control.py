@@ -10,8 +10,8 @@ from ..errors import MpidbgError
 from ..model.motion import Halt
 from ..read.symbols.source import lines_around
 from ..render.motion import halts_line
-from ..snapshot.gdb_interface import Gdb, target_of
-from . import session
+from ..snapshot.gdb_interface import target_of
+from . import session, stepping
 from .console import show
 from .inferiors import inferior_for, select_target
 
@@ -27,9 +27,7 @@ def _wait_for_halts(
 ) -> dict[int, Halt]:
     last_progress, since = None, time.monotonic()
     while True:
-        halts = {
-            r: halt for some in job.ask(Gdb.advance, ranks, seconds) for r, halt in some.items()
-        }
+        halts = job.ask_by_rank(stepping.advance, ranks, seconds)
         running = {rank: halt for rank, halt in halts.items() if halt.state == "running"}
         if not running or signal.sigtimedwait({signal.SIGINT}, 0):
             return halts
@@ -60,11 +58,11 @@ def run_ranks(
     # Ctrl-C is taken between slices. Within one, it could leave gdb with some ranks running.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
-        job.ask(Gdb.begin, ranks, action)
+        job.ask(stepping.begin, ranks, action)
         halts = _wait_for_halts(job, ranks, seconds, timeout or BLOCKED_SECONDS)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        job.ask(Gdb.begin, [], "")
+        job.ask(stepping.begin, [], "")
     show([halts_line(halts) or "None of those ranks is attached."])
     stopped = {rank: halt for rank, halt in sorted(halts.items()) if halt.state == "stopped"}
     places = dict.fromkeys((halt.file, halt.line) for halt in stopped.values() if halt.line)

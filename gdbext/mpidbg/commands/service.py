@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import subprocess
 from collections.abc import Sequence
@@ -12,11 +13,8 @@ from typing import Any
 import gdb
 
 from ..errors import MpidbgError
-from ..model.answers import Answer, Part
-from ..model.motion import Halt
 from ..snapshot.gdb_interface import GdbStacks, Target
-from ..wire import Receiver, send
-from . import each_rank, stepping
+from ..wire import MethodCall, Receiver, send
 from .console import quietly
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
 from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
@@ -66,28 +64,9 @@ class ThisGdb:
                 subprocess.run(["fallocate", "--dig-holes", f"{name}.partial"])
             os.rename(f"{name}.partial", name)
 
-    def execute(self, targets: Sequence[Target], command: str) -> dict[int, Answer]:
+    def run(self, targets: Sequence[Target], module: str, call: MethodCall) -> list[Any]:
         read_eagerly()
-        return each_rank.execute(targets, command)
-
-    def parts(self, targets: Sequence[Target], path: Sequence[int]) -> dict[int, list[Part]]:
-        return each_rank.parts(targets, path)
-
-    def add_breakpoint(
-        self, targets: Sequence[Target], number: int, location: str, condition: str
-    ) -> str | None:
-        read_eagerly()
-        return stepping.add_breakpoint(targets, number, location, condition)
-
-    def delete_breakpoints(self, targets: Sequence[Target], numbers: Sequence[int]) -> None:
-        stepping.delete_breakpoints(targets, numbers)
-
-    def begin(self, targets: Sequence[Target], action: str) -> None:
-        read_eagerly()
-        stepping.begin(targets, action)
-
-    def advance(self, targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
-        return stepping.advance(targets, seconds)
+        return [call.apply(importlib.import_module(f"{__package__}.{module}"), targets)]
 
     def close(self) -> None:
         """It is the user's to quit."""

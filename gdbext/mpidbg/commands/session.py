@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import gdb
@@ -16,7 +16,7 @@ from ..model import Job, Observation
 from ..rankset import select_ranks
 from ..read.processes.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
-from ..snapshot.gdb_interface import Gdb, Target, target_of
+from ..snapshot.gdb_interface import Target, target_of
 from ..snapshot.reading import finish_job
 from ..wire import MethodCall
 from .inferiors import adopt_core, inferior_for
@@ -72,17 +72,28 @@ class Session:
 
     def ask(
         self,
-        method: Callable[Concatenate[Gdb, Sequence[Target], P], T],
+        function: Callable[Concatenate[Sequence[Target], P], T],
         ranks: Sequence[int],
         *arguments: P.args,
         **keywords: P.kwargs,
     ) -> list[T]:
-        """Calls a method of Gdb on the gdb of each node, with those of the ranks that it has."""
-        call = MethodCall.of(method, *arguments, **keywords)
-        answers = self.cluster.ask(Node.ask_gdb, self.world, ranks, call)
+        """Calls a function of this package in every gdb, with those of the ranks that it has."""
+        module = function.__module__.removeprefix(f"{__package__}.")
+        call = MethodCall.of(function, *arguments, **keywords)
+        nodes = self.cluster.ask(Node.run_in_gdb, self.world, ranks, module, call)
         if self.cluster.errors:
             raise MpidbgError(self.cluster.errors[0])
-        return [answer for answer in answers if answer is not None]
+        return [answer for answers in nodes for answer in answers]
+
+    def ask_by_rank(
+        self,
+        function: Callable[Concatenate[Sequence[Target], P], Mapping[int, T]],
+        ranks: Sequence[int],
+        *arguments: P.args,
+        **keywords: P.kwargs,
+    ) -> dict[int, T]:
+        answers = self.ask(function, ranks, *arguments, **keywords)
+        return {rank: answer for some in answers for rank, answer in some.items()}
 
     def read(self, with_stacks: bool = False, inside: bool = False) -> Job:
         statuses = self.statuses()

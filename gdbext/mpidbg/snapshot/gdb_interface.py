@@ -6,12 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from ..model.answers import Answer, Part
 from ..model.crash import StackVariable
-from ..model.motion import Halt
 from ..read.processes.activity import progress_of
 from ..read.processes.discovery import RankProcess
 from ..read.processes.incidents import RawFrame
+from ..wire import MethodCall
 
 
 class Target(NamedTuple):
@@ -64,22 +63,7 @@ class Gdb(Protocol):
 
     def dump_cores(self, targets: Sequence[Target], folder: str) -> None: ...
 
-    def execute(self, targets: Sequence[Target], command: str) -> dict[int, Answer]: ...
-
-    def parts(self, targets: Sequence[Target], path: Sequence[int]) -> dict[int, list[Part]]:
-        """Looks further into the values that the latest execute() printed."""
-
-    def add_breakpoint(
-        self, targets: Sequence[Target], number: int, location: str, condition: str
-    ) -> str | None:
-        """Where it is: empty while no code there is loaded, and None without a rank here."""
-
-    def delete_breakpoints(self, targets: Sequence[Target], numbers: Sequence[int]) -> None: ...
-
-    def begin(self, targets: Sequence[Target], action: str) -> None:
-        """Gives the ranks a goal, such as the next line, in place of all earlier goals."""
-
-    def advance(self, targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
-        """Runs the ranks towards their goals for a while, and says where each now is."""
+    def run(self, targets: Sequence[Target], module: str, call: MethodCall) -> list[Any]:
+        """Calls a function of a module of commands/ in each gdb, with the targets that it has."""
 
     def close(self) -> None: ...

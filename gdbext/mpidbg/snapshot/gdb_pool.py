@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..model.answers import Answer, Part
-from ..model.motion import Halt
 from ..wire import MethodCall
 from .gdb_client import GdbClient
 from .gdb_interface import Gdb, GdbStacks, Target
@@ -23,7 +21,7 @@ _MOST_GDBS = 8
 # The time that a call may take for each rank, as a share of the time that gdb has to start.
 _SHARE_PER_RANK: dict[object, float] = {
     Gdb.read_stacks: 1 / 15,
-    Gdb.execute: 1 / 15,
+    Gdb.run: 1 / 15,
     Gdb.evaluate: 1,
     Gdb.dump_cores: 20,
 }
@@ -85,26 +83,8 @@ class GdbPool:
     def dump_cores(self, targets: Sequence[Target], folder: str) -> None:
         self._each(Gdb.dump_cores, targets, folder)
 
-    def execute(self, targets: Sequence[Target], command: str) -> dict[int, Answer]:
-        return _by_rank(self._each(Gdb.execute, targets, command))
-
-    def parts(self, targets: Sequence[Target], path: Sequence[int]) -> dict[int, list[Part]]:
-        return _by_rank(self._each(Gdb.parts, targets, path))
-
-    def add_breakpoint(
-        self, targets: Sequence[Target], number: int, location: str, condition: str
-    ) -> str | None:
-        places = self._each(Gdb.add_breakpoint, targets, number, location, condition)
-        return max((place for place in places if place is not None), default=None)
-
-    def delete_breakpoints(self, targets: Sequence[Target], numbers: Sequence[int]) -> None:
-        self._each(Gdb.delete_breakpoints, targets, numbers)
-
-    def begin(self, targets: Sequence[Target], action: str) -> None:
-        self._each(Gdb.begin, targets, action)
-
-    def advance(self, targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
-        return _by_rank(self._each(Gdb.advance, targets, seconds))
+    def run(self, targets: Sequence[Target], module: str, call: MethodCall) -> list[Any]:
+        return [result for some in self._each(Gdb.run, targets, module, call) for result in some]
 
     def close(self) -> None:
         for gdb in self._gdbs:

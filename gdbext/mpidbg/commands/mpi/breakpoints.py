@@ -10,8 +10,7 @@ import gdb
 
 from ...errors import UsageError
 from ...rankset import name_ranks
-from ...snapshot.gdb_interface import Gdb
-from .. import session
+from .. import session, stepping
 from ..arguments import Parser
 from ..base import Command
 from ..console import show
@@ -43,7 +42,9 @@ class Break(Command):
         location, *rest = re.split(r"\s+if\s+", arguments.breakpoint, maxsplit=1)
         condition = rest[0] if rest else ""
         ranks, number = job.rank_numbers(arguments.ranks), next(_numbers)
-        places = list(filter(None, job.ask(Gdb.add_breakpoint, ranks, number, location, condition)))
+        places = list(
+            filter(None, job.ask(stepping.add_breakpoint, ranks, number, location, condition))
+        )
         where = f"at {max(places)}" if places else f"waits for {location} to be loaded"
         if condition:
             where += f" if {condition}"
@@ -71,6 +72,6 @@ class Delete(Command):
             raise UsageError(f"there is no MPI breakpoint {min(unknown)}")
         job = session.required()
         numbers = [int(word) for word in arguments.numbers] or sorted(_descriptions)
-        job.ask(Gdb.delete_breakpoints, job.rank_numbers(), numbers)
+        job.ask(stepping.delete_breakpoints, job.rank_numbers(), numbers)
         for number in numbers:
             _descriptions.pop(number, None)
