@@ -25,6 +25,11 @@ class Task(NamedTuple):
     switches: int
 
 
+class Usage(NamedTuple):
+    resident: int  # bytes
+    cpu_seconds: float  # of all its threads
+
+
 def _read(pid: int, name: str) -> bytes:
     """Empty if the process is gone or is not ours."""
     try:
@@ -40,6 +45,19 @@ def process(pid: int) -> Process | None:
     if not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1):
         return None
     return Process(pid, fields[0].decode(), int(fields[1]), int(fields[19]))
+
+
+def usage(pid: int) -> Usage | None:
+    fields, pages = _read(pid, "stat").rpartition(b")")[2].split(), _read(pid, "statm").split()
+    if not fields or not pages:
+        return None
+    ticks = int(fields[11]) + int(fields[12])
+    return Usage(int(pages[1]) * os.sysconf("SC_PAGE_SIZE"), ticks / os.sysconf("SC_CLK_TCK"))
+
+
+def runnable_threads() -> int:
+    """On the whole machine, with our own."""
+    return int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
 
 
 def thread_ids(pid: int) -> set[int]:

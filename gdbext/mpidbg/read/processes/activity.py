@@ -61,7 +61,7 @@ def progress_of(state: State | None) -> Progress | None:
         state.refresh()
         names = state.text(state.header.call_names).split()
         calls, polling = [], False
-        for tid, latest in state.latest_calls():
+        for _, tid, latest in state.latest_calls():
             is_poll = latest.call < len(names) and kind_of(names[latest.call]) == "poll"
             in_vain = is_poll and latest.state != CONSTANTS["CALL_RETURNED"]
             polling |= in_vain
@@ -82,7 +82,7 @@ def only_polls(state: State | None) -> bool:
     return False
 
 
-def _sleeps_for_good(pid: int, tid: int, threads: Iterable[int]) -> bool:
+def sleeps_for_good(pid: int, tid: int, threads: Iterable[int]) -> bool:
     """In a wait without a timeout that only another thread of the process can end."""
     call = procfs.system_call(pid, tid)
     if len(call) < 5 or call[0] != _FUTEX:
@@ -95,7 +95,7 @@ def _sleeps_for_good(pid: int, tid: int, threads: Iterable[int]) -> bool:
 def is_wedged(process: RankProcess) -> bool:
     """Its crashed thread sleeps for good, as a handler does that needs a broken heap's lock."""
     threads = procfs.thread_ids(process.pid)
-    return bool(process.fault and _sleeps_for_good(process.pid, process.fault.tid, threads))
+    return bool(process.fault and sleeps_for_good(process.pid, process.fault.tid, threads))
 
 
 class _Watch:
@@ -109,7 +109,7 @@ class _Watch:
         self._before = {tid: procfs.task(process.pid, tid) for tid in progress.inside}
 
     def _sleeper(self, tid: int) -> procfs.Task | None:
-        asleep = _sleeps_for_good(self.process.pid, tid, self._tids)
+        asleep = sleeps_for_good(self.process.pid, tid, self._tids)
         return procfs.task(self.process.pid, tid) if asleep else None
 
     def is_unchanged(self) -> bool:

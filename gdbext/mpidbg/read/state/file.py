@@ -176,18 +176,20 @@ class State:
             (call for _, call in calls if 0 < call.number <= latest), key=lambda call: call.number
         )
 
-    def latest_calls(self) -> Iterator[tuple[int, Any]]:
-        """Each thread's id and latest call, quickly, and with no promise that it is whole."""
-        thread, call = layout("thread"), layout("call")
+    def call(self, thread: int, number: int) -> Any:
+        """What has its place in the history, quickly, and with no promise that it is whole."""
+        shape, call = layout("thread"), layout("call")
+        place = shape.offsets["history"] + number % CONSTANTS["HISTORY"] * call.size
+        return call.unpack(self._read("threads", thread * shape.size + place, call.size))
+
+    def latest_calls(self) -> Iterator[tuple[int, int, Any]]:
+        """Each thread's index, id and latest call()."""
+        thread = layout("thread")
         for index in range(1, self.used("threads")):
             head = self._read("threads", index * thread.size, thread.offsets["history"])
             tid, calls = struct.unpack("<i4xQ", head)
-            place = len(head) + calls % CONSTANTS["HISTORY"] * call.size
             if tid and calls:
-                yield (
-                    tid,
-                    call.unpack(self._read("threads", index * thread.size + place, call.size)),
-                )
+                yield index, tid, self.call(index, calls)
 
     def words(self, block: int, size: int) -> bytes:
         return self._read("words", block * _WORD_BYTES, size)

@@ -10,7 +10,7 @@ import contextlib
 import ctypes
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from ctypes import byref, c_char_p, c_int, c_size_t, c_ssize_t, c_uint8, c_uint64, c_void_p
 from enum import IntEnum
 from functools import cache
@@ -63,6 +63,7 @@ class At(IntEnum):
 class Op(IntEnum):
     PLUS_UCONST = 0x23
     FBREG = 0x91
+    BREGX = 0x92
     CALL_FRAME_CFA = 0x9C
 
 
@@ -71,6 +72,14 @@ class Operation(NamedTuple):
 
     code: int
     operand: int
+
+
+class FrameRule(NamedTuple):
+    """A frame ends at an offset from a register, and has saved registers at offsets from there."""
+
+    base: int
+    offset: int
+    saved: dict[int, int]
 
 
 class MissingLibdwError(MpidbgError):
@@ -115,6 +124,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "dwarf_lineno": (c_int, _P, _P),
     "dwarf_getcfi_elf": (_P, _P),
     "dwarf_cfi_addrframe": (c_int, _P, c_uint64, _P),
+    "dwarf_frame_cfa": (c_int, _P, _P, _P),
     "dwarf_frame_register": (c_int, _P, c_int, _P, _P, _P),
 }
 
@@ -331,3 +341,21 @@ class CallFrames:
         for number in range(_REGISTERS):
             if not _libdw().dwarf_frame_register(frame, number, room, byref(first), byref(count)):
                 yield _operations(first, count)
+
+    def rule(self, address: int, registers: Iterable[int]) -> FrameRule | None:
+        """None unless it is of the usual, simple kind."""
+        room, first, count = (_RawOperation * 3)(), ctypes.POINTER(_RawOperation)(), c_size_t()
+        if (
+            _libdw().dwarf_cfi_addrframe(self._tables, address, byref(frame := c_void_p()))
+            or _libdw().dwarf_frame_cfa(frame, byref(first), byref(count))
+            or count.value != 1
+            or first[0].atom != Op.BREGX
+        ):
+            return None
+        rule = FrameRule(first[0].number, first[0].rest[0], {})
+        for number in registers:
+            if not _libdw().dwarf_frame_register(frame, number, room, byref(first), byref(count)):
+                steps = _operations(first, count)
+                if [step.code for step in steps] == [Op.CALL_FRAME_CFA, Op.PLUS_UCONST]:
+                    rule.saved[number] = steps[1].operand
+        return rule
