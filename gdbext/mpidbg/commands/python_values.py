@@ -1,0 +1,149 @@
+"""The Python variables of the selected thread. Each function gives None if it is not in Python."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import gdb
+
+from ..errors import MpidbgError
+from ..model.array_layout import ArrayLayout
+from ..read import procfs
+from ..read.cpython.arrays import Array
+from ..read.cpython.objects import Object
+from ..read.cpython.scope import Found, Scope, UnknownNameError, scope_in, variables_of
+from ..read.cpython.values import text_of
+from ..read.memory.core import Core
+from ..read.memory.space import LiveSpace, Space
+from . import names
+from .inferiors import adopt_core, is_users
+from .python_trees import tree_of
+from .value_trees import Tree
+
+_PRINT = re.compile(
+    r"\s*(p|pr|pri|prin|print|inspect|out|output|whatis|ptype)\b\s*(-.*?--\s)?\s*(/\w+)?(.+)"
+)
+_VARIABLES = re.compile(r"\s*i(?:nfo?)?\s+(lo|ar)\w*\s*$")
+_BACKTRACE = re.compile(r"\s*(?:bt|backtrace|where)(\s+-?full)?\s*$")
+_FORMATS: dict[str, Any] = {"/x": hex, "/o": oct, "/t": bin, "/d": str}
+_ALL_ELEMENTS = 1 << 20
+
+
+class PythonAnswer(NamedTuple):
+    text: str
+    where: str = ""
+    tree: Tree | None = None  # of all of the value
+
+
+_core_at = lru_cache(maxsize=1024)(Core)
+
+
+def selected_space() -> Space:
+    pid = gdb.selected_inferior().pid
+    path = adopt_core() if procfs.tracer(pid) != os.getpid() else None
+    return _core_at(path) if path else LiveSpace(pid)
+
+
+def selected_tid() -> int:
+    return gdb.selected_thread().ptid[1] or gdb.selected_inferior().pid
+
+
+def python_scope(function: str | None = None) -> Scope | None:
+    """It starts in the innermost frame of `function`, or else of the user's own Python code."""
+    return scope_in(selected_space(), selected_tid(), function)
+
+
+def _evaluate(scope: Scope, expression: str) -> Found | None:
+    """Registers are left to gdb, and so are the variables of the user's own compiled code."""
+    if re.match(r"""[^'"]*\$""", expression):
+        return None
+    if not is_users(gdb.selected_frame()):
+        return scope.evaluate(expression)
+    start = gdb.selected_frame()
+    with contextlib.suppress(MpidbgError):
+        if names.lookup(expression).type.code != gdb.TYPE_CODE_FUNC:
+            start.select()
+            return None
+    start.select()
+    with contextlib.suppress(UnknownNameError):
+        return scope.evaluate(expression)
+    return None
+
+
+def python_lookup(expression: str, function: str | None = None) -> Found | None:
+    scope = python_scope(function)
+    return _evaluate(scope, expression) if scope else None
+
+
+def numpy_layout(expression: str, function: str | None = None) -> ArrayLayout | None:
+    found = python_lookup(expression, function)
+    if found and not isinstance(found.value, Array):
+        raise MpidbgError(f"{expression} is no numpy array, but {text_of(found.value, 6)}")
+    return found.value.layout if found else None
+
+
+def _room(options: str | None) -> int:
+    given = re.search(r"-el\w*\s+(\w+)", options or "")
+    if given:
+        return (int(given[1]) if given[1].isdecimal() else 0) or _ALL_ELEMENTS
+    limit = gdb.parameter("print elements")
+    return limit if isinstance(limit, int) and limit else _ALL_ELEMENTS
+
+
+def _type_name(value: Any) -> str:
+    if isinstance(value, Array):
+        return f"array of {value.dtype}, shape {value.shape}"
+    name = value.type.name if isinstance(value, Object) else type(value).__name__
+    return "float" if isinstance(value, float) else name
+
+
+def _print(scope: Scope, match: re.Match[str]) -> PythonAnswer | None:
+    verb, options, style, expression = match.groups()
+    if not (found := _evaluate(scope, expression)):
+        return None
+    if verb in ("whatis", "ptype"):
+        return PythonAnswer(f"type = {_type_name(found.value)}", found.where)
+    if style and (style not in _FORMATS or type(found.value) is not int):
+        raise MpidbgError(f"in Python, only an int takes a format: one of {', '.join(_FORMATS)}")
+    text = text_of(found.value, _room(options))
+    if style and style != "/d":
+        text = _FORMATS[style](found.value)
+    return PythonAnswer(text, found.where, tree_of(found.value))
+
+
+def _variables(scope: Scope, only_arguments: bool) -> PythonAnswer:
+    frame, room = scope.frames[0], _room(None)
+    values = variables_of(frame)
+    if only_arguments:
+        values = {name: values[name] for name in frame.arguments if name in values}
+    text = "\n".join(f"{name} = {text_of(value, room)}" for name, value in values.items())
+    trees = [(name, tree_of(value)) for name, value in values.items()]
+    return PythonAnswer(text or ("No arguments." if only_arguments else "No locals."), "", trees)
+
+
+def _backtrace(scope: Scope, is_full: bool) -> PythonAnswer:
+    lines = []
+    for depth, frame in enumerate(scope.stack):
+        lines.append(f"#{depth:<2} {frame.function} () at {frame.file}:{frame.line}")
+        if is_full and frame in scope.frames:
+            lines += (f"        {n} = {text_of(v, 20)}" for n, v in variables_of(frame).items())
+    return PythonAnswer("\n".join(lines))
+
+
+def python_answer(command: str, function: str | None = None) -> PythonAnswer | None:
+    """To those of gdb's commands that show variables and frames. None leaves it to gdb."""
+    matches = [pattern.match(command) for pattern in (_PRINT, _VARIABLES, _BACKTRACE)]
+    printing, variables, backtrace = matches
+    if not any(matches) or not (scope := python_scope(function)):
+        return None
+    if printing:
+        return _print(scope, printing)
+    if not function and is_users(gdb.selected_frame()):
+        return None
+    if variables:
+        return _variables(scope, variables[1] == "ar")
+    return _backtrace(scope, bool(backtrace and backtrace[1]))

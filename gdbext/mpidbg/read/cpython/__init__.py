@@ -1,0 +1,1 @@
+"""The Python frames and variables of a process, read from its memory with no debug symbols."""
