@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from . import roles, variants
 from .code import Frame, Site
 from .kinds import REGISTRY, Kind, Severity
 from .roles import Role
+from .values import Difference
 from .variants import Variant
 
 _FINGERPRINT_BYTES = 8
@@ -21,6 +22,13 @@ class Location(NamedTuple):
     role: Role
     site: Site
     detail: str = ""
+
+
+class Side(NamedTuple):
+    """Ranks that went the same way, and the call that it led them to."""
+
+    ranks: list[int]
+    site: Site
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Finding:
     caused_by: str | None = None  # the fingerprint of another finding, which explains this one
     # What tells it from others of its kind, where its lines do not. Reports leave it out.
     subject: Hashable = field(default=None, compare=False)
+    sides: Sequence[Side] = field(default=(), compare=False)  # of a mismatch; not in reports
+    variables: list[Difference] = field(default_factory=list)  # that separate its ranks
 
     @classmethod
     def of(
@@ -52,13 +62,16 @@ class Finding:
         variant: Variant = variants.PLAIN,
         count: int = 1,
         subject: Hashable = None,
+        sides: Sequence[Side] = (),
     ) -> Finding:
         declared = REGISTRY[kind]
         if variant and variant not in declared.variants:
             raise ValueError(f"the kind {kind} has no variant {variant}")
         severity = severity or declared.severity
         ranks, locations = sorted(set(ranks)), list(locations)
-        return cls(kind, severity, message, ranks, locations, advice, count, variant, None, subject)
+        return cls(
+            kind, severity, message, ranks, locations, advice, count, variant, None, subject, sides
+        )
 
     @property
     def own_locations(self) -> list[Location]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from ..model import Finding, Job
 from ..phrases import called_from, describe_site
 from ..rankset import name_ranks
+from .variables import separating_lines
 
 _MOST_FINDINGS = 50
 _LONGEST_SOURCE = 90
@@ -34,6 +35,7 @@ def finding_lines(finding: Finding) -> Iterator[str]:
             yield f"{indent}{detail}"
     if finding.advice:
         yield f"  {finding.advice}"
+    yield from separating_lines(finding.variables)
 
 
 def findings_lines(findings: Sequence[Finding]) -> Iterator[str]:

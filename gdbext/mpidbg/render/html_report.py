@@ -13,6 +13,7 @@ from ..rankset import fold, name_ranks
 from .crashes import crash_lines, setting_lines
 from .listings import request_lines, stack_lines
 from .terminal import printable
+from .variables import difference_line, separating_heading
 from .wait_picture import picture_lines
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -42,7 +43,11 @@ def _finding(finding: Finding) -> Iterator[str]:
         if site.where and site.where.text:
             yield f"<code>{_text(site.where.text)}</code>"
         yield f"<div>{_text(detail)}</div></td></tr>"
-    yield f"</table><p>{_text(finding.advice)}</p></section>"
+    yield f"</table><p>{_text(finding.advice)}</p>"
+    if finding.variables:
+        yield f"<p>{_text(separating_heading(finding.variables))}</p>"
+        yield _block(map(difference_line, finding.variables))
+    yield "</section>"
 
 
 def _requests(ranks: Sequence[Rank]) -> Iterator[str]:

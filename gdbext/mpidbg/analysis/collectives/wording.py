@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from ...model import CallCounter, Comm, Finding, Location, Site, kinds, roles, variants
+from ...model import CallCounter, Comm, Finding, Location, Site, findings, kinds, roles, variants
 from ...model.variants import Variant
 from ...phrases import counted
 from ...rankset import name_ranks
@@ -92,7 +92,10 @@ def mismatch(
     if differing := differing_calls(calls):
         message, advice = f"{differing}, which meet {where}", _ADVICE
     ranks = (rank for side in sides for rank in side.ranks)
-    return Finding.of(kinds.COLLECTIVE_MISMATCH, message, ranks, locations, advice, variant=problem)
+    ways = [findings.Side(side.ranks, side.counter.site) for side in sides]
+    return Finding.of(
+        kinds.COLLECTIVE_MISMATCH, message, ranks, locations, advice, variant=problem, sides=ways
+    )
 
 
 def grouped(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...model import CallCounter, Finding, Location, Rank, Request, Severity, kinds, roles
 from ...model.calls import traits_of
 from ...model.elements import parts_of
+from ...model.findings import Side
 from ...model.observations import Abort, FatalError, Truncated, UncaughtException
 from ...phrases import counted
 from ..detectors import Stage, detector
@@ -59,7 +60,14 @@ def _finding(rank: Rank, receive: Operation, sent: _Sent | None, severity: Sever
     if receive.site.is_python:
         advice += " mpi4py's irecv() has 32 KiB unless you pass one."
     ranks = {rank.rank, sent.route.source} if sent else {rank.rank}
-    return Finding.of(kinds.TRUNCATION, message, ranks, locations, advice, severity=severity)
+    sides = (
+        [Side([rank.rank], receive.site), Side([sent.route.source], sent.counter.site)]
+        if sent
+        else []
+    )
+    return Finding.of(
+        kinds.TRUNCATION, message, ranks, locations, advice, severity=severity, sides=sides
+    )
 
 
 def _routes(rank: Rank, receive: Operation, traffic: Traffic) -> list[Route]:

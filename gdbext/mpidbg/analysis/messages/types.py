@@ -17,6 +17,7 @@ from ...model import (
     kinds,
     roles,
 )
+from ...model.findings import Side
 from ...phrases import short_site
 from ..causes import Cause
 from ..counts.signatures import LENIENT, PEDANTIC, SIGNS, Strictness, first_difference, has_bytes
@@ -391,6 +392,7 @@ def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:
         _PICKLED if pickled else advice,
         severity=severity,
         count=times,
+        sides=[Side([route.target], receive.site), Side([route.source], send.site)],
     )
 
 

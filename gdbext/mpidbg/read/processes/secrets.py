@@ -7,14 +7,16 @@ import itertools
 import operator
 import os
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ...errors import DamagedError, MpidbgError
 from ...model import Job, Rank
 from ...model.internals import Internals
 from ...model.secrets import Secrets, secret_arguments
+from ...model.values import Values
 from .. import procfs
 from ..state.file import State
 from .discovery import RankProcess
@@ -125,3 +127,17 @@ def withhold_secrets(job: Job, processes: Sequence[RankProcess]) -> None:
         unread[:] = [process]
         _mask_rank(rank, mask)
     job.notes = list(map(mask, job.notes))
+
+
+def without_secrets(
+    values: Mapping[int, Values], processes: Sequence[RankProcess]
+) -> dict[int, Values]:
+    """On the ranks' own node. A rank may hold what another has read from its environment."""
+    secrets = Secrets(os.environ.items())
+    for process in processes:
+        secrets.learn(variables_of(process))
+    mask = cache(secrets.mask)
+    return {
+        rank: Values({name: mask(text) for name, text in own.texts.items()}, {})
+        for rank, own in values.items()
+    }

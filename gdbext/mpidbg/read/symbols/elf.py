@@ -276,6 +276,18 @@ class Elf:
         functions, strings = self._functions
         return any(_string_at(strings, name) in names for _, _, name in functions)
 
+    def writable_variables(self) -> Iterator[str]:
+        """Their names, whether it exports them or not."""
+        strings = self._content(".strtab")
+        places = [
+            range(self._addresses[name], self._addresses[name] + self._sections[name].size)
+            for name in (".data", ".bss", ".ldata", ".lbss")
+            if name in self._addresses and name in self._sections
+        ]
+        for name, info, _, address, _ in self._table("<IBxHQQ", self._sections.get(".symtab")):
+            if info & 15 == _STT_OBJECT and any(address in place for place in places):
+                yield _string_at(strings, name)
+
     def variables(self) -> Mapping[str, Symbol]:
         """Those that it exports. A program also has its copies of a library's among them."""
         build_id = self.build_id

@@ -97,33 +97,44 @@ class Statements:
     def __init__(self, path: str, lines: Sequence[str]) -> None:
         self.lines = lines
         self._text = "\n".join(lines)
-        self._is_fortran = is_fortran(path)
+        self.is_fortran = is_fortran(path)
         self._is_fixed = has_fixed_form_suffix(path) and not _FREE_START.search(self._text)
         self._is_python = path.endswith(".py") or self._text.startswith("#!")
 
     @cached_property
-    def _code(self) -> list[str]:
+    def code(self) -> list[str]:
         """Without comments, directives and the content of strings."""
         text = self._text
         if self._is_python:
             return _masked(text, _PYTHON_TEXT).split("\n")
         if self._is_fixed:
             text = re.sub(r"(?m)^ {5}\S", "     +", _FIXED_COMMENT.sub("", text))
-        lines = _masked(text, _FORTRAN_TEXT if self._is_fortran else _C_TEXT).split("\n")
+        lines = _masked(text, _FORTRAN_TEXT if self.is_fortran else _C_TEXT).split("\n")
         return ["" if line.lstrip().startswith("#") else line for line in lines]
 
     def _ends(self) -> Callable[[Sequence[str]], Iterator[bool]]:
         """What tells of each line of code whether a statement ends with it."""
-        if self._is_fortran:
+        if self.is_fortran:
             return _fixed_form_ends if self._is_fixed else _free_form_ends
         return _python_ends if self._is_python else _c_ends
+
+    def joined(self) -> Iterator[tuple[int, int, str]]:
+        """The first line, the last line and the code of each Fortran statement."""
+        coded = [i for i, line in enumerate(self.code) if line.strip()]
+        pieces: list[int] = []
+        for at, ends in zip(coded, self._ends()([self.code[i] for i in coded])):
+            pieces.append(at)
+            if ends:
+                text = " ".join(self.code[i].removeprefix("     +") for i in pieces)
+                yield pieces[0] + 1, at + 1, text.replace("&", " ")
+                pieces = []
 
     def _around(self, index: int) -> list[int]:
         first = 0 if self._is_python else max(index - _FARTHEST, 0)
         near = range(first, min(index + _FARTHEST, len(self.lines)))
-        coded = [i for i in near if self._code[i].strip()]
+        coded = [i for i in near if self.code[i].strip()]
         statement: list[int] = []
-        for at, ends in zip(coded, self._ends()([self._code[i] for i in coded])):
+        for at, ends in zip(coded, self._ends()([self.code[i] for i in coded])):
             statement.append(at)
             if ends and at >= index:
                 break
@@ -135,11 +146,11 @@ class Statements:
         """Only the last line keeps its comment, which would swallow the others."""
         text = self.lines[index]
         if not is_last:
-            text = text[: len(self._code[index].rstrip())]
-            text = text.removesuffix("&" if self._is_fortran else "\\")
+            text = text[: len(self.code[index].rstrip())]
+            text = text.removesuffix("&" if self.is_fortran else "\\")
         if self._is_fixed and not is_first and (mark := _FIXED_MARK.match(text)):
             return text[mark.end() :]
-        return text.lstrip().removeprefix("&") if self._is_fortran else text
+        return text.lstrip().removeprefix("&") if self.is_fortran else text
 
     def at(self, number: int) -> str:
         """The first line has the number 1."""

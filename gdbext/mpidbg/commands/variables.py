@@ -1,0 +1,142 @@
+"""Reads the variables of ranks, so that they can be compared."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import gdb
+
+from ..errors import MpidbgError
+from ..model.ownership import is_fortran
+from ..model.values import Name, Values
+from ..read.symbols.branches import source_of
+from ..read.symbols.names import plain_name
+from ..snapshot.gdb_interface import Target
+from .console import settings
+from .flat_values import Flattener, Layouts, value_at
+from .global_variables import Globals, globals_of, landmarks
+from .inferiors import frames, is_users, keeping_selection, select_target
+from .names import lookup
+from .values import LARGE_VALUES, symbols_of
+
+_MOST_FRAMES = 16
+# Of globals, of locals, and of what pointers lead to: for all ranks together, and for each.
+_MOST_VALUES, _FEWEST_EACH, _MOST_EACH = 40_000, 500, 5000
+_UNREAD = "globals that there was no time to look up (the next `mpi compare` gets further)"
+_UNSET = "locals that are not yet set"
+
+
+def _function_of(frame: gdb.Frame) -> str:
+    return plain_name(frame.name() or "")
+
+
+def _is_fortran(frame: gdb.Frame) -> bool:
+    symtab = frame.find_sal().symtab
+    return bool(symtab and is_fortran(symtab.filename))
+
+
+def _is_unset(symbol: gdb.Symbol, frame: gdb.Frame) -> bool:
+    place = frame.find_sal()
+    if symbol.is_argument or not symbol.needs_frame or not place.symtab or not symbol.type:
+        return False
+    is_class = place.symtab.filename[-2:] != ".c" and symbol.type.strip_typedefs().code in (
+        gdb.TYPE_CODE_STRUCT,
+        gdb.TYPE_CODE_ARRAY,
+    )
+    source = source_of(place.symtab.fullname())
+    return source.is_unset(symbol.name, symbol.line, place.line, is_class)
+
+
+class _Reader:
+    """Keeps what is the same on all ranks."""
+
+    def __init__(self, ranks: int) -> None:
+        self._allowance = min(max(_MOST_VALUES // max(ranks, 1), _FEWEST_EACH), _MOST_EACH)
+        self._layouts = {is_fortran: Layouts(is_fortran) for is_fortran in (False, True)}
+        self._globals: dict[str, Globals] = {}
+
+    def begin(self, target: Target) -> tuple[Flattener, list[gdb.Frame]]:
+        """With the user's frames, the innermost first."""
+        select_target(target)
+        own = list(islice(filter(is_users, frames()), _MOST_FRAMES))
+        flat = Flattener(self._layouts[bool(own) and _is_fortran(own[0])])
+        flat.allow(self._allowance)
+        return flat, own
+
+    def _add_globals(self, flat: Flattener, own: Sequence[gdb.Frame]) -> None:
+        for path, landmark in landmarks().items():
+            if path not in self._globals:
+                self._globals[path] = globals_of(path, landmark, own)
+            for one in self._globals[path].found:
+                flat.layouts = layouts = self._layouts[one.is_fortran]
+                address = landmark + one.offset
+                with contextlib.suppress(RuntimeError):
+                    if one.is_fortran:
+                        flat.add_variable(one.name, value_at(address, one.type))
+                    elif flat.is_new(address, one.type.sizeof):
+                        flat.add_slots(one.name, layouts.of(one.type), address)
+            for name in self._globals[path].unread:
+                flat.leave_out(_UNREAD, Name(name))
+
+    def _add_locals(self, flat: Flattener, frame: gdb.Frame) -> None:
+        flat.layouts, function = self._layouts[_is_fortran(frame)], _function_of(frame)
+        for word, symbol in symbols_of(frame).items():
+            name = Name(word, function)
+            with contextlib.suppress(RuntimeError, ValueError):
+                if _is_unset(symbol, frame):
+                    flat.leave_out(_UNSET, name)
+                else:
+                    flat.add_variable(name, symbol.value(frame))
+
+    def add_all(self, flat: Flattener, own: Sequence[gdb.Frame]) -> None:
+        """From the outside in, so that a variable has the name under which it was declared."""
+        self._add_globals(flat, own)
+        flat.allow(self._allowance)
+        for frame in {_function_of(frame): frame for frame in reversed(own)}.values():
+            self._add_locals(flat, frame)
+        flat.allow(self._allowance)
+        flat.follow_pointers()
+
+    def add_expression(self, flat: Flattener, name: Name, own: Sequence[gdb.Frame]) -> None:
+        """As it reads in the name's function, if the rank is in that."""
+        short = name.function.rpartition("::")[2].lower()
+        named = (f for f in own if _function_of(f).rpartition("::")[2].lower() == short)
+        if own:
+            next(named, own[0]).select()
+        value = lookup(name.expression)
+        frame = gdb.selected_frame()
+        is_local = Name(name.expression).first_word in symbols_of(frame)
+        flat.layouts = self._layouts[_is_fortran(frame)]
+        flat.add(Name(name.expression, _function_of(frame) if is_local else ""), value)
+        flat.follow_pointers()
+
+
+def _readable(
+    reader: _Reader, targets: Sequence[Target]
+) -> Iterator[tuple[int, Flattener, list[gdb.Frame]]]:
+    for target in targets:
+        try:
+            yield (target.rank, *reader.begin(target))
+        except (MpidbgError, gdb.error):
+            continue
+
+
+def read_variables(
+    targets: Sequence[Target], wanted: Sequence[Name], with_all: bool
+) -> dict[int, Values]:
+    """The expressions that are `wanted`. The reason why one is left out is gdb's message."""
+    reader, found = _Reader(len(targets)), {}
+    with keeping_selection(), settings(LARGE_VALUES):
+        for rank, flat, own in _readable(reader, targets):
+            if with_all:
+                reader.add_all(flat, own)
+            for name in wanted:
+                flat.allow(_FEWEST_EACH)
+                try:
+                    reader.add_expression(flat, name, own)
+                except (MpidbgError, gdb.error) as error:
+                    flat.leave_out(str(error), Name(""))
+            found[rank] = flat.values
+    return found
