@@ -65,6 +65,6 @@ def interrupt_after(pid: int, seconds: float) -> Iterator[None]:
         over.set()
 
 
-def breakpoints_of(event: Any) -> list[gdb.Breakpoint]:
-    """Those of a stop event, without the catchpoint for our interrupts."""
-    return [point for point in getattr(event, "breakpoints", []) if point != _catchpoint]
+def is_interrupt(event: Any) -> bool:
+    """Whether the catchpoint for our interrupts is behind a stop event."""
+    return _catchpoint in getattr(event, "breakpoints", [])

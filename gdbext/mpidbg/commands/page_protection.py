@@ -12,17 +12,19 @@ import gdb
 
 from ..errors import MpidbgError, UsageError
 from ..model.contract import CONSTANTS, names_of
+from ..model.motion import Notice
 from ..read.processes.discovery import RankProcess
 from ..read.rank import RankReader
 from ..snapshot.control_block import SLOTS, SitePattern, answer, set_debugger, set_named, steer
-from .console import quietly, settings, show
+from . import traps
+from .console import quietly, settings
 from .inferiors import inferior_of, keeping_selection
+from .local_ranks import fresh_reader
 from .watchpoints import (
     active_numbers,
     add_watchpoints,
-    fresh_reader,
     remove_watchpoints,
-    report_at_stop,
+    report_access,
     watchpoints_of,
 )
 
@@ -35,14 +37,18 @@ class WatchList:
     """What the user has asked to have watched on one rank."""
 
     process: RankProcess
-    numbers: set[int] = field(default_factory=set)
+    numbers: dict[int, int] = field(default_factory=dict)  # of requests, with their stop points
     up_to: int = 0
     sites: set[SitePattern] = field(default_factory=set)
     by_site_before: int = 0  # what `mpidbg run --watch-site` had set, to be restored
 
 
 _watch_lists: dict[int, WatchList] = {}
-_events: gdb.Breakpoint | None = None
+_events: _Events | None = None
+
+
+def existing_watch_list(pid: int) -> WatchList | None:
+    return _watch_lists.get(pid)
 
 
 def watch_list_of(process: RankProcess) -> WatchList:
@@ -55,7 +61,7 @@ def watch_list_of(process: RankProcess) -> WatchList:
 def _numbers_to_follow(watched: WatchList) -> list[int]:
     """The requests whose completion the shim must report."""
     return sorted(
-        watched.numbers | {point.request.number for point in watchpoints_of(watched.process)}
+        set(watched.numbers) | {point.request.number for point in watchpoints_of(watched.process)}
     )
 
 
@@ -63,7 +69,7 @@ def apply_watch_list(process: RankProcess) -> None:
     watched = watch_list_of(process)
     if len(_numbers_to_follow(watched)) > SLOTS:
         raise UsageError(f"at most {SLOTS} requests can be named; `mpi watch` alone takes them all")
-    _handle_shim_events()
+    _handle_shim_events(process)
     steer(
         process,
         _numbers_to_follow(watched),
@@ -76,8 +82,8 @@ def apply_watch_list(process: RankProcess) -> None:
 def _on_completed(watched: WatchList, _: RankReader, number: int) -> bool:
     points = [point for point in watchpoints_of(watched.process) if point.request.number == number]
     if number in watched.numbers or any(point.visible for point in points):
-        show([f"rank {watched.process.rank}: request #{number} is over, and no longer watched"])
-    watched.numbers.discard(number)
+        text = f"request #{number} is over, and no longer watched"
+        traps.tell(Notice(watched.process.rank, text, watched.numbers.pop(number, 0)))
     remove_watchpoints(points, running=True)
     set_named(watched.process, _numbers_to_follow(watched))
     return False
@@ -85,7 +91,7 @@ def _on_completed(watched: WatchList, _: RankReader, number: int) -> bool:
 
 def _on_hit(watched: WatchList, reader: RankReader, index: int) -> bool:
     seen = reader.observation(reader.state.record("observations", index))
-    report_at_stop(watched.process, seen, "before")
+    report_access(watched.process, seen, "before")
     return True
 
 
@@ -106,20 +112,18 @@ def _on_posted(watched: WatchList, reader: RankReader, index: int) -> bool:
 _HANDLERS = {"over": _on_completed, "hit": _on_hit, "question": _on_new_site, "posted": _on_posted}
 
 
-class _Events(gdb.Breakpoint):
+class _Events(traps.Trap):
     def __init__(self) -> None:
-        super().__init__("mpidbg_event", internal=True)
-        self.silent = True
+        super().__init__("mpidbg_event", [])
 
-    def stop(self) -> bool:
+    def fires(self, rank: int) -> bool:
         watched = _watch_lists.get(gdb.selected_inferior().pid)
-        with contextlib.suppress(MpidbgError, OSError):
-            if watched:
-                reader = fresh_reader(watched.process)
-                watch = reader.state.watch
-                handler = _HANDLERS.get(names_of("event").get(watch.event, ""))
-                return bool(handler and handler(watched, reader, watch.event_value))
-        return False
+        if not watched:
+            return False
+        reader = fresh_reader(watched.process)
+        watch = reader.state.watch
+        handler = _HANDLERS.get(names_of("event").get(watch.event, ""))
+        return bool(handler and handler(watched, reader, watch.event_value))
 
 
 class _IsWatchFault(gdb.Function):
@@ -140,7 +144,7 @@ class _IsWatchFault(gdb.Function):
         return any(low // mmap.PAGESIZE <= page <= high // mmap.PAGESIZE for low, high in bounds)
 
 
-def _handle_shim_events() -> None:
+def _handle_shim_events(process: RankProcess) -> None:
     """Lets the shim's own signals pass silently, while a real crash still stops."""
     global _events
     if _events is None:
@@ -151,6 +155,7 @@ def _handle_shim_events() -> None:
             quietly("condition $bpnum !$_mpi_is_guard_fault()")
     if _events is None or not _events.is_valid():
         _events = _Events()
+    _events.ranks[process.pid] = process.rank
 
 
 def is_at_level_watch(process: RankProcess) -> bool:
@@ -188,7 +193,9 @@ def _detach_from_shim(pids: Iterable[int]) -> None:
 
 
 def forget_ended(process: RankProcess, reader: RankReader) -> None:
-    watch_list_of(process).numbers &= active_numbers(reader)
+    numbers = watch_list_of(process).numbers
+    for number in numbers.keys() - active_numbers(reader):
+        del numbers[number]
 
 
 # On a detach too. Nothing may be posted from here: at quit, gdb 13 would crash on it.

@@ -5,14 +5,16 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Sequence
+from typing import Any
+
+import gdb
 
 from ..errors import MpidbgError
-from ..model.motion import Halt
-from ..read.symbols.source import lines_around
-from ..render.motion import halts_line
+from ..model.motion import Halt, Motion
 from ..snapshot.gdb_interface import target_of
-from . import session, stepping
-from .console import show
+from . import session, stepping, stop_points, traps
+from .console import as_gdb_errors
+from .halts import halt_here, show_halts, stopped_threads
 from .inferiors import inferior_for, select_target
 
 _SLICE_SECONDS = 0.5
@@ -49,7 +51,12 @@ def _wait_for_halts(
 
 
 def run_ranks(
-    job: session.Session, ranks: Sequence[int], action: str, timeout: float | None = None
+    job: session.Session,
+    ranks: Sequence[int],
+    action: str,
+    timeout: float | None = None,
+    times: int = 1,
+    location: str = "",
 ) -> None:
     if job.live.is_in_cores:
         raise MpidbgError("a core does not run")
@@ -58,17 +65,14 @@ def run_ranks(
     # Ctrl-C is taken between slices. Within one, it could leave gdb with some ranks running.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
-        job.ask(stepping.begin, ranks, action)
+        job.ask(stepping.begin, ranks, Motion(action, times, location))
         halts = _wait_for_halts(job, ranks, seconds, timeout or BLOCKED_SECONDS)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        job.ask(stepping.begin, [], "")
-    show([halts_line(halts) or "None of those ranks is attached."])
-    stopped = {rank: halt for rank, halt in sorted(halts.items()) if halt.state == "stopped"}
-    places = dict.fromkeys((halt.file, halt.line) for halt in stopped.values() if halt.line)
-    for file, line in places:
-        if text := lines_around(file, line).get(line):
-            show([f"{line}  {text.expandtabs(4)}"])
+        notices = [notice for some in job.ask(stepping.end, []) for notice in some]
+        stop_points.announce(sorted(notices, key=lambda notice: notice.rank))
+    show_halts(halts)
+    stopped = {rank: halt for rank, halt in halts.items() if halt.state == "stopped"}
     # The selected rank stays selected, unless it has not stopped and another has.
     targets = filter(inferior_for, map(target_of, job.live.living))
     ordered = sorted(
@@ -78,3 +82,23 @@ def run_ranks(
         select_target(
             target._replace(tid=stopped[target.rank].tid) if target.rank in stopped else target
         )
+    if stopped or any(halt.state == "running" for halt in halts.values()):
+        stop_points.after_stop(job)
+
+
+def _after_plain_stop(event: Any) -> None:
+    """Of gdb's own `continue` or `next`, which say nothing about our traps."""
+    job = session.current()
+    if not job or traps.are_notices_held() or not (process := job.selected()):
+        return
+    stopped_threads.clear()
+    causes = traps.causes_of(event)
+    with as_gdb_errors():
+        if any(isinstance(cause, traps.Trap) for cause in causes):
+            show_halts({process.rank: halt_here(causes=causes)})
+        for trap in traps.kept():
+            trap.catch_up()
+        stop_points.after_stop(job)
+
+
+gdb.events.stop.connect(_after_plain_stop)

@@ -17,6 +17,7 @@ from ..cluster.targets import find_cluster
 from ..errors import UsageError
 from ..read import procfs
 from ..read.processes.job_folders import job_folders
+from ..wire import Receiver, send
 from .prompt import gdb_command
 
 _PR_SET_PDEATHSIG = 1
@@ -66,39 +67,73 @@ def end_while_stopped(run_pid: int) -> bool:
     return True
 
 
-def _debug(run_pid: int, gdb_arguments: Sequence[str]) -> tuple[int, bool]:
-    """gdb's status, and whether the job had to be ended."""
+class _HeldRun:
+    """The `mpidbg run` of a job that gdb may have us end, and start again."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self._command = command
+        self._launch()
+
+    def _launch(self) -> None:
+        self.process = subprocess.Popen(
+            run_command(self._command, held=True),
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for gdb
+            preexec_fn=_end_with_parent,  # noqa: PLW1509 (one thread)
+        )
+        self._was_ended = False
+
+    def wait_until_ready(self) -> bool:
+        while not notice_of_run(self.process.pid, "ready"):
+            if self.process.poll() is not None:
+                return False
+            time.sleep(_POLL_SECONDS)
+        return True
+
+    def end(self) -> None:
+        if not self._was_ended and self.process.poll() is None:
+            self._was_ended = end_while_stopped(self.process.pid)
+
+    def wait(self) -> int:
+        """Its status, if that says more than that we have ended it."""
+        if not self._was_ended:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return self.process.wait(_EXIT_SECONDS)
+            self.process.terminate()
+        return exit_status.FINDINGS if self.process.wait() == exit_status.FINDINGS else 0
+
+    def start_again(self) -> int | None:
+        self.wait()
+        self._launch()
+        return self.process.pid if self.wait_until_ready() else None
+
+
+def _debug(run: _HeldRun, gdb_arguments: Sequence[str]) -> int:
+    """Serves commands/started_job.py until gdb has gone, and returns its status."""
     ours, gdbs = socket.socketpair()
     with ours, gdbs:
-        hook = f"python import mpidbg.commands.attaching as a; a.end_job_on_exit({gdbs.fileno()})"
-        command = gdb_command([str(run_pid)], ["-ex", hook, *gdb_arguments])
+        hook = f"python import mpidbg.commands.started_job as s; s.adopt({gdbs.fileno()})"
+        command = gdb_command([str(run.process.pid)], ["-ex", hook, *gdb_arguments])
         debugger = subprocess.Popen(command, pass_fds=[gdbs.fileno()])
         gdbs.close()
-        ours.recv(1)
-        was_ended = end_while_stopped(run_pid)
-    return debugger.wait(), was_ended
+        requests = Receiver(ours.fileno())
+        with contextlib.suppress(ConnectionError):
+            while request := requests.receive():
+                run.end()
+                send(ours.fileno(), run.start_again() if request == "start" else None)
+        run.end()
+    return debugger.wait()
 
 
 def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
     """Like a program that gdb has started, the job ends when gdb does."""
-    run = subprocess.Popen(
-        run_command(command, held=True),
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,  # Ctrl-C is for gdb
-        preexec_fn=_end_with_parent,  # noqa: PLW1509 (one thread)
-    )
+    run = _HeldRun(command)
     try:
-        while not notice_of_run(run.pid, "ready"):
-            if run.poll() is not None:
-                return run.returncode
-            time.sleep(_POLL_SECONDS)
+        if not run.wait_until_ready():
+            return run.process.returncode
         signal.signal(signal.SIGINT, lambda *_: None)
-        status, was_ended = _debug(run.pid, gdb_arguments)
-        if not was_ended:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                return run.wait(_EXIT_SECONDS) or status
-            run.terminate()
-        return exit_status.FINDINGS if run.wait() == exit_status.FINDINGS else status
+        status = _debug(run, gdb_arguments)
+        return run.wait() or status
     finally:
-        run.terminate()
-        run.wait()
+        run.process.terminate()
+        run.process.wait()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 
 from ..model.answers import Answer, Difference
@@ -28,6 +28,11 @@ def halts_line(halts: Mapping[int, Halt]) -> str:
     ordered = sorted(halts.items(), key=lambda pair: (_STATES.index(pair[1].state), pair[0]))
     groups = fold((rank, _describe_halt(halt)) for rank, halt in ordered)
     return "; ".join(f"{name_ranks(ranks)} {words}" for words, ranks in groups.items())
+
+
+def rank_texts(texts: Iterable[tuple[int, str]]) -> list[str]:
+    """A line for each text, with the ranks that it is true of."""
+    return [f"{name_ranks(ranks)}: {text}" for text, ranks in fold(texts).items()]
 
 
 def _number(text: str) -> Decimal | None:

@@ -11,6 +11,7 @@ from ...phrases import counted
 
 REGISTERS = 4
 _WIDEST = 8
+MOST_BYTES = REGISTERS * _WIDEST
 
 
 class Chunk(NamedTuple):
@@ -21,13 +22,18 @@ class Chunk(NamedTuple):
     buffer: Buffer
 
 
-def _aligned(start: int, end: int, buffer: Buffer) -> Iterator[Chunk]:
+def aligned_pieces(start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The address and the width of each register that these bytes take."""
     while start < end:
         width = _WIDEST
         while start % width or start + width > end:
             width //= 2
-        yield Chunk(start, width, buffer)
+        yield start, width
         start += width
+
+
+def _aligned(start: int, end: int, buffer: Buffer) -> Iterator[Chunk]:
+    return (Chunk(*piece, buffer) for piece in aligned_pieces(start, end))
 
 
 def _preferred(buffer: Buffer) -> list[Chunk]:

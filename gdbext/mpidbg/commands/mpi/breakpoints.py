@@ -2,21 +2,40 @@
 
 from __future__ import annotations
 
-import itertools
-import re
 from argparse import Namespace
+from collections.abc import Mapping, Sequence
 
 import gdb
 
 from ...errors import UsageError
-from ...rankset import name_ranks
-from .. import session, stepping
+from .. import breakpoints, session, stop_points, traps
 from ..arguments import Parser
 from ..base import Command
 from ..console import show
 
-_numbers = itertools.count(1)
-_descriptions: dict[int, str] = {}  # of the breakpoints that are set, by number
+
+class Breakpoint(stop_points.StopPoint):
+    def __init__(self, ranks: Sequence[int], text: str, is_temporary: bool) -> None:
+        super().__init__(ranks)
+        self.noun = "temporary breakpoint" if is_temporary else "breakpoint"
+        location, condition = stop_points.split_condition(text)
+        location = breakpoints.in_current_file(location)
+        self.wish = breakpoints.Wish(self.number, location, condition, is_temporary)
+        self._place = ""
+
+    def install(self, job: session.Session) -> Mapping[int, str]:
+        answers = job.ask_by_rank(breakpoints.add, self.asked, self.wish)
+        self._place = max((placed.place for placed in answers.values()), default="")
+        return {rank: placed.refusal for rank, placed in answers.items()}
+
+    def remove(self, job: session.Session, ranks: Sequence[int]) -> None:
+        job.ask(traps.delete, ranks, self.number)
+
+    def details(self) -> str:
+        where = (
+            f"at {self._place}" if self._place else f"waits for {self.wish.location} to be loaded"
+        )
+        return f"{where} if {self.wish.condition}" if self.wish.condition else where
 
 
 class Break(Command):
@@ -32,28 +51,26 @@ class Break(Command):
             "breakpoint",
             nargs="?",
             metavar="LOCATION [if CONDITION]",
-            help="Without a location, it lists the breakpoints.",
+            help="Without a location, it lists the breakpoints, watches and displays.",
         )
 
     def run(self, arguments: Namespace) -> None:
         job = session.required()
         if not arguments.breakpoint:
-            return show(_descriptions.values() or ["None yet. Set one like: mpi break solve.c:88"])
-        location, *rest = re.split(r"\s+if\s+", arguments.breakpoint, maxsplit=1)
-        condition = rest[0] if rest else ""
-        ranks, number = job.rank_numbers(arguments.ranks), next(_numbers)
-        places = list(
-            filter(None, job.ask(stepping.add_breakpoint, ranks, number, location, condition))
-        )
-        where = f"at {max(places)}" if places else f"waits for {location} to be loaded"
-        if condition:
-            where += f" if {condition}"
-        _descriptions[number] = f"MPI breakpoint {number} {where}, on {name_ranks(ranks)}"
-        show([_descriptions[number]])
+            lines = [str(point) for point in stop_points.listed()]
+            return show(lines or ["None yet. Set one like: mpi break solve.c:88"])
+        ranks = job.rank_numbers(arguments.ranks)
+        stop_points.add(job, Breakpoint(ranks, arguments.breakpoint, self.name == "tbreak"))
+
+
+class TemporaryBreak(Break):
+    """Set a breakpoint that stops each rank only once."""
+
+    name = "tbreak"
 
 
 class Delete(Command):
-    """Delete breakpoints that `mpi break` has set."""
+    """Delete breakpoints, watches and displays."""
 
     name = "delete"
 
@@ -68,10 +85,12 @@ class Delete(Command):
         )
 
     def run(self, arguments: Namespace) -> None:
-        if unknown := set(arguments.numbers) - set(map(str, _descriptions)):
-            raise UsageError(f"there is no MPI breakpoint {min(unknown)}")
+        points = {str(point.number): point for point in stop_points.listed()}
+        if unknown := set(arguments.numbers) - points.keys():
+            raise UsageError(
+                f"there is no MPI breakpoint, watch or display {min(unknown)};"
+                " `mpi break` lists them"
+            )
         job = session.required()
-        numbers = [int(word) for word in arguments.numbers] or sorted(_descriptions)
-        job.ask(stepping.delete_breakpoints, job.rank_numbers(), numbers)
-        for number in numbers:
-            _descriptions.pop(number, None)
+        for word in dict.fromkeys(arguments.numbers or points):
+            stop_points.remove(job, points[word])

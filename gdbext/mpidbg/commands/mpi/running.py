@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+import gdb
+
 from .. import session
-from ..arguments import Parser, whole_number
+from ..arguments import Parser, positive_number, whole_number
 from ..base import Command
+from ..breakpoints import in_current_file
 from ..run_control import BLOCKED_SECONDS, BLOCKED_SECONDS_FOR_ALL, run_ranks
 
 
 class _Resume(Command):
     def add_arguments(self, parser: Parser) -> None:
+        parser.set_defaults(times=1, location="")
         parser.add_ranks()
         parser.add_argument(
             "-t",
@@ -25,7 +29,20 @@ class _Resume(Command):
 
     def run(self, arguments: Namespace) -> None:
         job = session.required()
-        run_ranks(job, job.rank_numbers(arguments.ranks), self.name, arguments.timeout)
+        ranks, location = job.rank_numbers(arguments.ranks), in_current_file(arguments.location)
+        run_ranks(job, ranks, self.name, arguments.timeout, arguments.times, location)
+
+
+class _Repeated(_Resume):
+    def add_arguments(self, parser: Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            "times",
+            nargs="?",
+            type=positive_number,
+            metavar="N",
+            help="With N, each rank does so N times, unless something stops it earlier.",
+        )
 
 
 class Continue(_Resume):
@@ -36,13 +53,13 @@ class Continue(_Resume):
     name = "continue"
 
 
-class Next(_Resume):
+class Next(_Repeated):
     """Run each rank to the next line of your own code."""
 
     name = "next"
 
 
-class Step(_Resume):
+class Step(_Repeated):
     """Run each rank to the next line of your own code, stepping into functions."""
 
     name = "step"
@@ -52,3 +69,22 @@ class Finish(_Resume):
     """Run each rank until the innermost function of your own code returns."""
 
     name = "finish"
+
+
+class Until(_Resume):
+    """Run each rank to a location, or out of a loop.
+
+    If the location is in a rank's current function, the rank also stops when that
+    function returns, and does not stop in recursive calls of it."""
+
+    name = "until"
+    completer = gdb.COMPLETE_LOCATION
+
+    def add_arguments(self, parser: Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            "location",
+            nargs="?",
+            metavar="LOCATION",
+            help="Without a location, it is like `mpi next`, but goes on to a later line.",
+        )

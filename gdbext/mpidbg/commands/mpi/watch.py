@@ -2,73 +2,115 @@
 
 from __future__ import annotations
 
-import mmap
+import re
 from argparse import Namespace
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import gdb
 
-from ...analysis.buffers.debug_registers import describe_coverage
-from ...errors import MpidbgError
-from ...model.contract import CONSTANTS
-from ...phrases import counted, short_site
+from ...errors import MpidbgError, UsageError
+from ...phrases import counted
 from ...rankset import name_ranks
-from ...read.processes.discovery import RankProcess
 from ...snapshot.control_block import SitePattern
-from .. import page_protection, session
+from .. import buffer_watches, session, stop_points, traps, variable_watches
 from ..arguments import Parser
 from ..base import Command
 from ..console import show
-from ..handles import named_request
-from ..inferiors import inferior_of, keeping_selection, select_thread
-from ..watchpoints import add_watchpoints, remove_watchpoints, watchpoints_of
-
-_MOST_LISTED = 8
-_MOST_CONSIDERED = 16
 
 
-def _watch(job: session.Session, process: RankProcess, raws: list[Any]) -> Iterator[str]:
-    reader = job.reader(process)
-    inferior = inferior_of(process.pid)
-    if inferior is None:
-        raise MpidbgError(f"rank {process.rank} is not attached")
-    active = [
-        raw
-        for raw in raws
-        if raw.state == CONSTANTS["REQUEST_ACTIVE"] and (raw.buffers or any(reader.buffers(raw)))
-    ]
-    wanted = [(reader.request(raw), list(reader.buffers(raw))) for raw in active[:_MOST_CONSIDERED]]
-    select_thread(inferior, process.pid)
-    add_watchpoints(process, wanted)
-    page_protection.apply_watch_list(process)
-    for request, buffers in wanted[:_MOST_LISTED]:
-        chunks = [p.chunk for p in watchpoints_of(process) if p.request.number == request.number]
-        name = f"#{request.number} {request.call} from {short_site(request.site)}"
-        yield f"rank {process.rank}: {name}: {describe_coverage(buffers, chunks, mmap.PAGESIZE)}"
-    if len(active) > _MOST_LISTED:
-        rest = len(active) - _MOST_LISTED
-        yield f"rank {process.rank}: {rest} more: the pages that they fill, from its next MPI call"
+class VariableWatch(stop_points.StopPoint):
+    noun = "watchpoint"
+
+    def __init__(self, ranks: Sequence[int], expression: str, condition: str) -> None:
+        super().__init__(ranks)
+        self.wish = variable_watches.Wish(self.number, expression, condition)
+        self._homes: dict[int, str] = {}  # by rank, once it has been set
+        self._where = ""
+
+    def install(self, job: session.Session) -> Mapping[int, str]:
+        answers = job.ask_by_rank(variable_watches.add, self.asked, self.wish, self._homes)
+        if not self._homes:
+            self._homes = {rank: one.home for rank, one in answers.items() if not one.refusal}
+            self._where = max((one.where for one in answers.values()), default="")
+        return {rank: one.refusal for rank, one in answers.items()}
+
+    def remove(self, job: session.Session, ranks: Sequence[int]) -> None:
+        job.ask(traps.delete, ranks, self.number)
+
+    def details(self) -> str:
+        _, expression, condition = self.wish
+        return " ".join(
+            filter(None, ["on", expression, self._where, condition and f"if {condition}"])
+        )
 
 
-def _attached(job: session.Session, ranks: str | None) -> list[RankProcess]:
-    return [p for p in job.local_ranks(ranks) if inferior_of(p.pid) and p.state]
+class BufferWatch(stop_points.StopPoint):
+    """On a request of each rank, on what a line posts, or else on all pending requests."""
+
+    noun = "watchpoint"
+
+    def __init__(
+        self, ranks: Sequence[int], numbers: dict[int, int], site: SitePattern | None
+    ) -> None:
+        super().__init__(numbers or ranks)
+        self.numbers, self.site = numbers, site
+        self.coverage: list[str] = []
+
+    def install(self, job: session.Session) -> Mapping[int, str]:
+        answers = job.ask_by_rank(
+            buffer_watches.watch, self.asked, self.number, self.numbers, self.site
+        )
+        self.coverage = [
+            f"rank {rank}: {line}" for rank in sorted(answers) for line in answers[rank].coverage
+        ]
+        refusals = {rank: one.refusal for rank, one in answers.items()}
+        if not (self.coverage or self.site or all(refusals.values())):
+            raise MpidbgError("No buffer is in flight. `mpi watch FILE:LINE` waits for one.")
+        return refusals
+
+    def reinstall(self, job: session.Session) -> Mapping[int, str]:
+        if not self.site:
+            raise MpidbgError("its requests were those of the earlier run")
+        return self.install(job)
+
+    def remove(self, job: session.Session, ranks: Sequence[int]) -> None:
+        job.ask(buffer_watches.unwatch, ranks, self.numbers, self.site, False)
+
+    def details(self) -> str:
+        if self.site:
+            return f"on what {self.site} posts"
+        numbers = ", ".join(f"#{number}" for number in sorted(set(self.numbers.values())))
+        return f"on request {numbers}" if numbers else "on the requests that were pending"
 
 
-def _is_site(text: str) -> bool:
+def _site_in(text: str) -> SitePattern | None:
     file, colon, line = text.rpartition(":")
-    return bool(colon) and line.strip().isdecimal() and "(" not in file
+    is_site = colon and line.strip().isdecimal() and not re.search(r"[(?]", file)
+    return SitePattern.parse(text) if is_site else None
+
+
+def _requests_in(job: session.Session, ranks: str | None, text: str) -> dict[int, int]:
+    """By rank. Empty if the text is meant as a variable. Without -r, it is the current rank's."""
+    current = job.selected()
+    chosen = job.rank_numbers(ranks) if ranks else [current.rank] if current else []
+    if number := re.fullmatch(r"#?(\d{1,18})", text):
+        if not chosen:
+            raise UsageError("this needs a rank: choose it with -r or `mpi rank N`")
+        return dict.fromkeys(chosen, int(number[1]))
+    return job.ask_by_rank(buffer_watches.requests_in, chosen, text)
 
 
 class Watch(Command):
-    """Stop at the instruction that touches the buffer of a pending request.
+    """Stop when a variable changes, or when a pending request's buffer is touched.
 
-    Then use `continue`. A write to a send buffer stops the job, and so does any
-    access to a receive buffer. MPI's own accesses do not, and a watch ends with its
-    request.
+    Then use `mpi continue` or `continue`. For a variable, it shows the rank, the
+    line that wrote, and the old and the new value. A local's watch ends with its
+    frame. CONDITION may use $_old and $_new. Each rank has 4 debug registers of 8
+    bytes each, and nothing falls back to gdb's slow software watchpoints.
 
-    Debug registers cover 32 bytes of a rank at once. From the rank's next MPI call
-    on, the shim also protects every page that a buffer fills."""
+    A write to a send buffer stops the job, and so does any access to a receive
+    buffer. MPI's own accesses do not, and a watch ends with its request. From the
+    rank's next MPI call on, the shim also protects every page that a buffer fills."""
 
     name = "watch"
     completer = gdb.COMPLETE_EXPRESSION
@@ -76,48 +118,41 @@ class Watch(Command):
     def add_arguments(self, parser: Parser) -> None:
         parser.add_ranks()
         parser.add_argument(
+            "--variable",
+            action="store_true",
+            help="Watch the variable itself, even if it holds a request.",
+        )
+        parser.add_argument(
             "what",
             nargs="?",
             default="",
-            metavar="REQUEST | FILE:LINE",
-            help="REQUEST is one request of the current rank: its number, or a variable that holds"
-            " it. FILE:LINE is every request that this line posts from now on. Without either, it"
-            " watches all pending requests.",
+            metavar="VARIABLE [if CONDITION] | REQUEST | FILE:LINE",
+            help="VARIABLE may be a member or an element too. REQUEST is one request of the current"
+            " rank: its number, or a variable that holds it. FILE:LINE is every request that this"
+            " line posts from now on. Without any, it watches all pending requests.",
         )
 
     def run(self, arguments: Namespace) -> None:
         job = session.required()
         if job.live.is_in_cores:
             raise MpidbgError("a core does not run, so there is nothing to watch")
-        if _is_site(arguments.what):
-            return self._watch_site(
-                SitePattern.parse(arguments.what), _attached(job, arguments.ranks)
-            )
-        if arguments.what:
-            process, raw = named_request(job, arguments.ranks, arguments.what)
-            page_protection.forget_ended(process, job.reader(process))
-            page_protection.watch_list_of(process).numbers.add(raw.number)
-            targets = [(process, [raw])]
-        else:
-            targets = [(p, job.reader(p).raw_requests) for p in _attached(job, arguments.ranks)]
-            for process, raws in targets:
-                page_protection.watch_list_of(process).up_to = raws[-1].number if raws else 0
-        with keeping_selection():
-            lines = [line for process, raws in targets for line in _watch(job, process, raws)]
-        show(lines or ["No buffer is in flight. `mpi watch FILE:LINE` waits for one."])
-
-    def _watch_site(self, site: SitePattern, processes: list[RankProcess]) -> None:
-        if not processes:
-            raise MpidbgError("no attached rank runs under the shim: use `mpidbg run`")
-        for process in processes:
-            page_protection.watch_list_of(process).sites.add(site)
-            page_protection.apply_watch_list(process)
-        ranks = name_ranks(process.rank for process in processes)
-        show([f"{ranks}: watching what {site} posts: up to 32 bytes, and the pages that it fills"])
+        what, condition = stop_points.split_condition(arguments.what)
+        ranks, site = job.rank_numbers(arguments.ranks), _site_in(what)
+        if site and condition:
+            raise UsageError("only a variable's watch takes a condition")
+        may_be_request = what and not (site or condition or arguments.variable)
+        numbers = _requests_in(job, arguments.ranks, what) if may_be_request else {}
+        if what and not (site or numbers):
+            return stop_points.add(job, VariableWatch(ranks, what, condition))
+        stop_points.add(job, point := BufferWatch(ranks, numbers, site))
+        show(point.coverage)
+        if site:
+            covered = "up to 32 bytes, and the pages that it fills"
+            show([f"{name_ranks(point.ranks)}: watching what {site} posts: {covered}"])
 
 
 class Unwatch(Command):
-    """Stop watching buffers."""
+    """Stop watching variables or buffers."""
 
     name = "unwatch"
     completer = gdb.COMPLETE_EXPRESSION
@@ -128,35 +163,32 @@ class Unwatch(Command):
             "what",
             nargs="?",
             default="",
-            metavar="REQUEST | FILE:LINE",
-            help="Without a request or a line, it stops watching them all.",
+            metavar="VARIABLE | REQUEST | FILE:LINE",
+            help="Without any, it stops watching them all.",
         )
 
     def run(self, arguments: Namespace) -> None:
-        job = session.required()
-        site = SitePattern.parse(arguments.what) if _is_site(arguments.what) else None
-        processes, number = _attached(job, arguments.ranks), None
-        if arguments.what and not site:
-            process, raw = named_request(job, arguments.ranks, arguments.what)
-            processes, number = [process], raw.number
-        dropped = set()
-        for process in processes:
-            watched = page_protection.watch_list_of(process)
-            points = [
-                point
-                for point in watchpoints_of(process)
-                if (
-                    site.matches(point.request.site)
-                    if site
-                    else number in (None, point.request.number)
-                )
-            ]
-            dropped |= {(process.rank, point.request.number) for point in points}
-            remove_watchpoints(points)
-            if arguments.what:
-                watched.numbers -= {number}
-                watched.sites -= {site}
-            else:
-                watched.numbers, watched.sites, watched.up_to = set(), set(), 0
-            page_protection.apply_watch_list(process)
-        show([f"No longer watching {site or counted(len(dropped), 'request')}."])
+        job, what = session.required(), arguments.what
+        ranks, site = job.rank_numbers(arguments.ranks), _site_in(what)
+        variables = [
+            point
+            for point in stop_points.listed()
+            if isinstance(point, VariableWatch) and what in ("", point.wish.expression)
+        ]
+        for point in variables:
+            stop_points.remove(job, point, ranks)
+            show([f"No longer watching {point.wish.expression}."])
+        if what and variables:
+            return
+        numbers = _requests_in(job, arguments.ranks, what) if what and not site else {}
+        if what and not (site or any(numbers.values())):
+            raise UsageError(f"{what} is not watched, and is no pending request")
+        ranks = list(numbers or ranks)
+        dropped = sum(job.ask(buffer_watches.unwatch, ranks, numbers, site, not what))
+        for watch in stop_points.listed():
+            if isinstance(watch, BufferWatch) and (not what or (site and watch.site == site)):
+                stop_points.remove(job, watch, ranks)
+            elif isinstance(watch, BufferWatch) and watch.numbers:
+                stop_points.remove(job, watch, dict(watch.numbers.items() & numbers.items()))
+        if dropped or not variables:
+            show([f"No longer watching {site or counted(dropped, 'request')}."])
