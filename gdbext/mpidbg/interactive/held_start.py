@@ -70,14 +70,16 @@ def end_while_stopped(run_pid: int) -> bool:
 class _HeldRun:
     """The `mpidbg run` of a job that gdb may have us end, and start again."""
 
-    def __init__(self, command: Sequence[str]) -> None:
-        self._command = command
+    def __init__(self, command: Sequence[str], output: int | None) -> None:
+        self._command, self._output = command, output
         self._launch()
 
     def _launch(self) -> None:
         self.process = subprocess.Popen(
             run_command(self._command, held=True),
             stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._output,
             start_new_session=True,  # Ctrl-C is for gdb
             preexec_fn=_end_with_parent,  # noqa: PLW1509 (one thread)
         )
@@ -125,9 +127,14 @@ def _debug(run: _HeldRun, gdb_arguments: Sequence[str]) -> int:
     return debugger.wait()
 
 
-def debug_command(command: Sequence[str], gdb_arguments: Sequence[str]) -> int:
-    """Like a program that gdb has started, the job ends when gdb does."""
-    run = _HeldRun(command)
+def debug_command(
+    command: Sequence[str], gdb_arguments: Sequence[str], output: int | None = None
+) -> int:
+    """Like a program that gdb has started, the job ends when gdb does.
+
+    `output` is a descriptor for all that the job prints.
+    """
+    run = _HeldRun(command, output)
     try:
         if not run.wait_until_ready():
             return run.process.returncode
