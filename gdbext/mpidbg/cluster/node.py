@@ -16,6 +16,7 @@ from ..errors import DamagedError, MpidbgError
 from ..model import Job, Setting
 from ..model.contract import CONSTANTS
 from ..model.internals import Stillness
+from ..model.load import Load
 from ..read.ompi import observe_stillness
 from ..read.processes.activity import Evidence, Progress, observe, progress_of
 from ..read.processes.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
@@ -28,6 +29,7 @@ from ..read.symbols import Symbols
 from ..snapshot.control_block import SitePattern, answer, release_crashed, start, steer
 from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
+from ..snapshot.load import sample_load
 from ..snapshot.ompi_state import add_internals
 from ..snapshot.reading import learn_lines, read_job
 from ..snapshot.resolve import resolve
@@ -226,6 +228,9 @@ class Node:
 
     def progress(self, name: str) -> list[Progress | None]:
         return [progress_of(process.state) for process in self._job(name).ranks]
+
+    def sample(self, name: str, seconds: float, profiled: Sequence[int]) -> list[Load]:
+        return sample_load(self._job(name).ranks, self.symbols, seconds, profiled)
 
     def _read_stacks(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, GdbStacks], list[str]]:
         if stacks == "none" or (stacks == "attached" and not self.debugger):
