@@ -31,26 +31,34 @@ _REGISTERS = 96  # aarch64 numbers its vector registers up to here
 class Tag(IntEnum):
     CLASS_TYPE = 0x02
     FORMAL_PARAMETER = 0x05
+    IMPORTED_DECLARATION = 0x08
     LEXICAL_BLOCK = 0x0B
     COMPILE_UNIT = 0x11
     STRUCTURE_TYPE = 0x13
     UNION_TYPE = 0x17
+    COMMON_BLOCK = 0x1A
     INLINED_SUBROUTINE = 0x1D
     MODULE = 0x1E
     CATCH_BLOCK = 0x25
+    CONSTANT = 0x27
     SUBPROGRAM = 0x2E
     TRY_BLOCK = 0x32
     VARIABLE = 0x34
     NAMESPACE = 0x39
+    IMPORTED_MODULE = 0x3A
 
 
 class At(IntEnum):
     LOCATION = 0x02
     NAME = 0x03
     LANGUAGE = 0x13
+    IMPORT = 0x18
     COMP_DIR = 0x1B
     PRODUCER = 0x25
     ABSTRACT_ORIGIN = 0x31
+    DECL_FILE = 0x3A
+    DECL_LINE = 0x3B
+    DECLARATION = 0x3C
     FRAME_BASE = 0x40
     SPECIFICATION = 0x47
     TYPE = 0x49
@@ -109,6 +117,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "dwarf_getscopes_die": (c_int, _P, _P),
     "dwarf_getfuncs": (c_ssize_t, _P, _Visitor, _P, c_ssize_t),
     "dwarf_ranges": (c_ssize_t, _P, c_ssize_t, _P, _P, _P),
+    "dwarf_hasattr": (c_int, _P, c_int),
     "dwarf_attr_integrate": (_P, _P, c_int, _P),
     "dwarf_formstring": (c_char_p, _P),
     "dwarf_formudata": (c_int, _P, _P),
@@ -236,6 +245,10 @@ class Die(ctypes.Structure):
         """libdw's calls all take None for one that is absent."""
         attribute = _Attribute()
         return attribute if _libdw().dwarf_attr_integrate(byref(self), name, attribute) else None
+
+    def has(self, name: At) -> bool:
+        """Itself, and not through its origin or declaration."""
+        return bool(_libdw().dwarf_hasattr(byref(self), name))
 
     def text(self, name: At) -> str:
         return os.fsdecode(_libdw().dwarf_formstring(self._attribute(name)) or b"")
