@@ -17,11 +17,13 @@ from ..model import Job, Setting
 from ..model.contract import CONSTANTS
 from ..model.internals import Stillness
 from ..model.load import Load
+from ..model.values import Name, Values
 from ..read.ompi import observe_stillness
 from ..read.processes.activity import Evidence, Progress, observe, progress_of
 from ..read.processes.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
 from ..read.processes.job_folders import JobFolder
 from ..read.processes.launchers import Launch, launch_of
+from ..read.processes.secrets import without_secrets
 from ..read.processes.setting import note_setting
 from ..read.rank import RankReader
 from ..read.state.file import State, StateFile
@@ -294,6 +296,24 @@ class Node:
     def evaluate(self, name: str, rank: int, expression: str) -> Any:
         target = target_of(self._process(name, rank))
         return self._gdb().evaluate([target], expression)
+
+    def read_variables(
+        self, name: str, ranks: Sequence[int], wanted: Sequence[Name], with_all: bool
+    ) -> dict[int, Values]:
+        """Nothing without gdb or ptrace. Ranks that no gdb has yet stop for just this long."""
+        chosen = [process for process in self._job(name).living if process.rank in ranks]
+        targets, is_passing = [*map(target_of, chosen)], not self.debugger
+        try:
+            found = (
+                self._gdb().read_variables(targets, wanted, with_all, is_passing) if chosen else {}
+            )
+        except (MpidbgError, OSError) as error:
+            _log.debug("no variables were read: %s", error)
+            return {}
+        finally:
+            if is_passing:
+                self.detach()
+        return without_secrets(found, chosen)
 
     def read_memory(self, name: str, rank: int, address: int, size: int) -> bytes:
         return self._process(name, rank).space().read(address, size)

@@ -13,12 +13,14 @@ from typing import Any
 import gdb
 
 from ..errors import MpidbgError
+from ..model.values import Name, Values
 from ..snapshot.gdb_interface import GdbStacks, Target
 from ..wire import MethodCall, Receiver, send
 from .console import quietly
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
 from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
 from .stacks import attach_ranks, read_stacks_of
+from .variables import read_variables
 
 _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
 
@@ -50,6 +52,12 @@ class ThisGdb:
             finally:
                 if is_passing:
                     detach_from(target.pid)
+
+    def read_variables(
+        self, targets: Sequence[Target], wanted: Sequence[Name], with_all: bool, attach: bool
+    ) -> dict[int, Values]:
+        self.read_stacks(targets, attach)  # and with them the libraries that they lead through
+        return read_variables(targets, wanted, with_all)
 
     def dump_cores(self, targets: Sequence[Target], folder: str) -> None:
         os.chdir(folder)  # gcore has no way to quote a path

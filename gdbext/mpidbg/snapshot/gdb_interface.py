@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..model.crash import StackVariable
+from ..model.values import Name, Values
 from ..read.processes.activity import progress_of
 from ..read.processes.discovery import RankProcess
 from ..read.processes.incidents import RawFrame
@@ -60,6 +61,11 @@ class Gdb(Protocol):
 
     def evaluate(self, targets: Sequence[Target], expression: str) -> Any:
         """The value in the one rank given. If that is running, it stops for just this long."""
+
+    def read_variables(
+        self, targets: Sequence[Target], wanted: Sequence[Name], with_all: bool, attach: bool
+    ) -> dict[int, Values]:
+        """Of the ranks that could be attached, which stay stopped."""
 
     def dump_cores(self, targets: Sequence[Target], folder: str) -> None: ...
 

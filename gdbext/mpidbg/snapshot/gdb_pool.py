@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..model.values import Name, Values
 from ..wire import MethodCall
 from .gdb_client import GdbClient
 from .gdb_interface import Gdb, GdbStacks, Target
@@ -26,7 +27,7 @@ _SHARE_PER_RANK: dict[object, float] = {
     Gdb.dump_cores: 20,
 }
 # The other calls also end what earlier ones began, so every gdb has to hear of them.
-_STATELESS: set[object] = {Gdb.read_stacks, Gdb.evaluate, Gdb.dump_cores}
+_STATELESS: set[object] = {Gdb.read_stacks, Gdb.evaluate, Gdb.read_variables, Gdb.dump_cores}
 
 
 def _by_rank(results: Iterable[Mapping[int, T]]) -> dict[int, T]:
@@ -79,6 +80,11 @@ class GdbPool:
 
     def evaluate(self, targets: Sequence[Target], expression: str) -> Any:
         return self._each(Gdb.evaluate, targets, expression)[0]
+
+    def read_variables(
+        self, targets: Sequence[Target], wanted: Sequence[Name], with_all: bool, attach: bool
+    ) -> dict[int, Values]:
+        return _by_rank(self._each(Gdb.read_variables, targets, wanted, with_all, attach))
 
     def dump_cores(self, targets: Sequence[Target], folder: str) -> None:
         self._each(Gdb.dump_cores, targets, folder)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ...errors import DamagedError
 from ...model import Coverage, Finding, Job, Location, Setting, Site, WaitGroup
+from ...model.values import Difference, Held
 from ...model.variants import PLAIN
 from ...version import FORMAT, VERSION
 from .json_types import (
@@ -39,6 +40,25 @@ _LOCATION = Object(
     inline("site", WHERE),
     Key("detail", "detail", TEXT, "More about it, in words. It may be empty.", default=""),
     Key("stack", "site", STACK, "The whole stack."),
+)
+
+
+_HELD = Object(
+    "Held",
+    Held,
+    "One value of a variable.",
+    Key("value", "value", TEXT, "The value, as text."),
+    Key("ranks", "ranks", List(INTEGER), "The ranks that have it, of those that were read."),
+)
+
+_DIFFERENCE = Object(
+    "Difference",
+    Difference,
+    "A variable that differs between the ranks of a finding.",
+    Key("expression", "expression", TEXT, "The variable, as the program would write it."),
+    Key("function", "function", TEXT, "The function that it is local to. It may be empty."),
+    Key("values", "values", List(_HELD), "Its values."),
+    Key("used_at", "used_at", TEXT, "The file and line that read it. It may be empty."),
 )
 
 
@@ -80,6 +100,15 @@ _FINDING = Object(
         always=False,
     ),
     Key("locations", "locations", List(_LOCATION), "The places in the program."),
+    Key(
+        "variables",
+        "variables",
+        List(_DIFFERENCE),
+        "The variables that separate the ranks that went different ways, the likeliest first."
+        " Older reports lack this key.",
+        default=[],
+        always=False,
+    ),
 )
 
 _COVERAGE = Object(
