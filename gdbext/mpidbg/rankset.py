@@ -50,6 +50,10 @@ def name_ranks(ranks: Iterable[int], most: int = 60) -> str:
     return f"rank {text}" if len(distinct) == 1 else f"ranks {text}"
 
 
+def name_threads(numbers: Iterable[int]) -> str:
+    return name_ranks(numbers).replace("rank", "thread", 1)
+
+
 def fold(answers: Iterable[tuple[int, Key]]) -> dict[Key, list[int]]:
     """Groups the ranks that gave equal answers, in order of first appearance."""
     groups: dict[Key, list[int]] = {}

@@ -53,7 +53,7 @@ def is_programs(stack: Sequence[Frame]) -> bool:
 def numbered_threads(rank: Rank) -> list[Thread]:
     """The main thread, and then the program's others as they were created.
 
-    It is empty unless a debugger has taken the stacks, since the shim sees only those that call MPI.
+    It is empty unless a debugger took the stacks: the shim sees only threads that call MPI.
     """
     seen = [(thread, thread.stack.stack) for thread in rank.threads if thread.stack]
     if not any(thread.tid == rank.pid and stack for thread, stack in seen):
@@ -82,9 +82,11 @@ def doing_of(thread: Thread) -> Doing:
 def busy_threads(rank: Rank) -> dict[int, Thread]:
     """By number, those outside MPI that wait for no other thread, with any that sleep last.
 
-    It is empty if the program has only one thread.
+    It is empty if the program has only one thread. If none is busy, it has those that wait.
     """
     threads = numbered_threads(rank)
     doings = {n: doing_of(thread) for n, thread in enumerate(threads) if not thread.call}
     busy = [n for wanted in ("computes", "sleeps") for n in doings if doings[n] == wanted]
+    if not busy and len(doings) == len(threads):
+        busy = [number for number in doings if doings[number] == "waits"]
     return {number: threads[number] for number in busy} if len(threads) > 1 else {}

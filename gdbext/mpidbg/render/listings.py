@@ -17,7 +17,7 @@ from ..phrases import (
     short_site,
 )
 from ..rankset import fold, name_ranks
-from .stack_tree import StackNode, merge_stacks
+from .stack_tree import StackNode, StackTree
 from .terminal import columns, shorten
 
 _SHOWN_PER_SITE = 8
@@ -170,10 +170,9 @@ def without_repeats(lines: Iterable[str]) -> Iterator[str]:
         yield f"{line.rstrip()}  ({count} times)" if count > 1 else line.rstrip()
 
 
-def _branch_lines(node: StackNode, indent: str) -> Iterator[str]:
-    """One heading for each set of ranks, and under it the frames that they share."""
-    threads = f", {node.threads} threads" if node.threads > len(node.ranks) else ""
-    yield f"{indent}{name_ranks(node.ranks)}{threads}:"
+def _branch_lines(tree: StackTree, node: StackNode, indent: str) -> Iterator[str]:
+    """One heading for each set of ranks and threads, and under it the frames that they share."""
+    yield f"{indent}{tree.label(node)}:"
     while True:
         frame = node.frame
         source = shorten(frame.text or "", _LONGEST_SOURCE) if frame else ""
@@ -183,14 +182,16 @@ def _branch_lines(node: StackNode, indent: str) -> Iterator[str]:
             break
         node = children[0]
     for child in children:
-        yield from _branch_lines(child, indent + "  ")
+        yield from _branch_lines(tree, child, indent + "  ")
 
 
 def stack_lines(ranks: Sequence[Rank]) -> Iterator[str]:
     """Outermost frame first."""
-    branches = merge_stacks(ranks).children.values()
+    tree = StackTree(ranks)
+    branches = tree.root.children.values()
     for branch in branches:
-        yield from without_repeats(_branch_lines(branch, ""))
-    missing = {rank.rank for rank in ranks}.difference(*(branch.ranks for branch in branches))
+        yield from without_repeats(_branch_lines(tree, branch, ""))
+    yield from tree.folded_lines()
+    missing = {rank.rank for rank in ranks} - {r for branch in branches for r, _ in branch.threads}
     if missing:
         yield f"{name_ranks(missing)}: no stack"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...model import Rank, Site, roles
 from ...model.calls import kind_of
 from ...model.roles import Role
+from ...model.threads import busy_threads
 from ..crashes.departures import departure
 from .waits import has_left
 
@@ -25,10 +26,20 @@ def is_polling(rank: Rank) -> bool:
     return latest is not None and kind_of(latest.name) == "poll" and latest.state != "returned"
 
 
+def busiest_thread(rank: Rank) -> tuple[int, Site] | None:
+    """Its number and stack, in a rank with several threads, all of which are outside MPI."""
+    lead = rank.lead_thread
+    if rank.crash or is_polling(rank) or (lead and lead.call):
+        return None
+    return next(((n, t.stack) for n, t in busy_threads(rank).items() if t.stack), None)
+
+
 def current_site(rank: Rank) -> Site:
     latest = rank.latest_call
     if has_left(rank) and not rank.died:
         return departure(rank)[1].site
+    if busiest := busiest_thread(rank):
+        return busiest[1]
     return rank.stack if rank.stack.stack or not latest else latest.site
 
 
@@ -43,6 +54,8 @@ def activity_of(rank: Rank) -> Activity:
         return Activity(roles.POLLS, place, f"polling {latest.name}")
     if thread and thread.call:
         return Activity(roles.IN_MPI, place, f"in {thread.call.name}")
+    if busiest := busiest_thread(rank):
+        return Activity(roles.OUTSIDE, place, f"outside MPI, on thread {busiest[0]}")
     return Activity(
         roles.OUTSIDE, place, "outside MPI" if rank.stack.stack else "outside MPI, since this call"
     )

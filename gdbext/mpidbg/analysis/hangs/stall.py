@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from ...model import Finding, Location, Rank, kinds, roles
-from ...rankset import fold, name_ranks
+from ...model import Finding, Location, Rank, Site, kinds, roles
+from ...model.threads import busy_threads
+from ...rankset import fold, name_ranks, name_threads
 from ..detectors import Stage, detector
 from ..facts import Facts
-from .activity import activity_of, current_site
+from .activity import activity_of, busiest_thread, current_site
 from .hang import Hang
 from .wording import MOST_GROUPS, WaitWording
 
@@ -20,6 +21,23 @@ def _activities(ranks: Sequence[Rank]) -> list[Location]:
         Location(role, current_site(by_number[numbers[0]]), f"{name_ranks(numbers)}: {words}")
         for (role, _, words), numbers in groups[:MOST_GROUPS]
     ]
+
+
+def _other_threads(busy: Iterable[Rank], waiting: Iterable[Rank]) -> list[Location]:
+    """Those at work besides the one that a rank is named by, if they could end the stall."""
+    sites: dict[Hashable, Site] = {}
+    numbers: dict[Hashable, dict[int, list[int]]] = {}  # by place and rank
+    for rank in (*busy, *(rank for rank in waiting if rank.thread_multiple)):
+        named = busiest_thread(rank)
+        for number, thread in busy_threads(rank).items():
+            if thread.stack and not (named and named[1].place == thread.stack.place):
+                sites.setdefault(thread.stack.place, thread.stack)
+                numbers.setdefault(thread.stack.place, {}).setdefault(rank.rank, []).append(number)
+    return [
+        Location(roles.OUTSIDE, sites[place], f"{name_ranks(ranks)}: outside MPI, on {threads}")
+        for place, by_rank in numbers.items()
+        for threads, ranks in fold((r, name_threads(some)) for r, some in by_rank.items()).items()
+    ][:MOST_GROUPS]
 
 
 def _uncertainties(busy: Iterable[Rank], ranks: Iterable[Rank]) -> list[Location]:
@@ -58,6 +76,7 @@ def stall(facts: Facts) -> Iterator[Finding]:
     busy = [rank for rank in busy if rank.rank in awaited] or busy
     locations = [
         *_activities(busy),
+        *_other_threads(busy, (rank for rank in ranks.values() if rank.rank in waiting)),
         *WaitWording(hang, facts.traffic).explain(waits),
         *_uncertainties(busy, ranks.values()),
     ]
