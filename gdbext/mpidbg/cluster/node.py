@@ -33,6 +33,7 @@ from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
 from ..snapshot.load import sample_load
 from ..snapshot.ompi_state import add_internals
+from ..snapshot.pause import Pause
 from ..snapshot.reading import learn_lines, read_job
 from ..snapshot.resolve import resolve
 from ..wire import MethodCall
@@ -63,6 +64,7 @@ class Node:
         self._addresses = Symbols(with_lines=False)
         self._exit_order = ExitOrder()
         self.debugger: Gdb | None = None
+        self._pause = Pause()
         self._evidence: dict[int, Evidence] = {}
         self._stillness: dict[int, Stillness] = {}
         self._settings: dict[str, Callable[[], Setting]] = {}
@@ -228,18 +230,34 @@ class Node:
             self._stillness = observe_stillness(process.pid for process in live.living)
         return bool(self._evidence or self._stillness), blocked
 
+    def prepare_pause(self, name: str) -> None:
+        """Of the ranks that run. It lasts from begin_pause() to end_pause(), or to a read()."""
+        running = (p for p in self._job(name).living if status_of(p).waiting == "none")
+        self._pause = Pause(process.pid for process in running if not process.core)
+
+    def begin_pause(self, moment: float) -> None:
+        self._pause.begin(moment)
+
+    def end_pause(self) -> None:
+        self._pause.end()
+
     def progress(self, name: str) -> list[Progress | None]:
         return [progress_of(process.state) for process in self._job(name).ranks]
 
     def sample(self, name: str, seconds: float, profiled: Sequence[int]) -> list[Load]:
         return sample_load(self._job(name).ranks, self.symbols, seconds, profiled)
 
+    def _has_busy_thread(self, process: RankProcess) -> bool:
+        """One outside MPI that may call it, and that the others may be waiting for."""
+        seen, state = self._evidence.get(process.pid), process.state
+        return bool(seen and seen.free_threads and state and state.header.thread_multiple)
+
     def _read_stacks(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, GdbStacks], list[str]]:
         if stacks == "none" or (stacks == "attached" and not self.debugger):
             return {}, []
         chosen = live.living
         if stacks == "outside":
-            outside = (p for p in chosen if not status_of(p).is_inside)
+            outside = (p for p in chosen if not status_of(p).is_inside or self._has_busy_thread(p))
             chosen = list(outside)[:_MOST_STACKS_OUTSIDE]
         if not chosen:
             return {}, []
@@ -269,6 +287,7 @@ class Node:
         _log.debug("read %d ranks of %s; at one moment: %s", len(job.ranks), name, job.consistent)
         if inside or not any(process.state for process in live.ranks):
             add_internals(job, live, self._stillness)
+        self.end_pause()
         if not hold:
             self._evidence, self._stillness = {}, {}
             self.detach()
