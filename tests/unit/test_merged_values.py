@@ -1,7 +1,7 @@
 """The values of several ranks, merged for the prompt."""
 
 from mpidbg.model.answers import Answer
-from mpidbg.render.motion import answer_lines
+from mpidbg.render.answers import answer_lines
 
 
 def test_numbers_get_their_range():

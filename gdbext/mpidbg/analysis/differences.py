@@ -43,7 +43,7 @@ def _descend(odd: list[int], usual: list[int], ask: AskParts) -> Difference | No
 
 def differences(answers: Mapping[int, Answer], ask: AskParts) -> Iterator[Difference]:
     """Compares each group of ranks with the largest, unless their texts differ plainly."""
-    groups = fold((rank, answer) for rank, answer in sorted(answers.items()) if answer.digest)
+    groups = fold((r, one.without_place()) for r, one in sorted(answers.items()) if one.digest)
     ordered = sorted(groups, key=lambda answer: -len(groups[answer]))
     for odd in ordered[1 : _MOST_GROUPS + 1]:
         is_plain = len(odd.text) <= _SEEN_AT_A_GLANCE and "..." not in odd.text

@@ -9,15 +9,19 @@ import gdb
 
 from ..errors import MpidbgError
 from ..model.answers import Answer, Part
+from ..model.expressions import expression_command
 from ..snapshot.gdb_interface import Target
 from .console import quietly, settings
+from .frame_choice import select_place
 from .inferiors import keeping_selection, select_target
+from .names import READ_ONLY, Resolved, resolve
 from .value_trees import Tree, digest_of, parts_at
-from .values import LARGE_VALUES, retry_in_c, symbols_of
+from .values import LARGE_VALUES, symbols_of
 
 _HISTORY = re.compile(r"\$\d+ = ")
-_OUTPUT = re.compile(r"\s*out(?:put)?\b\s*(?:/\w+)?(.*)")
+_REFERENCE = re.compile(r"^(\(.*?&\) )?@0x\w+: ")
 _VARIABLES = re.compile(r"\s*i(?:nfo?)?\s+(lo|ar)\w*")
+_CHANGES_FRAME = re.compile(r"\s*(up|dow?n?|f|fr|fra|fram|frame)\b(?![-\w]|\s+app)")
 # gdb's marks for what it left out. A backtrace's `name=...` promises no value.
 _OMISSION = re.compile(r"""(?<!=)\.\.\.[})]|["'>]\.\.\.|max-value-size""")
 
@@ -28,9 +32,9 @@ def _value_behind(command: str, text: str) -> Tree | None:
     """Without running the command again, since it may change the program."""
     if _HISTORY.match(text):
         return gdb.history(0)
-    if output := _OUTPUT.match(command):
-        with settings({"may-write-memory": "off", "may-call-functions": "off"}):
-            return retry_in_c(gdb.parse_and_eval, output[1])
+    if (typed := expression_command(command)) and typed.verb.startswith("out"):
+        with settings(READ_ONLY):
+            return gdb.parse_and_eval(typed.expression)
     if _VARIABLES.match(command):
         frame, shown = gdb.selected_frame(), re.findall(r"^(\w+) = ", text, re.MULTILINE)
         return [
@@ -39,28 +43,59 @@ def _value_behind(command: str, text: str) -> Tree | None:
     return None
 
 
-def _answer(target: Target, command: str) -> Answer:
+def _with_names_resolved(command: str) -> tuple[str, Resolved]:
+    typed = expression_command(command)
+    if not typed:
+        return command, Resolved("", "")
+    resolved = resolve(typed.expression)
+    return typed.head + resolved.expression, resolved
+
+
+def _printed(command: str) -> str:
+    """gdb announces a change of frame on the terminal, where it would not be merged."""
+    if not _CHANGES_FRAME.match(command):
+        return quietly(command)
+    with settings({"suppress-cli-notifications": "on"}):
+        text = quietly(command)
+    return text or quietly("frame")
+
+
+def _answer(rank: int, command: str) -> Answer:
+    """From the selected frame."""
+    command, resolved = _with_names_resolved(command)
     try:
-        select_target(target)
-        text = retry_in_c(quietly, command).rstrip("\n")
-    except (MpidbgError, gdb.error) as error:
-        return Answer(str(error))
+        text = _printed(command).rstrip("\n")
+    except gdb.error as error:
+        text, command = str(error), ""
+    if resolved.loss and re.search("optimized[ -]out", text):
+        return Answer(resolved.loss)
     try:
         value = _value_behind(command, text)
     except gdb.error:
         value = None
     digest = b""
     if value is not None:
-        _latest[target.rank], digest = value, digest_of(value)
-    # The numbers of gdb's value history would make every answer differ.
+        _latest[rank], digest = value, digest_of(value)
+    # The numbers of gdb's value history would make every answer differ, as would a reference's address.
     text = text[numbered.end() :] if (numbered := _HISTORY.match(text)) else text
-    return Answer(text, digest, not digest and bool(_OMISSION.search(text)))
+    text = _REFERENCE.sub("", text)
+    is_partial = not digest and bool(_OMISSION.search(text))
+    return Answer(text, digest, is_partial, resolved.place, bool(resolved.where))
 
 
-def execute(targets: Sequence[Target], command: str) -> dict[int, Answer]:
+def execute(
+    targets: Sequence[Target], command: str, frame: str | None = None, thread: int | None = None
+) -> dict[int, Answer]:
     _latest.clear()
+    answers = {}
     with keeping_selection(), settings(LARGE_VALUES):
-        return {target.rank: _answer(target, command) for target in targets}
+        for target in targets:
+            try:
+                select_place(target, frame, thread)
+                answers[target.rank] = _answer(target.rank, command)
+            except (MpidbgError, gdb.error) as error:
+                answers[target.rank] = Answer(str(error))
+    return answers
 
 
 def parts(targets: Sequence[Target], path: Sequence[int]) -> dict[int, list[Part]]:

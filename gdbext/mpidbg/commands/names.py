@@ -1,53 +1,335 @@
-"""Finds what the names in a user's expression mean, as the programmer would read them."""
+"""Finds what the names in a user's expression mean, as the programmer would read them.
+
+A name is sought in each of the user's frames, from the selected one outward, and then in the whole
+program. What is no variable of the user's is left to gdb. The result is text for gdb to evaluate.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import re
-from itertools import dropwhile
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import gdb
 
 from ..errors import MpidbgError
-from .console import settings
+from ..model.expressions import Name, changes_program, names_in, with_names_replaced
+from .console import quietly, settings
 from .inferiors import frames, is_users
-from .values import LARGE_VALUES, retry_in_c
+from .scopes import Scope, Variable, find_anywhere, is_region, language_of, scope_of, type_of
+from .values import LARGE_VALUES
 
 READ_ONLY = {"may-write-memory": "off", "may-call-functions": "off", **LARGE_VALUES}
-_NAME = re.compile(r"(?<![\w$.%>:'\"])[A-Za-z_]\w*")
+_WRONG_USE = "no member", "not a structure", "non-pointer", "cannot subscript"
+
+_numbers = itertools.count(1)
 
 
 class Resolved(NamedTuple):
-    expression: str  # for gdb to evaluate in the frame that is now selected
-    where: str  # such as "in solve()"; empty for the frame where the search began
+    expression: str  # for gdb to evaluate now, in the frame that is now selected
+    where: str  # the place, unless the frame where the search began can see all of the names
+    place: str = ""  # such as "in solve()"
+    loss: str = ""  # says which variable is optimised out, if one is
 
 
-def _is_local(name: str, frame: gdb.Frame) -> bool:
+class _Frame(NamedTuple):
+    """gdb's own frames are valid only while their thread is selected."""
+
+    thread: gdb.InferiorThread
+    frame: gdb.Frame
+    scope: Scope | None
+    suffix: str = ""  # for the places of its variables
+
+    def select(self) -> None:
+        if self.thread != gdb.selected_thread():
+            self.thread.switch()
+        self.frame.select()
+
+    @property
+    def language(self) -> str:
+        """In which gdb reads an expression here."""
+        chosen = str(gdb.parameter("language"))
+        return chosen if chosen not in ("auto", "local") else getattr(self.scope, "language", "c")
+
+
+class _Hit(NamedTuple):
+    variable: Variable
+    frame: _Frame | None  # that can see it
+
+
+def _with_scope(frame: gdb.Frame, suffix: str = "") -> _Frame:
+    return _Frame(gdb.selected_thread(), frame, scope_of(frame), suffix)
+
+
+def _outward(start: _Frame) -> Iterator[_Frame]:
+    """A worker of OpenMP goes on in the main thread, at the function that has its region."""
+    yield start
+    last, is_worker = start, is_region(start.frame.name() or "")
+    start.select()
+    for frame in [*itertools.dropwhile(lambda frame: frame != start.frame, frames())][1:]:
+        if is_users(frame):
+            last, is_worker = _with_scope(frame), is_region(frame.name() or "")
+            yield last
+    inferior = gdb.selected_inferior()
+    main = next((one for one in inferior.threads() if one.ptid[1] == inferior.pid), start.thread)
+    if is_worker and last.scope and main != start.thread and main.is_stopped():
+        main.switch()
+        callers = [f for f in frames() if is_users(f) and not is_region(f.name() or "")]
+        scopes = [_with_scope(frame, " on thread 0") for frame in callers]
+        title = last.scope.title
+        yield from itertools.dropwhile(lambda f: not f.scope or f.scope.title != title, scopes)
+
+
+def _visible(frame: _Frame, expression: str) -> dict[Name, _Hit]:
+    hits = {}
+    for name in names_in(expression, frame.language):
+        if frame.scope and (variable := frame.scope.find(name)):
+            if not variable.is_local:
+                hits[name] = _Hit(variable, frame)
+            elif _is_on_this_stack(variable, frame):
+                hits[name] = _Hit(variable._replace(place=variable.place + frame.suffix), frame)
+    return hits
+
+
+def _is_on_this_stack(variable: Variable, frame: _Frame) -> bool:
+    """gdb lets an OpenMP region see the locals around it, even on a thread that lacks them."""
+    frame.select()
     try:
-        symbol, is_member = gdb.lookup_symbol(name, frame.block())
-    except RuntimeError:
-        return False
-    return is_member or bool(symbol and (symbol.is_variable or symbol.is_argument))
+        variable.value()
+    except gdb.error as error:
+        return "No frame is currently executing" not in str(error)
+    return True
+
+
+def _search(start: _Frame, expression: str) -> tuple[_Frame, dict[Name, _Hit]]:
+    """The frame to evaluate it in. That is the innermost that sees all of its variables, if any."""
+    seen: list[tuple[_Frame, dict[Name, _Hit]]] = []
+    innermost: dict[Name, _Hit] = {}
+    for frame in _outward(start):
+        hits = _visible(frame, expression)
+        if len(hits) == len(names_in(expression, frame.language)):
+            return frame, hits
+        seen.append((frame, hits))
+        innermost = {**hits, **innermost}
+    for frame, hits in seen:
+        if hits.keys() == innermost.keys() & names_in(expression, frame.language):
+            break
+    else:
+        hits, frame = innermost, innermost[min(innermost)].frame or start
+    names = names_in(expression, frame.language)
+    hits = {name: hits[name] for name in names if name in hits}
+    for name in names:
+        if name not in hits and (variable := find_anywhere(name)):
+            hits[name] = _Hit(variable, None)
+    return frame, hits
+
+
+@cache
+def _is_a_name(text: str, language: str) -> bool:
+    """In Fortran, gdb 13 takes variables named `rank` or `size` for the intrinsic functions."""
+    if language != "fortran":
+        return True
+    try:
+        with settings({"language": language}):
+            quietly(f"whatis {text}")
+    except gdb.error as error:
+        return "syntax error" not in str(error)
+    return bool(re.fullmatch(r"[\w:]+", text))
+
+
+def _spelling(name: Name, variable: Variable, is_visible: bool, language: str) -> str | None:
+    """How gdb can be told of it by name."""
+    is_native = language_of(variable.symbol.symtab) == language
+    if is_visible and (variable.is_local or language != "fortran"):
+        text = name.text if language != "fortran" else variable.symbol.name
+    elif is_native and re.fullmatch(r"\w+(::\w+)+", variable.spelling):
+        text = variable.spelling
+    else:
+        return None
+    return text if _is_a_name(text, language) else None
+
+
+def _held(value: gdb.Value) -> str:
+    """Text for it. Its address is kept, since gdb would copy the value and forget where it lies."""
+    name, address = f"_mpi_{next(_numbers)}", value.address
+    gdb.set_convenience_variable(name, value if address is None else address)
+    return f"${name}" if address is None else f"(*${name})"
+
+
+def _place(hits: Mapping[Name, _Hit]) -> str:
+    places = {name.text: hits[name].variable.place for name in sorted(hits)}
+    if len(set(places.values())) == 1:
+        return next(iter(places.values()))
+    return ", ".join(f"{name} {place}" for name, place in places.items())
+
+
+def _is_optimised_out(value: gdb.Value) -> bool:
+    return value.type.strip_typedefs().code != gdb.TYPE_CODE_STRUCT and value.is_optimized_out
+
+
+def _is_lost(hit: _Hit) -> bool:
+    if hit.frame:
+        hit.frame.select()
+    try:
+        return _is_optimised_out(hit.variable.value())
+    except gdb.error as error:
+        return "optimized out" in str(error)
+
+
+def _loss(start: _Frame, hits: Mapping[Name, _Hit]) -> str:
+    for name in sorted(name for name, hit in hits.items() if _is_lost(hit)):
+        words = f"{name.text} is optimised out {hits[name].variable.place}"
+        for frame in _outward(start):
+            with contextlib.suppress(MpidbgError):
+                for other in _visible(frame, name.text).values():
+                    if other.variable.is_local and not _is_lost(other):
+                        return f"{words}; there is another {other.variable.place}"
+        return words
+    return ""
+
+
+def _text_for(name: Name, hit: _Hit, home: _Frame, expression: str) -> str:
+    if text := _spelling(name, hit.variable, hit.frame is home, home.language):
+        return text
+    (hit.frame or home).select()
+    value = hit.variable.value()
+    if value.address is None and changes_program(expression, home.language):
+        raise MpidbgError(f"{name.text} is not in memory, so gdb cannot use it in this assignment")
+    return _held(value)
 
 
 def resolve(expression: str) -> Resolved:
     """Searches outward from the selected frame, and selects the one that has the names."""
-    start, names = gdb.selected_frame(), _NAME.findall(expression)
-    outer = filter(is_users, dropwhile(lambda frame: frame != start, frames()))
-    best = max([start, *outer], key=lambda frame: sum(_is_local(name, frame) for name in names))
-    best.select()
-    return Resolved(expression, "" if best == start else f"in {best.name()}()")
+    start = home = _with_scope(gdb.selected_frame())
+    try:
+        home, hits = _search(start, expression)
+        loss = _loss(start, hits)
+        try:
+            texts = {name: _text_for(name, hit, home, expression) for name, hit in hits.items()}
+        except gdb.error as error:
+            raise MpidbgError(loss or f"{expression}: {error}") from None
+    finally:
+        home.select()
+    is_near = all(hit.frame is start for hit in hits.values())
+    place = _place(hits)
+    return Resolved(with_names_replaced(expression, texts), "" if is_near else place, place, loss)
 
 
-def resolve_at(pc: int, expression: str) -> str:
-    """Text that means `expression` whenever the selected inferior is stopped at `pc`."""
-    return expression
+def _refuse_change(expression: str, language: str) -> None:
+    if changes_program(expression, language):
+        raise MpidbgError(f"{expression}: that would change the program; compare with ==")
 
 
 def lookup(expression: str) -> gdb.Value:
     """Resolves and evaluates, with no write to the rank and no call into it."""
+    resolved = Resolved(expression, "")
     try:
         with settings(READ_ONLY):
-            return retry_in_c(gdb.parse_and_eval, resolve(expression).expression)
+            resolved = resolve(expression)
+            _refuse_change(expression, _with_scope(gdb.selected_frame()).language)
+            value = gdb.parse_and_eval(resolved.expression)
+            if _is_optimised_out(value):
+                raise MpidbgError(resolved.loss or f"{expression} is optimised out here")
+            return value
     except gdb.error as error:
-        raise MpidbgError(f"{expression}: {error}") from None
+        loss = resolved.loss if "optimized out" in str(error) else ""
+        raise MpidbgError(loss or f"{expression}: {error}") from None
+
+
+class _VariableHere(gdb.Function):
+    """$_mpi_variable("NAME") is the variable NAME, for the conditions of mpidbg's breakpoints."""
+
+    def __init__(self) -> None:
+        super().__init__("_mpi_variable")
+
+    def invoke(self, *arguments: gdb.Value) -> gdb.Value:
+        quoted = arguments[0].format_string(max_elements=0, repeat_threshold=0)
+        name, scope = Name(0, quoted.strip("'\""), False), scope_of(gdb.selected_frame())
+        try:
+            if variable := (scope and scope.find(name)) or find_anywhere(name):
+                return variable.value()
+        except (MpidbgError, gdb.error) as error:
+            raise gdb.GdbError(str(error)) from None
+        raise gdb.GdbError(f"there is no variable {name.text} here")
+
+
+_VariableHere()
+
+
+def _has_no_value_at(pc: int, variable: Variable) -> bool:
+    symbol = variable.symbol
+    if symbol.addr_class != gdb.SYMBOL_LOC_COMPUTED:
+        return symbol.addr_class == gdb.SYMBOL_LOC_OPTIMIZED_OUT
+    about = rf"(?ms)^Symbol {re.escape(symbol.name)} is (.*?)(?=^Symbol |\Z)"
+    found = re.search(about, quietly(f"info scope *{pc:#x}"))
+    ranges = re.findall(r"Range (0x\w+)-(0x\w+):", found[1]) if found else []
+    return bool(ranges) and not any(int(low, 16) <= pc < int(high, 16) for low, high in ranges)
+
+
+def _check_syntax(pc: int, text: str) -> None:
+    """Only a breakpoint makes gdb read an expression at a place where no frame is."""
+    with settings({"language": "c"}):
+        point = gdb.Breakpoint(f"*{pc:#x}", internal=True)
+    try:
+        point.condition = text
+    finally:
+        point.delete()
+
+
+def _check_types(expression: str, variables: Mapping[Name, Variable], language: str) -> None:
+    """With stand-ins for the variables. A type that depends on the frame cannot have one."""
+    texts = {}
+    for name, variable in variables.items():
+        if (type_ := type_of(variable.symbol)).dynamic:
+            return
+        stand_in = _held(gdb.Value(0).cast(type_.pointer()).dereference())
+        texts[name] = f"{stand_in}->{variable.member}" if variable.member else stand_in
+    try:
+        with settings({"language": language}):
+            quietly(f"whatis {with_names_replaced(expression, texts)}")
+    except gdb.error as error:
+        if any(words in str(error) for words in _WRONG_USE):
+            raise
+
+
+def _refuse_function(name: Name, expression: str, block: gdb.Block | None) -> None:
+    """`step == 5` is never true of libc's step(). That may have no debug information."""
+    if name.before_parenthesis or re.search(r"(?<!&)&\s*$", expression[: name.start]):
+        return
+    symbol = gdb.lookup_symbol(name.text, block)[0] if block else None
+    with contextlib.suppress(gdb.error):
+        if symbol.is_function if symbol else "<text" in quietly(f"whatis {name.text}"):
+            raise MpidbgError(f"{name.text} is a function there, not a variable")
+
+
+def resolve_at(pc: int, expression: str) -> str:
+    """Text that means `expression` whenever a rank is stopped at the selected one's `pc`."""
+    block, line = gdb.block_for_pc(pc), gdb.find_pc_line(pc)
+    scope = Scope(block, line) if block and line.symtab else None
+    language = scope.language if scope else "c"
+    _refuse_change(expression, language)
+    variables, texts = {}, {}
+    for name in names_in(expression, language):
+        visible = scope.find(name) if scope else None
+        if not (variable := visible or find_anywhere(name)):
+            _refuse_function(name, expression, block)
+            continue
+        if _has_no_value_at(pc, variable):
+            raise MpidbgError(f"{name.text} is optimised out there")
+        variables[name] = variable
+        spelling = _spelling(name, variable, bool(visible), language)
+        quote = "'" if language == "fortran" else '"'
+        texts[name] = spelling or f"$_mpi_variable({quote}{name.text}{quote})"
+    text = with_names_replaced(expression, texts)
+    try:
+        _check_syntax(pc, text)
+        with settings(READ_ONLY):
+            _check_types(expression, variables, language)
+    except gdb.error as error:
+        unknown = re.match(r'No symbol "(.*)" in current context', str(error))
+        why = f"no variable {unknown[1]} is in scope there" if unknown else f"{expression}: {error}"
+        raise MpidbgError(why) from None
+    return text

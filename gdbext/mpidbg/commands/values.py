@@ -174,6 +174,10 @@ def value_of(expression: str) -> Any:
         raise MpidbgError(f"{expression}: {error}") from None
 
 
+def as_python(value: gdb.Value) -> Any:
+    return _Converter().convert(value)
+
+
 def _printed(symbol: gdb.Symbol, frame: gdb.Frame) -> str:
     try:
         text = symbol.value(frame).format_string(max_elements=48, max_depth=2, unions=False)

@@ -11,6 +11,11 @@ class Answer(NamedTuple):
     text: str
     digest: bytes = b""  # of all of the value, if that could be had
     is_partial: bool = False  # something was left out, and there is no digest of it
+    place: str = ""  # of its variables, such as "in solve()"
+    is_far: bool = False  # that is not where the search for them began
+
+    def without_place(self) -> Answer:
+        return self._replace(place="", is_far=False)
 
 
 class Part(NamedTuple):

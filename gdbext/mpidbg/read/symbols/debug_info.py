@@ -25,7 +25,7 @@ INNER_SCOPES = Tag.INLINED_SUBROUTINE, Tag.LEXICAL_BLOCK, Tag.TRY_BLOCK, Tag.CAT
 _CLASSES = Tag.CLASS_TYPE, Tag.STRUCTURE_TYPE
 _NAMESPACES = Tag.NAMESPACE, Tag.MODULE, Tag.UNION_TYPE, *_CLASSES
 _C = 0x01, 0x02, 0x0C, 0x1D, 0x2C  # values of DW_AT_language
-_FORTRAN = 0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D
+FORTRAN = 0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D
 _LONGEST_CHAIN = 16  # from a function's code to its declaration
 
 Holder = TypeVar("Holder")
@@ -85,7 +85,7 @@ def _qualifiers(declaration: Die) -> list[str]:
     """Its namespaces, classes or module, outermost first; or a Fortran procedure's host."""
     language = declaration.unit.number(At.LANGUAGE)
     around = [] if language in _C else declaration.ancestors()
-    if language in _FORTRAN and around and around[0].tag == Tag.SUBPROGRAM:
+    if language in FORTRAN and around and around[0].tag == Tag.SUBPROGRAM:
         return [around[0].text(At.NAME)]
     names = (die.text(At.NAME) for die in takewhile(lambda die: die.tag in _NAMESPACES, around))
     return [name for name in names if name][::-1]
