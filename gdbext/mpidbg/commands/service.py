@@ -17,7 +17,8 @@ from ..model.values import Name, Values
 from ..snapshot.gdb_interface import GdbStacks, Target
 from ..wire import MethodCall, Receiver, send
 from .console import quietly
-from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
+from .evaluation import evaluate
+from .inferiors import detach_from, inferior_for, keeping_selection, select_target
 from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
 from .stacks import attach_ranks, read_stacks_of
 from .variables import read_variables
