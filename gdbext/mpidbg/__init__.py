@@ -29,6 +29,15 @@ _Path = Union[str, "os.PathLike[str]"]
 _Action = TypeVar("_Action", bound=Callable[[Job, str], object])
 
 
+def _job_html(job: Job) -> str:
+    from .render.notebook import job_html
+
+    return job_html(job)
+
+
+Job._repr_html_ = _job_html  # type: ignore[attr-defined]  # for Jupyter; the model renders nothing
+
+
 def open(target: int | _Path | Sequence[_Path] | None = None) -> Job:
     """A job with its findings. A live one is not stopped.
 

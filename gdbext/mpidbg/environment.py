@@ -27,6 +27,11 @@ DEFAULT_NODE_SECONDS = 10
 MPICC = Variable("MPIDBG_MPICC", "The default for `--mpicc`.")
 REPORT_DIR = Variable("MPIDBG_REPORT_DIR", "The default for `--report-dir`.")
 VERBOSE = Variable("MPIDBG_VERBOSE", "With `1`, mpidbg acts as with `--verbose`, also inside gdb.")
+SOURCE_PATH = Variable(
+    "MPIDBG_SOURCE_PATH",
+    "The default for `--source-path`. Separate the folders with colons.",
+    is_forwarded=True,
+)
 LIBRARIES = Variable(
     "MPIDBG_LIBRARIES",
     "Parts of paths that mark code as"

@@ -62,7 +62,16 @@ def _main_parser() -> Parser:
     return parser
 
 
+def _without_editors_order(words: Sequence[str]) -> Sequence[str]:
+    """VS Code puts --interpreter=mi before the words that it is given, and --tty after them."""
+    if not (len(words) > 1 and words[0].startswith("--interpreter=") and words[1] == "attach"):
+        return words
+    end = len(words) - words[-1].startswith("--tty=")
+    return ["attach", words[0], *words[end:], *words[2:end]]
+
+
 def _run(words: Sequence[str]) -> int:
+    words = _without_editors_order(words)
     if not words or words[0] not in subcommands():
         parser = _main_parser()
         parser.parse_args(words)  # prints the help, the version or what is wrong, and exits

@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from .. import environment, log
+from ..model.gdb_options import split_options
 from ..output import Reports
 
 
@@ -14,12 +16,19 @@ class Parser(argparse.ArgumentParser):
     """Can take `-- COMMAND...` in place of other positional arguments, which argparse cannot."""
 
     starts_jobs = False
+    passes_options_to_gdb = False
+
+    def _parse_options(self, words: Sequence[str]) -> argparse.Namespace:
+        if not self.passes_options_to_gdb:
+            return self.parse_args(words)
+        for_gdb, ours = split_options(words, self._option_string_actions)
+        return self.parse_args(ours, argparse.Namespace(gdb_options=for_gdb))
 
     def parse_command_line(self, words: Sequence[str]) -> argparse.Namespace:
         if not (self.starts_jobs and "--" in words):
-            return self.parse_args(words)
+            return self._parse_options(words)
         end = words.index("--")
-        arguments = self.parse_args(words[:end])
+        arguments = self._parse_options(words[:end])
         arguments.command = words[end + 1 :]
         if not arguments.command or arguments.target or arguments.slurm:
             self.error("give either a job that runs, or -- and a command to start")
@@ -52,6 +61,29 @@ def add_command_to_start(parser: Parser) -> None:
     parser.set_defaults(command=[])
     parser.epilog = (
         "With `-- COMMAND...` in place of PID, it starts the job and holds it before your code."
+    )
+
+
+class _SourcePath(argparse.Action):
+    """Sets the variable, which reaches gdb, the panes and the other nodes."""
+
+    def __call__(self, parser: Any, namespace: Any, given: Any, option: Any = None) -> None:
+        folder = os.path.abspath(os.path.expanduser(given))
+        if not os.path.isdir(folder):
+            raise argparse.ArgumentError(self, f"{given!r} is not a folder")
+        if ":" in folder or not folder.isprintable():
+            raise argparse.ArgumentError(self, f"gdb cannot search {folder!r}; make a link to it")
+        namespace.source_path = [*namespace.source_path, folder]
+        os.environ[environment.SOURCE_PATH.name] = ":".join(namespace.source_path)
+
+
+def add_source_path(parser: Parser) -> None:
+    parser.add_argument(
+        "--source-path",
+        action=_SourcePath,
+        default=[],
+        metavar="FOLDER",
+        help="Look here for sources that have moved since the build. May be repeated.",
     )
 
 

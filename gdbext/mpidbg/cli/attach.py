@@ -1,51 +1,60 @@
-"""Open one gdb on every rank of a job, or on its core files."""
+"""Open one gdb on every rank of a job, or on its core files.
+
+Any other option is passed on to gdb, such as `-ex COMMAND`, `-x FILE`, `-batch`, `-nx`, `-tui`, or
+`-i=mi` for an editor.
+"""
 
 from __future__ import annotations
 
 import argparse
 import os
 import sys
-from typing import Any
 
 from ..cluster.targets import find_cluster
 from ..errors import UsageError
+from ..interactive.editor_stream import relay_output
 from ..interactive.held_start import debug_command
-from ..interactive.prompt import gdb_command
-from ._options import Parser, add_command_to_start, add_target
-
-
-class _ForGdb(argparse.Action):
-    """Keeps gdb's options in the order given, which matters between -ex and -x."""
-
-    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
-        words = [option, values] if isinstance(values, str) else [option]
-        namespace.for_gdb = [*namespace.for_gdb, *words]
+from ..interactive.prompt import check_options, gdb_command
+from ..model.gdb_options import is_for_editor, value_of
+from ._options import Parser, add_command_to_start, add_source_path, add_target
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.usage = "%(prog)s [OPTIONS] [PID | CORES... | -- COMMAND...]"
+    parser.usage = "%(prog)s [OPTIONS] [GDB OPTIONS] [PID | CORES... | -- COMMAND...]"
+    parser.passes_options_to_gdb = True
     add_target(parser, "PID | CORES")
     add_command_to_start(parser)
     parser.add_argument(
         "--only", type=int, metavar="RANK", help="Attach to just this rank of a running job."
     )
-    parser.set_defaults(for_gdb=[])
-    parser.add_argument("-ex", "--ex", action=_ForGdb, metavar="COMMAND", help="Run a gdb command.")
-    parser.add_argument("-x", action=_ForGdb, metavar="FILE", help="Run a gdb or Python script.")
-    parser.add_argument(
-        "-batch", "--batch", action=_ForGdb, nargs=0, help="Quit after the commands and scripts."
-    )
-    parser.add_argument("-nx", "--nx", action=_ForGdb, nargs=0, help="Do not read your `.gdbinit`.")
+    add_source_path(parser)
+
+
+def _open_terminal(path: str) -> int:
+    try:
+        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOCTTY)
+    except OSError as error:
+        raise UsageError(f"cannot write to --tty {path}: {error.strerror}") from error
 
 
 def main(arguments: argparse.Namespace) -> int:
+    options = arguments.gdb_options
+    check_options(options)
+    for_gdb = [word for option in options for word in option.words]
     if arguments.command:
         if arguments.only is not None:
             raise UsageError("--only needs a job that runs; `mpidbg tmux --ranks` starts one")
-        return debug_command(arguments.command, arguments.for_gdb)
+        terminal = value_of(options, "tty", "t")
+        output = _open_terminal(terminal) if terminal else None
+        if is_for_editor(options):
+            relay_output()
+            output = output or sys.stderr.fileno()
+        return debug_command(arguments.command, for_gdb, output)
     # Fail here if there is no such job, rather than give the user an empty prompt.
     cluster, _ = find_cluster(arguments.target, arguments.slurm)
     cluster.close()
-    command = gdb_command(arguments.target, arguments.for_gdb, arguments.slurm, arguments.only)
+    command = gdb_command(arguments.target, for_gdb, arguments.slurm, arguments.only)
     sys.stdout.flush()
+    if is_for_editor(options):
+        relay_output()
     os.execv(command[0], command)

@@ -17,7 +17,7 @@ from ..output import Reports, show
 from ..render.overview import overview_lines
 from ..report.load import load_report
 from ..scripting import run_scripts
-from ._options import Parser, add_reports, add_scripts, add_target, reports_of
+from ._options import Parser, add_reports, add_scripts, add_source_path, add_target, reports_of
 
 
 def add_arguments(parser: Parser) -> None:
@@ -30,6 +30,7 @@ def add_arguments(parser: Parser) -> None:
         help="Leave out the stacks, so that the ranks are never stopped.",
     )
     add_reports(parser)
+    add_source_path(parser)
     add_scripts(parser, "after the report")
 
 

@@ -15,7 +15,7 @@ from ..run.job import run
 from ..run.options import STALL_SECONDS, RunOptions
 from ..snapshot.control_block import SitePattern
 from ._durations import seconds_in
-from ._options import Parser, add_mpicc, add_reports, add_scripts, reports_of
+from ._options import Parser, add_mpicc, add_reports, add_scripts, add_source_path, reports_of
 
 
 def _count(text: str) -> int:
@@ -115,6 +115,7 @@ def add_arguments(parser: Parser) -> None:
         " writable. The default is the current folder.",
     )
     add_reports(parser)
+    add_source_path(parser)
     add_mpicc(parser)
     parser.add_argument("--held-start", action="store_true", help=argparse.SUPPRESS)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..interactive.tmux import tmux
-from ._options import Parser, add_command_to_start, add_target
+from ._options import Parser, add_command_to_start, add_source_path, add_target
 
 
 def add_arguments(parser: Parser) -> None:
@@ -17,6 +17,7 @@ def add_arguments(parser: Parser) -> None:
         default="all",
         help="Open panes for these ranks: `all` (the default), a set like `0,3-5`, or `suspects`.",
     )
+    add_source_path(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:

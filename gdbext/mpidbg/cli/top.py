@@ -24,7 +24,7 @@ from ..output import show
 from ..render.terminal import printable
 from ..render.top import top_lines
 from ._durations import seconds_in
-from ._options import Parser, add_target
+from ._options import Parser, add_source_path, add_target
 
 _WINDOW_SECONDS = 2
 _SLICE_SECONDS = 0.5
@@ -49,6 +49,7 @@ def add_arguments(parser: Parser) -> None:
         help=f"Average over this long. The default is {_WINDOW_SECONDS} s. It should span several"
         " steps of your program.",
     )
+    add_source_path(parser)
 
 
 def _totals(slices: Sequence[list[Load]]) -> list[Load]:

@@ -7,33 +7,15 @@ import os
 import pkgutil
 from collections.abc import Iterator, Sequence
 
+from ..model.gdb_options import split_options
 from ..read import procfs
-from . import mpi, printers
+from . import editor, mpi, printers
 from .attaching import attach_at_start
 from .base import Command, Prefix
+from .moved_sources import follow_source_path
 from .verbosity import Verbose
 
-# gdb's options that take the next word.
-_TAKE_A_VALUE = """
-    b c d D e ex i iex ix eiex eix l p s se t x annotate cd command core data-directory directory
-    early-init-command early-init-eval-command eval-command exec init-command init-eval-command
-    interpreter pid symbols tty ui
-""".split()
-
 _started = False
-
-
-def _operands(arguments: Sequence[str]) -> list[str]:
-    operands = []
-    words = iter(arguments)
-    for word in words:
-        if word in ("-args", "--args"):
-            return []
-        if not word.startswith("-"):
-            operands.append(word)
-        elif word.lstrip("-") in _TAKE_A_VALUE:
-            next(words, None)
-    return operands
 
 
 def command_classes() -> Iterator[type[Command]]:
@@ -55,7 +37,18 @@ def start() -> None:
     for command in command_classes():
         command()
     printers.register()
+    follow_source_path()
     # gdb took `attach` for a program that is missing, and passes no arguments to scripts.
-    operands = _operands(procfs.command_line(os.getpid())[1:])
-    if operands[:1] == ["attach"]:
+    options, operands = split_options(procfs.command_line(os.getpid())[1:])
+    if operands[:1] == ["attach"] and all(option.name != "args" for option in options):
         attach_at_start(operands[1:])
+
+
+def attach_for_prompt(
+    words: Sequence[str], slurm: str | None, only: int | None, is_for_editor: bool
+) -> None:
+    """What `mpidbg attach` has gdb do first."""
+    if is_for_editor:
+        editor.serve()
+    with editor.as_one_step(is_start=True):
+        attach_at_start(words, slurm, only)

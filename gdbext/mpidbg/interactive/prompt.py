@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import os
+import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
 
 from .. import log
-from ..errors import MpidbgError
+from ..errors import MpidbgError, UsageError
+from ..model.gdb_options import GdbOption, is_for_editor, split_options
 from ..paths import GDB_SCRIPT, find_gdb, gdb_seconds
+
+_OWN_TARGET = "args", "p", "pid", "c", "core"
+_USUAL = "ex", "x", "batch", "nx", "q"
 
 
 def check_python(gdb: str) -> str:
@@ -24,6 +29,23 @@ def check_python(gdb: str) -> str:
     return ".".join(map(str, version))
 
 
+def check_options(options: Sequence[GdbOption]) -> None:
+    """Before a job is started or stopped."""
+    for option in options:
+        if option.name in _OWN_TARGET:
+            raise UsageError(f"leave out {option.words[0]}: name a PID, cores, or -- COMMAND")
+    if words := [word for one in options if one.name not in _USUAL for word in one.words]:
+        done = subprocess.run(
+            [find_gdb(), "--version", *words],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=gdb_seconds(),
+        )
+        if done.returncode:
+            complaint = os.fsdecode(done.stderr).partition("\n")[0].partition(": ")[2]
+            raise UsageError(f"{complaint or shlex.join(words)}; see `mpidbg attach --help`")
+
+
 def gdb_command(
     words: Sequence[str],
     gdb_arguments: Sequence[str],
@@ -36,7 +58,6 @@ def gdb_command(
     os.environ["MPIDBG_PYTHON"] = sys.executable  # for reaching other nodes
     if log.is_enabled():
         os.environ.update(log.inherited_setting())
-    attach = (
-        f"python import mpidbg.commands.attaching as a; a.attach_at_start{(words, slurm, only)!a}"
-    )
+    arguments = words, slurm, only, is_for_editor(split_options(gdb_arguments)[0])
+    attach = f"python import mpidbg.commands.startup as s; s.attach_for_prompt{arguments!a}"
     return [gdb, "-q", "-x", str(GDB_SCRIPT), "-ex", attach, *gdb_arguments]

@@ -7,7 +7,8 @@ import os
 from collections import defaultdict
 
 from ..errors import DamagedError
-from ..model import Job
+from ..model import Frame, Job
+from ..read.symbols.source import SourceFiles, current_path, source_folders
 from .schema.document import ANY_FORMAT, REPORT, Report
 from .schema.json_types import Context
 
@@ -45,11 +46,33 @@ def _jobs(report: Report, problems: list[str]) -> list[Job]:
     return [jobs[world] for world in sorted(jobs)]
 
 
+def _has_moved(frame: Frame) -> bool:
+    return bool(frame.file and current_path(frame.file) != frame.file)
+
+
+def _add_moved_sources(job: Job) -> None:
+    """The text of the lines that the run could not find."""
+    sources = SourceFiles()
+    sites = {where.site for finding in job.findings for where in finding.locations}
+    for rank in job.ranks:
+        sites.update((request.site for request in rank.requests), [rank.stack])
+        sites.update(call.site for thread in rank.threads for call in thread.history)
+        sites.update([rank.crash.site] if rank.crash else [])
+    for site in sites:
+        site.stack = tuple(
+            sources.with_text(frame) if _has_moved(frame) else frame for frame in site
+        )
+        vars(site).pop("where", None)
+
+
 def load_report(path: str) -> list[Job]:
     """One job for each world in it."""
     content, context = _parse(path), Context()
     try:
         ANY_FORMAT.read(content, "", context)
-        return _jobs(REPORT.read(content, "", context), context.problems)
+        jobs = _jobs(REPORT.read(content, "", context), context.problems)
     except DamagedError as error:
         raise DamagedError(f"the report {path} cannot be read: {error}") from None
+    for job in jobs if source_folders() else ():
+        _add_moved_sources(job)
+    return jobs

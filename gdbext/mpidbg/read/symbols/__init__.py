@@ -157,6 +157,8 @@ class Symbols:
         ]
 
     def _with_text(self, frame: Frame) -> Frame:
-        if not (self._with_lines and frame.owner == "user" and frame.file and frame.line):
-            return frame
-        return frame._replace(text=self._sources.line(frame.file, frame.line, frame.module))
+        found = self._sources.with_text(frame) if self._with_lines else frame
+        if found.file == frame.file:
+            return found
+        owner = frame_owner(found.module, found.file, found.function, found.owner)
+        return found if owner == "user" else found._replace(owner=owner, text=None)

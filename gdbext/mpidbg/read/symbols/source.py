@@ -6,6 +6,8 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
+from ... import environment
+from ...model import Frame
 from ...model.secrets import without_passwords
 from .statements import Statements
 
@@ -16,15 +18,34 @@ _LONGEST_STATEMENT = 2000
 _CONTEXT = 3
 
 
+def source_folders() -> list[str]:
+    folders = environment.SOURCE_PATH.value.split(":")
+    return [os.path.abspath(folder) for folder in folders if folder and folder.isprintable()]
+
+
+def current_path(path: str) -> str:
+    """For a file that is gone, the one under `--source-path` whose path ends most like its own."""
+    folders = source_folders()
+    if not folders or os.path.isfile(path):
+        return path
+    parts = [part for part in os.path.normpath(path).split("/") if part not in ("", "..")]
+    endings = ("/".join(parts[first:]) for first in range(len(parts)))
+    candidates = (os.path.join(folder, ending) for ending in endings for folder in folders)
+    return next(filter(os.path.isfile, candidates), path)
+
+
 @lru_cache(maxsize=1024)
 def find_source(folder: str, name: str) -> str:
     """As gdb does: in the compiler's folder, and then in ours, in case the sources have moved."""
     given, base = os.path.join(folder, name), os.path.basename(name)
+    if current_path(given) != given:
+        return os.path.normpath(given)  # whose code it is also depends on where it was
     found = filter(os.path.isfile, (given, name, os.path.join(folder, base), base))
     return next(map(os.path.realpath, found), os.path.normpath(given))
 
 
 def _lines_of(path: str) -> list[bytes]:
+    path = current_path(path)
     try:
         readable = os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE
         return Path(path).read_bytes().splitlines() if readable else []
@@ -65,3 +86,11 @@ class SourceFiles:
             self._statements[path, number] = self._files[path].at(number)[:_LONGEST_STATEMENT]
         text = self._statements[path, number]
         return f"(file changed since the build) {text}" if edited else text
+
+    def with_text(self, frame: Frame) -> Frame:
+        """Of a frame of the user's. A file that has moved has the date of its copying."""
+        if not (frame.owner == "user" and frame.file and frame.line):
+            return frame
+        path = current_path(frame.file)
+        module = frame.module if path == frame.file else None
+        return frame._replace(file=path, text=frame.text or self.line(path, frame.line, module))

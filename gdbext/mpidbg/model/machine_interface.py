@@ -1,0 +1,16 @@
+"""What commands/editor.py and interactive/editor_stream.py share of gdb's machine interface."""
+
+from __future__ import annotations
+
+import re
+
+# Lines around the stops that an editor is not to see. END is followed by the outcome, which is
+# `done`, `error` or `running`, and by the record that stands for those stops, if there is one.
+BEGIN, END = b"mpidbg-begin", b"mpidbg-end "
+
+_ESCAPES = {b'"': b'\\"', b"\\": b"\\\\", b"\n": b"\\n", b"\t": b"\\t"}
+
+
+def quoted(text: bytes) -> bytes:
+    escaped = re.sub(rb'[^ -~]|["\\]', lambda m: _ESCAPES.get(m[0], b"\\%03o" % m[0][0]), text)
+    return b'"' + escaped + b'"'
