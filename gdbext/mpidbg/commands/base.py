@@ -16,7 +16,7 @@ from ..model import Job
 from ..render.findings import note_lines
 from ..render.terminal import printable
 from ..snapshot.reading import shown_sites
-from . import session
+from . import editor, session
 from .arguments import Parser
 from .console import as_gdb_errors, show
 
@@ -59,7 +59,7 @@ class Command(gdb.Command):
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
-        with as_gdb_errors(self.is_ours):
+        with as_gdb_errors(self.is_ours), editor.as_one_step():
             self.run(self.parser.parse_text(argument))
 
     def complete_positional(self, text: str) -> int | list[str]:

@@ -18,7 +18,8 @@ from ..snapshot.gdb_interface import GdbStacks, Target
 from ..wire import MethodCall, Receiver, send
 from .console import quietly
 from .evaluation import evaluate
-from .inferiors import detach_from, inferior_for, keeping_selection, select_target
+from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
+from .moved_sources import follow_source_path
 from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
 from .stacks import attach_ranks, read_stacks_of
 from .variables import read_variables
@@ -84,6 +85,7 @@ class ThisGdb:
 def serve(answer_fd: int) -> None:
     """Until the input ends."""
     read_lazily()
+    follow_source_path()
     requests = Receiver(0)
     while request := requests.receive():
         call, targets = request

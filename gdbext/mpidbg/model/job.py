@@ -89,6 +89,12 @@ class Rank:
     may_escape: bool = False  # a signal's handler may take a thread out of its MPI call
     crashed: bool = False  # it hangs in the handler of a fatal signal
 
+    def __repr__(self) -> str:
+        call = self.latest_call
+        doing = f", {'in' if call.state == 'running' else 'after'} {call.name}" if call else ""
+        state = "crashed" if self.crash else self.phase if self.alive else "ended"
+        return f"<Rank {self.rank}: pid {self.pid} on {self.host!r}, {state}{doing}>"
+
     @property
     def undelivered(self) -> tuple[Message, ...]:
         """The messages to it that no receive has taken."""
@@ -197,6 +203,11 @@ class Job:
     out_of_memory: bool = False  # the kernel killed a process for that as the first rank ended
     # Why a file has no lines, by its path.
     line_problems: dict[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        kinds = dict.fromkeys(finding.kind for finding in self.findings)
+        found = f"findings: {', '.join(kinds)}" if kinds else "no findings"
+        return f"<Job of {len(self.ranks)} {'rank' if len(self.ranks) == 1 else 'ranks'}, {found}>"
 
     @property
     def internals(self) -> dict[int, Internals]:
