@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -11,6 +13,7 @@ from ..model import Job
 from ..read.processes.hosts import Host
 from ..read.processes.launchers import Launch
 from ..snapshot.ompi_state import join_ranks
+from ..snapshot.pause import LONGEST_DELAY
 from ..snapshot.reading import finish_job, shown_sites
 from ..wire import MethodCall
 from .changes import ChangeCounts
@@ -159,6 +162,21 @@ class Cluster:
         answers = self.ask(Node.observe, world, quiet, then)
         return any(still for still, _ in answers), all(blocked for _, blocked in answers)
 
+    @contextlib.contextmanager
+    def paused(self, world: str) -> Iterator[None]:
+        """Stops its ranks at one moment, for a block in which gdb attaches to them."""
+        try:
+            began = time.monotonic()
+            self.ask(Node.prepare_pause, world)
+            # By then every node should have heard of it, and all go by their own clocks.
+            delay = min(2 * (time.monotonic() - began), LONGEST_DELAY) if self.remotes.links else 0
+            self.ask(Node.begin_pause, time.time() + delay)
+            yield
+        finally:
+            self.local.end_pause()
+            if self.remotes.links:
+                self.ask(Node.end_pause)
+
     def read(
         self,
         world: str,
@@ -190,7 +208,8 @@ class Cluster:
         """One look from outside, with findings."""
         self.statuses()
         stood_still, _ = self.observe(world, then=stacks)
-        job = self.read(world, stacks, hold, inside)
+        with self.paused(world) if stacks == "all" else contextlib.nullcontext():
+            job = self.read(world, stacks, hold, inside)
         job.stalled_for = 0 if stood_still else None
         self.add_setting(world, job)
         return finish_job(job, shown_sites(job.ranks))

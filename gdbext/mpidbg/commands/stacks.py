@@ -12,6 +12,7 @@ from ..errors import MpidbgError
 from ..rankset import fold, name_ranks
 from ..read.processes.incidents import RawFrame
 from ..snapshot.gdb_interface import GdbStacks, Target
+from .console import quietly
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
 from .shared_libraries import read_all_libraries, read_libraries_on_stacks
 from .stack_variables import largest_variables
@@ -60,6 +61,7 @@ def read_stacks_of(target: Target) -> GdbStacks | None:
 def attach_ranks(targets: Sequence[Target]) -> list[str]:
     """Returns a line for each cause of failure."""
     failures = []
+    quietly("handle SIGCONT nostop noprint pass")  # which ends the pause of snapshot/pause.py
     for target in targets:
         try:
             if target.core:
