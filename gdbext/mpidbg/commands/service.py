@@ -6,7 +6,7 @@ import contextlib
 import importlib
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import gdb
 from ..errors import MpidbgError
 from ..model.values import Name, Values
 from ..snapshot.gdb_interface import GdbStacks, Target
-from ..wire import MethodCall, Receiver, send
+from ..wire import MethodCall, Receiver, decode, encode, send
 from .console import quietly
 from .evaluation import evaluate
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
@@ -30,6 +30,23 @@ _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
 def _select_fully(target: Target) -> None:
     select_target(target)
     read_all_libraries()
+
+
+def module_of(function: Callable[..., object]) -> str:
+    return function.__module__.removeprefix(f"{__package__}.")
+
+
+def _call_sealed(targets: Sequence[Target], line: bytes) -> bytes:
+    (answer,) = ThisGdb().run(targets, *decode(line))
+    return encode(answer)
+
+
+def sealed(function: Callable[..., object], call: MethodCall) -> tuple[str, MethodCall]:
+    """The module and call for run(), whose answers then need decode().
+
+    The reader of another node passes them on as bytes: without gdb it cannot import our records.
+    """
+    return module_of(_call_sealed), MethodCall.of(_call_sealed, encode((module_of(function), call)))
 
 
 class ThisGdb:

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, TypeVar
 import gdb
 
 from ..cluster.cluster import Cluster
+from ..cluster.gdb_stub import rank_of_stand_in
 from ..cluster.node import Node
 from ..cluster.status import RankStatus
 from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
 from ..model import Job, Observation
-from ..rankset import select_ranks
+from ..rankset import name_ranks, select_ranks
 from ..read.processes.discovery import LiveJob, RankProcess, find_job
 from ..read.rank import RankReader
 from ..snapshot.gdb_interface import Target, target_of
 from ..snapshot.reading import finish_job
-from ..wire import MethodCall
+from ..wire import MethodCall, decode
 from .inferiors import adopt_core, inferior_for
-from .service import ThisGdb
+from .service import ThisGdb, module_of, sealed
 
 if TYPE_CHECKING:
     from typing_extensions import Concatenate, ParamSpec
@@ -38,15 +39,23 @@ class Session:
         self.live = cluster.local.jobs.get(world) or LiveJob([])
         self.symbols = cluster.local.symbols
         self.observations: list[tuple[int, Observation]] = []  # gdb's own, by rank
+        self.only: int | None = None  # the one rank that this gdb has, as in a tmux pane
         self._readers: dict[int, RankReader] = {}
 
     def statuses(self) -> list[RankStatus]:
         status = self.cluster.statuses().get(self.world)
         return status.ranks if status else []
 
-    def rank_numbers(self, ranks: str | None = None) -> list[int]:
+    def ranks_of_job(self, ranks: str | None = None) -> list[int]:
         """The ranks that a text such as "0-3,7" names, or else all."""
         return select_ranks(ranks or "all", {process.rank for process in self.statuses()})
+
+    def rank_numbers(self, ranks: str | None = None) -> list[int]:
+        """Those of `ranks_of_job` that gdb can act on, which in a pane is at most its own."""
+        numbers = self.ranks_of_job(ranks)
+        if self.only is not None and self.only not in numbers:
+            raise UsageError(f"this gdb has only rank {self.only}, and not {name_ranks(numbers)}")
+        return numbers if self.only is None else [self.only]
 
     def local_ranks(self, ranks: str | None) -> list[RankProcess]:
         """Those of `rank_numbers` that are on this node."""
@@ -57,6 +66,19 @@ class Session:
         inferior = gdb.selected_inferior()
         same = [rank for rank in self.live.ranks if rank.pid == inferior.pid]
         return next((r for r in same if not r.core or inferior_for(target_of(r)) == inferior), None)
+
+    def selected_rank(self) -> int | None:
+        """On this node or on another."""
+        process = self.selected()
+        return process.rank if process else rank_of_stand_in(gdb.selected_inferior().pid)
+
+    def chosen_rank(self, ranks: str | None) -> int:
+        """The one rank that `ranks` names, or else the selected one."""
+        selected = self.selected_rank()
+        chosen = self.ranks_of_job(ranks) if ranks else [] if selected is None else [selected]
+        if len(chosen) != 1:
+            raise UsageError("this needs one rank: choose it with `mpi rank N`")
+        return chosen[0]
 
     def one_rank(self, ranks: str | None) -> RankProcess:
         """The one rank that `ranks` names, or else the current one."""
@@ -78,12 +100,13 @@ class Session:
         **keywords: P.kwargs,
     ) -> list[T]:
         """Calls a function of this package in every gdb, with those of the ranks that it has."""
-        module = function.__module__.removeprefix(f"{__package__}.")
         call = MethodCall.of(function, *arguments, **keywords)
-        nodes = self.cluster.ask(Node.run_in_gdb, self.world, ranks, module, call)
+        if not self.cluster.remotes.links:
+            return self.cluster.local.run_in_gdb(self.world, ranks, module_of(function), call)
+        nodes = self.cluster.ask(Node.run_in_gdb, self.world, ranks, *sealed(function, call))
         if self.cluster.errors:
             raise MpidbgError(self.cluster.errors[0])
-        return [answer for answers in nodes for answer in answers]
+        return [decode(answer) for answers in nodes for answer in answers]
 
     def ask_by_rank(
         self,
