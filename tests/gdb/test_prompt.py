@@ -12,23 +12,13 @@ from mpidbg.read import procfs
 from tests.support.commands import MPIDBG, Background
 from tests.support.debugger import gdb_answers
 from tests.support.mpi import mpirun
-from tests.support.processes import DEADLINE, is_running_freely, processes_marked, run, wait_until
+from tests.support.processes import DEADLINE, is_running_freely, run, wait_until
 from tests.support.programs import at, line_with, open_gate
+from tests.support.started import started
 
 
 def heat(text):
     return f"heat.c:{line_with('heat.c', text)}"
-
-
-def started(command, *commands):
-    """What the start printed, and then each command."""
-    options = [word for one in commands for word in ("-ex", r"echo @@\n", "-ex", one)]
-    grace = {"OMPI_MCA_odls_base_sigkill_timeout": "1"}  # as users have it
-    done = run([*MPIDBG, "attach", "-nx", "-batch", *options, "--", *command], env=grace)
-    assert "Traceback" not in done.stderr and "Warning" not in done.stderr, done.stderr
-    assert "a bug in mpidbg" not in done.stdout + done.stderr, done.stdout + done.stderr
-    assert processes_marked(os.environ["TEST_MARK"]) == []
-    return done.stdout.split("@@\n"), done
 
 
 def test_a_job_from_its_first_line_to_its_end(build):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import re
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from ..model.motion import Notice
 from ..read.symbols.owners import frame_owner
 from ..snapshot.gdb_interface import Target
 from . import names
-from .conditions import holds, refuse_assignment
+from .conditions import holds
 from .inferiors import inferior_for, is_users, keeping_selection, select_target
 from .traps import Trap, tell
 
@@ -43,7 +44,9 @@ def lines_of(location: str) -> Sequence[gdb.Symtab_and_line]:
     try:
         rest, found = gdb.decode_line(location)
     except gdb.error as error:
-        if re.match(r"No (compiled code for )?line ", str(error)):  # of a file that is loaded
+        if re.match(
+            r'No (compiled code for )?line |Function ".*" not defined in', str(error)
+        ):  # of a file that is loaded
             raise MpidbgError(str(error)) from error
         if ":" not in location and not location.isidentifier():
             raise MpidbgError(f"there is no line or function {location}") from error
@@ -76,7 +79,7 @@ class _Breakpoint(LocationTrap):
     def __init__(self, targets: Sequence[Target], wish: Wish) -> None:
         super().__init__(wish.location, targets)
         self._targets, self._wish = targets, wish
-        self._resolved: dict[tuple[int, int], str] = {}  # by pid and pc
+        self._resolved: dict[tuple[str, int, int], str] = {}
         self._told: set[int] = set()  # the ranks whose trouble with the condition is known
         self.is_checked = not wish.condition
 
@@ -88,21 +91,23 @@ class _Breakpoint(LocationTrap):
         return [one.pc for one in lines_of(self._wish.location) if one.pc]
 
     def _condition_at(self, pc: int) -> str:
-        key = gdb.selected_inferior().pid, pc
+        line = gdb.find_pc_line(pc)
+        # The same in all ranks, wherever their code is mapped.
+        key = line.symtab.filename if line.symtab else "", line.line, pc % mmap.PAGESIZE
         if key not in self._resolved:
             self._resolved[key] = names.resolve_at(pc, self._wish.condition)
         return self._resolved[key]
 
     def trouble(self) -> str:
         """Why the condition can be evaluated nowhere in the selected rank."""
-        troubles = []
-        for pc in self.addresses():
+        addresses, troubles = self.addresses(), []
+        addresses = [pc for pc in addresses if _is_own(gdb.find_pc_line(pc))] or addresses
+        for pc in addresses:
             try:
                 self._condition_at(pc)
-                return ""
             except (MpidbgError, gdb.error) as error:
                 troubles.append(str(error))
-        return troubles[0] if troubles else ""
+        return troubles[0] if troubles and len(troubles) == len(addresses) else ""
 
     def _tell_trouble(self, rank: int, why: object) -> None:
         if rank not in self._told:
@@ -147,7 +152,6 @@ def _place(target: Target, trap: _Breakpoint, location: str) -> Placed:
 
 
 def add(targets: Sequence[Target], wish: Wish) -> dict[int, Placed]:
-    refuse_assignment(wish.condition)
     programs = {t: inferior.progspace.filename for t in targets if (inferior := inferior_for(t))}
     if not programs:
         return {}

@@ -19,10 +19,11 @@ from ..read.rank import RankReader
 from ..snapshot.control_block import SitePattern
 from ..snapshot.gdb_interface import Target
 from . import names, page_protection
+from .conditions import language_here
 from .handles import find_request, handle_of, kind_of
 from .inferiors import inferior_for, keeping_selection, select_target
 from .local_ranks import fresh_reader, process_of
-from .variable_places import is_fortran, select_scope
+from .variable_places import select_scope
 from .watchpoints import add_watchpoints, remove_watchpoints, watchpoints_of
 
 _MOST_LISTED = 8
@@ -49,7 +50,7 @@ def _request_in(target: Target, expression: str) -> int | None:
     value = names.lookup(expression)
     is_handle = kind_of(value.type) == "request"
     is_integer = value.type.strip_typedefs().code == gdb.TYPE_CODE_INT and value.type.sizeof == 4
-    if not is_handle and not (is_integer and is_fortran(gdb.selected_frame())):
+    if not is_handle and not (is_integer and language_here() == "fortran"):
         return None
     reader = fresh_reader(process_of(target.pid))
     raw = find_request(reader, handle_of(value))

@@ -14,6 +14,7 @@ from typing import Any
 
 import gdb
 
+from ..errors import MpidbgError
 from ..model.motion import Halt, Motion
 from ..snapshot.gdb_interface import Target
 from .breakpoints import LocationTrap, lines_of
@@ -121,10 +122,13 @@ class Goal:
         self._line = self._frame.find_sal().line
         self._is_main = not self._frame.older()
         self._was_cut_short = self._is_entering = False
-        if location:
+        if self.action == "start":
+            self._head_for([location], False)
+        elif location:
+            if not (lines := lines_of(location)):
+                raise MpidbgError(f"{location} is in no code that is loaded; `mpi tbreak` can wait")
             code = _function_of(self._frame)
-            is_inside = self.action == "until" and any(s.pc in code for s in lines_of(location))
-            self._head_for([location], is_inside)
+            self._head_for([location], any(line.pc in code for line in lines))
         elif self.action in _STEPS and not self._line:
             return self.stop("cannot step without a source line,")
         elif self.action == "finish" and self._is_main:

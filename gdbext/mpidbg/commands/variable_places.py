@@ -13,9 +13,11 @@ from ..analysis.buffers.debug_registers import MOST_BYTES
 from ..errors import MpidbgError
 from ..snapshot.gdb_interface import Target
 from . import names, session
+from .conditions import language_here, value_in_scope
 from .console import quietly, settings
 from .halts import select_stopped
 from .inferiors import frames, is_users, keeping_selection, stack_pointer
+from .scopes import scope_of
 from .values import symbols_of
 
 _RED_ZONE = 128  # what a function that calls no other may use beneath its stack pointer
@@ -42,11 +44,6 @@ class Lifetime(NamedTuple):
         if not self.thread.is_valid():
             return True
         return gdb.selected_thread() == self.thread and not self.frame.is_valid()
-
-
-def is_fortran(frame: gdb.Frame) -> bool:
-    symtab = frame.find_sal().symtab
-    return bool(symtab and re.search(r"\.(f\d*|for|ftn|fpp)$", symtab.filename, re.IGNORECASE))
 
 
 def select_scope(target: Target) -> None:
@@ -83,10 +80,10 @@ def _has_gaps(value: gdb.Value) -> bool:
 
 def place_of(expression: str) -> Place:
     """Leaves the frame selected in which it was found."""
-    value = names.lookup(expression)
+    value = value_in_scope(expression)
     code = value.type.strip_typedefs().code
     # gdb shows Fortran's allocatable and pointer scalars as addresses.
-    if code in _REFERENCES or (code == gdb.TYPE_CODE_PTR and is_fortran(gdb.selected_frame())):
+    if code in _REFERENCES or (code == gdb.TYPE_CODE_PTR and language_here() == "fortran"):
         value = value.referenced_value()
     type_ = value.type.strip_typedefs()
     if type_.code in (gdb.TYPE_CODE_FUNC, gdb.TYPE_CODE_METHOD):
@@ -116,7 +113,8 @@ def place_of(expression: str) -> Place:
 
 def _is_argument(address: int, frame: gdb.Frame) -> bool:
     """One that is passed by value may lie in the caller's frame."""
-    for symbol in symbols_of(frame).values() if not is_fortran(frame) else ():
+    scope = scope_of(frame)
+    for symbol in symbols_of(frame).values() if scope and scope.language != "fortran" else ():
         with contextlib.suppress(gdb.error):
             if symbol.is_argument and symbol.type and symbol.type.code not in _REFERENCES:
                 start = symbol.value(frame).address

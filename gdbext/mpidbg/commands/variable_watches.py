@@ -22,10 +22,11 @@ from ..model.motion import Halt, Notice
 from ..phrases import counted, describe_frame
 from ..snapshot.gdb_interface import Target
 from . import names, traps
-from .conditions import holds, refuse_assignment
+from .conditions import value_in_scope
 from .console import settings
 from .inferiors import frames, inferior_for, is_users, keeping_selection, select_target
 from .local_ranks import site_of_access
+from .peer_copies import PeerCopies
 from .variable_places import Lifetime, Place, home_of, lifetime_of, place_of, select_scope
 
 _PAST_MAIN = {"backtrace past-main": "on"}
@@ -65,8 +66,8 @@ def _callee(site: Site) -> str:
 def _has_unreported_trap() -> bool:
     """gdb reports one thread's stop, and keeps the others' for when they are resumed."""
     for thread in gdb.selected_inferior().threads():
-        thread.switch()
-        with contextlib.suppress(gdb.error), settings({"language": "c"}):
+        with contextlib.suppress(gdb.error), keeping_selection(), settings({"language": "c"}):
+            thread.switch()
             info = gdb.parse_and_eval("$_siginfo")
             if (int(info["si_signo"]), int(info["si_code"])) == (signal.SIGTRAP, _TRAP_HWBKPT):
                 return True
@@ -79,7 +80,8 @@ class _Watchpoint(traps.Trap):
         self._target, self._wish, self._place = target, wish, place
         self._thread, self._scope = gdb.selected_thread(), gdb.selected_frame()
         self._lifetime: Lifetime | None = None
-        self._writer: Frame | None = None
+        self.address = place.address
+        self.writer: Frame | None = None  # of the latest change
         self._has_told_trouble = False
         self.contents = self.read()
         # The expression may mean something else by the time of the write, or nothing.
@@ -90,11 +92,15 @@ class _Watchpoint(traps.Trap):
         with settings({"language": "c", "can-use-hw-watchpoints": "1"}):
             super().__init__(spec, [target], type=gdb.BP_WATCHPOINT, wp_class=gdb.WP_WRITE)
 
+    def _bytes(self) -> bytes:
+        """gdb 13 reads the selected inferior's memory, whichever one is asked."""
+        return bytes(gdb.selected_inferior().read_memory(self.address, self._place.type.sizeof))
+
     def read(self) -> _Contents:
-        address, type_ = self._place
-        data = bytes(gdb.selected_inferior().read_memory(address, type_.sizeof))
-        value = gdb.Value(data, type_)  # type: ignore[call-arg, arg-type]
-        return _Contents(data, value, " ".join(str(value).split()))
+        # gdb.Value(bytes, type) ends gdb if the type is an allocatable array's.
+        value = gdb.Value(self.address).cast(self._place.type.pointer()).dereference()
+        value.fetch_lazy()
+        return _Contents(self._bytes(), value, " ".join(str(value).split()))
 
     def _holds(self, old: _Contents, new: _Contents) -> bool:
         """Names are those of the frame where the watch was set, for as long as that is there."""
@@ -105,15 +111,15 @@ class _Watchpoint(traps.Trap):
         with keeping_selection():
             if gdb.selected_thread() == self._thread and self._scope.is_valid():
                 self._scope.select()
-            return holds(names.resolve(self._condition).expression)
+            return bool(value_in_scope(self._condition))
 
     def _check_condition(self) -> None:
         try:
             self._holds(self.contents, self.contents)
-        except gdb.MemoryError:
-            pass  # it may follow a pointer that is yet to be set
         except (MpidbgError, gdb.error) as error:
-            raise MpidbgError(f"the condition cannot be evaluated: {error}") from None
+            if "Cannot access memory" not in str(error):  # a pointer may be yet to be set
+                why = str(error).replace(self._condition, self._wish.condition)
+                raise MpidbgError(f"the condition cannot be evaluated: {why}") from None
 
     def end_with(self, lifetime: Lifetime) -> _ScopeEnd:
         self._lifetime = lifetime
@@ -150,17 +156,14 @@ class _Watchpoint(traps.Trap):
             self._has_told_trouble = True
         return f"{self._wish.expression} changed from {old.text} to {new.text}"
 
-    def _is_beside(self, other: _Watchpoint) -> bool:
-        distance = abs(other._place.address - self._place.address)
-        return other._target == self._target and distance < _WIDEST_STORE
-
     def fires(self, rank: int) -> bool:
         # Of the watchpoints that one store hits, gdb is told of only one.
-        changes = [(one, one._take_change()) for one in _watchpoints() if self._is_beside(one)]
+        beside = [one for one in _watchpoints() if abs(one.address - self.address) < _WIDEST_STORE]
+        changes = [(one, one._take_change()) for one in beside]
         if not any(change for _, change in changes):
             return False
         site, thread = site_of_access(), gdb.selected_thread()
-        self._writer = site.where
+        self.writer = site.where
         how = f"at {describe_frame(site.where)}"
         if callee := _callee(site):
             how += f", inside {callee}"
@@ -172,32 +175,34 @@ class _Watchpoint(traps.Trap):
         return True
 
     def describe(self, halt: Halt) -> Halt:
-        if not (self._writer and self._writer.file and self._writer.line):
+        if not (self.writer and self.writer.file and self.writer.line):
             return halt
-        return halt._replace(
-            why="stopped by the write", file=self._writer.file, line=self._writer.line
-        )
+        why = "stopped by the write"
+        return halt._replace(why=why, file=self.writer.file, line=self.writer.line)
+
+    def is_behind(self) -> bool:
+        """Whether it has changed with no trap. If so, gdb is made to read it again too."""
+        if self._bytes() == self.contents.data:
+            return False
+        self.enabled = False
+        self.enabled = True
+        return True
 
     def catch_up(self) -> list[int]:
-        inferior = inferior_for(self._target)
-        with contextlib.suppress(gdb.error), keeping_selection():
-            if not inferior or self.contents.data == bytes(
-                inferior.read_memory(self._place.address, len(self.contents.data))
-            ):
-                return []
+        with contextlib.suppress(gdb.error, MpidbgError), keeping_selection():
             select_target(self._target)
-            if _has_unreported_trap():
+            if self._bytes() == self.contents.data or _has_unreported_trap():
                 return []
-            select_target(self._target)
-            change = self._take_change()
-            if self.enabled:  # gdb then reads the value again
-                self.enabled = False
-                self.enabled = True
-            if change:
+            if self.is_behind() and (change := self._take_change()):
                 how = "some time before this stop, by the kernel, a device or another process"
                 traps.tell(Notice(self._target.rank, f"{change} {how} ({self._title})"))
                 return [self._target.rank]
         return []
+
+    def note_assignment(self, address: int, size: int) -> None:
+        """What the user sets is no write of the program's."""
+        if address < self.address + self._place.type.sizeof and self.address < address + size:
+            self.contents = self.read()
 
 
 class _ScopeEnd(traps.ReturnTrap):
@@ -215,7 +220,14 @@ class _ScopeEnd(traps.ReturnTrap):
 
 
 def _watchpoints() -> list[_Watchpoint]:
-    return [trap for trap in traps.kept() if isinstance(trap, _Watchpoint)]
+    """Of the selected rank."""
+    pid = gdb.selected_inferior().pid
+    return [trap for trap in traps.kept() if isinstance(trap, _Watchpoint) and pid in trap.ranks]
+
+
+def _look_after_copy(rank: int) -> bool:
+    stops = [watchpoint.fires(rank) for watchpoint in _watchpoints() if watchpoint.is_behind()]
+    return any(stops)
 
 
 def _registers_for(target: Target, expression: str, place: Place) -> int:
@@ -252,8 +264,6 @@ def _watch(target: Target, wish: Wish, earlier_home: str | None) -> Watched:
 
 def add(targets: Sequence[Target], wish: Wish, homes: Mapping[int, str]) -> dict[int, Watched]:
     """`homes` are those of an earlier run, in which case only the same variables will do."""
-    refuse_assignment(wish.expression)
-    refuse_assignment(wish.condition)
     answers = {}
     for target in filter(inferior_for, targets):
         with keeping_selection(), settings(_PAST_MAIN):
@@ -262,18 +272,15 @@ def add(targets: Sequence[Target], wish: Wish, homes: Mapping[int, str]) -> dict
             except (MpidbgError, gdb.error) as error:
                 answers[target.rank] = Watched(str(error))
                 traps.delete([target], wish.number)
+    watched = [t for t in targets if t.rank in answers and not answers[t.rank].refusal]
+    if watched and not wish.expression.isidentifier():  # a whole variable is no large message
+        PeerCopies(watched, _look_after_copy).keep(wish.number)
     return answers
 
 
 def _note_assignment(event: Any) -> None:
-    """What the user sets is no write of the program's."""
     for watchpoint in _watchpoints():
-        address, type_ = watchpoint._place
-        is_touched = (
-            event.address < address + type_.sizeof and address < event.address + event.length
-        )
-        if is_touched and gdb.selected_inferior().pid in watchpoint.ranks:
-            watchpoint.contents = watchpoint.read()
+        watchpoint.note_assignment(int(event.address), event.length)
 
 
 gdb.events.memory_changed.connect(_note_assignment)

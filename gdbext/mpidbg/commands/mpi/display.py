@@ -9,28 +9,40 @@ from collections.abc import Mapping, Sequence
 import gdb
 
 from ...errors import MpidbgError
-from ...rankset import format_ranks
+from ...model.answers import Answer
+from ...render.answers import answer_lines
 from ...snapshot.gdb_interface import Target
-from .. import names, session, stop_points
+from .. import each_rank, session, stop_points
 from ..arguments import Parser
 from ..base import Command
-from ..conditions import refuse_assignment
-from ..console import quietly, show
+from ..conditions import value_in_scope
+from ..console import settings, show
 from ..inferiors import inferior_for, keeping_selection, select_target
+from ..names import READ_ONLY
+
+# What may be different at the next stop, and is worth showing.
+_PASSING = re.compile("optimi[sz]ed out|Cannot access memory|no such vector element")
 
 
-def troubles(targets: Sequence[Target], expression: str) -> dict[int, str]:
-    """Why each rank cannot evaluate it where it stands. Empty for one that can."""
+def refusals(targets: Sequence[Target], text: str) -> dict[int, str]:
+    """Why it means nothing where each rank stands. Empty where it does."""
     found = {}
     with keeping_selection():
         for target in filter(inferior_for, targets):
             try:
                 select_target(target)
-                names.lookup(expression)
+                value_in_scope(re.sub(r"^/\w+\s*", "", text))
                 found[target.rank] = ""
             except MpidbgError as error:
-                found[target.rank] = str(error)
+                found[target.rank] = "" if _PASSING.search(str(error)) else str(error)
     return found
+
+
+def answers(targets: Sequence[Target], text: str) -> dict[int, Answer]:
+    """As in gdb, it is left out where its variables are out of scope."""
+    found = refusals(targets, text)
+    with settings(READ_ONLY):
+        return each_rank.execute([t for t in targets if found.get(t.rank) == ""], f"output {text}")
 
 
 class Shown(stop_points.StopPoint):
@@ -38,22 +50,18 @@ class Shown(stop_points.StopPoint):
 
     def __init__(self, ranks: Sequence[int], text: str) -> None:
         super().__init__(ranks)
-        self._text, self._expression = text, re.sub(r"^/\w+\s*", "", text)
+        self._text = text
 
     def install(self, job: session.Session) -> Mapping[int, str]:
-        refuse_assignment(self._expression)
-        found = job.ask_by_rank(troubles, self.asked, self._expression)
+        found = job.ask_by_rank(refusals, self.asked, self._text)
         return found if all(found.values()) else dict.fromkeys(found, "")
 
     def reinstall(self, job: session.Session) -> Mapping[int, str]:
         return dict.fromkeys(self.asked, "")
 
     def after_stop(self, job: session.Session) -> None:
-        """As in gdb, it is left out where its variables are out of scope."""
-        found = job.ask_by_rank(troubles, sorted(self.ranks), self._expression)
-        if ranks := format_ranks(rank for rank, trouble in found.items() if not trouble):
-            lines = quietly(f"mpi all -r {ranks} print {self._text}").splitlines()
-            show([f"{self.number}: {self._text}", *(f"  {line}" for line in lines)])
+        if found := job.ask_by_rank(answers, sorted(self.ranks), self._text):
+            show([f"{self.number}: {self._text}", *(f"  {line}" for line in answer_lines(found))])
 
     def details(self) -> str:
         return f"of {self._text}"
