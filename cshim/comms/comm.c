@@ -139,6 +139,7 @@ static void add_comm(const struct call *call, MPI_Comm handle, struct origin ori
     };
     struct topology topology =
         members.is_inter ? (struct topology){0} : topology_of(handle, members.rank);
+    comm.grid = topology.grid;
     struct comm_private own = {.contested = origin.is_contested,
                                .previous_member = members.previous,
                                .next_member = members.next,

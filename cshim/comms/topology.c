@@ -32,9 +32,22 @@ static void read_graph(struct topology *topology, MPI_Comm comm, int rank) {
   }
 }
 
+static struct mpidbg_grid shape_of(MPI_Comm comm, int axes) {
+  struct mpidbg_grid grid = {0};
+  int periods[MPIDBG_GRID_AXES], coordinates[MPIDBG_GRID_AXES];
+  if (axes < 1 || axes > MPIDBG_GRID_AXES)
+    return grid;
+  mpi.Cart_get(comm, axes, grid.lengths, periods, coordinates);
+  grid.axes = axes;
+  for (int axis = 0; axis < axes; axis++)
+    grid.periodic |= (uint32_t)(periods[axis] != 0) << axis;
+  return grid;
+}
+
 static void read_grid(struct topology *topology, MPI_Comm comm) {
   int axes = 0;
   mpi.Cartdim_get(comm, &axes);
+  topology->grid = shape_of(comm, axes);
   if (axes > MOST_AXES)
     note_gap(MPIDBG_GAP_AXES);
   int count = topology->destinations = topology->sources = 2 * MIN(axes, MOST_AXES);

@@ -6,6 +6,7 @@
 
 #define MPIDBG_HISTORY 64
 #define MPIDBG_NAME_BYTES 64
+#define MPIDBG_GRID_AXES 6
 #define MPIDBG_STACK_DEPTH 32
 #define MPIDBG_EVERY_RANK 0x7fffffff
 
@@ -160,6 +161,13 @@ struct mpidbg_members {
   int32_t remote;
 };
 
+/* A Cartesian topology. `axes` is 0 if there is none, or if it has too many. */
+struct mpidbg_grid {
+  uint32_t axes;
+  uint32_t periodic; /* one bit for each axis */
+  int32_t lengths[MPIDBG_GRID_AXES];
+};
+
 struct mpidbg_comm {
   uint32_t sequence;
   uint32_t id;
@@ -180,6 +188,7 @@ struct mpidbg_comm {
   uint64_t collectives;     /* that this rank has started on it */
   int32_t first_folded_tag; /* around the tags of its channels that have left their table; */
   int32_t last_folded_tag;  /* less than the first until one has */
+  struct mpidbg_grid grid;
   char name[MPIDBG_NAME_BYTES];
 };
 

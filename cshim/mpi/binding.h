@@ -10,6 +10,7 @@
 
 /* What the shim calls for its own use. All are local: it sends no messages. */
 #define QUERIES(X)                                                                                 \
+  X(Cart_get)                                                                                      \
   X(Cart_shift)                                                                                    \
   X(Cartdim_get)                                                                                   \
   X(Comm_call_errhandler)                                                                          \

@@ -1,8 +1,10 @@
-"""Where the parts of the installation are, and gdb."""
+"""Where the parts of the installation are, gdb, and the cache of what has been built."""
 
 import os
 import shutil
 import sys
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from . import environment
@@ -11,6 +13,7 @@ from .errors import MpidbgError
 PACKAGE = Path(__file__).resolve().parent
 SHIM_SOURCES = PACKAGE / "cshim"
 GDB_SCRIPT = PACKAGE.with_suffix(".py")
+ROOM_TO_BUILD = 32 << 20  # bytes; a cache with less is not used
 
 _gdb_hangs = False
 
@@ -37,3 +40,40 @@ def find_gdb() -> str:
             f"{name} is not installed: load its module, get it from conda-forge, or set MPIDBG_GDB"
         )
     return path
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(environment.CACHE.value or Path(home, "mpidbg")).absolute()
+
+
+def _spare_cache(problem: str) -> Path:
+    try:
+        spare = Path(tempfile.gettempdir(), f"mpidbg.cache.{os.getuid()}")
+        spare.mkdir(mode=0o700, exist_ok=True)
+        status = spare.lstat()
+        # Whoever can write there can run code in the job.
+        if status.st_uid == os.getuid() and status.st_mode & 0o177077 == 0o040000:
+            return spare
+    except OSError:
+        pass
+    raise MpidbgError(f"{problem}; set MPIDBG_CACHE to a folder that you can write to")
+
+
+def cached(name: Path, build: Callable[[Path], None], say: Callable[[str], None]) -> Path:
+    """The path of a file in the cache. If it is missing, `build` gets that path to write."""
+    cache = cache_folder()
+    if (cache / name).exists():
+        return cache / name
+    try:
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=cache) as probe:
+            os.posix_fallocate(probe.fileno(), 0, ROOM_TO_BUILD)
+    except OSError as error:
+        problem = f"cannot write to {cache} ({error.strerror})"
+        cache = _spare_cache(problem)
+        if (cache / name).exists():
+            return cache / name
+        say(f"{problem}, so using {cache}; set MPIDBG_CACHE to choose")
+    build(cache / name)
+    return cache / name

@@ -2,7 +2,8 @@
 
 import re
 
-from mpidbg.build.shim import DEBUG_COPY_NAME, ROOM_TO_BUILD, shim_for
+from mpidbg.build.shim import DEBUG_COPY_NAME, shim_for
+from mpidbg.paths import ROOM_TO_BUILD
 from tests.support.machine import ROOT
 from tests.support.mpi import mpi_tool
 from tests.support.processes import run

@@ -15,6 +15,13 @@ USER_OP = "a user-defined operation"
 _NO_TAGS = range(0)
 
 
+class Grid(NamedTuple):
+    """A Cartesian topology. The rank number grows fastest along the last axis."""
+
+    lengths: tuple[int, ...]
+    periodic: tuple[bool, ...]
+
+
 @dataclass(eq=False)
 class Comm:
     """A communicator, window or file."""
@@ -33,6 +40,7 @@ class Comm:
     collectives: int = 0  # that this rank has started on it
     open_access: int = 0  # the number of the MPI_Win_start that is not yet complete
     folded_tags: range = _NO_TAGS  # around those of its channels that have left their table
+    grid: Grid | None = None
 
     @property
     def name(self) -> str:

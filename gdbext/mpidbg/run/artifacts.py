@@ -9,12 +9,12 @@ import shlex
 import time
 from collections.abc import Sequence
 
-from ..build.shim import cache_folder
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node
 from ..errors import MpidbgError
 from ..model import Job, kinds
 from ..output import say, sweep_partial_files, write_private
+from ..paths import cache_folder
 from ..report.write import report_chunks
 from .options import RunOptions
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +14,21 @@ from ...model import (
     Run,
     Site,
 )
+from ...model.contract import layout
 from ...model.elements import parts_of
+from ...model.mpi import Grid
 from ..state.file import State, c_string
 from .names import enum_name
 
 MOST_RANKS = 1 << 24
+
+
+def _grid(data: bytes, size: int) -> Grid | None:
+    raw = layout("grid").unpack(data)
+    lengths = tuple(length for (length,) in struct.iter_unpack("<i", raw.lengths))[: raw.axes]
+    if not lengths or min(lengths) < 1 or math.prod(lengths) != size:
+        return None
+    return Grid(lengths, tuple(bool(raw.periodic >> axis & 1) for axis in range(len(lengths))))
 
 
 def _comm(state: State, site: Callable[[int], Site], raw: Any) -> Comm:
@@ -42,6 +54,7 @@ def _comm(state: State, site: Callable[[int], Site], raw: Any) -> Comm:
         collectives=raw.collectives,
         open_access=raw.open_access,
         folded_tags=range(raw.first_folded_tag, raw.last_folded_tag + 1),
+        grid=_grid(raw.grid, raw.size),
     )
 
 
