@@ -20,6 +20,7 @@
 #include "contract/counts.h"
 #include "contract/gaps.h"
 #include "contract/incidents.h"
+#include "contract/memory.h"
 #include "contract/observations.h"
 #include "contract/records.h"
 
@@ -53,6 +54,7 @@ enum mpidbg_table_id {
   MPIDBG_TABLE_OBSERVATIONS,
   MPIDBG_TABLE_COUNTERS,
   MPIDBG_TABLE_CHANNELS,
+  MPIDBG_TABLE_ALLOCATIONS,
   MPIDBG_TABLE_WORDS,
   MPIDBG_TABLE_COUNT,
 };
@@ -176,6 +178,7 @@ struct mpidbg_header {
   uint64_t gaps[MPIDBG_GAP_COUNT];
   struct mpidbg_control control;
   struct mpidbg_watch watch;
+  struct mpidbg_memory memory;
   struct mpidbg_table tables[MPIDBG_TABLE_COUNT];
 };
 

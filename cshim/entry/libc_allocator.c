@@ -16,6 +16,7 @@
 #include "heap/bypass.h"
 #include "heap/leak_sanitizer.h"
 #include "heap/redzone.h"
+#include "record/allocations.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -35,7 +36,7 @@ struct allocation {
 
 /* What the hook does for each block. These are set once, before main(). */
 static bool is_on;
-static bool tracks;     /* notes it in heap/blocks.h */
+static bool tracks;     /* notes it in heap/blocks.h, and may sample it */
 static bool has_extras; /* does more than that */
 
 static struct bootstrap bootstrap;
@@ -60,24 +61,32 @@ INLINED void *call_allocator(struct allocation call, size_t bytes) {
   return *call.error ? NULL : *call.result;
 }
 
-/* The program has got a block, or NULL. */
-INLINED void record(void *block, size_t bytes, bool tracks_only) {
-  if (tracks_only || tracks)
+/* The program has got a block. `former` is as for allocation_sample(). */
+INLINED void record(void *block, size_t bytes, uint32_t former, bool tracks_only) {
+  if (tracks_only || tracks) {
+    if (UNLIKELY(allocation_is_due(bytes)))
+      allocation_sample(block, bytes, former, CALLER);
     block_note(block, bytes);
+  }
   if (tracks_only || LIKELY(!has_extras))
     return;
   leak_sanitizer_spare(block, __builtin_frame_address(0));
-  if (allocator.padding && block)
+  if (allocator.padding)
     redzone_add(block, bytes, CALLER);
 }
 
-/* The program gives a block back. Returns the size that we knew for it, or SIZE_MAX for one that
- * lacks the padding of the others. */
-INLINED size_t release(void *block, enum mpidbg_observation_kind how) {
+struct released {
+  size_t bytes;    /* as we knew them, or SIZE_MAX for a block without the padding of the others */
+  uint32_t origin; /* of its sample, or 0 */
+};
+
+/* The program gives a block back. */
+INLINED struct released release(void *block, enum mpidbg_observation_kind how) {
   size_t bytes = tracks ? block_look_up((uintptr_t)block, true) : 0;
   if (release_matters(block) && tracks)
     release_check(how, block, bytes ? bytes : heap_usable_bytes(block), CALLER);
-  return UNLIKELY(allocator.padding) ? redzone_remove(block, CALLER) : bytes;
+  return (struct released){UNLIKELY(allocator.padding) ? redzone_remove(block, CALLER) : bytes,
+                           UNLIKELY(sample_may_be(block)) ? allocation_release(block) : 0};
 }
 
 /* `tracks_only` is a constant, which promises that the hook is on and has no extras. */
@@ -87,15 +96,21 @@ INLINED void *allocate(struct allocation call, bool tracks_only) {
       return call_allocator(call, call.bytes);
     return call.function >= MEMALIGN ? NULL : bootstrap_allocate(&bootstrap, call.bytes);
   }
-  size_t old_bytes = call.old ? release(call.old, MPIDBG_OBSERVED_REALLOCATED) : SIZE_MAX;
+  struct released old =
+      call.old ? release(call.old, MPIDBG_OBSERVED_REALLOCATED) : (struct released){SIZE_MAX, 0};
   if (call.old && !call.bytes)
     return call_allocator(call, 0); /* which frees it */
   size_t padded = call.bytes + (tracks_only ? 0 : allocator.padding);
   void *block = call_allocator(call, MAX(padded, call.bytes)); /* too large a size stays so */
-  if (!block && old_bytes != SIZE_MAX)
-    record(call.old, old_bytes, tracks_only);
-  record(block, call.bytes, tracks_only);
-  return block;
+  if (LIKELY(block)) {
+    record(block, call.bytes, old.origin, tracks_only);
+    return block;
+  }
+  if (old.bytes != SIZE_MAX)
+    record(call.old, old.bytes, old.origin, tracks_only);
+  if (call.bytes && (call.error ? *call.error : errno) == ENOMEM)
+    allocation_refused(call.bytes, CALLER);
+  return NULL;
 }
 
 static void *malloc_in_general(size_t bytes) {
@@ -114,9 +129,11 @@ static __attribute__((noinline)) void free_in_general(void *block) {
   allocator.free(block);
 }
 
-/* All that release() does for a small block that holds no buffer, without a frame on the stack. */
+/* All that release() does for a small block that is no sample and holds no buffer, without a frame
+ * on the stack. */
 static void free_tracking_only(void *block) {
-  if (UNLIKELY(inflight_may_be_in(block) || !block_forget_quickly((uintptr_t)block)))
+  if (UNLIKELY(inflight_may_be_in(block) || sample_may_be(block) ||
+               !block_forget_quickly((uintptr_t)block)))
     free_in_general(block);
   else
     allocator.free(block);
@@ -139,6 +156,8 @@ __attribute__((constructor(101))) void allocation_hook_init(void) {
   is_done = true;
   allocator_identify();
   tracks = job_level() >= MPIDBG_LEVEL_CHECK && heap_is_visible();
+  if (tracks)
+    allocations_init();
   if (wants_redzones()) {
     redzones_init();
     allocator.padding = MPIDBG_PADDING;

@@ -17,6 +17,7 @@
 #include "mpi/object.h"
 #include "mpi/session.h"
 #include "record/active_buffers.h"
+#include "record/allocations.h"
 #include "record/buffer.h"
 #include "record/counter.h"
 #include "record/observation.h"
@@ -121,6 +122,7 @@ static void prepare(enum mpidbg_start place) {
   claims_init();
   requests_init();
   python_init();
+  allocations_publish();
   watch_init();
   bypassed_calls_init();
   if (level >= MPIDBG_LEVEL_CHECK && !heap_is_visible())

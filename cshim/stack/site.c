@@ -11,6 +11,7 @@
 
 enum { CAPACITY = 1 << 17, PYTHON_DEPTH = 12 };
 enum { WHOLE_SHARE = 128, KEPT_OF_RECURSION = 2, USEFUL_DEPTH = 3 };
+enum { ALLOCATION_SHARE = 16, SHORT_ALLOCATION_DEPTH = 6 };
 
 /* A stack is cut to this many frames in each module. Each length has a share of the table. */
 static const struct tier {
@@ -24,6 +25,7 @@ struct site_private {
 static struct pool pool;
 static struct map by_frames;
 static uint32_t taken[COUNT_OF(tiers)];
+static uint32_t of_allocations;
 
 /* A stack as the program has it. A set of its frames is a mask. */
 struct frames {
@@ -156,7 +158,7 @@ static uint32_t add(const struct frames *stack, uint32_t novel, uint32_t wanted,
 
 static uint32_t find_room(const struct frames *stack, uint32_t *kept) {
   uint32_t all = *kept = all_of(stack);
-  if (pool.table->used < pool.table->capacity / WHOLE_SHARE)
+  if (pool.table->used - of_allocations < pool.table->capacity / WHOLE_SHARE)
     return add(stack, all, all, kept);
   uint32_t folded = *kept = innermost(stack, all, KEPT_OF_RECURSION, function_of);
   uint32_t index = folded == all ? 0 : find(stack, folded);
@@ -206,12 +208,16 @@ uint32_t site_of_codes(const struct code *codes, unsigned depth, uint32_t *kept)
   return index;
 }
 
-static uint32_t site_of_unwound(const struct stack *unwound, bool exact, bool whole) {
-  struct code codes[MPIDBG_STACK_DEPTH];
-  struct frames stack = {{.depth = unwound->depth, .exact = exact}, .codes = codes};
+static void locate_unwound(const struct stack *unwound, struct code *codes) {
   for (unsigned i = 0; i < unwound->depth; i++)
     codes[i].word = unwound->frames[i].pc;
   codes_locate(codes, unwound->depth);
+}
+
+static uint32_t site_of_unwound(const struct stack *unwound, bool exact, bool whole) {
+  struct code codes[MPIDBG_STACK_DEPTH];
+  struct frames stack = {{.depth = unwound->depth, .exact = exact}, .codes = codes};
+  locate_unwound(unwound, codes);
   uint32_t all = all_of(&stack);
   uint32_t kept = 0;
   state_lock();
@@ -240,6 +246,31 @@ uint32_t site_with_python(uint32_t native) {
   uint32_t index = site_of(&stack, &(uint32_t){0});
   state_unlock();
   return index ? index : native;
+}
+
+/* The second half of their share is for short stacks. */
+static uint32_t intern_allocation(const struct frames *stack) {
+  uint32_t share = pool.table->capacity / ALLOCATION_SHARE;
+  uint32_t mask = innermost(stack, all_of(stack), KEPT_OF_RECURSION, function_of);
+  uint32_t index = find(stack, mask);
+  if (!index && of_allocations >= share / 2)
+    index = find(stack, mask = innermost(stack, mask, SHORT_ALLOCATION_DEPTH, module_of));
+  if (!index && of_allocations < share && (index = intern(stack, mask, 0)))
+    of_allocations++;
+  return index;
+}
+
+uint32_t site_of_allocation(const struct stack *unwound, const struct mpidbg_python_frame *lines,
+                            unsigned python_depth) {
+  struct code codes[MPIDBG_STACK_DEPTH];
+  locate_unwound(unwound, codes);
+  state_lock();
+  uint32_t index = intern_allocation(&(struct frames){{.depth = unwound->depth}, .codes = codes});
+  if (index && python_depth)
+    index = intern_allocation(&(struct frames){
+        {.depth = python_depth, .native = index, .is_python = true}, .python = lines});
+  state_unlock();
+  return index;
 }
 
 uint32_t site_of_places(const struct source_place *places, unsigned depth) {

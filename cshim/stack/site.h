@@ -35,6 +35,11 @@ uint32_t site_of_whole_stack(const struct stack *stack);
 /* The site with the thread's Python frames added, if it has any. */
 uint32_t site_with_python(uint32_t native);
 
+/* With those Python frames, if any. These have a share of the table to themselves, so they never
+ * cost an MPI call its stack. */
+uint32_t site_of_allocation(const struct stack *unwound, const struct mpidbg_python_frame *lines,
+                            unsigned python_depth);
+
 struct source_place {
   const char *file, *function;
   int line;
