@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection, Iterable
 
-from .model import Arguments, Call, Comm, Datatype, Frame, Operand, Peer, Site
+from .model import Arguments, Call, Comm, Datatype, Frame, Operand, Peer, Rank, Site
 from .model.internals import Damage, describe_word
+from .model.memory import Allocation, Backlog, Refusal
 from .rankset import name_ranks
 
 _SPECIAL_PEERS = {"any": "any rank", "null": "MPI_PROC_NULL", "root": "MPI_ROOT"}
@@ -16,7 +18,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def in_units(size: int) -> str:
-    for unit, bits in ("GiB", 30), ("MiB", 20), ("KiB", 10):
+    for unit, bits in ("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10):
         if size >> bits:
             return f"{size / (1 << bits):.1f}".removesuffix(".0") + f" {unit}"
     return counted(size, "byte")
@@ -174,3 +176,42 @@ def describe_damage(damage: Damage) -> str:
         return f"{damage.what} leads back to an earlier one, in a cycle"
     where = "leaves its segment" if damage.kind == "segment" else "leads to no such object"
     return f"{damage.what} {where}: it is now {value}"
+
+
+def span_in_units(sizes: Collection[int]) -> str:
+    return " to ".join(dict.fromkeys([in_units(min(sizes)), in_units(max(sizes))]))
+
+
+def sizes_of(ranks: Iterable[Rank]) -> str:
+    """'12 MiB to 14 MiB resident', and what is allocated where that is much more."""
+    memories = [rank.memory for rank in ranks]
+    columns = {"resident": [memory.resident for memory in memories if memory.resident]}
+    if any((memory.heap or 0) > 1.25 * (memory.resident or 0) for memory in memories):
+        columns["allocated"] = [memory.heap for memory in memories if memory.heap]
+    return " and ".join(f"{span_in_units(some)} {what}" for what, some in columns.items() if some)
+
+
+def describe_allocation(allocation: Allocation) -> str:
+    whose = ", by MPI itself" if allocation.by_mpi else ""
+    return f"{in_units(allocation.bytes)} in {counted(allocation.blocks, 'block')}{whose}"
+
+
+def requested(refusal: Refusal) -> str:
+    """A size with its top bit set was negative where the program worked it out."""
+    return (
+        f"{refusal.bytes - (1 << 64):,} bytes" if refusal.bytes >> 63 else in_units(refusal.bytes)
+    )
+
+
+def describe_refusal(refusal: Refusal) -> str:
+    limits = {"-v": refusal.address_limit, "-d": refusal.data_limit}
+    under = " and ".join(f"`ulimit {flag}` at {in_units(n)}" for flag, n in limits.items() if n)
+    asker = "MPI's request" if refusal.by_mpi else "a request"
+    return f"{asker} for {requested(refusal)} failed" + (f", with {under}" if under else "")
+
+
+def describe_backlog(backlog: Backlog) -> str:
+    return (
+        f"{counted(backlog.messages, 'message')} from {name_ranks(backlog.sources)} wait for"
+        f" rank {backlog.target}, with {in_units(backlog.bytes)} of data"
+    )

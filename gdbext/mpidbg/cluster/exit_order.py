@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable
 
 from ..read import procfs
+from ..read.cgroups import Cgroup, cgroup_of
 from ..read.processes.discovery import RankProcess
 
 _MOST_FOLLOWED = 256  # each takes a descriptor
@@ -23,11 +24,13 @@ class ExitOrder:
         self._followed: dict[int, int] = {}  # pids, by descriptor
         self._living: set[int] = set()
         self._oom_kills = procfs.oom_kills()
+        self._cgroups: dict[int, Cgroup | None] = {}
         self.times: dict[int, float] = {}  # by pid
-        self.out_of_memory: set[int] = set()
+        self.out_of_memory: dict[int, int | None] = {}  # the limits of their cgroups, by pid
 
     def _follow(self, pid: int) -> None:
         self._living.add(pid)
+        self._cgroups[pid] = cgroup_of(pid)
         self.times.pop(pid, None)
         with contextlib.suppress(OSError, AttributeError):  # before Linux 5.3, polls must do
             if len(self._followed) < _MOST_FOLLOWED:
@@ -48,7 +51,12 @@ class ExitOrder:
         now, kills = time.time(), procfs.oom_kills()
         self.times.update((pid, now + place * _TICK) for place, pid in enumerate(gone))
         if gone and kills > self._oom_kills:
-            self.out_of_memory.add(gone[0])
+            # The machine's count also has the victims of other users' jobs.
+            cgroup = self._cgroups.get(gone[0])
+            if not cgroup or cgroup.may_have_lost_a_process():
+                self.out_of_memory[gone[0]] = cgroup.limit if cgroup else None
+        for pid in gone:
+            self._cgroups.pop(pid, None)
         # The kernel counts its victim at once, but a large process takes a while to end.
         if gone or not any(map(procfs.is_dying, pids if kills > self._oom_kills else ())):
             self._oom_kills = kills

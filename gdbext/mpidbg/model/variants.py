@@ -38,6 +38,9 @@ PYTHON_EXCEPTION = Variant("python-exception")
 RED_ZONE = Variant("red-zone")
 OPEN_MPI = Variant("open-mpi")
 
+# Of running out of memory, beside KILLED.
+FLOOD = Variant("unexpected-messages")
+
 # Of stalls.
 CUT_SHORT = Variant("cut-short")  # where the ranks stood when the job was ended
 
