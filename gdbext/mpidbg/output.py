@@ -6,10 +6,10 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import IO, Any, Literal, NamedTuple, TextIO
 
 from .errors import MpidbgError, UsageError
 from .model import Job
@@ -71,26 +71,33 @@ def check_writable(path: str) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}; choose another place") from error
 
 
-def write_private(path: str, chunks: Iterable[str]) -> None:
+@contextlib.contextmanager
+def private_file(path: str, mode: Literal["w", "wb"]) -> Iterator[IO[Any]]:
     """The file appears whole or not at all."""
+    encoding = None if "b" in mode else "utf-8"
     try:
         if _is_stream(path):
-            with open(path, "a", encoding="utf-8") as stream:
-                stream.writelines(chunks)
+            with open(path, mode.replace("w", "a"), encoding=encoding) as stream:
+                yield stream
             return
         target = os.path.realpath(path)
-        pieces = iter(chunks)
-        first = next(pieces, "")  # which takes longest
         fd, partial = tempfile.mkstemp(dir=os.path.dirname(target), prefix=f".{folder_prefix()}")
         try:
-            with open(fd, "w", encoding="utf-8") as file:
-                file.writelines(chain([first], pieces))
+            with open(fd, mode, encoding=encoding) as file:
+                yield file
             os.replace(partial, target)
         except BaseException:
             os.unlink(partial)
             raise
     except OSError as error:
         raise MpidbgError(f"cannot write {path}: {error.strerror}; choose another place") from error
+
+
+def write_private(path: str, chunks: Iterable[str]) -> None:
+    pieces = iter(chunks)
+    first = next(pieces, "")  # which takes longest
+    with private_file(path, "w") as file:
+        file.writelines(chain([first], pieces))
 
 
 class Reports(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import runpy
+import shlex
 import sys
 import traceback
 from collections.abc import Sequence
@@ -17,13 +18,17 @@ from .paths import PACKAGE
 _BUNDLED = PACKAGE / "scripts"
 
 
-def find_script(name: str) -> str:
-    """A file, or one of those that come with mpidbg."""
+def find_script(text: str) -> str:
+    """The command line of a file, or of one that comes with mpidbg, with any words after it."""
+    try:
+        name, *arguments = [text] if os.path.isfile(text) else shlex.split(text) or [text]
+    except ValueError:
+        raise UsageError(f"a quotation in {text} is not closed") from None
     bundled = {path.stem: path for path in sorted(_BUNDLED.glob("[a-z]*.py"))}
     path = name if os.path.isfile(name) else bundled.get(name.removesuffix(".py"))
     if not path:
         raise UsageError(f"there is no script {name}; those bundled are {', '.join(bundled)}")
-    return os.path.abspath(path)
+    return shlex.join([os.path.abspath(path), *arguments])
 
 
 def _copy_for_script(job: Job) -> Job:
@@ -54,8 +59,9 @@ def _failure(path: str, error: BaseException) -> str:
     return f"{failure}: {words}" if words else failure
 
 
-def run_scripts(paths: Sequence[str], job: Job) -> None:
-    for path in paths:
+def run_scripts(command_lines: Sequence[str], job: Job) -> None:
+    for path, *arguments in map(shlex.split, command_lines):
+        ours, sys.argv = getattr(sys, "argv", []), [path, *arguments]
         try:
             runpy.run_path(path, {"job": _copy_for_script(job)}, "__main__")
             sys.stdout.flush()
@@ -64,3 +70,5 @@ def run_scripts(paths: Sequence[str], job: Job) -> None:
                 say(f"the script {path} exited with: {error.code}")
         except (Exception, KeyboardInterrupt) as error:
             say(_failure(path, error))
+        finally:
+            sys.argv = ours

@@ -24,7 +24,8 @@ class Script(Command):
             type=find_script,
             metavar="FILE",
             help="FILE is your own script, or one of the bundled ones: `nan_in_buffers`,"
-            " `odd_one_out` or `first_difference`.",
+            " `odd_one_out`, `first_difference` or `ghost_cells`. The script gets any words"
+            " after it in `sys.argv`.",
         )
 
     def run(self, arguments: Namespace) -> None:

@@ -1,0 +1,1 @@
+"""How the arrays of the ranks fit together."""

@@ -1,0 +1,99 @@
+"""Compares each block's ghost cells with the cells of its neighbours that they copy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ...errors import MpidbgError
+from ...model.array import Array
+from ...model.placement import Placement
+from .placing import MOST_COMPONENTS
+from .seams import Seam, fits, overlaps_shown, seams_of
+
+
+class Layer(NamedTuple):
+    """One layer of ghost cells on one side of a block, without its corners."""
+
+    rank: int
+    ghosts: Array
+    owner: int
+    owned: Array
+    depth: int  # 1 is next to the rank's own cells
+
+
+class Difference(NamedTuple):
+    cells: int
+    offsets: list[int]  # of the cell that is furthest off
+
+
+def differences_in(layer: Layer) -> Difference:
+    def distance(ghost: Any, owned: Any) -> float:
+        gap: float = abs(ghost - owned)
+        return gap if gap == gap else float("inf")
+
+    pairs = enumerate(zip(layer.ghosts.values(), layer.owned.values()))
+    # A NaN that was copied is no stale one.
+    gaps = {at: distance(a, b) for at, (a, b) in pairs if a != b and (a == a or b == b)}
+    worst = max(gaps, key=gaps.__getitem__, default=0)
+    return Difference(len(gaps), layer.ghosts.layout._replace(notation="c").offsets_of(worst))
+
+
+def _layers_at(
+    seam: Seam, arrays: Mapping[int, Array], overlaps: Sequence[int], depth: int
+) -> Iterator[Layer]:
+    overlap = overlaps[seam.axis]
+
+    def cut(rank: int, offset: int) -> Array:
+        array = arrays[rank]
+        inner = [slice(one // 2, n - one // 2) for one, n in zip(overlaps, array.shape)]
+        at = offset % array.shape[seam.axis]
+        inner[seam.axis] = slice(at, at + 1)
+        layer: Array = array[tuple(inner)]
+        return layer
+
+    ghost, owned = overlap // 2 - depth, overlap - 1 - (overlap // 2 - depth)
+    before, after = seam.before, seam.after
+    yield Layer(before, cut(before, -1 - ghost), after, cut(after, owned), depth)
+    yield Layer(after, cut(after, ghost), before, cut(before, -1 - owned), depth)
+
+
+def _has_room(seam: Seam, arrays: Mapping[int, Array], overlap: int) -> bool:
+    return all(arrays[rank].shape[seam.axis] > overlap for rank in (seam.before, seam.after))
+
+
+def find_overlaps(
+    placement: Placement, arrays: Mapping[int, Array], width: int | None
+) -> list[int]:
+    """For each axis, how many layers of a block its neighbour has too.
+
+    Without a `width`, it goes by the ghost cells that are up to date, or else by Fortran's bounds.
+    """
+    layout = next(iter(arrays.values())).layout
+    shown = [overlaps_shown(placement, arrays, place) for place in layout.places]
+    usual = [some.most_common(1)[0][0] // 2 if some else 0 for some in shown]
+    is_fortran = layout.notation == "fortran"
+    bounds = [max(1 - axis.indices.start, 0) if is_fortran else 0 for axis in layout.axes]
+    overlaps = []
+    for axis, place in enumerate(layout.places):
+        seams = [seam for seam in seams_of(placement, arrays, place) if fits(seam, arrays)]
+        layers = width or usual[axis] or bounds[axis] or max(usual) or 1
+        if not seams and layout.shape[axis] <= max(MOST_COMPONENTS, 2 * layers):
+            layers = min(layers, bounds[axis], (layout.shape[axis] - 1) // 2)
+        overlaps.append(2 * layers + (shown[axis][2 * layers + 1] > shown[axis][2 * layers]))
+    return overlaps
+
+
+def ghost_layers(
+    placement: Placement, arrays: Mapping[int, Array], overlaps: Sequence[int], most: int | None
+) -> Iterator[Layer]:
+    """Up to `most` layers of each side that has a neighbour."""
+    for place in next(iter(arrays.values())).layout.places:
+        for seam in seams_of(placement, arrays, place):
+            overlap, pair = overlaps[seam.axis], f"ranks {seam.before} and {seam.after}"
+            if not fits(seam, arrays):
+                raise MpidbgError(f"the blocks of {pair} do not fit together; try --grid")
+            if not _has_room(seam, arrays, overlap):
+                raise MpidbgError(f"the blocks of {pair} are too small for such ghost cells")
+            for depth in range(1, overlap // 2 + 1)[:most]:
+                yield from _layers_at(seam, arrays, overlaps, depth)
