@@ -28,7 +28,13 @@ LOADED_BY_GDB = [
     {"__init__"},  # the API for scripts
     {"scripts"},
 ]
-LAYERS = [*LOADED_BY_GDB, {"build", "valgrind"}, {"run", "interactive"}, {"cli"}, {"__main__"}]
+LAYERS = [
+    *LOADED_BY_GDB,
+    {"build", "valgrind", "plot"},
+    {"run", "interactive"},
+    {"cli"},
+    {"__main__"},
+]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
 OWN_PROCESS = "mpidbg.cluster.relay"  # which nothing imports, so it may use ClusterShell
 

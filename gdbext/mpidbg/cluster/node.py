@@ -14,10 +14,13 @@ from ..analysis.buffers.findings import buffer_findings
 from ..analysis.identity import merge_duplicates
 from ..errors import DamagedError, MpidbgError
 from ..model import Job, Setting
+from ..model.array_layout import ArrayLayout
+from ..model.array_summary import ArraySummary
 from ..model.contract import CONSTANTS
 from ..model.internals import Stillness
 from ..model.load import Load
 from ..model.values import Name, Values
+from ..read.arrays.elements import copy_of, summarize
 from ..read.ompi import observe_stillness
 from ..read.processes.activity import Evidence, Progress, observe, progress_of
 from ..read.processes.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
@@ -46,6 +49,7 @@ _log = logging.getLogger(__name__)
 
 _MOST_STACKS_OUTSIDE = 16
 _CLOCK_SECONDS = 2
+_ARRAY_SECONDS = 1
 Stacks = Literal["none", "outside", "attached", "all"]
 
 
@@ -336,6 +340,26 @@ class Node:
 
     def read_memory(self, name: str, rank: int, address: int, size: int) -> bytes:
         return self._process(name, rank).space().read(address, size)
+
+    def locate_array(self, name: str, rank: int, expression: str) -> ArrayLayout:
+        return self._gdb().locate_array([target_of(self._process(name, rank))], expression)
+
+    def copy_array(self, name: str, rank: int, layout: ArrayLayout) -> bytes:
+        return copy_of(layout, self._process(name, rank).space().read)
+
+    def summarize_arrays(
+        self, name: str, layouts: Mapping[int, ArrayLayout]
+    ) -> dict[int, ArraySummary | str]:
+        """Of some of the ranks here, since a node that is silent for long counts as lost."""
+        deadline = time.monotonic() + _ARRAY_SECONDS
+        done: dict[int, ArraySummary | str] = {}
+        for process in self._job(name).living:
+            if process.rank in layouts and not (done and time.monotonic() > deadline):
+                try:
+                    done[process.rank] = summarize(layouts[process.rank], process.space().read)
+                except (MpidbgError, OSError) as error:
+                    done[process.rank] = str(error)
+        return done
 
     def dump_cores(self, name: str, folder: str) -> list[str]:
         """Of ranks that are held. Returns the problems."""

@@ -16,8 +16,9 @@ from typing import NoReturn
 from ..errors import UsageError
 
 _NUMBERS = r"\d+(?:\s*[-,]\s*\d+)*"  # "0-3, 7" is one value, despite its space
+_QUOTED = "\"[^\"]+\"|'[^']+'"  # such as the name of a file with a space in it
 # Only these can follow an option without a space, so that `-rank` stays an expression.
-_VALUE = rf"(?:\s+|=)(?P<value>{_NUMBERS}|\S+)|(?P<attached>{_NUMBERS}|all)"
+_VALUE = rf"(?:\s+|=)(?P<value>{_NUMBERS}|{_QUOTED}|\S+)|(?P<attached>{_NUMBERS}|all)"
 _HELP_WIDTH = 79
 
 
@@ -35,6 +36,8 @@ def positive_number(text: str) -> int:
 
 def _word_for(option: re.Match[str]) -> str:
     value = option["value"] or option["attached"]
+    if value and re.fullmatch(_QUOTED, value):
+        value = value[1:-1]
     return f"{option['flag']}={value}" if value else option[0].strip()
 
 

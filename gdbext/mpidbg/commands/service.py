@@ -6,16 +6,18 @@ import contextlib
 import importlib
 import os
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import gdb
 
 from ..errors import MpidbgError
+from ..model.array_layout import ArrayLayout
 from ..model.values import Name, Values
 from ..snapshot.gdb_interface import GdbStacks, Target
 from ..wire import MethodCall, Receiver, decode, encode, send
+from .array_layouts import layout_of
 from .console import quietly
 from .evaluation import evaluate
 from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
@@ -49,6 +51,21 @@ def sealed(function: Callable[..., object], call: MethodCall) -> tuple[str, Meth
     return module_of(_call_sealed), MethodCall.of(_call_sealed, encode((module_of(function), call)))
 
 
+@contextlib.contextmanager
+def _stopped(target: Target) -> Iterator[None]:
+    """A rank that was running goes on afterwards."""
+    is_passing = not (target.core or inferior_for(target))
+    with keeping_selection():
+        if problems := attach_ranks([target]):
+            raise MpidbgError(problems[0])
+        try:
+            _select_fully(target)
+            yield
+        finally:
+            if is_passing:
+                detach_from(target.pid)
+
+
 class ThisGdb:
     def read_stacks(
         self, targets: Sequence[Target], attach: bool
@@ -60,17 +77,12 @@ class ThisGdb:
             }, problems
 
     def evaluate(self, targets: Sequence[Target], expression: str) -> Any:
-        (target,) = targets
-        is_passing = not (target.core or inferior_for(target))
-        with keeping_selection():
-            if problems := attach_ranks(targets):
-                raise MpidbgError(problems[0])
-            try:
-                _select_fully(target)
-                return evaluate(target, expression)
-            finally:
-                if is_passing:
-                    detach_from(target.pid)
+        with _stopped(*targets):
+            return evaluate(targets[0], expression)
+
+    def locate_array(self, targets: Sequence[Target], expression: str) -> ArrayLayout:
+        with _stopped(*targets):
+            return layout_of(targets[0], expression)
 
     def read_variables(
         self, targets: Sequence[Target], wanted: Sequence[Name], with_all: bool, attach: bool

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from ..errors import MpidbgError
+from .array import Array
+from .array_layout import ArrayLayout
 from .calls import traits_of
 from .code import NOWHERE, Site
 from .contents import values_in
@@ -45,6 +47,10 @@ class Access(Protocol):
     def evaluate(self, expression: str) -> Any: ...
 
     def read(self, address: int, size: int) -> bytes: ...
+
+    def locate_array(self, expression: str) -> ArrayLayout: ...
+
+    def copy_array(self, layout: ArrayLayout) -> bytes: ...
 
 
 @dataclass
@@ -111,6 +117,15 @@ class Rank:
 
     def read(self, address: int, size: int) -> bytes:
         return self._memory().read(address, size)
+
+    def array(self, expression: str) -> Array:
+        """A copy of anything that `mpi array` takes."""
+        memory = self._memory()
+        try:
+            return Array.read(memory.locate_array(expression), memory.copy_array)
+        except MpidbgError as error:
+            named = str(error).startswith(expression)
+            raise MpidbgError(error if named else f"{expression}: {error}") from None
 
     def contents(self, operation: Request | Call, role: str | None = None) -> list[Any]:
         """What its buffer holds now, by its datatype. `role` picks "send" or "recv"."""

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from ..model.array_layout import ArrayLayout
 from ..model.crash import StackVariable
 from ..model.values import Name, Values
 from ..read.processes.activity import progress_of
@@ -66,6 +67,9 @@ class Gdb(Protocol):
         self, targets: Sequence[Target], wanted: Sequence[Name], with_all: bool, attach: bool
     ) -> dict[int, Values]:
         """Of the ranks that could be attached, which stay stopped."""
+
+    def locate_array(self, targets: Sequence[Target], expression: str) -> ArrayLayout:
+        """As evaluate(), for an array."""
 
     def dump_cores(self, targets: Sequence[Target], folder: str) -> None: ...
 

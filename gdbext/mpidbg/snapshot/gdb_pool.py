@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..model.array_layout import ArrayLayout
 from ..model.values import Name, Values
 from ..wire import MethodCall
 from .gdb_client import GdbClient
@@ -24,10 +25,17 @@ _SHARE_PER_RANK: dict[object, float] = {
     Gdb.read_stacks: 1 / 15,
     Gdb.run: 1 / 15,
     Gdb.evaluate: 1,
+    Gdb.locate_array: 1,
     Gdb.dump_cores: 20,
 }
 # The other calls also end what earlier ones began, so every gdb has to hear of them.
-_STATELESS: set[object] = {Gdb.read_stacks, Gdb.evaluate, Gdb.read_variables, Gdb.dump_cores}
+_STATELESS: set[object] = {
+    Gdb.read_stacks,
+    Gdb.evaluate,
+    Gdb.locate_array,
+    Gdb.read_variables,
+    Gdb.dump_cores,
+}
 
 
 def _by_rank(results: Iterable[Mapping[int, T]]) -> dict[int, T]:
@@ -85,6 +93,9 @@ class GdbPool:
         self, targets: Sequence[Target], wanted: Sequence[Name], with_all: bool, attach: bool
     ) -> dict[int, Values]:
         return _by_rank(self._each(Gdb.read_variables, targets, wanted, with_all, attach))
+
+    def locate_array(self, targets: Sequence[Target], expression: str) -> ArrayLayout:
+        return self._each(Gdb.locate_array, targets, expression)[0]
 
     def dump_cores(self, targets: Sequence[Target], folder: str) -> None:
         self._each(Gdb.dump_cores, targets, folder)
