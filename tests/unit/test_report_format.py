@@ -119,6 +119,7 @@ def test_the_fixture_has_every_key_and_none_is_lost_in_reading():
     assert repetitions == {
         *("Report.deadlocked", "Rank.call", "Rank.stack", "Finding.fingerprint"),
         *(f"{name}.where" for name in ("Call", "Request", "Communicator", "Crash")),
+        *("Allocation.where", "Refusal.where"),
         *(f"Location.{key}" for key in DEFINITIONS["Frame"]["properties"]),
     }
 

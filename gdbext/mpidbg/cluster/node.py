@@ -19,6 +19,7 @@ from ..model.array_summary import ArraySummary
 from ..model.contract import CONSTANTS
 from ..model.internals import Stillness
 from ..model.load import Load
+from ..model.memory import Allocation
 from ..model.values import Name, Values
 from ..read.arrays.elements import copy_of, summarize
 from ..read.ompi import observe_stillness
@@ -35,6 +36,7 @@ from ..snapshot.control_block import SitePattern, answer, release_crashed, start
 from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
 from ..snapshot.load import sample_load
+from ..snapshot.memory import Sizes, allocations_of
 from ..snapshot.ompi_state import add_internals
 from ..snapshot.pause import Pause
 from ..snapshot.reading import learn_lines, read_job
@@ -67,6 +69,7 @@ class Node:
         self.symbols = Symbols()
         self._addresses = Symbols(with_lines=False)
         self._exit_order = ExitOrder()
+        self._sizes = Sizes()
         self.debugger: Gdb | None = None
         self._pause = Pause()
         self._evidence: dict[int, Evidence] = {}
@@ -197,6 +200,8 @@ class Node:
         answers = {}
         for name, live in self.jobs.items():
             parts = [self._sample(rank.state, earlier) for rank in live.ranks if rank.state]
+            for rank in live.ranks:  # in case it is killed
+                self._sizes.measure(rank)
             overruns = ChangeCounts(findings=sum(len(rank.overruns) for rank in live.ranks))
             answers[name] = ChangeCounts.total([*parts, overruns]) if all(parts) else None
         return answers
@@ -300,9 +305,19 @@ class Node:
         self._exit_order.update(p for one in self.jobs.values() for p in one.living if not p.core)
         for rank in job.ranks:
             rank.ended_at = 0 if rank.alive else self._exit_order.times.get(rank.pid, 0)
-            job.out_of_memory |= rank.pid in self._exit_order.out_of_memory
+            if rank.pid in self._exit_order.out_of_memory:
+                job.out_of_memory = True
+                limit = self._exit_order.out_of_memory[rank.pid]
+                rank.memory = rank.memory._replace(cgroup_limit=limit)
+        self._sizes.add_to(job.ranks, live.ranks, symbols, full=stacks == "all")
         resolve(job, symbols)
         return job
+
+    def allocations(self, name: str, ranks: Sequence[int]) -> dict[int, tuple[Allocation, ...]]:
+        chosen = (process for process in self._job(name).ranks if process.rank in ranks)
+        found = {process.rank: allocations_of(process, self.symbols) for process in chosen}
+        self.symbols.resolve()
+        return found
 
     def run_in_gdb(
         self, name: str, ranks: Sequence[int], module: str, call: MethodCall
@@ -414,6 +429,7 @@ class Node:
         """A world that has ended, since a script may start thousands."""
         live = self._job(name)
         self._settings.pop(name, None)
+        self._sizes.forget(live.ranks)
         if live.folder and not live.living:
             remove_segments(live)
             for path in live.files:

@@ -16,6 +16,7 @@ from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding
 from .internals import Internals, Message, Stillness
+from .memory import Memory
 from .mpi import Buffer, Call, CallCounter, Comm, Datatype, Request
 from .observations import Abort, FatalError, Kind, Observation, select
 
@@ -79,6 +80,7 @@ class Rank:
     sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts
     freed_comms: list[Comm] = field(default_factory=list)  # the latest few
     sync_sends: bool = False
+    memory: Memory = field(default_factory=Memory)
     crash: Crash | None = None
     overruns: list[Overrun] = field(default_factory=list)
     ending: str | None = None  # the signal that ended it, "itself" or "mpi"; SIGKILL leaves none

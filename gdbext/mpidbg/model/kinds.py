@@ -130,6 +130,14 @@ CRASH = declare(
     variants.KILLED,
     variants.PYTHON_EXCEPTION,
 )
+OUT_OF_MEMORY = declare(
+    "out-of-memory",
+    "crashes",
+    "The kernel killed a rank for want of memory, or a rank failed or hangs because an allocation"
+    " did. See [Memory](memory.md).",
+    variants.KILLED,
+    variants.FLOOD,
+)
 CORRUPTION = declare(
     "corruption",
     "crashes",
@@ -144,4 +152,4 @@ VALGRIND = declare(
 # Ranks that wait for each other for ever.
 CYCLES = frozenset({DEADLOCK, UNSAFE_SEND})
 # How a job ends.
-ENDINGS = frozenset({CRASH, MPI_ERROR, EARLY_EXIT})
+ENDINGS = frozenset({CRASH, MPI_ERROR, EARLY_EXIT, OUT_OF_MEMORY})

@@ -18,6 +18,7 @@ REACHED_FROM = Role("reached from")
 
 # Of memory.
 ALLOCATED = Role("allocated")
+REFUSED = Role("refused")
 DECLARED = Role("declared")
 LOCAL_TO = Role("local to")
 ORIGIN = Role("origin")

@@ -20,6 +20,7 @@ from .json_types import (
     Object,
     Table,
 )
+from .memory import MEMORY
 from .open_mpi import MESSAGE, OPEN_MPI, tuple_of
 from .places import RANK_STACK, STACK, WHERE
 
@@ -175,5 +176,13 @@ RANK = Object(
         "internals",
         Nullable(OPEN_MPI),
         "Open MPI's own view. It is read at a crash, at a hang and by `mpidbg inspect`.",
+    ),
+    Key(
+        "memory",
+        "memory",
+        MEMORY,
+        "Its size, and what allocated that. Older reports lack this key.",
+        default={},
+        always=False,
     ),
 )
