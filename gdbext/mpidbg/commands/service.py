@@ -20,7 +20,7 @@ from ..wire import MethodCall, Receiver, decode, encode, send
 from .array_layouts import layout_of
 from .console import quietly
 from .evaluation import evaluate
-from .inferiors import detach_from, evaluate, inferior_for, keeping_selection, select_target
+from .inferiors import detach_from, inferior_for, keeping_selection, select_target
 from .moved_sources import follow_source_path
 from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
 from .stacks import attach_ranks, read_stacks_of
