@@ -28,6 +28,7 @@ from .python_values import numpy_layout
 
 _MOST_ROWS = 1 << 20
 _WORD = ElementType("u", 8)
+_SUBSCRIPTED = re.compile(r"\w.*\]")
 _UNKNOWN_BOUND = re.compile(r"\*[^()]*\)$")  # as in real(kind=8) (5,*)
 
 
@@ -149,6 +150,11 @@ def _component(view: _View, name: str) -> _View:
     return _View(layout, unwrapped(member), len(layout.axes))
 
 
+def _has_rows(value: gdb.Value) -> bool:
+    type_ = type_of(value)
+    return type_.code == gdb.TYPE_CODE_ARRAY == type_.target().strip_typedefs().code
+
+
 def _check_lengths(layout: ArrayLayout) -> None:
     if any(map(is_endless, layout.axes)):
         forms = {"fortran": "@(n) or @(nx,ny)"}.get(layout.notation, "@count or @[ny][nx]")
@@ -246,7 +252,7 @@ class _Expression:
         *lefts, right = syntax.split(text, "@")
         if lefts:
             return self._shaped("@".join(lefts), right)
-        if not syntax.has_section(text) and "%" not in text:
+        if not (syntax.has_section(text) or "%" in text or _SUBSCRIPTED.fullmatch(text)):
             return self._by_gdb(text)
         rest, suffix = syntax.peel(text)
         if not suffix or not rest:
@@ -257,7 +263,9 @@ class _Expression:
         is_array = bool(view.layout.axes) or type_of(view.sample).code == gdb.TYPE_CODE_ARRAY
         if isinstance(suffix, syntax.Member):
             return _component(view, suffix.name) if is_array else self._by_gdb(text)
-        if suffix.is_section or view.layout.axes or syntax.has_section(rest):
+        # The plane u[5] is a section too, so that it keeps its place among the subscripts.
+        is_plane = view.layout.notation == "c" and _has_rows(view.sample)
+        if suffix.is_section or is_plane or view.layout.axes or syntax.has_section(rest):
             return self._subscript(view, suffix.items)
         return self._by_gdb(text)
 

@@ -39,13 +39,20 @@ class Axis(NamedTuple):
     stride: int  # bytes from one of those to the next, which may be 0 or negative
 
 
+class Fixed(NamedTuple):
+    """A subscript that a section has fixed, as in a(3,:)."""
+
+    place: int  # among all the subscripts
+    value: int
+    length: int  # that its axis had
+
+
 class ArrayLayout(NamedTuple):
     address: int  # of the element that has the first index of each axis
     element: ElementType
     axes: tuple[Axis, ...]  # in the order in which the source writes its subscripts
     notation: Notation  # [1][2], (1,2) or [1, 2]
-    # The subscripts that a section has fixed, as in a(3,:): each one's place among all, and value.
-    fixed: tuple[tuple[int, int], ...] = ()
+    fixed: tuple[Fixed, ...] = ()
     # The address of each row, where each has an allocation of its own. `address` and the strides
     # then count as if the rows began at 0 and lay ROW_SPACING apart.
     rows: tuple[int, ...] = ()
@@ -61,7 +68,7 @@ class ArrayLayout(NamedTuple):
     @property
     def places(self) -> list[int]:
         """Of each axis among the subscripts."""
-        taken = dict(self.fixed)
+        taken = {one.place for one in self.fixed}
         return [place for place in range(len(self.axes) + len(taken)) if place not in taken]
 
     @property
@@ -78,7 +85,7 @@ class ArrayLayout(NamedTuple):
 
     def spell(self, subscripts: Sequence[object]) -> str:
         """One subscript for each axis, with the fixed ones, as the source would write them."""
-        by_place = {**dict(self.fixed), **dict(zip(self.places, subscripts))}
+        by_place = dict(zip(self.places, subscripts)) | {one.place: one.value for one in self.fixed}
         words = [str(by_place[place]) for place in sorted(by_place)]
         if self.notation == "fortran":
             return f"({','.join(words)})"
@@ -99,7 +106,7 @@ class ArrayLayout(NamedTuple):
                 axes.append(Axis(axis.indices[subscript], chosen.step * axis.stride))  # type: ignore[arg-type]
             else:
                 address += chosen * axis.stride
-                fixed.append((place, axis.indices[chosen]))
+                fixed.append(Fixed(place, axis.indices[chosen], len(axis.indices)))
         rest = self.axes[len(subscripts) :]
         return self._replace(address=address, axes=(*axes, *rest), fixed=tuple(fixed))
 

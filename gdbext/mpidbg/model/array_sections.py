@@ -46,7 +46,8 @@ def subscripted(layout: ArrayLayout, axis: int, parts: Sequence[int | None]) -> 
             raise MpidbgError(f"the subscript {start} is outside its {length} elements") from None
     start, step = old.indices.start if start is None else start, step or 1
     if len(parts) == 1:
-        return _by_source_indices(layout, axis, range(start, start + 1)).along(axis, 0)
+        one = _by_source_indices(layout, axis, range(start, start + 1)).along(axis, 0)
+        return one._replace(fixed=(*layout.fixed, one.fixed[-1]._replace(length=len(old.indices))))
     if stop is None:
         if is_endless(old):
             raise MpidbgError("its length is not known, so the range needs an end")

@@ -63,13 +63,16 @@ def _count(layout: ArrayLayout) -> int:
 
 def _orientations(layout: ArrayLayout, axes: int, is_guess: bool) -> list[tuple[int, ...]]:
     """Each way to give a grid's axes their subscripts, the customary one first."""
-    short = {p for p, length in zip(layout.places, layout.shape) if length <= MOST_COMPONENTS}
+    lengths = [*zip(layout.places, layout.shape), *((f.place, f.length) for f in layout.fixed)]
+    short = {place for place, length in lengths if length <= MOST_COMPONENTS}
     places = list(range(max(_count(layout), axes)))
     if axes <= len(places) - len(short):
         usual = [place for place in places if place not in short]
     else:
         usual = places
-    if layout.notation == "fortran" and axes == 1:
+    if len(lengths) == 1:  # a flat buffer, whose ranks may as well stay in order
+        usual = [*places[1:], 0]
+    elif layout.notation == "fortran" and axes == 1:
         usual = usual[-1:]
     elif layout.notation == "fortran" and is_guess:
         usual = usual[:axes][::-1]
