@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import MpidbgError
@@ -62,26 +62,47 @@ def _has_room(seam: Seam, arrays: Mapping[int, Array], overlap: int) -> bool:
     return all(arrays[rank].shape[seam.axis] > overlap for rank in (seam.before, seam.after))
 
 
+def _is_staggered(
+    seams: Sequence[Seam], arrays: Mapping[int, Array], overlaps: Sequence[int], axis: int
+) -> bool:
+    """Whether the ghost cells are all right if a layer is shared, and only then."""
+    odd = [overlap + (at == axis) for at, overlap in enumerate(overlaps)]
+
+    def agree(tried: Sequence[int], depth: int) -> bool:
+        layers = (layer for seam in seams for layer in _layers_at(seam, arrays, tried, depth))
+        return not any(differences_in(layer).cells for layer in layers)
+
+    has_room = all(_has_room(seam, arrays, odd[axis]) for seam in seams)
+    return has_room and not agree(overlaps, 1) and agree(odd, 0) and agree(odd, 1)
+
+
 def find_overlaps(
-    placement: Placement, arrays: Mapping[int, Array], width: int | None
+    placement: Placement, arrays: Mapping[int, Array], width: int | None, staggered: Collection[int]
 ) -> list[int]:
     """For each axis, how many layers of a block its neighbour has too.
 
     Without a `width`, it goes by the ghost cells that are up to date, or else by Fortran's bounds.
+    `staggered` has the axes that are known to have a shared layer.
     """
     layout = next(iter(arrays.values())).layout
     shown = [overlaps_shown(placement, arrays, place) for place in layout.places]
     usual = [some.most_common(1)[0][0] // 2 if some else 0 for some in shown]
     is_fortran = layout.notation == "fortran"
     bounds = [max(1 - axis.indices.start, 0) if is_fortran else 0 for axis in layout.axes]
-    overlaps = []
-    for axis, place in enumerate(layout.places):
-        seams = [seam for seam in seams_of(placement, arrays, place) if fits(seam, arrays)]
+    seams = [[s for s in seams_of(placement, arrays, p) if fits(s, arrays)] for p in layout.places]
+    even = []
+    for axis, length in enumerate(layout.shape):
         layers = width or usual[axis] or bounds[axis] or max(usual) or 1
-        if not seams and layout.shape[axis] <= max(MOST_COMPONENTS, 2 * layers):
-            layers = min(layers, bounds[axis], (layout.shape[axis] - 1) // 2)
-        overlaps.append(2 * layers + (shown[axis][2 * layers + 1] > shown[axis][2 * layers]))
-    return overlaps
+        if not seams[axis] and length <= max(MOST_COMPONENTS, 2 * layers):
+            layers = min(layers, bounds[axis], (length - 1) // 2)
+        even.append(2 * layers)
+
+    def is_odd(axis: int) -> bool:
+        if axis in staggered or shown[axis][even[axis] + 1] > shown[axis][even[axis]]:
+            return True
+        return not shown[axis] and _is_staggered(seams[axis], arrays, even, axis)
+
+    return [overlap + is_odd(axis) for axis, overlap in enumerate(even)]
 
 
 def ghost_layers(

@@ -1,0 +1,129 @@
+"""`mpi array`."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Mapping
+
+import gdb
+
+from ...analysis.arrays.placing import parse_grid, place_ranks
+from ...cluster.arrays import summarize_arrays
+from ...errors import MpidbgError, UsageError
+from ...model import Job
+from ...model.array import Array, pieces_of
+from ...model.picture import Picture
+from ...output import check_writable
+from ...phrases import in_units
+from ...rankset import name_ranks
+from ...render.arrays import Summed, summary_lines
+from .. import session
+from ..arguments import Parser
+from ..array_files import draw, planes_to_draw, save_archive
+from ..array_layouts import layouts_of
+from ..base import Command
+from ..console import show
+
+_MOST_BYTES_DRAWN = 2 << 30
+_PICTURES = ".png", ".pdf", ".svg"
+
+
+def _path(text: str) -> str:
+    path = os.path.expanduser(text)
+    check_writable(path)
+    return path
+
+
+def _picture_path(text: str) -> str:
+    path = _path(text)
+    if not path.lower().endswith(_PICTURES):
+        raise UsageError(f"the name of a picture must end in one of {', '.join(_PICTURES)}")
+    return path
+
+
+def _summaries(attached: session.Session, arguments: Namespace) -> dict[int, Summed | str]:
+    ranks = attached.rank_numbers(arguments.ranks)
+    alive = {process.rank for process in attached.statuses() if process.alive}
+    found = attached.ask_by_rank(layouts_of, ranks, arguments.expression)
+    layouts = {rank: one for rank, one in found.items() if not isinstance(one, str)}
+    results: dict[int, Summed | str] = {
+        rank: "not attached" if rank in alive else "has ended" for rank in ranks
+    }
+    results.update((rank, one) for rank, one in found.items() if isinstance(one, str))
+    for rank, summary in summarize_arrays(attached.cluster, attached.world, layouts).items():
+        results[rank] = summary if isinstance(summary, str) else (layouts[rank], summary)
+    return results
+
+
+def _plot(job: Job, summed: Mapping[int, Summed], arguments: Namespace) -> str:
+    layouts, plane = planes_to_draw(summed)
+    size = sum(layout.size * layout.element.copied.size for layout in layouts.values())
+    if size > _MOST_BYTES_DRAWN:
+        raise MpidbgError(
+            f"{in_units(size)} is past the limit of {in_units(_MOST_BYTES_DRAWN)} for a picture;"
+            " take a section with a step"
+        )
+    ranks = [rank for rank in job.ranks if rank.rank in layouts]
+    arrays = {r.rank: Array.read(layouts[r.rank], r.access.copy_array) for r in ranks if r.access}
+    placement = place_ranks(job.ranks, arrays, arguments.grid)
+    title = ": ".join(filter(None, [arguments.expression, plane]))
+    draw(arguments.plot, Picture(title, arrays, placement, arguments.plot[-3:].lower()))
+    return f"Drew {arguments.plot}: {'; '.join(filter(None, [plane, str(placement)]))}."
+
+
+class ArrayCommand(Command):
+    """Sum up, save or draw an array of every rank."""
+
+    name = "array"
+    completer = gdb.COMPLETE_EXPRESSION
+
+    def add_arguments(self, parser: Parser) -> None:
+        parser.add_ranks()
+        parser.add_argument(
+            "--save",
+            type=_path,
+            metavar="FILE.npz",
+            help="Write the arrays to a numpy archive, as `rank0`, `rank1` and so on.",
+        )
+        parser.add_argument(
+            "--plot",
+            type=_picture_path,
+            metavar="FILE.png",
+            help="Draw the arrays of all ranks on one scale, with NaNs marked.",
+        )
+        parser.add_argument(
+            "--grid",
+            type=parse_grid,
+            metavar="GRID",
+            help="Draw this many ranks along each subscript, written like 4x2.",
+        )
+        parser.add_argument(
+            "expression",
+            metavar="EXPRESSION",
+            help="EXPRESSION is an array, a `std::vector` or a numpy array. It can also be"
+            " `pointer@count`, `pointer@[ny][nx]`, a section such as `u[1:-1][:]` or `a(2:5,:)`,"
+            " or a component such as `p[:].x` or `p%x`.",
+        )
+
+    def run(self, arguments: Namespace) -> None:
+        attached = session.required()
+        results = _summaries(attached, arguments)
+        show(summary_lines(results))
+        if not (arguments.save or arguments.plot):
+            return
+        summed = {rank: one for rank, one in results.items() if not isinstance(one, str)}
+        if not summed:
+            raise MpidbgError("no rank has that array, so no file was written")
+        job = attached.read()
+        if arguments.save:
+            arrays = (
+                (rank.rank, layout, map(rank.access.copy_array, pieces_of(layout)))
+                for rank in job.ranks
+                if rank.access and rank.rank in summed
+                for layout, _ in [summed[rank.rank]]
+            )
+            save_archive(arguments.save, arrays)
+            show([f"Saved {name_ranks(summed)} in {arguments.save}."])
+        if arguments.plot:
+            show([_plot(job, summed, arguments)])

@@ -1,0 +1,1 @@
+"""Draws arrays with matplotlib, in a process of its own."""
