@@ -23,6 +23,7 @@
   FIELD(thread_tracer,         64,  64,  64,  72,  72,  88,  88) /* c_tracefunc */ \
   FIELD(thread_frame,          24,  24,  24,  56,  56,  72,  72) \
   FIELD(cframe_frame,          -1,  -1,  -1,   8,   0,  -1,  -1) /* if the above is a _PyCFrame */ \
+  FIELD(object_frame,          -1,  -1,  -1,  24,  24,  24,  24) /* of a PyFrameObject */ \
   FIELD(frame_previous,        24,  24,  24,  48,   8,   8,   8) \
   FIELD(frame_code,            32,  32,  32,  32,   0,   0,   0) \
   FIELD(frame_instruction,    104, 104,  96,  56,  56,  56,  56) \

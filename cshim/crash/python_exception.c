@@ -1,15 +1,19 @@
 #include "crash/python_exception.h"
 
 #include "base/environment.h"
+#include "base/job.h"
 #include "base/lock.h"
 #include "base/next_symbol.h"
 #include "crash/failure_order.h"
 #include "mpi/events.h"
 #include "record/observation.h"
+#include "stack/incident.h"
+#include "stack/python.h"
 #include "stack/site.h"
 
 #include <stdio.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 /* CPython's stable calls. The hook runs with the GIL, so they are all that it needs. */
 static struct {
@@ -55,6 +59,20 @@ static uint32_t site_of_traceback(void *traceback) {
   return site_of_places(places, depth);
 }
 
+/* The variables will be gone before anything else can look. So a file tells `mpidbg run` where the
+ * traceback is, and is removed once they are read. We hold the GIL, so they stand still. */
+static void show_variables(void *traceback) {
+  enum { POLL_MICROSECONDS = 5000, MOST_POLLS = 600 };
+  static bool is_shown; /* an interactive prompt reports every exception */
+  if (is_shown || !python_present || !job_is_supervised())
+    return;
+  is_shown = true;
+  uint64_t address = (uintptr_t)traceback;
+  const char *path = incident_publish("raised", &address, sizeof address);
+  for (int polls = 0; path && polls < MOST_POLLS && access(path, F_OK) == 0; polls++)
+    usleep(POLL_MICROSECONDS);
+}
+
 static int audit_hook(const char *event, void *arguments, void *unused) {
   enum { TYPE = 1, VALUE, TRACEBACK };
   (void)unused;
@@ -72,6 +90,7 @@ static int audit_hook(const char *event, void *arguments, void *unused) {
   on_shim_entered(&paused);
   failure_note();
   environment_keep(); /* the program may have added to it */
+  show_variables(python.item(arguments, TRACEBACK));
   uint32_t site = site_of_traceback(python.item(arguments, TRACEBACK));
   struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_UNCAUGHT_EXCEPTION, .site = site};
   state_lock();

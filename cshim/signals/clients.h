@@ -10,7 +10,12 @@
 #include "signals/context.h"
 
 /* In the order in which they are asked. Those that cause signals on purpose come first. */
-enum signal_client_id { SIGNAL_CLIENT_WATCH, SIGNAL_CLIENT_CRASH, SIGNAL_CLIENTS };
+enum signal_client_id {
+  SIGNAL_CLIENT_WATCH,
+  SIGNAL_CLIENT_PYTHON,
+  SIGNAL_CLIENT_CRASH,
+  SIGNAL_CLIENTS
+};
 
 enum signal_stage {
   SIGNAL_BEFORE_HANDLER,

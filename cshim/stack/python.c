@@ -116,9 +116,15 @@ unsigned python_stack(struct python_frame *frames, unsigned limit) {
             ? (ptrdiff_t)(*(const int *)(frame + LAYOUT(frame_instruction))) *
                   LAYOUT(instruction_bytes)
             : pointer_at(frame, LAYOUT(frame_instruction)) - (code + LAYOUT(code_bytecode));
-    frames[depth++] = (struct python_frame){code, (int)offset};
+    if (frames)
+      frames[depth] = (struct python_frame){code, (int)offset};
+    depth++;
   }
   return depth;
+}
+
+void *python_tracer(const void *thread) {
+  return (void *)pointer_at(thread, LAYOUT(thread_tracer));
 }
 
 static struct python_text text_of(const char *string) {

@@ -25,11 +25,14 @@ extern bool python_present;
 
 void python_init(void);
 
-/* Innermost first. Returns the depth. */
+/* Innermost first. Returns the depth. Without `frames` it only counts. */
 unsigned python_stack(struct python_frame *frames, unsigned limit);
 
 /* Changes when the frame's code object is freed, after which another may get its address. */
 uint64_t python_generation(const struct python_frame *frame);
+
+/* The C trace function of a PyThreadState, or NULL. */
+void *python_tracer(const void *thread);
 
 struct python_text python_file(const struct python_frame *frame);
 struct python_text python_function(const struct python_frame *frame);

@@ -23,7 +23,7 @@ GENERATED = {
     "wrappers.h": "entry",
 }
 # For readers to find. They stand in front of nothing.
-OWN_EXPORTS = {"mpidbg_state", "mpidbg_event"}
+OWN_EXPORTS = {"mpidbg_state", "mpidbg_event", "mpidbg_python_trace", "mpidbg_python_line"}
 
 SOURCES = {
     str(path.relative_to(SHIM)): re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)

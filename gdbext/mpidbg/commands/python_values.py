@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import gdb
@@ -14,13 +15,15 @@ from ..errors import MpidbgError
 from ..model.array_layout import ArrayLayout
 from ..read import procfs
 from ..read.cpython.arrays import Array
+from ..read.cpython.expressions import NotPythonError
 from ..read.cpython.objects import Object
-from ..read.cpython.scope import Found, Scope, UnknownNameError, scope_in, variables_of
+from ..read.cpython.scope import Found, Scope, frame_words, scope_in, variables_of
+from ..read.cpython.source import Source
 from ..read.cpython.values import text_of
 from ..read.memory.core import Core
 from ..read.memory.space import LiveSpace, Space
 from . import names
-from .inferiors import adopt_core, is_users
+from .inferiors import adopt_core, frames, is_users
 from .python_trees import tree_of
 from .value_trees import Tree
 
@@ -35,7 +38,8 @@ _ALL_ELEMENTS = 1 << 20
 
 class PythonAnswer(NamedTuple):
     text: str
-    where: str = ""
+    place: str = ""  # of its variables
+    is_far: bool = False  # from where the search for them began
     tree: Tree | None = None  # of all of the value
 
 
@@ -57,21 +61,57 @@ def python_scope(function: str | None = None) -> Scope | None:
     return scope_in(selected_space(), selected_tid(), function)
 
 
+def _is_in_extension() -> bool:
+    """A program of the user's that embeds Python has its own frames outside the interpreter's."""
+    selected = gdb.selected_frame()
+    inner = takewhile(lambda frame: frame != selected, frames())
+    return is_users(selected) and not any("_PyEval_" in (frame.name() or "") for frame in inner)
+
+
+def own_python_scope() -> Scope | None:
+    """Not if the thread is in compiled code of the user's own that Python has called."""
+    return None if _is_in_extension() else python_scope()
+
+
+def python_position() -> tuple[str, str, int] | None:
+    """The function, file and line."""
+    with contextlib.suppress(MpidbgError, OSError):
+        if scope := own_python_scope():
+            frame = scope.frames[0]
+            folder = os.path.realpath(f"/proc/{gdb.selected_inferior().pid}/cwd")
+            return frame.function, os.path.join(folder, frame.file), frame.line
+    return None
+
+
+def python_location(location: str) -> str | None:
+    """FILE:LINE, for a bare line number or the name of a function in a file on the stack."""
+    scope = own_python_scope() if re.fullmatch(r"\w[\w.]*", location) else None
+    for frame in scope.frames if scope else ():
+        path = os.path.join(f"/proc/{gdb.selected_inferior().pid}/cwd", frame.file)
+        if line := location if location.isdecimal() else Source(path).function_line(location):
+            return f"'{frame.file}':{line}"
+    return None
+
+
 def _evaluate(scope: Scope, expression: str) -> Found | None:
     """Registers are left to gdb, and so are the variables of the user's own compiled code."""
     if re.match(r"""[^'"]*\$""", expression):
         return None
-    if not is_users(gdb.selected_frame()):
-        return scope.evaluate(expression)
     start = gdb.selected_frame()
-    with contextlib.suppress(MpidbgError):
-        if names.lookup(expression).type.code != gdb.TYPE_CODE_FUNC:
-            start.select()
+    if _is_in_extension() and not scope.is_chosen:
+        try:
+            names.lookup(expression)
             return None
-    start.select()
-    with contextlib.suppress(UnknownNameError):
+        except MpidbgError:
+            pass
+        finally:
+            start.select()
+    try:
         return scope.evaluate(expression)
-    return None
+    except NotPythonError:
+        if is_users(start):
+            return None
+        raise
 
 
 def python_lookup(expression: str, function: str | None = None) -> Found | None:
@@ -105,14 +145,15 @@ def _print(scope: Scope, match: re.Match[str]) -> PythonAnswer | None:
     verb, options, style, expression = match.groups()
     if not (found := _evaluate(scope, expression)):
         return None
+    place = found.where or frame_words(scope.frames[0]), bool(found.where)
     if verb in ("whatis", "ptype"):
-        return PythonAnswer(f"type = {_type_name(found.value)}", found.where)
+        return PythonAnswer(f"type = {_type_name(found.value)}", *place)
     if style and (style not in _FORMATS or type(found.value) is not int):
         raise MpidbgError(f"in Python, only an int takes a format: one of {', '.join(_FORMATS)}")
     text = text_of(found.value, _room(options))
     if style and style != "/d":
         text = _FORMATS[style](found.value)
-    return PythonAnswer(text, found.where, tree_of(found.value))
+    return PythonAnswer(text, *place, tree_of(found.value))
 
 
 def _variables(scope: Scope, only_arguments: bool) -> PythonAnswer:
@@ -122,7 +163,7 @@ def _variables(scope: Scope, only_arguments: bool) -> PythonAnswer:
         values = {name: values[name] for name in frame.arguments if name in values}
     text = "\n".join(f"{name} = {text_of(value, room)}" for name, value in values.items())
     trees = [(name, tree_of(value)) for name, value in values.items()]
-    return PythonAnswer(text or ("No arguments." if only_arguments else "No locals."), "", trees)
+    return PythonAnswer(text or ("No arguments." if only_arguments else "No locals."), tree=trees)
 
 
 def _backtrace(scope: Scope, is_full: bool) -> PythonAnswer:
@@ -138,11 +179,17 @@ def python_answer(command: str, function: str | None = None) -> PythonAnswer | N
     """To those of gdb's commands that show variables and frames. None leaves it to gdb."""
     matches = [pattern.match(command) for pattern in (_PRINT, _VARIABLES, _BACKTRACE)]
     printing, variables, backtrace = matches
-    if not any(matches) or not (scope := python_scope(function)):
+    scope = python_scope() if any(matches) else None
+    if scope and function:
+        function = function.removesuffix("()")
+        is_level = function.isdecimal() and not _is_in_extension()
+        is_python = is_level or any(frame.function == function for frame in scope.stack)
+        scope = Scope(scope.stack, function) if is_python else None
+    if not scope:
         return None
     if printing:
         return _print(scope, printing)
-    if not function and is_users(gdb.selected_frame()):
+    if not function and _is_in_extension():
         return None
     if variables:
         return _variables(scope, variables[1] == "ar")

@@ -45,6 +45,8 @@ class Crash:
     instruction: str = ""
     registers: dict[str, int] = field(default_factory=dict)  # with pc and sp
     locals: dict[str, str] = field(default_factory=dict)  # of `site.where`, as gdb prints them
+    # Of the innermost Python frame of the user's own. They become `locals` if that is `site.where`.
+    python_locals: dict[str, str] = field(default_factory=dict)
     source: dict[int, str] = field(default_factory=dict)  # the lines around it
     # What lies at `address`:
     permissions: str = ""  # empty if nothing is mapped there

@@ -196,8 +196,17 @@ class Exit(Observation):
     status: int = 0
 
 
+@dataclass(frozen=True)
 class UncaughtException(Observation):
-    pass
+    variables: tuple[tuple[str, str], ...] = ()  # of the user's innermost frame, as text
+
+    @property
+    def with_variables(self) -> str:
+        """Its message, and the first few of them. Those on its line lead."""
+        words = re.findall(r"\w+", (self.site.where.text or "") if self.site.where else "")
+        ordered = sorted(self.variables, key=lambda variable: variable[0] not in words)
+        shown = ", ".join(f"{name} = {value}" for name, value in ordered[:8])
+        return f"{self.message}; {shown}" if shown else self.message
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,9 @@ def _details(rank: Rank, crash: Crash) -> Iterator[str]:
     for number, text in crash.source.items():
         yield f"{'>' if number == here else ' '} {number:5}  {text.expandtabs(4)}"
     yield from (f"{name} = {value}" for name, value in crash.locals.items())
+    if crash.python_locals:
+        yield "Variables of the innermost Python frame of your own code"
+        yield from (f"  {name} = {value}" for name, value in crash.python_locals.items())
     yield "Stack, innermost frame first"
     yield from without_repeats(f"  {describe_frame(frame)}" for frame in crash.site.stack)
     if rank.latest_call:

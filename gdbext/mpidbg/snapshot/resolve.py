@@ -27,6 +27,8 @@ def _add_local_variables(job: Job, symbols: Symbols) -> None:
 def _add_crash_sources(job: Job) -> None:
     for crash in (rank.crash for rank in job.ranks if rank.crash):
         where = crash.site.where
+        if where and not where.module and where.line:
+            crash.locals, crash.python_locals = crash.python_locals or crash.locals, {}
         if where and where.text and where.file and where.line:
             crash.source = lines_around(where.file, where.line)
 

@@ -44,11 +44,15 @@ FUNCTIONS = {"len", *_REDUCTIONS, *_OF_NUMBERS}
 _MODULES = "math", "np", "numpy"  # whose functions of those names mean the same
 
 
+class NotPythonError(MpidbgError):
+    """The expression has another syntax, or a name that no Python frame has."""
+
+
 def parse(expression: str) -> ast.expr:
     try:
         return ast.parse(expression.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise MpidbgError(f"{expression.strip()} is no Python expression") from None
+        raise NotPythonError(f"{expression.strip()} is no Python expression") from None
 
 
 def _function_of(call: ast.Call) -> str | None:

@@ -24,8 +24,9 @@ _NEW_IN = {10: "PyExc_EncodingWarning", 9: "Py_GenericAliasType", 8: "PyPickleBu
 
 
 class Frame:
-    def __init__(self, heap: Heap, address: int) -> None:
+    def __init__(self, heap: Heap, address: int, depth: int = 0) -> None:
         self.heap, self.address = heap, address
+        self.depth = depth  # as the shim counts, from 1 for the outermost
         self._code = self._reference(address + heap.layout.frame_code)
         if heap.type_of(self._code).name != "code":
             raise DamagedError(f"the Python frame at {address:#x} is damaged")
@@ -101,7 +102,7 @@ class Interpreter:
         else:
             minor = next((minor for minor, name in _NEW_IN.items() if name in symbols), 7)
         self.heap, self._runtime = Heap(space, minor), symbols["_PyRuntime"]
-        self._is_x86 = image.elf.is_x86
+        self.image, self._is_x86 = image, image.elf.is_x86
         # Builds without the GIL, and those that trace references, have larger objects.
         with contextlib.suppress(DamagedError):
             if self.heap.type_at(symbols.get("PyCode_Type", 0)).name == "code":
@@ -139,19 +140,35 @@ class Interpreter:
                             found.setdefault(self._tid(thread), thread)
         return found
 
+    def trace_functions(self) -> dict[int, int]:
+        """The address of each thread's, or 0."""
+        tracer = self.heap.layout.thread_tracer
+        return {tid: self.heap.word(thread + tracer) for tid, thread in self.threads.items()}
+
     def frames(self, tid: int) -> Iterator[Frame]:
         """Innermost first, for as far as they can be read."""
         heap, layout = self.heap, self.heap.layout
         first = self._innermost(self.threads[tid]) if tid in self.threads else 0
+        addresses: list[int] = []
         with contextlib.suppress(DamagedError):
             for address in heap.chain(first, layout.frame_previous, _DEEPEST):
                 if layout.frame_owner == ABSENT or (
                     heap.read(address + layout.frame_owner, 1)[0] < layout.first_internal_owner
                 ):
-                    frame = Frame(heap, address)
-                    # 3.13 calls __init__ from a frame of its own, whose file has that name too.
-                    if frame.line >= 0 and frame.file != "__init__":
-                        yield frame
+                    addresses.append(address)
+        with contextlib.suppress(DamagedError):
+            for position, address in enumerate(addresses):
+                frame = Frame(heap, address, len(addresses) - position)
+                # 3.13 calls __init__ from a frame of its own, whose file has that name too.
+                if frame.file != "__init__":
+                    yield frame
+
+    def traceback(self, address: int) -> list[Frame]:
+        """The frames that an exception has left, innermost first."""
+        heap, inner = self.heap, self.heap.layout.object_frame
+        objects = [heap.word(entry + 24) for entry in heap.chain(address, 16, _DEEPEST)]
+        addresses = objects if inner == ABSENT else [heap.word(one + inner) for one in objects]
+        return [Frame(heap, one) for one in reversed(addresses)]
 
 
 def interpreter_in(space: Space) -> Interpreter | None:

@@ -9,23 +9,18 @@ from typing import Any, NamedTuple
 from ...errors import MpidbgError
 from ..memory.space import Space
 from ..symbols.owners import script_owners
-from .expressions import evaluate
+from .expressions import NotPythonError, evaluate
 from .frames import Frame, interpreter_in
 from .objects import is_code, load
 from .values import text_of
 
 _MOST_LOCALS = 64
-_ELEMENTS_OF_A_LOCAL = 48
 _LONGEST_LOCAL = 200
 
 
 class Found(NamedTuple):
     value: Any  # a builtin, or a class of objects.py or arrays.py
     where: str  # such as "in solve()"; empty for the frame where the search began
-
-
-class UnknownNameError(MpidbgError):
-    """No Python frame has it."""
 
 
 def variables_of(frame: Frame) -> dict[str, Any]:
@@ -41,15 +36,16 @@ def frame_words(frame: Frame) -> str:
 
 class Scope:
     def __init__(self, stack: Sequence[Frame], function: str | None = None) -> None:
-        """It starts in the innermost frame of `function`, or else of the user's own code."""
+        """It starts in the innermost frame of `function`, which may also be a frame's number, or
+        else in the innermost of the user's own code."""
         owners = script_owners([frame.file for frame in stack])
-        self.stack = stack
+        self.stack, self.is_chosen = stack, bool(function)
         own = [frame for frame, owner in zip(stack, owners) if owner == "user"]
         self.frames = own or list(stack)  # those that are searched, innermost first
         if function:
-            start = next((i for i, frame in enumerate(stack) if frame.function == function), None)
-            if start is None:
-                raise MpidbgError(f"is not in {function}()")
+            levels = (i for i, frame in enumerate(stack) if function in (frame.function, str(i)))
+            if (start := next(levels, None)) is None:
+                raise MpidbgError(f"has no Python frame {function}")
             outer = zip(stack[start + 1 :], owners[start + 1 :])
             self.frames = [stack[start], *(frame for frame, owner in outer if owner == "user")]
 
@@ -66,7 +62,7 @@ class Scope:
         places = (place for place in self._places(name) if name in place[0])
         names, where = next(places, ({}, ""))
         if not names:
-            raise UnknownNameError(f"no Python frame has a variable {name}")
+            raise NotPythonError(f"no Python frame has a variable {name}")
         return Found(load(self.frames[0].heap, names[name]), where)
 
     def evaluate(self, expression: str) -> Found:
@@ -89,18 +85,22 @@ def scope_in(space: Space, tid: int, function: str | None = None) -> Scope | Non
     return Scope(stack, function) if stack else None
 
 
-def _short_text(value: Any) -> str:
-    for room in (_ELEMENTS_OF_A_LOCAL, 12):  # so that the shape of an array stays in sight
-        text = text_of(value, _LONGEST_LOCAL - 10 if isinstance(value, (str, bytes)) else room)
-        if len(text) <= _LONGEST_LOCAL:
+def _short_text(value: Any, longest: int) -> str:
+    rooms = [longest - 10] if isinstance(value, (str, bytes)) else [48, 12, 3]
+    for room in rooms:  # so that the shape of an array stays in sight
+        if len(text := text_of(value, room)) <= longest:
             return text
-    return text[: _LONGEST_LOCAL - 3] + "..."
+    return text[: longest - 3] + "..."
+
+
+def short_texts(frame: Frame, longest: int = _LONGEST_LOCAL) -> dict[str, str]:
+    variables = list(variables_of(frame).items())[:_MOST_LOCALS]
+    return {name: _short_text(value, longest) for name, value in variables}
 
 
 def printed_locals(space: Space, tid: int) -> dict[str, str]:
     """For a report: those of the thread's innermost Python frame of the user's own, if any."""
     with contextlib.suppress(MpidbgError, OSError):
         if scope := scope_in(space, tid):
-            variables = list(variables_of(scope.frames[0]).items())[:_MOST_LOCALS]
-            return {name: _short_text(value) for name, value in variables}
+            return short_texts(scope.frames[0])
     return {}
