@@ -42,6 +42,7 @@ LIBRARIES = Variable(
 CACHE = Variable(
     "MPIDBG_CACHE",
     "The folder for built shims. The default is `mpidbg` in `$XDG_CACHE_HOME` or `~/.cache`.",
+    is_forwarded=True,
 )
 STATE_DIR = Variable(
     "MPIDBG_STATE_DIR",
