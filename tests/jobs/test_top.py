@@ -48,6 +48,12 @@ def test_polling_is_waiting_unless_there_is_work_in_between(build):
     assert text.count(f"polling MPI_Test at {at(PROGRAM, 'polls')}") == 2, text
 
 
+def test_a_python_rank_is_named_with_its_line(build):
+    text = once(Background(mpirun(2, build("slow_python.py"))).ready(2))
+    assert "Rank 0 waits for rank 1," in text, text
+    assert re.search(rf"% at +{at('slow_python.py', 'computes')} in work", text), text
+
+
 def test_a_balanced_job_in_a_pipe_until_one_rank_is_stopped(build):
     job = start(build, 2, "balanced")
     command = [*MPIDBG, "top", str(job.pid), "--window", "1.5"]

@@ -43,7 +43,7 @@ class Load(NamedTuple):
     places: dict[Place, float]
     awaited: dict[Peers, float]
     next_calls: dict[Place, Place]  # what ended a stretch of computing
-    lines: dict[Frame, float]  # where it computed, if that was asked for
+    lines: dict[Frame | None, float]  # where it computed, if that was asked for; None if unknown
 
     @property
     def samples(self) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from ..model import Frame
@@ -110,18 +110,19 @@ def _line(label: str, frame: Frame | None) -> list[str]:
 
 
 def _whereabouts(load: Load) -> Iterator[list[str]]:
-    """Of a slow rank: its hottest lines, and the MPI calls around them."""
+    """Of a slow rank: the hottest line of its hottest functions, and the calls around them."""
     if load.phase == "stopped":
         return
     total = sum(load.lines.values())
     computing = sum(n for place, n in load.places.items() if place.doing == "computes")
-    functions: Counter[str | None] = Counter()
-    for frame, samples in load.lines.items():
-        functions[frame.function] += samples  # type: ignore[assignment]
-    for function, samples in functions.most_common(_MOST_LINES):
-        if (share := samples / total * computing / load.samples) >= _LEAST_SHARE:
-            own = (frame for frame in load.lines if frame.function == function)
-            yield _line(f"{_percent(share)} at", max(own, key=load.lines.__getitem__))
+    functions: dict[str | None, dict[Frame, float]] = defaultdict(dict)
+    for frame in filter(None, load.lines):
+        functions[frame.function][frame] = (
+            load.lines[frame] / (total or 1) * computing / load.samples
+        )
+    for shares in sorted(functions.values(), key=lambda some: -sum(some.values()))[:_MOST_LINES]:
+        if (share := sum(shares.values())) >= _LEAST_SHARE:
+            yield _line(f"{_percent(share)} at", max(shares, key=shares.__getitem__))
     busy = (place for place in load.places if not place.is_waiting)
     if place := max(busy, key=load.places.__getitem__, default=None):
         yield _line(f"{'after' if place.doing == 'computes' else 'in'} {place.call}", place.frame)

@@ -7,7 +7,7 @@ import itertools
 import os
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from ..errors import DamagedError, MpidbgError
@@ -16,20 +16,19 @@ from ..model.contract import names_of
 from ..model.load import Load, Phase, Place
 from ..read import procfs
 from ..read.processes.discovery import RankProcess
-from ..read.processes.profiling import Profiler
+from ..read.processes.profiling import Profiler, PythonProfiler
 from ..read.processes.sampling import RankSampler, Spot, ThreadSamples
 from ..read.rank.sites import SiteReader
 from ..read.symbols import Symbols
-from ..read.symbols.unwinding import unwind
 
 _SAMPLE_SECONDS = 0.005
 _CPU_SHARE = 0.05  # of one CPU, which a rank may have to share with us
 
 
-def _is_in_mpi_call(site: Site) -> bool:
-    """MPI_Wtime and its kin do not pass through the shim, and count as the program's own work."""
-    in_shim = {"libmpidbg" in (frame.module or "") for frame in site if frame.owner == "mpi"}
-    return in_shim == {True, False}
+def _line_of(site: Site) -> Frame | None:
+    """Equal for all instructions of a line, and on all ranks."""
+    frame = site.where
+    return frame._replace(offset=0) if frame and frame.line else frame
 
 
 class _Watch:
@@ -39,7 +38,9 @@ class _Watch:
         self._process, self._is_profiled = process, is_profiled
         self._before = procfs.usage(process.pid)
         self._sampler: RankSampler | None = None
-        self._profilers: dict[int, Profiler] = {}
+        self._profilers: dict[int, Profiler | PythonProfiler] = {}
+        self._thread: ThreadSamples | None = None  # the one that speaks for the rank
+        self._sites: dict[int, Site] = {}
         if process.state and process.alive:
             with contextlib.suppress(DamagedError, OSError):
                 process.state.refresh()
@@ -51,12 +52,16 @@ class _Watch:
         with contextlib.suppress(DamagedError, OSError):
             for thread in self._sampler.sample():
                 if self._is_profiled and thread.spot and thread.spot.doing == "computes":
-                    if thread.tid not in self._profilers:
-                        process = self._process
-                        self._profilers[thread.tid] = Profiler(
-                            process.pid, thread.tid, process.space()
-                        )
-                    self._profilers[thread.tid].note_computing()
+                    self._profiler(thread.tid).note_computing()
+
+    def _profiler(self, tid: int) -> Profiler | PythonProfiler:
+        if tid not in self._profilers:
+            state, space = self._process.state, self._process.space()
+            is_python = state and state.header.python_module
+            self._profilers[tid] = (
+                PythonProfiler(tid, space) if is_python else Profiler(self._process.pid, tid, space)
+            )
+        return self._profilers[tid]
 
     def _phase(self) -> Phase:
         found = procfs.process(self._process.pid)
@@ -64,29 +69,23 @@ class _Watch:
             return "ended"
         if not (self._process.state and self._sampler and self._sampler.threads):
             return "starting" if self._sampler else "unrecorded"
+        with contextlib.suppress(DamagedError, OSError):
+            self._process.state.refresh()
         phase = names_of("phase").get(self._process.state.header.phase)
         if phase != "running":
             return "finalized" if phase == "finalized" else "starting"
         return "stopped" if found.state in "Tt" else "running"
 
-    def _lines(self, tid: int, symbols: Symbols) -> dict[Frame, float]:
-        taken = {tid: profiler.finish() for tid, profiler in self._profilers.items()}
-        lines: dict[Frame, float] = {}
-        if tid not in taken:
-            return lines
-        asleep, running, awake = taken[tid]
+    def _lines(self, tid: int, symbols: Symbols) -> dict[Frame | None, float]:
+        lines: dict[Frame | None, float] = defaultdict(float)
         with contextlib.suppress(MpidbgError, OSError):
-            sites = [
-                *map(symbols.site, unwind(asleep + running, self._profilers[tid].space.locate))
-            ]
-            symbols.resolve()
-            outside = [site for site in sites[len(asleep) :] if not _is_in_mpi_call(site)]
-            weighted = [(site, 1.0) for site in sites[: len(asleep)]]
-            for site, weight in weighted + [(site, awake / len(outside)) for site in outside]:
-                if (frame := site.where) and frame.function and frame.owner == "user":
-                    frame = frame._replace(offset=0) if frame.line else frame
-                    lines[frame] = lines.get(frame, 0) + weight
-        return lines
+            for site, weight in (
+                self._profilers[tid].sites(symbols) if tid in self._profilers else ()
+            ):
+                frame = _line_of(site)
+                is_known = frame and frame.function and frame.owner in ("user", "library")
+                lines[frame if is_known else None] += weight
+        return dict(lines)
 
     def measure(self, seconds: float) -> Load:
         """At once, so that all ranks' figures are of the same time."""
@@ -105,8 +104,6 @@ class _Watch:
         )
 
     def collect_sites(self, seconds: float, symbols: Symbols) -> None:
-        self._thread: ThreadSamples | None = None
-        self._sites: dict[int, Site] = {}
         if self._sampler and self._process.state:
             with contextlib.suppress(DamagedError, OSError):
                 thread = self._sampler.busiest_thread(seconds)
@@ -133,10 +130,7 @@ class _Watch:
         )
 
     def _place(self, spot: Spot) -> Place:
-        frame = self._sites[spot.site].where
-        return Place(
-            spot.doing, spot.call, frame._replace(offset=0) if frame and frame.line else frame
-        )
+        return Place(spot.doing, spot.call, _line_of(self._sites[spot.site]))
 
 
 @contextlib.contextmanager

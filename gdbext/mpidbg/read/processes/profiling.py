@@ -14,9 +14,19 @@ import struct
 from collections.abc import Iterator
 
 from ...errors import UnreadableError
+from ...model.code import NOWHERE, PythonFrame, Site
 from .. import procfs
+from ..cpython.frames import python_stacks
 from ..memory.space import Space
-from ..symbols.unwinding import FRAME_POINTER, IS_ARM, RETURN_ADDRESS, STACK_POINTER, StackCopy
+from ..symbols import Symbols
+from ..symbols.unwinding import (
+    FRAME_POINTER,
+    IS_ARM,
+    RETURN_ADDRESS,
+    STACK_POINTER,
+    StackCopy,
+    unwind,
+)
 
 _PERF_EVENT_OPEN = 241 if IS_ARM else 298
 _SOFTWARE, _TASK_CLOCK, _RECORD_SAMPLE, _CLOSE_ON_EXEC = 1, 1, 9, 8
@@ -24,6 +34,7 @@ _REGISTERS_AND_STACK = 1 << 12 | 1 << 13
 _USER_CODE_ONLY = 1 << 5 | 1 << 6  # which is what an ordinary user may sample
 _DATA_HEAD = 1024
 _PERIOD_NANOSECONDS = 17_000_000
+_PYTHON_STRIDE = 4
 _STACK_BYTES = 8192
 _RING_BYTES = 1 << 18  # it is locked in memory, of which a user gets little
 # perf numbers these as DWARF does, and the program counter comes next.
@@ -66,27 +77,55 @@ def _stacks_in(ring: mmap.mmap) -> Iterator[StackCopy]:
         at += size or len(data)
 
 
+def _is_in_mpi_call(site: Site) -> bool:
+    """MPI_Wtime and its kin do not pass through the shim, and count as the program's own work."""
+    in_shim = {"libmpidbg" in (frame.module or "") for frame in site if frame.owner == "mpi"}
+    return in_shim == {True, False}
+
+
 class Profiler:
+    """Each of its sites has a weight: the samples that it stands for."""
+
     def __init__(self, pid: int, tid: int, space: Space) -> None:
-        self._pid, self.tid, self.space = pid, tid, space
+        self._pid, self._tid, self._space = pid, tid, space
         self._ring = _open_ring(tid)
         self._asleep: list[StackCopy] = []
         self._awake = 0
 
     def note_computing(self) -> None:
         """For each sample that finds the thread outside MPI."""
-        call = procfs.system_call(self._pid, self.tid)
+        call = procfs.system_call(self._pid, self._tid)
         if not call:
             self._awake += 1
-        elif region := self.space.region_at(sp := call[-2]):
+        elif region := self._space.region_at(sp := call[-2]):
             with contextlib.suppress(UnreadableError):
-                stack = self.space.read(sp, min(_STACK_BYTES, region.end - sp))
-                if procfs.system_call(self._pid, self.tid) == call:
+                stack = self._space.read(sp, min(_STACK_BYTES, region.end - sp))
+                if procfs.system_call(self._pid, self._tid) == call:
                     self._asleep.append(StackCopy(call[-1], {STACK_POINTER: sp}, stack))
 
-    def finish(self) -> tuple[list[StackCopy], list[StackCopy], int]:
-        """Its stacks when asleep, those when running, and how many samples the latter stand for."""
-        if not self._ring:
-            return self._asleep, [], self._awake
-        with self._ring:
-            return self._asleep, list(_stacks_in(self._ring)), self._awake
+    def sites(self, symbols: Symbols) -> list[tuple[Site, float]]:
+        running = list(_stacks_in(self._ring)) if self._ring else []
+        sites = [*map(symbols.site, unwind(self._asleep + running, self._space.locate))]
+        symbols.resolve()
+        asleep, awake = sites[: len(self._asleep)], sites[len(self._asleep) :]
+        awake = [site for site in awake if not _is_in_mpi_call(site)] or [NOWHERE]
+        return [(site, 1.0) for site in asleep] + [(s, self._awake / len(awake)) for s in awake]
+
+
+class PythonProfiler:
+    """The interpreter runs on while its frames are read, so now and then a stack is cut short."""
+
+    def __init__(self, tid: int, space: Space) -> None:
+        self._tid, self._space = tid, space
+        self._stacks: list[tuple[PythonFrame, ...]] = []
+        self._samples = 0
+
+    def note_computing(self) -> None:
+        self._samples += 1
+        if self._samples % _PYTHON_STRIDE == 1:
+            self._stacks.append(python_stacks(self._space).get(self._tid, ()))
+
+    def sites(self, symbols: Symbols) -> list[tuple[Site, float]]:
+        sites = [symbols.site((), stack) for stack in self._stacks]
+        symbols.resolve()
+        return [(site, self._samples / len(sites)) for site in sites]
