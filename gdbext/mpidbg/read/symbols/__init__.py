@@ -151,6 +151,10 @@ class Symbols:
     def _with_python(self, frames: list[Frame], python: tuple[PythonFrame, ...]) -> list[Frame]:
         """They take the place of the interpreter's."""
         start = next((i for i, frame in enumerate(frames) if frame.owner == "python"), len(frames))
+        if all("libmpidbg" in (frame.module or "") for frame in frames[:start]):
+            start = 0  # the shim only traces its lines
+        # As in Python's own tracebacks.
+        python = tuple(one for one in python if not one.file.startswith("<frozen importlib."))
         return frames[:start] + [
             self._with_text(Frame(frame.function, frame.file, frame.line, owner=owner))
             for frame, owner in zip(python, script_owners([frame.file for frame in python]))
