@@ -22,6 +22,7 @@ from ..model.load import Load
 from ..model.memory import Allocation
 from ..model.values import Name, Values
 from ..read.arrays.elements import copy_of, summarize
+from ..read.cpython.raised import save_variables
 from ..read.ompi import observe_stillness
 from ..read.processes.activity import Evidence, Progress, observe, progress_of
 from ..read.processes.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
@@ -157,6 +158,7 @@ class Node:
         for name, live in self.jobs.items():
             self._answer_questions(live)
             self._note_setting(live)
+            save_variables(live)
             statuses[name] = JobStatus(
                 [status_of(process) for process in live.ranks], bool(live.problems)
             )

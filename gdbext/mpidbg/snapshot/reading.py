@@ -11,6 +11,9 @@ from ..analysis.coverage.limits import line_notes
 from ..analysis.coverage.unchecked import stateless_spots
 from ..errors import DamagedError
 from ..model import Job, Rank, Site, Thread
+from ..read.cpython.frames import python_stacks
+from ..read.cpython.raised import add_variables
+from ..read.cpython.scope import printed_locals
 from ..read.memory.space import Space
 from ..read.ompi import taken_messages
 from ..read.processes.activity import Evidence, progress_of
@@ -42,11 +45,13 @@ def _thread(rank: Rank, tid: int) -> Thread:
 
 def _add_stacks(rank: Rank, process: RankProcess, look: GdbStacks, symbols: Symbols) -> None:
     space = process.space()
+    in_python = python_stacks(space)
     for tid, frames in look.stacks.items():
         thread = _thread(rank, tid)
         own = _thawed(frames, space) if process.fault else frames
-        # A debugger sees only the interpreter; the shim recorded the Python frames of the call.
-        python = symbols.python_frames(thread.call.site) if thread.call else ()
+        # A debugger sees only the interpreter. A core may lack it, but has the frames of the call.
+        recorded = symbols.python_frames(thread.call.site) if thread.call else ()
+        python = in_python.get(tid) or recorded
         thread.stack = site_of(own, space, symbols, python)
 
 
@@ -55,6 +60,7 @@ def _add_crash(
 ) -> None:
     rank.crash = crash = crash_of(fault, process.pid, look.stacks.get(fault.tid, ()), symbols)
     crash.locals = dict(look.locals)
+    crash.python_locals = printed_locals(fault.space, fault.tid)
     crash.instruction = look.instruction
     crash.variables = list(look.variables)
     _thread(rank, fault.tid).stack = crash.site
@@ -128,6 +134,7 @@ def _read_once(
             _add_stacks(rank, process, look, symbols)
         if process.fault:
             _add_crash(rank, process, process.fault, look, symbols)
+        add_variables(rank, process)
         rank.overruns = [overrun_of(incident, symbols) for incident in process.overruns]
         seen = evidence.get(rank.pid) if evidence else None
         if seen and seen.progress == progress:

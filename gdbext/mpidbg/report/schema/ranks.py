@@ -69,6 +69,14 @@ _CRASH = Object(
     Key("instruction", "instruction", TEXT, "The machine instruction.", default=""),
     Key("registers", "registers", Table(INTEGER), "The registers by name, with `pc` and `sp`."),
     Key("locals", "locals", Table(TEXT), "The variables of `where` by name, as gdb prints them."),
+    Key(
+        "python_locals",
+        "python_locals",
+        Table(TEXT),
+        "The variables of your innermost Python frame, if that has called `where`.",
+        always=False,
+        default={},
+    ),
     Key("stack_limit", "stack_limit", Nullable(INTEGER), "The limit of the stack, in bytes."),
     Key(
         "frame_sizes",
