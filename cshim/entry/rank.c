@@ -27,6 +27,7 @@
 #include "stack/site.h"
 #include "types/datatype.h"
 #include "watch/debugger.h"
+#include "watch/python_trace.h"
 #include "watch/setup.h"
 #include "watch/watch.h"
 
@@ -122,6 +123,7 @@ static void prepare(enum mpidbg_start place) {
   claims_init();
   requests_init();
   python_init();
+  python_trace_init();
   allocations_publish();
   watch_init();
   bypassed_calls_init();
