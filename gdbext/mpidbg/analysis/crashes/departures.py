@@ -56,7 +56,7 @@ def departure(rank: Rank) -> Departure:
     latest = rank.latest_call
     after = Location(roles.AFTER, latest.site if latest else Site(), "its last MPI call")
     if raised := rank.observed(UncaughtException):
-        return Departure(Way.RAISED, Location(roles.RAISED, raised.site, raised.message))
+        return Departure(Way.RAISED, Location(roles.RAISED, raised.site, raised.with_variables))
     if rank.crashed:
         return Departure(Way.CRASHED, after._replace(detail=""))
     if latest and latest.name == "MPI_Finalize":

@@ -15,6 +15,7 @@ from typing import Any
 from ...errors import DamagedError, MpidbgError
 from ...model import Job, Rank
 from ...model.internals import Internals
+from ...model.observations import UncaughtException
 from ...model.secrets import Secrets, secret_arguments
 from ...model.values import Values
 from .. import procfs
@@ -103,9 +104,17 @@ def _mask_rank(rank: Rank, mask: Mask) -> None:
         replace(seen, message=mask(seen.message)) if seen.message else seen
         for seen in rank.observations
     ]
+    rank.observations = [
+        replace(seen, variables=tuple((name, mask(value)) for name, value in seen.variables))
+        if isinstance(seen, UncaughtException)
+        else seen
+        for seen in rank.observations
+    ]
     if rank.crash:
         rank.crash.message = mask(rank.crash.message)
         rank.crash.locals = {name: mask(value) for name, value in rank.crash.locals.items()}
+        python = rank.crash.python_locals
+        rank.crash.python_locals = {name: mask(value) for name, value in python.items()}
     if rank.internals:
         rank.internals = _mask_internals(rank.internals, mask)
 
