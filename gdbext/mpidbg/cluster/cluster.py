@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ..model import Job
+from ..model.array_layout import ArrayLayout
+from ..read.arrays.kernel import library
 from ..read.processes.hosts import Host
 from ..read.processes.launchers import Launch
 from ..snapshot.ompi_state import join_ranks
@@ -40,6 +42,13 @@ class _Access(NamedTuple):
 
     def read(self, address: int, size: int) -> bytes:
         return self.cluster.call(self.host, Node.read_memory, self.world, self.rank, address, size)
+
+    def locate_array(self, expression: str) -> ArrayLayout:
+        return self.cluster.call(self.host, Node.locate_array, self.world, self.rank, expression)
+
+    def copy_array(self, layout: ArrayLayout) -> bytes:
+        library()  # here first: other nodes share the cache, but may have no compiler
+        return self.cluster.call(self.host, Node.copy_array, self.world, self.rank, layout)
 
 
 def _merged(parts: Sequence[Job]) -> Job:
