@@ -68,7 +68,7 @@ __attribute__((noinline)) void Solver::iterate(int limit) {
 }
 
 int main(int argc, char **argv) {
-  int provided, index = 8;
+  int provided, index = 8, &alias = index;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   Solver solver;
   MPI_Comm_rank(MPI_COMM_WORLD, &solver.rank);

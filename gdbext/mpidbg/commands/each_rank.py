@@ -22,6 +22,7 @@ _HISTORY = re.compile(r"\$\d+ = ")
 _REFERENCE = re.compile(r"^(\(.*?&\) )?@0x\w+: ")
 _VARIABLES = re.compile(r"\s*i(?:nfo?)?\s+(lo|ar)\w*")
 _CHANGES_FRAME = re.compile(r"\s*(up|dow?n?|f|fr|fra|fram|frame)\b(?![-\w]|\s+app)")
+_LOST = re.compile(r"^(\$\d+ = )?(\(.*\) )?<optimized out>$|has been optimized out")
 # gdb's marks for what it left out. A backtrace's `name=...` promises no value.
 _OMISSION = re.compile(r"""(?<!=)\.\.\.[})]|["'>]\.\.\.|max-value-size""")
 
@@ -67,7 +68,7 @@ def _answer(rank: int, command: str) -> Answer:
         text = _printed(command).rstrip("\n")
     except gdb.error as error:
         text, command = str(error), ""
-    if resolved.loss and re.search("optimized[ -]out", text):
+    if resolved.loss and _LOST.search(text):
         return Answer(resolved.loss)
     try:
         value = _value_behind(command, text)
@@ -76,7 +77,7 @@ def _answer(rank: int, command: str) -> Answer:
     digest = b""
     if value is not None:
         _latest[rank], digest = value, digest_of(value)
-    # The numbers of gdb's value history would make every answer differ, as would a reference's address.
+    # The numbers of gdb's value history, or a reference's address, would make every answer differ.
     text = text[numbered.end() :] if (numbered := _HISTORY.match(text)) else text
     text = _REFERENCE.sub("", text)
     is_partial = not digest and bool(_OMISSION.search(text))

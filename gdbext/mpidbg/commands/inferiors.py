@@ -9,7 +9,6 @@ import signal
 import threading
 from collections.abc import Iterator
 from itertools import chain, dropwhile
-from typing import Any
 
 import gdb
 
@@ -18,7 +17,6 @@ from ..read import procfs
 from ..read.symbols.owners import frame_owner
 from ..snapshot.gdb_interface import Target
 from .console import quietly, settings
-from .values import value_of
 
 _DEEPEST = 256
 SILENCE = {
@@ -203,11 +201,3 @@ def select_target(target: Target) -> None:
             "not attached" if target.core or procfs.process(target.pid) else "has ended"
         )
     select_thread(inferior, target.tid, target.crash_place)
-
-
-def evaluate(target: Target, expression: str) -> Any:
-    if target.core and not target.program:
-        raise MpidbgError(f"the program of {target.core} is gone or was rebuilt")
-    with keeping_selection(), settings({"may-call-functions": "off"}):
-        select_target(target)
-        return value_of(expression)

@@ -19,13 +19,25 @@ from ..errors import MpidbgError
 from ..model.expressions import Name, changes_program, names_in, with_names_replaced
 from .console import quietly, settings
 from .inferiors import frames, is_users
-from .scopes import Scope, Variable, find_anywhere, is_region, language_of, scope_of, type_of
+from .scopes import (
+    Scope,
+    Variable,
+    find_anywhere,
+    is_region,
+    is_users_symbol,
+    language_of,
+    scope_of,
+    type_of,
+)
 from .values import LARGE_VALUES
 
 READ_ONLY = {"may-write-memory": "off", "may-call-functions": "off", **LARGE_VALUES}
+_REFERENCES = gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF
 _WRONG_USE = "no member", "not a structure", "non-pointer", "cannot subscript"
+_FUNCTION, _C_FUNCTION = "a function", "a library's function"
+_PRIVATE = "a library's private one"
 
-_numbers = itertools.count(1)
+_numbers = itertools.cycle(range(256))  # gdb never forgets a convenience variable
 
 
 class Resolved(NamedTuple):
@@ -152,11 +164,10 @@ def _spelling(name: Name, variable: Variable, is_visible: bool, language: str) -
     return text if _is_a_name(text, language) else None
 
 
-def _held(value: gdb.Value) -> str:
-    """Text for it. Its address is kept, since gdb would copy the value and forget where it lies."""
-    name, address = f"_mpi_{next(_numbers)}", value.address
-    gdb.set_convenience_variable(name, value if address is None else address)
-    return f"${name}" if address is None else f"(*${name})"
+def _convenience_variable(value: gdb.Value) -> str:
+    name = f"_mpi_{next(_numbers)}"
+    gdb.set_convenience_variable(name, value)
+    return f"${name}"
 
 
 def _place(hits: Mapping[Name, _Hit]) -> str:
@@ -166,15 +177,11 @@ def _place(hits: Mapping[Name, _Hit]) -> str:
     return ", ".join(f"{name} {place}" for name, place in places.items())
 
 
-def _is_optimised_out(value: gdb.Value) -> bool:
-    return value.type.strip_typedefs().code != gdb.TYPE_CODE_STRUCT and value.is_optimized_out
-
-
 def _is_lost(hit: _Hit) -> bool:
     if hit.frame:
         hit.frame.select()
     try:
-        return _is_optimised_out(hit.variable.value())
+        return hit.variable.value().is_optimized_out
     except gdb.error as error:
         return "optimized out" in str(error)
 
@@ -196,9 +203,37 @@ def _text_for(name: Name, hit: _Hit, home: _Frame, expression: str) -> str:
         return text
     (hit.frame or home).select()
     value = hit.variable.value()
-    if value.address is None and changes_program(expression, home.language):
+    if value.type.strip_typedefs().code in _REFERENCES:
+        value = value.referenced_value()
+    if value.address is not None:  # gdb would copy the value itself, and forget where it lies
+        return f"(*{_convenience_variable(value.address)})"
+    if changes_program(expression, home.language):
         raise MpidbgError(f"{name.text} is not in memory, so gdb cannot use it in this assignment")
-    return _held(value)
+    return _convenience_variable(value)
+
+
+def _namesake(name: Name, scope: Scope | None) -> str:
+    """What gdb would take for a name that is no variable of the user's, if that is a trap."""
+    symbol = gdb.lookup_symbol(name.text, scope.block)[0] if scope else None
+    if name.before_parenthesis or "::" in name.text:
+        return ""
+    if not symbol:
+        with contextlib.suppress(gdb.error):  # it may have no debug information
+            if gdb.parse_and_eval(name.text).type.code == gdb.TYPE_CODE_FUNC:
+                return _C_FUNCTION
+        return ""
+    if is_users_symbol(symbol) or (scope and symbol.symtab.objfile == scope.objfile):
+        return _FUNCTION if symbol.is_function else ""
+    if symbol.is_variable and not gdb.lookup_global_symbol(name.text):
+        return _PRIVATE
+    return _C_FUNCTION if symbol.is_function else ""
+
+
+def _refuse_namesakes(expression: str, home: _Frame, hits: Mapping[Name, _Hit]) -> None:
+    traps = (_PRIVATE, _C_FUNCTION) if home.language == "fortran" else (_PRIVATE,)
+    for name in names_in(expression, home.language):
+        if home.scope and name not in hits and (other := _namesake(name, home.scope)) in traps:
+            raise MpidbgError(f"no variable {name.text} was found, only {other}")
 
 
 def resolve(expression: str) -> Resolved:
@@ -206,6 +241,7 @@ def resolve(expression: str) -> Resolved:
     start = home = _with_scope(gdb.selected_frame())
     try:
         home, hits = _search(start, expression)
+        _refuse_namesakes(expression, home, hits)
         loss = _loss(start, hits)
         try:
             texts = {name: _text_for(name, hit, home, expression) for name, hit in hits.items()}
@@ -213,7 +249,7 @@ def resolve(expression: str) -> Resolved:
             raise MpidbgError(loss or f"{expression}: {error}") from None
     finally:
         home.select()
-    is_near = all(hit.frame is start for hit in hits.values())
+    is_near = all(hit.frame is start or "::" in name.text for name, hit in hits.items())
     place = _place(hits)
     return Resolved(with_names_replaced(expression, texts), "" if is_near else place, place, loss)
 
@@ -231,7 +267,7 @@ def lookup(expression: str) -> gdb.Value:
             resolved = resolve(expression)
             _refuse_change(expression, _with_scope(gdb.selected_frame()).language)
             value = gdb.parse_and_eval(resolved.expression)
-            if _is_optimised_out(value):
+            if value.is_optimized_out and value.type.strip_typedefs().code != gdb.TYPE_CODE_STRUCT:
                 raise MpidbgError(resolved.loss or f"{expression} is optimised out here")
             return value
     except gdb.error as error:
@@ -285,7 +321,10 @@ def _check_types(expression: str, variables: Mapping[Name, Variable], language: 
     for name, variable in variables.items():
         if (type_ := type_of(variable.symbol)).dynamic:
             return
-        stand_in = _held(gdb.Value(0).cast(type_.pointer()).dereference())
+        pointer = gdb.Value(0).cast(
+            (type_.target() if type_.code in _REFERENCES else type_).pointer()
+        )
+        stand_in = f"(*{_convenience_variable(pointer)})"
         texts[name] = f"{stand_in}->{variable.member}" if variable.member else stand_in
     try:
         with settings({"language": language}):
@@ -293,16 +332,6 @@ def _check_types(expression: str, variables: Mapping[Name, Variable], language: 
     except gdb.error as error:
         if any(words in str(error) for words in _WRONG_USE):
             raise
-
-
-def _refuse_function(name: Name, expression: str, block: gdb.Block | None) -> None:
-    """`step == 5` is never true of libc's step(). That may have no debug information."""
-    if name.before_parenthesis or re.search(r"(?<!&)&\s*$", expression[: name.start]):
-        return
-    symbol = gdb.lookup_symbol(name.text, block)[0] if block else None
-    with contextlib.suppress(gdb.error):
-        if symbol.is_function if symbol else "<text" in quietly(f"whatis {name.text}"):
-            raise MpidbgError(f"{name.text} is a function there, not a variable")
 
 
 def resolve_at(pc: int, expression: str) -> str:
@@ -315,7 +344,9 @@ def resolve_at(pc: int, expression: str) -> str:
     for name in names_in(expression, language):
         visible = scope.find(name) if scope else None
         if not (variable := visible or find_anywhere(name)):
-            _refuse_function(name, expression, block)
+            is_address = re.search(r"(?<!&)&\s*$", expression[: name.start])
+            if not is_address and (other := _namesake(name, scope)):
+                raise MpidbgError(f"no variable {name.text} is in scope there, only {other}")
             continue
         if _has_no_value_at(pc, variable):
             raise MpidbgError(f"{name.text} is optimised out there")

@@ -6,7 +6,6 @@ import contextlib
 import logging
 import os
 import re
-from collections import ChainMap
 from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -16,15 +15,17 @@ import gdb
 from ..errors import MpidbgError
 from ..model.expressions import Name
 from ..model.ownership import is_fortran
+from ..read.symbols import fortran_scopes
 from ..read.symbols.elf import Elf, shared_elf
-from ..read.symbols.fortran_scopes import ModuleVariable, Program, meanings, read_program
+from ..read.symbols.fortran_scopes import Program, meanings, meanings_anywhere, read_program
+from ..read.symbols.fortran_uses import ModuleVariable
 from ..read.symbols.names import is_mangled, plain_name
 from ..read.symbols.owners import module_owner
 from ..read.symbols.worker import in_worker
 from .console import quietly, settings
 
 _MOST_CANDIDATES = 8
-_SUBSCRIPTED = gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_STRING, gdb.TYPE_CODE_PTR
+_NUMBERS = gdb.TYPE_CODE_INT, gdb.TYPE_CODE_FLT, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_COMPLEX
 _log = logging.getLogger(__name__)
 
 _misses: set[tuple[str, ...]] = set()  # gdb is slow to find nothing, and all ranks would ask it
@@ -58,8 +59,11 @@ def _demangled(symbol: str) -> str:
     return symbol
 
 
+@cache
 def function_title(name: str) -> str:
     """As its author wrote it. An OpenMP region has that of the function around it."""
+    if name == "MAIN__":
+        return "main"
     return plain_name(_demangled(name.partition(".")[0]) if is_mangled(name) else name)
 
 
@@ -76,9 +80,9 @@ def _debug_file(path: str, build_id: str | None) -> Elf | None:
     return None
 
 
-def _users_files() -> list[Elf]:
+def _users_files() -> tuple[Elf, ...]:
     objfiles = (objfile for objfile in gdb.objfiles() if not objfile.owner)
-    return list(filter(None, (_debug_file(_file_of(one), one.build_id) for one in objfiles)))
+    return tuple(filter(None, (_debug_file(_file_of(one), one.build_id) for one in objfiles)))
 
 
 @cache
@@ -90,11 +94,16 @@ def _fortran_in(elf: Elf) -> Program:
         return Program()
 
 
+@cache
+def _modules(files: tuple[Elf, ...]) -> dict[str, fortran_scopes.Scope]:
+    return {name: one for elf in reversed(files) for name, one in _fortran_in(elf).modules.items()}
+
+
 def _is_variable(symbol: gdb.Symbol) -> bool:
     return symbol.is_variable or symbol.is_argument or symbol.is_constant
 
 
-def _is_users(symbol: gdb.Symbol) -> bool:
+def is_users_symbol(symbol: gdb.Symbol) -> bool:
     return bool(symbol.symtab) and module_owner(_file_of(symbol.symtab.objfile)) == "user"
 
 
@@ -104,7 +113,7 @@ def type_of(holder: gdb.Symbol | gdb.Field) -> gdb.Type:
 
 def _fits(name: Name, symbol: gdb.Symbol) -> bool:
     """A scalar called `size` is not what `size(a)` means."""
-    return not name.before_parenthesis or type_of(symbol).code in _SUBSCRIPTED
+    return not name.before_parenthesis or type_of(symbol).code not in _NUMBERS
 
 
 def _file_level(symbol: gdb.Symbol, spelling: str = "") -> Variable:
@@ -116,7 +125,7 @@ def _file_level(symbol: gdb.Symbol, spelling: str = "") -> Variable:
 
 def _symbols_called(name: str) -> list[gdb.Symbol]:
     symbols = filter(None, [gdb.lookup_global_symbol(name), *gdb.lookup_static_symbols(name)])
-    return [symbol for symbol in symbols if _is_variable(symbol) and _is_users(symbol)]
+    return [symbol for symbol in symbols if _is_variable(symbol) and is_users_symbol(symbol)]
 
 
 def _in_module(variable: ModuleVariable) -> list[Variable]:
@@ -149,15 +158,15 @@ class Scope:
     """What the code at one place can name."""
 
     def __init__(self, block: gdb.Block, line: gdb.Symtab_and_line) -> None:
-        self._block, self._line = block, line
-        self.language = language_of(line.symtab)
+        self.block, self._line = block, line
+        self.objfile, self.language = line.symtab.objfile, language_of(line.symtab)
 
     @cached_property
     def _locals(self) -> list[tuple[str, dict[str, gdb.Symbol]]]:
         """Of its function, and then of those that it is nested or inlined in."""
         functions = []
         symbols: dict[str, gdb.Symbol] = {}
-        block: gdb.Block | None = self._block
+        block: gdb.Block | None = self.block
         while block and not block.is_static:
             for symbol in filter(_is_variable, block):
                 if symbol.addr_class != gdb.SYMBOL_LOC_COMMON_BLOCK:
@@ -173,30 +182,31 @@ class Scope:
         return name.lower().removeprefix("__result_") if self.language == "fortran" else name
 
     @cached_property
-    def title(self) -> str:
+    def _function(self) -> str:
         names = [name for name, _ in self._locals]
-        return function_title(next((one for one in names if not is_region(one)), names[0]))
+        return next((one for one in names if not is_region(one)), names[0])
+
+    @property
+    def title(self) -> str:
+        return function_title(self._function)
 
     def _local(self, name: Name, functions: slice) -> Variable | None:
         for function, symbols in self._locals[functions]:
             symbol = symbols.get(self._folded(name.text))
-            if not symbol or (self.language == "fortran" and not _fits(name, symbol)):
+            if not symbol or not _fits(name, symbol):
                 continue
             # An inlined function does not see the locals around it, as a nested one does.
-            seen = gdb.lookup_symbol(symbol.name, self._block)[0]
+            seen = gdb.lookup_symbol(symbol.name, self.block)[0]
             if seen and seen.line == symbol.line and _is_variable(seen):
                 title = self.title if is_region(function) else function_title(function)
                 return Variable(seen, f"in {title}()", is_local=True)
         return None
 
     def _used(self, name: Name) -> Variable | None:
-        programs = list(map(_fortran_in, _users_files()))
-        objfile = self._line.symtab.objfile
-        own = _debug_file(_file_of(objfile), (objfile.owner or objfile).build_id)
-        place = self.title, self._line.symtab.filename, self._line.line
+        own = _debug_file(_file_of(self.objfile), (self.objfile.owner or self.objfile).build_id)
+        place = self._function, self._line.symtab.filename, self._line.line
         scope = _fortran_in(own).procedure(*place) if own else None
-        modules = ChainMap(*(program.modules for program in programs))
-        meant = meanings(scope, name.text.lower(), modules)
+        meant = meanings(scope, self._line.line, name.text.lower(), _modules(_users_files()))
         return _the_one(name, [found for one in meant for found in _in_module(one)])
 
     def _member(self, name: Name) -> Variable | None:
@@ -207,14 +217,19 @@ class Scope:
         return None
 
     def _outside_functions(self, name: Name) -> Variable | None:
-        key = _file_of(self._line.symtab.objfile), self._line.symtab.filename, self.title, name.text
+        key = _file_of(self.objfile), self._line.symtab.filename, self.title, name.text
         if key in _misses:
             return None
         with settings({"language": self.language}):
-            symbol = gdb.lookup_symbol(name.text, self._block)[0]
+            symbol = gdb.lookup_symbol(name.text, self.block)[0]
         if not symbol:
             _misses.add(key)
-        if not symbol or symbol.needs_frame or not _is_variable(symbol) or not _is_users(symbol):
+        if (
+            not symbol
+            or symbol.needs_frame
+            or not _is_variable(symbol)
+            or not is_users_symbol(symbol)
+        ):
             return None
         if symbol.addr_class == gdb.SYMBOL_LOC_UNRESOLVED:  # a library's, which a header declares
             return None
@@ -244,9 +259,9 @@ def is_region(function: str) -> bool:
     return bool(re.search(r"\._omp_fn\.|omp_outlined", function))
 
 
-def _by_linker_name(name: Name, elf: Elf) -> Iterator[Variable]:
+def _by_linker_name(text: str, elf: Elf) -> Iterator[Variable]:
     """gdb's own search reads every unit that mentions the name, so it is asked only for a hit."""
-    names, text = "\n".join(["", *elf.writable_variables(), ""]), name.text
+    names = "\n".join(["", *elf.writable_variables(), ""])
     if re.search(rf"\n{text}(\.lto_priv\.\d+)?\n|\n_ZL{len(text)}{text}\n", names):
         for symbol in _symbols_called(text):
             yield _file_level(symbol, "" if gdb.lookup_static_symbol(text) else text)
@@ -257,16 +272,20 @@ def _by_linker_name(name: Name, elf: Elf) -> Iterator[Variable]:
                     yield from [*map(_file_level, _symbols_called(full))]
 
 
-def _in_fortran(name: str, elf: Elf) -> Iterator[Variable]:
-    program = _fortran_in(elf)
-    modules = {module.name for module in program.modules.values() if name in module.variables}
+@cache
+def _in_any_module(name: str, files: tuple[Elf, ...]) -> set[ModuleVariable]:
     # gfortran's names for the linker tell this much even where libdw is missing.
-    modules.update(
-        re.findall(rf"\n__(\w+)_MOD_{name}(?=\n)", "\n".join(["", *elf.writable_variables(), ""]))
+    pattern = re.compile(rf"\n__(\w+)_MOD_{name}(?=\n)")
+    modules = (
+        module
+        for elf in files
+        for module in pattern.findall("\n".join(["", *elf.writable_variables(), ""]))
     )
-    for module in modules:
-        yield from _in_module(ModuleVariable(module, name))
-    for common, scope in program.commons.get(name, {}).items():
+    return meanings_anywhere(name, _modules(files)) | {ModuleVariable(one, name) for one in modules}
+
+
+def _in_commons(name: str, elf: Elf) -> Iterator[Variable]:
+    for common, scope in _fortran_in(elf).commons.get(name, {}).items():
         function = gdb.lookup_global_symbol(scope.full_name) or gdb.lookup_static_symbol(
             scope.full_name
         )
@@ -280,7 +299,10 @@ def _in_fortran(name: str, elf: Elf) -> Iterator[Variable]:
 
 def find_anywhere(name: Name) -> Variable | None:
     """Among the variables of the user's modules, common blocks, namespaces, classes and files."""
-    found: list[Variable] = []
-    for elf in _users_files():
-        found += [*_by_linker_name(name, elf), *_in_fortran(name.text.lower(), elf)]
+    last, files = name.text.rpartition("::")[2], _users_files()
+    found = [each for one in _in_any_module(last.lower(), files) for each in _in_module(one)]
+    for elf in reversed(files):  # the program's own copy of a common block is the one in use
+        found += [*_by_linker_name(last, elf), *_in_commons(last.lower(), elf)]
+    if last != name.text:
+        found = [one for one in found if one.spelling in (name.text, name.text.lower())]
     return _the_one(name, found)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import gdb
 
@@ -23,9 +22,6 @@ _MOST_LOCALS = 64
 _LONGEST_LOCAL = 200
 _LONGEST_STRING = 1 << 28
 _PAGE = 4096
-_Result = TypeVar("_Result")
-_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
-_ASSIGNMENT = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--")
 _INTEGERS = gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_FLAGS
 
 
@@ -144,34 +140,6 @@ def _scalar(value: gdb.Value, type_: gdb.Type) -> Any:
             parts = value.address.cast(type_.target().pointer())
             return complex(float(parts[0]), float(parts[1]))
     return int(value) if type_.code in (*_INTEGERS, gdb.TYPE_CODE_PTR) else str(value)
-
-
-def retry_in_c(parse: Callable[[str], _Result], text: str) -> _Result:
-    """In Fortran, gdb 13 takes variables named `rank` or `size` for the intrinsic functions."""
-    try:
-        return parse(text)
-    except gdb.error as error:
-        if "syntax error" not in str(error) or not re.search(
-            r"\b(rank|size|kind|shape|loc)\b", text
-        ):
-            raise
-    with settings({"language": "c"}):
-        return parse(text)
-
-
-@settings(LARGE_VALUES)
-def value_of(expression: str) -> Any:
-    """In the selected frame."""
-    if _ASSIGNMENT.search(_QUOTED.sub("", expression)):
-        raise MpidbgError(f"{expression}: that would change the program; compare with ==")
-    try:
-        with settings({"may-write-memory": "off"}):
-            value = retry_in_c(gdb.parse_and_eval, expression)
-        if value.is_optimized_out and value.type.strip_typedefs().code != gdb.TYPE_CODE_STRUCT:
-            raise MpidbgError(f"{expression} is optimised out here")
-        return _Converter().convert(value)
-    except (gdb.error, ValueError, RuntimeError) as error:
-        raise MpidbgError(f"{expression}: {error}") from None
 
 
 def as_python(value: gdb.Value) -> Any:

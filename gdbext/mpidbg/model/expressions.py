@@ -17,13 +17,14 @@ _FORTRAN_TOKEN = re.compile(
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _ASSIGNMENT = re.compile(r"(?<![=!<>/])=(?!=)|<<=|>>=|\+\+|--")
 _COMMAND = re.compile(
-    r"\s*(?:(?P<verb>p|print|inspect|call|out(?:p|pu|put)?|x|pt(?:y|yp|ype)?|whatis|printf)"
+    r"\s*(?:with\s.*?\s--\s+)?"
+    r"(?:(?P<verb>p|print|inspect|call|out(?:p|pu|put)?|x|pt(?:y|yp|ype)?|whatis|printf)"
     r"(?![\w-])\s*(?:-[a-z].*?\s--(?:\s+|$)|--\s+)?(?:/\w*\s*)?|set\s+var(?:iable)?\s+)"
 )
 
 
 class Name(NamedTuple):
-    """An unqualified name that may be a variable's."""
+    """One that may be a variable's."""
 
     start: int
     text: str
@@ -39,7 +40,7 @@ def names_in(expression: str, language: str) -> list[Name]:
     return [
         Name(token.start(), token[0], expression[token.end() :].lstrip().startswith("("))
         for token in tokens
-        if token["name"] and "::" not in token[0]
+        if token["name"]
     ]
 
 

@@ -19,7 +19,7 @@ from .statements import has_fixed_form_suffix
 
 _TEXT_AND_COMMENTS = re.compile(r"""'[^']*'|"[^"]*"|!.*""")
 _LABELS = re.compile(r"(\d+ +)?(?:\w+ *:(?!:) *)?(.*)")
-_PROCEDURE = re.compile(
+PROCEDURE = re.compile(
     r"(program|module procedure) \w|([\w*=(), ]+[ )])?(subroutine|function) +\w+ *(\(|$|bind)"
 )
 _OPENER = re.compile(
@@ -53,7 +53,7 @@ class _Body:
 
     def _usual_lines(self, given: set[int]) -> set[int]:
         lines, text = self.opener
-        if not self.outer or _PROCEDURE.match(text):
+        if not self.outer or PROCEDURE.match(text):
             return {*lines, self.end}
         if self.has_associate or re.match("select|do +(?!while)", text):
             return {self.last}
@@ -68,7 +68,7 @@ class _Call(NamedTuple):
     around: _Body
 
 
-def _statements(source: Sequence[str], is_fixed: bool) -> Iterator[_Statement]:
+def statements_in(source: Sequence[str], is_fixed: bool) -> Iterator[_Statement]:
     text, first, last = "", 0, 0
     for number, line in enumerate(source, 1):
         code = _TEXT_AND_COMMENTS.sub("", line).lower()
@@ -87,9 +87,9 @@ def _statements(source: Sequence[str], is_fixed: bool) -> Iterator[_Statement]:
 
 def _calls(source: Sequence[str], is_fixed: bool) -> Iterator[_Call]:
     body = _Body(_Statement(range(0), ""))
-    for lines, whole in _statements(source, is_fixed):
+    for lines, whole in statements_in(source, is_fixed):
         label, text = _LABELS.findall(whole.strip())[0]
-        if not body.outer and text and not _PROCEDURE.match(text):  # it may be a main program
+        if not body.outer and text and not PROCEDURE.match(text):  # it may be a main program
             body = _Body(_Statement(lines, "program main"), body)
         is_case, is_end = _CASE.match(text), _CLOSER.match(text)
         if body.outer and _CASE.match(body.opener.text) and (is_case or is_end):
@@ -99,13 +99,13 @@ def _calls(source: Sequence[str], is_fixed: bool) -> Iterator[_Call]:
         elif re.match(r"else *(if *\(.*then)?( +\w+)?$", text):
             body = _Body(_Statement(lines, text) if "(" in text else body.opener, body.outer)
         elif text and text != "contains":
-            body.last = body.last if _PROCEDURE.match(text) else lines[-1]
+            body.last = body.last if PROCEDURE.match(text) else lines[-1]
             body.has_associate |= bool(re.match(r"associate *\(", text))
             if call := _CALL.search(text):
                 yield _Call(call[1], lines, body)
             while label and body.outer and re.match(rf"do +{label.strip()}\b", body.opener.text):
                 body = body.outer
-            if is_case or _OPENER.match(text) or _PROCEDURE.match(text):
+            if is_case or _OPENER.match(text) or PROCEDURE.match(text):
                 body = _Body(_Statement(lines, text), body)
 
 
