@@ -15,6 +15,7 @@ from .console import quietly, settings
 from .frame_choice import select_place
 from .inferiors import keeping_selection, select_target
 from .names import READ_ONLY, Resolved, resolve
+from .python_values import python_answer
 from .value_trees import Tree, digest_of, parts_at
 from .values import LARGE_VALUES, symbols_of
 
@@ -84,6 +85,15 @@ def _answer(rank: int, command: str) -> Answer:
     return Answer(text, digest, is_partial, resolved.place, bool(resolved.where))
 
 
+def _in_python(rank: int, command: str, frame: str | None) -> Answer | None:
+    if not (found := python_answer(command, frame)):
+        return None
+    digest = b""
+    if found.tree is not None:
+        _latest[rank], digest = found.tree, digest_of(found.tree)
+    return Answer(found.text, digest, not digest and "..." in found.text, found.place, found.is_far)
+
+
 def execute(
     targets: Sequence[Target], command: str, frame: str | None = None, thread: int | None = None
 ) -> dict[int, Answer]:
@@ -92,8 +102,11 @@ def execute(
     with keeping_selection(), settings(LARGE_VALUES):
         for target in targets:
             try:
-                select_place(target, frame, thread)
-                answers[target.rank] = _answer(target.rank, command)
+                select_place(target, None, thread)
+                answer = _in_python(target.rank, command, frame)
+                if frame and not answer:
+                    select_place(target, frame, thread)
+                answers[target.rank] = answer or _answer(target.rank, command)
             except (MpidbgError, gdb.error) as error:
                 answers[target.rank] = Answer(str(error))
     return answers

@@ -7,16 +7,20 @@ from typing import Any
 import gdb
 
 from ..errors import MpidbgError
+from ..read.cpython.values import plain
 from ..snapshot.gdb_interface import Target
 from .console import settings
 from .inferiors import keeping_selection, select_target
 from .names import READ_ONLY, lookup
+from .python_values import python_lookup
 from .values import as_python
 
 
 @settings(READ_ONLY)
 def value_of(expression: str) -> Any:
     """Its names are sought from the selected frame outward."""
+    if found := python_lookup(expression):
+        return plain(found.value)
     try:
         return as_python(lookup(expression))
     except (gdb.error, ValueError, RuntimeError) as error:

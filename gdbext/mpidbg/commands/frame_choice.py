@@ -9,7 +9,8 @@ import gdb
 from ..errors import MpidbgError
 from ..snapshot.gdb_interface import Target
 from .console import as_gdb_errors
-from .inferiors import frames, select_target, select_thread
+from .halts import select_stopped
+from .inferiors import frames, select_thread
 from .scopes import function_title, scope_of
 from .threads import numbered_threads
 
@@ -35,7 +36,7 @@ def _level_of(function: str) -> int | None:
 
 def select_place(target: Target, frame: str | None, thread: int | None) -> None:
     """Without a frame, the innermost of the user's own."""
-    select_target(target)
+    select_stopped(target)
     if thread is not None:
         threads = numbered_threads(inferior := gdb.selected_inferior())
         if thread >= len(threads):
