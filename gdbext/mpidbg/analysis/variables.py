@@ -116,7 +116,10 @@ def _named_by_source(
         if not candidate or (is_part and (_is_data(one) or not separates)):
             continue
         # Ranks may have gone different ways, and have met again since.
-        if separates or len(one.values) < len(one.ranks):
+        is_telling = separates or len(one.values) < len(one.ranks)
+        # One side may have left its scope, or have it optimised out.
+        is_lost = any(set(side.ranks).isdisjoint(one.ranks) for side in sides)
+        if is_telling or (is_lost and not candidate.tier):
             grade = candidate.tier + (not separates)
             order = not separates, not _is_one_value_a_side(one, sides), candidates.index(candidate)
             scored.append((grade, order, candidate, one._replace(used_at=candidate.used_at)))

@@ -20,7 +20,7 @@ import gdb
 
 from ..model.values import Name, Values
 
-_LARGEST_ARRAY = 1 << 16  # bytes
+LARGEST_ARRAY = 1 << 16  # bytes
 _SHOWN_ELEMENTS = 4
 _MOST_STRUCTS = 4  # in an array
 _LONGEST_STRING = 4096
@@ -32,7 +32,7 @@ _ADDRESSES = range(1 << 46, 1 << 48)  # of the heap, the stack and libraries
 _SMALLEST_REAL = 1e-308  # an address that is read as a double is less
 _MOST_ELEMENTS = 1 << 36
 
-_LARGE = f"the elements of arrays over {_LARGEST_ARRAY >> 10} KiB"
+LARGE = f"the elements of arrays over {LARGEST_ARRAY >> 10} KiB"
 _STRUCTS = f"the elements of arrays of over {_MOST_STRUCTS} structs"
 _STRIDED = "the elements of sections with gaps"
 _CONTAINERS = "the contents of other containers than strings and vectors"
@@ -213,8 +213,8 @@ class Layouts:
         plain, size = element.strip_typedefs().unqualified(), element.sizeof
         if _is_foreign(element) or not size or plain.code == gdb.TYPE_CODE_PTR:
             return []
-        if count * size > _LARGEST_ARRAY:
-            return [_omission(_LARGE)]
+        if count * size > LARGEST_ARRAY:
+            return [_omission(LARGE)]
         if plain.name == "char" and first is not None:
             return [_Slot("", 0, count, lambda data: _quoted(data.partition(b"\0")[0]))]
         own = self.of(element)
@@ -289,7 +289,7 @@ class Flattener:
     def leave_out(self, reason: str, name: Name) -> None:
         self.values.left_out.setdefault(reason, []).append(name.expression.removesuffix("->"))
 
-    def _has_room(self, name: Name) -> bool:
+    def has_room(self, name: Name) -> bool:
         if len(self.values.texts) >= self._limit:
             self.leave_out(_TOO_MANY, name)
         return len(self.values.texts) < self._limit
@@ -311,11 +311,11 @@ class Flattener:
                 self.values.texts[part] = text
 
     def add_slots(self, name: Name, slots: list[_Slot], address: int) -> None:
-        if not slots or not self._has_room(name):
+        if not slots or not self.has_room(name):
             return
         size = max(slot.offset + slot.size for slot in slots)
         with contextlib.suppress(gdb.error, OverflowError):
-            if size <= 4 * _LARGEST_ARRAY or (len(slots) == 1 and not slots[0].offset):
+            if size <= 4 * LARGEST_ARRAY or (len(slots) == 1 and not slots[0].offset):
                 self._cut(name, slots, bytes(self._read(address, size)) if size else b"")
             else:
                 for slot in slots:
@@ -334,7 +334,7 @@ class Flattener:
     def add(self, name: Name, value: gdb.Value, depth: int = 0) -> None:
         """A value that cannot be read is left out."""
         with contextlib.suppress(RuntimeError, OverflowError, ValueError):
-            if depth < _DEEPEST and not _is_foreign(value.type) and self._has_room(name):
+            if depth < _DEEPEST and not _is_foreign(value.type) and self.has_room(name):
                 self._add(name, value, depth)
 
     def _add(self, name: Name, value: gdb.Value, depth: int) -> None:
@@ -374,8 +374,8 @@ class Flattener:
                 return self.leave_out(_STRUCTS, name)
             for at in bounds[0]:
                 self.add(_joined(name, self.layouts.subscript(at)), value[at], depth + 1)
-        elif count * element.sizeof > _LARGEST_ARRAY:
-            self.leave_out(_LARGE, name)
+        elif count * element.sizeof > LARGEST_ARRAY:
+            self.leave_out(LARGE, name)
         elif count:
             first = last = value
             for one in bounds:
@@ -420,10 +420,10 @@ class Flattener:
 
     def string(self, name: Name, data: bytes) -> None:
         address, length = struct.unpack("<QQ", data)
-        if length <= _LARGEST_ARRAY:
+        if length <= LARGEST_ARRAY:
             self.values.texts[name] = _quoted(bytes(self._read(address, length)) if length else b"")
         elif length < _MOST_ELEMENTS:
-            self.leave_out(_LARGE, name)
+            self.leave_out(LARGE, name)
 
     def vector(self, name: Name, data: bytes, element: gdb.Type) -> None:
         start, end = struct.unpack("<QQ", data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -19,6 +20,8 @@ from .flat_values import Flattener, Layouts, value_at
 from .global_variables import Globals, globals_of, landmarks
 from .inferiors import frames, is_users, keeping_selection, select_target
 from .names import lookup
+from .python_values import python_lookup, python_scope
+from .python_variables import add_python_value, add_python_variables
 from .values import LARGE_VALUES, symbols_of
 
 _MOST_FRAMES = 16
@@ -35,6 +38,12 @@ def _function_of(frame: gdb.Frame) -> str:
 def _is_fortran(frame: gdb.Frame) -> bool:
     symtab = frame.find_sal().symtab
     return bool(symtab and is_fortran(symtab.filename))
+
+
+def _has_python() -> bool:
+    """Far quicker than to look for the interpreter in the rank's memory."""
+    objfiles = gdb.selected_inferior().progspace.objfiles()
+    return any("python" in os.path.basename(one.filename or "") for one in objfiles)
 
 
 def _is_unset(symbol: gdb.Symbol, frame: gdb.Frame) -> bool:
@@ -98,6 +107,10 @@ class _Reader:
             self._add_locals(flat, frame)
         flat.allow(self._allowance)
         flat.follow_pointers()
+        with contextlib.suppress(MpidbgError, OSError):
+            if _has_python() and (scope := python_scope()):
+                flat.allow(self._allowance)
+                add_python_variables(flat, scope)
 
     def add_expression(self, flat: Flattener, name: Name, own: Sequence[gdb.Frame]) -> None:
         """As it reads in the name's function, if the rank is in that."""
@@ -105,6 +118,8 @@ class _Reader:
         named = (f for f in own if _function_of(f).rpartition("::")[2].lower() == short)
         if own:
             next(named, own[0]).select()
+        if _has_python() and (found := python_lookup(name.expression)):
+            return add_python_value(flat, Name(name.expression), found.value)
         value = lookup(name.expression)
         frame = gdb.selected_frame()
         is_local = Name(name.expression).first_word in symbols_of(frame)

@@ -6,15 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..analysis.identity import Places, match_earlier
-from ..model import Finding, Job, Location
+from ..model import Finding, Job, Location, kinds
 from ..model.kinds import Kind
 from ..output import warn
 from ..phrases import short_site
 from ..render.findings import finding_lines, findings_lines
+from ..render.variables import separating_lines
 
 
 def _line(where: Location) -> object:
     return where.role, where.site.place
+
+
+def _more_on(finding: Finding) -> str:
+    return f"mpidbg: more on the {finding.severity} at {short_site(finding.locations[0].site)}:"
 
 
 @dataclass(eq=False)
@@ -30,6 +35,7 @@ class FindingPrinter:
 
     def __init__(self) -> None:
         self._told: list[_Told] = []
+        self._with_variables: list[Finding] = []
 
     def _pair(self, findings: Sequence[Finding]) -> dict[int, _Told]:
         """What was told of each before, by its position."""
@@ -59,9 +65,32 @@ class FindingPrinter:
         told.printed.update(map(_line, gained))
         if not gained:
             return []
-        _, *lines = finding_lines(replace(found, locations=gained, advice=""))
-        first = short_site(told.finding.locations[0].site)
-        return [f"mpidbg: more on the {told.finding.severity} at {first}:", *lines]
+        _, *lines = finding_lines(replace(found, locations=gained, advice="", variables=[]))
+        return [_more_on(told.finding), *lines]
+
+    def tell_variables(self, findings: Sequence[Finding]) -> None:
+        """Those that were read after their findings had been told."""
+        for position, told in self._pair(findings).items():
+            if findings[position].variables and not told.finding.variables:
+                told.finding = replace(told.finding, variables=findings[position].variables)
+                is_adjacent = told is self._told[-1] and not told.is_early
+                heading = [] if is_adjacent else [_more_on(told.finding)]
+                warn([*heading, *separating_lines(told.finding.variables)])
+
+    def keep_variables(self, findings: Sequence[Finding]) -> None:
+        self._with_variables += [
+            f for f in findings if f.variables and f not in self._with_variables
+        ]
+
+    def restore_variables(self, job: Job) -> None:
+        """A later reading has the same findings, but its ranks have moved on or are gone."""
+        earlier = [(found, found.places) for found in self._with_variables]
+        for position, index in match_earlier(job.findings, earlier).items():
+            (old, _), new = earlier[index], job.findings[position]
+            compared = {rank for one in old.variables for rank in one.ranks}
+            # Ranks that have all exited by now did not go different ways.
+            if new.kind != kinds.EARLY_EXIT or not compared.issubset(new.ranks):
+                job.findings[position] = replace(new, variables=old.variables)
 
     def forget(self, kind: Kind) -> None:
         self._told = [told for told in self._told if told.finding.kind != kind]

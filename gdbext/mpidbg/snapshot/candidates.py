@@ -10,8 +10,9 @@ from typing import NamedTuple
 from ..model import Finding, Frame, kinds, variants
 from ..model.calls import calls_by_name
 from ..model.findings import Side
+from ..model.source_text import bracketed
 from ..model.values import Candidate, Name
-from ..read.symbols.branches import Branch, Source, bracketed, source_of
+from ..read.symbols.branches import Branch, Source, source_of
 
 _MOST_CANDIDATES = 40
 _MOST_FRAMES = 8
@@ -68,10 +69,13 @@ def _branch_uses(source: Source, line: int, others: Sequence[int | None]) -> Ite
             own = _DECIDES if is_passed else min(in_loops, default=_MAY_DECIDE)
             yield _Use(own, branch.condition, branch.line)
         elif (in_loops or branch.last < line) and (is_passed or source.communicates(branch)):
-            yield _Use(_MAY_DECIDE, branch.condition, branch.line)
+            own = _DECIDES if is_passed and source.communicates(branch) else _MAY_DECIDE
+            yield _Use(own, branch.condition, branch.line)
 
 
-def _uses(frame: Frame, rivals: Sequence[Side], parameters: Sequence[str]) -> Iterator[_Use]:
+def _uses(
+    frame: Frame, rivals: Sequence[Side], parameters: Sequence[str], callee_decides: bool
+) -> Iterator[_Use]:
     line, statement = frame.line or 0, re.split(r"//|/\*|!(?!=)\s", frame.text or "")[0]
     others = [
         next(
@@ -82,7 +86,7 @@ def _uses(frame: Frame, rivals: Sequence[Side], parameters: Sequence[str]) -> It
     ]
     yield from (_Use(_DECIDES, code, line) for code in _arguments(statement, parameters))
     yield from _branch_uses(source_of(frame.file or ""), line, others)
-    if "mpi_" not in statement.lower():  # the function that it calls may test its arguments
+    if callee_decides:  # by its arguments, which the other sides have only out here
         yield from (_Use(_IS_PASSED, code, line) for code in bracketed(statement)[0])
 
 
@@ -116,11 +120,14 @@ def suspects_of(finding: Finding, sides: Sequence[Side], has_moved: bool) -> Sus
     tests_rank = False
     for side in sides:
         rivals = [other for other in sides if other is not side]
+        callee_decides = False
         for frame in list(filter(_has_source, side.site))[:_MOST_FRAMES]:
             source, file = source_of(frame.file or ""), os.path.basename(frame.file or "")
             function = frame.function or ""
             noise |= _noise(frame, has_moved)
-            for tier, code, line in _uses(frame, rivals, parameters):
+            uses = list(_uses(frame, rivals, parameters, callee_decides))
+            callee_decides = any(use.tier == _DECIDES for use in uses)
+            for tier, code, line in uses:
                 for one in source.expressions(code):
                     inputs = _inputs(source, one, line)
                     is_rank = [_is_number_of_rank(source, other) for _, other in inputs]

@@ -10,10 +10,10 @@ import gdb
 
 from ...analysis.variables import compare
 from ...errors import UsageError
+from ...model.source_text import bracketed
 from ...model.values import Name, Values
 from ...phrases import counted
 from ...rankset import fold, name_ranks
-from ...read.symbols.branches import bracketed
 from ...render.variables import difference_line, left_out_lines, survey_lines
 from .. import session
 from ..arguments import Parser

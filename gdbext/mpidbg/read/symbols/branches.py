@@ -13,6 +13,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from ...model.source_text import bracketed
 from .source import all_lines
 from .statements import Statements
 
@@ -103,19 +104,6 @@ class _CParser:
             if at > end and self._tokens[at] == "{" and is_body:
                 end = closing
                 yield self._line(at)
-
-
-def bracketed(text: str) -> tuple[list[str], str]:
-    """The items within the first parentheses, and what follows them."""
-    items, depth, start = [], 0, text.find("(") + 1
-    for at in range(start, len(text)):
-        depth += (text[at] in "([{") - (text[at] in ")]}")
-        if depth < 0 or (text[at] == "," and not depth):
-            items.append(text[start:at])
-            start = at + 1
-        if depth < 0:
-            break
-    return items, text[start:].strip()
 
 
 def _fortran_branches(statements: Sequence[tuple[int, int, str]]) -> Iterator[Branch]:
