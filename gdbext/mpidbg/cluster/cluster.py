@@ -22,6 +22,7 @@ from .changes import ChangeCounts
 from .job_folder import announce_this_host, answer_host
 from .node import Node, Stacks
 from .remotes import Assignment, Remotes
+from .separation import add_variables
 from .status import JobStatus
 
 if TYPE_CHECKING:
@@ -213,6 +214,10 @@ class Cluster:
         settings.sort(key=lambda setting: setting.host not in hosts)
         job.setting = settings[0] if settings else None
 
+    def add_variables(self, world: str, job: Job) -> None:
+        """To its findings. The ranks that are read stop for a moment."""
+        add_variables(job, lambda *question: self.ask(Node.read_variables, world, *question))
+
     def inspect(self, world: str, stacks: Stacks, hold: bool = False, inside: bool = True) -> Job:
         """One look from outside, with findings."""
         self.statuses()
@@ -221,7 +226,10 @@ class Cluster:
             job = self.read(world, stacks, hold, inside)
         job.stalled_for = 0 if stood_still else None
         self.add_setting(world, job)
-        return finish_job(job, shown_sites(job.ranks))
+        finish_job(job, shown_sites(job.ranks))
+        if stacks == "all":
+            self.add_variables(world, job)
+        return job
 
     def close(self) -> None:
         self.local.detach()
