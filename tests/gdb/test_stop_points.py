@@ -122,6 +122,14 @@ def test_fortran(build):
     play(mpirun(2, build("changes.f90")), script)
 
 
+def test_an_optimised_fortran_program(build):
+    script = [
+        ("mpi watch time", "MPI watchpoint 1 on time, on rank 0\n"),
+        ("mpi continue", f"rank 0: time changed from 0 to 0.5 at {f90('TIME')}"),
+    ]
+    play(mpirun(1, build("changes.f90", "-O2")), script)
+
+
 def test_cpp(build):
     script = [
         ("mpi until Solver::sweep", f"rank 0 at {cpp('FILL')}\n"),

@@ -1,4 +1,4 @@
-! Fortran's kinds of variables, for `mpi watch`.
+! Fortran's kinds of variables, for `mpi watch`. With an argument, it uses a buffer too early.
 module settings
   type mesh
     double precision, allocatable :: density(:, :)
@@ -29,9 +29,11 @@ program changes
   counts = 0
   lone = 0
   width = 8
-  call MPI_Irecv(got, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, handle, ierr)
+  call MPI_Irecv(got, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, handle, ierr) ! POST
   one = handle
-  call MPI_Send(lone, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, ierr) ! READY
+  ierr = command_argument_count() ! READY
+  if (ierr > 0) got = -1 ! EARLY
+  call MPI_Send(lone, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, ierr)
   call MPI_Wait(handle, MPI_STATUS_IGNORE, ierr)
   do step = 1, 9
     time = time + 0.5 ! TIME

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import gdb
@@ -16,6 +18,7 @@ from ..read.symbols.owners import frame_owner
 from ..snapshot.gdb_interface import Target
 from . import names
 from .conditions import holds
+from .console import quietly
 from .inferiors import inferior_for, is_users, keeping_selection, select_target
 from .traps import Trap, tell
 
@@ -61,13 +64,36 @@ def _is_own(line: gdb.Symtab_and_line) -> bool:
     return bool(symtab) and frame_owner(symtab.objfile.filename, symtab.fullname(), None) == "user"
 
 
+def _is_inlined(pc: int) -> bool:
+    functions = 0
+    with contextlib.suppress(RuntimeError):  # it is another rank's address
+        block = gdb.block_for_pc(pc)
+        while block:
+            functions, block = functions + bool(block.function), block.superblock
+    return functions > 1
+
+
+_to_call: list[Callable[[], None]] = []
+
+
+def _without_output(function: Callable[[], None]) -> None:
+    """gdb can keep to itself only what a command prints."""
+    _to_call.append(function)
+    quietly(f"python import {__name__} as b; b._to_call.pop()()")
+
+
 class LocationTrap(Trap):
     """A function of the user's hides those of the same name in libraries."""
 
-    _has_own_place = False
+    def __init__(self, location: str, targets: Sequence[Target]) -> None:
+        # For an internal breakpoint, gdb hides an inlined function that begins there.
+        is_internal = not any(_is_inlined(line.pc) for line in lines_of(location))
+        _without_output(partial(super().__init__, location, targets, internal=is_internal))
+        self._has_own_place = False
 
     def fires(self, rank: int) -> bool:
-        if is_users(gdb.newest_frame()):
+        frame = gdb.newest_frame()
+        if is_users(frame) or _is_own(gdb.find_pc_line(int(frame.pc()))):
             return True
         self._has_own_place = self._has_own_place or any(
             map(_is_own, lines_of(self.location or ""))

@@ -18,6 +18,7 @@ from ..errors import MpidbgError
 from ..model.motion import Halt, Motion
 from ..snapshot.gdb_interface import Target
 from .breakpoints import LocationTrap, lines_of
+from .conditions import language_here
 from .console import quietly, settings
 from .halts import halt_here, select_stopped, stopped_threads
 from .inferiors import is_users, select_thread, stack_pointer
@@ -64,6 +65,11 @@ def _is_in_dynamic_linker(frame: gdb.Frame) -> bool:
         return True
     stubs = re.findall(r"^\s*(0x\w+) - (0x\w+) is \.plt", quietly("info files"), re.MULTILINE)
     return any(int(low, 16) <= pc < int(high, 16) for low, high in stubs)
+
+
+def _is_in_fortran_stub() -> bool:
+    """gfortran's main() calls the program, which has no symbol if it is inlined there."""
+    return gdb.selected_frame().name() == "main" and language_here() == "fortran"
 
 
 def _function_of(frame: gdb.Frame) -> range:
@@ -120,9 +126,11 @@ class Goal:
         self.action, location = self.motion.action, self.motion.location
         self._frame = gdb.selected_frame()
         self._line = self._frame.find_sal().line
-        self._is_main = not self._frame.older()
+        self._is_main = not self._frame.older() or self._frame.name() == "main"
         self._was_cut_short = self._is_entering = False
-        if self.action == "start":
+        if self.action == "start" and _is_in_fortran_stub():
+            self.action = "step"
+        elif self.action == "start":
             self._head_for([location], False)
         elif location:
             if not (lines := lines_of(location)):
@@ -158,7 +166,7 @@ class Goal:
 
     def _arrive(self) -> None:
         self._times_left -= 1
-        if not self._times_left:
+        if not (_is_in_fortran_stub() if self.motion.action == "start" else self._times_left):
             return self.stop()
         select_thread(gdb.selected_inferior(), self.thread.ptid[1])
         self._begin()
@@ -238,6 +246,8 @@ class Goal:
             self.stop(f"received {name}")
         elif not name and self._is_repeated_hit():
             self._was_cut_short = False
+        elif points and self.motion.action == "start" and _is_in_fortran_stub():
+            self._begin()
         elif any(point is not self._return_point for point in points):
             self.stop(causes=points)
         elif points:

@@ -13,6 +13,7 @@ from ..model.motion import Halt, Motion, Notice
 from ..read import procfs
 from ..snapshot.gdb_interface import Target
 from . import traps
+from .breakpoints import lines_of
 from .console import quietly, settings
 from .goals import Goal, delete_destinations
 from .halts import position
@@ -22,12 +23,6 @@ from .interrupts import catching_interrupts, interrupt_after
 _STEP_SECONDS = 0.05
 
 _goals: dict[int, Goal] = {}
-
-
-def _has_symbol(name: str) -> bool:
-    with contextlib.suppress(gdb.error), settings({"language": "c"}):
-        return bool(quietly(f"info address {name}"))
-    return False
 
 
 def _resume(command: str, pid: int, seconds: float) -> None:
@@ -71,7 +66,7 @@ def begin(targets: Sequence[Target], motion: Motion) -> None:
         for target in filter(inferior_for, targets):
             if motion.action == "start" and not motion.location:
                 select_target(target)
-                motion = motion._replace(location="MAIN__" if _has_symbol("MAIN__") else "main")
+                motion = motion._replace(location="MAIN__" if lines_of("MAIN__") else "main")
             _goals[target.rank] = Goal(target, motion)
 
 
@@ -134,7 +129,8 @@ def advance(targets: Sequence[Target], seconds: float) -> dict[int, Halt]:
             try:
                 if stepper := next((goal for goal in pending if goal.command), None):
                     stepper.thread.switch()
-                    _resume(stepper.command, stepper.target.pid, _STEP_SECONDS)
+                    patience = seconds if is_start else _STEP_SECONDS
+                    _resume(stepper.command, stepper.target.pid, patience)
                 else:
                     _run(pending, deadline - time.monotonic())
             except gdb.error:
