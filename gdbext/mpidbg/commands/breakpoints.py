@@ -20,6 +20,7 @@ from . import names
 from .conditions import holds
 from .console import quietly
 from .inferiors import inferior_for, is_users, keeping_selection, select_target
+from .python_values import python_location
 from .traps import Trap, tell
 
 
@@ -37,6 +38,8 @@ class Placed(NamedTuple):
 
 def in_current_file(location: str) -> str:
     """A bare line number must mean the same on all nodes, and after a restart."""
+    if gdb.selected_thread() and (in_python := python_location(location)):
+        return in_python
     is_line = location.isdecimal() and gdb.selected_thread()
     symtab = gdb.selected_frame().find_sal().symtab if is_line else None
     return f"'{symtab.filename}':{location}" if symtab else location

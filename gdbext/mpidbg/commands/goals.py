@@ -17,6 +17,7 @@ import gdb
 from ..errors import MpidbgError
 from ..model.motion import Halt, Motion
 from ..snapshot.gdb_interface import Target
+from . import python_breakpoints
 from .breakpoints import LocationTrap, lines_of
 from .conditions import language_here
 from .console import quietly, settings
@@ -132,6 +133,8 @@ class Goal:
             self.action = "step"
         elif self.action == "start":
             self._head_for([location], False)
+        elif python_breakpoints.begin_step(self.target, self.motion):
+            self.action = "continue"
         elif location:
             if not (lines := lines_of(location)):
                 raise MpidbgError(f"{location} is in no code that is loaded; `mpi tbreak` can wait")

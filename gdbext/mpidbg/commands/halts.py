@@ -13,6 +13,7 @@ from ..render.motion import halts_line
 from ..snapshot.gdb_interface import Target
 from .console import show
 from .inferiors import frames, select_target, select_thread
+from .python_values import python_position
 from .traps import Trap
 
 stopped_threads: dict[int, int] = {}  # by pid, until the rank runs again
@@ -27,7 +28,8 @@ def position(
     calls = [name for name in (public_call(one.name()) for one in frames()) if name]
     place = frame.find_sal()
     file = place.symtab.fullname() if place.symtab else ""
-    return frame.name() or "", file, place.line, tid, calls[-1] if calls else None
+    function, file, line = python_position() or (frame.name() or "", file, place.line)
+    return function, file, line, tid, calls[-1] if calls else None
 
 
 def halt_here(why: str = "", causes: Sequence[gdb.Breakpoint] = ()) -> Halt:

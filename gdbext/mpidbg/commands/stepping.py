@@ -12,7 +12,7 @@ import gdb
 from ..model.motion import Halt, Motion, Notice
 from ..read import procfs
 from ..snapshot.gdb_interface import Target
-from . import traps
+from . import python_breakpoints, traps
 from .breakpoints import lines_of
 from .console import quietly, settings
 from .goals import Goal, delete_destinations
@@ -76,6 +76,7 @@ def end(_: Sequence[Target]) -> list[Notice]:
     while _goals:
         _goals.popitem()[1].delete_return_point()
     delete_destinations()
+    python_breakpoints.end_steps()
     traps.delete(())
     return traps.take_notices()
 

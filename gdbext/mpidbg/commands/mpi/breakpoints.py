@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import gdb
 
 from ...errors import UsageError
-from .. import breakpoints, session, stop_points, traps
+from .. import breakpoints, python_breakpoints, session, stop_points, traps
 from ..arguments import Parser
 from ..base import Command
 from ..console import show
@@ -21,15 +21,16 @@ class Breakpoint(stop_points.StopPoint):
         location, condition = stop_points.split_condition(text)
         location = breakpoints.in_current_file(location)
         self.wish = breakpoints.Wish(self.number, location, condition, is_temporary)
-        self._place = ""
+        self._place, self._is_python = "", python_breakpoints.is_python_location(location)
 
     def install(self, job: session.Session) -> Mapping[int, str]:
-        answers = job.ask_by_rank(breakpoints.add, self.asked, self.wish)
+        add = python_breakpoints.add if self._is_python else breakpoints.add
+        answers = job.ask_by_rank(add, self.asked, self.wish)
         self._place = max((placed.place for placed in answers.values()), default="")
         return {rank: placed.refusal for rank, placed in answers.items()}
 
     def remove(self, job: session.Session, ranks: Sequence[int]) -> None:
-        job.ask(traps.delete, ranks, self.number)
+        job.ask(python_breakpoints.delete if self._is_python else traps.delete, ranks, self.number)
 
     def details(self) -> str:
         where = (

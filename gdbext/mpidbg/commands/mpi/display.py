@@ -19,6 +19,7 @@ from ..conditions import value_in_scope
 from ..console import settings, show
 from ..inferiors import inferior_for, keeping_selection, select_target
 from ..names import READ_ONLY
+from ..python_values import python_lookup
 
 # What may be different at the next stop, and is worth showing.
 _PASSING = re.compile("optimi[sz]ed out|Cannot access memory|no such vector element")
@@ -31,7 +32,9 @@ def refusals(targets: Sequence[Target], text: str) -> dict[int, str]:
         for target in filter(inferior_for, targets):
             try:
                 select_target(target)
-                value_in_scope(re.sub(r"^/\w+\s*", "", text))
+                expression = re.sub(r"^/\w+\s*", "", text)
+                if not python_lookup(expression):
+                    value_in_scope(expression)
                 found[target.rank] = ""
             except MpidbgError as error:
                 found[target.rank] = "" if _PASSING.search(str(error)) else str(error)
