@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..rankset import name_ranks
 from . import roles, variants
 from .code import Frame, Site
 from .kinds import REGISTRY, Kind, Severity
@@ -71,6 +72,11 @@ class Finding:
         ranks, locations = sorted(set(ranks)), list(locations)
         return cls(
             kind, severity, message, ranks, locations, advice, count, variant, None, subject, sides
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Finding {self.kind} ({self.severity}), {name_ranks(self.ranks)}: {self.message!r}>"
         )
 
     @property
