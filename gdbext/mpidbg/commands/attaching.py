@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Sequence
 
 import gdb
@@ -19,21 +17,23 @@ from ..render.findings import note_lines, verdict_lines
 from ..render.listings import rank_lines
 from ..snapshot.gdb_interface import target_of
 from ..snapshot.reading import shown_sites
-from . import page_protection, session
+from . import page_protection, remote_rank, session
 from .console import as_gdb_errors, quietly, show
 from .inferiors import detach_from, inferior_for, leave_cleanly_on_sigterm, select_target
 from .run_control import run_ranks
 from .stacks import attach_ranks
 
 
+def _watched(chosen: list[RankProcess]) -> list[RankProcess]:
+    return [rank for rank in chosen if page_protection.is_at_level_watch(rank) and not rank.core]
+
+
 def _attach_here(chosen: list[RankProcess]) -> list[str]:
     leave_cleanly_on_sigterm()
-    watched = [rank for rank in chosen if page_protection.is_at_level_watch(rank) and not rank.core]
-    page_protection.before_attaching(watched)
     problems = attach_ranks([target_of(rank) for rank in chosen])
     # All-stop, with `continue` for the whole job: a rank that runs alone soon waits for the rest.
     quietly("set schedule-multiple on")
-    page_protection.after_attaching(watched)
+    page_protection.after_attaching(_watched(chosen))
     targets = sorted(filter(inferior_for, map(target_of, chosen)), key=lambda t: not t.crash_place)
     for target in targets[:1]:
         select_target(target)
@@ -50,6 +50,7 @@ def _start(job: session.Session, statuses: Sequence[RankStatus]) -> None:
 def _attach_one(job: session.Session, rank: int) -> None:
     """For a tmux pane. Other nodes are left alone until a command needs them."""
     chosen = [process for process in job.live.living if process.rank == rank]
+    page_protection.before_attaching(_watched(chosen))
     if problems := _attach_here(chosen) if chosen else [f"rank {rank} does not run here"]:
         raise MpidbgError(problems[0])
     own = [
@@ -68,14 +69,18 @@ def attach(words: Sequence[str], slurm: str | None = None, only: int | None = No
     for rank in earlier.live.ranks if earlier else ():
         if rank.pid not in pids:
             detach_from(rank.pid)
+    remote_rank.leave()
     job = session.begin(cluster, world)
+    job.only = only
     if only is not None:
         return _attach_one(job, only)
     statuses = job.statuses()
+    page_protection.before_attaching(_watched(job.live.living))
     cluster.observe(world)
-    problems = _attach_here(job.live.living)
-    if cluster.remotes.links:
-        problems += cluster.read(world, "all", hold=True).notes
+    with cluster.paused(world):
+        problems = _attach_here(job.live.living)
+        if cluster.remotes.links:
+            problems += cluster.read(world, "all", hold=True).notes
     if waiting := [process for process in statuses if process.waiting != "none"]:
         show([f"Started {counted(len(waiting), 'rank')}. `help mpi` lists the commands."])
         show(note_lines(problems))
@@ -85,9 +90,10 @@ def attach(words: Sequence[str], slurm: str | None = None, only: int | None = No
     refused = sum(not inferior_for(target_of(rank)) for rank in job.live.living)
     attached = counted(sum(process.alive for process in statuses) - refused, "rank")
     verb = "Read the cores of" if job.live.is_in_cores else "Attached to"
-    current = job.selected()
+    if job.selected() is None:
+        remote_rank.select_after_run(job, None, {})
     show([f"{verb} {attached}. `help mpi` lists the commands."])
-    show(rank_lines(snapshot.ranks, current.rank if current else None))
+    show(rank_lines(snapshot.ranks, job.selected_rank()))
     show(verdict_lines(snapshot))
 
 
@@ -103,21 +109,3 @@ def attach_at_start(
             attach(words, slurm, only)
     except gdb.GdbError as error:
         show([f"mpidbg: {error}"])
-
-
-def end_job_on_exit(starter: int) -> None:
-    """`starter` is a socket to the `mpidbg attach` that started the job, and that will end it."""
-    job = session.current()
-    ranks = {rank.pid for rank in job.live.ranks} if job else set()  # the user may attach to more
-
-    def on_exit(_: object) -> None:
-        with contextlib.suppress(OSError):
-            os.write(starter, b".")
-            os.read(starter, 1)
-        for number in [inferior.num for inferior in gdb.inferiors() if inferior.pid in ranks]:
-            with contextlib.suppress(gdb.error):
-                quietly(f"kill inferiors {number}")
-
-    os.set_inheritable(starter, False)
-    if hasattr(gdb.events, "gdb_exiting"):  # new in gdb 12
-        gdb.events.gdb_exiting.connect(on_exit)

@@ -16,7 +16,7 @@ from ..model import Job
 from ..render.findings import note_lines
 from ..render.terminal import printable
 from ..snapshot.reading import shown_sites
-from . import editor, session
+from . import editor, remote_rank, session
 from .arguments import Parser
 from .console import as_gdb_errors, show
 
@@ -43,6 +43,7 @@ class Command(gdb.Command):
 
     name: str
     completer = gdb.COMPLETE_NONE  # for the positional argument
+    covers_job = False  # even in a tmux pane, as it needs no gdb on the other ranks
     is_ours = True  # so that an unexpected exception is a bug in mpidbg
 
     def __init__(self) -> None:
@@ -60,7 +61,11 @@ class Command(gdb.Command):
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
         with as_gdb_errors(self.is_ours), editor.as_one_step():
-            self.run(self.parser.parse_text(argument))
+            arguments, job = self.parser.parse_text(argument), session.current()
+            if job and job.only is not None and not self.covers_job:
+                show([f"This covers only rank {job.only}; `mpidbg attach` covers all ranks."])
+            with remote_rank.kept_selected(may_change=not self.covers_job):
+                self.run(arguments)
 
     def complete_positional(self, text: str) -> int | list[str]:
         return self.completer
@@ -80,6 +85,7 @@ class Command(gdb.Command):
 class View(Command):
     """A command that reads the job and prints lines about the ranks of its option -r."""
 
+    covers_job = True
     needs_stacks = False
     needs_open_mpi = False  # its own structures, in `job.internals`
 
@@ -91,7 +97,7 @@ class View(Command):
 
     def run(self, arguments: Namespace) -> None:
         attached = session.required()
-        chosen = set(attached.rank_numbers(arguments.ranks))
+        chosen = set(attached.ranks_of_job(arguments.ranks))
         job = attached.read(self.needs_stacks, self.needs_open_mpi)
         job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         show(self.lines(job, arguments))

@@ -7,12 +7,7 @@ from typing import Any, NamedTuple
 
 import gdb
 
-from ..errors import UsageError
-from ..read.processes.discovery import RankProcess
 from ..read.rank import RankReader
-from ..snapshot.gdb_interface import target_of
-from .inferiors import inferior_for, keeping_selection, select_target
-from .session import Session
 
 _KIND = re.compile(
     r"(?:Type )?(?:mpi|ompi)_(request|comm|datatype|status)(?:unicator|_public)?(?:_t)?",
@@ -65,26 +60,3 @@ def find_request(reader: RankReader, handle: Handle) -> Any:
         if raw.handle and handle.names(raw.handle, raw.fortran if raw.has_fortran else None)
     )
     return next(matching, None)
-
-
-def _evaluate(job: Session, process: RankProcess, expression: str) -> Handle:
-    target = target_of(process)
-    if inferior_for(target) is None:
-        raise UsageError(f"rank {process.rank} is not attached: name the request by its number")
-    with keeping_selection():
-        if process is not job.selected():
-            select_target(target)
-        return handle_of(gdb.parse_and_eval(expression))
-
-
-def named_request(job: Session, rank: str | None, name: str) -> tuple[RankProcess, Any]:
-    """The request with this number or in this variable, on `rank` or else the selected rank."""
-    process = job.one_rank(rank)
-    reader = job.reader(process)
-    if number := re.fullmatch(r"#?(\d+)", name):
-        raw = next((raw for raw in reader.raw_requests if raw.number == int(number[1])), None)
-    else:
-        raw = find_request(reader, _evaluate(job, process, name))
-    if raw is None:
-        raise UsageError(f"{name} is no pending request of rank {process.rank}; see `mpi requests`")
-    return process, raw

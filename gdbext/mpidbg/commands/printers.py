@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Sequence
+
 import gdb
 
 from ..errors import MpidbgError
@@ -9,8 +12,10 @@ from ..phrases import counted, describe_datatype, describe_members, describe_sit
 from ..read.rank import RankReader
 from ..render.listings import comm_origin, describe_request
 from ..render.terminal import printable
-from . import session
+from ..snapshot.gdb_interface import Target
+from . import remote_rank, session
 from .handles import Handle, find_request, handle_of, kind_of
+from .local_ranks import fresh_reader, process_of
 
 # Open MPI's Fortran values. MPICH's are those of C.
 _FORTRAN_NULLS = {"request": 0, "comm": 2, "datatype": 0}
@@ -39,12 +44,15 @@ def _describe_datatype(reader: RankReader, handle: Handle) -> str | None:
     return None
 
 
-def _describe_status(reader: RankReader, status: gdb.Value) -> str:
-    fields = {
+def _fields_of(status: gdb.Value) -> dict[str, int]:
+    return {
         (field.name or "").lower(): int(status[field])
         for field in status.type.strip_typedefs().fields()
         if field.type and field.type.strip_typedefs().code == gdb.TYPE_CODE_INT
     }
+
+
+def _describe_status(reader: RankReader, fields: dict[str, int]) -> str:
     constants = reader.state.constants
     special = {constants.any_source: "MPI_ANY_SOURCE", constants.proc_null: "MPI_PROC_NULL"}
     source, tag = fields["mpi_source"], fields["mpi_tag"]
@@ -71,14 +79,22 @@ _DESCRIBERS = {
 }
 
 
-def _describe(reader: RankReader, kind: str, value: gdb.Value) -> str:
-    if kind == "status":
-        return _describe_status(reader, value)
-    handle = handle_of(value)
+def _describe(reader: RankReader, kind: str, handle: Handle | dict[str, int]) -> str:
+    if not isinstance(handle, Handle):
+        return _describe_status(reader, handle)
     if handle.names(getattr(reader.state.constants, f"{kind}_null"), _FORTRAN_NULLS[kind]):
         return f"MPI_{kind.upper()}_NULL"
     describe, unknown = _DESCRIBERS[kind]
     return describe(reader, handle) or f"{handle.value:#x} ({unknown})"
+
+
+def _describe_there(
+    targets: Sequence[Target], kind: str, handle: Handle | dict[str, int]
+) -> list[str]:
+    """In the gdb of another node."""
+    with contextlib.suppress(KeyError):
+        return [_describe(fresh_reader(process_of(t.pid)), kind, handle) for t in targets]
+    return []
 
 
 class _Printer:
@@ -92,11 +108,15 @@ class _Printer:
 def mpi_handles(value: gdb.Value) -> _Printer | None:
     job = session.current()
     kind = kind_of(value.type) if job else None
-    process = job.selected() if job and kind else None
-    if not job or not kind or not process or value.is_optimized_out:
+    if not job or not kind or job.selected_rank() is None or value.is_optimized_out:
         return None
     try:
-        text = printable(_describe(job.reader(process), kind, value))
+        handle = _fields_of(value) if kind == "status" else handle_of(value)
+        if process := job.selected():
+            texts = [_describe(job.reader(process), kind, handle)]
+        elif not (texts := remote_rank.ask_selected(_describe_there, kind, handle)):
+            return None
+        text = printable(texts[0])
         return _Printer(text.encode("ascii", "backslashreplace").decode())
     except (MpidbgError, OSError, KeyError, gdb.error):
         return None  # gdb prints it plainly

@@ -57,11 +57,6 @@ class Session:
             raise UsageError(f"this gdb has only rank {self.only}, and not {name_ranks(numbers)}")
         return numbers if self.only is None else [self.only]
 
-    def local_ranks(self, ranks: str | None) -> list[RankProcess]:
-        """Those of `rank_numbers` that are on this node."""
-        numbers = set(self.rank_numbers(ranks))
-        return [rank for rank in self.live.ranks if rank.rank in numbers]
-
     def selected(self) -> RankProcess | None:
         inferior = gdb.selected_inferior()
         same = [rank for rank in self.live.ranks if rank.pid == inferior.pid]
@@ -76,18 +71,6 @@ class Session:
         """The one rank that `ranks` names, or else the selected one."""
         selected = self.selected_rank()
         chosen = self.ranks_of_job(ranks) if ranks else [] if selected is None else [selected]
-        if len(chosen) != 1:
-            raise UsageError("this needs one rank: choose it with `mpi rank N`")
-        return chosen[0]
-
-    def one_rank(self, ranks: str | None) -> RankProcess:
-        """The one rank that `ranks` names, or else the current one."""
-        chosen = self.local_ranks(ranks) if ranks else list(filter(None, [self.selected()]))
-        if ranks and not chosen:
-            raise UsageError(
-                f"rank {ranks} is on another node: use `mpi all -r {ranks} COMMAND`,"
-                f" or `mpidbg tmux --ranks {ranks}` for a gdb of its own"
-            )
         if len(chosen) != 1:
             raise UsageError("this needs one rank: choose it with `mpi rank N`")
         return chosen[0]

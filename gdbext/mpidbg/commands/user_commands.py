@@ -14,6 +14,7 @@ from .base import Command
 
 
 class UserCommand(Command):
+    covers_job = True
     is_ours = False
 
     def __init__(self, name: str, action: Callable[[Job, str], object]) -> None:
@@ -31,6 +32,6 @@ class UserCommand(Command):
     def run(self, arguments: Namespace) -> None:
         attached = session.required()
         job = attached.examine()
-        chosen = attached.rank_numbers(arguments.ranks)
+        chosen = attached.ranks_of_job(arguments.ranks)
         job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         self._action(job, arguments.argument)

@@ -21,6 +21,7 @@ class Report(Command):
     """Show the findings so far."""
 
     name = "report"
+    covers_job = True
 
     def run(self, arguments: Namespace) -> None:
         _show_findings(session.required().examine(with_stacks=False), "No findings.")
@@ -32,6 +33,7 @@ class Hang(Command):
     It names the ranks at the root of the hang, and a message that nearly matches."""
 
     name = "hang"
+    covers_job = True
 
     def run(self, arguments: Namespace) -> None:
         _show_findings(session.required().examine(stalled_for=0), "No rank is waiting.")

@@ -8,14 +8,12 @@ from collections.abc import Iterable
 import gdb
 
 from ...model import Job
-from ...read.ompi import list_classes, read_object
-from ...render.internals import class_lines, fifo_lines, object_lines, queue_lines
-from ...snapshot.gdb_interface import target_of
+from ...render.internals import fifo_lines, queue_lines
 from .. import session
 from ..arguments import Parser
 from ..base import Command, View
 from ..console import show
-from ..inferiors import keeping_selection, select_target
+from ..one_rank import describe_classes, describe_object
 
 
 class _MessageView(View):
@@ -68,12 +66,7 @@ class Object(Command):
 
     def run(self, arguments: Namespace) -> None:
         job = session.required()
-        process = job.one_rank(arguments.rank)
-        with keeping_selection():
-            if process is not job.selected():
-                select_target(target_of(process))
-            address = int(gdb.parse_and_eval(arguments.expression))
-        show(object_lines(read_object(process.space(), address)))
+        show(describe_object(job, job.chosen_rank(arguments.rank), arguments.expression))
 
 
 class Classes(Command):
@@ -93,5 +86,5 @@ class Classes(Command):
         )
 
     def run(self, arguments: Namespace) -> None:
-        process = session.required().one_rank(arguments.rank)
-        show(class_lines(list_classes(process.space()), arguments.text))
+        job = session.required()
+        show(describe_classes(job, job.chosen_rank(arguments.rank), arguments.text))

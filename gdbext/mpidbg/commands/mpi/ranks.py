@@ -7,15 +7,13 @@ from argparse import Namespace
 
 import gdb
 
-from ...errors import MpidbgError
 from ...render.listings import activity
-from ...snapshot.gdb_interface import target_of
 from .. import session
 from ..arguments import Parser
 from ..attaching import attach
 from ..base import Command
 from ..console import show
-from ..inferiors import select_target
+from ..remote_rank import select_rank
 
 
 class Attach(Command):
@@ -24,6 +22,7 @@ class Attach(Command):
     The ranks stop. `continue` runs them all, and quitting gdb leaves them running."""
 
     name = "attach"
+    covers_job = True
     completer = gdb.COMPLETE_FILENAME
 
     def add_arguments(self, parser: Parser) -> None:
@@ -54,18 +53,17 @@ class Rank(Command):
 
     def run(self, arguments: Namespace) -> None:
         job = session.required()
-        process = job.one_rank(arguments.rank)
+        number = job.chosen_rank(arguments.rank)
         if arguments.rank:
-            try:
-                select_target(target_of(process))
-            except MpidbgError as error:
-                raise MpidbgError(f"rank {process.rank}: {error}") from error
-        rank = next(rank for rank in job.read().ranks if rank.rank == process.rank)
-        show([f"rank {process.rank}, pid {process.pid}: {activity(rank)}"])
+            job.rank_numbers(arguments.rank)  # which a pane refuses
+            select_rank(job, number)
+        for rank in (rank for rank in job.read().ranks if rank.rank == number):
+            where = "" if job.selected() else f" on {rank.host}"
+            show([f"rank {number}, pid {rank.pid}{where}: {activity(rank)}"])
         if gdb.selected_thread().is_stopped():
             gdb.execute("frame")
 
     def complete_positional(self, text: str) -> list[str]:
         job = session.current()
-        numbers = (str(rank.rank) for rank in job.live.ranks) if job else ()
+        numbers = map(str, job.rank_numbers()) if job else ()
         return [number for number in numbers if number.startswith(text.strip())]

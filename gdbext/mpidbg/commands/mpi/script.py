@@ -16,6 +16,7 @@ class Script(Command):
     """Run a Python script, which gets the job as `job`."""
 
     name = "script"
+    covers_job = True
     completer = gdb.COMPLETE_FILENAME
 
     def add_arguments(self, parser: Parser) -> None:

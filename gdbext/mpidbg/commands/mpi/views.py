@@ -13,7 +13,7 @@ from .. import session
 from ..arguments import Parser, positive_number
 from ..base import View
 from ..console import show
-from ..handles import named_request
+from ..one_rank import named_request
 
 _HISTORY_SHOWN = 16
 
@@ -24,8 +24,7 @@ class Ranks(View):
     name = "ranks"
 
     def lines(self, job: Job, arguments: Namespace) -> Iterable[str]:
-        selected = session.required().selected()
-        return listings.rank_lines(job.ranks, selected.rank if selected else None)
+        return listings.rank_lines(job.ranks, session.required().selected_rank())
 
 
 class Requests(View):
@@ -54,8 +53,7 @@ class Requests(View):
         if not arguments.request:
             return super().run(arguments)
         attached = session.required()
-        process, raw = named_request(attached, arguments.ranks, arguments.request)
-        request = attached.reader(process).request(raw)
+        request = named_request(attached, attached.chosen_rank(arguments.ranks), arguments.request)
         show([listings.site_with_source(request.site), f"  {listings.describe_request(request)}"])
 
     def lines(self, job: Job, arguments: Namespace) -> Iterable[str]:
@@ -103,4 +101,8 @@ class Backtrace(View):
     needs_stacks = True
 
     def lines(self, job: Job, arguments: Namespace) -> Iterable[str]:
+        if (only := session.required().only) is not None:
+            job.notes.append(
+                f"this gdb has only rank {only}, so the others have a stack only while in MPI"
+            )
         return listings.stack_lines(job.ranks)
