@@ -14,6 +14,9 @@ struct mpidbg_allocation {
   uint32_t by_mpi; /* MPI allocated them, and the site is that of the program's call */
   uint64_t bytes;
   uint64_t blocks;
+  /* A rank frees much on its way out, as Python does after a MemoryError. */
+  uint64_t bytes_at_refusal;
+  uint64_t blocks_at_refusal;
 };
 
 /* The latest allocation that found no memory. */
@@ -29,6 +32,9 @@ struct mpidbg_refusal {
   uint64_t times;         /* in that row */
   uint64_t address_limit; /* 0 for none, like the next */
   uint64_t data_limit;
+  uint64_t heap; /* as in struct mpidbg_memory at that time, like the next two */
+  uint64_t heap_of_mpi;
+  uint64_t resident;
 };
 
 struct mpidbg_memory {

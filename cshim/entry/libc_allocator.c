@@ -17,6 +17,7 @@
 #include "heap/leak_sanitizer.h"
 #include "heap/redzone.h"
 #include "record/allocations.h"
+#include "record/python_arenas.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -156,8 +157,10 @@ __attribute__((constructor(101))) void allocation_hook_init(void) {
   is_done = true;
   allocator_identify();
   tracks = job_level() >= MPIDBG_LEVEL_CHECK && heap_is_visible();
-  if (tracks)
+  if (tracks) {
     allocations_init();
+    python_arenas_init();
+  }
   if (wants_redzones()) {
     redzones_init();
     allocator.padding = MPIDBG_PADDING;

@@ -255,6 +255,20 @@ static void extend_row(struct mpidbg_refusal *refusal) {
   refusal->recovered = false;
 }
 
+/* MPI may ask again without end, so only if the heap has changed. */
+static void keep_sizes(struct mpidbg_refusal *refusal) {
+  if (!records || refusal->heap == memory->heap)
+    return;
+  for (uint32_t origin = UNKNOWN_ORIGIN; origin < pool.table->used; origin++) {
+    records[origin].bytes_at_refusal = records[origin].bytes;
+    records[origin].blocks_at_refusal = records[origin].blocks;
+  }
+  measure();
+  refusal->heap = memory->heap;
+  refusal->heap_of_mpi = memory->heap_of_mpi;
+  refusal->resident = memory->resident;
+}
+
 void allocation_refused(size_t bytes, void *pc) {
   if (!may_interrupt())
     return;
@@ -268,8 +282,8 @@ void allocation_refused(size_t bytes, void *pc) {
   extend_row(refusal);
   refusal->address_limit = limit_on(RLIMIT_AS);
   refusal->data_limit = limit_on(RLIMIT_DATA);
+  keep_sizes(refusal);
   __atomic_store_n(&refusal->bytes, bytes, __ATOMIC_RELEASE);
-  measure();
   pthread_mutex_unlock(&lock);
   resume(saved);
 }

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from .code import NOWHERE, Site
 
+SOON_SECONDS = 5  # after a failed allocation, in which a failure of the rank may be its effect
+
 
 class Allocation(NamedTuple):
     """The heap blocks from one stack that are not yet freed, as estimated from samples."""
@@ -42,6 +44,7 @@ class Memory(NamedTuple):
     heap_of_mpi: int = 0  # a part of that
     allocations: tuple[Allocation, ...] = ()  # the largest, if they were read; largest first
     refusal: Refusal | None = None
+    is_at_refusal: bool = False  # the sizes are of that moment, as it has freed much since
     room: int | None = None  # that `ulimit -v` leaves it; only of a rank that lives
     cgroup_limit: int | None = None  # only of a rank that the kernel killed
 

@@ -76,6 +76,8 @@ class Sizes:
             self._seen.pop((process.pid, process.start_time), None)
 
     def _with_size(self, process: RankProcess, rank: Rank) -> Memory:
+        if rank.memory.is_at_refusal:
+            return rank.memory
         if rank.alive and (now := self.measure(process)):
             room = _room(process.pid, now)
             return rank.memory._replace(resident=now.resident, is_current=True, room=room)

@@ -28,6 +28,7 @@ from ...model.observations import RawObservation
 from ..state.file import State, signal_name
 from ..symbols import SiteMaker
 from .counters import CounterReader, RawCounts, read_counts
+from .memory import read_memory
 from .names import enum_name, op_name
 from .objects import MOST_RANKS, read_comms, read_datatypes
 from .sites import SiteReader
@@ -272,6 +273,7 @@ class RankReader:
             sketches=self.state.sketches(),
             freed_comms=[comm for comm in self.comms.values() if comm.freed],
             sync_sends=bool(header.sync_sends),
+            memory=read_memory(self.state, self.site),
             watching=Watching(
                 self.state.watch.buffers,
                 tuple(self.state.lapses().items()),
