@@ -22,6 +22,7 @@ from .detectors import detectors
 from .facts import Facts
 from .hangs.deadlocks import name_held_up_ranks
 from .identity import merge_duplicates
+from .memory.findings import explain_memory
 from .ompi.queues import queue_notes
 from .pickling import explain_pickling
 
@@ -69,7 +70,8 @@ def _detect(facts: Facts) -> tuple[list[Batch], list[BlindSpot]]:
 
 def _word(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
     """Adds what no single detector could say, and puts the gravest first."""
-    worded = map(explain_pickling, name_held_up_ranks(findings, facts))
+    explained = [explain_memory(finding, facts) for finding in findings]
+    worded = map(explain_pickling, name_held_up_ranks(explained, facts))
     return sorted(worded, key=lambda finding: get_args(Severity).index(finding.severity))
 
 

@@ -12,6 +12,7 @@ from ..phrases import called_from, counted, describe_site
 from ..rankset import fold, name_ranks
 from .crashes import crash_lines, setting_lines
 from .listings import request_lines, stack_lines
+from .memory import memory_section
 from .terminal import printable
 from .variables import difference_line, separating_heading
 from .wait_picture import picture_lines
@@ -89,6 +90,8 @@ def _job(job: Job) -> Iterator[str]:
         yield "</div>"
     if crashes := list(crash_lines(job.ranks)):
         yield "<h2>Crashes</h2>" + _block(crashes)
+    if memory := memory_section(job.ranks):
+        yield "<h2>Memory</h2>" + _block(memory)
     stacks = list(islice(stack_lines(job.ranks), _MOST_STACK_LINES + 1))
     if len(stacks) > _MOST_STACK_LINES:
         stacks[_MOST_STACK_LINES:] = ["..."]

@@ -11,6 +11,7 @@ from .crashes import crash_lines, setting_lines
 from .findings import verdict_lines
 from .internals import fifo_lines, queue_lines, without_collectives
 from .listings import rank_lines, request_lines, stack_lines
+from .memory import memory_section
 
 _FEW_RANKS = 4
 
@@ -30,6 +31,8 @@ def _rank_sections(job: Job) -> Iterator[list[str]]:
     yield [", ".join([counted(len(job.ranks), "rank"), *libraries]), *rank_lines(job.ranks)]
     yield ["Stacks, outermost frame first", *stack_lines(job.ranks)]
     yield ["Requests", *request_lines(job.ranks)]
+    if memory := memory_section(job.ranks):
+        yield ["Memory", *memory]
     if job.internals:
         yield from _open_mpi_sections(job.internals)
     yield list(crash_lines(job.ranks))

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..analysis.coverage.limits import line_notes
 from ..analysis.hangs.cut_short import cut_short_note, positions, stall_of
+from ..analysis.memory.starvation import starves_for_good
 from ..cluster.cluster import Cluster
 from ..cluster.status import JobStatus
 from ..model import Finding, Job, kinds
@@ -114,7 +115,8 @@ class HangDetector:
         job = self._cluster.read(self._world)
         # Only the ranks' own evidence makes a proof, whatever the counters say.
         is_quiet = all(r.quiet if r.alive else r.rank not in self._living for r in job.ranks)
-        return job if is_quiet and finish_job(job).deadlocked else None
+        is_over = is_quiet and (finish_job(job).deadlocked or starves_for_good(job))
+        return job if is_over else None
 
     def _waited(self) -> float:
         return time.monotonic() - min(self._waiting_since.values(), default=time.monotonic())

@@ -163,7 +163,8 @@ class Worlds:
         aborted = any(rank.aborted or rank.crash for rank in job.ranks) and not job.survived
         self.aborted_at = time.monotonic() if aborted else math.inf
         del self.running[world.name]
-        if not world.is_examined and any(found.kind == kinds.CRASH for found in job.findings):
+        has_died = any(found.kind in (kinds.CRASH, kinds.OUT_OF_MEMORY) for found in job.findings)
+        if has_died and not world.is_examined:
             self.examine(world, job)
         if is_over:
             self._cluster.ask(Node.forget, world.name)

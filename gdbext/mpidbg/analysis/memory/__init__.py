@@ -1,0 +1,1 @@
+"""Ranks that grow, and run out of memory."""
