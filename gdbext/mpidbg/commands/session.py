@@ -114,7 +114,8 @@ class Session:
         """Reads the job and analyses it."""
         job = self.read(with_stacks, inside=True)
         job.stalled_for = stalled_for
-        return finish_job(job)
+        self.cluster.add_variables(self.world, finish_job(job))
+        return job
 
     def reader(self, rank: RankProcess) -> RankReader:
         """Shared until the ranks run again, since a backtrace prints many handles."""
