@@ -44,6 +44,7 @@ class World:
         self.verdict: Job | None = None  # which shows why it must end
         self.at_error: Job | None = None  # at its latest error, after which it ran on
         self.is_examined = False  # the user's scripts have seen it
+        self.has_lost_rank = False  # its variables were compared as the first rank left
         self.is_stopped = False  # we have stopped its ranks
         self.wedged_since = math.inf
         self.next_link_check = 0.0  # when to ask again whether it can be ended alone
@@ -57,6 +58,7 @@ class World:
         return time.monotonic() > self.wedged_since + _WEDGED_SECONDS
 
     def tell(self, job: Job) -> None:
+        self.printer.restore_variables(job)
         self.printer.tell(job.findings)
         self.printer.restore(job)
 
@@ -131,6 +133,19 @@ class Worlds:
             rank.threads = closer[rank.rank].threads if stacks == "all" else rank.threads
         job.notes += queue_notes(job.ranks, job.findings)
         self.examine(world, job)
+        self.add_variables(world, job)
+
+    def add_variables(self, world: World, job: Job) -> None:
+        """After the findings are told and saved, since gdb takes a while and may fail.
+
+        A job that is held is left to the user's gdb, which could not attach while ours is.
+        """
+        world.printer.restore_variables(job)
+        if not (self._options.hold or self._options.held_start or self.is_interrupted):
+            self._cluster.add_variables(world.name, job)
+            world.printer.keep_variables(job.findings)
+            world.printer.tell_variables(job.findings)
+            self._save_soon()
 
     def offer_to_debugger(self) -> None:
         if self._options.hold:
