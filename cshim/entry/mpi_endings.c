@@ -1,11 +1,17 @@
 #include "entry/mpi_endings.h"
 
 #include "calls.h"
+#include "crash/hold.h"
 #include "record/errors.h"
 #include "record/observation.h"
 #include "stack/site.h"
+#include "stack/unwind.h"
 #include "watch/debugger.h"
 #include "watch/watch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 void ending_note_fatal(int code, void *pc) {
   static THREAD_LOCAL bool noting;
@@ -21,6 +27,27 @@ void ending_note_fatal(int code, void *pc) {
     seen.site = site_here((uintptr_t)pc);
   errors_report(seen, code);
   debugger_hold_abort();
+  if (errors_is_truncation(code)) /* the ranks disagree about a count */
+    debugger_hold_leaving();
+}
+
+static bool is_leaving_early(void) {
+  return recording && header->phase == MPIDBG_PHASE_RUNNING && header->pid == getpid() &&
+         !self.call && !self.locked && !self.is_mpi_thread && !hold_has_begun();
+}
+
+static void hold_early_exit(int status, void *unused) {
+  (void)status, (void)unused;
+  if (!is_leaving_early() || stack_has_signal(NULL))
+    return;
+  fcloseall(); /* as exit() is about to: the launcher may end us while we wait */
+  debugger_hold_leaving();
+}
+
+/* A handler from here runs after all destructors, any of which may still call MPI_Finalize. */
+__attribute__((destructor)) static void hold_after_destructors(void) {
+  if (is_leaving_early())
+    on_exit(hold_early_exit, NULL);
 }
 
 void ending_note_abort(const struct call *call, int code) {

@@ -14,14 +14,14 @@ static int class_of(int code) {
   return kind;
 }
 
-static bool is_truncation(int code) { return class_of(code) == MPI_ERR_TRUNCATE; }
+bool errors_is_truncation(int code) { return class_of(code) == MPI_ERR_TRUNCATE; }
 
 void errors_report(struct mpidbg_observation seen, int code) {
   char text[MPI_MAX_ERROR_STRING] = "";
   int length = 0;
   mpi.Error_string(code, text, &length);
-  seen.details.fatal_error =
-      (struct mpidbg_mpi_error){code, is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
+  seen.details.fatal_error = (struct mpidbg_mpi_error){
+      code, errors_is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
   state_lock();
   observation_report_message(&seen, text);
   state_unlock();
@@ -55,7 +55,7 @@ static void settle_message(const struct call *call, int code) {
       counts_take_back_send(&record->arguments, record->site, record->call);
     return;
   }
-  if (call->traits & CALL_SENDS && !is_truncation(code))
+  if (call->traits & CALL_SENDS && !errors_is_truncation(code))
     doubt_message(&record->arguments, MPIDBG_ROLE_SEND, record->site, MPIDBG_CAUSE_ERROR);
   if (call->traits & CALL_RECEIVES)
     doubt_message(&record->arguments, MPIDBG_ROLE_RECV, record->site, MPIDBG_CAUSE_ERROR);
@@ -69,7 +69,7 @@ static void settle_collective(const struct call *call, int code) {
     return;
   else if (is_refusal(code))
     counts_take_back_collective(call);
-  else if (!is_truncation(code))
+  else if (!errors_is_truncation(code))
     doubt_comm(call->comm, MPIDBG_COUNTER_DOUBTED_COLLECTIVES, MPIDBG_CAUSE_ERROR);
 }
 
@@ -97,7 +97,8 @@ void errors_before_handler(const struct call *call, int code) {
 
 void errors_returned(const struct call *call, int code, const MPI_Status *status) {
   const struct mpidbg_call *record = call->record;
-  bool truncated = status && record->arguments.recv.has & MPIDBG_HAS_TAG && is_truncation(code);
+  bool truncated =
+      status && record->arguments.recv.has & MPIDBG_HAS_TAG && errors_is_truncation(code);
   change_begin();
   if (truncated)
     note_truncation(operation_of_call(call, MPIDBG_ROLE_RECV),
@@ -117,7 +118,7 @@ void errors_request_failed(uint32_t index, int code, const MPI_Status *status) {
   if (request->state != MPIDBG_REQUEST_ACTIVE)
     return;
   struct mpidbg_operation receive = operation_of_request(index, MPIDBG_ROLE_RECV);
-  if (status && request_private(index)->traits & CALL_RECEIVES && is_truncation(code))
+  if (status && request_private(index)->traits & CALL_RECEIVES && errors_is_truncation(code))
     note_truncation(receive, request_receipt(index, status->MPI_SOURCE, status->MPI_TAG, -1));
   else
     request_lose_end(index, MPIDBG_CAUSE_ERROR);

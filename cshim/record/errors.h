@@ -6,6 +6,8 @@
 #include "mpi/binding.h"
 #include "mpi/call.h"
 
+bool errors_is_truncation(int code);
+
 /* Reports it with the code and MPI's text for that. */
 void errors_report(struct mpidbg_observation seen, int code);
 

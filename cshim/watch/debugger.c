@@ -9,6 +9,9 @@
 #include "record/observation.h"
 #include "signals/sigset.h"
 
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -52,12 +55,12 @@ void debugger_hold_start(enum mpidbg_start place) {
   header->waiting = MPIDBG_START_NONE;
 }
 
-static void hold_for_reader(void) {
+static void hold_for_reader(uint64_t most_polls) {
   uint64_t endings = SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT);
   uint64_t mask = sigmask_set(~endings);
   uint32_t generation = CONTROL->generation; /* which a reader raises to let us go */
   __atomic_fetch_add(&header->watch.held, 1, __ATOMIC_RELEASE);
-  while (CONTROL->generation == generation && job_is_supervised())
+  while (CONTROL->generation == generation && job_is_supervised() && most_polls--)
     usleep(POLL_MICROSECONDS);
   __atomic_fetch_sub(&header->watch.held, 1, __ATOMIC_RELEASE);
   sigmask_set(mask);
@@ -66,7 +69,23 @@ static void hold_for_reader(void) {
 void debugger_hold_abort(void) {
   failure_note();
   if (option_is_set(OPTION_HELD_ABORT))
-    hold_for_reader();
+    hold_for_reader(UINT64_MAX);
+}
+
+void debugger_hold_leaving(void) {
+  enum { MOST_POLLS = 10 * 1000000 / POLL_MICROSECONDS };
+  const char *directory = job_directory();
+  if (!directory || header->size < 2 || CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED)
+    return;
+  /* A new file has the reader look at once, even while other ranks make progress. */
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/%d.leaving", directory, getpid());
+  int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (fd < 0)
+    return;
+  close(fd);
+  hold_for_reader(MOST_POLLS);
+  unlink(path);
 }
 
 void debugger_stop_at(uint32_t seen) {
@@ -76,6 +95,6 @@ void debugger_stop_at(uint32_t seen) {
     state_unlock();
   } else if (level == MPIDBG_LEVEL_WATCH && observation_is_first(seen) &&
              !option_is_set(OPTION_KEEP_GOING)) {
-    hold_for_reader();
+    hold_for_reader(UINT64_MAX);
   }
 }

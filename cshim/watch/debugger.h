@@ -23,6 +23,10 @@ void debugger_hold_start(enum mpidbg_start place);
 /* Before MPI ends the job. Waits for a reader that wants cores or has scripts to run. No lock. */
 void debugger_hold_abort(void);
 
+/* Before a faulty rank ends. Waits for a few seconds at most, so that a reader can compare its
+ * variables with those of the others. No lock. */
+void debugger_hold_leaving(void);
+
 /* Stops the thread at a guilty instruction, until gdb lets it go or the job is ended. No lock. */
 void debugger_stop_at(uint32_t seen);
 

@@ -11,6 +11,7 @@ from ..cluster.cluster import Cluster
 from ..cluster.node import Node
 from ..cluster.status import TERMINATION_SIGNALS, JobStatus
 from ..model import Job, variants
+from ..model.observations import FatalError
 from ..snapshot.reading import finish_job
 from .artifacts import Artifacts
 from .child import Child
@@ -114,12 +115,17 @@ class Supervisor:
         held = any(process.held for process in status.ranks)
         if not held or world.verdict:
             return world.verdict if held else None
-        time.sleep(GATHER_SECONDS)
+        if not all(process.held or not process.alive for process in status.ranks):
+            time.sleep(GATHER_SECONDS)
         job = self._worlds.snapshot(world)
         if any(f.severity == "error" and f.variant == variants.INSTRUCTION for f in job.findings):
             return job
-        if any(rank.aborted for rank in job.ranks) and not world.is_examined:
+        is_wanted = self._options.cores or self._options.scripts
+        if is_wanted and any(rank.aborted for rank in job.ranks) and not world.is_examined:
             self._examine_abort(world)
+        if not world.has_lost_rank and any(r.exited or r.observed(FatalError) for r in job.ranks):
+            world.has_lost_rank = True
+            self._worlds.add_variables(world, world.at_termination or job)
         self._cluster.ask(Node.release_watched, world.name)  # or it was a library's own doing
         return None
 
@@ -159,6 +165,7 @@ class Supervisor:
         self._worlds.save()
         if is_first:
             self._artifacts.say_saved_so_far()
+        self._worlds.add_variables(world, job)
 
     def _check_for_errors(self) -> bool:
         """Prints new errors and blind spots of running jobs. Returns whether one must now end."""

@@ -1,0 +1,81 @@
+// Ranks that go different ways because of a variable, on 3 ranks.
+#include "scenarios.h"
+
+static struct {
+  int every, verbose;
+  const char *format;
+} options = {5, 0, "text"};
+
+static double sum(double own) {
+  double total;
+  MPI_Allreduce(&own, &total, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+  return total;
+}
+
+static void local_step(void) {
+  int steps = 0;
+  double left = 0.5 * rank, right = left + 0.1, dt = right - left;
+  for (double t = 0; t < 1; t += dt, steps++)
+    sum(1);
+  MPI_Finalize();
+  exit(0);
+}
+
+static void local_convergence(void) {
+  int owns_file = rank == 2, converged = 0;
+  double residual = rank == 2 ? 1 : 64;
+  while (!converged) {
+    sum(owns_file);
+    residual /= 2;
+    converged = residual < 0.2;
+  }
+  MPI_Barrier(WORLD);
+}
+
+static void give_up(void) { exit(1); }
+
+static void no_cells(void) {
+  int cells = rank == 1 ? 0 : 10;
+  if (cells == 0)
+    give_up();
+  sum(cells);
+}
+
+static void short_broadcast(void) {
+  int values[8] = {rank}, count = rank ? 4 : 8;
+  MPI_Bcast(values, count, MPI_INT, 0, WORLD);
+  MPI_Barrier(WORLD);
+}
+
+static void stale_tag(void) {
+  int round = rank == 2 ? 8 : 7, left = (rank + 2) % 3, right = (rank + 1) % 3, got;
+  MPI_Sendrecv(&rank, 1, MPI_INT, right, round, &got, 1, MPI_INT, left, round, WORLD, MPI_STATUS_IGNORE);
+  MPI_Barrier(WORLD);
+}
+
+static void secret_format(void) {
+  if (rank == 0)
+    options.format = getenv("API_TOKEN");
+  if (strcmp(options.format, "text") != 0)
+    MPI_Barrier(WORLD);
+  sum(1);
+}
+
+static int is_due(void) { return options.verbose; }
+
+static void hidden_condition(void) {
+  options.verbose = rank == 1;
+  if (is_due())
+    MPI_Barrier(WORLD);
+  sum(1);
+}
+
+static void only_the_root(void) {
+  options.every = rank ? 5 : 6;
+  if (rank == 0)
+    MPI_Barrier(WORLD);
+  sum(options.every);
+}
+
+SCENARIO_MAIN(SCENARIO(local_step), SCENARIO(local_convergence), SCENARIO(no_cells), SCENARIO(short_broadcast), SCENARIO(stale_tag),
+              SCENARIO(secret_format), SCENARIO(hidden_condition), SCENARIO(only_the_root))
