@@ -11,11 +11,9 @@ import gdb
 
 from ..errors import MpidbgError
 from ..model.motion import Halt, Motion
-from ..snapshot.gdb_interface import target_of
-from . import session, stepping, stop_points, traps
+from . import remote_rank, session, stepping, stop_points, traps
 from .console import as_gdb_errors
 from .halts import halt_here, show_halts, stopped_threads
-from .inferiors import inferior_for, select_target
 
 _SLICE_SECONDS = 0.5
 _SECONDS_TO_MAIN = 10
@@ -60,7 +58,8 @@ def run_ranks(
 ) -> None:
     if job.live.is_in_cores:
         raise MpidbgError("a core does not run")
-    current = job.selected()
+    current = job.selected_rank()
+    remote_rank.leave()
     seconds = _SECONDS_TO_MAIN if action == "start" else _SLICE_SECONDS
     # Ctrl-C is taken between slices. Within one, it could leave gdb with some ranks running.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
@@ -72,16 +71,8 @@ def run_ranks(
         notices = [notice for some in job.ask(stepping.end, []) for notice in some]
         stop_points.announce(sorted(notices, key=lambda notice: notice.rank))
     show_halts(halts)
-    stopped = {rank: halt for rank, halt in halts.items() if halt.state == "stopped"}
-    # The selected rank stays selected, unless it has not stopped and another has.
-    targets = filter(inferior_for, map(target_of, job.live.living))
-    ordered = sorted(
-        targets, key=lambda t: (t.rank not in stopped, not current or t.rank != current.rank)
-    )
-    for target in ordered[:1]:
-        select_target(
-            target._replace(tid=stopped[target.rank].tid) if target.rank in stopped else target
-        )
+    stopped = {rank: halt.tid for rank, halt in halts.items() if halt.state == "stopped"}
+    remote_rank.select_after_run(job, current, stopped)
     if stopped or any(halt.state == "running" for halt in halts.values()):
         stop_points.after_stop(job)
 

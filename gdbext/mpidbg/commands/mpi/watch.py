@@ -91,8 +91,8 @@ def _site_in(text: str) -> SitePattern | None:
 
 def _requests_in(job: session.Session, ranks: str | None, text: str) -> dict[int, int]:
     """By rank. Empty if the text is meant as a variable. Without -r, it is the current rank's."""
-    current = job.selected()
-    chosen = job.rank_numbers(ranks) if ranks else [current.rank] if current else []
+    current = job.selected_rank()
+    chosen = job.rank_numbers(ranks) if ranks else [] if current is None else [current]
     if number := re.fullmatch(r"#?(\d{1,18})", text):
         if not chosen:
             raise UsageError("this needs a rank: choose it with -r or `mpi rank N`")
