@@ -10,7 +10,7 @@ import sys
 from mpi4py import MPI
 
 
-def fail(way, address):
+def fail(way, address, word):
     token = os.environ["API_TOKEN"]
     sizes = {"cells": [1, 2]}
     if way == "fault":
@@ -22,5 +22,6 @@ def fail(way, address):
 
 
 if MPI.COMM_WORLD.rank == 1:
-    fail(sys.argv[1], 8)
+    login = {"password": "".join(reversed("slohtuoe"))}
+    fail(sys.argv[1], 8, login["password"])
 MPI.COMM_WORLD.Barrier()

@@ -8,13 +8,19 @@ from tests.support.mpi import mpirun
 from tests.support.programs import at, place
 
 PROGRAM = "python_failures.py"
-TOKEN = "hx7Qp2Lm9Zr4Vt8K"
-VARIABLES = {"address": "8", "token": "'$API_TOKEN'", "sizes": "{'cells': [1, 2]}"}
+TOKEN, PASSWORD = "hx7Qp2Lm9Zr4Vt8K", "eouthols"
+VARIABLES = {
+    "address": "8",
+    "word": "'(withheld)'",
+    "token": "'$API_TOKEN'",
+    "sizes": "{'cells': [1, 2]}",
+}
 
 
 def failed(build, *arguments):
     outcome = checked(mpirun(2, build(PROGRAM), *arguments), env={"API_TOKEN": TOKEN})
-    assert TOKEN not in outcome.stderr + json.dumps(outcome.report)
+    written = outcome.stderr + json.dumps(outcome.report)
+    assert TOKEN not in written and PASSWORD not in written
     return outcome
 
 
@@ -40,5 +46,6 @@ def test_an_exception_in_a_library_shows_the_variables_of_the_users_frame(build)
     outcome = failed(build, "raise")
     locations = (one for finding in outcome.findings for one in finding["locations"])
     (raised,) = (one for one in locations if place(one) == at(PROGRAM, "RAISE"))
-    variables = "address = 8, way = 'raise', token = '$API_TOKEN', sizes = {'cells': [1, 2]}"
+    variables = "address = 8, way = 'raise', word = '(withheld)', token = '$API_TOKEN', sizes = "
+    variables += VARIABLES["sizes"]
     assert raised["detail"].endswith(f"; {variables}")

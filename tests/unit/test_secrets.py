@@ -2,7 +2,7 @@
 
 import pytest
 
-from mpidbg.model.secrets import Secrets, secret_arguments
+from mpidbg.model.secrets import Secrets, secret_arguments, secret_strings
 
 ENVIRONMENT = {
     "API_TOKEN": "ghp_8f3Kq9ZxW2mB7vLc0PdT",
@@ -74,3 +74,30 @@ def test_ordinary_text_stays(text):
 def test_an_argument_is_masked_wherever_it_is_copied(words):
     secrets = Secrets(secret_arguments(["./solver", "--mesh", "wing-12", *words]))
     assert secrets.mask('{"s3same-9", "wing-12"}') == '{"(withheld)", "wing-12"}'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "masked"),
+    [
+        ("password", "'swordfish'", "'(withheld)'"),
+        ("db_pw", 'b"it\'s \\xe9"', 'b"(withheld)"'),
+        ("login.passwd", '"hunter2\\000\\000"', '"(withheld)\\000\\000"'),
+        ("token", "'ghp_8f3Kq9ZxW2mB7'...", "'(withheld)'..."),
+        (
+            "run",
+            "{'api_key': 'a, [b', 'case': 'wing'}",
+            "{'api_key': '(withheld)', 'case': 'wing'}",
+        ),
+        ("run", "Run(creds=('anne',), case='wing')", "Run(creds=('(withheld)',), case='wing')"),
+        ("run", '{secret = 0x40 "open", s = "wing"}', '{secret = 0x40 "(withheld)", s = "wing"}'),
+        ("secret", "'swordfish', 'production'", "'(withheld)', '$STAGE'"),
+        ("key", "'temperature_at_inlet'", None),
+        ("tokens", "['nx', '128', 'gauss4']", None),
+        ("data_url", "'https://example.org/v12/mesh'", None),
+        ("password_file", "'/etc/passwd'", None),
+        ("secret", "[1, 2]]}", None),
+    ],
+)
+def test_the_name_of_a_variable_gives_its_strings_away(name, text, masked):
+    secrets = Secrets([("STAGE", "production"), *secret_strings(name, text)])
+    assert secrets.mask(text) == (masked or text)

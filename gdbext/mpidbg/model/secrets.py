@@ -31,6 +31,15 @@ _SECRET_NAME = re.compile(
     "|_ur[il]|proxy|precondition|signature|^sig$",
     re.IGNORECASE,
 )
+# In a program, a `key` or a `token` is more often an index or a word. These leave no doubt.
+_CREDENTIAL_NAME = re.compile(
+    r"secret|passw|pass_?phrase|credential|(?<![a-z])(pw|creds)(?![a-z])|_pwd\b"
+    r"|(api|access|private|auth)[_-]?(key|token)",
+    re.IGNORECASE,
+)
+_RANDOM = re.compile(r"(?!.*://).*?(?=\S*\d)(?=\S*[a-zA-Z])\S{12}")
+_STRING = r"""(?:"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)"""
+_PRINTED = re.compile(rf"({_STRING}(?=: )|\w+(?= ?=))|({_STRING})|\w+|[][(){{}},]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?")
 _FILE = re.compile(r"(~|\.\.?)/.*|[\w.-]+(/[\w.-]+)*\.[a-z]\w{0,4}|(/[a-z][a-z\d_.-]*)+/?")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
@@ -183,6 +192,26 @@ def secret_arguments(words: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield f"-{name}", value
 
 
+def secret_strings(name: str, text: str) -> Iterator[tuple[str, str]]:
+    """Those in the printed value of a variable that its name gives away, or that of a member or a
+    key around them. They are given as if they were variables of the environment."""
+    if "'" not in text and '"' not in text:
+        return
+    around, label = [name], ""
+    for match in _PRINTED.finditer(text):
+        if match[1]:
+            label = match[1]
+        elif match[2]:
+            names = " ".join([*around, label])
+            value = match[2][1:].removesuffix(match[2][0]).partition("\\000")[0].strip()
+            if _CREDENTIAL_NAME.search(names) or (is_secret_name(names) and _RANDOM.match(value)):
+                yield "-password", value
+        elif match[0] in "[({":
+            around, label = [*around, label], ""
+        elif match[0] in "])},":
+            around, label = around if match[0] == "," else around[:-1] or around, ""
+
+
 class Secrets:
     def __init__(self, environment: Iterable[tuple[str, str]] = ()) -> None:
         self._secrets: set[_Secret] = set()
@@ -194,14 +223,14 @@ class Secrets:
 
     def _named(self, text: str) -> str:
         found = (
-            (start, -end, secret.name)
+            (start, -end, secret.name.startswith("-"), secret.name)
             for secret in self._secrets
             for start, end in _places(secret, text)
         )
         pieces, done = [], 0
-        for start, negative_end, name in sorted(found):
+        for start, negative_end, is_nameless, name in sorted(found):
             if -negative_end > done:
-                pieces += [text[done:start], WITHHELD if name.startswith("-") else f"${name}"]
+                pieces += [text[done:start], WITHHELD if is_nameless else f"${name}"]
                 done = -negative_end
         return "".join(pieces) + text[done:]
 

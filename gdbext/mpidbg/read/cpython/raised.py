@@ -1,7 +1,7 @@
 """The variables of an uncaught exception, which are gone by the time that its rank is judged.
 
 The rank leaves the address of the traceback in a file, and waits until that is removed. We put a
-file with the variables in its place.
+file in its place, with the variables and with the secrets to mask in them.
 """
 
 from __future__ import annotations
@@ -11,13 +11,14 @@ import json
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ...errors import MpidbgError
 from ...model import Rank
 from ...model.observations import UncaughtException, select
 from ..processes.discovery import LiveJob, RankProcess
 from .frames import interpreter_in
-from .scope import Scope, short_texts
+from .scope import Scope, secrets_in, short_texts
 
 _LONGEST_VALUE = 80
 _LARGEST_FILE = 1 << 20
@@ -32,9 +33,10 @@ def _save(process: RankProcess, request: Path, path: Path) -> None:
         address = int.from_bytes(file.read(8), "little")
     interpreter = interpreter_in(process.space())
     if stack := interpreter.traceback(address) if interpreter else []:
-        variables = short_texts(Scope(stack).frames[0], _LONGEST_VALUE)
+        scope = Scope(stack)
+        found = list(short_texts(scope.frames[0], _LONGEST_VALUE).items()), secrets_in(scope)
         with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as saved:
-            json.dump(variables, saved)
+            json.dump(found, saved)
 
 
 def save_variables(live: LiveJob) -> None:
@@ -50,12 +52,23 @@ def save_variables(live: LiveJob) -> None:
             (live.folder.path / name).unlink(missing_ok=True)
 
 
+class Saved(NamedTuple):
+    variables: list[tuple[str, str]]
+    secrets: list[tuple[str, str]]
+
+
+def read_saved(process: RankProcess) -> Saved:
+    if path := _saved(process):
+        with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
+            with path.open() as file:
+                parts = json.loads(file.read(_LARGEST_FILE))
+            return Saved(*([(str(name), str(text)) for name, text in part] for part in parts))
+    return Saved([], [])
+
+
 def add_variables(rank: Rank, process: RankProcess) -> None:
     """To its first uncaught exception."""
-    raised, path = rank.observed(UncaughtException), _saved(process)
-    if raised and path:
-        with contextlib.suppress(OSError, ValueError, AttributeError), path.open() as file:
-            saved = json.loads(file.read(_LARGEST_FILE)).items()
-            known = replace(raised, variables=tuple((name, str(text)) for name, text in saved))
-            is_raised = [bool(select([seen], UncaughtException)) for seen in rank.observations]
-            rank.observations[is_raised.index(True)] = known
+    if raised := rank.observed(UncaughtException):
+        known = replace(raised, variables=tuple(read_saved(process).variables))
+        is_raised = [bool(select([seen], UncaughtException)) for seen in rank.observations]
+        rank.observations[is_raised.index(True)] = known

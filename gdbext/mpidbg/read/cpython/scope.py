@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ...errors import MpidbgError
+from ...model.secrets import secret_strings
 from ..memory.space import Space
 from ..symbols.owners import script_owners
+from .arrays import Array
 from .expressions import NotPythonError, evaluate
 from .frames import Frame, interpreter_in
 from .objects import is_code, load
@@ -16,6 +19,7 @@ from .values import text_of
 
 _MOST_LOCALS = 64
 _LONGEST_LOCAL = 200
+_MOST_SEARCHED = 500  # variables, for secrets
 
 
 class Found(NamedTuple):
@@ -96,6 +100,16 @@ def _short_text(value: Any, longest: int) -> str:
 def short_texts(frame: Frame, longest: int = _LONGEST_LOCAL) -> dict[str, str]:
     variables = list(variables_of(frame).items())[:_MOST_LOCALS]
     return {name: _short_text(value, longest) for name, value in variables}
+
+
+def secrets_in(scope: Scope) -> list[tuple[str, str]]:
+    """A report shows one frame, which may have got a caller's or a global under another name."""
+    spaces = (names for frame in scope.frames for names in (frame.locals, frame.globals))
+    variables = dict.fromkeys(one for names in spaces for one in names.items())
+    values = ((name, load(scope.frames[0].heap, at)) for name, at in variables if name[:2] != "__")
+    data = (one for one in values if not (is_code(one[1]) or isinstance(one[1], Array)))
+    texts = ((name, text_of(value)) for name, value in islice(data, _MOST_SEARCHED))
+    return [secret for name, text in texts for secret in secret_strings(name, text)]
 
 
 def printed_locals(space: Space, tid: int) -> dict[str, str]:

@@ -16,9 +16,11 @@ from ...errors import DamagedError, MpidbgError
 from ...model import Job, Rank
 from ...model.internals import Internals
 from ...model.observations import UncaughtException
-from ...model.secrets import Secrets, secret_arguments
+from ...model.secrets import Secrets, secret_arguments, secret_strings
 from ...model.values import Values
 from .. import procfs
+from ..cpython.raised import read_saved
+from ..cpython.scope import scope_in, secrets_in
 from ..state.file import State
 from .discovery import RankProcess
 
@@ -73,7 +75,12 @@ def variables_of(process: RankProcess) -> list[tuple[str, str]]:
         entries += _current_entries(process) if process.fault and process.alive else ()
     pairs = (entry.partition("=") for entry in entries)
     arguments = secret_arguments([] if process.core else procfs.command_line(process.pid))
-    return [*environment_of(process).items(), *((n, value) for n, _, value in pairs), *arguments]
+    in_python = read_saved(process).secrets
+    with contextlib.suppress(MpidbgError, OSError):
+        if (fault := process.fault) and (scope := scope_in(fault.space, fault.tid)):
+            in_python += secrets_in(scope)
+    recorded = ((name, value) for name, _, value in pairs)
+    return [*environment_of(process).items(), *recorded, *arguments, *in_python]
 
 
 def _mask_internals(found: Internals, mask: Mask) -> Internals:
@@ -132,6 +139,9 @@ def withhold_secrets(job: Job, processes: Sequence[RankProcess]) -> None:
             masked[text] = secrets.mask(text)
         return masked[text]
 
+    for crash in filter(None, (rank.crash for rank in job.ranks)):
+        for name, text in crash.locals.items():
+            secrets.learn(secret_strings(name, text))
     for rank, process in zip(job.ranks, processes):
         unread[:] = [process]
         _mask_rank(rank, mask)
@@ -145,6 +155,8 @@ def without_secrets(
     secrets = Secrets(os.environ.items())
     for process in processes:
         secrets.learn(variables_of(process))
+    for name, text in {one for own in values.values() for one in own.texts.items()}:
+        secrets.learn(secret_strings(name.expression, text))
     mask = cache(secrets.mask)
     return {
         rank: Values({name: mask(text) for name, text in own.texts.items()}, {})
