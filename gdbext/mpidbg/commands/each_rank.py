@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from .console import quietly, settings
 from .frame_choice import select_place
 from .inferiors import keeping_selection, select_target
 from .names import READ_ONLY, Resolved, resolve
+from .plain_commands import already_resolved
 from .python_values import python_answer
 from .value_trees import Tree, digest_of, parts_at
 from .values import LARGE_VALUES, symbols_of
@@ -66,7 +68,8 @@ def _answer(rank: int, command: str) -> Answer:
     """From the selected frame."""
     command, resolved = _with_names_resolved(command)
     try:
-        text = _printed(command).rstrip("\n")
+        with already_resolved() if resolved.expression else contextlib.nullcontext():
+            text = _printed(command).rstrip("\n")
     except gdb.error as error:
         text, command = str(error), ""
     if resolved.loss and _LOST.search(text):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -116,11 +116,11 @@ def _is_on_this_stack(variable: Variable, frame: _Frame) -> bool:
     return True
 
 
-def _search(start: _Frame, expression: str) -> tuple[_Frame, dict[Name, _Hit]]:
+def _search(candidates: Iterable[_Frame], expression: str) -> tuple[_Frame, dict[Name, _Hit]]:
     """The frame to evaluate it in. That is the innermost that sees all of its variables, if any."""
     seen: list[tuple[_Frame, dict[Name, _Hit]]] = []
     innermost: dict[Name, _Hit] = {}
-    for frame in _outward(start):
+    for frame in candidates:
         hits = _visible(frame, expression)
         if len(hits) == len(names_in(expression, frame.language)):
             return frame, hits
@@ -130,7 +130,7 @@ def _search(start: _Frame, expression: str) -> tuple[_Frame, dict[Name, _Hit]]:
         if hits.keys() == innermost.keys() & names_in(expression, frame.language):
             break
     else:
-        hits, frame = innermost, innermost[min(innermost)].frame or start
+        hits, frame = innermost, innermost[min(innermost)].frame or seen[0][0]
     names = names_in(expression, frame.language)
     hits = {name: hits[name] for name in names if name in hits}
     for name in names:
@@ -175,6 +175,11 @@ def _place(hits: Mapping[Name, _Hit]) -> str:
     if len(set(places.values())) == 1:
         return next(iter(places.values()))
     return ", ".join(f"{name} {place}" for name, place in places.items())
+
+
+def _where(start: _Frame, hits: Mapping[Name, _Hit]) -> str:
+    is_near = all(hit.frame is start or "::" in name.text for name, hit in hits.items())
+    return "" if is_near else _place(hits)
 
 
 def _is_lost(hit: _Hit) -> bool:
@@ -240,7 +245,7 @@ def resolve(expression: str) -> Resolved:
     """Searches outward from the selected frame, and selects the one that has the names."""
     start = home = _with_scope(gdb.selected_frame())
     try:
-        home, hits = _search(start, expression)
+        home, hits = _search(_outward(start), expression)
         _refuse_namesakes(expression, home, hits)
         loss = _loss(start, hits)
         try:
@@ -249,9 +254,15 @@ def resolve(expression: str) -> Resolved:
             raise MpidbgError(loss or f"{expression}: {error}") from None
     finally:
         home.select()
-    is_near = all(hit.frame is start or "::" in name.text for name, hit in hits.items())
-    place = _place(hits)
-    return Resolved(with_names_replaced(expression, texts), "" if is_near else place, place, loss)
+    return Resolved(with_names_replaced(expression, texts), _where(start, hits), _place(hits), loss)
+
+
+def resolve_here(expression: str) -> Resolved:
+    """Without a look at the callers, and leaving to gdb whatever is no variable of the user's."""
+    here = _with_scope(gdb.selected_frame())
+    _, hits = _search([here], expression)
+    texts = {name: _text_for(name, hit, here, expression) for name, hit in hits.items()}
+    return Resolved(with_names_replaced(expression, texts), _where(here, hits), _place(hits))
 
 
 def _refuse_change(expression: str, language: str) -> None:
@@ -334,12 +345,16 @@ def _check_types(expression: str, variables: Mapping[Name, Variable], language: 
             raise
 
 
-def resolve_at(pc: int, expression: str) -> str:
-    """Text that means `expression` whenever a rank is stopped at the selected one's `pc`."""
+def _scope_at(pc: int) -> tuple[Scope | None, str]:
+    """With its language."""
     block, line = gdb.block_for_pc(pc), gdb.find_pc_line(pc)
     scope = Scope(block, line) if block and line.symtab else None
-    language = scope.language if scope else "c"
-    _refuse_change(expression, language)
+    return scope, scope.language if scope else "c"
+
+
+def spelled_at(pc: int, expression: str) -> tuple[str, dict[Name, Variable]]:
+    """Text that means `expression` whenever a rank is stopped at the selected one's `pc`."""
+    scope, language = _scope_at(pc)
     variables, texts = {}, {}
     for name in names_in(expression, language):
         visible = scope.find(name) if scope else None
@@ -354,7 +369,14 @@ def resolve_at(pc: int, expression: str) -> str:
         spelling = _spelling(name, variable, bool(visible), language)
         quote = "'" if language == "fortran" else '"'
         texts[name] = spelling or f"$_mpi_variable({quote}{name.text}{quote})"
-    text = with_names_replaced(expression, texts)
+    return with_names_replaced(expression, texts), variables
+
+
+def resolve_at(pc: int, expression: str) -> str:
+    """As spelled_at(), but it refuses what gdb could not evaluate there."""
+    _, language = _scope_at(pc)
+    _refuse_change(expression, language)
+    text, variables = spelled_at(pc, expression)
     try:
         _check_syntax(pc, text)
         with settings(READ_ONLY):

@@ -13,6 +13,7 @@ from . import editor, mpi, printers
 from .attaching import attach_at_start
 from .base import Command, Prefix
 from .moved_sources import follow_source_path
+from .plain_commands import wait_for_fortran
 from .verbosity import Verbose
 
 _started = False
@@ -38,6 +39,7 @@ def start() -> None:
         command()
     printers.register()
     follow_source_path()
+    wait_for_fortran()
     # gdb took `attach` for a program that is missing, and passes no arguments to scripts.
     options, operands = split_options(procfs.command_line(os.getpid())[1:])
     if operands[:1] == ["attach"] and all(option.name != "args" for option in options):
