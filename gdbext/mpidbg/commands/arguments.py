@@ -73,6 +73,9 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see `help {self.prog}`")
 
+    def _check_help(self, action: argparse.Action) -> None:
+        """Python 3.14 refuses Fortran's `%` in a help text. We show those texts as they are."""
+
     def _option_pattern(self) -> str:
         patterns = {flag: option for option in self.options for flag in option.option_strings}
         switches = "|".join(flag for flag, option in patterns.items() if option.nargs == 0)
