@@ -22,6 +22,14 @@ _FEATURES = (
     b"PacketSize=20000;QStartNoAckMode+;multiprocess+;"
     b"qXfer:features:read+;qXfer:auxv:read+;qXfer:exec-file:read+"
 )
+_MOVES = b"c", b"C", b"s", b"S"
+# By how a packet starts.
+_REFUSALS = {
+    _MOVES: ", and has not moved: use `mpi continue`, `mpi next`, `mpi step` or `mpi finish`",
+    (b"M", b"G"): ": change it with `mpi all -r {rank} ...`",
+    (b"qGetTLSAddr",): ": read its thread-local variables with `mpi all -r {rank} ...`",
+    (b"vKill",): ", and still lives: end the job through its launcher",
+}
 
 
 def rank_of_stand_in(pid: int) -> int | None:
@@ -119,21 +127,14 @@ class Stub:
             return self._rank.registers[self._tid]
         if kind == b"H":
             self._tid = self._tid_in(rest[1:])
-        if kind in b"HTDZz" or packet.startswith(
-            b"vKill"
-        ):  # it never runs, so no breakpoint matters
+        if kind in b"HTDZz":  # it never runs, so no breakpoint matters
             return b"OK"
-        if kind in b"MG":
-            self._tell(
-                f"rank {number} is on another node: change it with `mpi all -r {number} ...`"
-            )
-            return b"E01"
-        if kind in b"cCsS":
-            self._tell(
-                f"rank {number} is on another node, and has not moved:"
-                " use `mpi continue`, `mpi next`, `mpi step` or `mpi finish`"
-            )
-        if kind in b"?cCsS":
+        for starts, advice in _REFUSALS.items():
+            if packet.startswith(starts):
+                self._tell(f"rank {number} is on another node{advice.format(rank=number)}")
+                if starts is not _MOVES:
+                    return b"E01"
+        if packet.startswith((b"?", *_MOVES)):
             return b"T00thread:%b;" % self._name(self._tid)
         name, *words = packet.split(b":")
         return self._query(name, words)

@@ -12,6 +12,7 @@ from ..cluster.status import RankStatus
 from ..cluster.targets import find_cluster
 from ..errors import MpidbgError
 from ..phrases import counted
+from ..rankset import name_ranks
 from ..read.processes.discovery import RankProcess
 from ..render.findings import note_lines, verdict_lines
 from ..render.listings import rank_lines
@@ -81,6 +82,11 @@ def attach(words: Sequence[str], slurm: str | None = None, only: int | None = No
         problems = _attach_here(job.live.living)
         if cluster.remotes.links:
             problems += cluster.read(world, "all", hold=True).notes
+    if elsewhere := {s.rank for s in statuses if s.alive} - {p.rank for p in job.live.ranks}:
+        problems.append(
+            f"gdb's own `continue` and `next` do not run {name_ranks(elsewhere)}, on other nodes:"
+            " use `mpi continue` and `mpi next`"
+        )
     if waiting := [process for process in statuses if process.waiting != "none"]:
         show([f"Started {counted(len(waiting), 'rank')}. `help mpi` lists the commands."])
         show(note_lines(problems))

@@ -136,7 +136,7 @@ def leave() -> None:
     if _stand_in and _stand_in.is_valid() and rank_of_stand_in(_stand_in.pid) is not None:
         with keeping_selection(), settings(SILENCE), contextlib.suppress(gdb.error):
             quietly(f"inferior {_stand_in.num}")
-            quietly("disconnect")
+            quietly("detach")  # `disconnect` would make gdb forget the threads of every inferior
     _while_shown.close()
 
 
