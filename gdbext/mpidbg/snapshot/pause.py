@@ -37,6 +37,11 @@ def _can_stop_unnoticed(pid: int) -> bool:
     return not (is_caught or is_stopping or _waits_for_stops(found.parent))
 
 
+def _is_taken(pid: int) -> bool:
+    tasks = (procfs.task(pid, tid) for tid in procfs.thread_ids(pid))
+    return all(task.state in "tZ" for task in tasks if task)
+
+
 def _continue_when_closed(pid: int) -> tuple[int, int]:
     """A pipe that makes the kernel send SIGCONT when it is closed, as it is if we are killed.
 
@@ -77,6 +82,10 @@ class Pause:
         """`moment` is in time.time() of another node, whose clock may be wrong."""
         time.sleep(min(max(moment - time.time(), 0), LONGEST_DELAY))
         self._send(signal.SIGSTOP)
+
+    def count_untaken(self, pids: Iterable[int]) -> int:
+        """Of those that it holds. SIGCONT would cancel the stop that an attaching gdb waits for."""
+        return sum(not _is_taken(pid) for pid in pids if pid in self._pipes)
 
     def end(self) -> None:
         """Those that gdb has by now stay stopped, for as long as it keeps them."""
