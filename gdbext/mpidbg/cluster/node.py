@@ -33,7 +33,14 @@ from ..read.processes.setting import note_setting
 from ..read.rank import RankReader
 from ..read.state.file import State, StateFile
 from ..read.symbols import Symbols
-from ..snapshot.control_block import SitePattern, answer, release_crashed, start, steer
+from ..snapshot.control_block import (
+    SitePattern,
+    answer,
+    release_crashed,
+    set_debugger,
+    start,
+    steer,
+)
 from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
 from ..snapshot.load import sample_load
@@ -241,6 +248,18 @@ class Node:
             self._stillness = observe_stillness(process.pid for process in live.living)
         return bool(self._evidence or self._stillness), blocked
 
+    def expect_debugger(self, name: str, ranks: Sequence[int]) -> list[int]:
+        """Returns those at level `watch`. They start no more single steps, as gdb takes traps."""
+        watched = [
+            process
+            for process in self._job(name).living
+            if process.rank in ranks and process.state and not process.core
+            if process.state.header.level == CONSTANTS["LEVEL_WATCH"]
+        ]
+        for process in watched:
+            set_debugger(process, CONSTANTS["DEBUGGER_GONE"])
+        return [process.rank for process in watched]
+
     def prepare_pause(self, name: str) -> None:
         """Of the ranks that run. It lasts from begin_pause() to end_pause(), or to a read()."""
         running = (p for p in self._job(name).living if status_of(p).waiting == "none")
@@ -248,6 +267,10 @@ class Node:
 
     def begin_pause(self, moment: float) -> None:
         self._pause.begin(moment)
+
+    def count_untaken(self, name: str, ranks: Sequence[int]) -> int:
+        """The paused ranks that no debugger has yet."""
+        return self._pause.count_untaken(p.pid for p in self._job(name).living if p.rank in ranks)
 
     def end_pause(self) -> None:
         self._pause.end()
