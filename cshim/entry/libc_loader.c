@@ -1,4 +1,5 @@
 /* The program's calls of the dynamic loader. */
+#include "base/loader_lock.h"
 #include "base/next_symbol.h"
 #include "entry/libc_versions.h"
 #include "heap/bypass.h"
@@ -7,6 +8,8 @@
 #include "mpi/bypassed_calls.h"
 #include "mpi/events.h"
 #include "stack/site_cache.h"
+
+#include <link.h>
 
 FIND_NEXT(dlopen)
 FIND_NEXT(dlmopen)
@@ -41,6 +44,15 @@ EXPORT void *mpidbg_dlsym(void *library, const char *name) {
 
 EXPORT_AS(mpidbg_old_dlsym, dlsym, FIRST_GLIBC);
 EXPORT __typeof__(mpidbg_dlsym) mpidbg_old_dlsym __attribute__((alias("mpidbg_dlsym")));
+
+/* As with dlsym(), the shim's own calls do not come here. */
+EXPORT_AS(mpidbg_dl_iterate_phdr, dl_iterate_phdr, FIRST_GLIBC);
+EXPORT int mpidbg_dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data) {
+  loader_reserve();
+  int result = dl_iterate_phdr(visit, data);
+  loader_unreserve();
+  return result;
+}
 
 /* Whatever is mapped there next is not that library's code or data. */
 EXPORT int dlclose(void *object) {

@@ -1,6 +1,7 @@
 #include "record/allocations.h"
 
 #include "base/launcher.h"
+#include "base/loader_lock.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/next_symbol.h"
@@ -32,7 +33,8 @@ static bool is_on;
 static _Atomic enum { UNWANTED, EARLY, PUBLISHING, PUBLISHED } stage;
 static pid_t owner;
 static atomic_int forks; /* under way, which in the child is for ever */
-static _Atomic int64_t paid_until;
+/* Small blocks and large ones are paced apart, so that a flurry of the first hides no array. */
+static _Atomic int64_t paid_until[2];
 
 /* The state's lock covers these. */
 static struct pool pool;
@@ -46,8 +48,15 @@ static uint64_t measured_heap;
 static uint32_t refused_origin;
 static void *_Atomic refused_pc;
 
-static void begin_fork(void) { forks++; }
-static void end_fork(void) { forks--; }
+static void begin_fork(void) {
+  forks++;
+  loader_reserve();
+}
+
+static void end_fork(void) {
+  loader_unreserve();
+  forks--;
+}
 
 /* Not a handler in the child, since those of other libraries may free before it. */
 static bool is_child(void) { return forks && getpid() != owner; }
@@ -55,7 +64,7 @@ static bool is_child(void) { return forks && getpid() != owner; }
 void allocations_init(void) {
   is_on = true;
   owner = getpid();
-  pthread_atfork(begin_fork, end_fork, NULL);
+  pthread_atfork(begin_fork, end_fork, loader_forget_borrowers);
   if (launcher_rank() >= 0 || any_symbol("PMPI_Init") || any_symbol("Py_GetVersion"))
     stage = EARLY;
 }
@@ -135,6 +144,8 @@ static uint32_t origin_here(void *pc) {
   const struct mpidbg_call *call = is_published ? running_call() : NULL;
   if (call)
     return origin_of_site(call->site, true);
+  if (!loader_borrow())
+    return UNKNOWN_ORIGIN;
   bool paused = false;
   if (recording)
     on_shim_entered(&paused);
@@ -143,6 +154,7 @@ static uint32_t origin_here(void *pc) {
   uint32_t origin =
       is_published ? origin_of_site(site_of_this_thread(&stack), false) : early_origin(&stack);
   on_shim_left(paused);
+  loader_give_back();
   return origin;
 }
 
@@ -184,8 +196,8 @@ static uint64_t weigh(size_t bytes) {
   return weight;
 }
 
-static uint64_t least_weight(int64_t now) {
-  int64_t excess = (paid_until - now) / PACE - BURST;
+static uint64_t least_weight(int64_t debt) {
+  int64_t excess = debt / PACE - BURST;
   return (uint64_t)AVERAGE_GAP << MIN(MAX(excess, 0) / SAMPLES_PER_DOUBLING, MOST_DOUBLINGS);
 }
 
@@ -206,11 +218,12 @@ void allocation_sample(const void *block, size_t bytes, uint32_t former, void *p
   if (refused && (pc == refused || bytes >= memory->refusal.bytes))
     memory->refusal.recovered = true;
   int64_t now = nanoseconds(CLOCK_MONOTONIC_COARSE);
-  uint64_t least = least_weight(now);
+  _Atomic int64_t *paid = &paid_until[bytes >= LARGE_BYTES];
+  uint64_t least = least_weight(*paid - now);
   /* A large block that grows in many small steps keeps its origin, and needs no luck. */
   bool is_lucky = !sample.origin && random_word() % least < sample.weight;
   if (is_lucky || (sample.origin && least == AVERAGE_GAP)) {
-    paid_until = MAX(paid_until, now) + PACE;
+    *paid = MAX(*paid, now) + PACE;
     sample = (struct sample){MAX(sample.weight, least), bytes, origin_here(pc)};
   }
   if (sample.origin)

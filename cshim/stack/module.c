@@ -91,7 +91,7 @@ static bool matches(uint32_t index, const void *sought) {
 }
 
 static uint32_t add(const char *name, struct key key, uint64_t hash) {
-  char resolved[PATH_MAX];
+  static char resolved[PATH_MAX]; /* under the state's lock; malloc() may have little stack */
   key.module.path = key.name ? string_intern(realpath(name, resolved) ? resolved : name) : 0;
   uint32_t index = key.module.path ? pool_extend(&pool, 1) : 0;
   if (!index) {

@@ -24,6 +24,7 @@ def test_the_lines_that_hold_each_ranks_memory(build):
     assert share(both, "ALIGNED") == "  rank 1: 200 MiB in 1 block\n"
     assert share(both, "EARLY") == "  ranks 0-1: 40 MiB in 1 block\n"
     assert share(both, "GROWN") == "  ranks 0-1: 24 MiB in 1 block\n"
+    assert share(both, "AMID") == "  ranks 0-1: 30 MiB in 30 blocks\n"
     # Two threads have kept 64 MiB together.
     assert 40 < float(re.search(r"rank 0: ([\d.]+) MiB", share(one, "SMALL"))[1]) < 90
     for marker in "PASSING", "GONE", "CHILD":

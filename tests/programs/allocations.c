@@ -39,6 +39,12 @@ int main(int argc, char **argv) {
   pthread_create(&thread, NULL, keep_small_blocks, NULL);
   keep_small_blocks(NULL);
   pthread_join(thread, NULL);
+  for (int i = 0; i < 200000; i++) {
+    kept = malloc(50000);
+    free(kept);
+  }
+  for (int i = 0; i < 30; i++)
+    kept = malloc(MIB); // AMID
   if (rank == 1)
     kept = aligned_alloc(4096, 200 * MIB); // ALIGNED
   puts("ready");

@@ -79,7 +79,7 @@ def _allocation_lines(ranks: Sequence[Rank]) -> Iterator[str]:
     tops = (max(shares.items(), key=lambda pair: pair[1].bytes) for shares in shown)
     stacks = {rank.rank: rank.memory.allocations for rank in ranks}
     for number, line in sorted(tops, key=lambda pair: -pair[1].bytes)[:_MOST_LINES]:
-        nameless = "MPI's own threads" if line.by_mpi else "lines that were past a limit"
+        nameless = "MPI's own threads" if line.by_mpi else "lines that could not be recorded"
         yield site_with_source(line.site) if line.site.stack else nameless
         own = (stack for stack in stacks[number] if line_of(stack) == line_of(line))
         yield from (f"  {text}" for text in _caller_lines(own))
@@ -110,7 +110,7 @@ def _why_unsampled(rank: Rank) -> str:
     if (memory.resident or 0) > 2 * memory.heap + _NOTABLE_BYTES:
         return (
             "most of what is resident did not come from malloc(). It may be static arrays, stacks,"
-            " mmap(), Python's small objects, or freed blocks that the allocator keeps"
+            " mmap(), or freed blocks that the allocator keeps"
         )
     return ""
 

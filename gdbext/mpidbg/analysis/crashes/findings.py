@@ -106,8 +106,7 @@ def _lost_finding(rank: Rank, job: Job) -> Finding:
     if rank.ending:
         how, advice = f"by {rank.ending}", _ENDINGS.get(rank.ending, "")
     elif job.out_of_memory:
-        how = "as the kernel ran out of memory"
-        advice = "Ask for more memory, or put fewer ranks on a node."
+        how, advice = "as the kernel ran out of memory", ""  # see explain_memory()
     else:
         how = "without warning, as SIGKILL does"
         advice = "That is the way of the out-of-memory killer, a batch system, or a sanitizer."

@@ -104,7 +104,7 @@ def _killed(finding: Finding, rank: Rank, facts: Facts) -> Finding:
     return replace(
         finding,
         locations=finding.locations + _largest_lines(rank),
-        advice=_sentences(_beside_the_others(rank, facts.ranks), finding.advice),
+        advice=_sentences(finding.advice, _beside_the_others(rank, facts.ranks)),
     )
 
 
