@@ -22,13 +22,14 @@ class Memory(Command):
     The bytes of a line are those not yet freed. They are estimated from samples."""
 
     name = "memory"
+    covers_job = True
 
     def add_arguments(self, parser: Parser) -> None:
         parser.add_ranks()
 
     def run(self, arguments: Namespace) -> None:
         attached = session.required()
-        numbers = attached.rank_numbers(arguments.ranks)
+        numbers = attached.ranks_of_job(arguments.ranks)
         nodes = attached.cluster.ask(Node.allocations, attached.world, numbers)
         found = {number: largest for node in nodes for number, largest in node.items()}
         job = attached.read()
