@@ -25,16 +25,11 @@ from .run_control import run_ranks
 from .stacks import attach_ranks
 
 
-def _watched(chosen: list[RankProcess]) -> list[RankProcess]:
-    return [rank for rank in chosen if page_protection.is_at_level_watch(rank) and not rank.core]
-
-
 def _attach_here(chosen: list[RankProcess]) -> list[str]:
     leave_cleanly_on_sigterm()
     problems = attach_ranks([target_of(rank) for rank in chosen])
     # All-stop, with `continue` for the whole job: a rank that runs alone soon waits for the rest.
     quietly("set schedule-multiple on")
-    page_protection.after_attaching(_watched(chosen))
     targets = sorted(filter(inferior_for, map(target_of, chosen)), key=lambda t: not t.crash_place)
     for target in targets[:1]:
         select_target(target)
@@ -51,9 +46,11 @@ def _start(job: session.Session, statuses: Sequence[RankStatus]) -> None:
 def _attach_one(job: session.Session, rank: int) -> None:
     """For a tmux pane. Other nodes are left alone until a command needs them."""
     chosen = [process for process in job.live.living if process.rank == rank]
-    page_protection.before_attaching(_watched(chosen))
+    watched = job.cluster.local.expect_debugger(job.world, [rank])
     if problems := _attach_here(chosen) if chosen else [f"rank {rank} does not run here"]:
         raise MpidbgError(problems[0])
+    if watched:
+        page_protection.after_attaching(map(target_of, chosen))
     own = [
         process for process in job.cluster.local.statuses()[job.world].ranks if process.rank == rank
     ]
@@ -76,12 +73,14 @@ def attach(words: Sequence[str], slurm: str | None = None, only: int | None = No
     if only is not None:
         return _attach_one(job, only)
     statuses = job.statuses()
-    page_protection.before_attaching(_watched(job.live.living))
+    nodes = cluster.ask(Node.expect_debugger, world, [status.rank for status in statuses])
     cluster.observe(world)
     with cluster.paused(world):
         problems = _attach_here(job.live.living)
         if cluster.remotes.links:
             problems += cluster.read(world, "all", hold=True).notes
+    if watched := [rank for ranks in nodes for rank in ranks]:
+        job.ask(page_protection.after_attaching, watched)
     if elsewhere := {s.rank for s in statuses if s.alive} - {p.rank for p in job.live.ranks}:
         problems.append(
             f"gdb's own `continue` and `next` do not run {name_ranks(elsewhere)}, on other nodes:"

@@ -15,11 +15,12 @@ from ..model.contract import CONSTANTS, names_of
 from ..model.motion import Notice
 from ..read.processes.discovery import RankProcess
 from ..read.rank import RankReader
-from ..snapshot.control_block import SLOTS, SitePattern, answer, set_debugger, set_named, steer
+from ..snapshot.control_block import SLOTS, SitePattern, answer, set_named, steer
+from ..snapshot.gdb_interface import Target
 from . import traps
 from .console import quietly, settings
 from .inferiors import inferior_of, keeping_selection
-from .local_ranks import fresh_reader
+from .local_ranks import fresh_reader, process_of
 from .watchpoints import (
     active_numbers,
     add_watchpoints,
@@ -158,21 +159,11 @@ def _handle_shim_events(process: RankProcess) -> None:
     _events.ranks[process.pid] = process.rank
 
 
-def is_at_level_watch(process: RankProcess) -> bool:
-    return process.state is not None and process.state.header.level == CONSTANTS["LEVEL_WATCH"]
-
-
-def before_attaching(processes: Iterable[RankProcess]) -> None:
-    """The shim must start no more single steps, since gdb would take their traps."""
-    for process in processes:
-        set_debugger(process, CONSTANTS["DEBUGGER_GONE"])
-
-
-def after_attaching(processes: Iterable[RankProcess]) -> None:
+def after_attaching(targets: Iterable[Target]) -> None:
     """Ends the single steps that threads are blocked in, and takes over the watching."""
     with keeping_selection(), settings({"language": "c"}):
-        for process in processes:
-            inferior = inferior_of(process.pid)
+        for target in targets:
+            inferior = inferior_of(target.pid)
             for thread in inferior.threads() if inferior else ():
                 thread.switch()
                 if "x86-64" in gdb.newest_frame().architecture().name():
@@ -180,7 +171,7 @@ def after_attaching(processes: Iterable[RankProcess]) -> None:
                     if flags & _TRAP_FLAG:
                         quietly(f"set $eflags = {flags & ~_TRAP_FLAG}")
             if inferior:
-                apply_watch_list(process)
+                apply_watch_list(process_of(target.pid))
 
 
 def _detach_from_shim(pids: Iterable[int]) -> None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from .. import exit_status
 from ..analysis.hangs.suspects import suspects
+from ..cluster.cluster import Cluster
 from ..cluster.node import Node
 from ..cluster.remote_command import module_command, with_terminal_on
 from ..cluster.targets import find_cluster
@@ -28,6 +29,7 @@ MOST_PANES = 64
 _PANES_IN_A_WINDOW = 6
 _POLL_SECONDS = 0.1
 _ENDING_SECONDS = 20
+_ATTACHING_SECONDS = 20  # for the next gdb to take its rank
 _SHOWN_LINES = 60
 _KEYS = "F2: type to #{?synchronize-panes,ALL panes,ONE pane}   F3 F4: windows   F10: quit"
 _SETTINGS = (
@@ -114,26 +116,24 @@ class _Tmux:
             os.unlink(self.socket)
 
 
-def _panes_for(words: Sequence[str], slurm: str | None, chosen: str) -> list[_Pane]:
+def _panes_for(cluster: Cluster, world: str, chosen: str) -> list[_Pane]:
     """Lets the other ranks go, if they are held at their start."""
-    cluster, world = find_cluster(words, slurm)
-    with contextlib.closing(cluster):
-        cluster.statuses()
-        homes: dict[int, tuple[Host | None, int]] = {
-            process.rank: (host, process.pid)
-            for host, statuses in cluster.each(Node.statuses).items()
-            for process in (statuses[world].ranks if world in statuses else ())
-            if process.alive
-        }
-        if chosen.strip().lower() == "suspects":
-            ranks = suspects(cluster.inspect(world, "all", inside=False))
-        else:
-            ranks = select_ranks(chosen, homes)
-        if len(ranks) > MOST_PANES:
-            raise UsageError(
-                f"{len(ranks)} panes are past the limit of {MOST_PANES}; choose with --ranks"
-            )
-        cluster.ask(Node.start, world, sorted(homes.keys() - ranks))
+    cluster.statuses()
+    homes: dict[int, tuple[Host | None, int]] = {
+        process.rank: (host, process.pid)
+        for host, statuses in cluster.each(Node.statuses).items()
+        for process in (statuses[world].ranks if world in statuses else ())
+        if process.alive
+    }
+    if chosen.strip().lower() == "suspects":
+        ranks = suspects(cluster.inspect(world, "all", inside=False))
+    else:
+        ranks = select_ranks(chosen, homes)
+    if len(ranks) > MOST_PANES:
+        raise UsageError(
+            f"{len(ranks)} panes are past the limit of {MOST_PANES}; choose with --ranks"
+        )
+    cluster.ask(Node.start, world, sorted(homes.keys() - ranks))
     panes = []
     for rank in ranks:
         host, pid = homes[rank]
@@ -253,11 +253,31 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _open_panes(screen: _Screen, words: Sequence[str], slurm: str | None, chosen: str) -> None:
+    """The ranks stop at one moment, and stay so until the panes' gdbs have theirs."""
+    cluster, world = find_cluster(words, slurm)
+    with contextlib.closing(cluster):
+        panes = _panes_for(cluster, world, chosen)
+        ranks = [pane.rank for pane in panes]
+        if not panes:
+            return
+        if screen.job_pane:  # its ranks are held at their start, or hang
+            return screen.add_ranks(panes)
+        cluster.ask(Node.expect_debugger, world, ranks)
+        with cluster.paused(world):
+            screen.add_ranks(panes)
+            screen.show()
+            left, since = len(ranks), time.monotonic()
+            with contextlib.suppress(MpidbgError):  # the user has ended the server
+                while left and time.monotonic() < since + _ATTACHING_SECONDS and screen.is_in_use():
+                    if (now := sum(cluster.ask(Node.count_untaken, world, ranks))) < left:
+                        left, since = now, time.monotonic()
+
+
 def tmux(words: Sequence[str], command: Sequence[str], slurm: str | None, chosen: str) -> int:
     screen = _Screen()
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, _interrupt)
-    panes = [] if command else _panes_for(words, slurm, chosen)
     try:
         if command:
             screen.add_job(run_command(command, held=chosen.strip().lower() != "suspects"))
@@ -265,11 +285,11 @@ def tmux(words: Sequence[str], command: Sequence[str], slurm: str | None, chosen
             pid = screen.tmux.panes()[screen.job_pane].pid
             while not (is_ready := notice_of_run(pid, "ready")) and screen.is_in_use():
                 pass
-            panes = _panes_for([str(pid)], None, chosen) if is_ready else []
-        if panes:
-            screen.add_ranks(panes)
-            if not command:
-                screen.show()
+            if is_ready:
+                _open_panes(screen, [str(pid)], None, chosen)
+        else:
+            _open_panes(screen, words, slurm, chosen)
+        if screen.rank_panes:
             with contextlib.suppress(MpidbgError):  # the user has ended the server
                 while screen.is_in_use():
                     pass
