@@ -50,6 +50,10 @@ def test_four_panes_from_the_start(build, state_folder):
         f"rank 1 on {HOST}"
     ]
     assert "break" not in panes["the job's input and output"]
+    screen.type("mpi all print rank")
+    screen.shows(r"covers only rank 1;.*\n.*rank 1: 1")
+    screen.type("mpi next -r 2")
+    screen.shows("has only rank 1, and not rank 2")
     screen.press("F10")
     last = screen.close()
     assert "exit status 0" in last and "total heat" not in last
