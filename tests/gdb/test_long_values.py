@@ -4,6 +4,7 @@ import contextlib
 
 from mpidbg.snapshot import gdb_pool
 from mpidbg.snapshot.gdb_interface import Target
+from mpidbg.wire import MethodCall
 from tests.support.commands import Background, mpidbg
 from tests.support.debugger import gdb_answers
 from tests.support.mpi import mpirun
@@ -69,6 +70,7 @@ def test_the_parts_of_a_value_come_from_all_hidden_gdbs(build, monkeypatch):
     monkeypatch.setattr(gdb_pool, "_RANKS_EACH", 1)
     with contextlib.closing(gdb_pool.GdbPool()) as pool:
         pool.read_stacks(targets, attach=True)
-        answers, parts = pool.execute(targets, "print counts"), pool.parts(targets, [])
-    assert answers[0].digest != answers[1].digest
-    assert parts.keys() == {0, 1} and parts[0] != parts[1]
+        answers = pool.run(targets, "each_rank", MethodCall("execute", ("print counts",), {}))
+        parts = pool.run(targets, "each_rank", MethodCall("parts", ([],), {}))
+    assert answers[0][0].digest != answers[1][1].digest
+    assert [list(some) for some in parts] == [[0], [1]] and parts[0][0] != parts[1][1]

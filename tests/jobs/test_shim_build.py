@@ -24,7 +24,8 @@ def test_a_message_costs_no_call_for_an_event_or_a_small_step():
     assert all(any(f"{name}(" in text for text in sources.values()) for name in INLINED)
     checks = "|".join(path.stem for path in sources if path.parent.name == "check")
     forbidden = re.compile(rf"(({checks}|buffer_events|watch_events)_)?on_\w+|{'|'.join(INLINED)}")
-    listing = run(["objdump", "-d", shim_for(mpi_tool("mpicc"), print)]).stdout
+    library = shim_for(mpi_tool("mpicc"), print).with_name(DEBUG_COPY_NAME)
+    listing = run(["objdump", "-d", library]).stdout
     bodies = re.findall(r"^\w+ <(\w+)(?![\w.]*cold)[\w.]*>:\n(.*?)\n\n", listing, re.M | re.S)
     callees = {
         name: set(re.findall(r"\s(?:callq?|jmpq?|bl?)\s+\w+ <(\w+)", body))
@@ -38,10 +39,17 @@ def test_a_message_costs_no_call_for_an_event_or_a_small_step():
 def test_only_the_debug_copy_has_lines():
     library = shim_for(mpi_tool("mpicc"), print)
     symbols = run(["nm", library]).stdout
-    (address,) = re.findall(r"(\w+) t observations_init$", symbols, re.MULTILINE)
+    (address,) = re.findall(r"(\w+) t mpidbg__observations_init$", symbols, re.MULTILINE)
     copy = library.with_name(DEBUG_COPY_NAME)
     assert "record/observation.c:" in run(["addr2line", "-i", "-e", copy, address]).stdout
     assert ".debug_" not in run(["objdump", "-h", library]).stdout
+
+
+def test_no_private_name_of_the_shim_can_be_taken_for_the_programs():
+    symbols = run(["nm", shim_for(mpi_tool("mpicc"), print)]).stdout
+    functions = re.findall(r" t (\S+)$", symbols, re.MULTILINE)
+    assert len(functions) > 100
+    assert [name for name in functions if not name.startswith(("mpidbg__", "_"))] == []
 
 
 def test_the_room_that_a_build_asks_for_keeps_up_with_the_shim():

@@ -139,14 +139,22 @@ def _compile(toolchain: Toolchain, work: Path, inlining: list[str], output: str)
     _run([toolchain.compiler, *link, "-o", output], work)
 
 
-def compile_shim(toolchain: Toolchain, work: Path, library: str, debug_copy: str) -> None:
-    """Leaves both files in `work`. They differ only in that the copy has its debug information.
+def _private_names(toolchain: Toolchain, work: Path, library: str) -> set[str]:
+    rows = (line.split() for line in _run([toolchain.objdump, "-t", library], work).splitlines())
+    return {row[-1] for row in rows if row[1:3] in (["l", "F"], ["l", "O"])}
 
-    With that, the user's `step` would enter our wrappers, `break comm.c:40` would stop in them too,
-    and `print level` would show a variable of ours. So the library that is preloaded has none.
+
+def compile_shim(toolchain: Toolchain, work: Path, library: str, debug_copy: str) -> None:
+    """Leaves both files in `work`. They have the same code, but only the copy has our own names.
+
+    With debug information, the user's `step` would enter our wrappers, `break comm.c:40` would stop
+    in them too, and `print level` would show a variable of ours. Even a bare symbol would catch
+    `break exchange`. So the library that is preloaded has only symbols, and those have a prefix.
     """
     try:
         _compile(toolchain, work, _INLINING, debug_copy)
     except MpidbgError:  # some clusters' compilers lack the linker's plugin for that
         _compile(toolchain, work, [], debug_copy)
-    _run([toolchain.objcopy, "--strip-debug", debug_copy, library], work)
+    names = _private_names(toolchain, work, debug_copy)
+    (work / "names").write_text("".join(f"{name} mpidbg__{name}\n" for name in sorted(names)))
+    _run([toolchain.objcopy, "--strip-debug", "--redefine-syms=names", debug_copy, library], work)
