@@ -22,7 +22,12 @@ IN_C = {
     **dict.fromkeys(
         ["vla", "flat@[ny][nx]", "*flat@4@3", "rows@[ny][nx]", "reference@[3][4]"], WHOLE
     ),
-    **dict.fromkeys(["flat@ny*nx", "*flat@12", "vector", "valarray"], FLAT),
+    **dict.fromkeys(["flat@ny*nx", "*flat@12", "vector", "-f main valarray"], FLAT),
+    "valarray": "it is not an array",
+    "by_rows@3": WHOLE,
+    "by_rows[2]": "min 120 at [2][0]",
+    "packet->tail": "its length is not known",
+    "packet->tail@2": "min 101 at [0] max 102 at [1]",
     "nested": WHOLE.replace("float64", "int32"),
     "cube": "sum 9 2 NaNs, first at [0][1][3]; 1 infinity at [1][1][1]",
     "cube[1]": "max 9 at [1][2][0] sum 9 1 NaN at [1][0][0]",
@@ -120,6 +125,7 @@ def test_numpy(build):
         "u": "rank 1: 3 x 4 float64 min 100 at [0, 0] max 123 at [2, 3] sum 1226 1 NaN at [1, 2]",
         "fields['swapped']": "4 x 3 float32 min 100 at [0, 0] max 123 at [3, 2] sum 1226",
         "rank": "is no numpy array",
+        "u --plot u.png --log --range 0:1": "must start above 0",
     }
     assert_answers(job, expected)
 
@@ -139,5 +145,8 @@ def test_the_tutorials_chapter_is_what_happens(build):
     # The dye's peak is in the lower right of rank 0's tile, which is the upper left one.
     image = imread("dye.png")
     tiles = image[:, : int(0.85 * image.shape[1])]
-    rows, columns = np.nonzero((tiles[..., 0] > 0.9) & (tiles[..., 2] < 0.2))
+    rows, columns = np.nonzero((tiles[..., :2] > 0.85).all(axis=2) & (tiles[..., 2] < 0.2))
     assert 0.3 < rows.mean() / tiles.shape[0] < 0.5 and 0.3 < columns.mean() / tiles.shape[1] < 0.55
+    # The stale cells are outlined in orange, to the right of it.
+    _, marked = np.nonzero((abs(tiles[..., :3] - (1, 0.55, 0)) < 0.05).all(axis=2))
+    assert 0 < np.median(marked) - columns.mean() < 0.15 * tiles.shape[1]

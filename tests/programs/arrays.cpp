@@ -13,6 +13,10 @@ struct Particle {
   double x, v[3];
 };
 
+struct Packet {
+  double head, tail[];
+};
+
 float cube[2][3][4];
 unsigned char bytes[] = {200, 3, 255};
 long double wide[] = {0.25L, -8};
@@ -20,9 +24,10 @@ bool flags[] = {false, true, true};
 Particle particles[] = {{1, 1.5, {1, 2, 3}}, {2, 3, {4, 5, 6}}, {3, 4.5, {7, 8, 9}}};
 double *null_on_1, *wild = (double *)0x10;
 
-// The arrays are in the frame above this one.
-static void wait_here() {
-  int never;
+// Most arrays are in the frame above this one.
+static void wait_here(int n, Packet *packet) {
+  int never, valarray = n;
+  double(*by_rows)[n] = (double(*)[n])packet;
   std::puts("ready");
   std::fflush(stdout);
   MPI_Recv(&never, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -51,6 +56,6 @@ int main(int argc, char **argv) {
     cube[0][1][3] = cube[1][0][0] = NAN;
     cube[1][1][1] = -INFINITY;
   }
-  wait_here();
+  wait_here(nx, (Packet *)flat);
   MPI_Finalize();
 }

@@ -13,7 +13,7 @@ from mpidbg.model import CallCounter, Comm, Rank
 from mpidbg.model.array import Array
 from mpidbg.model.array_layout import ArrayLayout, Axis, ElementType
 from mpidbg.model.mpi import Grid
-from mpidbg.model.picture import Picture
+from mpidbg.model.picture import Picture, Scale
 from mpidbg.plot.heat_map import heat_map
 from mpidbg.plot.lines import lines
 
@@ -99,14 +99,15 @@ def test_silent_ranks_need_a_grid():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("scale", [Scale(), Scale(is_log=True)])
 @pytest.mark.parametrize(("draw", "shape"), [(heat_map, (600, 1300)), (lines, (100_000,))])
-def test_one_nan_among_many_cells_shows_where_it_is(draw, shape):
+def test_one_nan_among_many_cells_shows_where_it_is(draw, shape, scale):
     values = np.zeros(shape)
     blocks = dict.fromkeys(range(2), array_of(values))
     values[tuple(length // 2 + 1 for length in shape)] = np.nan
     blocks[1] = array_of(values)
     ranks = cartesian(*(1, 2)[-len(shape) :])
-    figure = draw(Picture("u", blocks, place_ranks(ranks, blocks), "png"))
+    figure = draw(Picture("$_[$", blocks, place_ranks(ranks, blocks), scale))
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     left, bottom, right, top = figure.axes[0].bbox.extents.astype(int)

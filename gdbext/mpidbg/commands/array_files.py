@@ -10,16 +10,29 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..cluster.remote_command import python
-from ..errors import MpidbgError
+from ..errors import MpidbgError, UsageError
 from ..model.array_layout import ArrayLayout
 from ..model.array_summary import ArraySummary
 from ..model.picture import Picture
-from ..output import private_file
+from ..output import check_writable, private_file
 from ..paths import PACKAGE
 
 _NPY_START = b"\x93NUMPY\x01\x00"
 _NPY_ALIGNMENT = 64
 _PICKLE_PROTOCOL = 5
+_PICTURES = ".png", ".pdf", ".svg"
+
+
+def output_path(text: str) -> str:
+    path = os.path.expanduser(text)
+    check_writable(path)
+    return path
+
+
+def picture_path(text: str) -> str:
+    if not text.lower().endswith(_PICTURES):
+        raise UsageError(f"the name of a picture must end in one of {', '.join(_PICTURES)}")
+    return output_path(text)
 
 
 def _npy_header(layout: ArrayLayout) -> bytes:
@@ -74,7 +87,7 @@ def draw(path: str, picture: Picture) -> None:
     """In the Python that mpidbg is installed for, since gdb's own seldom has matplotlib."""
     folders = filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")])
     with subprocess.Popen(
-        [python(), "-m", "mpidbg.plot"],
+        [python(), "-m", "mpidbg.plot", path[-3:].lower()],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

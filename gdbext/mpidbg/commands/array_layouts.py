@@ -22,7 +22,8 @@ from ..read.arrays.elements import copy_of
 from ..snapshot.gdb_interface import Target
 from .array_types import Storage, element_type, storage_of, type_of, unwrapped
 from .console import quietly, settings
-from .inferiors import keeping_selection, select_target
+from .frame_choice import select_place
+from .inferiors import keeping_selection
 from .names import READ_ONLY, lookup
 from .python_values import numpy_layout
 
@@ -75,7 +76,8 @@ def _open_array(view: _View) -> _View:
         first = value[low] if high >= low else value.address.cast(inner.pointer()).dereference()
         stride = _address(value[low + 1]) - _address(first) if high > low else first.type.sizeof
         stride = (stride + (1 << 63)) % (1 << 64) - (1 << 63)  # a negative one may have wrapped
-        is_known = high >= low or may_be_empty
+        # gdb gives C's `double tail[]` one element, but no size.
+        is_known = may_be_empty or (high >= low and (is_fortran or type_of(value).sizeof > 0))
         axes.insert(0, Axis(range(low, high + 1 if is_known else low + ENDLESS), stride))
         value = first
     # gdb gives an array with negative strides the address of its lowest element, not of its first.
@@ -152,7 +154,8 @@ def _component(view: _View, name: str) -> _View:
 
 def _has_rows(value: gdb.Value) -> bool:
     type_ = type_of(value)
-    return type_.code == gdb.TYPE_CODE_ARRAY == type_.target().strip_typedefs().code
+    has_elements = type_.code in (gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_PTR)
+    return has_elements and type_.target().strip_typedefs().code == gdb.TYPE_CODE_ARRAY
 
 
 def _check_lengths(layout: ArrayLayout) -> None:
@@ -277,7 +280,7 @@ def _flattened(view: _View) -> tuple[int, int]:
         _address(view.sample)
         return view.sample.type.sizeof, ENDLESS
     stride = layout.axes[0 if layout.notation == "fortran" else -1].stride
-    if any(map(is_endless, layout.axes)):
+    if layout.size == 1 or any(map(is_endless, layout.axes)):  # old codes write a(1) for a(*)
         return stride, ENDLESS
     if any(axis.stride != step * stride for axis, step in zip(layout.axes, layout.steps)):
         raise MpidbgError("its elements are not evenly spaced, so it cannot take another shape")
@@ -292,7 +295,8 @@ def _compiled_layout(expression: str) -> ArrayLayout:
         view = inside
     layout, type_ = view.layout, type_of(view.sample)
     if not layout.axes:
-        raise MpidbgError(f"it is not an array: its type is {view.sample.type}")
+        name = str(view.sample.type).removeprefix("Type ")  # as gdb spells Fortran's
+        raise MpidbgError(f"it is not an array: its type is {name}")
     _check_lengths(layout)
     if not (element := element_type(type_)):
         example = "%x" if layout.notation == "fortran" else "[:].x"
@@ -304,23 +308,31 @@ def _compiled_layout(expression: str) -> ArrayLayout:
     return layout._replace(element=element)
 
 
-def layout_of(target: Target, expression: str) -> ArrayLayout:
+def layout_of(target: Target, expression: str, frame: str | None = None) -> ArrayLayout:
     if target.core and not target.program:
         raise MpidbgError(f"the program of {target.core} is gone or was rebuilt")
     with keeping_selection(), settings(READ_ONLY):
-        select_target(target)
         try:
-            return numpy_layout(expression) or _compiled_layout(expression)
+            select_place(target, None, None)
+            if layout := numpy_layout(expression, frame):
+                if not layout.axes:
+                    raise MpidbgError("it is a single number, with no axes")
+                return layout
+            if frame:
+                select_place(target, frame, None)
+            return _compiled_layout(expression)
         except (gdb.error, RuntimeError, OverflowError) as error:
             raise MpidbgError(str(error)) from None
 
 
-def layouts_of(targets: Sequence[Target], expression: str) -> dict[int, ArrayLayout | str]:
+def layouts_of(
+    targets: Sequence[Target], expression: str, frame: str | None
+) -> dict[int, ArrayLayout | str]:
     """For each rank its layout, or why it has none."""
     found: dict[int, ArrayLayout | str] = {}
     for target in targets:
         try:
-            found[target.rank] = layout_of(target, expression)
+            found[target.rank] = layout_of(target, expression, frame)
         except MpidbgError as error:
             found[target.rank] = str(error)
     return found

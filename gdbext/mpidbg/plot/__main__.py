@@ -1,4 +1,4 @@
-"""Reads a pickled Picture from standard input, and writes the image to standard output."""
+"""Turns a pickled Picture on standard input into an image, whose format is the argument."""
 
 import io
 import pickle
@@ -18,7 +18,7 @@ except ImportError as error:
 picture = pickle.load(sys.stdin.buffer)
 has_one_axis = all(array.ndim == 1 for array in picture.arrays.values())
 image = io.BytesIO()
-with rc_context({"text.usetex": False, "text.parse_math": False, "font.size": 9}):
+with rc_context({"text.usetex": False, "font.size": 9}):
     figure = lines(picture) if has_one_axis else heat_map(picture)
-    figure.savefig(image, format=picture.file_format, dpi=100, bbox_inches="tight")
+    figure.savefig(image, format=sys.argv[1], dpi=100, bbox_inches="tight")
 sys.stdout.buffer.write(image.getvalue())

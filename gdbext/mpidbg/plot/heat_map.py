@@ -7,19 +7,31 @@ down in C and Python, as in a matrix. Each layer of a grid of ranks with more ax
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import LogNorm, Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 
 from ..model.picture import Picture
 from ..rankset import fold
-from .values import MARKS, extremes, pooled, real_values, scale_label, scale_of
+from .values import (
+    MARKS,
+    STALE_COLOUR,
+    Boxes,
+    add_legend,
+    boxes_of,
+    limits_of,
+    pooled,
+    real_values,
+    scale_label,
+)
 
 _PIXELS = 500  # along a side; fewer than the image has, so that none is dropped from it
 _MARKS = 60  # along a side
@@ -27,6 +39,7 @@ _GAP = 0.012  # between tiles, as a share of the side
 _MOST_NAMED = 100
 _MOST_TICKED = 4
 _LONGEST_SIDES = 3  # to one; a longer picture is stretched
+_OWNED: dict[str, Any] = {"ls": (0, (4, 3)), "lw": 0.7}
 
 
 class _Ruler(NamedTuple):
@@ -36,6 +49,12 @@ class _Ruler(NamedTuple):
     starts: dict[int, float]  # by rank
     length: float
     ticks: dict[float, str]
+
+
+class _Tile(NamedTuple):
+    corner: Any  # these two are in cells, up and across
+    size: Any
+    boxes: Boxes
 
 
 def _ruler(picture: Picture, axis: int) -> _Ruler:
@@ -57,60 +76,69 @@ def _ruler(picture: Picture, axis: int) -> _Ruler:
     return _Ruler(axis, starts, at - gap, ticks)
 
 
-def _shrunk(values: Any, factors: Sequence[int]) -> Any:
-    """Each box shows the extreme that stands out more, so one wrong row of cells stays visible."""
-    low, high = extremes(values, factors)
-    if max(factors) == 1:
-        return low
-    around = np.pad((low + high) / 2, 1, "edge")
+def _standing_out(boxes: Boxes) -> Any:
+    """The extreme of each box that stands out more, so one wrong row of cells stays visible."""
+    middle = (boxes.low + boxes.high) / 2
+    around = np.pad(middle, 1, "edge")
     sides = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
-    return np.where(np.mean(sides, axis=0) > (low + high) / 2, low, high)
+    return np.where(np.mean(sides, axis=0) > middle, boxes.low, boxes.high)
 
 
-def _factors(up: _Ruler, across: _Ruler, most: int) -> list[int]:
-    return [math.ceil(ruler.length / most) for ruler in (up, across)]
-
-
-def _mark(axes: Any, values: Any, corner: Sequence[float], factors: Sequence[int]) -> None:
-    """One mark in each box that has such values, on the first of them."""
-    for _, test, marker, colour in MARKS:
-        found = test(values)
-        boxes = np.argwhere(pooled(np.logical_or, found, factors)) * factors
-        inside = [np.argwhere(found[y : y + factors[0], x : x + factors[1]])[0] for y, x in boxes]
-        if len(boxes):
-            y, x = (boxes + inside + corner + 0.5).T
+def _mark(axes: Any, tile: _Tile, spacing: Sequence[int]) -> None:
+    """One mark in each square of so many boxes that has such values, on the first of them."""
+    for (_, marker, colour), found in zip(MARKS, tile.boxes.marked):
+        squares = np.argwhere(pooled(np.logical_or, found, spacing)) * spacing
+        inside = [np.argwhere(found[y : y + spacing[0], x : x + spacing[1]])[0] for y, x in squares]
+        if len(squares):
+            y, x = ((squares + inside + 0.5) * tile.size / found.shape + tile.corner).T
             axes.plot(x, y, marker, color=colour, markeredgecolor="white", mew=0.5, clip_on=False)
 
 
-def _draw_tiles(
-    axes: Any, up: _Ruler, across: _Ruler, tiles: Mapping[int, Any], colours: Any, is_named: bool
-) -> None:
-    for rank, (values, image) in tiles.items():
-        y, x = corner = up.starts[rank], across.starts[rank]
-        painted, factors = colours.to_rgba(image), _factors(up, across, _PIXELS)
-        for _, test, _, colour in reversed(MARKS):
-            painted[pooled(np.logical_or, test(values), factors)] = to_rgba(colour)
-        extent = x, x + values.shape[1], y, y + values.shape[0]
-        axes.imshow(painted, origin="lower", extent=extent, interpolation="nearest", aspect="auto")
-        _mark(axes, values, corner, _factors(up, across, _MARKS))
-        if is_named:
-            name = f"rank {rank}" if len(tiles) <= 16 else str(rank)
-            # Clear of the ghost cells, and of the middle, where the interest often lies.
-            near = x + values.shape[1] * 0.12, y + values.shape[0] * 0.12
-            box = {"facecolor": "black", "alpha": 0.25, "pad": 1.5, "lw": 0}
-            axes.text(*near, name, color="white", va="center", size=8, bbox=box, zorder=1)
+def _draw_tile(axes: Any, tile: _Tile, colours: Any, spacing: Sequence[int]) -> None:
+    # Clipped, since a logarithmic scale would leave a hole for 0.
+    painted = colours.to_rgba(_standing_out(tile.boxes).clip(*colours.get_clim()))
+    for (_, _, colour), found in reversed([*zip(MARKS, tile.boxes.marked)]):
+        painted[found] = to_rgba(colour)
+    (bottom, left), (top, right) = tile.corner, tile.corner + tile.size
+    extent = left, right, bottom, top
+    axes.imshow(painted, origin="lower", extent=extent, interpolation="nearest", aspect="auto")
+    _mark(axes, tile, spacing)
+
+
+def _name(axes: Any, tile: _Tile, name: str) -> None:
+    """Clear of the ghost cells, and of the middle, where the interest often lies."""
+    y, x = tile.corner + tile.size * 0.12
+    box = {"facecolor": "black", "alpha": 0.35, "pad": 1.5, "lw": 0}
+    axes.text(x, y, name, color="white", va="center", size=8, bbox=box, zorder=1)
+
+
+def _draw_ghosts(axes: Any, tile: _Tile, widths: Any, stale: Any) -> None:
+    """Both have the upward axis first."""
+
+    def rectangle(start: Any, size: Any, **style: Any) -> Any:
+        return Rectangle((tile.corner + start)[::-1], *size[::-1], **style)
+
+    axes.add_patch(rectangle(widths, tile.size - 2 * widths, fill=False, color="white", **_OWNED))
+    box = tile.size / tile.boxes.low.shape
+    cells = [rectangle(start * box, box) for start in np.unique(stale // box, axis=0)]
+    axes.add_collection(PatchCollection(cells, fc="none", ec=STALE_COLOUR, lw=1.2, clip_on=False))
 
 
 def heat_map(picture: Picture) -> Figure:
     layout = next(iter(picture.arrays.values())).layout
     is_fortran = layout.notation == "fortran"
     up, across = (_ruler(picture, axis) for axis in ((1, 0) if is_fortran else (0, 1)))
+    order, ghosts = [up.axis, across.axis], picture.ghosts
+    factors = [math.ceil(ruler.length / _PIXELS) for ruler in (up, across)]
+    spacing = [math.ceil(ruler.length / _MARKS / n) for ruler, n in zip((up, across), factors)]
     tiles = {}
     for rank, array in picture.arrays.items():
-        values = real_values(array).transpose(up.axis, across.axis)
-        tiles[rank] = values, _shrunk(values, _factors(up, across, _PIXELS))
-    whole = (one for values, _ in tiles.values() for one in extremes(values, values.shape))
-    colours = ScalarMappable(Normalize(*scale_of(whole)), colormaps["viridis"])
+        values = real_values(array, picture.scale).transpose(order)
+        corner = np.array([up.starts[rank], across.starts[rank]])
+        tiles[rank] = _Tile(corner, np.array(values.shape), boxes_of(values, factors))
+    shown = [tile.boxes for tile in tiles.values()]
+    norm = (LogNorm if picture.scale.is_log else Normalize)(*limits_of(picture.scale, shown))
+    colours = ScalarMappable(norm, colormaps["viridis"])
 
     cells = picture.placement.cells
     layers = fold(
@@ -125,8 +153,13 @@ def heat_map(picture: Picture) -> Figure:
     figure = Figure(figsize=size, layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for axes, (_, ranks) in zip(panels, sorted(layers.items())):
-        some = {rank: tiles[rank] for rank in ranks}
-        _draw_tiles(axes, up, across, some, colours, len(some) <= _MOST_NAMED)
+        for rank in ranks:
+            _draw_tile(axes, tiles[rank], colours, spacing)
+            if len(ranks) <= _MOST_NAMED:
+                _name(axes, tiles[rank], f"rank {rank}" if len(ranks) <= 16 else str(rank))
+            if ghosts:
+                stale = np.reshape(ghosts.stale[rank], (-1, 2))[:, order]
+                _draw_ghosts(axes, tiles[rank], np.take(ghosts.widths, order), stale)
         axes.set_xticks(list(across.ticks), list(across.ticks.values()))
         axes.set_yticks(list(up.ticks), list(up.ticks.values()))
         axes.set(xlim=(0, across.length), ylim=(0, up.length) if is_fortran else (up.length, 0))
@@ -135,12 +168,11 @@ def heat_map(picture: Picture) -> Figure:
         axes.spines[:].set_visible(False)  # they would hide the outermost cells
     for unused in panels[len(layers) :]:
         unused.set_axis_off()
-    figure.colorbar(colours, ax=panels, label=scale_label(picture))
-    figure.suptitle(f"{picture.title}\n{picture.placement}")
-    if keys := [
-        Line2D([], [], ls="", marker=marker, color=colour, label=name)
-        for name, test, marker, colour in MARKS
-        if any(test(values).any() for values, _ in tiles.values())
-    ]:
-        figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    is_below = any((boxes.low < norm.vmin).any() for boxes in shown)
+    is_above = any((boxes.high > norm.vmax).any() for boxes in shown)
+    arrows = (("neither", "max"), ("min", "both"))[is_below][is_above]
+    figure.colorbar(colours, ax=panels, label=scale_label(picture), extend=arrows)
+    figure.suptitle(f"{picture.title}\n{picture.placement}", parse_math=False)
+    owned = [Line2D([], [], color="0.4", label="edge of a rank's own cells", **_OWNED)]
+    add_legend(figure, picture, shown, *(owned if ghosts else ()))
     return figure

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..model.picture import Picture
-from .values import MARKS, extremes, pooled, real_values, scale_label
+from .values import MARKS, STALE_COLOUR, add_legend, boxes_of, limits_of, real_values, scale_label
 
 _MOST_POINTS = 4000
 _MOST_DOTS = 200
@@ -23,27 +23,28 @@ def lines(picture: Picture) -> Figure:
     )
     total = sum(array.size for array in picture.arrays.values())
     factor, gap = -(-total // _MOST_POINTS), max(total / 100, 1) if ranks[1:] else 0
-    start, ticks, names, marked = 0.0, {}, {}, set()
+    start, ticks, names, shown = 0.0, {}, {}, []
     for number, rank in enumerate(ranks):
         array = picture.arrays[rank]
-        values, end = real_values(array), start + array.size - 1
+        values, end = real_values(array, picture.scale), start + array.size - 1
         at = start + np.arange(0, array.size, factor)
         # Both extremes of each stretch, so that a single spike shows in a million elements.
-        heights = np.column_stack(extremes(values, [factor])).ravel()
+        shown.append(boxes := boxes_of(values, [factor]))
+        heights = np.column_stack([boxes.low, boxes.high]).ravel()
         axes.plot(np.repeat(at, 2), heights, marker="." if total <= _MOST_DOTS else "", lw=1)
-        for name, test, marker, colour in MARKS:
-            if len(where := at[pooled(np.logical_or, test(values), [factor])]):
-                label = None if name in marked else name
-                foot, along = np.full(len(where), 0.02), axes.get_xaxis_transform()
-                axes.plot(where, foot, marker, color=colour, transform=along, label=label)
-                marked.add(name)
+        for (_, marker, colour), found in zip(MARKS, boxes.marked):
+            foot, along = np.full(found.sum(), 0.02), axes.get_xaxis_transform()
+            axes.plot(at[found], foot, marker, color=colour, transform=along)
+        if picture.ghosts:
+            stale = np.array(picture.ghosts.stale[rank], int).ravel()
+            axes.plot(start + stale, values[stale], "s", mfc="none", color=STALE_COLOUR, ms=8)
         if number:
             axes.axvline(start - (gap + 1) / 2, color="0.8", lw=0.8)
         if number % -(-len(ranks) // _MOST_LABELS) == 0:
             names[(start + end) / 2] = f"rank {rank}" if len(ranks) <= 8 else str(rank)
             ticks[start] = str(array.indices[0][0])
             if len(ranks) <= 8:
-                ticks[(start + end) // 2] = str(array.indices[0][int((start + end) // 2 - start)])
+                ticks[start + array.size // 2] = str(array.indices[0][array.size // 2])
         start = end + 1 + round(gap)
     axes.set_xticks(list(ticks), list(ticks.values()))
     top = axes.secondary_xaxis("top")
@@ -51,7 +52,9 @@ def lines(picture: Picture) -> Figure:
     top.tick_params(length=0)
     axes.set(xlabel=f"i in {layout.spell('i')}", ylabel=scale_label(picture))
     axes.set_xlim(-1 - gap / 2, start - gap / 2)
-    figure.suptitle(picture.title)
-    if marked:
-        figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.suptitle(picture.title, parse_math=False)
+    if picture.scale.is_log or picture.scale.limits:
+        axes.set_ylim(limits_of(picture.scale, shown))
+        axes.set_yscale("log" if picture.scale.is_log else "linear")
+    add_legend(figure, picture, shown)
     return figure

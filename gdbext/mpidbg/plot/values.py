@@ -2,52 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.lines import Line2D
 
 from ..model.array import Array
-from ..model.picture import Picture
+from ..model.picture import Picture, Scale
 
-# Each kind of value that has no place on the scale: its name, test, marker and colour.
-MARKS = ("NaN", np.isnan, "X", "red"), ("infinity", np.isinf, "D", "magenta")
+# Each kind of value that has no place on the scale: its name, marker and colour.
+MARKS = ("NaN", "X", "red"), ("infinity", "D", "magenta")
+STALE_COLOUR = "darkorange"
 _LARGEST = 1e300  # matplotlib cannot subtract larger ones
+_LOG_SPAN = 1e16  # what lies further below the maximum is lost in its rounding
 
 
-def real_values(array: Array) -> Any:
+class Boxes(NamedTuple):
+    """An array at the resolution of the picture. A box of elements stands for each point."""
+
+    low: Any  # NaN where it is not finite
+    high: Any
+    marked: tuple[Any, Any]  # whether it has each of the MARKS
+
+
+def real_values(array: Array, scale: Scale) -> Any:
     values = np.asarray(array)
     if values.dtype.kind == "c":
         values = np.where(np.isnan(values), np.nan, np.abs(values))
-    return values if values.dtype in (np.float32, np.float64) else values.astype(float)
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(float)
+    return np.abs(values) if scale.is_log else values
 
 
-def finite(values: Any) -> Any:
-    """With NaN for the rest."""
-    values = values.astype(float)
-    return np.where(np.isfinite(values), np.clip(values, -_LARGEST, _LARGEST), np.nan)
-
-
-def scale_of(blocks: Iterable[Any]) -> tuple[float, float]:
-    known = np.concatenate([block[np.isfinite(block)] for block in blocks])
-    low, high = (known.min(), known.max()) if known.size else (0, 0)
-    return (low, high) if low < high else (low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2)
-
-
-def pooled(function: Any, values: Any, factors: Iterable[int]) -> Any:
+def pooled(function: Any, values: Any, factors: Sequence[int]) -> Any:
     """Reduces each box of so many elements to one, with a ufunc."""
-    for axis, factor in enumerate(factors):
-        if factor > 1:
-            values = function.reduceat(values, np.arange(0, values.shape[axis], factor), axis)
-    return values
+    if values.ndim == 2:  # reduceat() would go down each column, which is many times slower
+        rows = range(0, len(values), factors[0])
+        values = np.array([function.reduce(values[at : at + factors[0]]) for at in rows])
+    return function.reduceat(values, np.arange(0, values.shape[-1], factors[-1]), -1)
 
 
-def extremes(values: Any, factors: Iterable[int]) -> tuple[Any, Any]:
-    """The least and the greatest finite value of each box."""
-    known, factors = np.where(np.isinf(values), np.nan, values), list(factors)
-    return finite(pooled(np.fmin, known, factors)), finite(pooled(np.fmax, known, factors))
+def boxes_of(values: Any, factors: Sequence[int]) -> Boxes:
+    ends = [pooled(function, values, factors).astype(float) for function in (np.fmin, np.fmax)]
+    low, high = (np.where(np.isinf(end), np.nan, end.clip(-_LARGEST, _LARGEST)) for end in ends)
+    marked = pooled(np.logical_or, np.isnan(values), factors), np.isinf(ends).any(axis=0)
+    return Boxes(low, high, marked)
+
+
+def limits_of(scale: Scale, shown: Iterable[Boxes]) -> tuple[float, float]:
+    if scale.limits:
+        return scale.limits
+    known = np.concatenate([end[np.isfinite(end)] for one in shown for end in (one.low, one.high)])
+    if scale.is_log:
+        known = known[known > known.max(initial=0) / _LOG_SPAN]
+    low, high = (known.min(), known.max()) if known.size else (scale.is_log, scale.is_log)
+    return (low, high) if low < high else (low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2)
 
 
 def scale_label(picture: Picture) -> str:
     is_complex = any(array.layout.element.kind == "c" for array in picture.arrays.values())
-    return "modulus" if is_complex else ""
+    return "magnitude" if is_complex or picture.scale.is_log else ""
+
+
+def add_legend(figure: Any, picture: Picture, shown: Iterable[Boxes], *more: Any) -> None:
+    seen = np.any([[found.any() for found in one.marked] for one in shown], axis=0)
+    keys = [
+        Line2D([], [], ls="", marker=marker, color=colour, label=name)
+        for (name, marker, colour), is_seen in zip(MARKS, seen)
+        if is_seen
+    ]
+    if picture.ghosts and any(picture.ghosts.stale.values()):
+        label = "ghost cell that differs from its owner"
+        keys.append(Line2D([], [], ls="", marker="s", mfc="none", c=STALE_COLOUR, label=label))
+    if keys := [*keys, *more]:
+        figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False)

@@ -6,9 +6,17 @@ import argparse
 from collections.abc import Iterator
 
 from mpidbg import Job, MpidbgError
-from mpidbg.analysis.arrays.ghost_cells import Layer, differences_in, find_overlaps, ghost_layers
+from mpidbg.analysis.arrays.ghost_cells import (
+    Layer,
+    differences_in,
+    find_overlaps,
+    ghost_layers,
+    stale_cells,
+)
 from mpidbg.analysis.arrays.placing import parse_grid, place_ranks
+from mpidbg.commands.array_files import draw, picture_path
 from mpidbg.model.array import Array
+from mpidbg.model.picture import Ghosts, Picture
 from mpidbg.phrases import counted
 from mpidbg.rankset import fold, name_ranks
 from mpidbg.render.arrays import bounds_text, number_text
@@ -27,9 +35,12 @@ parser.add_argument(
     metavar="ijk",
     help="neighbours share a layer along these subscripts, of which i is the first",
 )
+parser.add_argument("--plot", metavar="FILE.png", help="draw the array, and mark those cells")
 options = parser.parse_args()
 if any(number is not None and number < 1 for number in (options.width, options.depth)):
     parser.error("N must be above 0")
+if options.plot and options.arrays[1:]:
+    parser.error("--plot takes one array")
 
 
 def stale_lines(layer: Layer) -> Iterator[str]:
@@ -77,6 +88,8 @@ def report(expression: str) -> Iterator[str]:
     yield from (line for some in lines for line in some)
     if not layers:
         yield "No two of these ranks are neighbours, so nothing was compared."
+    elif any(lines) and not any(some for one, some in zip(layers, lines) if one.depth == 1):
+        yield "The innermost layers are right. Add --depth 1 if the last exchange filled no more."
     elif any(lines):
         yield (
             f"Layers that differ: {sum(map(bool, lines))} of {len(layers)}."
@@ -84,6 +97,15 @@ def report(expression: str) -> Iterator[str]:
         )
     else:
         yield f"All {sum(layer.ghosts.size for layer in layers):,} ghost cells equal their owners'."
+    if options.plot:
+        if len(overlaps) > 2:
+            raise MpidbgError("only a plane can be drawn; take one, as in u[5] or a(:,:,5)")
+        stale: dict[int, list[tuple[int, ...]]] = {number: [] for number in arrays}
+        for layer in layers:
+            stale[layer.rank] += stale_cells(layer, arrays[layer.rank])
+        ghosts = Ghosts([overlap // 2 for overlap in overlaps], stale)
+        draw(picture_path(options.plot), Picture(expression, arrays, placement, ghosts=ghosts))
+        yield f"Drew {options.plot}."
 
 
 for expression in options.arrays:

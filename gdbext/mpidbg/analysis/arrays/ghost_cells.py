@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from ...errors import MpidbgError
@@ -27,14 +28,27 @@ class Difference(NamedTuple):
     offsets: list[int]  # of the cell that is furthest off
 
 
-def differences_in(layer: Layer) -> Difference:
+def _gaps(layer: Layer) -> dict[int, float]:
+    """By position among the layer's values()."""
+
     def distance(ghost: Any, owned: Any) -> float:
         gap: float = abs(ghost - owned)
         return gap if gap == gap else float("inf")
 
     pairs = enumerate(zip(layer.ghosts.values(), layer.owned.values()))
     # A NaN that was copied is no stale one.
-    gaps = {at: distance(a, b) for at, (a, b) in pairs if a != b and (a == a or b == b)}
+    return {at: distance(a, b) for at, (a, b) in pairs if a != b and (a == a or b == b)}
+
+
+def stale_cells(layer: Layer, block: Array) -> list[tuple[int, ...]]:
+    """Their offsets in the block that the layer was cut from."""
+    axes = zip(block.indices, layer.ghosts.indices)
+    cells = [*product(*(map(whole.index, part) for whole, part in axes))]
+    return [cells[at] for at in _gaps(layer)]
+
+
+def differences_in(layer: Layer) -> Difference:
+    gaps = _gaps(layer)
     worst = max(gaps, key=gaps.__getitem__, default=0)
     return Difference(len(gaps), layer.ghosts.layout._replace(notation="c").offsets_of(worst))
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
+import math
 from argparse import Namespace
 from collections.abc import Mapping
 
@@ -13,39 +14,32 @@ from ...cluster.arrays import summarize_arrays
 from ...errors import MpidbgError, UsageError
 from ...model import Job
 from ...model.array import Array, pieces_of
-from ...model.picture import Picture
-from ...output import check_writable
+from ...model.picture import Picture, Scale
 from ...phrases import in_units
 from ...rankset import name_ranks
 from ...render.arrays import Summed, summary_lines
 from .. import session
 from ..arguments import Parser
-from ..array_files import draw, planes_to_draw, save_archive
+from ..array_files import draw, output_path, picture_path, planes_to_draw, save_archive
 from ..array_layouts import layouts_of
 from ..base import Command
 from ..console import show
 
 _MOST_BYTES_DRAWN = 2 << 30
-_PICTURES = ".png", ".pdf", ".svg"
 
 
-def _path(text: str) -> str:
-    path = os.path.expanduser(text)
-    check_writable(path)
-    return path
-
-
-def _picture_path(text: str) -> str:
-    path = _path(text)
-    if not path.lower().endswith(_PICTURES):
-        raise UsageError(f"the name of a picture must end in one of {', '.join(_PICTURES)}")
-    return path
+def _limits(text: str) -> tuple[float, float]:
+    with contextlib.suppress(ValueError):
+        low, high = map(float, text.split(":"))
+        if 0 < high - low < math.inf:
+            return low, high
+    raise UsageError(f"'{text}' is not a range of values; write it like 0:1e-3")
 
 
 def _summaries(attached: session.Session, arguments: Namespace) -> dict[int, Summed | str]:
     ranks = attached.rank_numbers(arguments.ranks)
     alive = {process.rank for process in attached.statuses() if process.alive}
-    found = attached.ask_by_rank(layouts_of, ranks, arguments.expression)
+    found = attached.ask_by_rank(layouts_of, ranks, arguments.expression, arguments.frame)
     layouts = {rank: one for rank, one in found.items() if not isinstance(one, str)}
     results: dict[int, Summed | str] = {
         rank: "not attached" if rank in alive else "has ended" for rank in ranks
@@ -68,7 +62,7 @@ def _plot(job: Job, summed: Mapping[int, Summed], arguments: Namespace) -> str:
     arrays = {r.rank: Array.read(layouts[r.rank], r.access.copy_array) for r in ranks if r.access}
     placement = place_ranks(job.ranks, arrays, arguments.grid)
     title = ": ".join(filter(None, [arguments.expression, plane]))
-    draw(arguments.plot, Picture(title, arrays, placement, arguments.plot[-3:].lower()))
+    draw(arguments.plot, Picture(title, arrays, placement, Scale(arguments.log, arguments.range)))
     return f"Drew {arguments.plot}: {'; '.join(filter(None, [plane, str(placement)]))}."
 
 
@@ -81,16 +75,28 @@ class ArrayCommand(Command):
     def add_arguments(self, parser: Parser) -> None:
         parser.add_ranks()
         parser.add_argument(
+            "-f", "--frame", metavar="FUNCTION", help="Start the search there, as in `mpi all`."
+        )
+        parser.add_argument(
             "--save",
-            type=_path,
+            type=output_path,
             metavar="FILE.npz",
             help="Write the arrays to a numpy archive, as `rank0`, `rank1` and so on.",
         )
         parser.add_argument(
             "--plot",
-            type=_picture_path,
+            type=picture_path,
             metavar="FILE.png",
             help="Draw the arrays of all ranks on one scale, with NaNs marked.",
+        )
+        parser.add_argument(
+            "--log", action="store_true", help="Draw magnitudes, on a logarithmic scale."
+        )
+        parser.add_argument(
+            "--range",
+            type=_limits,
+            metavar="LOW:HIGH",
+            help="Make the scale run between these values, and not between the extremes.",
         )
         parser.add_argument(
             "--grid",
@@ -107,6 +113,10 @@ class ArrayCommand(Command):
         )
 
     def run(self, arguments: Namespace) -> None:
+        if not arguments.plot and (arguments.log or arguments.range or arguments.grid):
+            raise UsageError("--log, --range and --grid need --plot")
+        if arguments.log and arguments.range and arguments.range[0] <= 0:
+            raise UsageError("a logarithmic range must start above 0")
         attached = session.required()
         results = _summaries(attached, arguments)
         show(summary_lines(results))

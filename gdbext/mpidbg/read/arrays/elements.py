@@ -11,6 +11,7 @@ from ...errors import MpidbgError, UnreadableError
 from ...model.array import Array
 from ...model.array_layout import ArrayLayout, Read
 from ...model.array_summary import ArraySummary, Extreme, Number, Occurrences
+from ..memory.space import LONGEST_READ
 from .kernel import AxisStruct, SummaryStruct, library, visitor
 
 MOST_ELEMENTS = 1 << 34
@@ -70,7 +71,11 @@ def _walk(layout: ArrayLayout, read: Read, verb: str, result: Any) -> None:
 
 def copy_of(layout: ArrayLayout, read: Read) -> bytes:
     """Its elements, where layout.packed() has them."""
-    copy = ctypes.create_string_buffer(layout.size * layout.element.copied.size)
+    size, packed = layout.size * layout.element.copied.size, layout.packed()
+    is_packed = (layout.element, layout.axes) == (packed.element, packed.axes)
+    if is_packed and layout.element.kind != "b" and 0 < size <= LONGEST_READ:
+        return layout.reader(read)(layout.address, size)
+    copy = ctypes.create_string_buffer(size)
     if layout.size:
         _walk(layout, read, "copy", copy)
     return copy.raw
