@@ -15,7 +15,12 @@ module mesh
   type chunk_type
     type(tile_type), allocatable :: tiles(:)
   end type
+  type, extends(tile_type) :: wet_tile
+    real(8) :: depth(2) = [3, 4]
+  end type
   type(chunk_type) :: chunk
+  class(wet_tile), allocatable :: wet, dry
+  class(tile_type), allocatable :: mixed(:)
   real(8), allocatable, target :: a(:, :)
   real(8), allocatable :: unset(:), only_on_0(:), empty(:)
   real(8), pointer :: backward(:, :), nowhere(:) => null(), xs(:)
@@ -45,6 +50,11 @@ program arrays
   allocate (chunk%tiles(2)%field%density(-1:6, 0:4), source=a)
   chunk%tiles%number = [7, 8]
   if (me == 1) chunk%tiles(2)%field%density(3, 2:3) = ieee_value(1d0, ieee_quiet_nan)
+  allocate (wet)
+  allocate (wet%field%density, source=a)
+  allocate (wet_tile :: mixed(3))
+  mixed%number = [1, 2, 3]
+  allocate (mixed(2)%field%density, source=a)
   backward => a(6:1:-2, 4:0:-1)
   p = [(particle(i, 1.5d0*i, [i, 2*i, -i]), i=1, 4)]
   xs => p%x

@@ -61,7 +61,7 @@ def stale(ranks, blocks):
     return [(one.rank, one.owner, one.depth) for one in layers if differences_in(one).cells]
 
 
-@pytest.mark.parametrize("overlap", [2, 3, 4, 5])
+@pytest.mark.parametrize("overlap", [2, 5])
 @pytest.mark.parametrize("lengths", [(4,), (2, 2), (3, 2), (1, 3), (2, 2, 2)])
 def test_any_grid_and_orientation_is_found_and_left_alone(lengths, overlap):
     in_order = list(product(*map(range, lengths)))

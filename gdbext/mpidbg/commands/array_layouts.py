@@ -1,7 +1,8 @@
 """Works out where the elements of a user's array expression lie, without reading any of them.
 
-gdb evaluates the expression up to its first section, `@` or component of an array. From there on
-only addresses and strides are worked out, since gdb would copy the elements.
+gdb finds the variable and evaluates operators. Components and subscripts are followed here, since
+gdb cannot see into Fortran's class(...), nor into C++'s containers without libstdc++'s scripts.
+From the first section or `@` on, only addresses and strides are worked out, as gdb would copy.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import gdb
@@ -20,7 +22,15 @@ from ..model.array_layout import ROW_SPACING, ArrayLayout, Axis, ElementType, No
 from ..model.array_sections import ENDLESS, is_endless, subscripted
 from ..read.arrays.elements import copy_of
 from ..snapshot.gdb_interface import Target
-from .array_types import Storage, element_type, storage_of, type_of, unwrapped
+from .array_types import (
+    Storage,
+    component_of,
+    element_type,
+    has_lost_bounds,
+    storage_of,
+    type_of,
+    unwrapped,
+)
 from .console import quietly, settings
 from .frame_choice import select_place
 from .inferiors import keeping_selection
@@ -29,7 +39,7 @@ from .python_values import numpy_layout
 
 _MOST_ROWS = 1 << 20
 _WORD = ElementType("u", 8)
-_SUBSCRIPTED = re.compile(r"\w.*\]")
+_GETTER = re.compile(r"(.+?)(\.|->)(?:data|get)\(\)")  # which the compiler may have left out
 _UNKNOWN_BOUND = re.compile(r"\*[^()]*\)$")  # as in real(kind=8) (5,*)
 
 
@@ -58,6 +68,26 @@ def _notation() -> Notation:
     return "fortran" if "fortran" in quietly("show language") else "c"
 
 
+def _single(value: gdb.Value) -> _View:
+    value = unwrapped(value)
+    # gdb would fetch all of an array to say whether it is optimised out.
+    is_small = value.address is None or type_of(value).code == gdb.TYPE_CODE_PTR
+    if is_small and value.is_optimized_out:
+        raise MpidbgError("it is optimised out here")
+    return _View(ArrayLayout(int(value.address or 0), _WORD, (), _notation()), value)
+
+
+def _target(value: gdb.Value) -> gdb.Value:
+    """What it points at, if it is a pointer or a smart one."""
+    storage = storage_of(value)
+    if not storage or storage.limit is not None:
+        return value
+    if not int(storage.start):
+        is_fortran = _notation() == "fortran"
+        raise MpidbgError("it is not allocated" if is_fortran else "it is behind a null pointer")
+    return unwrapped(storage.start.dereference())
+
+
 def _with_axes(view: _View, axes: Sequence[Axis], sample: gdb.Value) -> _View:
     layout = view.layout._replace(axes=(*view.layout.axes, *axes))
     return view._replace(layout=layout, sample=unwrapped(sample))
@@ -66,6 +96,8 @@ def _with_axes(view: _View, axes: Sequence[Axis], sample: gdb.Value) -> _View:
 def _open_array(view: _View) -> _View:
     """Adds one axis in C, and all of the array's in Fortran."""
     value, is_fortran = view.sample, view.layout.notation == "fortran"
+    if is_fortran and has_lost_bounds(value):
+        raise MpidbgError("its bounds are optimised out here; give them, as in @(0:nx,0:ny)")
     if is_fortran and not _address(value):
         is_pointer = "allocatable" not in str(value.type)
         raise MpidbgError("it is not associated" if is_pointer else "it is not allocated")
@@ -143,8 +175,7 @@ def _component(view: _View, name: str) -> _View:
         view = _follow(view, view.sample)
     while inside := _opened(view):
         view = inside
-    is_fortran = view.layout.notation == "fortran"
-    member = view.sample[name.lower() if is_fortran else name]
+    member = component_of(view.sample, name)
     offset = _address(member) - _address(view.sample)
     if not 0 <= offset < view.sample.type.sizeof:
         raise MpidbgError(f"each element keeps its {name} elsewhere; choose one element")
@@ -193,14 +224,21 @@ class _Expression:
 
     def _by_gdb(self, text: str) -> _View:
         self._start.select()
-        value = unwrapped(lookup(text))
+        value = lookup(text)
         self._home = gdb.selected_frame()
-        # gdb would fetch all of an array to say whether it is optimised out.
-        if (value.address is None or type_of(value).code == gdb.TYPE_CODE_PTR) and (
-            value.is_optimized_out
-        ):
-            raise MpidbgError("it is optimised out here")
-        return _View(ArrayLayout(int(value.address or 0), _WORD, (), _notation()), value)
+        return _single(value)
+
+    def _element(self, view: _View, items: Sequence[Sequence[str]]) -> _View:
+        """As a value of gdb's, since each may have its own allocatable components."""
+        indices = [self._integer(index) for (index,) in items]
+        if view.layout.notation == "fortran":
+            self._subscript(view, items)  # which checks the bounds
+            return _single(reduce(gdb.Value.__getitem__, reversed(indices), _target(view.sample)))
+        storage = storage_of(view.sample)
+        if storage and storage.limit is not None:
+            indices[0] = self._subscript(view, items).layout.fixed[-1].value
+        start = storage.start if storage else view.sample
+        return _single(reduce(gdb.Value.__getitem__, indices, start))
 
     def _subscript(self, view: _View, items: Sequence[Sequence[str]]) -> _View:
         for item in items:
@@ -226,6 +264,9 @@ class _Expression:
         view = self.view(left)
         is_fortran = view.layout.notation == "fortran"
         shape = [self._indices(extent, is_fortran) for extent in syntax.extents(right)]
+        while is_fortran and has_lost_bounds(view.sample):
+            first = gdb.Value(view.layout.address).cast(type_of(view.sample).target().pointer())
+            view = view._replace(sample=first.dereference())
         is_repeated = len(syntax.split(left, "@")) > 1 or (
             type_of(view.sample).code == gdb.TYPE_CODE_ARRAY
             and len(shape) == 1
@@ -255,7 +296,11 @@ class _Expression:
         *lefts, right = syntax.split(text, "@")
         if lefts:
             return self._shaped("@".join(lefts), right)
-        if not (syntax.has_section(text) or "%" in text or _SUBSCRIPTED.fullmatch(text)):
+        if (call := _GETTER.fullmatch(text)) and syntax.is_chain(call[1]):
+            owner = self.view(call[1]).sample
+            storage = storage_of(_target(owner) if call[2] == "->" else owner)
+            return _single(storage.start) if storage else self._by_gdb(text)
+        if not (syntax.is_chain(text) or syntax.has_section(text)):
             return self._by_gdb(text)
         rest, suffix = syntax.peel(text)
         if not suffix or not rest:
@@ -263,13 +308,19 @@ class _Expression:
         view = self.view(rest)
         if rest != syntax.without_parentheses(rest):
             view = view._replace(done=0)
+        is_fortran = view.layout.notation == "fortran"
         is_array = bool(view.layout.axes) or type_of(view.sample).code == gdb.TYPE_CODE_ARRAY
         if isinstance(suffix, syntax.Member):
-            return _component(view, suffix.name) if is_array else self._by_gdb(text)
+            name = suffix.name.lower() if is_fortran else suffix.name
+            if is_array:
+                return _component(view, name)
+            return _single(component_of(_target(view.sample), name))
         # The plane u[5] is a section too, so that it keeps its place among the subscripts.
-        is_plane = view.layout.notation == "c" and _has_rows(view.sample)
+        is_plane = not is_fortran and _has_rows(view.sample)
         if suffix.is_section or is_plane or view.layout.axes or syntax.has_section(rest):
             return self._subscript(view, suffix.items)
+        if is_array or storage_of(view.sample):
+            return self._element(view, suffix.items)
         return self._by_gdb(text)
 
 
@@ -295,7 +346,7 @@ def _compiled_layout(expression: str) -> ArrayLayout:
         view = inside
     layout, type_ = view.layout, type_of(view.sample)
     if not layout.axes:
-        name = str(view.sample.type).removeprefix("Type ")  # as gdb spells Fortran's
+        name = re.sub(r"^(?:PTR TO -> \( )?Type (\w+).*", r"type(\1)", str(view.sample.type))
         raise MpidbgError(f"it is not an array: its type is {name}")
     _check_lengths(layout)
     if not (element := element_type(type_)):

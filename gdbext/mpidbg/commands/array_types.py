@@ -57,6 +57,26 @@ def unwrapped(value: gdb.Value) -> gdb.Value:
     return value
 
 
+def component_of(value: gdb.Value, name: str) -> gdb.Value:
+    """Also one that a Fortran type inherits. gfortran keeps the parent as its first component."""
+    type_ = type_of(value)
+    fields = type_.fields() if type_.code == gdb.TYPE_CODE_STRUCT else []
+    if fields and all(field.name != name for field in fields):
+        first = fields[0]
+        if first.name and first.name == first.type.name and not first.is_base_class:
+            return component_of(value[first], name)
+    return value[name]
+
+
+def has_lost_bounds(value: gdb.Value) -> bool:
+    """gdb refuses to name a Fortran array's type if a lower bound is optimised out."""
+    try:
+        str(value.type)
+    except gdb.error:
+        return True
+    return False
+
+
 def _first_pointer(value: gdb.Value) -> gdb.Value | None:
     """A smart pointer keeps it beneath base classes that differ in each release."""
     type_ = type_of(value)

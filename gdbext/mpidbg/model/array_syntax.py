@@ -85,6 +85,14 @@ def has_section(text: str) -> bool:
     return is_section or (suffix is not None and has_section(rest))
 
 
+def is_chain(text: str) -> bool:
+    """Whether it is a name with only subscripts and components after it, and so has no operator."""
+    if text.endswith("()"):
+        return False
+    rest, suffix = peel(text)
+    return is_chain(rest) if suffix else bool(re.fullmatch(r"[\w:]+", text))
+
+
 def extents(text: str) -> list[list[str]]:
     """After an `@`: `n`, `[ny][nx]`, or Fortran's `(nx,ny)` and `(0:nx,0:ny)`."""
     if not text:
