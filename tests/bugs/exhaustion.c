@@ -67,4 +67,4 @@ static void flood(void) {
   wait_for_all();
 }
 
-SCENARIO_MAIN(SCENARIO(killed), SCENARIO(null_pointer), SCENARIO(aborts), SCENARIO(copes), SCENARIO(copes_and_crashes), SCENARIO(flood))
+SCENARIO_MAIN(SCENARIO(killed), SCENARIO(null_pointer), SCENARIO(aborts), SCENARIO(copes_and_crashes), SCENARIO(flood))

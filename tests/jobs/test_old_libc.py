@@ -37,7 +37,8 @@ def test_the_shim_needs_nothing_newer_than_glibc_2_17():
     versions = {tuple(map(int, v[6:].split("."))) for v in needed.values() if v[:6] == "GLIBC_"}
     assert len(needed) > 50 and max(versions)[:2] <= libc_stubs.OLDEST
     # Any other without a version is one that 2.17 lacks: add it to cshim/base/old_libc.c.
-    assert [name for name, version in needed.items() if version[:6] != "GLIBC_"] == ["dlsym"]
+    unversioned = {name for name, version in needed.items() if version[:6] != "GLIBC_"}
+    assert unversioned == {"dlsym", "dl_iterate_phdr"}
 
 
 def test_a_symbol_is_asked_of_the_library_that_had_it():

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.commands import checked
 from tests.support.mpi import mpirun
 from tests.support.programs import at, place
@@ -42,7 +44,6 @@ def test_an_abort_that_the_ranks_agree_on(build):
 
 
 def test_a_failure_that_is_handled_is_blamed_for_nothing(build):
-    scenario(build, 1, "copes").assert_clean()
     outcome = scenario(build, 1, "copes_and_crashes")
     assert outcome.kinds == ["crash"]
     assert outcome.places()["also"] == at(PROGRAM, "OPTIONAL")
@@ -72,3 +73,12 @@ def test_a_memory_error_has_the_python_lines(build):
     assert outcome.kinds == ["out-of-memory"]
     lines = [place(one) for one in outcome.findings[0]["locations"] if one["role"] == "allocated"]
     assert lines == [at("growing_frames.py", marker) for marker in ("GROW", "EARLY", "OBJECTS")]
+
+
+@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_samples_and_survived_failures_do_no_harm(build, allocator):
+    command = mpirun(1, build("awkward_allocations.c", "-w"), "everywhere")
+    outcome = checked(command, "--timeout", "60", env={"LD_PRELOAD": allocator})
+    outcome.assert_clean()
+    memory = outcome.report["ranks"][0]["memory"]
+    assert place(memory["refusal"]["where"]) == at("awkward_allocations.c", "REFUSED")

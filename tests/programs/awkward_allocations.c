@@ -17,7 +17,7 @@ enum { LARGE = 1 << 20 };
 
 static void *volatile kept;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool is_walking, is_over;
+static atomic_bool is_walking, has_asked, is_over;
 
 static void allocate(void) {
   void *volatile block = malloc(LARGE);
@@ -67,7 +67,7 @@ static void while_the_loader_waits_for_us(void) {
 
 /* One that fails is always unwound, so this thread is inside the shim for much of its time. */
 static void *ask_too_much(void *unused) {
-  for (volatile size_t bytes = 1L << 55; !is_over; allocate())
+  for (volatile size_t bytes = 1L << 55; !is_over; has_asked = true)
     EXPECT(!malloc(bytes) && errno == ENOMEM);
   return NULL;
 }
@@ -75,6 +75,8 @@ static void *ask_too_much(void *unused) {
 static void beside_forks(void) {
   pthread_t thread;
   pthread_create(&thread, NULL, ask_too_much, NULL);
+  while (!has_asked)
+    sched_yield();
   for (int i = 0, status; i < 10; i++) {
     if (fork() == 0) {
       free(kept);
@@ -85,6 +87,8 @@ static void beside_forks(void) {
   }
   is_over = true;
   pthread_join(thread, NULL);
+  volatile size_t bytes = 1L << 55;
+  EXPECT(!realloc(kept, bytes)); // REFUSED
 }
 
 static void handle(int number) { allocate(); }

@@ -6,9 +6,11 @@ import subprocess
 import pytest
 
 from mpidbg.analysis import analyse
+from mpidbg.cluster import exit_order
 from mpidbg.model import Arguments, Crash, Job, Rank, Request, Site
 from mpidbg.model.observations import Exit
 from mpidbg.read import procfs
+from mpidbg.read.cgroups import cgroup_in
 from mpidbg.read.memory.space import LiveSpace
 
 
@@ -43,9 +45,44 @@ def test_the_out_of_memory_killer_is_named():
     ranks = [Rank(number, world_size=2, alive=False, ended_at=9 - number) for number in range(2)]
     job = Job(ranks, out_of_memory=True)
     result = analyse(job)
-    assert [f.message for f in result.findings] == [
-        "rank 1 was killed as the kernel ran out of memory"
+    assert [(f.kind, f.message) for f in result.findings] == [
+        ("out-of-memory", "rank 1 was killed as the kernel ran out of memory")
     ]
+
+
+@pytest.mark.parametrize(
+    ("listing", "top", "events", "limit", "unlimited"),
+    [
+        ("0::/job/step\n", "", "memory.events", "memory.max", "max"),
+        (
+            "5:cpu:/\n4:memory:/job/step\n0::/\n",
+            "memory",
+            "memory.oom_control",
+            "memory.limit_in_bytes",
+            "9223372036854771712",
+        ),
+    ],
+)
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_kill_counts_only_in_the_ranks_own_cgroup(
+    tmp_path, monkeypatch, listing, top, events, limit, unlimited, is_ours
+):
+    step = tmp_path / top / "job/step"
+    step.mkdir(parents=True)
+    (step / limit).write_text(f"{unlimited}\n")
+    (step.parent / limit).write_text(f"{1 << 30}\n")
+    (step / events).write_text("oom_kill_disable 0\noom_kill 2\n")
+    monkeypatch.setattr(exit_order, "cgroup_of", lambda _: cgroup_in(listing, tmp_path))
+    monkeypatch.setattr(procfs, "oom_kills", lambda: 7)
+    order = exit_order.ExitOrder()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        order.update([process])
+        process.kill()
+    monkeypatch.setattr(procfs, "oom_kills", lambda: 8)
+    if is_ours:
+        (step / events).write_text("oom_kill_disable 0\noom_kill 3\n")
+    order.update([])
+    assert order.out_of_memory == ({process.pid: 1 << 30} if is_ours else {})
 
 
 def test_a_program_is_still_known_once_its_process_has_ended():

@@ -19,7 +19,7 @@ _OLD_HOMES = {
     "libpthread.so.0": ("pthread_", "__pthread_", "sem_"),
 }
 LIBRARIES = (LIBC, *_OLD_HOMES)
-# With a version, the shim's own calls would find its wrapper in entry/libc_loader.c.
+# With a version, the shim's own calls would find its wrappers in entry/libc_loader.c.
 _UNVERSIONED = {"dlsym", "dl_iterate_phdr"}
 _LINE = re.compile(
     r"^\w+ .{6}(.) (?!\*)\S+\s+\w+\s+(\(?)GLIBC_(\d+(?:\.\d+)+)\)?\s+(\w+)$", re.MULTILINE
