@@ -8,12 +8,12 @@ import mpidbg
 from mpidbg.errors import MpidbgError
 from mpidbg.read.cpython.frames import interpreter_in
 from mpidbg.read.memory.space import LiveSpace
-from tests.support.started import started
 from tests.support.commands import MPIDBG, Background, checked
 from tests.support.debugger import gdb_answers
 from tests.support.mpi import mpirun
 from tests.support.processes import run
 from tests.support.programs import at, line_of, open_gate
+from tests.support.started import started
 
 HEAT, REPORT = "python_heat.py", "python_heat_report.py"
 TOTALS = ["rank 0 has 1.96630859375", "rank 1 has 298.03369140625"]  # as without mpidbg
@@ -37,6 +37,11 @@ def test_breakpoints_steps_and_variables_from_the_start(build):
         ("mpi all print nothing", "ranks 0-1: no Python frame has a variable nothing"),
         ("mpi all info locals", "shape=(300,), dtype=float64)\n  dt = 0.25"),
         ("mpi all -f solve info args", "ranks 0-1: steps = 6"),
+        ("mpi all print comm.rank, comm.Get_size()", "rank 1: (1, 2)"),
+        ("mpi all list", f"=> {line_of(HEAT, 'CHANGE')}      change = "),
+        ("mpi all set var step = 1", "step is a Python variable, which cannot be changed"),
+        ("mpi compare dt*rank", "is 0.0 on rank 0, and 0.25 on rank 1"),
+        ("mpi array u[1:3]", "2 float64"),
         ("mpi next 2", both_at("UPDATE")),
         ("mpi until", both_at("RETURN")),
         ("mpi finish", both_at("STEPS")),
@@ -68,7 +73,7 @@ def test_a_rank_outside_mpi_is_read_and_stopped_and_then_runs_as_before(build):
     stacks, _, stop, turns, _, _, next_turns = gdb_answers(
         job.pid,
         "mpi bt",
-        f"mpi break -r 1 {at(HEAT, 'IDLE')} if turns % 5 == 0",
+        f"mpi break -r 1 {at(HEAT, 'IDLE')} if turns % 5 == comm.rank",
         "mpi continue -r 1",
         "mpi all -r 1 print turns",
         "mpi break -r 1 never_imported.py:3",
@@ -96,7 +101,9 @@ def test_cores_have_the_frames_and_variables(build):
     command = mpirun(2, build("python_failures.py"), "fault")
     checked(command, "--cores", "--report-dir", Path().absolute(), env={"API_TOKEN": "none"})
     (cores,) = Path().glob("*.cores")
-    options = "-ex", "mpi all print sizes['cells']", "-ex", "mpi bt"
+    commands = "mpi all print sizes['cells']", "mpi bt", "mpi all print MPI.COMM_WORLD.size"
+    options = [word for command in commands for word in ("-ex", command)]
     shown = run([*MPIDBG, "attach", cores, "-nx", "-batch", *options]).stdout
     assert "rank 0: no Python frame has a variable sizes\nrank 1: [1, 2]" in shown, shown
     assert f"{at('python_failures.py', 'FAULT')} in fail()" in shown
+    assert "ranks 0-1: 2" in shown, shown

@@ -4,7 +4,9 @@
 
 import array
 import collections
+import enum
 import json
+import pathlib
 import sys
 import threading
 
@@ -16,6 +18,7 @@ except ImportError:
 LIMIT = 7
 shadowed = "the global"
 Point = collections.namedtuple("Point", "x y")
+Scheme = enum.Enum("Scheme", "UPWIND CENTRAL")
 
 
 class Grid:
@@ -73,6 +76,9 @@ def innermost(captured, *rest, flag=False):
     thinned.remove(2)
     grid, opened, slotted, point, text = Grid(3), Grid(4), Slotted(), Point(1, 2), Text("derived")
     vars(opened)["extra"] = 5
+    queue, recent = collections.deque(range(200), 130), collections.OrderedDict(a=1, b=2)
+    recent.move_to_end("a")
+    scheme, folder = Scheme.CENTRAL, pathlib.Path("/data") / "run"
     loop = [1]
     loop.append(loop)
     long, doubles = list(range(1000)), array.array("d", [1, 2])

@@ -245,9 +245,8 @@ def begin_step(target: Target, motion: Motion) -> bool:
 
 def end_steps() -> None:
     for pid, rank in list(_ranks.items()):
-        if not (
-            procfs.tracer(pid) and _trap and pid in _trap.ranks
-        ):  # it has ended, or is detached
+        is_attached = procfs.tracer(pid) and _trap and pid in _trap.ranks
+        if not is_attached:
             rank.motion, rank.lines = None, []
         elif rank.motion:
             rank.end_step()

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import MpidbgError
 from ..read.cpython.arrays import Array
 from ..read.cpython.objects import Dict, Items, Object, load, subscript
 from ..read.cpython.values import data_attributes, sorted_set, text_of
-from .value_trees import Tree, _Elements, _sized
+from .value_trees import Tree, _Elements, _sized, digest_of
 
-_MOST_OBJECTS = 200_000  # looked at for one value; an array counts as one
+_MOST_OBJECTS = 20_000  # looked at for one value; an array or a list of numbers counts as one
+_LONGEST = 1 << 20  # list of numbers
 
 
 def _index(at: int) -> str:
@@ -57,6 +58,21 @@ class _Builder:
             rows = rows._replace(raw=lambda some: array.view(slice(some.start, some.stop)).pieces())
         return [(".shape", str(array.shape)), (".dtype", array.dtype), ("", rows)]
 
+    def _items(self, value: Items, above: tuple[int, ...]) -> _Elements:
+        if len(value) > (_MOST_OBJECTS if value.is_set else _LONGEST):
+            raise MpidbgError("too many values")
+        ordered = sorted_set(value) if value.is_set else value
+        items = self._lazy(range(len(value)), _index, ordered.__getitem__, above)
+
+        def raw(some: range) -> Iterator[bytes]:
+            numbers = value.heap.short_numbers(value.addresses[some.start : some.stop])
+            for at, number in zip(some, numbers):
+                if not (data := number or digest_of(items.element(at))):
+                    raise MpidbgError("it cannot be read in full")
+                yield data
+
+        return items if value.is_set else items._replace(raw=raw)
+
     def _object(self, value: Object, above: tuple[int, ...]) -> Tree:
         if isinstance(value, Dict):
             each = range(len(value))
@@ -64,8 +80,7 @@ class _Builder:
             items = self._lazy(each, lambda at: f"[{text_of(value.key(at))}]", value.value, above)
             return [(".size", str(len(value))), ("", keys), ("", items)]
         if isinstance(value, Items):
-            ordered = sorted_set(value) if value.is_set else value
-            return _sized(self._lazy(range(len(value)), _index, ordered.__getitem__, above))
+            return _sized(self._items(value, above))
         fields = list(data_attributes(value).items())
         if not fields:
             return text_of(value)
@@ -92,5 +107,5 @@ class _Builder:
 def tree_of(value: Any) -> Tree:
     try:
         return _Builder().tree(value, ())
-    except MpidbgError as error:
-        return f"<{error}>"
+    except MpidbgError:  # it fails again, so that the value has no digest
+        return _Elements(range(1), _index, lambda _: _Builder().tree(value, ()))

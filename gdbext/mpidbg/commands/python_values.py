@@ -16,12 +16,14 @@ from ..model.array_layout import ArrayLayout
 from ..read import procfs
 from ..read.cpython.arrays import Array
 from ..read.cpython.expressions import NotPythonError
+from ..read.cpython.frames import Frame
 from ..read.cpython.objects import Object
 from ..read.cpython.scope import Found, Scope, frame_words, scope_in, variables_of
 from ..read.cpython.source import Source
 from ..read.cpython.values import text_of
 from ..read.memory.core import Core
 from ..read.memory.space import LiveSpace, Space
+from ..read.symbols.source import lines_around
 from . import names
 from .inferiors import adopt_core, frames, is_users
 from .python_trees import tree_of
@@ -32,6 +34,8 @@ _PRINT = re.compile(
 )
 _VARIABLES = re.compile(r"\s*i(?:nfo?)?\s+(lo|ar)\w*\s*$")
 _BACKTRACE = re.compile(r"\s*(?:bt|backtrace|where)(\s+-?full)?\s*$")
+_LIST = re.compile(r"\s*(?:l|list)\s*$")
+_ASSIGNMENT = re.compile(r"\s*set\s+var\w*\s+([A-Za-z_]\w*)")
 _FORMATS: dict[str, Any] = {"/x": hex, "/o": oct, "/t": bin, "/d": str}
 _ALL_ELEMENTS = 1 << 20
 
@@ -73,13 +77,17 @@ def own_python_scope() -> Scope | None:
     return None if _is_in_extension() else python_scope()
 
 
+def _path_of(frame: Frame) -> str:
+    """Before 3.9, that of a script is as it was typed."""
+    return os.path.join(os.path.realpath(f"/proc/{gdb.selected_inferior().pid}/cwd"), frame.file)
+
+
 def python_position() -> tuple[str, str, int] | None:
     """The function, file and line."""
     with contextlib.suppress(MpidbgError, OSError):
         if scope := own_python_scope():
             frame = scope.frames[0]
-            folder = os.path.realpath(f"/proc/{gdb.selected_inferior().pid}/cwd")
-            return frame.function, os.path.join(folder, frame.file), frame.line
+            return frame.function, _path_of(frame), frame.line
     return None
 
 
@@ -87,8 +95,8 @@ def python_location(location: str) -> str | None:
     """FILE:LINE, for a bare line number or the name of a function in a file on the stack."""
     scope = own_python_scope() if re.fullmatch(r"\w[\w.]*", location) else None
     for frame in scope.frames if scope else ():
-        path = os.path.join(f"/proc/{gdb.selected_inferior().pid}/cwd", frame.file)
-        if line := location if location.isdecimal() else Source(path).function_line(location):
+        source = Source(_path_of(frame))
+        if line := location if location.isdecimal() else source.function_line(location):
             return f"'{frame.file}':{line}"
     return None
 
@@ -117,6 +125,13 @@ def _evaluate(scope: Scope, expression: str) -> Found | None:
 def python_lookup(expression: str, function: str | None = None) -> Found | None:
     scope = python_scope(function)
     return _evaluate(scope, expression) if scope else None
+
+
+def refuse_python(expression: str, verb: str) -> None:
+    """gdb would take it for libc's function of that name, or find nothing."""
+    with contextlib.suppress(NotPythonError):
+        if python_lookup(expression):
+            raise MpidbgError(f"{expression} is a Python variable, which cannot be {verb}")
 
 
 def numpy_layout(expression: str, function: str | None = None) -> ArrayLayout | None:
@@ -175,10 +190,18 @@ def _backtrace(scope: Scope, is_full: bool) -> PythonAnswer:
     return PythonAnswer("\n".join(lines))
 
 
+def _listing(frame: Frame) -> PythonAnswer:
+    lines = lines_around(_path_of(frame), frame.line).items()
+    shown = (f"{'=>' if at == frame.line else '  '} {at}  {text}" for at, text in lines)
+    return PythonAnswer("\n".join(shown) or f"cannot read {frame.file}")
+
+
 def python_answer(command: str, function: str | None = None) -> PythonAnswer | None:
     """To those of gdb's commands that show variables and frames. None leaves it to gdb."""
-    matches = [pattern.match(command) for pattern in (_PRINT, _VARIABLES, _BACKTRACE)]
-    printing, variables, backtrace = matches
+    matches = [
+        pattern.match(command) for pattern in (_PRINT, _ASSIGNMENT, _VARIABLES, _LIST, _BACKTRACE)
+    ]
+    printing, assignment, variables, listing, backtrace = matches
     scope = python_scope() if any(matches) else None
     if scope and function:
         function = function.removesuffix("()")
@@ -189,8 +212,13 @@ def python_answer(command: str, function: str | None = None) -> PythonAnswer | N
         return None
     if printing:
         return _print(scope, printing)
+    if assignment:
+        refuse_python(assignment[1], "changed")
+        return None
     if not function and _is_in_extension():
         return None
     if variables:
         return _variables(scope, variables[1] == "ar")
+    if listing:
+        return _listing(scope.frames[0])
     return _backtrace(scope, bool(backtrace and backtrace[1]))

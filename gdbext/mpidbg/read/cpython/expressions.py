@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import DamagedError, MpidbgError
 from .arrays import Array, NarrowFloat
-from .objects import Dict, Items, Object, Unreadable, subscript
+from .objects import Communicator, Dict, Items, Object, Unreadable, subscript
 from .values import MOST_VALUES, elements_of, plain, text_of
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -41,6 +41,7 @@ _OF_NUMBERS: dict[str, Callable[..., Any]] = {
     f.__name__: f for f in (abs, round, int, float, math.isnan, math.isinf, math.isfinite)
 }
 FUNCTIONS = {"len", *_REDUCTIONS, *_OF_NUMBERS}
+_GETTERS = {"Get_rank": "rank", "Get_size": "size"}  # mpi4py's
 _MODULES = "math", "np", "numpy"  # whose functions of those names mean the same
 
 
@@ -65,8 +66,9 @@ def _function_of(call: ast.Call) -> str | None:
     return name if name in FUNCTIONS and not call.keywords else None
 
 
-def _is_reduction(call: ast.Call) -> bool:
-    return getattr(call.func, "attr", "") in _REDUCTIONS and not (call.args or call.keywords)
+def _is_known_method(call: ast.Call) -> bool:
+    name = getattr(call.func, "attr", "")
+    return (name in _REDUCTIONS or name in _GETTERS) and not (call.args or call.keywords)
 
 
 def names_in(node: ast.AST) -> list[str]:
@@ -76,7 +78,7 @@ def names_in(node: ast.AST) -> list[str]:
     parts: list[Any] = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Call) and _function_of(node):
         parts = node.args
-    elif isinstance(node, ast.Call) and not _is_reduction(node):
+    elif isinstance(node, ast.Call) and not _is_known_method(node):
         raise MpidbgError(f"{ast.unparse(node.func)}() would take a call into the rank")
     elif isinstance(node, ast.expr) and not hasattr(_Evaluator, f"visit_{type(node).__name__}"):
         raise MpidbgError(f"{ast.unparse(node)} is more than can be evaluated from outside")
@@ -241,6 +243,10 @@ class _Evaluator(ast.NodeVisitor):
             assert isinstance(node.func, ast.Attribute)
             name, parts = node.func.attr, [node.func.value]
         arguments = list(map(self.visit, parts))
+        if name in _GETTERS:
+            if not isinstance(arguments[0], Communicator):
+                raise TypeError(f"{name}() would take a call into the rank")
+            return arguments[0].attribute(_GETTERS[name])
         if name == "len":
             return _length(*arguments)
         if name in _REDUCTIONS and len(arguments) == 1 and isinstance(arguments[0], Array):

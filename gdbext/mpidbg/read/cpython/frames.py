@@ -73,7 +73,10 @@ class Frame:
         if not heap.unpack("i", self._code + layout.code_flags)[0] & _HAS_SLOTS:
             found = namespace(heap, heap.word(self.address + layout.frame_namespace))
         fields = layout.code_slot_names, layout.code_cell_names, layout.code_free_names
-        for at, name in enumerate(name for field in fields for name in self._names(field)):
+        names = [name for field in fields for name in self._names(field)]
+        # Before 3.11, an argument that a closure uses has moved to a second slot.
+        slots = {name: at for at, name in enumerate(names)}
+        for name, at in slots.items():
             value = self._reference(self.address + layout.frame_slots + 8 * at)
             with contextlib.suppress(DamagedError):
                 if value and heap.type_of(value).name == "cell":

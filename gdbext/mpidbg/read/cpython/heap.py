@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from ...paths import SHIM_SOURCES
 from ..memory.space import Space
 
 ABSENT = -1
+HEAP_TYPE = 1 << 9  # the flag of a class that was made while the program ran
 MOST_ITEMS = 1 << 24
 MOST_BYTES = 1 << 28
 _PAGE = 4096
@@ -138,6 +139,24 @@ class Heap:
             return data.decode(codec, "surrogatepass")
         except UnicodeDecodeError:
             raise DamagedError(f"the str at {address:#x} is damaged") from None
+
+    def short_numbers(self, addresses: Iterable[int]) -> Iterator[bytes | None]:
+        """For each float, and each int below 2**30, bytes that are equal if the values are. A long
+        list of them would take ten times as long to load."""
+        names: dict[bytes, str] = {}
+        short_sizes = (8, 10) if self.layout.minor >= 12 else (1, -1)
+        one_digit = {struct.pack("<q", size) for size in short_sizes}
+        for address in addresses:
+            data = self.read(address + self.layout.object_type, 16)
+            if not (name := names.get(data[:8])):
+                type_ = self.type_of(address)
+                name = names[data[:8]] = "derived" if type_.flags & HEAP_TYPE else type_.name
+            if name in ("float", "numpy.float64"):
+                yield b"f" + data[8:]
+            elif name == "int" and data[8:] in one_digit:
+                yield b"i" + data[8:] + self.read(address + 24, 4)
+            else:
+                yield None
 
     def int_at(self, address: int) -> int:
         size = self.size_of(address)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from ...errors import DamagedError, MpidbgError
+from ..state.file import State
+from ..state.mapped import MappedState
 from .arrays import SCALARS, Array, decode, numpy_array, standard_array
-from .heap import ABSENT, Heap, Type, checked
+from .heap import ABSENT, HEAP_TYPE, MOST_ITEMS, Heap, Type, checked
 
-_INLINE_VALUES, _MANAGED_DICT, _HEAP_TYPE, _IS_TYPE = 1 << 2, 1 << 4, 1 << 9, 1 << 31
+_INLINE_VALUES, _MANAGED_DICT, _IS_TYPE = 1 << 2, 1 << 4, 1 << 31
 _OBJECT_MEMBERS = 6, 16  # T_OBJECT and T_OBJECT_EX
 _MOST_MEMBERS = 1024
+_DEQUE, _DEQUE_BLOCK = "collections.deque", 64
 _CODE = "module", "function", "builtin_function_or_method", "method", "type"
 
 
@@ -136,15 +140,21 @@ class Object:
 
 
 class Items(Object):
-    """A list, tuple, set or frozenset."""
+    """A list, tuple, deque, set or frozenset."""
 
     @cached_property
-    def _addresses(self) -> Sequence[int]:
+    def addresses(self) -> Sequence[int]:
         heap = self.heap
         if self.base == "tuple":
             return heap.tuple_at(self.address)
         if self.base == "list":
             return heap.words(heap.word(self.address + 24), heap.size_of(self.address))
+        if self.base == _DEQUE:
+            count, first, _, start = heap.words(self.address + 16, 4)
+            used = math.ceil(checked(start + count) / _DEQUE_BLOCK)  # the last has no valid link
+            blocks = heap.chain(first, 8 + 8 * _DEQUE_BLOCK, used)
+            slots = [one for block in blocks for one in heap.words(block + 8, _DEQUE_BLOCK)]
+            return slots[start : start + count]
         mask, table = heap.words(self.address + 32, 2)
         words = heap.words(table, 2 * (mask + 1))
         return [key for key, hash_ in zip(words[::2], words[1::2]) if key and hash_ != -1]
@@ -156,7 +166,7 @@ class Items(Object):
     @cached_property
     def fields(self) -> list[str]:
         """Of a named tuple."""
-        is_derived = self.base == "tuple" and self.type.flags & _HEAP_TYPE
+        is_derived = self.base == "tuple" and self.type.flags & HEAP_TYPE
         found = self.class_attribute("_fields") if is_derived else None
         names = load(self.heap, found) if found else None
         return list(map(str, names)) if isinstance(names, Items) else []
@@ -165,26 +175,32 @@ class Items(Object):
         return self[self.fields.index(name)] if name in self.fields else super().attribute(name)
 
     def __len__(self) -> int:
-        return len(self._addresses)
+        return len(self.addresses)
 
     def __getitem__(self, at: int) -> Any:
         if not -len(self) <= at < len(self):
             raise IndexError(f"index {at} is out of range for {len(self)} items")
-        return load(self.heap, self._addresses[at])
+        return load(self.heap, self.addresses[at])
 
     def __iter__(self) -> Iterator[Any]:
-        return (load(self.heap, address) for address in self._addresses)
+        return (load(self.heap, address) for address in self.addresses)
 
     def part(self, some: slice) -> Items:
         chosen = Items(self.heap, self.address, self.type._replace(name=self.base), self.base)
-        vars(chosen).update(_addresses=self._addresses[some], fields=[])
+        vars(chosen).update(addresses=self.addresses[some], fields=[])
         return chosen
 
 
 class Dict(Object):
     @cached_property
     def _entries(self) -> list[tuple[int, int]]:
-        return _dict_entries(self.heap, self.address)
+        heap, entries = self.heap, _dict_entries(self.heap, self.address)
+        if any(one.name == "collections.OrderedDict" for one in heap.bases(self.type)):
+            # move_to_end() changes only its own list of the keys.
+            nodes = heap.chain(heap.word(self.address + 48), 16, MOST_ITEMS)
+            order = {heap.word(node): at for at, node in enumerate(nodes)}
+            entries.sort(key=lambda entry: order.get(entry[0], len(order)))
+        return entries
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -197,6 +213,19 @@ class Dict(Object):
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.key, range(len(self)))
+
+
+class Communicator(Object):
+    """mpi4py's. Only MPI knows its rank and size, but the shim has noted them."""
+
+    def attribute(self, name: str) -> Any:
+        if name in ("rank", "size"):
+            handle = self.heap.word(self.address + 16)  # MPICH's has only 32 bits
+            source = MappedState(self.heap.space)
+            for _, comm in State(source).records("comms") if source.regions else ():
+                if comm.kind and not comm.freed and comm.handle in (handle, handle & 0xFFFFFFFF):
+                    return getattr(comm, name)
+        return super().attribute(name)
 
 
 _READERS: dict[str, Any] = {
@@ -216,7 +245,11 @@ _READERS: dict[str, Any] = {
     "numpy.ndarray": numpy_array,
     "array.array": standard_array,
 }
-_CLASSES = {"dict": Dict, **dict.fromkeys(["list", "tuple", "set", "frozenset"], Items)}
+_CLASSES = {
+    "dict": Dict,
+    "mpi4py.MPI.Comm": Communicator,
+    **dict.fromkeys(["list", "tuple", _DEQUE, "set", "frozenset"], Items),
+}
 
 
 def _load(heap: Heap, address: int) -> Any:
@@ -226,7 +259,7 @@ def _load(heap: Heap, address: int) -> Any:
     base = "object"
     for ancestor in heap.bases(type_):
         name = ancestor.name
-        if ancestor.flags & _HEAP_TYPE and "." not in name:
+        if ancestor.flags & HEAP_TYPE and "." not in name:
             continue  # a class of the program's, which may have any name
         if name in _READERS:
             return _READERS[name](heap, address)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import Any
 
 from ...errors import DamagedError, MpidbgError
@@ -16,12 +17,27 @@ _DEEPEST = 32
 _DEEPEST_SHOWN = 6
 _DEEPEST_INSTANCE = 2
 _WIDEST_INT = 1 << 17  # bits; the time to print one grows with the square of that
+_MOST_PATH_PARTS = 256
 _EDGE = 3  # elements at each end of an axis of a large array
-_BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "frozenset": "{}", "dict": "{}"}
+_BRACKETS = {"tuple": "()", "set": "{}", "frozenset": "{}", "dict": "{}"}
+
+
+def _as_named(value: Object) -> str | None:
+    """A member of an enum, or a path. Their attributes are the library's own business."""
+    heap, own = value.heap, value.attributes
+    bases = {one.name for one in heap.bases(value.type)}
+    if "Enum" in bases and type(member := load(heap, own.get("_name_", 0))) is str:
+        return f"{value.type.name}.{member}"
+    if "PurePath" in bases:
+        parts = load(heap, own.get("_raw_paths") or own.get("_parts", 0))  # from 3.12, and before
+        texts = list(islice(parts, _MOST_PATH_PARTS)) if isinstance(parts, Items) else [None]
+        if all(type(text) is str for text in texts):
+            return f"{value.type.name}({str(PurePosixPath(*texts))!r})"
+    return None
 
 
 def data_attributes(value: Object) -> dict[str, int]:
-    if value.is_code:
+    if value.is_code or _as_named(value):
         return {}
     return {name: at for name, at in value.attributes.items() if not name.startswith("__")}
 
@@ -65,7 +81,7 @@ class _Writer:
         return f"{name}({self._listed((f'{n}={self.write(v)}' for n, v in fields), count)})"
 
     def _container(self, value: Items | Dict) -> str:
-        count, brackets = len(value), _BRACKETS[value.base]
+        count, brackets = len(value), _BRACKETS.get(value.base, "[]")
         texts: Iterable[str] = map(self.write, value)
         if isinstance(value, Dict):
             texts = (f"{key}: {self.write(value.value(at))}" for at, key in enumerate(texts))
@@ -81,7 +97,7 @@ class _Writer:
         elif value.base == "tuple" and count == 1:
             inner += ","
         text = brackets[0] + inner + brackets[1]
-        is_plain = value.type.name == value.base != "frozenset"
+        is_plain = value.type.name == value.base and value.base in ("list", "tuple", "set", "dict")
         return text if is_plain else f"{value.type.name.rpartition('.')[2]}({text})"
 
     def _object(self, value: Object) -> str:
@@ -93,7 +109,7 @@ class _Writer:
             return self._container(value)
         attributes = data_attributes(value)
         if not attributes:
-            return f"<{name} object>"
+            return _as_named(value) or f"<{name} object>"
         if len(self._open) > _DEEPEST_INSTANCE:
             return f"{name}(...)"
         fields = ((field, load(value.heap, at)) for field, at in attributes.items())
@@ -180,7 +196,7 @@ class _Converter:
         if isinstance(value, Items) and value.is_set:
             return (set if value.base == "set" else frozenset)(map(self._key, value))
         if isinstance(value, Items):
-            return (list if value.base == "list" else tuple)(map(self.convert, value))
+            return (tuple if value.base == "tuple" else list)(map(self.convert, value))
         attributes = data_attributes(value).items()
         fields = {name: self.convert(load(value.heap, at)) for name, at in attributes}
         return fields or text_of(value)

@@ -8,34 +8,15 @@ from collections.abc import Iterator, Sequence
 from ...errors import DamagedError, UnreadableError
 from ..memory.core import Core
 from ..state.file import NotReadyError, State
+from ..state.mapped import MappedState
 from .discovery import LiveJob, RankProcess, launcher_rank
 from .incidents import fault_in
 
 MOST_CORES = 4096
 
 
-class StateInCore:
-    """The state file, pieced together from the places where the rank had mapped it."""
-
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self.regions = [
-            region
-            for region in core.regions
-            if (region.file or "").endswith(".state") and "/mpidbg-" in region.path
-        ]
-
-    def read(self, offset: int, size: int) -> bytes:
-        data = b""
-        for region in sorted(self.regions, key=lambda region: region.offset):
-            start = region.start + offset + len(data) - region.offset
-            if region.start <= start < region.end:
-                data += self._core.read(start, min(size - len(data), region.end - start))
-        return data
-
-
 def _state_in(core: Core, problems: list[str]) -> State | None:
-    source = StateInCore(core)
+    source = MappedState(core)
     try:
         return State(source) if source.regions else None
     except (UnreadableError, NotReadyError):

@@ -12,8 +12,8 @@ from ...errors import DamagedError, UsageError
 from ...model.secrets import WITHHELD, Secrets
 from ..memory.core import Core, is_core
 from ..state.file import Source, StateFile
+from ..state.mapped import MappedState
 from ..state.raw import RawState
-from .cores import StateInCore
 from .discovery import RankProcess, find_job
 from .secrets import recorded_entries, variables_of
 
@@ -64,7 +64,7 @@ def open_raw_state(path: Path, complain: Callable[[str], None]) -> RawState:
     source: Source = StateFile(path.resolve())
     core = Core(str(path)) if is_core(source.read(0, 64)) else None
     if core:
-        source = StateInCore(core)
+        source = MappedState(core)
         if not source.regions:
             raise DamagedError("it lacks the shim's state; `mpidbg run --cores` includes that")
 
