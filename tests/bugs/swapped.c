@@ -32,8 +32,29 @@ static void swapped_wrappers(void) {
   }
 }
 
+enum colour { RED, BLACK };
+
+static void sweep(enum colour colour) { sum(colour); }
+static void produce(void) { sum(mass); }
+static void consume(void) { sum(mass); }
+
+static void tasks_in_either_order(void) {
+  for (int turn = 0; turn < 2; turn++) {
+    if ((turn + rank) % 2) {
+      produce();
+      sweep(RED);
+      total_mass = sum(mass * 3);
+    } else {
+      consume();
+      sweep(BLACK);
+      sum(mass - mass);
+    }
+  }
+}
+
 static void correct(void) {
   double nothing = 0, other_mass;
+  tasks_in_either_order();
   if (rank == 0) {
     MPI_Reduce(MPI_IN_PLACE, &mass, 1, MPI_DOUBLE, MPI_SUM, 0, WORLD);
     total_energy = sum(energy);

@@ -32,7 +32,12 @@ SWAPPED_REDUCTIONS = kinds.declare(
 _DEEPEST_WRAPPER = 4
 _COMMENT = re.compile(r"//.*|/\*.*|\s[!#](?![=\w(]).*")
 _CONDITION = re.compile(r"(?i)[\s}]*(else\s*)?(if\s*\()?")
-_NO_CONTRIBUTION = re.compile(r"(?i)zero|dummy|null|nothing|unused|ignore|\(0\.?0*\)")
+_TARGET = re.compile(r"[^(=]*(\([^()]*\))?[^(=]*=(?!=)")
+_NO_QUANTITY = re.compile(r"(?i)zero|dummy|null|nothing|unused|ignore|\(-?[\d.]+\)")
+# An argument that chooses a task, or says whether one has failed.
+_CHOICE = re.compile(
+    r"""[-\d.'"].*|[A-Z\d_]+|(?i:true|false|left|right|up|down|prev|next|rc|i?(err|stat)\w*)"""
+)
 
 
 class _Line(NamedTuple):
@@ -65,19 +70,33 @@ def _sums(counters: Sequence[CallCounter], depth: int) -> dict[_Line, Amount]:
     return sums
 
 
+def _reduce_two_buffers(one: str, other: str) -> bool:
+    (sent, result, *_), (other_sent, other_result, *_) = (
+        [*bracketed(call)[0], "", ""] for call in (one, other)
+    )
+    return result != other_result and (sent != other_sent or "in_place" in sent.lower())
+
+
+def _wrap_two_quantities(one: str, other: str) -> bool:
+    """Ranks may do two tasks in either order, with a reduction in each that keeps them in step."""
+    target, other_target = _TARGET.match(one), _TARGET.match(other)
+    if target or other_target:
+        return bool(target and other_target and target[0] != other_target[0])
+    pairs = zip(*(bracketed(s.lower() if s.isupper() else s)[0] for s in (one, other)))
+    return one.partition("(")[0] == other.partition("(")[0] and any(
+        pair[0] != pair[1] and not any(map(_CHOICE.fullmatch, pair)) for pair in pairs
+    )
+
+
 def _are_two_quantities(one: _Line, other: _Line) -> bool:
     """Ranks that take turns to contribute to one result also meet two lines in opposite orders."""
     differing = [pair for pair in zip(one.statements, other.statements) if pair[0] != pair[1]]
-    if not differing or any(map(_NO_CONTRIBUTION.search, differing[0])):
+    if not differing or any(map(_NO_QUANTITY.search, differing[0])):
         return False
     calls = [re.search(r"(?i)mpi_\w+\(.*", statement) for statement in differing[0]]
     if calls[0] and calls[1]:
-        (sent, result, *_), (other_sent, other_result, *_) = (
-            [*bracketed(call[0])[0], "", ""] for call in calls if call
-        )
-        return result != other_result and (sent != other_sent or "in_place" in sent.lower())
-    targets = [re.match(r"[^(]*=", statement) for statement in differing[0]]
-    return not (targets[0] and targets[1] and targets[0][0] == targets[1][0])
+        return _reduce_two_buffers(calls[0][0], calls[1][0])
+    return _wrap_two_quantities(*differing[0])
 
 
 def _location(group: Group, ranks: list[int], line: _Line, depth: int, detail: str) -> Location:
