@@ -1,7 +1,7 @@
 // Ranks that go different ways because of a variable, on 3 ranks.
 #include "scenarios.h"
 
-static struct {
+static struct options {
   int every, verbose;
   const char *format;
 } options = {5, 0, "text"};
@@ -19,6 +19,16 @@ static void local_step(void) {
     sum(1);
   MPI_Finalize();
   exit(0);
+}
+
+static void run(const struct options *given) {
+  for (int step = 0; step < given->every; step++)
+    sum(1);
+}
+
+static void more_steps(void) {
+  options.every += !rank;
+  run(&options);
 }
 
 static void local_convergence(void) {
@@ -53,19 +63,21 @@ static void stale_tag(void) {
   MPI_Barrier(WORLD);
 }
 
+static int is_binary(void) { return strcmp(options.format, "text") != 0; }
+
 static void secret_format(void) {
   if (rank == 0)
     options.format = getenv("API_TOKEN");
-  if (strcmp(options.format, "text") != 0)
+  if (is_binary())
     MPI_Barrier(WORLD);
   sum(1);
 }
 
-static int is_due(void) { return options.verbose; }
+#define IS_DUE (options.verbose)
 
 static void hidden_condition(void) {
   options.verbose = rank == 1;
-  if (is_due())
+  if (IS_DUE)
     MPI_Barrier(WORLD);
   sum(1);
 }
@@ -77,5 +89,5 @@ static void only_the_root(void) {
   sum(options.every);
 }
 
-SCENARIO_MAIN(SCENARIO(local_step), SCENARIO(local_convergence), SCENARIO(no_cells), SCENARIO(short_broadcast), SCENARIO(stale_tag),
-              SCENARIO(secret_format), SCENARIO(hidden_condition), SCENARIO(only_the_root))
+SCENARIO_MAIN(SCENARIO(local_step), SCENARIO(more_steps), SCENARIO(local_convergence), SCENARIO(no_cells), SCENARIO(short_broadcast),
+              SCENARIO(stale_tag), SCENARIO(secret_format), SCENARIO(hidden_condition), SCENARIO(only_the_root))

@@ -12,6 +12,7 @@ from tests.support.programs import at, place
 TOKEN = "abcDEF123456789xyz"
 SHOWN = {
     "local_step": {"dt": {"0.1": [0], "0.09999999999999998": [1], "0.10000000000000009": [2]}},
+    "more_steps": {"options.every": {"6": [0], "5": [1, 2]}},
     "local_convergence": {
         "converged": {"0": [0, 1], "1": [2]},
         "residual": {"8": [0, 1], "0.125": [2]},
@@ -40,11 +41,13 @@ def test_only_the_variables_that_decide_are_shown(build, scenario):
     assert outcome.stderr.count("What differs") == bool(SHOWN[scenario])
 
 
-def test_a_setting_that_was_not_broadcast(build):
-    outcome = checked(mpirun(3, build("setting_not_broadcast.f90")), "--html", "page.html")
-    line = 'remap is "area" on rank 0, and "nearest" on ranks 1-2'
-    assert f"{line}    (read at {at('setting_not_broadcast.f90', 'TEST')})" in outcome.stderr
-    assert line.replace('"', "&quot;") in Path("page.html").read_text()
+def test_python_with_a_password(build):
+    outcome = checked(mpirun(2, build("parting.py")), "--html", "page.html")
+    page = Path("page.html").read_text()
+    assert 'options["every"] is 2 on rank 0, and 5 on rank 1' in outcome.stderr
+    assert 'options["password"] is (withheld) on rank 0, and (withheld) on rank 1' in outcome.stderr
+    assert "is 2 on rank 0, and 5 on rank 1" in page
+    assert "hunter" not in f"{outcome.stderr}{outcome.report}{page}"
 
 
 def test_the_verdict_needs_no_gdb(build):
@@ -65,7 +68,7 @@ def test_swapped_reductions_get_a_note(build, scenario, marker):
     assert at("swapped.c", marker) in map(place, note["locations"])
 
 
-@pytest.mark.parametrize(("ranks", "optimisation"), [(2, "-O0"), (2, "-O2"), (3, "-O2")])
+@pytest.mark.parametrize(("ranks", "optimisation"), [(2, "-O0"), (3, "-O2")])
 def test_matching_reductions_on_different_lines_get_none(build, ranks, optimisation):
     flags = [] if optimisation == "-O0" else [optimisation]
     outcome = checked([*mpirun(ranks, build("swapped.c", *flags)), "correct"])

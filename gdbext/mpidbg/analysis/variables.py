@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.findings import Side
-from ..model.values import Candidate, Difference, Held, Name, Values
+from ..model.values import UNSHOWN, Candidate, Difference, Held, Name, Values
 
 _FEW_GROUPS = 4
 _MOST_SEPARATING = 3
-_FLAGS = {"0", "1", "true", "false", ".true.", ".false."}
+_LAST_RESORT = 3  # a grade
+_FLAGS = {"0", "1", "true", "false", "True", "False", ".true.", ".false."}
 # The upper half of an address, which is what an int is often left with if it was never set.
 _UPPER_HALVES = range(0x5500, 0x5700), range(0x7E00, 0x8000), range(0xAAAA, 0xAAAC)
 
@@ -96,12 +97,24 @@ def _is_one_value_a_side(one: Difference, sides: Sequence[Side]) -> bool:
     }
 
 
-def _source_of(one: Difference, candidates: Sequence[Candidate]) -> Candidate | None:
-    """The candidate that it is, or is a part of."""
-    whole = re.sub(r"^shape\(", "", one.expression)
-    for candidate in candidates:
-        if re.match(rf"{re.escape(candidate.name.expression)}(?!\w)", whole):
-            return candidate
+def _grade(one: Difference, candidate: Candidate, sides: Sequence[Side]) -> int | None:
+    """The lowest is the likeliest cause. None if the candidate says nothing of this variable."""
+    named = candidate.name.expression
+    if named == one.expression and _sets_a_side_apart(one, sides):
+        return candidate.tier + one.values[0].value.startswith("{")  # its size says more
+    if named == one.expression:
+        if len(one.values) < len(one.ranks):  # they may have parted, and have met again since
+            return candidate.tier + 1
+        # One side may have left its scope, or have it optimised out.
+        is_lost = any(set(side.ranks).isdisjoint(one.ranks) for side in sides)
+        return _LAST_RESORT if is_lost and not candidate.tier else None
+    is_part = re.match(rf"(shape\(|len\()?{re.escape(named)}(?!\w)", one.expression)
+    if is_part and re.search(r"^(shape|len)\(|\.size\(\)$", one.expression):
+        return candidate.tier if _sets_a_side_apart(one, sides) else None
+    # A side that has left the function may still have the object, under another name.
+    is_alias = re.search(rf"[.>%]{candidate.name.last_word}$", one.expression)
+    if (is_part or is_alias) and not _is_data(one) and _is_one_value_a_side(one, sides):
+        return candidate.tier + (not is_part)
     return None
 
 
@@ -110,19 +123,13 @@ def _named_by_source(
 ) -> list[Difference]:
     scored = []
     for one in differing:
-        candidate = _source_of(one, candidates)
-        is_part = candidate and candidate.name.expression != one.expression
-        separates = _sets_a_side_apart(one, sides)
-        if not candidate or (is_part and (_is_data(one) or not separates)):
-            continue
-        # Ranks may have gone different ways, and have met again since.
-        is_telling = separates or len(one.values) < len(one.ranks)
-        # One side may have left its scope, or have it optimised out.
-        is_lost = any(set(side.ranks).isdisjoint(one.ranks) for side in sides)
-        if is_telling or (is_lost and not candidate.tier):
-            grade = candidate.tier + (not separates)
-            order = not separates, not _is_one_value_a_side(one, sides), candidates.index(candidate)
-            scored.append((grade, order, candidate, one._replace(used_at=candidate.used_at)))
+        grades = ((_grade(one, candidate, sides), at) for at, candidate in enumerate(candidates))
+        if known := [(grade, at) for grade, at in grades if grade is not None]:
+            grade, at = min(known)
+            order = not _sets_a_side_apart(one, sides), not _is_one_value_a_side(one, sides), at
+            scored.append(
+                (grade, order, candidates[at], one._replace(used_at=candidates[at].used_at))
+            )
     scored.sort(key=lambda entry: entry[:2])
     direct = [(grade, one) for grade, _, candidate, one in scored if not candidate.feeds]
     best = [one for grade, one in direct if grade == direct[0][0]]
@@ -151,4 +158,7 @@ def separating(
     if not best and may_guess and any(len(side.ranks) > 1 for side in sides):
         best = [one for one in differing if _is_one_value_a_side(one, sides) and not _is_data(one)]
         best = best if len(best) <= 2 * _MOST_SEPARATING else []  # or it would be a lottery
-    return best[:_MOST_SEPARATING]
+    return [
+        one._replace(values=[Held(text.partition(UNSHOWN)[0], some) for text, some in one.values])
+        for one in best[:_MOST_SEPARATING]
+    ]

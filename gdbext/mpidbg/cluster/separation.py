@@ -42,7 +42,7 @@ def _question(job: Job, position: int, finding: Finding) -> _Question | None:
         for side in sides_of(finding, job.ranks)[:_MOST_SIDES]
         if (own := sorted(living.intersection(side.ranks)))
     ]
-    has_symbols = any(f.owner == "user" and f.module and f.line for s in sides for f in s.site)
+    has_symbols = any(f.owner == "user" and f.line for s in sides for f in s.site)
     if len(sides) < 2 or not has_symbols:
         return None
     moved = has_moved(sides, job.ranks)
@@ -66,7 +66,8 @@ def add_variables(job: Job, read: ReadVariables) -> None:
     ranks = [rank for rank in dict.fromkeys(in_turn) if rank is not None][:_MOST_RANKS]
     wanted = list(dict.fromkeys(c.name for one in questions for c in one.candidates))
     _log.debug("reading of ranks %s: %s", ranks, ", ".join(name.expression for name in wanted))
-    answers = read(ranks, wanted, any(question.may_guess for question in questions))
+    has_left = any(job.findings[one.position].kind == kinds.EARLY_EXIT for one in questions)
+    answers = read(ranks, wanted, has_left or any(one.may_guess for one in questions))
     values = {rank: own for answer in answers for rank, own in answer.items()}
     for position, sides, candidates, may_guess in questions:
         found = separating(values, sides, candidates, may_guess)

@@ -112,20 +112,28 @@ class _Reader:
                 flat.allow(self._allowance)
                 add_python_variables(flat, scope)
 
-    def add_expression(self, flat: Flattener, name: Name, own: Sequence[gdb.Frame]) -> None:
+    def values_of(self, name: Name, own: Sequence[gdb.Frame]) -> Values:
         """As it reads in the name's function, if the rank is in that."""
         short = name.function.rpartition("::")[2].lower()
         named = (f for f in own if _function_of(f).rpartition("::")[2].lower() == short)
         if own:
             next(named, own[0]).select()
+        flat = Flattener(self._layouts[False])
+        flat.allow(_FEWEST_EACH)
         if _has_python() and (found := python_lookup(name.expression)):
-            return add_python_value(flat, Name(name.expression), found.value)
-        value = lookup(name.expression)
-        frame = gdb.selected_frame()
-        is_local = Name(name.expression).first_word in symbols_of(frame)
+            add_python_value(flat, Name(name.expression), found.value)
+            return flat.values
+        value, frame = lookup(name.expression), gdb.selected_frame()
+        local = symbols_of(frame).get(name.first_word)
+        if local and _is_unset(local, frame):
+            return Values({}, {_UNSET: [name.expression]})
         flat.layouts = self._layouts[_is_fortran(frame)]
-        flat.add(Name(name.expression, _function_of(frame) if is_local else ""), value)
+        flat.add(Name(name.expression, _function_of(frame) if local else ""), value)
         flat.follow_pointers()
+        if not any(flat.values):
+            value.fetch_lazy()  # for gdb's own words, if it cannot be read
+            raise MpidbgError(f"{name.expression} is a handle or an address, so it is not compared")
+        return flat.values
 
 
 def _readable(
@@ -148,10 +156,12 @@ def read_variables(
             if with_all:
                 reader.add_all(flat, own)
             for name in wanted:
-                flat.allow(_FEWEST_EACH)
                 try:
-                    reader.add_expression(flat, name, own)
+                    texts, left_out = reader.values_of(name, own)
                 except (MpidbgError, gdb.error) as error:
-                    flat.leave_out(str(error), Name(""))
+                    texts, left_out = {}, {str(error): [""]}
+                flat.values.texts.update(texts)
+                for reason, expressions in left_out.items():
+                    flat.values.left_out.setdefault(reason, []).extend(expressions)
             found[rank] = flat.values
     return found

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+UNSHOWN = "\0"  # what follows it in a text only tells that value from others
+
 _RANK_NAME = re.compile(
     r"\w*rank(_?(id|world))?\d?|me|iam|(my|i|this)_?(id|pe|proc|node|task)|(pe|proc|task)(_?id)?",
     re.IGNORECASE,

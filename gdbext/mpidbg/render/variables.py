@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..model.values import Difference, Values
@@ -45,8 +47,17 @@ def _listed(names: Iterable[str], most: int) -> str:
     return ", ".join(distinct[:most]) + more
 
 
+def _by_struct(variables: Sequence[Difference]) -> Iterator[str]:
+    """Many members of one struct share an entry."""
+    wholes = [re.sub(r"(%|\.|->)\w+$", "", one.expression) for one in variables]
+    members = Counter(wholes)
+    for whole, one in zip(wholes, variables):
+        is_many = members[whole] > _MOST_EXAMPLES and whole != one.expression
+        yield f"{whole} ({members[whole]:,} members)" if is_many else one.expression
+
+
 def _folded(heading: str, variables: Sequence[Difference]) -> list[str]:
-    text = f"{heading}: {_listed((one.expression for one in variables), _MOST_NAMES)}"
+    text = f"{heading}: {_listed(_by_struct(variables), _MOST_NAMES)}"
     lines = textwrap.wrap(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
     return lines if variables else []
 

@@ -18,7 +18,8 @@ _MOST_CANDIDATES = 40
 _MOST_FRAMES = 8
 _DECIDES, _MAY_DECIDE, _IS_PASSED = range(3)
 _COUNTS, _TAGS, _PEERS = ("count", "n", "m"), ("tag", "rtag"), ("peer", "to", "from")
-_COUNTER = re.compile(r"(\w+)\s*(?:[-+]?=(?!=)|\+\+|--)")
+_COUNTER = re.compile(r"(\w+)\s*(?:[-+]?=(?!=)|\+\+|--|\bin\b)")
+_MPI4PY_NAMES = {"dest": "peer", "source": "peer", "sendtag": "tag", "recvtag": "tag"}
 # The parameters that a finding is about, by their names in the table of calls.
 _PARAMETERS: dict[str, tuple[str, ...]] = {
     variants.AMOUNTS: _COUNTS,
@@ -41,8 +42,8 @@ class _Use(NamedTuple):
 
 
 def _has_source(frame: Frame) -> bool:
-    is_native = frame.owner == "user" and frame.module and frame.line
-    return bool(is_native and frame.text and not frame.text.startswith("(file changed"))
+    is_own = frame.owner == "user" and frame.line
+    return bool(is_own and frame.text and not frame.text.startswith("(file changed"))
 
 
 def _arguments(statement: str, parameters: Sequence[str]) -> Iterator[str]:
@@ -50,6 +51,9 @@ def _arguments(statement: str, parameters: Sequence[str]) -> Iterator[str]:
         if known := calls_by_name().get(f"MPI_{found[1].capitalize()}"):
             given = zip(known[0].parameters.split(), bracketed(statement[found.start() :])[0])
             yield from (argument for name, argument in given if name in parameters)
+    for name, argument in re.findall(r"[(,]\s*(\w+)=(?!=)([^,()]+)", statement):
+        if _MPI4PY_NAMES.get(name, name) in parameters:
+            yield argument
 
 
 def _branch_uses(source: Source, line: int, others: Sequence[int | None]) -> Iterator[_Use]:
@@ -76,7 +80,7 @@ def _branch_uses(source: Source, line: int, others: Sequence[int | None]) -> Ite
 def _uses(
     frame: Frame, rivals: Sequence[Side], parameters: Sequence[str], callee_decides: bool
 ) -> Iterator[_Use]:
-    line, statement = frame.line or 0, re.split(r"//|/\*|!(?!=)\s", frame.text or "")[0]
+    line, statement = frame.line or 0, re.split(r"//|/\*|[!#]\s", frame.text or "")[0]
     others = [
         next(
             (f.line for f in side.site if (f.file, f.function) == (frame.file, frame.function)),
@@ -103,13 +107,14 @@ def _inputs(source: Source, expression: str, line: int) -> list[tuple[int, str]]
     ]
 
 
-def _noise(frame: Frame, has_moved: bool) -> set[str]:
-    """A rank's neighbours are its own. So are loop counters, once the ranks have moved on."""
-    source = source_of(frame.file or "")
+def _peers(frame: Frame) -> set[str]:
     peers = {peer.strip() for peer in _arguments(frame.text or "", _PEERS)}
-    loops = (branch for branch in source.branches_near(frame.line or 0) if branch.is_loop)
-    counters = {word for loop in loops for word in _COUNTER.findall(loop.condition)}
-    return {*peers, *(peer.lower() for peer in peers), *(counters if has_moved else ())}
+    return {*peers, *(peer.lower() for peer in peers)}
+
+
+def _counters(source: Source, line: int) -> set[str]:
+    loops = (branch for branch in source.branches_near(line) if branch.is_loop)
+    return {word for loop in loops for word in _COUNTER.findall(loop.condition)}
 
 
 def suspects_of(finding: Finding, sides: Sequence[Side], has_moved: bool) -> Suspects:
@@ -124,9 +129,16 @@ def suspects_of(finding: Finding, sides: Sequence[Side], has_moved: bool) -> Sus
         for frame in list(filter(_has_source, side.site))[:_MOST_FRAMES]:
             source, file = source_of(frame.file or ""), os.path.basename(frame.file or "")
             function = frame.function or ""
-            noise |= _noise(frame, has_moved)
+            counters = _counters(source, frame.line or 0)
+            # A rank's neighbours are its own. So are loop counters, once the ranks have moved on.
+            noise |= _peers(frame) | (counters if has_moved else set())
             uses = list(_uses(frame, rivals, parameters, callee_decides))
             callee_decides = any(use.tier == _DECIDES for use in uses)
+            uses += [
+                _Use(use.tier, code, line)
+                for use in uses
+                for line, code in source.predicates(use.code)
+            ]
             for tier, code, line in uses:
                 for one in source.expressions(code):
                     inputs = _inputs(source, one, line)
@@ -136,11 +148,13 @@ def suspects_of(finding: Finding, sides: Sequence[Side], has_moved: bool) -> Sus
                     if _is_number_of_rank(source, one) or is_role:
                         tests_rank |= tier == _DECIDES
                         continue
-                    found.append(Candidate(Name(one, function), tier, f"{file}:{line}"))
+                    # A counter differs because the ranks have parted, and not the reverse.
+                    own = _IS_PASSED + 1 if one in counters else tier
+                    found.append(Candidate(Name(one, function), own, f"{file}:{line}"))
                     found += (
                         Candidate(Name(other, function), _IS_PASSED + 1, f"{file}:{number}", one)
                         for (number, other), skipped in zip(inputs, is_rank)
-                        if not skipped and tier < _IS_PASSED
+                        if not skipped and own < _IS_PASSED
                     )
     best: dict[str, Candidate] = {}
     for candidate in sorted(found, key=lambda one: one.tier):

@@ -27,7 +27,10 @@ _MOST_VALUES = 64  # of an expression that the user has named
 def _expressions(text: str) -> list[str]:
     """Commas part them, and so does a space between two operands."""
     found: list[str] = []
-    for item in bracketed(f"({text})")[0]:
+    items, rest = bracketed(f"({text})")
+    if rest or not items:
+        raise UsageError(f"the brackets in {text} do not match")
+    for item in items:
         words = item.split()
         for before, word in zip(["", *words], words):
             is_open = found and sum(map(found[-1].count, "([")) > sum(map(found[-1].count, ")]"))

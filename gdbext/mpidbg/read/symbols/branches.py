@@ -1,4 +1,4 @@
-"""The branches and loops of a C, C++ or Fortran file, and the variables that they read.
+"""The branches and loops of a C, C++, Fortran or Python file, and the variables that they read.
 
 This is no parser: macros can mislead it. It only ranks variables, so a mistake costs little.
 """
@@ -18,13 +18,20 @@ from .source import all_lines
 from .statements import Statements
 
 _MOST_LINES = 50_000
+_LONGEST_PREDICATE = 15  # lines
 _C_TOKEN = re.compile(r"\w+|[(){};]")
 _CLOSING = {")": "(", "}": "{"}
 _HEADED = "if", "for", "while", "switch"
 _JUMP = re.compile(r"\b(break|continue(?=\s*;)|return|go ?to|exit|throw|stop|cycle)\b", re.I)
+_PYTHON_JUMP = re.compile(r"\b(break|continue|return|exit|raise)\b")
+_PYTHON_HEAD = re.compile(r"(\s*)(?:(if|elif|else|while|for|def)\b((?:\[[^]]*\]|[^:[])*))?")
+_PYTHON_KEYWORD = re.compile(r"\b(and|or|not|in|is|if|else|for|None|True|False|MPI\.\w+)\b")
+_MPI_CALL = re.compile(
+    r"mpi_|\.i?(s?send|recv|bcast|barrier|wait|(all)?(reduce|gather|scatter)|alltoall)\w*\(", re.I
+)
 _PROCEDURE = re.compile(r"(?!end)[\w\s(),*=]*?\b(subroutine|function|program)\s+\w+")
 _FORTRAN_HEAD = re.compile(r"\s*(\d*)\s*(?:\w+\s*:(?!:))?\s*(.*?)\s*$")
-_SUBSCRIPT = r"\[[\w+\- ]+\]"
+_SUBSCRIPT = r"""\[[\w+\- "']+\]"""
 _C_CHAIN = re.compile(rf"(?<![\w.])[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*|{_SUBSCRIPT})*(\s*\()?")
 _FORTRAN_CHAIN = re.compile(r"(?<![\w%])[a-z]\w*(?:\s*%\s*[a-z]\w*|\([\w,+\- ]+\))*")
 _FORTRAN_OPERATOR = re.compile(r"\.[a-z]+\.")
@@ -132,14 +139,37 @@ def _fortran_branches(statements: Sequence[tuple[int, int, str]]) -> Iterator[Br
             yield opened.pop()[0]._replace(last=last)
 
 
+def _python_branches(statements: Sequence[tuple[int, int, str]]) -> Iterator[tuple[str, Branch]]:
+    """Also the functions. Each comes with its keyword."""
+    opened: list[tuple[int, str, Branch]] = []  # each with its indentation
+    previous = 0
+    for first, last, text in [*statements, (0, 0, "")]:
+        indent, keyword, condition = _PYTHON_HEAD.findall(text)[0]
+        arm = Branch(first, 0, condition, first, keyword in ("while", "for"))
+        while opened and opened[-1][0] >= len(indent):
+            depth, word, closed = opened.pop()
+            yield word, closed._replace(last=previous)
+            if depth == len(indent) and keyword in ("elif", "else"):
+                line = first if condition else closed.line
+                arm = arm._replace(condition=f"{condition}, {closed.condition}", line=line)
+        if keyword:
+            opened.append((len(indent), keyword, arm))
+        previous = last
+
+
 class Source:
     def __init__(self, path: str) -> None:
         self._statements = Statements(path, all_lines(path)[:_MOST_LINES])
         self.is_fortran = self._statements.is_fortran
+        self._is_python = self._statements.is_python
         self._code = [line.lower() if self.is_fortran else line for line in self._statements.code]
 
     @cached_property
     def _outline(self) -> tuple[list[Branch], list[int]]:
+        if self._is_python:
+            blocks = list(_python_branches(list(self._statements.joined())))
+            ends = (at for word, b in blocks if word == "def" for at in (b.first, b.last + 1))
+            return [block for word, block in blocks if word != "def"], sorted({0, *ends})
         if not self.is_fortran:
             parser = _CParser(self._code)
             return list(parser.branches()), [0, *parser.function_starts()]
@@ -167,10 +197,11 @@ class Source:
         return "\n".join(self._code[max(first - 1, 0) : last])
 
     def jumps(self, branch: Branch) -> bool:
-        return not branch.is_loop and bool(_JUMP.search(self.text(branch.first, branch.last)))
+        jump = _PYTHON_JUMP if self._is_python else _JUMP
+        return not branch.is_loop and bool(jump.search(self.text(branch.first, branch.last)))
 
     def communicates(self, branch: Branch) -> bool:
-        return "mpi_" in self.text(branch.first, branch.last).lower()
+        return bool(_MPI_CALL.search(self.text(branch.first, branch.last)))
 
     def expressions(self, code: str) -> list[str]:
         """The variables that it reads, with their members and simple subscripts."""
@@ -180,7 +211,9 @@ class Source:
             # What looks like an element may be a call.
             chains += re.findall(r"(?<=[(,])[a-z]\w*", " ".join(chains))
         else:
-            # Of a method, the object is kept.
+            code = _PYTHON_KEYWORD.sub(",", code) if self._is_python else code
+            code = re.sub(r"(?i)(rank)\s*\(\s*\)", r"\1", code)
+            # Of any other method, the object is kept.
             chains = [
                 re.sub(r"(\.|->)?[\w:]+\s*\($", "", chain[0]) for chain in _C_CHAIN.finditer(code)
             ]
@@ -195,13 +228,42 @@ class Source:
                 conditions = [branch.condition for branch in around[:1] if not branch.is_loop]
                 yield number, ", ".join([bracketed(f"({found[1]})")[0][0], *conditions])
 
+    def predicates(self, code: str) -> Iterator[tuple[int, str]]:
+        """What decides the results of the short functions of this file that it calls."""
+        for name in dict.fromkeys(re.findall(r"(\w+)\s*\(", code)):
+            head = re.compile(rf"\b{name}\s*\(([^()]*)\)(?!\s*;)")
+            for start in () if name in _HEADED else self._outline[1][1:]:
+                is_brace = self.text(start, start).strip() == "{"
+                found = head.search(self.text(start - is_brace, start).partition("{")[0])
+                lines = self.function_around(start)
+                if found and len(lines) <= _LONGEST_PREDICATE:
+                    yield from self._results(name, lines, re.findall(r"\w+", found[1]))
+
+    def _results(self, name: str, lines: range, parameters: list[str]) -> Iterator[tuple[int, str]]:
+        for number in lines:
+            if result := re.search(rf"(?:\breturn\b|\b{name}\s*=)(.*)", self.text(number, number)):
+                read = self.expressions(result[1])
+                yield from (
+                    (number, one) for one in read if re.split(r"\W", one)[0] not in parameters
+                )
+
     @cached_property
     def _counts_of_ranks(self) -> set[str]:
         pattern = r"(?i)mpi_comm_(?:rank|size)\s*\([^,;]*,\s*&?\s*([^,)\s]+)"
-        return set(re.findall(pattern, "\n".join(self._code)))
+        code = "\n".join(self._code)
+        in_python = r"(?m)^\s*([\w.]+) *= *[\w.]+\.Get_(?:rank|size)\(\)\s*$"
+        return set(re.findall(in_python if self._is_python else pattern, code))
 
     def holds_rank_or_size(self, expression: str) -> bool:
         return expression in self._counts_of_ranks
+
+    def _ends_loop(self, branch: Branch, near: Sequence[Branch]) -> bool:
+        """Whether its last statement leaves the one loop that it is in."""
+        last = branch.first + self.text(branch.first, branch.last - 1).rstrip().count("\n")
+        around = [other for other in near if other.holds(last)]
+        is_own = all(other.holds(branch.first) for other in around)
+        is_jump = re.fullmatch(r"\s*(exit|break;|return\b.*)\s*", self.text(last, last))
+        return bool(is_jump) and is_own and sum(other.is_loop for other in around) == 1
 
     @lru_cache(maxsize=1 << 14)  # noqa: B019 (source_of() keeps it anyway)
     def is_unset(self, name: str, declared: int, line: int, has_constructor: bool) -> bool:
@@ -211,10 +273,15 @@ class Source:
             return False
         if declared > line or has_constructor:
             return declared > line and not self.is_fortran
-        loops = (b.last for b in self.branches_near(line) if b.is_loop and b.holds(line))
+        near = self.branches_near(line)
+        loops = [branch.last for branch in near if branch.is_loop and branch.holds(line)]
         # The call on the line itself may be about to fill it.
         is_assigned = re.search(rf"{word.pattern}\s*=", self.text(line, line))
-        code = self.text(declared, max([declared, line if is_assigned else line - 1, *loops]))
+        numbers = {*range(declared, max([declared, line if is_assigned else line - 1, *loops]) + 1)}
+        for branch in near if len(loops) == 1 else ():
+            if branch.first > line and self._ends_loop(branch, near):  # so it has not run
+                numbers -= {*range(branch.first + 1, branch.last + 1)}
+        code = "\n".join(self.text(number, number) for number in sorted(numbers))
         function = self.function_around(line)
         if re.search(
             r"\b(go ?to|contains|namelist|equivalence)\b", self.text(declared, function.stop)

@@ -15,7 +15,8 @@ _C_TEXT = re.compile(
     r'(?P<comment>//[^\n]*|/\*.*?\*/)|R"(\w*)\(.*?\)\2"|\b\d+(?:\'\w+)+|' + _STRING, re.DOTALL
 )
 _PYTHON_TEXT = re.compile(
-    r"(?P<comment>#[^\n]*)|(\"{3}|'{3})(?:\\.|[^\\])*?\2|" + _STRING, re.DOTALL
+    r"""(?P<comment>#[^\n]*)|("{3}|'{3})(?:\\.|[^\\])*?\2|(?P<key>\[["']\w+["']\])|""" + _STRING,
+    re.DOTALL,
 )
 # A string that is continued ends before its ampersand.
 _FORTRAN_TEXT = re.compile(r"""(?P<comment>![^\n]*)|(['"])[^\n]*?(?:\2|(?=& *$))""", re.MULTILINE)
@@ -32,8 +33,13 @@ def has_fixed_form_suffix(path: str) -> bool:
 
 
 def _masked(text: str, pattern: re.Pattern[str]) -> str:
-    """As long as before, with blanks for comments and filler for strings."""
-    return pattern.sub(lambda m: re.sub(".", " " if m["comment"] else _FILLER, m[0]), text)
+    """As long as before, with blanks for comments and filler for strings other than keys."""
+
+    def mask(found: re.Match[str]) -> str:
+        filler = " " if found["comment"] else _FILLER
+        return found[0] if found.lastgroup == "key" else re.sub(".", filler, found[0])
+
+    return pattern.sub(mask, text)
 
 
 def _is_in_string(line: str, following: str) -> bool:
@@ -99,13 +105,13 @@ class Statements:
         self._text = "\n".join(lines)
         self.is_fortran = is_fortran(path)
         self._is_fixed = has_fixed_form_suffix(path) and not _FREE_START.search(self._text)
-        self._is_python = path.endswith(".py") or self._text.startswith("#!")
+        self.is_python = path.endswith(".py") or self._text.startswith("#!")
 
     @cached_property
     def code(self) -> list[str]:
         """Without comments, directives and the content of strings."""
         text = self._text
-        if self._is_python:
+        if self.is_python:
             return _masked(text, _PYTHON_TEXT).split("\n")
         if self._is_fixed:
             text = re.sub(r"(?m)^ {5}\S", "     +", _FIXED_COMMENT.sub("", text))
@@ -116,10 +122,10 @@ class Statements:
         """What tells of each line of code whether a statement ends with it."""
         if self.is_fortran:
             return _fixed_form_ends if self._is_fixed else _free_form_ends
-        return _python_ends if self._is_python else _c_ends
+        return _python_ends if self.is_python else _c_ends
 
     def joined(self) -> Iterator[tuple[int, int, str]]:
-        """The first line, the last line and the code of each Fortran statement."""
+        """The first line, the last line and the code of each Fortran or Python statement."""
         coded = [i for i, line in enumerate(self.code) if line.strip()]
         pieces: list[int] = []
         for at, ends in zip(coded, self._ends()([self.code[i] for i in coded])):
@@ -130,7 +136,7 @@ class Statements:
                 pieces = []
 
     def _around(self, index: int) -> list[int]:
-        first = 0 if self._is_python else max(index - _FARTHEST, 0)
+        first = 0 if self.is_python else max(index - _FARTHEST, 0)
         near = range(first, min(index + _FARTHEST, len(self.lines)))
         coded = [i for i in near if self.code[i].strip()]
         statement: list[int] = []
