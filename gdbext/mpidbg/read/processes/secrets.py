@@ -10,14 +10,15 @@ import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from hashlib import sha256
 from typing import Any
 
 from ...errors import DamagedError, MpidbgError
 from ...model import Job, Rank
 from ...model.internals import Internals
 from ...model.observations import UncaughtException
-from ...model.secrets import Secrets, secret_arguments, secret_strings
-from ...model.values import Values
+from ...model.secrets import WITHHELD, Secrets, is_secret_name, secret_arguments, secret_strings
+from ...model.values import UNSHOWN, Name, Values
 from .. import procfs
 from ..cpython.raised import read_saved
 from ..cpython.scope import scope_in, secrets_in
@@ -157,8 +158,16 @@ def without_secrets(
         secrets.learn(variables_of(process))
     for name, text in {one for own in values.values() for one in own.texts.items()}:
         secrets.learn(secret_strings(name.expression, text))
-    mask = cache(secrets.mask)
+
+    @cache
+    def mask(name: Name, text: str) -> str:
+        masked = secrets.mask(text)
+        is_named = text[:1] in "\"'" and is_secret_name(name.last_word)
+        if is_named and (masked == text or WITHHELD in masked):
+            masked = WITHHELD
+        return text if masked == text else masked + UNSHOWN + sha256(text.encode()).hexdigest()
+
     return {
-        rank: Values({name: mask(text) for name, text in own.texts.items()}, {})
+        rank: Values({name: mask(name, text) for name, text in own.texts.items()}, {})
         for rank, own in values.items()
     }
