@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -35,6 +36,11 @@ int pkey_set(int key, unsigned rights) { return set_key(key, rights); }
 int dladdr1(const void *address, Dl_info *found, void **more, int flags) {
   __typeof__(&dladdr1) next = next_symbol("dladdr1");
   return next ? next(address, found, more, flags) : 0;
+}
+
+int fcloseall(void) {
+  __typeof__(&fcloseall) next = next_symbol("fcloseall");
+  return next ? next() : fflush(NULL);
 }
 
 int on_exit(void (*function)(int, void *), void *argument) {
