@@ -25,7 +25,7 @@ from ..detectors import Stage, detector
 from ..facts import Facts
 from .backlog import flood_of
 from .evidence import open_refusal, ran_out
-from .starvation import is_full_of_messages, is_jammed, refusal_in_call, retries
+from .starvation import is_full_of_messages, is_jammed, refusal_in_call, retries, stands_still
 
 _MOST_LINES = 3
 _LEAST_SHARE = 0.1  # of the rank's size, for a line to be named
@@ -127,10 +127,24 @@ def _starved_cycle(finding: Finding, facts: Facts) -> Finding:
     return finding
 
 
+def _starved_stall(finding: Finding, facts: Facts) -> Finding:
+    """No error yet, since the job may go on once another rank comes back to MPI."""
+    for rank in () if stands_still(facts.job) else facts.ranks:
+        if refusal := retries(rank):
+            detail = f"rank {rank.rank} waits for memory: {describe_refusal(refusal)}"
+            more = [Location(roles.REFUSED, refusal.site, detail)]
+            if flood := flood_of(rank, facts.traffic.counts):
+                more.append(Location(roles.SENT, flood.site, describe_backlog(flood)))
+            return replace(finding, locations=finding.locations + more)
+    return finding
+
+
 def explain_memory(finding: Finding, facts: Facts) -> Finding:
     """Makes an `out-of-memory` of the way in which a rank ended, if that is the reason."""
     if finding.kind in kinds.CYCLES:
         return _starved_cycle(finding, facts)
+    if finding.kind == kinds.STALL:
+        return _starved_stall(finding, facts)
     is_ending = finding.kind in kinds.ENDINGS or finding.variant == variants.NULL_BUFFER
     if not is_ending or finding.kind == kinds.OUT_OF_MEMORY or finding.severity == "note":
         return finding
@@ -150,7 +164,7 @@ def explain_memory(finding: Finding, facts: Facts) -> Finding:
 
 @detector(Stage.MPI_ERROR)
 def starving_calls(facts: Facts) -> Iterator[Finding]:
-    for rank in () if facts.deadlocked else facts.ranks:
+    for rank in facts.ranks if stands_still(facts.job) and not facts.deadlocked else ():
         refusal, call = retries(rank), rank.latest_call
         if refusal:
             why = f"has tried {counted(refusal.times, 'time')} in {refusal.seconds:.0f} s"

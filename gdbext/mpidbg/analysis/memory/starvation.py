@@ -36,17 +36,21 @@ def is_full_of_messages(rank: Rank, channels: Channels) -> bool:
     return room is not None and room < _LITTLE_ROOM and bool(flood_of(rank, channels))
 
 
+def stands_still(job: Job) -> bool:
+    """Inside MPI. A rank that is anywhere else may yet receive what fills another's memory."""
+    living = (rank for rank in job.ranks if rank.alive)
+    return all(rank.quiet and rank.lead_thread and rank.lead_thread.call for rank in living)
+
+
 def is_jammed(rank: Rank, job: Job, channels: Channels) -> bool:
-    """It can take no more messages, and the whole job stands still inside MPI.
+    """It can take no more messages, and a send waits for it.
 
     UCX keeps messages in shared memory, so no malloc() fails to tell of this.
     """
     if not (rank.quiet >= _SECONDS and _is_waiting(rank) and is_full_of_messages(rank, channels)):
         return False
-    living = [other for other in job.ranks if other.alive]
-    targets = (route.target for other in living for route, _ in unfinished_sends(other))
-    is_still = all(one.quiet and one.lead_thread and one.lead_thread.call for one in living)
-    return is_still and rank.rank in targets
+    living = (other for other in job.ranks if other.alive)
+    return any(route.target == rank.rank for one in living for route, _ in unfinished_sends(one))
 
 
 def starves_for_good(job: Job) -> bool:
