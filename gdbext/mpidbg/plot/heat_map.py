@@ -35,6 +35,7 @@ from .values import (
 
 _PIXELS = 500  # along a side; fewer than the image has, so that none is dropped from it
 _MARKS = 60  # along a side
+_FEW = 4
 _GAP = 0.012  # between tiles, as a share of the side
 _MOST_NAMED = 100
 _MOST_TICKED = 4
@@ -85,9 +86,10 @@ def _standing_out(boxes: Boxes) -> Any:
 
 
 def _mark(axes: Any, tile: _Tile, spacing: Sequence[int]) -> None:
-    """One mark in each square of so many boxes that has such values, on the first of them."""
+    """One mark in each square of so many boxes that has too few such values to catch the eye."""
     for (_, marker, colour), found in zip(MARKS, tile.boxes.marked):
-        squares = np.argwhere(pooled(np.logical_or, found, spacing)) * spacing
+        counts = pooled(np.add, found.astype(int), spacing)
+        squares = np.argwhere((counts > 0) & (counts <= _FEW)) * spacing
         inside = [np.argwhere(found[y : y + spacing[0], x : x + spacing[1]])[0] for y, x in squares]
         if len(squares):
             y, x = ((squares + inside + 0.5) * tile.size / found.shape + tile.corner).T
