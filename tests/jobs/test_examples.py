@@ -15,6 +15,7 @@ SHOWN = re.findall(r"\$ mpidbg run (.*?)-- mpirun -n (\d) \./(\w+)\n(.*?)```", M
 def test_every_example_is_shown():
     assert {path.stem for path in ROOT.glob("examples/*.c*")} == {
         "heat",
+        "stale_halo",
         *(run[2] for run in SHOWN),
     }
 

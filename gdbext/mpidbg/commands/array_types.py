@@ -63,7 +63,7 @@ def component_of(value: gdb.Value, name: str) -> gdb.Value:
     fields = type_.fields() if type_.code == gdb.TYPE_CODE_STRUCT else []
     if fields and all(field.name != name for field in fields):
         first = fields[0]
-        if first.name and first.name == first.type.name and not first.is_base_class:
+        if first.name and first.type and first.name == first.type.name and not first.is_base_class:
             return component_of(value[first], name)
     return value[name]
 
