@@ -1,6 +1,5 @@
 """Ranks on other nodes answer to every command, and gdb's own show the selected one."""
 
-import os
 import re
 
 import pytest
@@ -17,8 +16,7 @@ def check(cluster, node, job, *expected):
     """Each command is followed by a pattern for what it prints, on either stream."""
     options = [word for command, _ in expected for word in ("-ex", command, "-ex", r"echo @@\n")]
     attach = ["mpidbg", "attach", "-nx", "-batch", *options, "--slurm", job.job_id]
-    env = {name: os.environ[name] for name in ("MPIDBG_GDB",) if name in os.environ}
-    done = cluster.run(["sh", "-c", 'exec "$@" 2>&1', "sh", *attach], node=node, env=env)
+    done = cluster.run(["sh", "-c", 'exec "$@" 2>&1', "sh", *attach], node=node)
     assert "Python Exception" not in done.stdout and "a bug in" not in done.stdout, done.stdout
     for (command, pattern), text in zip(expected, done.stdout.split("@@\n")[:-1], strict=True):
         assert re.search(pattern, text, re.DOTALL), f"{command}: {text}\nin:\n{done.stdout}"
@@ -64,7 +62,10 @@ def test_every_command_from_the_login_node_and_from_a_node_with_ranks(build):
             cluster,
             "n1",
             job,
-            ("mpi rank 1", "do not run rank 1, .*on n2: "),
+            # As in a gdb that cannot read XML.
+            ("set remote target-features-packet off", "do not run rank 1, "),
+            ("mpi rank 1", "on n2: .*slow_rank.c"),
+            ("print field[7]", "= 1.5\n"),
             ("mpi display is_slow", "rank 0: 0.*rank 1: 1"),
             ("mpi watch -r 1 step", "on rank 1"),
             ("mpi continue -t 1", f"rank 1: step changed from .* at {count}.*rank 1: 1"),

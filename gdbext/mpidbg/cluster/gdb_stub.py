@@ -19,8 +19,7 @@ _FIRST_PID = 1_000_000_000
 _BLOCK = 4096
 _MOST_BLOCKS = 4096
 _FEATURES = (
-    b"PacketSize=20000;QStartNoAckMode+;multiprocess+;"
-    b"qXfer:features:read+;qXfer:auxv:read+;qXfer:exec-file:read+"
+    b"PacketSize=20000;QStartNoAckMode+;multiprocess+;qXfer:auxv:read+;qXfer:exec-file:read+"
 )
 _MOVES = b"c", b"C", b"s", b"S"
 # By how a packet starts.
@@ -41,7 +40,7 @@ class StoppedRank(NamedTuple):
 
     rank: int
     program: bytes
-    description: bytes  # of its registers, in gdb's XML
+    description: bytes  # of its registers, in gdb's XML; empty for a gdb that cannot read that
     registers: Mapping[int, bytes]  # by thread, as the packet `g` has them
     auxv: bytes
     maps: bytes
@@ -110,7 +109,8 @@ class Stub:
         if name == b"vFile":
             return self._file(*words)
         return {
-            b"qSupported": _FEATURES,
+            b"qSupported": _FEATURES
+            + (b";qXfer:features:read+" if self._rank.description else b""),
             b"QStartNoAckMode": b"OK",
             b"qAttached": b"1",
             b"qC": b"QC" + self._name(self._tid),

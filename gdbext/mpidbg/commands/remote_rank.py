@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 import tempfile
@@ -107,8 +108,14 @@ def _ask(
     return [one for answer in answers for one in decode(answer)]
 
 
+def _reads_xml() -> bool:
+    """conda-forge's gdb is built without it."""
+    is_off = re.search('disabled|"off"', quietly("show remote target-features-packet"))
+    return "--with-expat" in quietly("show configuration") and not is_off
+
+
 def _description(job: session.Session, host: Host, rank: int) -> stopped_ranks.Description:
-    for description in _ask(job, host, rank, stopped_ranks.describe):
+    for description in _ask(job, host, rank, stopped_ranks.describe, _reads_xml()):
         return description
     raise MpidbgError("has ended, or is not attached")
 

@@ -19,6 +19,7 @@ from .console import quietly
 from .inferiors import keeping_selection, select_target
 
 _REGISTER = re.compile(r'<reg name="(\w+)" bitsize="(\d+)"[^>]*? regnum="(\d+)"')
+_BASIC_FEATURE = re.compile(r'<feature name="[^"]*\.(?:core|sse|fpu)".*?</feature>', re.DOTALL)
 _RAW_VALUE = re.compile(r"^ *(\w+) .* 0x([0-9a-f]+) *$", re.MULTILINE)
 
 
@@ -45,16 +46,17 @@ def _registers(thread: gdb.InferiorThread, layout: Sequence[tuple[str, str, str]
     ).encode()
 
 
-def _describe(target: Target) -> Description:
+def _describe(target: Target, with_xml: bool) -> Description:
     select_target(target)
     pid, xml = target.pid, quietly("maint print xml-tdesc")
-    layout = sorted(_REGISTER.findall(xml), key=lambda register: int(register[2]))
+    features = xml if with_xml else "".join(_BASIC_FEATURE.findall(xml))
+    layout = sorted(_REGISTER.findall(features), key=lambda register: int(register[2]))
     threads = {thread.ptid[1]: thread for thread in gdb.selected_inferior().threads()}
     tids = sorted(threads, key=lambda tid: creation_order(pid, tid))
     stopped = StoppedRank(
         target.rank,
         os.fsencode(procfs.executable(pid)),
-        xml.encode(),
+        xml.encode() if with_xml else b"",
         {tid: _registers(threads[tid], layout) for tid in tids},
         Path(f"/proc/{pid}/auxv").read_bytes(),
         procfs.maps(pid),
@@ -62,6 +64,7 @@ def _describe(target: Target) -> Description:
     return Description(stopped, target, build_ids())
 
 
-def describe(targets: Sequence[Target]) -> list[Description]:
+def describe(targets: Sequence[Target], with_xml: bool) -> list[Description]:
+    """A gdb that cannot read XML gets only the registers with which its own list starts."""
     with keeping_selection():
-        return list(map(_describe, targets))
+        return [_describe(target, with_xml) for target in targets]
