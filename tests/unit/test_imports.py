@@ -14,7 +14,7 @@ SOURCE = Path(__file__).resolve().parents[2] / "gdbext"
 
 # Each part may import those in earlier rows. Parts in one row know nothing of each other.
 LOADED_BY_GDB = [
-    {"errors", "version", "environment"},
+    {"errors", "version", "environment", "garbage"},
     {"paths", "rankset", "wire"},
     {"model"},
     {"phrases"},

@@ -8,7 +8,6 @@ Only the subcommand that runs is imported.
 from __future__ import annotations
 
 import ast
-import gc
 import importlib
 import io
 import logging
@@ -19,6 +18,7 @@ from pathlib import Path
 
 from .. import exit_status, log
 from ..errors import MpidbgError, UsageError
+from ..garbage import collect_seldom
 from ..output import drop_unwritten, say
 from ..version import VERSION
 from ._options import Parser, add_verbose
@@ -88,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    gc.set_threshold(100_000)  # a job may have millions of records, and they form few cycles
+    collect_seldom()
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:

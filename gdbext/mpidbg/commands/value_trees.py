@@ -16,7 +16,7 @@ from .console import quietly
 from .values import MOST_VALUES, characters_of, members_of
 
 _MOST_PARTS = 64  # the most parts that a stretch of elements is divided into
-_CHUNK = 1 << 24
+_CHUNK = 1 << 20  # which stays in the cache between reading and hashing
 _DEEPEST = 64
 _EXACT = gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL
 _COMPOUND = gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION

@@ -6,7 +6,7 @@ import re
 import struct
 from collections import namedtuple
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from ..paths import SHIM_SOURCES
@@ -90,14 +90,15 @@ class Struct:
                 code = f"{count * struct.calcsize(code)}s"
             codes += code
         self._struct = struct.Struct(codes)
-        self._record: Any = namedtuple(name, self.offsets)  # type: ignore[misc]
+        # Unlike _make(), this runs no Python, and a large job has millions of records.
+        self._record: Any = partial(tuple.__new__, namedtuple(name, self.offsets))  # type: ignore[misc]
         self.size: int = self._struct.size
 
     def unpack(self, data: bytes, offset: int = 0) -> Any:
-        return self._record._make(self._struct.unpack_from(data, offset))
+        return self._record(self._struct.unpack_from(data, offset))
 
     def unpack_all(self, data: bytes) -> Iterator[Any]:
-        return map(self._record._make, self._struct.iter_unpack(data))
+        return map(self._record, self._struct.iter_unpack(data))
 
 
 @cache

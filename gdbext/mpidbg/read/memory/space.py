@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
+import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ...errors import DamagedError, UnreadableError
@@ -15,6 +17,9 @@ from .. import procfs
 from ..symbols.elf import Elf, shared_elf
 
 LONGEST_READ = 1 << 30
+
+_MOST_KEPT_SPACES = 256
+_MAPPING = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) (\S+) ([0-9a-f]+) \S+ \d+ *(.*)", re.MULTILINE)
 
 
 class Region(NamedTuple):
@@ -39,13 +44,8 @@ class Image(NamedTuple):
 
 def parse_maps(text: bytes) -> Iterator[Region]:
     """Of /proc/PID/maps, or a copy whose end may be missing."""
-    for line in os.fsdecode(text).split("\n"):
-        try:
-            span, permissions, offset, _, _, *path = line.split(maxsplit=5)
-            start, end = (int(part, 16) for part in span.split("-"))
-            yield Region(start, end, permissions, int(offset, 16), "".join(path))
-        except ValueError:
-            continue
+    for start, end, permissions, offset, path in _MAPPING.findall(os.fsdecode(text)):
+        yield Region(int(start, 16), int(end, 16), permissions, int(offset, 16), path)
 
 
 class Space:
@@ -74,11 +74,11 @@ class Space:
         region = self.regions[position - 1] if position else None
         return region if region and address < region.end else None
 
-    @property
+    @cached_property
     def paths(self) -> set[str]:
         return {region.path for region in self.regions if region.file}
 
-    @property
+    @cached_property
     def has_mpi(self) -> bool:
         names = map(os.path.basename, self.paths)
         return any(name.startswith(("libmpi.", "libmpich", "libmpi_")) for name in names)
@@ -120,17 +120,29 @@ class Space:
         return Address(image.module, pc - image.bias, exact)
 
 
+class _OpenMemory:
+    def __init__(self, pid: int) -> None:
+        self.descriptor = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
+        weakref.finalize(self, os.close, self.descriptor)
+
+
+@lru_cache(maxsize=1)
+def _open_memory(space: LiveSpace) -> _OpenMemory:
+    """Opening costs more than a read, but a file for each rank could use up the descriptors."""
+    return _OpenMemory(space.pid)
+
+
 class LiveSpace(Space):
     """Reads without stopping the process, which takes the right to trace it."""
 
     def __init__(self, pid: int, maps: bytes | None = None) -> None:
         super().__init__(parse_maps(procfs.maps(pid) if maps is None else maps))
-        self._pid, self._program = pid, procfs.executable(pid)
+        self.pid, self._program = pid, procfs.executable(pid)
 
     def _read(self, address: int, size: int) -> bytes:
         try:
-            with open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:
-                return os.pread(memory.fileno(), size, address)
+            memory = _open_memory(self)
+            return os.pread(memory.descriptor, size, address)
         except PermissionError as error:
             raise UnreadableError("its memory is closed to us; see `mpidbg doctor`") from error
         except OSError:
@@ -140,9 +152,22 @@ class LiveSpace(Space):
         path = first.file or ""
         # The link outlives a rebuild, and the path outlives the process.
         is_program = self._program == first.path
-        ways = [f"/proc/{self._pid}/exe", first.path] if is_program else [first.path]
+        ways = [f"/proc/{self.pid}/exe", first.path] if is_program else [first.path]
         for way in ways:
             with contextlib.suppress(OSError, ValueError, DamagedError):
                 elf = shared_elf(way)
                 return Module(path, elf.build_id), elf
         return Module(path, "unknown"), None
+
+
+_space_with = lru_cache(maxsize=_MOST_KEPT_SPACES)(LiveSpace)
+
+
+def live_space(pid: int) -> LiveSpace:
+    """The same one while the mappings are the same, with all that is known of its files."""
+    return _space_with(pid, procfs.maps(pid))
+
+
+def bare_space(pid: int) -> LiveSpace:
+    """Only for read(), since listing the mappings costs a hundred times as much."""
+    return _space_with(pid, b"")

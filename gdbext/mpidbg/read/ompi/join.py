@@ -11,7 +11,7 @@ from .envelopes import Directory
 
 def _renamed(found: Internals, names: Mapping[int, str]) -> Internals:
     """`names` are by identity."""
-    if not names:
+    if all(names.get(comm.identity, comm.name) == comm.name for comm in found.comms):
         return found
     return found._replace(
         comms=tuple(c._replace(name=names.get(c.identity, c.name)) for c in found.comms),
@@ -50,7 +50,8 @@ class _Job:
         return self._neighbours.get((sender.node, message.neighbour))
 
     def completed(self, message: Message, target: int) -> Message:
-        message = message._replace(target=target)
+        if message.target != target:
+            message = message._replace(target=target)
         if message.place == "backlog" and message.neighbour is not None:
             return self._directories[target].received(message)._replace(source=message.source)
         if message.identity:

@@ -6,7 +6,6 @@ own stores explains what it finds.
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterator
 from struct import Struct
@@ -60,10 +59,25 @@ def _round_up(value: int, alignment: int) -> int:
     return -(-value // alignment) * alignment
 
 
+class _Part(NamedTuple):
+    """A class, since a walk has thousands of parts and @contextmanager is slow."""
+
+    problems: list[str]
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, DamagedError):
+            self.problems.append(str(error))
+        return isinstance(error, DamagedError)
+
+
 class Memory:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.problems: list[str] = []
+        self._part = _Part(self.problems)
         self.damage: dict[int, Damage] = {}  # by address
         # For each, the pointer that led there and its value.
         self.leads: dict[int, tuple[int, int]] = {}
@@ -96,13 +110,9 @@ class Memory:
             data = self.read(address, _LONGEST_NAME)
         return Record(address, data).text(0)
 
-    @contextlib.contextmanager
-    def part(self) -> Iterator[None]:
-        """Something that the rest can do without."""
-        try:
-            yield
-        except DamagedError as error:
-            self.problems.append(str(error))
+    def part(self) -> _Part:
+        """For a block that the rest can do without."""
+        return self._part
 
     def note(self, damage: Damage, lead: tuple[int, int] | None = None) -> None:
         if damage.address not in self.damage and len(self.damage) < _MOST_DAMAGE:
@@ -140,9 +150,9 @@ class Memory:
         address = holder.word(sentinel + layouts.ITEM_NEXT)
         length = holder.word(offset + layouts.LIST_LENGTH)
         seen: set[int] = set()
+        what = f"the list's link to {kind.noun}"
         while address != end:
             link = previous + layouts.ITEM_NEXT
-            what = f"the list's link to {kind.noun}"
             if address in seen:
                 self.note(Damage("cycle", what, link, address))
                 return

@@ -11,7 +11,7 @@ from ...errors import DamagedError, UsageError
 from ...model.launcher_names import DAEMON, LAUNCHER
 from .. import procfs
 from ..memory.core import Core
-from ..memory.space import LiveSpace, Space
+from ..memory.space import Space, bare_space, live_space
 from ..state.file import NotReadyError, State, StateFile, c_string
 from ..state.options import JOB_VARIABLE
 from .incidents import Fault, Incident, fault_of, read_incident
@@ -47,7 +47,10 @@ class RankProcess:
         return any(path.suffix == ".crash" for path in self.incident_files)
 
     def space(self) -> Space:
-        return self.core or LiveSpace(self.pid)
+        return self.core or live_space(self.pid)
+
+    def read(self, address: int, size: int) -> bytes:
+        return (self.core or bare_space(self.pid)).read(address, size)
 
 
 @dataclass
@@ -169,7 +172,7 @@ def jobs_in(folder: JobFolder, open_state: Callable[[Path], State] = _open_state
 
 def _the_rank_among(family: list[tuple[int, int]]) -> int:
     """Wrapper scripts carry a rank's variables, and so do its children. Each has its depth."""
-    with_mpi = [one for one in family if len(family) == 1 or LiveSpace(one[1]).has_mpi]
+    with_mpi = [one for one in family if len(family) == 1 or live_space(one[1]).has_mpi]
     return (min(with_mpi) if with_mpi else max(family))[1]
 
 
