@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import crowd_speed, large_jobs_speed, look_speed, run_speed
+from tests.bench import command_speed, crowd_speed, large_jobs_speed, look_speed, run_speed
 from tests.support.commands import checked
 from tests.support.mpi import MPI_SETTINGS, mpi_tool
 from tests.support.programs import Builder
@@ -20,6 +20,7 @@ SECTIONS = {
     "start": run_speed.start,
     "verdict": run_speed.verdict,
     "inspect": look_speed.inspect,
+    "commands": command_speed.commands,
     "analysis": large_jobs_speed.analysis,
 }
 
