@@ -130,8 +130,8 @@ class Node:
         return self.jobs.get(name) or LiveJob([])
 
     def _process(self, name: str, rank: int) -> RankProcess:
-        for process in self._job(name).living:
-            if process.rank == rank:
+        for process in self._job(name).ranks:
+            if process.rank == rank and process.alive:
                 return process
         raise MpidbgError(f"rank {rank} has ended, so there is no memory to read")
 
@@ -379,13 +379,13 @@ class Node:
         return without_secrets(found, chosen)
 
     def read_memory(self, name: str, rank: int, address: int, size: int) -> bytes:
-        return self._process(name, rank).space().read(address, size)
+        return self._process(name, rank).read(address, size)
 
     def locate_array(self, name: str, rank: int, expression: str) -> ArrayLayout:
         return self._gdb().locate_array([target_of(self._process(name, rank))], expression)
 
     def copy_array(self, name: str, rank: int, layout: ArrayLayout) -> bytes:
-        return copy_of(layout, self._process(name, rank).space().read)
+        return copy_of(layout, self._process(name, rank).read)
 
     def summarize_arrays(
         self, name: str, layouts: Mapping[int, ArrayLayout]
@@ -396,7 +396,7 @@ class Node:
         for process in self._job(name).living:
             if process.rank in layouts and not (done and time.monotonic() > deadline):
                 try:
-                    done[process.rank] = summarize(layouts[process.rank], process.space().read)
+                    done[process.rank] = summarize(layouts[process.rank], process.read)
                 except (MpidbgError, OSError) as error:
                     done[process.rank] = str(error)
         return done
