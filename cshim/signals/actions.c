@@ -99,6 +99,10 @@ static int exchange(int number, const struct sigaction *wanted, struct sigaction
       return -1;
     if (!is_dispatcher(&real))
       before = real;
+  } else if (changes && number == SIGURG) {
+    /* Our other signals are faults, which never interrupt a system call. */
+    int restarts = action_has_handler(&after) ? after.sa_flags & SA_RESTART : SA_RESTART;
+    install_dispatcher(number, restarts | SA_ONSTACK, NULL);
   }
   if (old)
     *old = before;

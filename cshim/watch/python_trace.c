@@ -6,7 +6,9 @@
 #include "signals/dispatcher.h"
 #include "stack/python.h"
 
+#include <linux/futex.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -185,11 +187,13 @@ static int start_when_safe(void *unused) {
 /* Py_AddPendingCall() needs no GIL. gdb sends the signal only to a rank that is not traced, so the
  * thread that we have interrupted is not taking our last call off that queue. */
 static bool claim(const siginfo_t *info, ucontext_t *context) {
-  (void)context;
   if (info->si_code != SI_TKILL || info->si_pid == getpid())
     return !action_has_handler(actions_get(WAKE));
   if (TRACE.generation && python.is_initialized() && !atomic_exchange(&is_pending, true))
     is_pending = python.add_pending_call(start_when_safe, NULL) == 0;
+  /* Only the main thread runs that call. If it waits for other threads, this makes it look. */
+  if (is_pending)
+    context_interrupt_call(context, SYS_futex, FUTEX_CMD_MASK, FUTEX_WAIT_BITSET);
   return true;
 }
 

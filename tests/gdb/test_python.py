@@ -67,7 +67,7 @@ def test_breakpoints_steps_and_variables_from_the_start(build):
     assert all(total in done.stdout for total in TOTALS)
 
 
-def test_a_rank_outside_mpi_is_read_and_stopped_and_then_runs_as_before(build):
+def test_a_thread_outside_mpi_is_read_and_stopped_and_then_runs_as_before(build):
     job = Background(mpirun(2, build(HEAT), "go")).ready(1)
     job.wait_for(lambda: job.snapshot().ranks[0].lead_thread.call, "rank 0 waited")
     stacks, _, stop, turns, _, _, next_turns = gdb_answers(
@@ -85,7 +85,7 @@ def test_a_rank_outside_mpi_is_read_and_stopped_and_then_runs_as_before(build):
     assert int(next_turns.split()[-1]) == int(turns.split()[-1]) + 5
     pid = job.rank_pids[1]
     job.wait_for(
-        lambda: interpreter_in(LiveSpace(pid)).trace_functions() == {pid: 0}, "the tracing ended"
+        lambda: 0 in interpreter_in(LiveSpace(pid)).trace_functions().values(), "the tracing ended"
     )
     waiting = mpidbg.open(job.pid).ranks[0]
     assert waiting.eval("settings['dt'], u[:2]") == (0.25, [0.0, 0.0])

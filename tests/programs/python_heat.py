@@ -52,7 +52,9 @@ def idle(gate):
 
 
 if sys.argv[1:] and rank == 1:
-    idle(sys.argv[1])
+    idler = threading.Thread(target=idle, args=sys.argv[1:])
+    idler.start()
+    idler.join()
 writer = threading.Thread(target=report, args=[solve(6)[0]])
 writer.start()
 writer.join()

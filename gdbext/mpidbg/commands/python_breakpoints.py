@@ -22,7 +22,8 @@ from ..read.cpython.source import Source, Span, find_files, is_named_by
 from ..read.symbols.owners import script_owner
 from ..snapshot.gdb_interface import Target
 from .breakpoints import Placed, Wish
-from .inferiors import inferior_for
+from .halts import position
+from .inferiors import inferior_for, keeping_selection, select_target
 from .python_tracer import MOST_LINES, Step, Tracer
 from .python_values import own_python_scope, selected_tid
 from .traps import Trap, tell
@@ -199,6 +200,18 @@ def _add_line(rank: _Rank, line: _Line) -> None:
     rank.lines.append(line)
 
 
+def _tell_of_delay(rank: _Rank, target: Target) -> None:
+    """Only the main thread can start the tracing, and it has to be in Python for that."""
+    others = {**rank.tracer.interpreter().trace_functions(), target.pid: 1}
+    if not all(others.values()):
+        with keeping_selection():
+            select_target(target)
+            call = position(target.pid)[-1]
+        if call:
+            delay = f"no thread can stop in Python until the main one returns from {call}"
+            tell(Notice(target.rank, delay))
+
+
 def add(targets: Sequence[Target], wish: Wish) -> dict[int, Placed]:
     if wish.condition:
         names_in(parse(wish.condition))
@@ -208,6 +221,7 @@ def add(targets: Sequence[Target], wish: Wish) -> dict[int, Placed]:
             rank = _rank_of(target)
             line, is_there = found = found or _find_line(rank.tracer, wish)
             _add_line(rank, line)
+            _tell_of_delay(rank, target)
             place = f"{os.path.basename(line.file)}:{line.span.first}"
             answers[target.rank] = Placed(place if is_there else "")
         except MpidbgError as error:
