@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from typing import NamedTuple
 
@@ -32,8 +33,7 @@ from .array_types import (
     unwrapped,
 )
 from .console import quietly, settings
-from .frame_choice import select_place
-from .inferiors import keeping_selection
+from .inferiors import keeping_selection, select_target
 from .names import READ_ONLY, lookup
 from .python_values import numpy_layout
 
@@ -338,7 +338,7 @@ def _flattened(view: _View) -> tuple[int, int]:
     return stride, layout.size
 
 
-def _compiled_layout(expression: str) -> ArrayLayout:
+def compiled_layout(expression: str) -> ArrayLayout:
     view = _Expression().view(expression)
     while not any(map(is_endless, view.layout.axes)) and (inside := _opened(view)):
         if view.layout.axes and type_of(view.sample).code == gdb.TYPE_CODE_PTR:
@@ -359,31 +359,26 @@ def _compiled_layout(expression: str) -> ArrayLayout:
     return layout._replace(element=element)
 
 
-def layout_of(target: Target, expression: str, frame: str | None = None) -> ArrayLayout:
+def python_layout(expression: str, function: str | None = None) -> ArrayLayout | None:
+    layout = numpy_layout(expression, function)
+    if layout and not layout.axes:
+        raise MpidbgError("it is a single number, with no axes")
+    return layout
+
+
+@contextmanager
+def searching(target: Target) -> Iterator[None]:
+    """Keeps the user's selection and the rank as they are, and makes gdb's errors ours."""
     if target.core and not target.program:
         raise MpidbgError(f"the program of {target.core} is gone or was rebuilt")
     with keeping_selection(), settings(READ_ONLY):
         try:
-            select_place(target, None, None)
-            if layout := numpy_layout(expression, frame):
-                if not layout.axes:
-                    raise MpidbgError("it is a single number, with no axes")
-                return layout
-            if frame:
-                select_place(target, frame, None)
-            return _compiled_layout(expression)
+            yield
         except (gdb.error, RuntimeError, OverflowError) as error:
             raise MpidbgError(str(error)) from None
 
 
-def layouts_of(
-    targets: Sequence[Target], expression: str, frame: str | None
-) -> dict[int, ArrayLayout | str]:
-    """For each rank its layout, or why it has none."""
-    found: dict[int, ArrayLayout | str] = {}
-    for target in targets:
-        try:
-            found[target.rank] = layout_of(target, expression, frame)
-        except MpidbgError as error:
-            found[target.rank] = str(error)
-    return found
+def layout_of(target: Target, expression: str) -> ArrayLayout:
+    with searching(target):
+        select_target(target)
+        return python_layout(expression) or compiled_layout(expression)

@@ -21,7 +21,7 @@ from ...render.arrays import Summed, summary_lines
 from .. import session
 from ..arguments import Parser
 from ..array_files import draw, output_path, picture_path, planes_to_draw, save_archive
-from ..array_layouts import layouts_of
+from ..array_search import layouts_of
 from ..base import Command
 from ..console import show
 
