@@ -22,7 +22,7 @@ from ..read.cpython.scope import Found, Scope, frame_words, scope_in, variables_
 from ..read.cpython.source import Source
 from ..read.cpython.values import text_of
 from ..read.memory.core import Core
-from ..read.memory.space import LiveSpace, Space
+from ..read.memory.space import Space, live_space
 from ..read.symbols.source import lines_around
 from . import names
 from .inferiors import adopt_core, frames, is_users
@@ -53,7 +53,7 @@ _core_at = lru_cache(maxsize=1024)(Core)
 def selected_space() -> Space:
     pid = gdb.selected_inferior().pid
     path = adopt_core() if procfs.tracer(pid) != os.getpid() else None
-    return _core_at(path) if path else LiveSpace(pid)
+    return _core_at(path) if path else live_space(pid)
 
 
 def selected_tid() -> int:

@@ -86,6 +86,8 @@ def variables_of(process: RankProcess) -> list[tuple[str, str]]:
 
 def _mask_internals(found: Internals, mask: Mask) -> Internals:
     def named(records: Sequence[Any], field: str) -> tuple[Any, ...]:
+        if all(mask(name) == name for name in set(map(operator.attrgetter(field), records))):
+            return tuple(records)
         return tuple(one._replace(**{field: mask(getattr(one, field))}) for one in records)
 
     return found._replace(
