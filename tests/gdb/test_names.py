@@ -1,9 +1,13 @@
 """Names mean at the prompt what they mean to the programmer."""
 
-from tests.support.commands import Background
+from pathlib import Path
+
+import mpidbg
+from tests.support.commands import Background, checked
 from tests.support.debugger import gdb_answers
 from tests.support.mpi import mpirun
 from tests.support.programs import at, source
+from tests.support.started import play
 
 EVAL = "python import mpidbg; print([rank.eval({!r}) for rank in mpidbg.open().ranks])"
 
@@ -41,6 +45,9 @@ def test_fortran(build):
         "rank": f"rank 0: 0{solve}rank 1: 1{solve}",
         "k + limit": "rank 1: 13    [k in solver::solve(), limit in exchange()]\n",
         "field(rank:rank+1, 1)": "rank 1: (1, 1) ",
+        "inlet%step + walls(2)%behind%weights(halo)": f"ranks 0-1: 79{state}",
+        "walls(2)%behind": "ranks 0-1: ( step = 77, weights = (1, 2, 3), shape = (4, 5) ) ",
+        "inlet%Kind == 'slip'": f"ranks 0-1: .TRUE.{state}",
         "erf": "ranks 0-1: no variable erf was found, only a library's function\n",
     }
     relax = at("scopes.f90", "RELAX")
@@ -58,6 +65,37 @@ def test_fortran(build):
             f"mpi break {relax} if step == 5 .and. rank /= 0": "MPI breakpoint 1 at",
         },
     )
+
+
+def test_gdbs_own_print_and_conditions_see_module_variables(build):
+    step = at("scopes.f90", "STEP")
+    play(
+        mpirun(1, build("scopes.f90")),
+        [
+            (f"break {step} if step == 2 .or. step == 5", "Breakpoint"),
+            ("continue", "hit Breakpoint"),
+            ("print step", " = 2\n"),
+            ("condition $bpnum time > 0.6 .and. gamma > 1",),
+            ("continue", "hit Breakpoint"),
+            ("p/x step + 10", " = 0xe\n"),
+            ("print unused", "[in module spare]\n$", " = 30\n"),
+            ("print twice", "twice could be extra::twice or spare::twice"),
+            ("print nothing", 'No symbol "nothing"'),
+            ("print $nothing", "void"),
+            ("help print", "Usage: print [[OPTION]"),
+            ("condition $bpnum erf == 1", "may never hold: no variable erf"),
+        ],
+    )
+
+
+def test_a_librarys_modules_in_a_core(build):
+    library = build("scopes_library.f90", "-fopenmp", "-shared", "-fPIC")
+    program = build("scopes_caller.f90", "-fopenmp", f"-I{library.parent}", library)
+    checked(mpirun(1, program), "--cores")
+    (cores,) = Path().glob("*.cores")
+    (rank,) = mpidbg.open(str(cores)).ranks
+    values = {"step": 17, "time": 4.5, "clock * iteration": 9, "private_copy": 3}
+    assert {expression: rank.eval(expression) for expression in values} == values
 
 
 def test_cpp_with_openmp(build):

@@ -4,7 +4,13 @@ module state
   type cell
     integer :: step = 77
     real :: weights(3) = [1, 2, 3]
+    integer :: shape(2) = [4, 5]
   end type
+  type, extends(cell) :: wall
+    character(len=8) :: kind = 'slip'
+    class(cell), allocatable :: behind
+  end type
+  class(wall), allocatable :: walls(:), inlet
   integer, parameter :: halo = 2
   integer :: step = 0, index = 3, size = 12, count = 1, shared = 10
   double precision :: time = 0, gamma = 1.4d0, y0 = 0.5d0
@@ -79,6 +85,8 @@ program scopes
   call MPI_Init(ierror)
   call MPI_Comm_rank(MPI_COMM_WORLD, me, ierror)
   allocate (field(0:3, 2), source=dble(me))
+  allocate (walls(2), inlet)
+  allocate (walls(2)%behind)
   cycles = 11
   do step = 1, 9
     time = time + 0.25d0 ! STEP

@@ -10,7 +10,6 @@ import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from typing import NamedTuple
 
 import gdb
@@ -18,6 +17,7 @@ import gdb
 from ..errors import MpidbgError
 from ..model.expressions import Name, changes_program, names_in, with_names_replaced
 from .console import quietly, settings
+from .fortran_parts import COMPONENT_FUNCTION, implied_parts, is_a_name, unquoted
 from .inferiors import frames, is_users
 from .scopes import (
     Scope,
@@ -139,19 +139,6 @@ def _search(candidates: Iterable[_Frame], expression: str) -> tuple[_Frame, dict
     return frame, hits
 
 
-@cache
-def _is_a_name(text: str, language: str) -> bool:
-    """In Fortran, gdb 13 takes variables named `rank` or `size` for the intrinsic functions."""
-    if language != "fortran":
-        return True
-    try:
-        with settings({"language": language}):
-            quietly(f"whatis {text}")
-    except gdb.error as error:
-        return "syntax error" not in str(error)
-    return bool(re.fullmatch(r"[\w:]+", text))
-
-
 def _spelling(name: Name, variable: Variable, is_visible: bool, language: str) -> str | None:
     """How gdb can be told of it by name."""
     is_native = language_of(variable.symbol.symtab) == language
@@ -161,13 +148,23 @@ def _spelling(name: Name, variable: Variable, is_visible: bool, language: str) -
         text = variable.spelling
     else:
         return None
-    return text if _is_a_name(text, language) else None
+    return text if language != "fortran" or is_a_name(text) else None
 
 
 def _convenience_variable(value: gdb.Value) -> str:
     name = f"_mpi_{next(_numbers)}"
     gdb.set_convenience_variable(name, value)
     return f"${name}"
+
+
+def _rewritten(
+    expression: str, variables: Mapping[Name, Variable], texts: Mapping[Name, str], language: str
+) -> str:
+    """With each variable's text in the place of its name."""
+    texts = dict(texts)
+    for name, variable in variables.items() if language == "fortran" else ():
+        texts.update(implied_parts(expression, name, type_of(variable.symbol)))
+    return with_names_replaced(expression, texts)
 
 
 def _place(hits: Mapping[Name, _Hit]) -> str:
@@ -217,6 +214,12 @@ def _text_for(name: Name, hit: _Hit, home: _Frame, expression: str) -> str:
     return _convenience_variable(value)
 
 
+def _text_at(home: _Frame, expression: str, hits: Mapping[Name, _Hit]) -> str:
+    texts = {name: _text_for(name, hit, home, expression) for name, hit in hits.items()}
+    variables = {name: hit.variable for name, hit in hits.items()}
+    return _rewritten(expression, variables, texts, home.language)
+
+
 def _namesake(name: Name, scope: Scope | None) -> str:
     """What gdb would take for a name that is no variable of the user's, if that is a trap."""
     symbol = gdb.lookup_symbol(name.text, scope.block)[0] if scope else None
@@ -249,20 +252,19 @@ def resolve(expression: str) -> Resolved:
         _refuse_namesakes(expression, home, hits)
         loss = _loss(start, hits)
         try:
-            texts = {name: _text_for(name, hit, home, expression) for name, hit in hits.items()}
+            text = _text_at(home, expression, hits)
         except gdb.error as error:
             raise MpidbgError(loss or f"{expression}: {error}") from None
     finally:
         home.select()
-    return Resolved(with_names_replaced(expression, texts), _where(start, hits), _place(hits), loss)
+    return Resolved(text, _where(start, hits), _place(hits), loss)
 
 
 def resolve_here(expression: str) -> Resolved:
     """Without a look at the callers, and leaving to gdb whatever is no variable of the user's."""
     here = _with_scope(gdb.selected_frame())
     _, hits = _search([here], expression)
-    texts = {name: _text_for(name, hit, here, expression) for name, hit in hits.items()}
-    return Resolved(with_names_replaced(expression, texts), _where(here, hits), _place(hits))
+    return Resolved(_text_at(here, expression, hits), _where(here, hits), _place(hits))
 
 
 def _refuse_change(expression: str, language: str) -> None:
@@ -293,8 +295,7 @@ class _VariableHere(gdb.Function):
         super().__init__("_mpi_variable")
 
     def invoke(self, *arguments: gdb.Value) -> gdb.Value:
-        quoted = arguments[0].format_string(max_elements=0, repeat_threshold=0)
-        name, scope = Name(0, quoted.strip("'\""), False), scope_of(gdb.selected_frame())
+        name, scope = Name(0, unquoted(arguments[0]), False), scope_of(gdb.selected_frame())
         try:
             if variable := (scope and scope.find(name)) or find_anywhere(name):
                 return variable.value()
@@ -337,9 +338,11 @@ def _check_types(expression: str, variables: Mapping[Name, Variable], language: 
         )
         stand_in = f"(*{_convenience_variable(pointer)})"
         texts[name] = f"{stand_in}->{variable.member}" if variable.member else stand_in
+    if COMPONENT_FUNCTION in (text := _rewritten(expression, variables, texts, language)):
+        return  # gdb cannot know its type
     try:
         with settings({"language": language}):
-            quietly(f"whatis {with_names_replaced(expression, texts)}")
+            quietly(f"whatis {text}")
     except gdb.error as error:
         if any(words in str(error) for words in _WRONG_USE):
             raise
@@ -369,7 +372,7 @@ def spelled_at(pc: int, expression: str) -> tuple[str, dict[Name, Variable]]:
         spelling = _spelling(name, variable, bool(visible), language)
         quote = "'" if language == "fortran" else '"'
         texts[name] = spelling or f"$_mpi_variable({quote}{name.text}{quote})"
-    return with_names_replaced(expression, texts), variables
+    return _rewritten(expression, variables, texts, language), variables
 
 
 def resolve_at(pc: int, expression: str) -> str:

@@ -1,4 +1,4 @@
-"""Lets gdb's own `print`, and the conditions of its own breakpoints, see Fortran's module variables.
+"""Lets gdb's own `print` and breakpoint conditions see Fortran's module variables.
 
 gdb would take libc's function for `step` or `time`. Programs without Fortran are left alone.
 """

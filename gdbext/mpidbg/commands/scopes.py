@@ -124,7 +124,11 @@ def _file_level(symbol: gdb.Symbol, spelling: str = "") -> Variable:
 
 
 def _symbols_called(name: str) -> list[gdb.Symbol]:
-    symbols = filter(None, [gdb.lookup_global_symbol(name), *gdb.lookup_static_symbols(name)])
+    exported = gdb.lookup_global_symbol(name)
+    if exported and exported.addr_class == gdb.SYMBOL_LOC_UNRESOLVED:  # a library defines it
+        each = (objfile.lookup_global_symbol(name) for objfile in gdb.objfiles())
+        exported = next((one for one in each if one and _is_variable(one)), None)
+    symbols = filter(None, [exported, *gdb.lookup_static_symbols(name)])
     return [symbol for symbol in symbols if _is_variable(symbol) and is_users_symbol(symbol)]
 
 
@@ -259,9 +263,15 @@ def is_region(function: str) -> bool:
     return bool(re.search(r"\._omp_fn\.|omp_outlined", function))
 
 
+@cache
+def _linker_names(elf: Elf) -> str:
+    """Of its variables, each between two newlines."""
+    return "\n".join(["", *elf.writable_variables(), ""])
+
+
 def _by_linker_name(text: str, elf: Elf) -> Iterator[Variable]:
     """gdb's own search reads every unit that mentions the name, so it is asked only for a hit."""
-    names = "\n".join(["", *elf.writable_variables(), ""])
+    names = _linker_names(elf)
     if re.search(rf"\n{text}(\.lto_priv\.\d+)?\n|\n_ZL{len(text)}{text}\n", names):
         for symbol in _symbols_called(text):
             yield _file_level(symbol, "" if gdb.lookup_static_symbol(text) else text)
@@ -276,11 +286,7 @@ def _by_linker_name(text: str, elf: Elf) -> Iterator[Variable]:
 def _in_any_module(name: str, files: tuple[Elf, ...]) -> set[ModuleVariable]:
     # gfortran's names for the linker tell this much even where libdw is missing.
     pattern = re.compile(rf"\n__(\w+)_MOD_{name}(?=\n)")
-    modules = (
-        module
-        for elf in files
-        for module in pattern.findall("\n".join(["", *elf.writable_variables(), ""]))
-    )
+    modules = (module for elf in files for module in pattern.findall(_linker_names(elf)))
     return meanings_anywhere(name, _modules(files)) | {ModuleVariable(one, name) for one in modules}
 
 
