@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import gdb
@@ -52,11 +53,17 @@ def handle_of(value: gdb.Value) -> Handle:
     return Handle(int(value) & 0xFFFFFFFF, kind_of(value.type) is None)
 
 
+@lru_cache(maxsize=1)
+def _requests_by_handle(reader: RankReader) -> dict[Handle, Any]:
+    """Printing an array of requests looks up every one."""
+    found = {}
+    for raw in (raw for raw in reader.raw_requests if raw.handle):
+        found[Handle(raw.handle)] = found[Handle(raw.handle, True)] = raw
+        if raw.has_fortran:
+            found[Handle(raw.fortran, True)] = raw
+    return found
+
+
 def find_request(reader: RankReader, handle: Handle) -> Any:
     """Its raw record, or None. The newest wins where MPI has reused a handle."""
-    matching = (
-        raw
-        for raw in reversed(reader.raw_requests)
-        if raw.handle and handle.names(raw.handle, raw.fortran if raw.has_fortran else None)
-    )
-    return next(matching, None)
+    return _requests_by_handle(reader).get(handle)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import gdb
 
@@ -21,6 +22,7 @@ from .local_ranks import fresh_reader, process_of
 _FORTRAN_NULLS = {"request": 0, "comm": 2, "datatype": 0}
 
 
+@lru_cache(maxsize=1024)  # `mpi all` needs each text twice: to print it, and to compare it
 def _describe_request(reader: RankReader, handle: Handle) -> str | None:
     raw = find_request(reader, handle)
     request = reader.request(raw) if raw else None
