@@ -7,6 +7,7 @@ import os
 import pkgutil
 from collections.abc import Iterator, Sequence
 
+from ..garbage import collect_seldom
 from ..model.gdb_options import split_options
 from ..read import procfs
 from . import editor, mpi, printers
@@ -33,6 +34,7 @@ def start() -> None:
     if _started:
         return
     _started = True
+    collect_seldom()
     Verbose()
     Prefix()
     for command in command_classes():
