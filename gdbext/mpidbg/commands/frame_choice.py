@@ -18,14 +18,12 @@ from .threads import numbered_threads
 def _is_call_of(function: str, frame: gdb.Frame) -> bool:
     """The name may leave out its namespace, class or module."""
     scope, name = scope_of(frame), frame.name() or ""
+    if function in (name, str(frame.function())):
+        return True
     title = scope.title if scope else function_title(name)
     if scope and scope.language == "fortran":
         function, title = function.lower(), title.lower()
-    return (
-        function in (name, str(frame.function()))
-        or title == f"P{function}"
-        or f"::{title}".endswith(f"::{function}")
-    )
+    return title == f"P{function}" or f"::{title}".endswith(f"::{function}")
 
 
 def _level_of(function: str) -> int | None:
