@@ -26,6 +26,7 @@ class Thread:
     tid: int
     history: list[Call] = field(default_factory=list)  # oldest first
     stack: Site | None = None  # only if a debugger took it
+    system_call: str = ""  # "futex" or "restart_syscall", if that debugger found it in one
 
     @property
     def call(self) -> Call | None:

@@ -33,6 +33,7 @@ class GdbStacks(NamedTuple):
     locals: dict[str, str]  # these three are of its crash
     instruction: str
     variables: Sequence[StackVariable] = ()
+    system_calls: Mapping[int, str] = {}  # by thread; see Thread.system_call
 
 
 def target_of(process: RankProcess) -> Target:

@@ -53,6 +53,7 @@ def _add_stacks(rank: Rank, process: RankProcess, look: GdbStacks, symbols: Symb
         recorded = symbols.python_frames(thread.call.site) if thread.call else ()
         python = in_python.get(tid) or recorded
         thread.stack = site_of(own, space, symbols, python)
+        thread.system_call = look.system_calls.get(tid, "")
 
 
 def _add_crash(
