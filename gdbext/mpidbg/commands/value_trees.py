@@ -163,7 +163,8 @@ def _expand_or_error(value: Any) -> Tree:
 
 
 def _digest(value: Any, depth: int = 0) -> bytes:
-    tree, digest = _expand_or_error(value), hashlib.blake2b(digest_size=16)
+    """SHA-1 is the quickest in hashlib."""
+    tree, digest = _expand_or_error(value), hashlib.sha1(usedforsecurity=False)
     if depth > _DEEPEST:
         raise MpidbgError("nested too deep")
     pieces: Iterable[bytes]
