@@ -27,6 +27,7 @@ def test_the_lines_that_hold_each_ranks_memory(build):
     assert share(both, "AMID") == "  ranks 0-1: 30 MiB in 30 blocks\n"
     # Two threads have kept 64 MiB together.
     assert 40 < float(re.search(r"rank 0: ([\d.]+) MiB", share(one, "SMALL"))[1]) < 90
+    assert re.search(r"^all other lines\n  ranks 0-1: [\d.]+ .iB", both, re.MULTILINE), both
     for marker in "PASSING", "GONE", "CHILD":
         assert f"{PROGRAM}:{line_of(PROGRAM, marker)} " not in both
     assert at(PROGRAM, "ALIGNED") not in one

@@ -78,12 +78,18 @@ def _allocation_lines(ranks: Sequence[Rank]) -> Iterator[str]:
     shown = (shares for key, shares in lines.items() if key in wanted)
     tops = (max(shares.items(), key=lambda pair: pair[1].bytes) for shares in shown)
     stacks = {rank.rank: rank.memory.allocations for rank in ranks}
+    left = {rank.rank: rank.memory.heap or 0 for rank in ranks if rank.memory.allocations}
     for number, line in sorted(tops, key=lambda pair: -pair[1].bytes)[:_MOST_LINES]:
+        for holder, share in lines[line_of(line)].items():
+            left[holder] -= share.bytes
         nameless = "MPI's own threads" if line.by_mpi else "lines that could not be recorded"
         yield site_with_source(line.site) if line.site.stack else nameless
         own = (stack for stack in stacks[number] if line_of(stack) == line_of(line))
         yield from (f"  {text}" for text in _caller_lines(own))
         yield from (f"  {text}" for text in _share_lines(lines[line_of(line)]))
+    if rest := {number: size for number, size in left.items() if size > 0}:
+        yield "all other lines"
+        yield f"  {name_ranks(rest)}: {span_in_units(rest.values())}"
 
 
 def _trouble_lines(ranks: Sequence[Rank], backlogs: Iterable[Backlog]) -> Iterator[str]:
@@ -99,10 +105,8 @@ def _trouble_lines(ranks: Sequence[Rank], backlogs: Iterable[Backlog]) -> Iterat
 
 def _why_unsampled(rank: Rank) -> str:
     memory = rank.memory
-    if rank.phase == "unrecorded":
-        return "allocations are sampled only under `mpidbg run`"
-    if rank.level == "record":
-        return "allocations are not sampled at --level record"
+    if rank.phase == "unrecorded" or rank.level == "record":
+        return "allocations are sampled only under `mpidbg run`, and not at --level record"
     if memory.heap is None:
         return "no allocations are seen, as with an allocator that is built into the program"
     if "delete" in rank.gaps:
