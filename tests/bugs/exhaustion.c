@@ -67,4 +67,16 @@ static void flood(void) {
   wait_for_all();
 }
 
-SCENARIO_MAIN(SCENARIO(killed), SCENARIO(null_pointer), SCENARIO(aborts), SCENARIO(copes_and_crashes), SCENARIO(flood))
+/* Rank 0 takes the messages in while it waits for the last one. */
+static void killed_in_flood(void) {
+  double values[24] = {0};
+  for (int step = 0; rank == 1 && step < 20000; step++)
+    MPI_Send(values, 24, MPI_DOUBLE, 0, 0, WORLD); // AHEAD
+  MPI_Sendrecv_replace(values, 1, MPI_DOUBLE, other, 1, other, 1, WORLD, MPI_STATUS_IGNORE);
+  if (rank == 0)
+    raise(SIGKILL);
+  wait_for_all();
+}
+
+SCENARIO_MAIN(SCENARIO(killed), SCENARIO(null_pointer), SCENARIO(aborts), SCENARIO(copes_and_crashes), SCENARIO(flood),
+              SCENARIO(killed_in_flood))

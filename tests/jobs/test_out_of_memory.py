@@ -53,6 +53,8 @@ def test_unexpected_messages_are_blamed_on_their_sender(build):
     outcome = scenario(build, 2, "flood")
     assert (outcome.status, outcome.kinds) == (66, ["out-of-memory"])
     assert place(outcome.findings[0]["locations"][0]) == at(PROGRAM, "FLOOD")
+    outcome = scenario(build, 2, "killed_in_flood")
+    assert (outcome.kinds, outcome.places()["sent"]) == (["crash"], at(PROGRAM, "AHEAD"))
 
 
 def test_bad_alloc(build):
@@ -77,7 +79,7 @@ def test_a_memory_error_has_the_python_lines(build):
 
 @pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
 def test_samples_and_survived_failures_do_no_harm(build, allocator):
-    command = mpirun(1, build("awkward_allocations.c", "-w"), "everywhere")
+    command = mpirun(1, build("awkward_allocations.c"), "everywhere")
     outcome = checked(command, "--timeout", "60", env={"LD_PRELOAD": allocator})
     outcome.assert_clean()
     memory = outcome.report["ranks"][0]["memory"]

@@ -1,5 +1,7 @@
 /* Calls malloc() where taking a sample could do harm. Each block is large enough to be sampled. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "scenarios.h"
 
 #include <errno.h>
@@ -42,6 +44,7 @@ static void on_a_small_stack(void) {
 }
 
 static int wait_for_mutex(struct dl_phdr_info *object, size_t bytes, void *unused) {
+  (void)object, (void)bytes, (void)unused;
   is_walking = true;
   pthread_mutex_lock(&mutex);
   allocate();
@@ -51,7 +54,7 @@ static int wait_for_mutex(struct dl_phdr_info *object, size_t bytes, void *unuse
 
 static void *walk_libraries(void *unused) {
   EXPECT(dl_iterate_phdr(wait_for_mutex, NULL) == 1);
-  return NULL;
+  return unused;
 }
 
 static void while_the_loader_waits_for_us(void) {
@@ -69,7 +72,7 @@ static void while_the_loader_waits_for_us(void) {
 static void *ask_too_much(void *unused) {
   for (volatile size_t bytes = 1L << 55; !is_over; has_asked = true)
     EXPECT(!malloc(bytes) && errno == ENOMEM);
-  return NULL;
+  return unused;
 }
 
 static void beside_forks(void) {
@@ -91,11 +94,14 @@ static void beside_forks(void) {
   EXPECT(!realloc(kept, bytes)); // REFUSED
 }
 
-static void handle(int number) { allocate(); }
+static void handle(int number) {
+  (void)number;
+  allocate();
+}
 
 static void everywhere(void) {
   on_a_small_stack();
-  signal(SIGUSR1, handle);
+  sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
   raise(SIGUSR1);
   while_the_loader_waits_for_us();
   beside_forks();

@@ -9,12 +9,15 @@ from ...model.memory import Backlog
 from ..messages.channels import Channels
 
 _FEWEST_MESSAGES = 100
-_OVERHEAD = 1024  # bytes for each, which is about what Open MPI takes
-_LEAST_SHARE = 1 / 32  # of the rank's size: UCX takes 8 KiB for each
+_OVERHEAD = 8 << 10  # bytes for each in UCX. Open MPI's own transports take an eighth of that.
+_LONGEST_EAGER = 64 << 10  # the data of a longer message stays with its sender
+_LEAST_SHARE = 1 / 4  # of the rank's size
 
 
 def _cost(backlog: Backlog) -> int:
-    return backlog.bytes + _OVERHEAD * backlog.messages
+    """The most that it can take of the receiver's memory."""
+    is_eager = backlog.bytes <= _LONGEST_EAGER * backlog.messages
+    return _OVERHEAD * backlog.messages + (backlog.bytes if is_eager else 0)
 
 
 def backlogs(channels: Channels, targets: Iterable[int]) -> dict[int, list[Backlog]]:

@@ -48,6 +48,11 @@ def _largest_lines(rank: Rank) -> list[Location]:
     ]
 
 
+def _flooding_line(rank: Rank, facts: Facts) -> list[Location]:
+    flood = flood_of(rank, facts.traffic.counts)
+    return [Location(roles.SENT, flood.site, describe_backlog(flood))] if flood else []
+
+
 def _beside_the_others(rank: Rank, ranks: Sequence[Rank]) -> str:
     own, others = sizes_of([rank]), [other for other in ranks if other is not rank]
     if not own:
@@ -71,8 +76,8 @@ def _out_of_memory(rank: Rank, facts: Facts, ending: Finding, refusal: Refusal |
     if refusal and refusal.bytes > rank.memory.size:
         locations = refused + locations
         advice = _BAD_SIZE if refusal.bytes >= _ABSURD_BYTES else _LARGE_SIZE
-    elif flood := flood_of(rank, facts.traffic.counts):
-        locations = [Location(roles.SENT, flood.site, describe_backlog(flood)), *refused]
+    elif sent := _flooding_line(rank, facts):
+        locations = sent + refused
         message = f"messages that are not yet received have filled the memory of rank {rank.rank}"
         advice, variant = _FLOW_CONTROL, variants.FLOOD
     else:
@@ -103,7 +108,7 @@ def _killed(finding: Finding, rank: Rank, facts: Facts) -> Finding:
         return _out_of_memory(rank, facts, finding, None)
     return replace(
         finding,
-        locations=finding.locations + _largest_lines(rank),
+        locations=finding.locations + _largest_lines(rank) + _flooding_line(rank, facts),
         advice=_sentences(finding.advice, _beside_the_others(rank, facts.ranks)),
     )
 
@@ -132,9 +137,7 @@ def _starved_stall(finding: Finding, facts: Facts) -> Finding:
     for rank in () if stands_still(facts.job) else facts.ranks:
         if refusal := retries(rank):
             detail = f"rank {rank.rank} waits for memory: {describe_refusal(refusal)}"
-            more = [Location(roles.REFUSED, refusal.site, detail)]
-            if flood := flood_of(rank, facts.traffic.counts):
-                more.append(Location(roles.SENT, flood.site, describe_backlog(flood)))
+            more = [Location(roles.REFUSED, refusal.site, detail), *_flooding_line(rank, facts)]
             return replace(finding, locations=finding.locations + more)
     return finding
 
