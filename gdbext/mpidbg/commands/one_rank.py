@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from typing import TypeVar
@@ -15,6 +16,7 @@ from ..snapshot.gdb_interface import Target
 from . import names, session
 from .handles import Handle, handle_of
 from .inferiors import keeping_selection, select_target
+from .python_values import python_position
 
 T = TypeVar("T")
 
@@ -62,6 +64,21 @@ def named_request(job: session.Session, rank: int, name: str) -> Request:
             ):
                 return request
     raise UsageError(f"{name} is no pending request of rank {rank}; see `mpi requests`")
+
+
+def _python_places(targets: Sequence[Target]) -> dict[int, str]:
+    places = {}
+    with keeping_selection():
+        for target in targets:
+            select_target(target)
+            if position := python_position():
+                function, path, line = position
+                places[target.rank] = f"{os.path.basename(path)}:{line} in {function}"
+    return places
+
+
+def python_place(job: session.Session, rank: int) -> str | None:
+    return job.ask_by_rank(_python_places, [rank]).get(rank)
 
 
 def _space_of(target: Target) -> Space:

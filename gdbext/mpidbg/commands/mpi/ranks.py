@@ -13,6 +13,8 @@ from ..arguments import Parser
 from ..attaching import attach
 from ..base import Command
 from ..console import show
+from ..inferiors import is_users
+from ..one_rank import python_place
 from ..remote_rank import select_rank
 
 
@@ -60,7 +62,11 @@ class Rank(Command):
         for rank in (rank for rank in job.read().ranks if rank.rank == number):
             where = "" if job.selected() else f" on {rank.host}"
             show([f"rank {number}, pid {rank.pid}{where}: {activity(rank)}"])
-        if gdb.selected_thread().is_stopped():
+        if not gdb.selected_thread().is_stopped():
+            return
+        if not is_users(gdb.selected_frame()) and (place := python_place(job, number)):
+            show([f"at {place}; for Python's frames and variables, use `mpi all -r {number} ...`"])
+        else:
             gdb.execute("frame")
 
     def complete_positional(self, text: str) -> list[str]:
