@@ -6,8 +6,6 @@ import signal
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from mpidbg.read import procfs
 from tests.support.commands import MPIDBG, Background, mpidbg
 from tests.support.debugger import gdb_answers
@@ -46,20 +44,30 @@ def test_the_slow_rank_is_caught_at_work_and_no_rank_stays_stopped(build):
     job.finish().assert_clean()
 
 
-@pytest.mark.parametrize("kind", ["openmp", "std"])
-def test_a_stall_and_the_stacks_name_the_busy_thread(build, kind):
+def test_a_stall_and_the_stacks_name_the_busy_thread(build):
     program = build("busy_threads.cpp", "-O2", "-fopenmp")
-    job = Background(mpirun(2, program, kind), "--stall-after", "1").ready(1)
-    job.wait_for(lambda: "No deadlock is proven" in job.stderr, "a stall was noted")
+    job = Background(mpirun(3, program)).ready(2)
     newton = f"{at('busy_threads.cpp', 'NEWTON')} in newton()"
-    assert re.findall(r"outside  (\S+ in \S+)", job.stderr) == [newton]
-    assert "rank 1: outside MPI, on thread 2\n" in job.stderr
-    (stacks,) = gdb_answers(job.pid, "mpi bt")
-    assert re.search(rf"rank 1, thread 2:\n(  .*\n)*  {re.escape(newton)}", stacks), stacks
+    job.wait_for(lambda: job.snapshot().ranks[0].lead_thread.call, "rank 0 waited")
+    stall, stacks = gdb_answers(job.pid, "mpi hang", "mpi bt")
+    assert set(re.findall(r"outside  (\S+ in \S+)", stall)) == {newton}
+    assert "ranks 1-2: outside MPI, on thread 2\n" in stall
+    for rank in 1, 2:
+        assert re.search(rf"rank {rank}, thread 2:\n(  .*\n)*  {re.escape(newton)}", stacks), stacks
     assert "rank 0, thread 0:" in stacks and "thread 4" not in stacks
-    if kind == "openmp":
-        assert "rank 0, threads 1-3; rank 1, threads 1,3: idle OpenMP workers\n" in stacks
-    else:
-        assert re.search(r"rank 1, thread 1:\n.* in wait_for_finish\(\)", stacks)
+    assert "rank 0, threads 1-3; rank 1, threads 1,3: idle OpenMP workers\n" in stacks
+    assert re.search(r"rank 2, thread 1:\n.* in wait_for_finish\(\)", stacks)
+    open_gate()
+    job.finish().assert_clean()
+
+
+def test_a_stall_passes_over_python_threads_that_wait(build):
+    job = Background(mpirun(2, build("busy_threads.py")), "--stall-after", "1").ready(1)
+    newton = f"{at('busy_threads.py', 'NEWTON')} in newton()"
+    job.wait_for(lambda: newton in job.stderr, "a stall named the busy thread")
+    stall, selected = gdb_answers(job.pid, "mpi hang", "mpi rank 1")
+    assert re.findall(r"outside  (\S+ in \S+)", stall) == [newton]
+    assert "rank 1: outside MPI, on thread 2\n" in stall
+    assert f"at {at('busy_threads.py', 'JOIN')} in <module>;" in selected
     open_gate()
     job.finish().assert_clean()

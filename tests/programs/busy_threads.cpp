@@ -1,10 +1,10 @@
-// One thread of rank 1 works until the gate opens, and all else waits for it. Build with -fopenmp.
+// One OpenMP thread of rank 1 and one std::thread of rank 2 work until the gate opens.
+// All else waits for them. Build with -fopenmp.
 #include "gate.h"
 #include <condition_variable>
 #include <mpi.h>
 #include <mutex>
 #include <omp.h>
-#include <string>
 #include <thread>
 
 static std::mutex guard;
@@ -32,11 +32,11 @@ int main(int argc, char **argv) {
   int rank, provided;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (std::string(argv[1]) == "openmp") {
+  if (rank != 2) {
 #pragma omp parallel num_threads(4)
     if (rank == 1 && omp_get_thread_num() == 2)
       newton();
-  } else if (rank == 1) {
+  } else {
     std::thread waiter(wait_for_finish), solver(solve);
     waiter.join();
     solver.join();

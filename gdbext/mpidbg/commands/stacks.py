@@ -18,6 +18,21 @@ from .shared_libraries import read_all_libraries, read_libraries_on_stacks
 from .stack_variables import largest_variables
 from .values import locals_of
 
+_X86_CALLS = {202: "futex", 219: "restart_syscall"}
+_AARCH64_CALLS = {98: "futex", 128: "restart_syscall"}
+
+
+def _system_call() -> str:
+    """That the selected thread was stopped in, if it is one that only waits."""
+    with contextlib.suppress(gdb.error, ValueError):
+        frame = gdb.newest_frame()
+        if "aarch64" not in frame.architecture().name():
+            return _X86_CALLS.get(int(frame.read_register("orig_rax")), "")
+        # The kernel has forgotten the call, and has gone back to its instruction to repeat it.
+        if str(frame.architecture().disassemble(int(frame.pc()))[0]["asm"]).startswith("svc"):
+            return _AARCH64_CALLS.get(int(frame.read_register("x8")), "")
+    return ""
+
 
 def thread_stack() -> list[RawFrame]:
     """Of the selected thread."""
@@ -40,11 +55,12 @@ def read_stacks_of(target: Target) -> GdbStacks | None:
         read_all_libraries()
     else:
         read_libraries_on_stacks(inferior)
-    stacks = {}
+    stacks, calls = {}, {}
     for thread in sorted(inferior.threads(), key=lambda thread: thread.num):
         if thread.is_stopped():
             thread.switch()
-            stacks[thread.ptid[1] or inferior.pid] = thread_stack()
+            tid = thread.ptid[1] or inferior.pid
+            stacks[tid], calls[tid] = thread_stack(), _system_call()
     if target.crash_place and target.tid in stacks:
         select_target(target)
         frame, instruction = gdb.selected_frame(), ""
@@ -55,7 +71,7 @@ def read_stacks_of(target: Target) -> GdbStacks | None:
             lambda f: (int(f.pc()), stack_pointer(f)) != target.crash_place, frames()
         )
         return GdbStacks(stacks, locals_of(frame), instruction, largest_variables(list(beneath)))
-    return GdbStacks(stacks, {}, "")
+    return GdbStacks(stacks, {}, "", system_calls=calls)
 
 
 def attach_ranks(targets: Sequence[Target]) -> list[str]:

@@ -76,7 +76,11 @@ def doing_of(thread: Thread) -> Doing:
     innermost = next((f for f in inner if is_openmp(f) or f.owner != "runtime"), None)
     if (innermost and is_openmp(innermost)) or any(map(_WAITS_FOR_A_THREAD.match, names)):
         return "waits"
-    return "sleeps" if any(map(_SLEEPS.match, names)) else "computes"
+    if thread.system_call == "futex":  # as under Python, where no name tells of the lock
+        return "waits"
+    # The kernel restarts only a sleep or a wait that has a timeout.
+    is_asleep = thread.system_call == "restart_syscall" or any(map(_SLEEPS.match, names))
+    return "sleeps" if is_asleep else "computes"
 
 
 def busy_threads(rank: Rank) -> dict[int, Thread]:
