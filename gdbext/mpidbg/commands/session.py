@@ -59,7 +59,8 @@ class Session:
 
     def selected(self) -> RankProcess | None:
         inferior = gdb.selected_inferior()
-        same = [rank for rank in self.live.ranks if rank.pid == inferior.pid]
+        pid = inferior.pid
+        same = (rank for rank in self.live.ranks if rank.pid == pid)
         return next((r for r in same if not r.core or inferior_for(target_of(r)) == inferior), None)
 
     def selected_rank(self) -> int | None:
