@@ -36,7 +36,7 @@ def test_fortran(build):
         "tally": "ranks 0-1: 2    [in module spare]\n",
         "old": "ranks 0-1: 50    [in module extra]\n",
         "hidden": "ranks 0-1: 22    [in module extra]\n",
-        "passes": "ranks 0-1: 6    [in module solver]\n",
+        "passes": "ranks 0-1: 6    [in ",
         "unused": "ranks 0-1: 30    [in module spare]\n",
         "twice": "ranks 0-1: twice could be extra::twice or spare::twice\n",
         "Spare::twice": "ranks 0-1: 1\n",

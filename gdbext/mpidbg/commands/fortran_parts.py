@@ -7,28 +7,26 @@ a first component that has the name of the parent type. gdb also compares string
 from __future__ import annotations
 
 import re
-from functools import cache
 
 import gdb
 
 from ..model.expressions import Name
-from .console import as_gdb_errors, quietly, settings
+from .console import as_gdb_errors
 
 COMPONENT_FUNCTION = "$_mpi_component"
 _COMPONENT = re.compile(r"\s*%\s*(\w+)")
 _COMPARISON = re.compile(r"\s*(?:==|/=|\.eq\.|\.ne\.)\s*(['\"])([^'\"]*)\1", re.IGNORECASE)
+_KEYWORD = re.compile(
+    "abs|allocated|associated|ceiling|cmplx|floor|kind|[lu]bound|loc|mod|modulo|rank|shape|size"
+    r"|sizeof|character|double|int|precision|single|(complex|integer|logical|real)(_\d+)?",
+    re.IGNORECASE,
+)
 _INDIRECT = gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_REF
 
 
-@cache
 def is_a_name(text: str) -> bool:
-    """gdb takes `rank`, `size` and `kind` for the intrinsic functions, even after a `%`."""
-    try:
-        with settings({"language": "fortran"}):
-            quietly(f"whatis {text}")
-    except gdb.error as error:
-        return "syntax error" not in str(error)
-    return bool(re.fullmatch(r"[\w:]+", text))
+    """To gdb. Newer ones let a variable in scope override a keyword, but not a component."""
+    return bool(re.fullmatch(r"[\w:]+", text)) and not _KEYWORD.fullmatch(text)
 
 
 def unquoted(literal: gdb.Value) -> str:
