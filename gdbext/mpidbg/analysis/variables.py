@@ -158,7 +158,10 @@ def separating(
     if not best and may_guess and any(len(side.ranks) > 1 for side in sides):
         best = [one for one in differing if _is_one_value_a_side(one, sides) and not _is_data(one)]
         best = best if len(best) <= 2 * _MOST_SEPARATING else []  # or it would be a lottery
+    distinct: dict[str, Difference] = {}  # one may have been read both by name and with all others
+    for one in best:
+        distinct.setdefault(one.expression.rpartition("::")[2], one)
     return [
         one._replace(values=[Held(text.partition(UNSHOWN)[0], some) for text, some in one.values])
-        for one in best[:_MOST_SEPARATING]
+        for one in [*distinct.values()][:_MOST_SEPARATING]
     ]

@@ -237,7 +237,7 @@ class Source:
                 found = head.search(self.text(start - is_brace, start).partition("{")[0])
                 lines = self.function_around(start)
                 if found and len(lines) <= _LONGEST_PREDICATE:
-                    yield from self._results(name, lines, re.findall(r"\w+", found[1]))
+                    yield from self._results(name, lines, re.findall(r"\b(?!self\b)\w+", found[1]))
 
     def _results(self, name: str, lines: range, parameters: list[str]) -> Iterator[tuple[int, str]]:
         for number in lines:
