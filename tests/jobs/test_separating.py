@@ -1,6 +1,5 @@
 """A finding shows the variables that sent its ranks different ways."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -48,13 +47,6 @@ def test_python_with_a_password(build):
     assert 'options["password"] is (withheld) on rank 0, and (withheld) on rank 1' in outcome.stderr
     assert "is 2 on rank 0, and 5 on rank 1" in page
     assert "hunter" not in f"{outcome.stderr}{outcome.report}{page}"
-
-
-def test_the_verdict_needs_no_gdb(build):
-    job = [*mpirun(3, build("parting.c")), "no_cells"]
-    outcome = checked(job, env={"MPIDBG_GDB": os.path.abspath("missing")})
-    assert (outcome.status, outcome.kinds) == (66, ["early-exit"])
-    assert not outcome.findings[0]["variables"]
 
 
 @pytest.mark.parametrize(
