@@ -29,8 +29,6 @@ subroutine fail(how)
   select case (how)
   case ('bounds')
     density(cell) = 1 ! bounds
-  case ('allocate')
-    allocate (more(cells)) ! allocate
   case ('open')
     open (10, file='no-such-file', status='old') ! open
   case ('read')

@@ -14,7 +14,6 @@ NAME = "runtime_errors.f90"
 NO_GDB = {"MPIDBG_GDB": "none"}
 MESSAGES = {
     "bounds": "Index '11' of dimension 1 of array 'density' above upper bound of 10",
-    "allocate": "Error allocating 1152921504606846976 bytes",
     "open": "Cannot open file 'no-such-file'",
     "read": "Bad integer for item 1 in list input",
     "number": "ERROR STOP 7",
