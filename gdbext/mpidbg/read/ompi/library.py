@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from functools import cache
-from weakref import WeakKeyDictionary
+from functools import cache, lru_cache
 
 from ...errors import DamagedError
 from ...model.internals import Phase
@@ -36,8 +35,7 @@ class RefusedError(DamagedError):
 class Exports:
     """The variables of Open MPI's files in one process."""
 
-    def __init__(self, space: Space) -> None:
-        images = list(space.images())
+    def __init__(self, images: tuple[Image, ...]) -> None:
         self.own = [i for i in images if _OWN_FILE.match(os.path.basename(i.module.path))]
         # A program that names one of them holds the only copy that is in use.
         programs = [i for i in images if i.elf and not i.elf.is_static and i not in self.own]
@@ -71,7 +69,8 @@ class Exports:
         return "it has not loaded Open MPI"
 
 
-_EXPORTS: WeakKeyDictionary[Space, Exports] = WeakKeyDictionary()
+# One for each rank, which lasts while its heap changes.
+_exports_of = lru_cache(maxsize=256)(Exports)
 
 
 @cache
@@ -85,7 +84,7 @@ class Library:
 
     def __init__(self, space: Space) -> None:
         self.memory = Memory(space)
-        self.exports = _EXPORTS.get(space) or _EXPORTS.setdefault(space, Exports(space))
+        self.exports = _exports_of(tuple(space.images()))
         if absence := self.exports.absence:
             raise RefusedError(absence)
         self.version = self.memory.text(self.address("ompi_version_string"))
