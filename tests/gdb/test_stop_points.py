@@ -1,6 +1,7 @@
 """Watches on variables, conditions, displays, `until` and `restart`, on real jobs."""
 
 from functools import partial
+from pathlib import Path
 
 from tests.support.commands import Background
 from tests.support.debugger import gdb_answers
@@ -20,7 +21,7 @@ def test_four_ranks_with_all_their_debug_registers(build):
         ("mpi watch dt if step == 5", "no variable step is in scope"),
         ("mpi watch dt if dt = 1", "compare with =="),
         ("mpi watch field[40]", "MPI watchpoint 2 "),
-        ("mpi watch shared", "MPI watchpoint 3 "),
+        ("mpi watch -l shared", "MPI watchpoint 3 "),
         ("mpi watch -r 0-2 dt if $_new > $_old", "MPI watchpoint 4 "),
         ("mpi watch from_kernel", "on rank 3\nranks 0-2: from_kernel needs 1 debug register"),
         (
@@ -159,7 +160,18 @@ def test_the_condition_of_a_pending_breakpoint_is_reported_once(build):
     assert (first.count("nonesuch"), second.count("nonesuch")) == (1, 0)
 
 
-def test_only_a_job_that_gdb_has_started_can_be_restarted(build):
-    job = Background(mpirun(2, build("overwrite_later.c"), "wait")).ready(2)
-    (refusal,) = gdb_answers(job.pid, "mpi restart")
+def test_an_attached_job_is_not_restarted_and_runs_on_without_its_watches(build):
+    job = Background(mpirun(2, build("overwrite_later.c"), "wait"), "--level", "watch").ready(2)
+    refusal, *watches = gdb_answers(
+        job.pid,
+        "mpi restart",
+        "mpi watch copy[0]",
+        f"mpi tbreak {at('overwrite_later.c', 'FINALIZE')}",
+        "mpi watch -r 1 out[2]",
+        f"shell touch {Path.cwd()}/go",
+        "mpi continue",
+    )
     assert refusal.startswith("only a job that was started with `mpidbg attach -- mpirun")
+    assert "MPI watchpoint 1 on copy[0] in main(), on ranks 0-1" in watches[0]
+    assert "copy[0] changed from" in watches[-1] and "inside MPI_Recv" in watches[-1]
+    job.finish().assert_clean()

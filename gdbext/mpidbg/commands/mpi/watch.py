@@ -136,7 +136,9 @@ class Watch(Command):
         job = session.required()
         if job.live.is_in_cores:
             raise MpidbgError("a core does not run, so there is nothing to watch")
-        what, condition = stop_points.split_condition(arguments.what)
+        # Every watch of ours is what gdb's `watch -l` asks for.
+        text = re.sub(r"^-l(ocation)?\s+", "", arguments.what)
+        what, condition = stop_points.split_condition(text)
         ranks, site = job.rank_numbers(arguments.ranks), _site_in(what)
         if site and condition:
             raise UsageError("only a variable's watch takes a condition")
