@@ -89,9 +89,11 @@ class LocationTrap(Trap):
     """A function of the user's hides those of the same name in libraries."""
 
     def __init__(self, location: str, targets: Sequence[Target]) -> None:
+        lines = lines_of(location)
         # For an internal breakpoint, gdb hides an inlined function that begins there.
-        is_internal = not any(_is_inlined(line.pc) for line in lines_of(location))
+        is_internal = not any(_is_inlined(line.pc) for line in lines)
         _without_output(partial(super().__init__, location, targets, internal=is_internal))
+        self.lines = lines  # as of now, and of all ranks, so that a lookup is slow
         self._has_own_place = False
 
     def fires(self, rank: int) -> bool:
@@ -170,14 +172,13 @@ class _Breakpoint(LocationTrap):
 
 def _place(target: Target, trap: _Breakpoint, location: str) -> Placed:
     select_target(target)
-    found = lines_of(location)
     # Before gdb 13, only the line of a function's heading is to be had.
     places = [one.source for one in getattr(trap, "locations", ()) if one.source]
-    places += [(one.symtab.filename, one.line) for one in found if one.symtab]
+    places += [(one.symtab.filename, one.line) for one in trap.lines if one.symtab]
     place = f"{os.path.basename(places[0][0])}:{places[0][1]}" if places else location
     if not trap.is_checked and (why := trap.trouble()):
         return Placed(refusal=f"the condition cannot be evaluated at {place}: {why}")
-    return Placed(place if places or found else "")
+    return Placed(place if places or trap.lines else "")
 
 
 def add(targets: Sequence[Target], wish: Wish) -> dict[int, Placed]:
@@ -186,7 +187,6 @@ def add(targets: Sequence[Target], wish: Wish) -> dict[int, Placed]:
         return {}
     with keeping_selection():
         select_target(next(iter(programs)))
-        lines_of(wish.location)
         trap = _Breakpoint(list(programs), wish)
         trap.keep(wish.number)
         one_of_each = {program: target for target, program in programs.items()}

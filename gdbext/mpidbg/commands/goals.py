@@ -136,7 +136,8 @@ class Goal:
         elif python_breakpoints.begin_step(self.target, self.motion):
             self.action = "continue"
         elif location:
-            if not (lines := lines_of(location)):
+            known = _destinations.get(location)
+            if not (lines := known.lines if known else lines_of(location)):
                 raise MpidbgError(f"{location} is in no code that is loaded; `mpi tbreak` can wait")
             code = _function_of(self._frame)
             self._head_for([location], any(line.pc in code for line in lines))
