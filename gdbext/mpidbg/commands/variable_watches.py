@@ -27,6 +27,7 @@ from .console import settings
 from .inferiors import frames, inferior_for, is_users, keeping_selection, select_target
 from .local_ranks import site_of_access
 from .peer_copies import PeerCopies
+from .python_values import refuse_python
 from .variable_places import Lifetime, Place, home_of, lifetime_of, place_of, select_scope
 
 _PAST_MAIN = {"backtrace past-main": "on"}
@@ -243,6 +244,7 @@ def _registers_for(target: Target, expression: str, place: Place) -> int:
 
 def _watch(target: Target, wish: Wish, earlier_home: str | None) -> Watched:
     select_scope(target)
+    refuse_python(wish.expression, "watched; `mpi break FILE.py:LINE if CONDITION` can test it")
     with keeping_selection():
         where = names.resolve(wish.expression).where
         place = place_of(wish.expression)
