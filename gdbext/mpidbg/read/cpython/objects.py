@@ -148,7 +148,9 @@ class Items(Object):
         if self.base == "tuple":
             return heap.tuple_at(self.address)
         if self.base == "list":
-            return heap.words(heap.word(self.address + 24), heap.size_of(self.address))
+            size = 8 * checked(heap.size_of(self.address))  # and no int is made for each item
+            data = heap.read(heap.word(self.address + 24), size) if size else b""
+            return memoryview(data).cast("q")
         if self.base == _DEQUE:
             count, first, _, start = heap.words(self.address + 16, 4)
             used = math.ceil(checked(start + count) / _DEQUE_BLOCK)  # the last has no valid link

@@ -90,7 +90,7 @@ def scope_in(space: Space, tid: int, function: str | None = None) -> Scope | Non
 
 
 def _short_text(value: Any, longest: int) -> str:
-    rooms = [longest - 10] if isinstance(value, (str, bytes)) else [48, 12, 3]
+    rooms = [longest - 10] if isinstance(value, (str, bytes)) else [48, 12, 3, 1]
     for room in rooms:  # so that the shape of an array stays in sight
         if len(text := text_of(value, room)) <= longest:
             return text
