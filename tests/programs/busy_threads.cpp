@@ -13,7 +13,8 @@ static bool is_finished;
 
 __attribute__((noinline)) static void newton() {
   say_ready();
-  while (access("go", F_OK) != 0) usleep(1000); // NEWTON
+  for (; access("go", F_OK) != 0; usleep(1000)) // NEWTON
+    ;
 }
 
 static void wait_for_finish() {

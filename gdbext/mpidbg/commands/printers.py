@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import gdb
@@ -74,7 +74,7 @@ def _describe_status(reader: RankReader, fields: dict[str, int]) -> str:
     return ", ".join(parts)
 
 
-_DESCRIBERS = {
+_DESCRIBERS: dict[str, tuple[Callable[[RankReader, Handle], str | None], str]] = {
     "request": (_describe_request, "no pending request"),
     "comm": (_describe_comm, "no live communicator"),
     "datatype": (_describe_datatype, "no committed datatype"),
