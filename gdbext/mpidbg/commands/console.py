@@ -21,7 +21,11 @@ def show(lines: Iterable[str]) -> None:
 
 
 def quietly(command: str) -> str:
-    return gdb.execute(command, to_string=True)
+    try:
+        return gdb.execute(command, to_string=True)
+    except UnicodeDecodeError as error:
+        # The command has run. The machine interface escapes some bytes of a character, but not all.
+        return error.object.decode(errors="backslashreplace")
 
 
 @contextlib.contextmanager
