@@ -8,7 +8,7 @@ import gdb
 
 from ..errors import MpidbgError
 from ..model.expressions import names_in
-from . import names
+from . import names, subscripts  # noqa: F401 (it registers itself)
 from .console import settings
 from .scopes import scope_of
 
