@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "entry/libc_versions.h"
 #include "signals/alternate_stack.h"
+#include "watch/python_trace.h"
 #include "watch/setup.h"
 #include "watch/watch.h"
 
@@ -98,6 +99,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *), void *argument) {
   enum { SPINS = 1000 };
   __typeof__(&pthread_create) next = NEXT(pthread_create);
+  python_trace_before_thread();
   /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
   if (!watch_wants_threads() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
     watch_prepare_process();

@@ -29,6 +29,8 @@ static struct {
   void *(*newest_thread)(void *interpreter);
   void *(*older_thread)(void *thread);
   void *(*this_thread)(void);
+  void *(*become_thread)(void *thread);
+  int (*holds_gil)(void);
   void (*clear_error)(void);
   void (*trace_this_thread)(tracer *, void *);
   int (*trace_thread)(void *thread, tracer *, void *); /* from 3.9 to 3.12 */
@@ -39,6 +41,7 @@ volatile struct mpidbg_python_trace mpidbg_python_trace;
 #define TRACE mpidbg_python_trace
 
 static atomic_bool is_pending;
+static THREAD_LOCAL bool was_traced;
 static uint64_t other_files[4096]; /* hashes of the questions that need not be asked again */
 
 /* Frames that share an entry forget their lines, which costs at most a second stop. */
@@ -131,6 +134,17 @@ static void on_return(void) {
 
 static tracer trace;
 
+static void trace_one_thread(void *thread) {
+  if (python.trace_thread) {
+    if (python.trace_thread(thread, trace, NULL) != 0)
+      python.clear_error();               /* an audit hook has refused */
+  } else if (!python.trace_all_threads) { /* 3.8 can trace only the current one */
+    void *own = python.become_thread(thread);
+    python.trace_this_thread(trace, NULL);
+    python.become_thread(own);
+  }
+}
+
 /* A thread that has another tracer, such as pdb's or coverage's, keeps it. */
 static void start_tracing(void) {
   bool has_other = false;
@@ -138,8 +152,8 @@ static void start_tracing(void) {
        thread = python.older_thread(thread)) {
     void *present = python_tracer(thread);
     has_other |= present && present != (void *)trace;
-    if (!present && python.trace_thread && python.trace_thread(thread, trace, NULL) != 0)
-      python.clear_error(); /* an audit hook has refused */
+    if (!present)
+      trace_one_thread(thread);
   }
   if (!python.trace_thread && python.trace_all_threads && !has_other)
     python.trace_all_threads(trace, NULL);
@@ -147,7 +161,7 @@ static void start_tracing(void) {
     python.trace_this_thread(trace, NULL);
 }
 
-/* A thread's state is made by the one that starts it, which comes here before it lets that run. */
+/* A thread's state is made by the one that starts it, or by compiled code that calls back. */
 static void follow_new_thread(void) {
   static void *untraceable;
   void *newest = python.newest_thread(python.main_interpreter());
@@ -155,6 +169,11 @@ static void follow_new_thread(void) {
     return;
   start_tracing();
   untraceable = python_tracer(newest) ? NULL : newest;
+}
+
+void python_trace_before_thread(void) {
+  if (UNLIKELY(TRACE.generation) && was_traced && python.is_initialized() && python.holds_gil())
+    follow_new_thread();
 }
 
 static int trace(void *object, void *frame, int event, void *argument) {
@@ -165,6 +184,7 @@ static int trace(void *object, void *frame, int event, void *argument) {
   if (!TRACE.generation) {
     python.trace_this_thread(NULL, NULL);
   } else if (event == EVENT_LINE) {
+    was_traced = true;
     follow_new_thread();
     on_line(frame);
   } else if (event == EVENT_CALL) {
@@ -207,6 +227,7 @@ void python_trace_init(void) {
   FIND(main_interpreter, "PyInterpreterState_Main"), FIND(this_thread, "PyThreadState_Get");
   FIND(newest_thread, "PyInterpreterState_ThreadHead"), FIND(older_thread, "PyThreadState_Next");
   FIND(clear_error, "PyErr_Clear"), FIND(trace_this_thread, "PyEval_SetTrace");
+  FIND(become_thread, "PyThreadState_Swap"), FIND(holds_gil, "PyGILState_Check");
 #undef FIND
   python.trace_thread = any_symbol("_PyEval_SetTrace");
   python.trace_all_threads = any_symbol("PyEval_SetTraceAllThreads");

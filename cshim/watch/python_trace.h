@@ -18,4 +18,7 @@ EXPORT void mpidbg_python_line(void);
 
 void python_trace_init(void);
 
+/* In the thread that is about to start another, which could otherwise pass a line untraced. */
+void python_trace_before_thread(void);
+
 #endif
