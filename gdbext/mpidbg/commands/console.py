@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 
 import gdb
 
@@ -12,6 +13,8 @@ from ..errors import MpidbgError
 from ..render.terminal import as_text, printable
 
 _log = logging.getLogger(__name__)
+
+output_filters: list[Callable[[str], str]] = []  # for what quietly() captures
 
 
 def show(lines: Iterable[str]) -> None:
@@ -22,10 +25,13 @@ def show(lines: Iterable[str]) -> None:
 
 def quietly(command: str) -> str:
     try:
-        return gdb.execute(command, to_string=True)
+        text = gdb.execute(command, to_string=True)
     except UnicodeDecodeError as error:
         # The command has run. The machine interface escapes some bytes of a character, but not all.
-        return error.object.decode(errors="backslashreplace")
+        text = os.fsdecode(error.object)
+    for sift in output_filters:
+        text = sift(text)
+    return text
 
 
 @contextlib.contextmanager

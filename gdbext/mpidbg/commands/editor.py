@@ -9,10 +9,10 @@ from typing import Any
 
 import gdb
 
-from ..model.machine_interface import BEGIN, END, quoted
+from ..model.machine_interface import BEGIN, END, RECORD, quoted, unquoted
 from ..wire import write_all
 from . import session
-from .console import quietly
+from .console import output_filters, quietly
 
 _is_served = False
 _is_inside = False
@@ -22,6 +22,19 @@ _stops = 0
 def _mark(line: bytes) -> None:
     gdb.flush()
     write_all(1, line + b"\n")
+
+
+def _plain_text(captured: str) -> str:
+    """gdb 18 captures a command's output as records, along with those meant for the editor."""
+    text = b""
+    for line in os.fsencode(captured).splitlines(keepends=True):
+        if not RECORD.match(line):
+            text += line
+        elif line[:1] in b"~@&":
+            text += unquoted(line[1:].rstrip())
+        else:
+            _mark(line.rstrip(b"\n"))
+    return os.fsdecode(text)
 
 
 def _selection() -> tuple[int, bytes]:
@@ -111,6 +124,8 @@ def serve() -> None:
     """For a gdb whose output passes through interactive/editor_stream.py."""
     global _is_served
     _is_served = True
+    if quietly("echo plain") != "plain":
+        output_filters.append(_plain_text)
     quietly("set mi-async on")  # editors ask for it, but gdb refuses once it has attached
     gdb.events.stop.connect(_on_stop)
     gdb.events.exited.connect(_on_exit)

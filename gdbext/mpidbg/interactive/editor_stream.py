@@ -11,10 +11,9 @@ import os
 import re
 import select
 
-from ..model.machine_interface import BEGIN, END, quoted
+from ..model.machine_interface import BEGIN, END, RECORD, quoted
 from ..wire import write_all
 
-_RECORD = re.compile(rb"\d*[\^*+=][\w-]+(,|$)|[~@&]\"|\(gdb\) ?$")
 _RESUMED = re.compile(rb"(\d*)\^running")
 _HIDDEN = (
     *(b"*running", b"*stopped", b"(gdb)", b"=thread-selected", b"=cmd-param-changed"),
@@ -67,7 +66,7 @@ class RecordFilter:
         self._step: _Step | None = None
 
     def lines_for(self, line: bytes) -> list[bytes]:
-        if _RECORD.match(line):
+        if RECORD.match(line):
             return self._step.lines_for(line) if self._step else [line]
         text, mark, rest = line.partition(BEGIN if line.endswith(BEGIN) else END)
         # Not from gdb itself, but for example from its `shell`, and perhaps with no end of line.
