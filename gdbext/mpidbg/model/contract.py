@@ -91,7 +91,7 @@ class Struct:
             codes += code
         self._struct = struct.Struct(codes)
         # Unlike _make(), this runs no Python, and a large job has millions of records.
-        self._record: Any = partial(tuple.__new__, namedtuple(name, self.offsets))  # type: ignore[misc]
+        self._record: Any = partial(tuple.__new__, namedtuple(name, self.offsets))
         self.size: int = self._struct.size
 
     def unpack(self, data: bytes, offset: int = 0) -> Any:
