@@ -81,6 +81,8 @@ IN_FORTRAN = {
     "quad": "min -2.5 at (2) max 4 at (3) sum 3",
     "extended": "min 0.25 at (1) max 8 at (2)",
     **dict.fromkeys(["z", "wide_z"], "min 0-1j at (2) max 3+4j at (1) sum 3+3j"),
+    "z%im": "2 float32 min -1 at (2) max 4 at (1) sum 3",
+    "'tiny'": "3 int8",
     "mask": "2 true first at (2)",
     "empty": "0 float64 empty",
     "only_on_0": "sum 2 rank 1: it is not allocated",

@@ -38,6 +38,8 @@ from .names import READ_ONLY, lookup
 from .python_values import numpy_layout
 
 _MOST_ROWS = 1 << 20
+_LONGEST_TYPE = 60
+_COMPLEX_PARTS = "re", "im"
 _WORD = ElementType("u", 8)
 _GETTER = re.compile(r"(.+?)(\.|->)(?:data|get)\(\)")  # which the compiler may have left out
 _UNKNOWN_BOUND = re.compile(r"\*[^()]*\)$")  # as in real(kind=8) (5,*)
@@ -175,6 +177,11 @@ def _component(view: _View, name: str) -> _View:
         view = _follow(view, view.sample)
     while inside := _opened(view):
         view = inside
+    if type_of(view.sample).code == gdb.TYPE_CODE_COMPLEX and name in _COMPLEX_PARTS:
+        part = type_of(view.sample).target()
+        at = view.layout.address + _COMPLEX_PARTS.index(name) * part.sizeof
+        sample = gdb.Value(at).cast(part.pointer()).dereference()
+        return _View(view.layout._replace(address=at), sample, len(view.layout.axes))
     member = component_of(view.sample, name)
     offset = _address(member) - _address(view.sample)
     if not 0 <= offset < view.sample.type.sizeof:
@@ -339,7 +346,8 @@ def _flattened(view: _View) -> tuple[int, int]:
 
 
 def compiled_layout(expression: str) -> ArrayLayout:
-    view = _Expression().view(expression)
+    quoted = re.fullmatch(r"""\s*(["'])([^"']+)\1\s*""", expression)  # as a shell would need it
+    view = _Expression().view(quoted[2] if quoted else expression)
     while not any(map(is_endless, view.layout.axes)) and (inside := _opened(view)):
         if view.layout.axes and type_of(view.sample).code == gdb.TYPE_CODE_PTR:
             raise MpidbgError("its elements are pointers; give both lengths, as in @[ny][nx]")
@@ -347,6 +355,7 @@ def compiled_layout(expression: str) -> ArrayLayout:
     layout, type_ = view.layout, type_of(view.sample)
     if not layout.axes:
         name = re.sub(r"^(?:PTR TO -> \( )?Type (\w+).*", r"type(\1)", str(view.sample.type))
+        name = name if len(name) <= _LONGEST_TYPE else re.sub(r"<.*>", "<...>", name)
         raise MpidbgError(f"it is not an array: its type is {name}")
     _check_lengths(layout)
     if not (element := element_type(type_)):

@@ -50,7 +50,8 @@ def subscripted(layout: ArrayLayout, axis: int, parts: Sequence[int | None]) -> 
         return one._replace(fixed=(*layout.fixed, one.fixed[-1]._replace(length=len(old.indices))))
     if stop is None:
         if is_endless(old):
-            raise MpidbgError("its length is not known, so the range needs an end")
+            advice = ", or give its shape, as in @(nx,ny)" if is_fortran else ""
+            raise MpidbgError(f"its length is not known; give the range an end{advice}")
         stop = old.indices.stop - 1
     if is_fortran:
         stop += 1 if step > 0 else -1
