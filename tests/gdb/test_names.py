@@ -48,6 +48,10 @@ def test_fortran(build):
         "inlet%step + walls(2)%behind%weights(halo)": f"ranks 0-1: 79{state}",
         "walls(2)%behind": "ranks 0-1: ( step = 77, weights = (1, 2, 3), shape = (4, 5) ) ",
         "inlet%Kind == 'slip'": f"ranks 0-1: .TRUE.{state}",
+        # gdb alone follows a null pointer after `.and.`, and binds `.not.` too tightly.
+        "step > 0 .and. inlet%step > 0 .and. (first%shape(2) > 9 .or. .not. size == 1)": ".TRUE.",
+        "step < 0 .and. walls(1)%behind%step > 0": ".FALSE.",
+        'time > 1.0_dp .and. inlet%kind == "slip"': ".TRUE.",
         "erf": "ranks 0-1: no variable erf was found, only a library's function\n",
     }
     relax = at("scopes.f90", "RELAX")
@@ -56,11 +60,12 @@ def test_fortran(build):
         {
             **{f"mpi all print {expression}": text for expression, text in printed.items()},
             "mpi all -f RELAX output/x step + tolerance": "ranks 0-1: 0xe\n",
+            'mpi all printf "%d of 1_a\\n", step': "ranks 0-1: 5 of 1_a ",
             "mpi all whatis rank": "ranks 0-1: type = integer(kind=4) ",
             EVAL.format("step + rank"): "[5, 6]\n",
             f"mpi break {relax} if me == 1": "no variable me is in scope there",
             f"mpi break {relax} if first%no > 1": "no member named no",
-            f"mpi break {relax} if erf == 1": "only a library's function",
+            f"mpi break {relax} if erf == 1": "no variable erf is in scope there; a condition",
             f"mpi break {relax} if step = 5": "compare with ==",
             f"mpi break {relax} if step == 5 .and. rank /= 0": "MPI breakpoint 1 at",
         },
@@ -70,11 +75,14 @@ def test_fortran(build):
 def test_gdbs_own_print_and_conditions_see_module_variables(build):
     step = at("scopes.f90", "STEP")
     play(
-        mpirun(1, build("scopes.f90")),
+        mpirun(2, build("scopes.f90")),
         [
-            (f"break {step} if step == 2 .or. step == 5", "Breakpoint"),
-            ("continue", "hit Breakpoint"),
-            ("print step", " = 2\n"),
+            (f"mpi tbreak {step}",),
+            ("mpi continue",),  # no library is loaded from here on, which would mend a condition
+            (f"break {step} if step == 3 .or. step == 5", "Breakpoint"),
+            ("mpi continue", f"ranks 0-1 at {step}"),
+            ("mpi all print step", "ranks 0-1: 3\n"),
+            ("print step", " = 3\n"),
             ("condition $bpnum time > 0.6 .and. gamma > 1",),
             ("continue", "hit Breakpoint"),
             ("p/x step + 10", " = 0xe\n"),
@@ -135,6 +143,8 @@ def test_cpp_with_openmp(build):
             "select-frame function exchange": "",
             "frame function main": "solver.iterate(",
             "print index": "= 9\n",
+            # The selected frame has it, but there it is only libc's function.
+            "mpi break detour if index > 1": "no variable index is in scope there",
         },
     )
 
@@ -149,5 +159,19 @@ def test_a_variable_that_is_optimised_out_is_not_taken_from_another_frame(build)
             "mpi all print count + 1": f"ranks 0-1: {loss}",
             "mpi all -f main print count": "ranks 0-1: 7\n",
             f"mpi break {at('optimised_out.c', 'WAIT')} if count > 1": "optimised out there",
+        },
+    )
+
+
+def test_an_element_is_refused_where_the_bounds_are_lost(build):
+    """gdb 13 would crash on the first, and read another element for the second."""
+    job = Background(mpirun(1, build("lost_bounds.f90", "-O2")), "--hold").blocked(1)
+    check(
+        job,
+        {
+            "mpi all print shaped(1,1)": "rank 0: shaped is optimised out",
+            "print shaped(1,1)": "",
+            "mpi all print sized(2,2)": "the compiler has left out the bounds of sized",
+            "mpi array sized@(4,4)": "sum 16",
         },
     )

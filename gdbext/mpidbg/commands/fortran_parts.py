@@ -10,7 +10,9 @@ import re
 
 import gdb
 
-from ..model.expressions import Name
+from ..errors import MpidbgError
+from ..model.expressions import Name, fortran_string, right_operands
+from .array_types import has_lost_bounds
 from .console import as_gdb_errors
 
 COMPONENT_FUNCTION = "$_mpi_component"
@@ -30,7 +32,10 @@ def is_a_name(text: str) -> bool:
 
 
 def unquoted(literal: gdb.Value) -> str:
-    return literal.format_string(max_elements=0, repeat_threshold=0).strip("'\"")
+    size = literal.type.sizeof
+    letters = literal.cast(literal.type.target().array(size - 1))
+    data = bytes(int(letters[at]) & 255 for at in range(size))
+    return data.rstrip(b"\0").decode(errors="replace")
 
 
 class _Component(gdb.Function):
@@ -44,7 +49,42 @@ class _Component(gdb.Function):
             return arguments[0][unquoted(arguments[1])]
 
 
+class _Operand(gdb.Function):
+    """$_mpi_operand('EXPRESSION') is that Fortran expression, evaluated only if it is needed."""
+
+    def __init__(self) -> None:
+        super().__init__("_mpi_operand")
+
+    def invoke(self, *arguments: gdb.Value) -> gdb.Value:
+        with as_gdb_errors():
+            return gdb.parse_and_eval(with_operands_deferred(unquoted(arguments[0])))
+
+
 _Component()
+_Operand()
+
+
+def with_operands_deferred(text: str) -> str:
+    """gdb first tries what follows `.and.` with zeros for values, and follows those as pointers.
+
+    It also reads `.not. a%n == 1` as `((.not. a)%n) == 1`.
+    """
+    for start, end in reversed([*right_operands(text)]):
+        operand, is_negated = text[start:end], text[:start].lower().endswith(".not.")
+        if re.search(r"\W" if is_negated else r"%|\$_mpi_", operand.strip()):
+            text = f"{text[:start]} $_mpi_operand({fortran_string(operand)}) {text[end:]}"
+    return text
+
+
+def check_bounds(name: Name, array: gdb.Value) -> None:
+    """gdb 13 crashes on an element if a lower bound is lost. Without an upper, it reads another."""
+    if array.address is None and array.is_optimized_out:
+        raise MpidbgError(f"{name.text} is optimised out here")
+    if has_lost_bounds(array) or (name.before_parenthesis and "*," in str(array.type)):
+        raise MpidbgError(
+            f"the compiler has left out the bounds of {name.text};"
+            f" give them, as in `mpi array {name.text}@(nx,ny)`"
+        )
 
 
 def _referent(type_: gdb.Type) -> gdb.Type:

@@ -15,9 +15,22 @@ from typing import NamedTuple
 import gdb
 
 from ..errors import MpidbgError
-from ..model.expressions import Name, changes_program, names_in, with_names_replaced
+from ..model.expressions import (
+    Name,
+    changes_program,
+    names_in,
+    with_names_replaced,
+    with_plain_literals,
+)
 from .console import quietly, settings
-from .fortran_parts import COMPONENT_FUNCTION, implied_parts, is_a_name, unquoted
+from .fortran_parts import (
+    COMPONENT_FUNCTION,
+    check_bounds,
+    implied_parts,
+    is_a_name,
+    unquoted,
+    with_operands_deferred,
+)
 from .inferiors import frames, is_users
 from .scopes import (
     Scope,
@@ -164,7 +177,12 @@ def _rewritten(
     texts = dict(texts)
     for name, variable in variables.items() if language == "fortran" else ():
         texts.update(implied_parts(expression, name, type_of(variable.symbol)))
-    return with_names_replaced(expression, texts)
+    text = with_names_replaced(expression, texts)
+    return with_plain_literals(text) if language == "fortran" else text
+
+
+def _for_evaluation(text: str, language: str) -> str:
+    return with_operands_deferred(text) if language == "fortran" else text
 
 
 def _place(hits: Mapping[Name, _Hit]) -> str:
@@ -175,8 +193,8 @@ def _place(hits: Mapping[Name, _Hit]) -> str:
 
 
 def _where(start: _Frame, hits: Mapping[Name, _Hit]) -> str:
-    is_near = all(hit.frame is start or "::" in name.text for name, hit in hits.items())
-    return "" if is_near else _place(hits)
+    plain = {name: hit for name, hit in hits.items() if "::" not in name.text}
+    return "" if all(hit.frame is start for hit in plain.values()) else _place(plain)
 
 
 def _is_lost(hit: _Hit) -> bool:
@@ -217,7 +235,7 @@ def _text_for(name: Name, hit: _Hit, home: _Frame, expression: str) -> str:
 def _text_at(home: _Frame, expression: str, hits: Mapping[Name, _Hit]) -> str:
     texts = {name: _text_for(name, hit, home, expression) for name, hit in hits.items()}
     variables = {name: hit.variable for name, hit in hits.items()}
-    return _rewritten(expression, variables, texts, home.language)
+    return _for_evaluation(_rewritten(expression, variables, texts, home.language), home.language)
 
 
 def _namesake(name: Name, scope: Scope | None) -> str:
@@ -226,8 +244,9 @@ def _namesake(name: Name, scope: Scope | None) -> str:
     if name.before_parenthesis or "::" in name.text:
         return ""
     if not symbol:
-        with contextlib.suppress(gdb.error):  # it may have no debug information
-            if gdb.parse_and_eval(name.text).type.code == gdb.TYPE_CODE_FUNC:
+        # It may have no debug information. The `::` keeps the selected frame's variables out.
+        with contextlib.suppress(gdb.error), settings({"language": "c"}):
+            if gdb.parse_and_eval(f"::{name.text}").type.code == gdb.TYPE_CODE_FUNC:
                 return _C_FUNCTION
         return ""
     if is_users_symbol(symbol) or (scope and symbol.symtab.objfile == scope.objfile):
@@ -244,12 +263,27 @@ def _refuse_namesakes(expression: str, home: _Frame, hits: Mapping[Name, _Hit]) 
             raise MpidbgError(f"no variable {name.text} was found, only {other}")
 
 
+def _has_varying_bounds(variable: Variable) -> bool:
+    type_ = type_of(variable.symbol)
+    is_array = type_.code == gdb.TYPE_CODE_ARRAY and type_.dynamic
+    return is_array and variable.is_local and language_of(variable.symbol.symtab) == "fortran"
+
+
+def _refuse_lost_bounds(expression: str, hits: Mapping[Name, _Hit]) -> None:
+    for name, hit in hits.items():
+        if hit.frame and name.text != expression.strip() and _has_varying_bounds(hit.variable):
+            hit.frame.select()
+            with contextlib.suppress(gdb.error):
+                check_bounds(name, hit.variable.value())
+
+
 def resolve(expression: str) -> Resolved:
     """Searches outward from the selected frame, and selects the one that has the names."""
     start = home = _with_scope(gdb.selected_frame())
     try:
         home, hits = _search(_outward(start), expression)
         _refuse_namesakes(expression, home, hits)
+        _refuse_lost_bounds(expression, hits)
         loss = _loss(start, hits)
         try:
             text = _text_at(home, expression, hits)
@@ -264,6 +298,7 @@ def resolve_here(expression: str) -> Resolved:
     """Without a look at the callers, and leaving to gdb whatever is no variable of the user's."""
     here = _with_scope(gdb.selected_frame())
     _, hits = _search([here], expression)
+    _refuse_lost_bounds(expression, hits)
     return Resolved(_text_at(here, expression, hits), _where(here, hits), _place(hits))
 
 
@@ -284,6 +319,8 @@ def lookup(expression: str) -> gdb.Value:
                 raise MpidbgError(resolved.loss or f"{expression} is optimised out here")
             return value
     except gdb.error as error:
+        if "%_data" in resolved.expression and re.search(r"address 0x\w{1,3}$", str(error)):
+            raise MpidbgError("it is not allocated") from None  # a class(...) object
         loss = resolved.loss if "optimized out" in str(error) else ""
         raise MpidbgError(loss or f"{expression}: {error}") from None
 
@@ -298,7 +335,10 @@ class _VariableHere(gdb.Function):
         name, scope = Name(0, unquoted(arguments[0]), False), scope_of(gdb.selected_frame())
         try:
             if variable := (scope and scope.find(name)) or find_anywhere(name):
-                return variable.value()
+                value = variable.value()
+                if _has_varying_bounds(variable):
+                    check_bounds(name._replace(before_parenthesis=True), value)
+                return value
         except (MpidbgError, gdb.error) as error:
             raise gdb.GdbError(str(error)) from None
         raise gdb.GdbError(f"there is no variable {name.text} here")
@@ -355,37 +395,47 @@ def _scope_at(pc: int) -> tuple[Scope | None, str]:
     return scope, scope.language if scope else "c"
 
 
-def spelled_at(pc: int, expression: str) -> tuple[str, dict[Name, Variable]]:
-    """Text that means `expression` whenever a rank is stopped at the selected one's `pc`."""
+def _out_of_scope(name: str) -> str:
+    return f"no variable {name} is in scope there; a condition cannot use a caller's variables"
+
+
+def _text_for_pc(pc: int, expression: str) -> tuple[str, dict[Name, Variable]]:
     scope, language = _scope_at(pc)
     variables, texts = {}, {}
     for name in names_in(expression, language):
         visible = scope.find(name) if scope else None
         if not (variable := visible or find_anywhere(name)):
             is_address = re.search(r"(?<!&)&\s*$", expression[: name.start])
-            if not is_address and (other := _namesake(name, scope)):
-                raise MpidbgError(f"no variable {name.text} is in scope there, only {other}")
+            if not is_address and _namesake(name, scope):
+                raise MpidbgError(_out_of_scope(name.text))
             continue
         if _has_no_value_at(pc, variable):
             raise MpidbgError(f"{name.text} is optimised out there")
         variables[name] = variable
         spelling = _spelling(name, variable, bool(visible), language)
+        if name.before_parenthesis and _has_varying_bounds(variable):
+            spelling = None  # so that its bounds are checked each time
         quote = "'" if language == "fortran" else '"'
         texts[name] = spelling or f"$_mpi_variable({quote}{name.text}{quote})"
     return _rewritten(expression, variables, texts, language), variables
+
+
+def spelled_at(pc: int, expression: str) -> str:
+    """Text that means `expression` whenever a rank is stopped at the selected one's `pc`."""
+    return _for_evaluation(_text_for_pc(pc, expression)[0], _scope_at(pc)[1])
 
 
 def resolve_at(pc: int, expression: str) -> str:
     """As spelled_at(), but it refuses what gdb could not evaluate there."""
     _, language = _scope_at(pc)
     _refuse_change(expression, language)
-    text, variables = spelled_at(pc, expression)
+    text, variables = _text_for_pc(pc, expression)
     try:
         _check_syntax(pc, text)
         with settings(READ_ONLY):
             _check_types(expression, variables, language)
     except gdb.error as error:
         unknown = re.match(r'No symbol "(.*)" in current context', str(error))
-        why = f"no variable {unknown[1]} is in scope there" if unknown else f"{expression}: {error}"
+        why = _out_of_scope(unknown[1]) if unknown else f"{expression}: {error}"
         raise MpidbgError(why) from None
-    return text
+    return _for_evaluation(text, language)
