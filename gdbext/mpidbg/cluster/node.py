@@ -53,12 +53,12 @@ from ..wire import MethodCall
 from .changes import ChangeCounts, RankSample, sample_rank
 from .exit_order import ExitOrder
 from .job_folder import remove_segments
+from .progress import ProgressCheck
 from .status import JobStatus, status_of
 
 _log = logging.getLogger(__name__)
 
 _MOST_STACKS_OUTSIDE = 16
-_CLOCK_SECONDS = 2
 _ARRAY_SECONDS = 1
 Stacks = Literal["none", "outside", "attached", "all"]
 
@@ -72,7 +72,12 @@ def cpu_seconds() -> float:
 class Node:
     """Worlds go by their names, and are as the latest statuses() found them."""
 
-    def __init__(self, find_jobs: Callable[[], list[LiveJob]], sites: Sequence[SitePattern] = ()):
+    def __init__(
+        self,
+        find_jobs: Callable[[], list[LiveJob]],
+        sites: Sequence[SitePattern] = (),
+        folder: JobFolder | None = None,
+    ):
         self._find_jobs, self._sites = find_jobs, sites
         self.symbols = Symbols()
         self._addresses = Symbols(with_lines=False)
@@ -84,10 +89,7 @@ class Node:
         self._stillness: dict[int, Stillness] = {}
         self._settings: dict[str, Callable[[], Setting]] = {}
         self._matched: set[SitePattern] = set()
-        self._folder: JobFolder | None = None
-        self._files: list[str] = []  # in that folder
-        self._listed_change: float | None = None
-        self._progress: dict[int, Progress | None] = {}
+        self._progress = ProgressCheck(folder)
         self._samples: dict[State, RankSample] = {}
         self.jobs: dict[str, LiveJob] = {}
 
@@ -108,9 +110,7 @@ class Node:
                 del states[path]
             return jobs
 
-        node = cls(find_jobs, sites)
-        node._folder = folder
-        return node
+        return cls(find_jobs, sites, folder)
 
     @classmethod
     def of_jobs(cls, find_jobs: Callable[[], list[LiveJob]]) -> Node:
@@ -172,29 +172,9 @@ class Node:
         self._exit_order.update(p for job in self.jobs.values() for p in job.living if not p.core)
         return statuses
 
-    def _moves(self, process: RankProcess, earlier: Mapping[int, Progress | None]) -> bool:
-        self._progress[process.pid] = now = progress_of(process.state)
-        return bool(now and (now != earlier.get(process.pid, now) or not now.inside))
-
-    def _list_files(self) -> list[str]:
-        """Only if the folder has changed, or so lately that its coarse clock could hide more."""
-        if not self._folder:
-            return []
-        with contextlib.suppress(OSError):
-            changed = os.stat(self._folder.path).st_mtime
-            if changed == self._listed_change:
-                return self._files
-            self._listed_change = changed if time.time() > changed + _CLOCK_SECONDS else None
-        return self._folder.names()
-
     def is_progressing(self) -> bool:
         """Far cheaper than statuses(): no process has come or crashed, and no world hangs."""
-        known, self._files = self._files, self._list_files()
-        # Against an older sample, each rank of a hung job in turn would seem to have moved.
-        latest, self._progress = self._progress, {}
-        return known == self._files and all(
-            any(self._moves(process, latest) for process in job.ranks) for job in self.jobs.values()
-        )
+        return self._progress.is_progressing(self.jobs.values())
 
     def _sample(self, state: State, earlier: Mapping[State, RankSample]) -> ChangeCounts | None:
         try:
