@@ -32,7 +32,7 @@ struct mpidbg_refusal {
   uint64_t times;         /* in that row */
   uint64_t address_limit; /* 0 for none, like the next */
   uint64_t data_limit;
-  uint64_t heap; /* as in struct mpidbg_memory at that time, like the next two */
+  uint64_t heap; /* the rank's sizes at that time, like the next two */
   uint64_t heap_of_mpi;
   uint64_t resident;
 };
