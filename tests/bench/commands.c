@@ -32,7 +32,7 @@ static void work(long count, int requests, int depth) {
   step += 4;
   step += 5;
   step += parity; // later
-  dt /= 2;
+  dt /= step;
   for (int i = 0; i < requests; i++)
     MPI_Send(field, 1, MPI_DOUBLE, left, i, MPI_COMM_WORLD);
   MPI_Waitall(requests, pending, MPI_STATUSES_IGNORE);

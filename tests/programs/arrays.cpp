@@ -27,7 +27,8 @@ double *null_on_1, *wild = (double *)0x10;
 // Most arrays are in the frame above this one.
 static void wait_here(int n, Packet *packet) {
   int never, valarray = n;
-  double(*by_rows)[n] = (double(*)[n])packet;
+  double(*by_rows)[n] = (__typeof__(by_rows))packet;
+  (void)valarray, (void)by_rows;
   std::puts("ready");
   std::fflush(stdout);
   MPI_Recv(&never, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -50,6 +51,7 @@ int main(int argc, char **argv) {
   std::vector<std::complex<double>> waves = {{3, 4}, {0, -1}};
   std::vector<Particle> swarm(particles, particles + 3);
   std::unique_ptr<int[]> owned(new int[2]{7, 8});
+  (void)reference, (void)square;
   null_on_1 = rank == 1 ? nullptr : flat;
   cube[1][2][0] = 9;
   if (rank == 1) {

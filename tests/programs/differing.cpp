@@ -55,6 +55,7 @@ public:
     MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE);
     never_set = same + sweeps + *stage;
     heap[0] = never_set;
+    delete[] heap;
   }
 };
 
@@ -65,7 +66,7 @@ int main(int argc, char **argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   int right = (rank + 1) % size;
   bool odd = rank == size - 1;
-  options = odd ? Options{CENTRED, "new", 0, 1, 0.1f} : Options{UPWIND, "old", 0, 0, 0.25f};
+  options = odd ? Options{CENTRED, "new", 0, 1, 0.1F} : Options{UPWIND, "old", 0, 0, 0.25F};
   if (odd) {
     restarts = count_calls();
     physics::gravity = 1.62;

@@ -26,8 +26,10 @@ struct Base {
 
 struct Solver : Base {
   static int instances;
+  // NOLINTBEGIN(misc-non-private-member-variables-in-classes)
   int time = 7, rank = 0;
   std::vector<double> residuals{0.5, 0.25, 0.125};
+  // NOLINTEND(misc-non-private-member-variables-in-classes)
   void iterate(int limit);
 };
 int Solver::instances = 1;
@@ -49,8 +51,10 @@ __attribute__((noinline)) void detour(int depth) {
   asm volatile("");
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const)
 __attribute__((noinline)) void Solver::iterate(int limit) {
   int shadowed = 2, unshared = 13, threshold = 5;
+  (void)unshared, (void)threshold;
   for (int k = 0; k < limit; k++) {
     if (k < 3)
       continue;
@@ -69,6 +73,7 @@ __attribute__((noinline)) void Solver::iterate(int limit) {
 
 int main(int argc, char **argv) {
   int provided, index = 8, &alias = index;
+  (void)alias;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   Solver solver;
   MPI_Comm_rank(MPI_COMM_WORLD, &solver.rank);
