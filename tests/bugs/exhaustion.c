@@ -57,6 +57,12 @@ static void copes_and_crashes(void) {
   wait_for_all();
 }
 
+static void copes_and_errs(void) {
+  volatile size_t bytes = 1L << 55;
+  char *volatile cache = malloc(bytes); // SPARE
+  MPI_Send(&rank, 1, MPI_INT, size + !cache, 0, WORLD);
+}
+
 static void flood(void) {
   double values[24] = {0};
   if (rank == 0)
@@ -79,4 +85,4 @@ static void killed_in_flood(void) {
 }
 
 SCENARIO_MAIN(SCENARIO(killed), SCENARIO(null_pointer), SCENARIO(aborts), SCENARIO(copes_and_crashes), SCENARIO(flood),
-              SCENARIO(killed_in_flood))
+              SCENARIO(copes_and_errs), SCENARIO(killed_in_flood))

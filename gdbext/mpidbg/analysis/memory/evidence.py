@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
-from ...model import Crash, Rank, Site
+from ...model import Crash, Rank
 from ...model.memory import SOON_SECONDS, Refusal
-from ...model.observations import Abort, Exit, FatalError, UncaughtException
+from ...model.observations import Abort, Exit, FatalError, NullBuffer, UncaughtException
 
 _CALLS_TO_AGREE = 2  # that the ranks may make before they give up together
-_CALLS_TO_USE = 64  # before the null pointer is used
 _LEAST_REACH = 4096  # of an address that is made from a null pointer
 
 _PYTHONS = re.compile(r"\w*MemoryError:")
@@ -18,7 +17,6 @@ _MPIS = re.compile(
     r"ERR_NO_MEM|out of (memory|resource)|unable to allocate|failed to allocate", re.IGNORECASE
 )
 _BAD_ALLOC = re.compile(r"__cxa_throw\n(.*\n)?(std::__throw_bad_alloc|operator new)")
-_ASSIGNED = re.compile(r"(\w+)\s*(?:\[[^]]*\])*\s*=(?!=)|allocate\s*\(\s*(?:\w+%)*(\w+)")
 
 
 def _says_so(rank: Rank) -> bool:
@@ -40,14 +38,6 @@ def _calls_since(rank: Rank, refusal: Refusal) -> int:
     return max(max(returned, default=0) - refusal.calls, 0)
 
 
-def _names_the_block(site: Site, refusal: Refusal) -> bool:
-    """A statement on the stack has the variable that the block was meant for."""
-    lines = (frame.text or "" for frame in refusal.site.stack)
-    names = {name.lower() for line in lines for both in _ASSIGNED.findall(line) for name in both}
-    statements = " ".join(frame.text or "" for frame in site.stack)
-    return not names.isdisjoint(re.findall(r"\w+", statements.lower()))
-
-
 def _is_soon(rank: Rank, refusal: Refusal) -> bool:
     return (rank.crash.time if rank.crash else rank.failed_at) < refusal.time + SOON_SECONDS
 
@@ -56,18 +46,16 @@ def _crash_follows(rank: Rank, crash: Crash, refusal: Refusal) -> bool:
     gave_up = crash.signal in ("SIGABRT", "") and crash.sender in (None, rank.pid)
     reach = max(refusal.bytes, _LEAST_REACH)
     is_null = crash.address is not None and crash.address < reach and crash.is_below_all
-    if not (refusal.by_mpi or gave_up or is_null):
-        return False
-    calls = _calls_since(rank, refusal)
-    is_next = not calls and _is_soon(rank, refusal)
-    return is_next or (calls <= _CALLS_TO_USE and _names_the_block(crash.site, refusal))
+    is_next = not _calls_since(rank, refusal) and _is_soon(rank, refusal)
+    return is_next and (refusal.by_mpi or gave_up or is_null)
 
 
 def _follows(rank: Rank, refusal: Refusal) -> bool:
     if rank.observed(UncaughtException) and not refusal.by_mpi:
         return False  # another exception, so it has caught the MemoryError
-    if fatal := rank.observed(FatalError):
-        return not _calls_since(rank, refusal) or _names_the_block(fatal.site, refusal)
+    if rank.observed(FatalError):
+        is_related = refusal.by_mpi or bool(rank.observed(NullBuffer))
+        return is_related and not _calls_since(rank, refusal)
     abort, left = rank.observed(Abort), rank.observed(Exit)
     if rank.crash and not abort:
         return _crash_follows(rank, rank.crash, refusal)
