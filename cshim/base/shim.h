@@ -46,6 +46,7 @@ struct thread {
   bool is_mpi_thread; /* MPI made the thread, so nothing that it does is a finding */
   bool stack_checked, stack_is_ordinary;
   int64_t stack_low, stack_high;
+  size_t stack_bytes;              /* that it was made with, or 0; known before the two above */
   struct watch_thread *watch;      /* only at level `watch` */
   volatile char *syscall_selector; /* see signals/syscall_trap.h */
   uint64_t hidden_signals;         /* which the program believes to be blocked */

@@ -21,6 +21,7 @@ struct start {
   void *argument;
   bool is_mpi_thread;
   uint64_t hidden_signals;
+  size_t stack_bytes;
   atomic_bool begun;
 };
 
@@ -43,6 +44,7 @@ static void *begin_plain_thread(void *context) {
   void *(*routine)(void *) = start->routine;
   void *argument = start->argument;
   self.hidden_signals = start->hidden_signals;
+  self.stack_bytes = start->stack_bytes;
   altstack_adopt(context);
   return routine(argument);
 }
@@ -64,6 +66,7 @@ static void *begin_thread(void *context) {
   void *(*routine)(void *) = start->routine;
   void *argument = start->argument;
   self.hidden_signals = start->hidden_signals;
+  self.stack_bytes = start->stack_bytes;
   self.is_mpi_thread = start->is_mpi_thread;
   if (self.is_mpi_thread && recording)
     note_mpi_thread();
@@ -88,6 +91,15 @@ static bool make_room_for_us(pthread_attr_t *attributes) {
   return (uintptr_t)low + bytes == 0 && pthread_attr_setstacksize(attributes, bytes + OURS) == 0;
 }
 
+static size_t stack_bytes_of(const pthread_attr_t *attributes) {
+  pthread_attr_t defaults;
+  size_t bytes = 0;
+  pthread_attr_init(&defaults);
+  pthread_attr_getstacksize(attributes ? attributes : &defaults, &bytes);
+  pthread_attr_destroy(&defaults);
+  return bytes;
+}
+
 /* Launchers and wrappers have threads too, and are left alone. */
 static bool looks_like_a_rank(void) {
   return next_symbol("PMPI_Init") || (launcher_rank() >= 0 && any_symbol("Py_GetVersion"));
@@ -105,7 +117,11 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     watch_prepare_process();
   /* A callback's thread is the program's, and only MPI_Init is sure to run none. */
   bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
-  struct start start = {routine, argument, self.is_mpi_thread || in_init, self.hidden_signals,
+  struct start start = {routine,
+                        argument,
+                        self.is_mpi_thread || in_init,
+                        self.hidden_signals,
+                        stack_bytes_of(attributes),
                         false};
   if (!start.is_mpi_thread && !watch_wants_threads())
     return create_plain(next, thread, attributes, &start);

@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "mpi/call.h"
 #include "mpi/events.h"
+#include "signals/spare_stack.h"
 #include "stack/early_stacks.h"
 #include "stack/python_lines.h"
 #include "stack/site.h"
@@ -90,10 +91,15 @@ static void tally(struct sample sample, int sign) {
   memory->heap_of_mpi += record->by_mpi ? sign * sample.weight : 0;
 }
 
+static void read_resident_pages(void *pages) {
+  *(uint64_t *)pages = process_stat(owner, STAT_RESIDENT_PAGES);
+}
+
 /* For a rank that is killed, or dumps core, before anybody has looked at it. */
 static void measure(void) {
   measured_heap = memory->heap;
-  uint64_t pages = process_stat(owner, STAT_RESIDENT_PAGES);
+  uint64_t pages = 0;
+  call_with_room(read_resident_pages, &pages);
   if (!pages)
     return;
   memory->resident = pages * page_bytes();
@@ -137,6 +143,20 @@ static uint32_t site_of_this_thread(const struct stack *stack) {
   return site_of_allocation(stack, lines, depth);
 }
 
+struct search {
+  uintptr_t pc;
+  bool is_published;
+  uint32_t origin;
+};
+
+static void unwind_to_origin(void *context) {
+  struct search *search = context;
+  struct stack stack;
+  stack_take(&stack, search->pc); /* under no lock of ours, as it may take the loader's */
+  search->origin = search->is_published ? origin_of_site(site_of_this_thread(&stack), false)
+                                        : early_origin(&stack);
+}
+
 static uint32_t origin_here(void *pc) {
   if (self.is_mpi_thread) /* taking the state's lock would end its bias in every job */
     return MPI_THREADS;
@@ -149,13 +169,11 @@ static uint32_t origin_here(void *pc) {
   bool paused = false;
   if (recording)
     on_shim_entered(&paused);
-  struct stack stack;
-  stack_take(&stack, (uintptr_t)pc); /* under no lock of ours, as it may take the loader's */
-  uint32_t origin =
-      is_published ? origin_of_site(site_of_this_thread(&stack), false) : early_origin(&stack);
+  struct search search = {.pc = (uintptr_t)pc, .is_published = is_published};
+  call_with_room(unwind_to_origin, &search);
   on_shim_left(paused);
   loader_give_back();
-  return origin;
+  return search.origin;
 }
 
 /* What the program must find as it was. Opening a file is a point of cancellation. */

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -75,7 +76,15 @@ void altstack_adopt(void *stack) {
 bool altstack_is_adopted(void) { return ours; }
 
 __attribute__((constructor)) static void adopt_main_thread(void) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_STACK, &limit) == 0)
+    self.stack_bytes = MIN(limit.rlim_cur, UINT64_C(1) << 36);
   altstack_adopt(altstack_create());
+}
+
+uintptr_t altstack_idle_top(uintptr_t sp) {
+  bool is_idle = ours && stack_bytes != UNDER_VALGRIND && sp - (uintptr_t)ours >= stack_bytes;
+  return is_idle ? (uintptr_t)ours + stack_bytes : 0;
 }
 
 /* Turns what the kernel says of the thread's signal stack into what the program expects. */

@@ -18,6 +18,9 @@ void altstack_destroy(void *stack);
 void altstack_adopt(void *stack);
 bool altstack_is_adopted(void);
 
+/* 0 if the thread has none to spare, as when `sp` lies in it. */
+uintptr_t altstack_idle_top(uintptr_t sp);
+
 /* Gives the calling thread a stack that stays in place even if the program sets one. That is for
  * signals that come while the program's memory is protected. */
 void altstack_pin(void *stack, size_t bytes);

@@ -47,6 +47,8 @@ def test_a_failure_that_is_handled_is_blamed_for_nothing(build):
     outcome = scenario(build, 1, "copes_and_crashes")
     assert outcome.kinds == ["crash"]
     assert outcome.places()["also"] == at(PROGRAM, "OPTIONAL")
+    outcome = scenario(build, 1, "copes_and_errs")
+    assert (outcome.kinds, outcome.places()["also"]) == (["mpi-error"], at(PROGRAM, "SPARE"))
 
 
 def test_unexpected_messages_are_blamed_on_their_sender(build):
@@ -84,3 +86,7 @@ def test_samples_and_survived_failures_do_no_harm(build, allocator):
     outcome.assert_clean()
     memory = outcome.report["ranks"][0]["memory"]
     assert place(memory["refusal"]["where"]) == at("awkward_allocations.c", "REFUSED")
+    on_line = at("awkward_allocations.c", "COROUTINE")
+    assert sum(one["bytes"] for one in memory["allocations"] if place(one["where"]) == on_line) == (
+        32 * MIB
+    )

@@ -30,17 +30,33 @@ static void allocate(void) {
 __attribute__((constructor)) static void before_main(void) { kept = malloc(LARGE); }
 __attribute__((destructor)) static void after_main(void) { kept = realloc(kept, 2 * LARGE); }
 
-static void on_a_small_stack(void) {
-  enum { ROOM = 8192 };
+static void grow_and_fail(void) {
+  static void *volatile block;
+  volatile size_t bytes = 1L << 55;
+  block = malloc(8 * LARGE); // COROUTINE
+  EXPECT(block && !malloc(bytes));
+}
+
+static void *on_a_small_stack(void *unused) {
+  enum { ROOM = 2048 };
   ucontext_t here, there;
   size_t page = getpagesize();
+  grow_and_fail(); /* the allocator and the loader need more room the first time */
   char *guard = mmap(NULL, page + ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(guard, page, PROT_NONE);
   getcontext(&there);
   there.uc_stack = (stack_t){.ss_sp = guard + page, .ss_size = ROOM};
   there.uc_link = &here;
-  makecontext(&there, allocate, 0);
+  makecontext(&there, grow_and_fail, 0);
   swapcontext(&here, &there);
+  return unused;
+}
+
+static void on_small_stacks(void) {
+  pthread_t thread;
+  on_a_small_stack(NULL);
+  pthread_create(&thread, NULL, on_a_small_stack, NULL);
+  pthread_join(thread, NULL);
 }
 
 static int wait_for_mutex(struct dl_phdr_info *object, size_t bytes, void *unused) {
@@ -100,7 +116,7 @@ static void handle(int number) {
 }
 
 static void everywhere(void) {
-  on_a_small_stack();
+  on_small_stacks();
   sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
   raise(SIGUSR1);
   while_the_loader_waits_for_us();

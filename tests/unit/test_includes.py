@@ -55,7 +55,8 @@ def declared_functions(file):
 
 
 def defined_functions(file):
-    return re.findall(_FUNCTION + r"\s*\{", outermost(file), re.MULTILINE)
+    in_assembly = re.findall(r"\.type (\w+), %function", SOURCES[file])
+    return re.findall(_FUNCTION + r"\s*\{", outermost(file), re.MULTILINE) + in_assembly
 
 
 def declared_variables(file):
