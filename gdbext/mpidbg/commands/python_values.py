@@ -23,6 +23,7 @@ from ..read.cpython.source import Source
 from ..read.cpython.values import text_of
 from ..read.memory.core import Core
 from ..read.memory.space import Space, live_space
+from ..read.symbols.elf import shared_elf
 from ..read.symbols.source import lines_around
 from . import names
 from .inferiors import adopt_core, frames, is_users
@@ -60,9 +61,24 @@ def selected_tid() -> int:
     return gdb.selected_thread().ptid[1] or gdb.selected_inferior().pid
 
 
+@lru_cache(maxsize=64)
+def _embeds_python(program: str) -> bool:
+    with contextlib.suppress(OSError, ValueError, MpidbgError):
+        return "_PyRuntime" in shared_elf(program).variables()
+    return True  # only its memory can tell
+
+
+def _may_have_python() -> bool:
+    """Far quicker than to go through the rank's mappings."""
+    space = gdb.selected_inferior().progspace
+    paths = (one.filename or "" for one in space.objfiles())
+    is_named = any("python" in os.path.basename(path) for path in paths)
+    return is_named or not space.filename or _embeds_python(space.filename)
+
+
 def python_scope(function: str | None = None) -> Scope | None:
     """It starts in the innermost frame of `function`, or else of the user's own Python code."""
-    return scope_in(selected_space(), selected_tid(), function)
+    return scope_in(selected_space(), selected_tid(), function) if _may_have_python() else None
 
 
 def _is_in_extension() -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -38,12 +37,6 @@ def _function_of(frame: gdb.Frame) -> str:
 def _is_fortran(frame: gdb.Frame) -> bool:
     symtab = frame.find_sal().symtab
     return bool(symtab and is_fortran(symtab.filename))
-
-
-def _has_python() -> bool:
-    """Far quicker than to look for the interpreter in the rank's memory."""
-    objfiles = gdb.selected_inferior().progspace.objfiles()
-    return any("python" in os.path.basename(one.filename or "") for one in objfiles)
 
 
 def _is_unset(symbol: gdb.Symbol, frame: gdb.Frame) -> bool:
@@ -108,7 +101,7 @@ class _Reader:
         flat.allow(self._allowance)
         flat.follow_pointers()
         with contextlib.suppress(MpidbgError, OSError):
-            if _has_python() and (scope := python_scope()):
+            if scope := python_scope():
                 flat.allow(self._allowance)
                 add_python_variables(flat, scope)
 
@@ -120,7 +113,7 @@ class _Reader:
             next(named, own[0]).select()
         flat = Flattener(self._layouts[False])
         flat.allow(_FEWEST_EACH)
-        if _has_python() and (found := python_lookup(name.expression)):
+        if found := python_lookup(name.expression):
             add_python_value(flat, Name(name.expression), found.value)
             return flat.values
         value, frame = lookup(name.expression), gdb.selected_frame()
