@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 import gdb
@@ -48,9 +49,12 @@ def select_stopped(target: Target) -> None:
     select_target(target._replace(tid=tid))
 
 
-def show_halts(halts: Mapping[int, Halt]) -> None:
+def show_halts(halts: Mapping[int, Halt], is_start: bool = False) -> None:
     show([halts_line(halts) or "None of those ranks is attached."])
     stopped = (halt for _, halt in sorted(halts.items()) if halt.state == "stopped")
     for file, line in dict.fromkeys((halt.file, halt.line) for halt in stopped if halt.line):
         if text := lines_around(file, line).get(line):
             show([f"{line}  {text.expandtabs(4)}"])
+            # gfortran 12 does this to `call MPI_Init(ierror)` from the module mpi.
+            if is_start and re.match(r"\s*end(\s*program\b|\s*$)", text, re.IGNORECASE):
+                show(["This is the first statement; the compiler has given it that line."])

@@ -70,7 +70,7 @@ def run_ranks(
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         notices = [notice for some in job.ask(stepping.end, []) for notice in some]
         stop_points.announce(sorted(notices, key=lambda notice: notice.rank))
-    show_halts(halts)
+    show_halts(halts, is_start=action == "start")
     stopped = {rank: halt.tid for rank, halt in halts.items() if halt.state == "stopped"}
     remote_rank.select_after_run(job, current, stopped)
     if stopped or any(halt.state == "running" for halt in halts.values()):
