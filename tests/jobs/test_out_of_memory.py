@@ -63,6 +63,9 @@ def test_bad_alloc(build):
     outcome = checked(mpirun(1, build("growing_history.cpp", "-O2")))
     assert outcome.kinds == ["out-of-memory"]
     assert outcome.places()["allocated"] == at("growing_history.cpp", "GROW")
+    outcome = checked(mpirun(1, build("growing_history.cpp", "-O2"), "catch it"))
+    assert outcome.kinds == ["crash"]
+    assert outcome.places()["also"] == at("growing_history.cpp", "CAUGHT")
 
 
 def test_fortrans_allocate(build):

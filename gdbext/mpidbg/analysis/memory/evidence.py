@@ -42,7 +42,16 @@ def _is_soon(rank: Rank, refusal: Refusal) -> bool:
     return (rank.crash.time if rank.crash else rank.failed_at) < refusal.time + SOON_SECONDS
 
 
+def _has_caught_bad_alloc(crash: Crash, refusal: Refusal) -> bool:
+    """A `new` that fails throws at once, but what ends the rank was thrown on another line."""
+    is_new = any((frame.function or "").startswith("operator new") for frame in refusal.site)
+    is_thrown = any(frame.function == "__cxa_throw" for frame in crash.site)
+    return is_new and is_thrown and crash.site.place != refusal.site.place
+
+
 def _crash_follows(rank: Rank, crash: Crash, refusal: Refusal) -> bool:
+    if _has_caught_bad_alloc(crash, refusal):
+        return False
     gave_up = crash.signal in ("SIGABRT", "") and crash.sender in (None, rank.pid)
     reach = max(refusal.bytes, _LEAST_REACH)
     is_null = crash.address is not None and crash.address < reach and crash.is_below_all
