@@ -10,6 +10,7 @@ from .model.internals import Damage, describe_word
 from .model.memory import Allocation, Backlog, Refusal
 from .rankset import name_ranks
 
+ALREADY_DEBUGGED = "is already debugging it"  # of a process that keeps gdb from attaching
 _SPECIAL_PEERS = {"any": "any rank", "null": "MPI_PROC_NULL", "root": "MPI_ROOT"}
 
 

@@ -13,6 +13,7 @@ from itertools import chain, dropwhile
 import gdb
 
 from ..errors import MpidbgError
+from ..phrases import ALREADY_DEBUGGED
 from ..read import procfs
 from ..read.symbols.owners import frame_owner
 from ..snapshot.gdb_interface import Target
@@ -45,7 +46,7 @@ def _refusal(pid: int, error: gdb.error) -> str:
     if not procfs.process(pid):
         return "it has ended"
     if tracer := procfs.tracer(pid):
-        return f"process {tracer} is already debugging it; quit that first"
+        return f"process {tracer} {ALREADY_DEBUGGED}; quit that first"
     if "not permitted" not in str(error):
         return " ".join(str(error).split())
     if scope := procfs.ptrace_scope():

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from ..model import Job
 from ..output import warn
+from ..phrases import ALREADY_DEBUGGED
 from ..render.findings import note_lines
 
 
@@ -17,12 +18,15 @@ def blind_spots_of(job: Job) -> dict[str, str]:
 
 
 class Notes:
-    def __init__(self) -> None:
+    def __init__(self, is_for_debugger: bool) -> None:
+        self._is_for_debugger = is_for_debugger
         self._lines: set[str] = set()
         self.blind_spots: set[str] = set()
 
     def tell(self, notes: Iterable[str]) -> None:
         fresh = [note for note in notes if note not in self._lines]
+        if self._is_for_debugger:  # it is no news that the user's gdb has the ranks
+            fresh = [note for note in fresh if ALREADY_DEBUGGED not in note]
         self._lines.update(fresh)
         warn(note_lines(fresh))
 

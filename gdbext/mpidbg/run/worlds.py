@@ -77,7 +77,7 @@ class Worlds:
         self._save_at, self._save_seconds = math.inf, 0.0
         self.running: dict[str, World] = {}
         self.jobs: list[Job] = []  # of those that have ended
-        self.notes = Notes()
+        self.notes = Notes(options.held_start)
         self.remarks: list[str] = []  # on the command as a whole
         self.is_interrupted = False
         self.aborted_at = math.inf  # when the latest ended, if it did so by an abort or a crash
