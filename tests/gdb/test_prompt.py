@@ -119,6 +119,7 @@ def test_a_crash_is_a_stop(build):
     (_, stop, *later), done = started(command, *["mpi continue -t 1"] * 3)
     assert f"rank 1 received SIGSEGV at {line}; rank 0 still running" in stop
     assert all(f"rank 1 crashed at {line}; rank 0 still running" in answer for answer in later)
+    assert "received signal" not in done.stdout and "cannot attach" not in done.stderr
     assert done.returncode == 66
 
 

@@ -20,17 +20,16 @@ from ..snapshot.gdb_interface import Target
 from . import python_breakpoints
 from .breakpoints import LocationTrap, lines_of
 from .conditions import language_here
-from .console import quietly, settings
+from .console import quietly
 from .halts import halt_here, select_stopped, stopped_threads
-from .inferiors import is_users, select_thread, stack_pointer
-from .interrupts import INTERRUPT, is_interrupt
+from .inferiors import frames, is_users, select_thread, stack_pointer
+from .interrupts import INTERRUPT, is_interrupt, signal_info, signal_of
 from .traps import ReturnTrap, causes_of
 
 _SI_TKILL = -6
 _STEPS = "next", "step", "until"
 _MOST_LINES_AHEAD = 64
 
-_received: dict[int, tuple[str, int]] = {}  # the latest signal and its thread, by pid
 _hits: dict[int, int] = {}  # the address of the latest breakpoint, by thread
 
 
@@ -84,10 +83,19 @@ def _function_of(frame: gdb.Frame) -> range:
     return range(0)
 
 
+def _takes_breakpoint(location: str) -> bool:
+    """Optimised code has lines with instructions but no statement, which gdb refuses."""
+    try:
+        return bool(lines_of(location))
+    except MpidbgError:
+        return False
+
+
 def _lines_after(frame: gdb.Frame, line: int) -> list[str]:
     symtab, code = frame.find_sal().symtab, _function_of(frame)
     later = {entry.line for entry in symtab.linetable() if entry.line > line and entry.pc in code}
-    return [f"'{symtab.filename}':{number}" for number in sorted(later)[:_MOST_LINES_AHEAD]]
+    locations = [f"'{symtab.filename}':{number}" for number in sorted(later)[:_MOST_LINES_AHEAD]]
+    return [one for one in locations if one in _destinations or _takes_breakpoint(one)]
 
 
 class _Destination(LocationTrap):
@@ -170,6 +178,10 @@ class Goal:
 
     def _arrive(self) -> None:
         self._times_left -= 1
+        if self.thread.ptid[1] != self.target.pid and not any(map(is_users, frames())):
+            # A worker that has left the user's code may never come back to it.
+            select_thread(gdb.selected_inferior(), self.target.pid)
+            return self.stop("went over to the main thread,")
         if not (_is_in_fortran_stub() if self.motion.action == "start" else self._times_left):
             return self.stop()
         select_thread(gdb.selected_inferior(), self.thread.ptid[1])
@@ -230,23 +242,13 @@ class Goal:
             and _pc() == self._leaving_pc
         )
 
-    def _is_freeze(self, name: str) -> bool:
-        """The shim holds the other threads of a crashed rank by sending them its signal."""
-        earlier, thread = _received.get(self.target.pid, (None, 0))
-        with contextlib.suppress(gdb.error), settings({"language": "c"}):
-            is_sent = int(gdb.parse_and_eval("$_siginfo.si_code")) == _SI_TKILL
-            return is_sent and name == earlier and thread != gdb.selected_thread().global_num
-        return False
-
     def handle_stop(self, event: Any) -> None:
         """One of the rank's threads has stopped, and is selected."""
-        name = getattr(event, "stop_signal", None)
+        name = signal_of(event)
         points = [] if is_interrupt(event) else causes_of(event)
-        name = name or (INTERRUPT.name if is_interrupt(event) else None)
-        if name and self._is_freeze(name):
-            return
+        if name == "SIGSEGV" and signal_info("si_code") == _SI_TKILL:
+            return  # that is how the shim holds the other threads of a crashed rank
         if name and name not in (INTERRUPT.name, "SIGSTOP", "SIGCONT", "SIGINT"):
-            _received[self.target.pid] = name, gdb.selected_thread().global_num
             self.stop(f"received {name}")
         elif not name and self._is_repeated_hit():
             self._was_cut_short = False

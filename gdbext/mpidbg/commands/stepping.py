@@ -112,7 +112,10 @@ def _running_halt(goal: Goal) -> Halt:
     try:
         goal.thread.switch()
         libraries = len(goal.thread.inferior.progspace.objfiles())
-        return Halt("running", "", *position(goal.thread.ptid[1]), libraries)
+        # The thread that was resumed may be a worker that waits for the one in MPI.
+        tids = dict.fromkeys([goal.thread.ptid[1], goal.target.tid or goal.target.pid])
+        halts = [Halt("running", "", *position(tid), libraries) for tid in tids]
+        return next((halt for halt in halts if halt.call), halts[0])
     except gdb.error:
         if not _drop_dead_inferiors():
             raise

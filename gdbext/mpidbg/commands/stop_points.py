@@ -59,7 +59,7 @@ class StopPoint:
 
 def split_condition(text: str) -> tuple[str, str]:
     """Of `WHAT [if CONDITION]`."""
-    what, *rest = re.split(r"(?:^|\s+)if(?:\s+|(?=\()|$)", text, maxsplit=1)
+    what, *rest = re.split(r"(?:^|\s+)(?:if|IF|If)(?:\s+|(?=\()|$)", text, maxsplit=1)
     if rest and not (what and rest[0]):
         raise MpidbgError("`if` needs something to stop at before it, and a condition after it")
     return what, "".join(rest)

@@ -25,6 +25,7 @@ from . import names, traps
 from .conditions import value_in_scope
 from .console import settings
 from .inferiors import frames, inferior_for, is_users, keeping_selection, select_target
+from .interrupts import signal_info
 from .local_ranks import site_of_access
 from .peer_copies import PeerCopies
 from .python_values import refuse_python
@@ -67,10 +68,9 @@ def _callee(site: Site) -> str:
 def _has_unreported_trap() -> bool:
     """gdb reports one thread's stop, and keeps the others' for when they are resumed."""
     for thread in gdb.selected_inferior().threads():
-        with contextlib.suppress(gdb.error), keeping_selection(), settings({"language": "c"}):
+        with contextlib.suppress(gdb.error), keeping_selection():
             thread.switch()
-            info = gdb.parse_and_eval("$_siginfo")
-            if (int(info["si_signo"]), int(info["si_code"])) == (signal.SIGTRAP, _TRAP_HWBKPT):
+            if (signal_info("si_signo"), signal_info("si_code")) == (signal.SIGTRAP, _TRAP_HWBKPT):
                 return True
     return False
 
@@ -101,7 +101,7 @@ class _Watchpoint(traps.Trap):
         # gdb.Value(bytes, type) ends gdb if the type is an allocatable array's.
         value = gdb.Value(self.address).cast(self._place.type.pointer()).dereference()
         value.fetch_lazy()
-        return _Contents(self._bytes(), value, " ".join(str(value).split()))
+        return _Contents(self._bytes(), value, re.sub(r"\n\s*", " ", str(value)))
 
     def _holds(self, old: _Contents, new: _Contents) -> bool:
         """Names are those of the frame where the watch was set, for as long as that is there."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
@@ -70,6 +71,15 @@ class TemporaryBreak(Break):
     name = "tbreak"
 
 
+def _numbered(points: Sequence[stop_points.StopPoint], word: str) -> list[stop_points.StopPoint]:
+    """By a number, or a range that may have gaps."""
+    if match := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", word):
+        first, last = int(match[1]), int(match[2] or match[1])
+        if found := [point for point in points if first <= point.number <= last]:
+            return found
+    raise UsageError(f"there is no MPI breakpoint, watch or display {word}; `mpi break` lists them")
+
+
 class Delete(Command):
     """Delete breakpoints, watches and displays."""
 
@@ -79,19 +89,15 @@ class Delete(Command):
         parser.add_argument(
             "numbers",
             nargs="?",
-            type=str.split,
+            type=lambda text: text.replace(",", " ").split(),
             default=[],
             metavar="NUMBER...",
-            help="Without a number, it deletes them all.",
+            help="A range such as 2-4 works too. Without a number, it deletes them all.",
         )
 
     def run(self, arguments: Namespace) -> None:
-        points = {str(point.number): point for point in stop_points.listed()}
-        if unknown := set(arguments.numbers) - points.keys():
-            raise UsageError(
-                f"there is no MPI breakpoint, watch or display {min(unknown)};"
-                " `mpi break` lists them"
-            )
+        points = stop_points.listed()
+        named = [point for word in arguments.numbers for point in _numbered(points, word)]
         job = session.required()
-        for word in dict.fromkeys(arguments.numbers or points):
-            stop_points.remove(job, points[word])
+        for point in dict.fromkeys(named or points):
+            stop_points.remove(job, point)

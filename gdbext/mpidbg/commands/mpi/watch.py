@@ -83,6 +83,17 @@ class BufferWatch(stop_points.StopPoint):
         return f"on request {numbers}" if numbers else "on the requests that were pending"
 
 
+def _watches_on(text: str) -> list[VariableWatch]:
+    """All, for no text. Case and spaces, which Fortran ignores, count only to tell two apart."""
+
+    def folded(expression: str) -> str:
+        return "".join(expression.lower().split())
+
+    watches = [point for point in stop_points.listed() if isinstance(point, VariableWatch)]
+    exact = [watch for watch in watches if text in ("", watch.wish.expression)]
+    return exact or [watch for watch in watches if folded(watch.wish.expression) == folded(text)]
+
+
 def _site_in(text: str) -> SitePattern | None:
     file, colon, line = text.rpartition(":")
     is_site = colon and line.strip().isdecimal() and not re.search(r"[(?]", file)
@@ -172,11 +183,7 @@ class Unwatch(Command):
     def run(self, arguments: Namespace) -> None:
         job, what = session.required(), arguments.what
         ranks, site = job.rank_numbers(arguments.ranks), _site_in(what)
-        variables = [
-            point
-            for point in stop_points.listed()
-            if isinstance(point, VariableWatch) and what in ("", point.wish.expression)
-        ]
+        variables = _watches_on(what)
         for point in variables:
             stop_points.remove(job, point, ranks)
             show([f"No longer watching {point.wish.expression}."])
