@@ -15,7 +15,7 @@ from ..snapshot.gdb_interface import Target
 from .console import quietly, settings
 from .frame_choice import select_place
 from .inferiors import keeping_selection, select_target
-from .names import READ_ONLY, Resolved, resolve
+from .names import LOST, READ_ONLY, Resolved, resolve
 from .plain_commands import already_resolved
 from .python_values import python_answer
 from .value_trees import Tree, digest_of, parts_at
@@ -25,7 +25,7 @@ _HISTORY = re.compile(r"\$\d+ = ")
 _REFERENCE = re.compile(r"^(\(.*?&\) )?@0x\w+: ")
 _VARIABLES = re.compile(r"\s*i(?:nfo?)?\s+(lo|ar)\w*")
 _CHANGES_FRAME = re.compile(r"\s*(up|dow?n?|f|fr|fra|fram|frame)\b(?![-\w]|\s+app)")
-_LOST = re.compile(r"^(\$\d+ = )?(\(.*\) )?<optimized out>$|has been optimized out")
+_NO_VALUE = re.compile(r"(\$\d+ = )?(\(.*\) )?<optimized out>")
 # gdb's marks for what it left out. A backtrace's `name=...` promises no value.
 _OMISSION = re.compile(r"""(?<!=)\.\.\.[})]|["'>]\.\.\.|max-value-size""")
 
@@ -72,7 +72,7 @@ def _answer(rank: int, command: str) -> Answer:
             text = _printed(command).rstrip("\n")
     except gdb.error as error:
         text, command = str(error), ""
-    if resolved.loss and _LOST.search(text):
+    if resolved.loss and (_NO_VALUE.fullmatch(text) if command else LOST.search(text)):
         return Answer(resolved.loss)
     try:
         value = _value_behind(command, text)

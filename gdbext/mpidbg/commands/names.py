@@ -45,6 +45,8 @@ from .scopes import (
 from .values import LARGE_VALUES
 
 READ_ONLY = {"may-write-memory": "off", "may-call-functions": "off", **LARGE_VALUES}
+# gdb's errors for what is optimised out. The last two are for the descriptors of Fortran's arrays.
+LOST = re.compile("optimized out|Location address is not set|via synthetic pointer")
 _REFERENCES = gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF
 _WRONG_USE = "no member", "not a structure", "non-pointer", "cannot subscript"
 _FUNCTION, _C_FUNCTION = "a function", "a library's function"
@@ -203,7 +205,7 @@ def _is_lost(hit: _Hit) -> bool:
     try:
         return hit.variable.value().is_optimized_out
     except gdb.error as error:
-        return "optimized out" in str(error)
+        return bool(LOST.search(str(error)))
 
 
 def _loss(start: _Frame, hits: Mapping[Name, _Hit]) -> str:
@@ -321,7 +323,7 @@ def lookup(expression: str) -> gdb.Value:
     except gdb.error as error:
         if "%_data" in resolved.expression and re.search(r"address 0x\w{1,3}$", str(error)):
             raise MpidbgError("it is not allocated") from None  # a class(...) object
-        loss = resolved.loss if "optimized out" in str(error) else ""
+        loss = resolved.loss if LOST.search(str(error)) else ""
         raise MpidbgError(loss or f"{expression}: {error}") from None
 
 

@@ -39,6 +39,8 @@ parser.add_argument("--plot", metavar="FILE.png", help="draw the array, and mark
 options = parser.parse_args()
 if any(number is not None and number < 1 for number in (options.width, options.depth)):
     parser.error("N must be above 0")
+if options.staggered.strip("ijklmno"):
+    parser.error("--staggered takes i for the first subscript, j for the second, and so on")
 if options.plot and options.arrays[1:]:
     parser.error("--plot takes one array")
 
