@@ -7,13 +7,12 @@ through these steps: merge_duplicates, relate, suppress, fold and word.
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, get_args
 
+from ..garbage import without_collection
 from ..model import BlindSpot, Coverage, Finding, Job, Severity, WaitGroup
 from .causes import Batch, fold, relate, suppress
 from .coverage.limits import watch_notes
@@ -45,18 +44,6 @@ class Analysis(NamedTuple):
     picture: Callable[[], list[WaitGroup]]  # of who waits for whom, which few callers need
 
 
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """Python's collector would walk a large job's millions of records again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def _detect(facts: Facts) -> tuple[list[Batch], list[BlindSpot]]:
     batches: list[Batch] = []
     spots: list[BlindSpot] = []
@@ -75,7 +62,7 @@ def _word(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
     return sorted(worded, key=lambda finding: get_args(Severity).index(finding.severity))
 
 
-@_without_collection()
+@without_collection()
 def analyse(job: Job) -> Analysis:
     facts = Facts(job)
     batches, own_spots = _detect(facts)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ...model import Job
+from ...garbage import without_collection
 from ...render.findings import verdict_lines
 from .. import session
 from ..base import Command
 from ..console import show
 
 
-def _show_findings(job: Job, if_none: str) -> None:
+@without_collection()
+def _show_findings(if_none: str, with_stacks: bool, stalled_for: float | None = None) -> None:
+    job = session.required().examine(with_stacks, stalled_for)
     if not job.findings:
         show([if_none])
     show(verdict_lines(job))
@@ -24,7 +26,7 @@ class Report(Command):
     covers_job = True
 
     def run(self, arguments: Namespace) -> None:
-        _show_findings(session.required().examine(with_stacks=False), "No findings.")
+        _show_findings("No findings.", with_stacks=False)
 
 
 class Hang(Command):
@@ -36,4 +38,4 @@ class Hang(Command):
     covers_job = True
 
     def run(self, arguments: Namespace) -> None:
-        _show_findings(session.required().examine(stalled_for=0), "No rank is waiting.")
+        _show_findings("No rank is waiting.", with_stacks=True, stalled_for=0)
