@@ -110,11 +110,13 @@ class _Printer:
 def mpi_handles(value: gdb.Value) -> _Printer | None:
     job = session.current()
     kind = kind_of(value.type) if job else None
-    if not job or not kind or job.selected_rank() is None or value.is_optimized_out:
+    if not job or not kind or value.is_optimized_out:
+        return None
+    if not (process := job.selected()) and job.selected_rank() is None:
         return None
     try:
         handle = _fields_of(value) if kind == "status" else handle_of(value)
-        if process := job.selected():
+        if process:
             texts = [_describe(job.reader(process), kind, handle)]
         elif not (texts := remote_rank.ask_selected(_describe_there, kind, handle)):
             return None

@@ -16,7 +16,7 @@ from .console import quietly
 from .values import MOST_VALUES, characters_of, members_of
 
 _MOST_PARTS = 64  # the most parts that a stretch of elements is divided into
-_CHUNK = 1 << 20  # which stays in the cache between reading and hashing
+_CHUNK = 1 << 18  # which stays in the cache between reading and hashing
 _DEEPEST = 64
 _EXACT = gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL
 _COMPOUND = gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION
@@ -27,7 +27,7 @@ class _Elements(NamedTuple):
     indices: range
     label: Callable[[int], str]
     element: Callable[[int], Any]
-    raw: Callable[[range], Iterable[bytes]] | None = None  # where the bytes say it all
+    raw: Callable[[range], Iterable[bytes | memoryview]] | None = None  # where the bytes say it all
 
 
 # A leaf's text, a value not yet looked into, labelled members, or a stretch of elements.
@@ -78,11 +78,11 @@ def _sized(elements: _Elements) -> Tree:
 def _array(value: gdb.Value, indices: range) -> Tree:
     """`value` may also point at the first element."""
 
-    def raw(some: range) -> Iterator[bytes]:
+    def raw(some: range) -> Iterator[memoryview]:
         start = int(value[some[0]].address or 0)
         end = start + len(some) * value[some[0]].type.sizeof
         for at in range(start, end, _CHUNK):
-            yield bytes(gdb.selected_inferior().read_memory(at, min(_CHUNK, end - at)))
+            yield gdb.selected_inferior().read_memory(at, min(_CHUNK, end - at))
 
     if indices:  # fails for the length that a container has before it is constructed
         value[indices[-1]].fetch_lazy()
@@ -167,7 +167,7 @@ def _digest(value: Any, depth: int = 0) -> bytes:
     tree, digest = _expand_or_error(value), hashlib.sha1(usedforsecurity=False)
     if depth > _DEEPEST:
         raise MpidbgError("nested too deep")
-    pieces: Iterable[bytes]
+    pieces: Iterable[bytes | memoryview]
     if isinstance(tree, list):
         pieces = (_digest(member, depth + 1) for _, member in tree)
     elif not isinstance(tree, _Elements):

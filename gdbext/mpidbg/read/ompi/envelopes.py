@@ -62,13 +62,15 @@ class Directory:
             key: comm for comm in comms for key in (comm.id, comm.context or comm.id)
         }
 
-    def received(self, message: Message) -> Message:
-        """Completes a message to this rank."""
+    def received(self, message: Message, target: int) -> Message:
+        """Completes a message to this rank, which is `target`."""
         comm = self._comms.get(message.context or message.comm_id)
         if not comm or not 0 <= message.sender < len(comm.peers):
-            return message
+            return message._replace(target=target)
         source = comm.peers[message.sender]
-        return message._replace(source=source, comm=comm.name, identity=comm.identity)
+        return message._replace(
+            source=source, target=target, comm=comm.name, identity=comm.identity
+        )
 
     def sent_on(self, message: Message) -> Communicator | None:
         """Where this rank could have sent it. A header has its receiver's id, which may differ."""

@@ -53,7 +53,9 @@ class _Job:
         if message.target != target:
             message = message._replace(target=target)
         if message.place == "backlog" and message.neighbour is not None:
-            return self._directories[target].received(message)._replace(source=message.source)
+            return (
+                self._directories[target].received(message, target)._replace(source=message.source)
+            )
         if message.identity:
             return message
         # Its receiver lacks the communicator, but its sender may have it.

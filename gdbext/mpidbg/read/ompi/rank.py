@@ -58,7 +58,7 @@ def _read_structures(library: Library, found: Internals) -> Internals:
     pending = requests.pending()
     shared.read()
     directory = Directory(comms.by_address.values())
-    incoming = (message._replace(target=rank) for message in (*comms.unexpected, *shared.incoming))
+    incoming = *comms.unexpected, *shared.incoming
     backlog = [_outgoing(message, rank, directory) for message in shared.backlog]
     with memory.part():
         backlog += requests.deferred()
@@ -74,7 +74,7 @@ def _read_structures(library: Library, found: Internals) -> Internals:
         fifo=shared.fifo,
         comms=tuple(comms.by_address.values()),
         requests=tuple(pending),
-        messages=tuple(map(directory.received, incoming)),
+        messages=tuple(directory.received(message, rank) for message in incoming),
         backlog=tuple(backlog),
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -35,6 +36,7 @@ class RankProcess:
     is_rank: bool = True  # otherwise a plain process, seen only for its crash or overrun
     is_ranks_child: bool = False
     is_in_doubt: bool = False  # of which job it is
+    _kept_space: Space | None = None
 
     @property
     def alive(self) -> bool:
@@ -47,7 +49,16 @@ class RankProcess:
         return any(path.suffix == ".crash" for path in self.incident_files)
 
     def space(self) -> Space:
-        return self.core or live_space(self.pid)
+        return self.core or self._kept_space or live_space(self.pid)
+
+    @contextlib.contextmanager
+    def standing_still(self) -> Iterator[None]:
+        """For a block in which it is stopped, so that its mappings are listed only once."""
+        self._kept_space = self.space()
+        try:
+            yield
+        finally:
+            self._kept_space = None
 
     def read(self, address: int, size: int) -> bytes:
         return (self.core or bare_space(self.pid)).read(address, size)

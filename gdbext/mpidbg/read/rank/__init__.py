@@ -56,9 +56,9 @@ class _Moment(NamedTuple):
 class RankReader:
     """Reads each part when it is first asked for, so make a new one after the rank has run."""
 
-    def __init__(self, state: State, make_site: SiteMaker) -> None:
+    def __init__(self, state: State, make_site: SiteMaker, counters: bool = True) -> None:
         state.refresh()
-        self.state = state
+        self.state, self._with_counters = state, counters
         self.site = SiteReader(state, make_site).site
 
     @cached_property
@@ -77,13 +77,14 @@ class RankReader:
         calls or the requests, or else has left its mark on the second.
         """
         state = self.state
-        earlier = dict(state.records("channels", attempts=1))
+        earlier = dict(state.records("channels", attempts=1)) if self._with_counters else {}
         state.refresh()
         histories = {index: state.history(index) for index in self.tids}
         state.refresh()
         requests = list(state.live_requests())
         state.refresh()
-        return _Moment(histories, requests, read_counts(state, earlier))
+        counts = read_counts(state, earlier) if self._with_counters else RawCounts({}, {}, {})
+        return _Moment(histories, requests, counts)
 
     @cached_property
     def _counts(self) -> CounterReader:

@@ -6,6 +6,7 @@ import math
 import struct
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ...errors import DamagedError
 from ...model import (
@@ -21,6 +22,9 @@ from ..state.file import State, c_string
 from .names import enum_name
 
 MOST_RANKS = 1 << 24
+
+# By record. Each rank has dozens, and what their records point to never changes.
+_predefined: WeakKeyDictionary[State, dict[Any, Datatype]] = WeakKeyDictionary()
 
 
 def _grid(data: bytes, size: int) -> Grid | None:
@@ -96,5 +100,10 @@ def _datatype(state: State, site: Callable[[int], Site], index: int, raw: Any) -
 
 
 def read_datatypes(state: State, site: Callable[[int], Site]) -> dict[int, Datatype]:
-    records = state.records("datatypes")
-    return {raw.id: _datatype(state, site, index, raw) for index, raw in records if raw.id}
+    known, datatypes = _predefined.setdefault(state, {}), {}
+    for index, raw in state.records("datatypes"):
+        if raw.id:
+            datatypes[raw.id] = known.get(raw) or _datatype(state, site, index, raw)
+            if raw.name.startswith(b"MPI_") and not (raw.constructor[0] or raw.site):
+                known[raw] = datatypes[raw.id]
+    return datatypes
