@@ -194,10 +194,14 @@ class Cluster:
         hold: bool = False,
         inside: bool = False,
         lines: bool = True,
+        counters: bool = True,
     ) -> Job:
-        """Without findings. `inside` adds what Open MPI's own structures hold."""
+        """Without findings. `inside` adds what Open MPI's own structures hold.
+
+        Only a job that will be analysed needs its `counters`, which take long to read.
+        """
         before = self.each(Node.progress, world) if self.remotes.links else {}
-        parts = self.each(Node.read, world, stacks, hold, inside, lines)
+        parts = self.each(Node.read, world, stacks, hold, inside, lines, counters)
         for host, part in parts.items():
             for rank in part.ranks:
                 rank.access = _Access(self, host, world, rank.rank)

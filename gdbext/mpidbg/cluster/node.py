@@ -289,7 +289,15 @@ class Node:
         self.jobs[live.name] = live
         return live
 
-    def read(self, name: str, stacks: Stacks, hold: bool, inside: bool, lines: bool = True) -> Job:
+    def read(
+        self,
+        name: str,
+        stacks: Stacks,
+        hold: bool,
+        inside: bool,
+        lines: bool = True,
+        counters: bool = True,
+    ) -> Job:
         """With the evidence of the latest observe(). `hold` keeps it stopped until detach()."""
         live, symbols = self._job(name), self.symbols if lines else self._addresses
         if stacks == "all" and live.folder and any(process.fault for process in live.ranks):
@@ -297,10 +305,15 @@ class Node:
         seen_by_gdb, problems = self._read_stacks(live, stacks)
         if seen_by_gdb and live.folder:
             live = self._with_latest_crashes(live)
-        job = read_job(live, symbols, seen_by_gdb, self._evidence)
-        _log.debug("read %d ranks of %s; at one moment: %s", len(job.ranks), name, job.consistent)
-        if inside or not any(process.state for process in live.ranks):
-            add_internals(job, live, self._stillness)
+        with contextlib.ExitStack() as stack:
+            for process in (process for process in live.ranks if process.rank in seen_by_gdb):
+                stack.enter_context(process.standing_still())
+            job = read_job(live, symbols, seen_by_gdb, self._evidence, counters)
+            _log.debug(
+                "read %d ranks of %s; at one moment: %s", len(job.ranks), name, job.consistent
+            )
+            if inside or not any(process.state for process in live.ranks):
+                add_internals(job, live, self._stillness)
         self.end_pause()
         if not hold:
             self._evidence, self._stillness = {}, {}

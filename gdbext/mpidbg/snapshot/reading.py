@@ -82,10 +82,10 @@ def _add_taken(rank: Rank, process: RankProcess) -> None:
                 rank.requests[position] = request._replace(taken=(source, tag))
 
 
-def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str]) -> Rank:
+def _read_rank(process: RankProcess, symbols: Symbols, notes: list[str], counters: bool) -> Rank:
     try:
         if process.state:
-            return RankReader(process.state, symbols.site).rank()
+            return RankReader(process.state, symbols.site, counters).rank()
     except (DamagedError, OSError) as error:
         notes.append(f"the state of rank {process.rank} is damaged: {error}")
     host = "" if process.core else os.uname().nodename
@@ -102,11 +102,12 @@ def read_job(
     symbols: Symbols,
     looks: Mapping[int, GdbStacks] | None = None,
     evidence: Mapping[int, Evidence] | None = None,
+    counters: bool = True,
 ) -> Job:
     """New sites are empty until resolve(). `looks` are by rank, and `evidence` by pid."""
     deadline = time.monotonic() + _SECONDS_TO_READ_AGAIN
     for _ in range(_MOST_READINGS):
-        job = _read_once(live, symbols, looks, evidence)
+        job = _read_once(live, symbols, looks, evidence, counters)
         if job.consistent or time.monotonic() > deadline:
             break
     return job
@@ -117,6 +118,7 @@ def _read_once(
     symbols: Symbols,
     looks: Mapping[int, GdbStacks] | None,
     evidence: Mapping[int, Evidence] | None,
+    counters: bool,
 ) -> Job:
     job = Job([], notes=list(live.problems))
     job.is_ranks_child = any(process.is_ranks_child for process in live.ranks)
@@ -124,7 +126,7 @@ def _read_once(
     revisions = _revisions(live)
     for process, progress in zip(live.ranks, before):
         alive = process.alive  # first, or a rank could finalize and end unseen
-        rank = _read_rank(process, symbols, job.notes)
+        rank = _read_rank(process, symbols, job.notes, counters)
         rank.alive = alive
         if process.is_in_doubt:
             rank.gaps["world"] = 1
