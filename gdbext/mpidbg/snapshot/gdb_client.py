@@ -18,6 +18,7 @@ from ..paths import GDB_SCRIPT, find_gdb, gdb_seconds, give_up_on_gdb
 from ..read import procfs
 from ..wire import MethodCall, Receiver, SilenceError, send
 from .gdb_interface import Target
+from .hidden_gdbs import SERVE
 
 _log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class GdbClient:
         self._replies = Receiver(self._answers)
         self._is_closed = False
         options = [f"-iex=set {setting}" for setting in _LEAN]
-        script = f"python import mpidbg.commands.service as s; s.serve({its_answers})"
+        script = f"{SERVE}({its_answers})"
         try:
             self._process = subprocess.Popen(
                 [gdb, "-nx", "-batch", *options, "-x", str(GDB_SCRIPT), "-ex", script],
