@@ -32,6 +32,7 @@ static struct {
   void *(*become_thread)(void *thread);
   int (*holds_gil)(void);
   void (*clear_error)(void);
+  int (*add_audit_hook)(int (*)(const char *event, void *arguments, void *), void *);
   void (*trace_this_thread)(tracer *, void *);
   int (*trace_thread)(void *thread, tracer *, void *); /* from 3.9 to 3.12 */
   void (*trace_all_threads)(tracer *, void *);         /* from 3.12 */
@@ -41,6 +42,7 @@ volatile struct mpidbg_python_trace mpidbg_python_trace;
 #define TRACE mpidbg_python_trace
 
 static atomic_bool is_pending;
+static bool is_starting;
 static THREAD_LOCAL bool was_traced;
 static uint64_t other_files[4096]; /* hashes of the questions that need not be asked again */
 
@@ -52,11 +54,18 @@ static struct latest_line {
 
 __attribute__((noinline)) void mpidbg_python_line(void) { __asm__ volatile("" ::: "memory"); }
 
+/* A gdb that is killed leaves its breakpoint behind, and we would die of it. */
+static bool has_debugger(void) {
+  char status[1024];
+  process_read(getpid(), "status", status, sizeof status);
+  return !strstr(status, "\nTracerPid:\t0\n");
+}
+
 static enum mpidbg_reply ask(enum mpidbg_asking asking) {
   TRACE.asking = asking;
   TRACE.reply = MPIDBG_REPLY_NONE;
   /* gdb steps over its breakpoint if it has interrupted the thread just there. */
-  for (int attempt = 0; attempt < ATTEMPTS && !TRACE.reply; attempt++)
+  for (int attempt = 0; attempt < ATTEMPTS && !TRACE.reply && has_debugger(); attempt++)
     mpidbg_python_line();
   if (!TRACE.reply)
     TRACE.generation = TRACE.line_count = TRACE.step_thread = 0;
@@ -148,6 +157,7 @@ static void trace_one_thread(void *thread) {
 /* A thread that has another tracer, such as pdb's or coverage's, keeps it. */
 static void start_tracing(void) {
   bool has_other = false;
+  is_starting = true;
   for (void *thread = python.newest_thread(python.main_interpreter()); thread;
        thread = python.older_thread(thread)) {
     void *present = python_tracer(thread);
@@ -159,6 +169,7 @@ static void start_tracing(void) {
     python.trace_all_threads(trace, NULL);
   else if (!python_tracer(python.this_thread()))
     python.trace_this_thread(trace, NULL);
+  is_starting = false;
 }
 
 /* A thread's state is made by the one that starts it, or by compiled code that calls back. */
@@ -195,13 +206,33 @@ static int trace(void *object, void *frame, int event, void *argument) {
   return 0;
 }
 
+static void ask_for_start(void);
+
+/* A program that traces for a while, as doctest does, then puts back None and not us. */
+static int on_audit(const char *event, void *arguments, void *unused) {
+  (void)arguments, (void)unused;
+  if (TRACE.generation && !is_starting && strcmp(event, "sys.settrace") == 0)
+    ask_for_start();
+  return 0;
+}
+
 static int start_when_safe(void *unused) {
+  static bool has_hook;
   (void)unused;
   is_pending = false;
+  if (!TRACE.generation)
+    return 0;
+  if (!has_hook && python.add_audit_hook(on_audit, NULL) != 0)
+    python.clear_error();
+  has_hook = true;
   memset(latest_lines, 0, sizeof latest_lines);
-  if (TRACE.generation)
-    start_tracing();
+  start_tracing();
   return 0;
+}
+
+static void ask_for_start(void) {
+  if (TRACE.generation && python.is_initialized() && !atomic_exchange(&is_pending, true))
+    is_pending = python.add_pending_call(start_when_safe, NULL) == 0;
 }
 
 /* Py_AddPendingCall() needs no GIL. gdb sends the signal only to a rank that is not traced, so the
@@ -209,8 +240,7 @@ static int start_when_safe(void *unused) {
 static bool claim(const siginfo_t *info, ucontext_t *context) {
   if (info->si_code != SI_TKILL || info->si_pid == getpid())
     return !action_has_handler(actions_get(WAKE));
-  if (TRACE.generation && python.is_initialized() && !atomic_exchange(&is_pending, true))
-    is_pending = python.add_pending_call(start_when_safe, NULL) == 0;
+  ask_for_start();
   /* Only the main thread runs that call. If it waits for other threads, this makes it look. */
   if (is_pending)
     context_interrupt_call(context, SYS_futex, FUTEX_CMD_MASK, FUTEX_WAIT_BITSET);
@@ -228,6 +258,7 @@ void python_trace_init(void) {
   FIND(newest_thread, "PyInterpreterState_ThreadHead"), FIND(older_thread, "PyThreadState_Next");
   FIND(clear_error, "PyErr_Clear"), FIND(trace_this_thread, "PyEval_SetTrace");
   FIND(become_thread, "PyThreadState_Swap"), FIND(holds_gil, "PyGILState_Check");
+  FIND(add_audit_hook, "PySys_AddAuditHook");
 #undef FIND
   python.trace_thread = any_symbol("_PyEval_SetTrace");
   python.trace_all_threads = any_symbol("PyEval_SetTraceAllThreads");

@@ -29,6 +29,7 @@ def relax(u, dt):
 
 
 def solve(steps):
+    sys.settrace(sys.gettrace())  # as doctest does, which must not end our tracing
     u = array("d", [rank] * 300)
     settings = {"dt": 0.25, "marks": [0] * 250 + [rank]}
     for step in range(steps):  # STEPS
