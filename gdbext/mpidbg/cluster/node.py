@@ -43,6 +43,7 @@ from ..snapshot.control_block import (
 )
 from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
+from ..snapshot.hidden_gdbs import wait_for_turn
 from ..snapshot.load import sample_load
 from ..snapshot.memory import Sizes, allocations_of
 from ..snapshot.ompi_state import add_internals
@@ -242,6 +243,7 @@ class Node:
 
     def prepare_pause(self, name: str) -> None:
         """Of the ranks that run. It lasts from begin_pause() to end_pause(), or to a read()."""
+        wait_for_turn([process.pid for process in self._job(name).living if not process.core])
         running = (p for p in self._job(name).living if status_of(p).waiting == "none")
         self._pause = Pause(process.pid for process in running if not process.core)
 
