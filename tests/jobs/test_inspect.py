@@ -17,8 +17,10 @@ from mpidbg.read.state.file import State
 from mpidbg.read.symbols import Symbols
 from mpidbg.render import listings
 from mpidbg.report.write import report_chunks
+from mpidbg.snapshot.gdb_interface import Target
+from mpidbg.snapshot.gdb_pool import GdbPool
 from mpidbg.snapshot.reading import finish_job
-from tests.support.commands import Background, mpidbg
+from tests.support.commands import MPIDBG, Background, mpidbg
 from tests.support.debugger import GDB
 from tests.support.mpi import IS_MPICH, mpirun
 from tests.support.processes import is_running_freely, wait_until
@@ -88,6 +90,18 @@ def test_without_ptrace_the_requests_are_still_shown(job, obstacle):
     assert cause in outcome.stdout
     assert [len(rank["requests"]) for rank in outcome.report["ranks"]] == [2, 2]
     assert all(map(is_running_freely, job.rank_pids))
+
+
+def test_the_hidden_gdb_of_another_mpidbg_is_waited_for(job):
+    hidden = GdbPool()
+    hidden.read_stacks([Target(1, job.rank_pids[1], job.rank_pids[1])], attach=True)
+    command = [*MPIDBG, "inspect", "--verbose", str(job.pid)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as user:
+        has_waited = any("waiting for the hidden gdb" in line for line in user.stderr)
+        hidden.close()
+        shown = user.communicate()[0]
+    assert has_waited and "cannot attach" not in shown and "pass_gate()" in shown, shown
 
 
 def test_refused_ptrace_comes_with_its_remedy(job, build):
