@@ -12,6 +12,7 @@ import gdb
 from ..analysis.coverage.gaps import gap_spots
 from ..analysis.coverage.limits import line_notes
 from ..analysis.coverage.summary import blind_spot_notes
+from ..garbage import without_collection
 from ..model import Job
 from ..render.findings import note_lines
 from ..render.terminal import printable
@@ -95,10 +96,11 @@ class View(Command):
     def lines(self, job: Job, arguments: Namespace) -> Iterable[str]:
         raise NotImplementedError
 
+    @without_collection()
     def run(self, arguments: Namespace) -> None:
         attached = session.required()
         chosen = set(attached.ranks_of_job(arguments.ranks))
-        job = attached.read(self.needs_stacks, self.needs_open_mpi)
+        job = attached.read(self.needs_stacks, self.needs_open_mpi, counters=False)
         job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         show(self.lines(job, arguments))
         missing_lines = line_notes(shown_sites(job.ranks), job.line_problems)

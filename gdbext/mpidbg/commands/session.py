@@ -9,7 +9,7 @@ import gdb
 
 from ..cluster.cluster import Cluster
 from ..cluster.gdb_stub import rank_of_stand_in
-from ..cluster.node import Node
+from ..cluster.node import Node, Stacks
 from ..cluster.status import RankStatus
 from ..cluster.targets import find_cluster
 from ..errors import MpidbgError, UsageError
@@ -60,8 +60,10 @@ class Session:
     def selected(self) -> RankProcess | None:
         inferior = gdb.selected_inferior()
         pid = inferior.pid
-        same = (rank for rank in self.live.ranks if rank.pid == pid)
-        return next((r for r in same if not r.core or inferior_for(target_of(r)) == inferior), None)
+        for rank in self.live.ranks:
+            if rank.pid == pid and (not rank.core or inferior_for(target_of(rank)) == inferior):
+                return rank
+        return None
 
     def selected_rank(self) -> int | None:
         """On this node or on another."""
@@ -102,11 +104,12 @@ class Session:
         answers = self.ask(function, ranks, *arguments, **keywords)
         return {rank: answer for some in answers for rank, answer in some.items()}
 
-    def read(self, with_stacks: bool = False, inside: bool = False) -> Job:
+    def read(self, with_stacks: bool = False, inside: bool = False, counters: bool = True) -> Job:
         statuses = self.statuses()
         needs_more = any(process.crashing or not process.progress for process in statuses)
         needs_stacks = with_stacks or needs_more or self.live.is_in_cores
-        job = self.cluster.read(self.world, "attached" if needs_stacks else "none", True, inside)
+        stacks: Stacks = "attached" if needs_stacks else "none"
+        job = self.cluster.read(self.world, stacks, True, inside, counters=counters)
         for rank in job.ranks:
             rank.observations += [seen for number, seen in self.observations if number == rank.rank]
         return job
@@ -123,7 +126,9 @@ class Session:
         if rank.state is None:
             raise MpidbgError(f"rank {rank.rank} has no recorded state: use `mpidbg run`")
         if rank.pid not in self._readers:
-            self._readers[rank.pid] = RankReader(rank.state, self.symbols.resolved_site)
+            self._readers[rank.pid] = RankReader(
+                rank.state, self.symbols.resolved_site, counters=False
+            )
         return self._readers[rank.pid]
 
     def forget_readers(self) -> None:
