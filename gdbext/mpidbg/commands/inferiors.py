@@ -17,6 +17,7 @@ from ..phrases import ALREADY_DEBUGGED
 from ..read import procfs
 from ..read.symbols.owners import frame_owner
 from ..snapshot.gdb_interface import Target
+from ..snapshot.hidden_gdbs import wait_for_turn
 from .console import quietly, settings
 
 _DEEPEST = 256
@@ -95,6 +96,7 @@ def attach_to(pid: int) -> None:
     with settings(SILENCE):
         try:
             _select_empty_inferior()
+            wait_for_turn([pid])
             quietly(f"attach {pid}")
         except gdb.error as error:
             if not inferior_of(pid):
