@@ -76,9 +76,12 @@ class ReturnTrap(Trap):
         self._sp, pc = stack_pointer(frame), int(frame.pc())
         with settings({"language": "c"}):
             super().__init__(f"*({own} ? {pc:#x} : (long) &abort)", [target])
-        self.thread = gdb.selected_thread().global_num
+        # Not gdb's `thread`: the newest gdb dies of a breakpoint that outlives its thread.
+        self._thread = gdb.selected_thread().global_num
 
     def fires(self, rank: int) -> bool:
+        if gdb.selected_thread().global_num != self._thread:
+            return False
         return stack_pointer(gdb.newest_frame()) >= self._sp  # or it is a recursion
 
 
