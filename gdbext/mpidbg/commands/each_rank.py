@@ -10,9 +10,10 @@ import gdb
 
 from ..errors import MpidbgError
 from ..model.answers import Answer, Part
-from ..model.expressions import expression_command
+from ..model.expressions import changes_program, expression_command
 from ..snapshot.gdb_interface import Target
 from .console import quietly, settings
+from .flat_values import LARGEST_ARRAY
 from .frame_choice import select_place
 from .inferiors import keeping_selection, select_target
 from .names import LOST, READ_ONLY, Resolved, resolve
@@ -64,18 +65,40 @@ def _printed(command: str) -> str:
     return text or quietly("frame")
 
 
+def _large_array(command: str) -> tuple[str, gdb.Value] | None:
+    """Its text and value. gdb's `print` would keep each rank's copy in its history for ever."""
+    typed = expression_command(command)
+    if not typed or typed.head.strip() not in ("p", "print") or "$" in command:
+        return None
+    if not typed.expression or changes_program(typed.expression, "c"):
+        return None
+    with contextlib.suppress(gdb.error), settings(READ_ONLY):
+        value = gdb.parse_and_eval(typed.expression)
+        type_ = value.type.strip_typedefs()
+        if type_.code == gdb.TYPE_CODE_ARRAY and type_.sizeof > LARGEST_ARRAY and value.address:
+            # Printing fetches all of a value, so another is kept, which has fetched nothing.
+            kept = (
+                gdb.parse_and_eval(typed.expression)
+                if value.is_lazy
+                else value.address.dereference()
+            )
+            return value.format_string(deref_refs=True), kept
+    return None
+
+
 def _answer(rank: int, command: str) -> Answer:
     """From the selected frame."""
     command, resolved = _with_names_resolved(command)
+    large = _large_array(command)
     try:
         with already_resolved() if resolved.expression else contextlib.nullcontext():
-            text = _printed(command).rstrip("\n")
+            text = large[0] if large else _printed(command).rstrip("\n")
     except gdb.error as error:
         text, command = str(error), ""
     if resolved.loss and (_NO_VALUE.fullmatch(text) if command else LOST.search(text)):
         return Answer(resolved.loss)
     try:
-        value = _value_behind(command, text)
+        value = large[1] if large else _value_behind(command, text)
     except gdb.error:
         value = None
     digest = b""
