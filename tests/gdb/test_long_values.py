@@ -18,6 +18,7 @@ def test_mpi_all_compares_all_of_a_value(build):
     job = waiting(build, "long_values.cpp", 3)
     places = {
         "print field": "[271][82]: -1 on rank 2, 0 on ranks 0-1",
+        "print *(double *) field@30000": "[27182]: -1 on rank 2, 0 on ranks 0-1",
         "print counts": "[4711]: -1 on rank 2, 0 on ranks 0-1",
         "output counts": "[4711]: -1 on rank 2, 0 on ranks 0-1",
         "print text": "[5000]: 88 'X' on rank 2, 89 'Y' on ranks 0-1",
@@ -28,9 +29,13 @@ def test_mpi_all_compares_all_of_a_value(build):
     }
     others = "print same", "print cells", "print third", "print same[0]++", "print same[0]"
     commands = [f"mpi all {command}" for command in (*places, *others)]
-    *answers, same, cells, third, _, changed, limit = gdb_answers(
-        job.pid, *commands, "show max-value-size"
+    grid = "*(double *) field@30000"
+    sizes = f"mpi all -r 0 print {grid}", "mpi all -r 0 output " + grid, "show values 1"
+    *answers, same, cells, third, _, changed, limit, printed, put_out, history = gdb_answers(
+        job.pid, *commands, "show max-value-size", *sizes
     )
+    assert printed == put_out and printed.startswith("rank 0: {0, 1, 2")
+    assert "$1 = " in history and "{{0, 1, 2" not in history  # no rank's copy of `field` is kept
     for answer, place in zip(answers, places.values()):
         assert answer.startswith("ranks 0-1: ") and "<-- differs" in answer, answer
         assert answer.endswith(f"first difference at {place}\n"), answer
