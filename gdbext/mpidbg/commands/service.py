@@ -24,6 +24,7 @@ from .inferiors import detach_from, inferior_for, keeping_selection, select_targ
 from .moved_sources import follow_source_path
 from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
 from .stacks import attach_ranks, read_stacks_of
+from .system_scripts import load_system_scripts
 from .variables import read_variables
 
 _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
@@ -115,6 +116,7 @@ def serve(answer_fd: int) -> None:
     """Until the input ends."""
     read_lazily()
     follow_source_path()
+    load_system_scripts()
     requests = Receiver(0)
     while request := requests.receive():
         call, targets = request

@@ -15,6 +15,7 @@ from .attaching import attach_at_start
 from .base import Command, Prefix
 from .moved_sources import follow_source_path
 from .plain_commands import wait_for_fortran
+from .system_scripts import load_system_scripts
 from .verbosity import Verbose
 
 _started = False
@@ -41,6 +42,7 @@ def start() -> None:
         command()
     printers.register()
     follow_source_path()
+    load_system_scripts()
     wait_for_fortran()
     # gdb took `attach` for a program that is missing, and passes no arguments to scripts.
     options, operands = split_options(procfs.command_line(os.getpid())[1:])

@@ -1,6 +1,6 @@
 """Lets gdb evaluate `vector[i]` without a call into the rank.
 
-libstdc++ has a script for that, but a gdb from conda or built from source does not find it.
+libstdc++ has a script for that, but a compiler from conda or a module often comes without it.
 """
 
 from __future__ import annotations
