@@ -22,6 +22,7 @@ static struct mpidbg_crash record __attribute__((section(".data")));
 
 static _Atomic int holder; /* the thread that crashed first */
 static atomic_bool released;
+static atomic_bool is_exiting;
 
 static void forget_parents_crash(void) { holder = 0; }
 
@@ -52,8 +53,12 @@ bool hold_is_freezing(const siginfo_t *info) {
 }
 
 void hold_freeze_thread(void) {
+  enum { EXIT_POLLS = 1000000 / POLL_MICROSECONDS };
   syscall_trap_set(false);
   wait_for_release();
+  /* Not for ever, since the rest of exit() may need a lock that this thread has. */
+  for (int polls = 0; is_exiting && polls < EXIT_POLLS; polls++)
+    pause_briefly();
 }
 
 /* Without us they would have ended with this one, and where they stand now may be the clue. */
@@ -79,6 +84,17 @@ static void make_room_for_files(void) {
   /* Running out of descriptors is a cause of crashes, and the process has no more use for them. */
   for (int i = 0; i < NEEDED; i++)
     close(spare[i] < 0 ? FIRST + i : spare[i]);
+}
+
+void hold_at_exit(void (*wait)(void)) {
+  int nobody = 0;
+  if (!actions_reach_dispatcher(FREEZING) ||
+      !atomic_compare_exchange_strong(&holder, &nobody, process_thread_id()))
+    return;
+  is_exiting = true;
+  freeze_other_threads();
+  wait();
+  released = true;
 }
 
 void hold_process(const siginfo_t *info, ucontext_t *context, const char *message) {

@@ -14,6 +14,10 @@ void hold_init(void);
 /* Returns when the process may go on to its end. The arguments are those of capture_crash(). */
 void hold_process(const siginfo_t *info, ucontext_t *context, const char *message);
 
+/* Calls `wait` with the other threads frozen, since destructors have freed what they work on.
+ * Does nothing if they cannot be frozen. */
+void hold_at_exit(void (*wait)(void));
+
 bool hold_has_begun(void);
 
 /* Whether this signal is the one that freezes the thread. If so, call the second. */

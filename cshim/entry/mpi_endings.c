@@ -41,7 +41,7 @@ static void hold_early_exit(int status, void *unused) {
   if (!is_leaving_early() || stack_has_signal(NULL))
     return;
   fcloseall(); /* as exit() is about to: the launcher may end us while we wait */
-  debugger_hold_leaving();
+  hold_at_exit(debugger_hold_leaving);
 }
 
 /* A handler from here runs after all destructors, any of which may still call MPI_Finalize. */

@@ -9,6 +9,7 @@
 #include "record/observation.h"
 #include "signals/sigset.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -73,7 +74,7 @@ void debugger_hold_abort(void) {
 }
 
 void debugger_hold_leaving(void) {
-  enum { MOST_POLLS = 10 * 1000000 / POLL_MICROSECONDS };
+  enum { MOST_POLLS = 10 * 1000000 / POLL_MICROSECONDS, HEAD_START_MICROSECONDS = 100000 };
   const char *directory = job_directory();
   if (!directory || header->size < 2 || CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED)
     return;
@@ -84,8 +85,16 @@ void debugger_hold_leaving(void) {
   if (fd < 0)
     return;
   close(fd);
+  /* All are let go together, but the launcher's status is that of the rank that ends first. */
+  char first[PATH_MAX];
+  snprintf(first, sizeof first, "%s/first.leaving", directory);
+  bool is_later = link(path, first) != 0 && errno == EEXIST;
   hold_for_reader(MOST_POLLS);
   unlink(path);
+  if (is_later)
+    usleep(HEAD_START_MICROSECONDS);
+  else
+    unlink(first);
 }
 
 void debugger_stop_at(uint32_t seen) {

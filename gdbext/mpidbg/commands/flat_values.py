@@ -276,11 +276,17 @@ class Flattener:
     def __init__(self, layouts: Layouts) -> None:
         self.layouts = layouts
         self.values = Values({}, {})
-        self._read = gdb.selected_inferior().read_memory
+        self.intact: range | None = None  # the only addresses worth reading, if not all are
+        self._inferior = gdb.selected_inferior()
         self._seen: set[tuple[int, int]] = set()  # by address and size
         self._pointed: deque[tuple[Name, int, gdb.Type, int]] = deque()
         self._pointers = 0  # on the way to the value at hand
         self._limit = 0
+
+    def _read(self, address: int, size: int) -> memoryview:
+        if self.intact is not None and address not in self.intact:
+            raise gdb.error("a destructor may have freed it")
+        return self._inferior.read_memory(address, size)
 
     def allow(self, count: int) -> None:
         """That many values more."""
@@ -401,7 +407,7 @@ class Flattener:
         self._pointers = 0
 
     def pointer(self, name: Name, data: bytes, target: gdb.Type) -> None:
-        if address := int.from_bytes(data, "little"):
+        if (address := int.from_bytes(data, "little")) and self.intact is None:
             self._pointed.append((name, address, target, self._pointers + 1))
 
     def reference(self, name: Name, data: bytes, target: gdb.Type) -> None:

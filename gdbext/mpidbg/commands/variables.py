@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -39,6 +40,19 @@ def _is_fortran(frame: gdb.Frame) -> bool:
     return bool(symtab and is_fortran(symtab.filename))
 
 
+def _has_run_destructors(own: Sequence[gdb.Frame]) -> bool:
+    """After a return from main(), no frame is left to tell the language."""
+    symtab = own[0].find_sal().symtab if own else None
+    if symtab and (symtab.filename.endswith(".c") or is_fortran(symtab.filename)):
+        return False
+    return any(frame.name() in ("exit", "__GI_exit") for frame in islice(frames(), _MOST_FRAMES))
+
+
+def _storage_of(variable: gdb.Value) -> range:
+    start = int(variable.address or 0)
+    return range(start, start + variable.type.sizeof)
+
+
 def _is_unset(symbol: gdb.Symbol, frame: gdb.Frame) -> bool:
     place = frame.find_sal()
     if symbol.is_argument or not symbol.needs_frame or not place.symtab or not symbol.type:
@@ -58,11 +72,13 @@ class _Reader:
         self._allowance = min(max(_MOST_VALUES // max(ranks, 1), _FEWEST_EACH), _MOST_EACH)
         self._layouts = {is_fortran: Layouts(is_fortran) for is_fortran in (False, True)}
         self._globals: dict[str, Globals] = {}
+        self._is_torn_down = False  # the selected rank has freed what its C++ globals point to
 
     def begin(self, target: Target) -> tuple[Flattener, list[gdb.Frame]]:
         """With the user's frames, the innermost first."""
         select_target(target)
         own = list(islice(filter(is_users, frames()), _MOST_FRAMES))
+        self._is_torn_down = _has_run_destructors(own)
         flat = Flattener(self._layouts[bool(own) and _is_fortran(own[0])])
         flat.allow(self._allowance)
         return flat, own
@@ -78,7 +94,10 @@ class _Reader:
                     if one.is_fortran:
                         flat.add_variable(one.name, value_at(address, one.type))
                     elif flat.is_new(address, one.type.sizeof):
+                        if self._is_torn_down:
+                            flat.intact = range(address, address + one.type.sizeof)
                         flat.add_slots(one.name, layouts.of(one.type), address)
+                flat.intact = None
             for name in self._globals[path].unread:
                 flat.leave_out(_UNREAD, Name(name))
 
@@ -121,6 +140,9 @@ class _Reader:
         if local and _is_unset(local, frame):
             return Values({}, {_UNSET: [name.expression]})
         flat.layouts = self._layouts[_is_fortran(frame)]
+        is_static = not (local and local.needs_frame)
+        if self._is_torn_down and is_static and not _is_fortran(frame):
+            flat.intact = _storage_of(lookup(re.split(r"[.\[(]|->", name.expression)[0]))
         flat.add(Name(name.expression, _function_of(frame) if local else ""), value)
         flat.follow_pointers()
         if not any(flat.values):
