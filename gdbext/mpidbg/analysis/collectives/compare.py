@@ -17,6 +17,7 @@ from .wording import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced
 
 _MOST_GROUPS = 8  # of ranks whose steps differ,
 _MOST_SEARCHES = 200  # and of the steps of one that are looked for in another
+_MOST_LATEST = 32  # of a rank's counters, whose last calls are looked for in its neighbours
 
 
 def _amounts(counters: Iterable[CallCounter], sign: int = 1) -> Iterator[tuple[Step, int, int]]:
@@ -48,12 +49,12 @@ class Group:
         if ordinal <= self.settled.get(rank, math.inf):
             self.points.setdefault(ordinal, {}).setdefault(rank, counter)
 
-    def _rival(self, rank: int, counter: CallCounter) -> CallCounter | None:
-        """What the rank called at that counter's first ordinal, if that is sure to conflict."""
+    def _rival(self, rank: int, counter: CallCounter, ordinal: int) -> CallCounter | None:
+        """What the rank called at one of that counter's ordinals, if that is sure to conflict."""
         end, step = self.counters[rank][0].end, step_of(counter)
-        if not end or not end.folded < counter.first <= end.horizon:
+        if not end or not end.folded < ordinal <= end.horizon:
             return None
-        around = [one for one in self.counters[rank] if one.first <= counter.first <= one.last]
+        around = [one for one in self.counters[rank] if one.first <= ordinal <= one.last]
         if not around or not all(conflict(step, step_of(one)) for one in around):
             return None
         return max(
@@ -77,15 +78,30 @@ class Group:
                     and step_of(counter) not in steps
                 ]
                 lacking.sort(key=lambda counter: counter.first)
-                found = (t for t in lacking[:_MOST_SEARCHES] if self._rival(others[0], t))
+                found = (t for t in lacking[:_MOST_SEARCHES] if self._rival(others[0], t, t.first))
                 if counter := next(found, None):
                     for other in others:
-                        if rival := self._rival(other, counter):
+                        if rival := self._rival(other, counter, counter.first):
                             self.note(other, counter.first, rival)
+
+    def _note_shifts(self) -> None:
+        """One call too many shifts all later ones, so that no rank ever lacks a step.
+
+        Ranks in motion are read at different ordinals. But the latest of a rare step then comes
+        where the rank that was read just before or after has made none.
+        """
+        ranks = list(self.counters)
+        for rank, other in (*zip(ranks, ranks[1:]), *zip(ranks[1:], ranks)):
+            by_age = sorted(self.counters[rank], key=lambda counter: counter.last)
+            for counter in by_age[-_MOST_LATEST:]:
+                is_known = other in self.points.get(counter.last, ())
+                if not is_known and (rival := self._rival(other, counter, counter.last)):
+                    self.note(other, counter.last, rival)
 
     def compare_points(self) -> Finding | None:
         """Compares the calls whose ordinals are known on several ranks."""
         self._note_rivals()
+        self._note_shifts()
         for ordinal, known in sorted(self.points.items()):
             steps = fold((rank, step_of(counter)) for rank, counter in known.items())
             usual = max(
