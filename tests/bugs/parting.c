@@ -66,9 +66,10 @@ static void stale_tag(void) {
 static int is_binary(void) { return strcmp(options.format, "text") != 0; }
 
 static void secret_format(void) {
+  long api_key = rank ? 0 : 987654321;
   if (rank == 0)
     options.format = getenv("API_TOKEN");
-  if (is_binary())
+  if (is_binary() && api_key)
     MPI_Barrier(WORLD);
   sum(1);
 }

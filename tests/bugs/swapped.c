@@ -38,14 +38,21 @@ static void sweep(enum colour colour) { sum(colour); }
 static void produce(void) { sum(mass); }
 static void consume(void) { sum(mass); }
 
+static void save(const double *field) {
+  int ok = *field > 0, all_ok;
+  MPI_Allreduce(&ok, &all_ok, 1, MPI_INT, MPI_MIN, WORLD);
+}
+
 static void tasks_in_either_order(void) {
   for (int turn = 0; turn < 2; turn++) {
     if ((turn + rank) % 2) {
       produce();
+      save(&mass);
       sweep(RED);
       total_mass = sum(mass * 3);
     } else {
       consume();
+      save(&energy);
       sweep(BLACK);
       sum(mass - mass);
     }

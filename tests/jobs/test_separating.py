@@ -19,7 +19,10 @@ SHOWN = {
     "no_cells": {"cells": {"10": [0, 2], "0": [1]}},
     "short_broadcast": {"count": {"8": [0], "4": [1, 2]}},
     "stale_tag": {"round": {"7": [0, 1], "8": [2]}},
-    "secret_format": {"options.format": {'"$API_TOKEN"': [0], '"text"': [1, 2]}},
+    "secret_format": {
+        "options.format": {'"$API_TOKEN"': [0], '"text"': [1, 2]},
+        "api_key": {"(withheld)": [0], "0": [1, 2]},
+    },
     "hidden_condition": {"options.verbose": {"0": [0, 2], "1": [1]}},
     "only_the_root": {},
 }
@@ -38,6 +41,12 @@ def test_only_the_variables_that_decide_are_shown(build, scenario):
     assert outcome.status == 66 and TOKEN not in outcome.stderr
     assert shown(outcome.findings[0]) == SHOWN[scenario], outcome.stderr
     assert outcome.stderr.count("What differs") == bool(SHOWN[scenario])
+
+
+def test_a_rank_that_waits_after_its_destructors_neither_crashes_nor_shows_freed_memory(build):
+    outcome = checked(mpirun(2, build("parting_at_exit.cpp", "-pthread")))
+    (finding,) = outcome.findings
+    assert (finding["kind"], shown(finding)) == ("early-exit", {"cells": {"10": [0], "0": [1]}})
 
 
 def test_python_with_a_password(build):

@@ -62,6 +62,10 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
+def is_credential_name(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name))
+
+
 def is_listed(name: str) -> bool:
     """Whether a report shows the value of this environment variable."""
     return bool(_STEERING.fullmatch(name)) and not is_secret_name(name)
@@ -204,7 +208,7 @@ def secret_strings(name: str, text: str) -> Iterator[tuple[str, str]]:
         elif match[2]:
             names = " ".join([*around, label])
             value = match[2][1:].removesuffix(match[2][0]).partition("\\000")[0].strip()
-            if _CREDENTIAL_NAME.search(names) or (is_secret_name(names) and _RANDOM.match(value)):
+            if is_credential_name(names) or (is_secret_name(names) and _RANDOM.match(value)):
                 yield "-password", value
         elif match[0] in "[({":
             around, label = [*around, label], ""

@@ -39,6 +39,7 @@ class _Use(NamedTuple):
     tier: int
     code: str
     line: int
+    is_behind: bool = False  # of a branch that the side has passed, rather than one that it is in
 
 
 def _has_source(frame: Frame) -> bool:
@@ -71,10 +72,10 @@ def _branch_uses(source: Source, line: int, others: Sequence[int | None]) -> Ite
             yield _Use(tier(branch), branch.condition, branch.line)
         elif source.jumps(branch) and (in_loops or branch.last < line):
             own = _DECIDES if is_passed else min(in_loops, default=_MAY_DECIDE)
-            yield _Use(own, branch.condition, branch.line)
+            yield _Use(own, branch.condition, branch.line, True)
         elif (in_loops or branch.last < line) and (is_passed or source.communicates(branch)):
             own = _DECIDES if is_passed and source.communicates(branch) else _MAY_DECIDE
-            yield _Use(own, branch.condition, branch.line)
+            yield _Use(own, branch.condition, branch.line, True)
 
 
 def _uses(
@@ -120,7 +121,8 @@ def _counters(source: Source, line: int) -> set[str]:
 def suspects_of(finding: Finding, sides: Sequence[Side], has_moved: bool) -> Suspects:
     """`has_moved` says that some rank is no longer in its side's call."""
     parameters = _PARAMETERS.get(finding.variant) or _PARAMETERS.get(finding.kind, ())
-    found: list[Candidate] = []
+    around: list[Candidate] = []
+    behind: list[Candidate] = []
     noise: set[str] = set()
     tests_rank = False
     for side in sides:
@@ -135,11 +137,12 @@ def suspects_of(finding: Finding, sides: Sequence[Side], has_moved: bool) -> Sus
             uses = list(_uses(frame, rivals, parameters, callee_decides))
             callee_decides = any(use.tier == _DECIDES for use in uses)
             uses += [
-                _Use(use.tier, code, line)
+                use._replace(code=code, line=line)
                 for use in uses
                 for line, code in source.predicates(use.code)
             ]
-            for tier, code, line in uses:
+            for tier, code, line, is_behind in uses:
+                found = behind if is_behind else around
                 for one in source.expressions(code):
                     inputs = _inputs(source, one, line)
                     is_rank = [_is_number_of_rank(source, other) for _, other in inputs]
@@ -157,7 +160,7 @@ def suspects_of(finding: Finding, sides: Sequence[Side], has_moved: bool) -> Sus
                         if not skipped and own < _IS_PASSED
                     )
     best: dict[str, Candidate] = {}
-    for candidate in sorted(found, key=lambda one: one.tier):
+    for candidate in sorted(around + behind, key=lambda one: one.tier):
         if candidate.name.expression not in noise:
             best.setdefault(candidate.name.expression, candidate)
     return Suspects([*best.values()][:_MOST_CANDIDATES], tests_rank)

@@ -33,7 +33,12 @@ _DEEPEST_WRAPPER = 4
 _COMMENT = re.compile(r"//.*|/\*.*|\s[!#](?![=\w(]).*")
 _CONDITION = re.compile(r"(?i)[\s}]*(else\s*)?(if\s*\()?")
 _TARGET = re.compile(r"[^(=]*(\([^()]*\))?[^(=]*=(?!=)")
-_NO_QUANTITY = re.compile(r"(?i)zero|dummy|null|nothing|unused|ignore|\(-?[\d.]+\)")
+_NO_QUANTITY = re.compile(
+    r"(?i)zero|dummy|null|nothing|unused|ignore|none|blank|neutral|junk|discard|\(-?[\d.]+\)"
+)
+_CALL = re.compile(r"(?i)mpi_\w+\(.*")
+_STATUS = re.compile(r"(?i)(?<![a-z])(ok|rc|i?err(or)?|i?stat(us)?|flag|fail\w*|success)(?![a-z])")
+_AGREEMENT = re.compile(r"MPI_(MIN|MAX|[LB](AND|OR))")
 # An argument that chooses a task, or says whether one has failed.
 _CHOICE = re.compile(
     r"""[-\d.'"].*|[A-Z\d_]+|(?i:true|false|left|right|up|down|prev|next|rc|i?(err|stat)\w*)"""
@@ -88,15 +93,22 @@ def _wrap_two_quantities(one: str, other: str) -> bool:
     )
 
 
+def _is_status(line: _Line) -> bool:
+    """Ranks agree on whether anything has failed, whichever task each has just done."""
+    call = _CALL.search(line.statements[0])
+    buffers = " ".join(bracketed(call[0])[0][:2]) if call else ""
+    return bool(_AGREEMENT.fullmatch(line.step.op or "") and _STATUS.search(buffers))
+
+
 def _are_two_quantities(one: _Line, other: _Line) -> bool:
     """Ranks that take turns to contribute to one result also meet two lines in opposite orders."""
     differing = [pair for pair in zip(one.statements, other.statements) if pair[0] != pair[1]]
     if not differing or any(map(_NO_QUANTITY.search, differing[0])):
         return False
-    calls = [re.search(r"(?i)mpi_\w+\(.*", statement) for statement in differing[0]]
+    calls = [_CALL.search(statement) for statement in differing[0]]
     if calls[0] and calls[1]:
         return _reduce_two_buffers(calls[0][0], calls[1][0])
-    return _wrap_two_quantities(*differing[0])
+    return not _is_status(one) and _wrap_two_quantities(*differing[0])
 
 
 def _location(group: Group, ranks: list[int], line: _Line, depth: int, detail: str) -> Location:

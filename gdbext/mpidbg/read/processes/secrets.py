@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import operator
 import os
+import re
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +18,14 @@ from ...errors import DamagedError, MpidbgError
 from ...model import Job, Rank
 from ...model.internals import Internals
 from ...model.observations import UncaughtException
-from ...model.secrets import WITHHELD, Secrets, is_secret_name, secret_arguments, secret_strings
+from ...model.secrets import (
+    WITHHELD,
+    Secrets,
+    is_credential_name,
+    is_secret_name,
+    secret_arguments,
+    secret_strings,
+)
 from ...model.values import UNSHOWN, Name, Values
 from .. import procfs
 from ..cpython.raised import read_saved
@@ -165,6 +173,8 @@ def without_secrets(
     def mask(name: Name, text: str) -> str:
         masked = secrets.mask(text)
         is_named = text[:1] in "\"'" and is_secret_name(name.last_word)
+        # A key may also be kept as a number or as bytes. A flag or a pointer gives nothing away.
+        is_named |= is_credential_name(name.expression) and bool(re.search(r"\d\d|'", text))
         if is_named and (masked == text or WITHHELD in masked):
             masked = WITHHELD
         return text if masked == text else masked + UNSHOWN + sha256(text.encode()).hexdigest()
