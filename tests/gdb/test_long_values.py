@@ -75,7 +75,7 @@ def test_the_parts_of_a_value_come_from_all_hidden_gdbs(build, monkeypatch):
     monkeypatch.setattr(gdb_pool, "_RANKS_EACH", 1)
     with contextlib.closing(gdb_pool.GdbPool()) as pool:
         pool.read_stacks(targets, attach=True)
-        answers = pool.run(targets, "each_rank", MethodCall("execute", ("print counts",), {}))
-        parts = pool.run(targets, "each_rank", MethodCall("parts", ([],), {}))
+        calls = MethodCall("execute", ("print counts",), {}), MethodCall("parts", ([],), {})
+        answers, parts = (pool.run(targets, "lookup.each_rank", call) for call in calls)
     assert answers[0][0].digest != answers[1][1].digest
     assert [list(some) for some in parts] == [[0], [1]] and parts[0][0] != parts[1][1]

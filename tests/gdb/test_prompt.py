@@ -83,7 +83,7 @@ def test_a_running_job_is_driven_and_left_to_run_on(build, shim):
 
 
 def test_ranks_may_exit_just_as_a_slice_of_running_ends(build):
-    shorten = "python import mpidbg.commands.run_control as r; r._SLICE_SECONDS = 0.01"
+    shorten = "python import mpidbg.commands.control.run_control as r; r._SLICE_SECONDS = 0.01"
     (*_, end), done = started(mpirun(4, build("heat.c")), shorten, "mpi continue")
     assert "ranks 0-3 ended" in end and done.returncode == 0, done.stderr
 

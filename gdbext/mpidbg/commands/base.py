@@ -17,9 +17,10 @@ from ..model import Job
 from ..render.findings import note_lines
 from ..render.terminal import printable
 from ..snapshot.reading import shown_sites
-from . import editor, remote_rank, session
+from . import editor, session
 from .arguments import Parser
 from .console import as_gdb_errors, show
+from .ranks import remote_rank
 
 
 class Prefix(gdb.Command):

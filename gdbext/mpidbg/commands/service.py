@@ -17,15 +17,15 @@ from ..model.array_layout import ArrayLayout
 from ..model.values import Name, Values
 from ..snapshot.gdb_interface import GdbStacks, Target
 from ..wire import MethodCall, Receiver, decode, encode, send
-from .array_layouts import layout_of
+from .arrays.layouts import layout_of
 from .console import quietly
-from .evaluation import evaluate
-from .inferiors import detach_from, inferior_for, keeping_selection, select_target
-from .moved_sources import follow_source_path
-from .shared_libraries import read_all_libraries, read_eagerly, read_lazily
-from .stacks import attach_ranks, read_stacks_of
-from .system_scripts import load_system_scripts
-from .variables import read_variables
+from .lookup.evaluation import evaluate
+from .ranks.inferiors import detach_from, inferior_for, keeping_selection, select_target
+from .ranks.moved_sources import follow_source_path
+from .ranks.shared_libraries import read_all_libraries, read_eagerly, read_lazily
+from .ranks.stacks import attach_ranks, read_stacks_of
+from .values.system_scripts import load_system_scripts
+from .values.variables import read_variables
 
 _SHARED_FILES = 0x8  # the state and Open MPI's segments are such
 

@@ -20,7 +20,7 @@ from ..read.rank import RankReader
 from ..snapshot.gdb_interface import Target, target_of
 from ..snapshot.reading import finish_job
 from ..wire import MethodCall, decode
-from .inferiors import adopt_core, inferior_for
+from .ranks.inferiors import adopt_core, inferior_for
 from .service import ThisGdb, module_of, sealed
 
 if TYPE_CHECKING:

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from ..garbage import collect_seldom
 from ..model.gdb_options import split_options
 from ..read import procfs
-from . import editor, mpi, printers
-from .attaching import attach_at_start
+from . import editor, mpi
 from .base import Command, Prefix
-from .moved_sources import follow_source_path
-from .plain_commands import wait_for_fortran
-from .system_scripts import load_system_scripts
+from .lookup.plain_commands import wait_for_fortran
+from .ranks.attaching import attach_at_start
+from .ranks.moved_sources import follow_source_path
+from .values import printers
+from .values.system_scripts import load_system_scripts
 from .verbosity import Verbose
 
 _started = False

@@ -111,10 +111,10 @@ class _HeldRun:
 
 
 def _debug(run: _HeldRun, gdb_arguments: Sequence[str]) -> int:
-    """Serves commands/started_job.py until gdb has gone, and returns its status."""
+    """Serves commands/control/started_job.py until gdb has gone, and returns its status."""
     ours, gdbs = socket.socketpair()
     with ours, gdbs:
-        hook = f"python import mpidbg.commands.started_job as s; s.adopt({gdbs.fileno()})"
+        hook = f"python import mpidbg.commands.control.started_job as s; s.adopt({gdbs.fileno()})"
         command = gdb_command([str(run.process.pid)], ["-ex", hook, *gdb_arguments])
         debugger = subprocess.Popen(command, pass_fds=[gdbs.fileno()])
         gdbs.close()

@@ -14,7 +14,7 @@ from mpidbg.analysis.arrays.ghost_cells import (
     stale_cells,
 )
 from mpidbg.analysis.arrays.placing import parse_grid, place_ranks
-from mpidbg.commands.array_files import draw, picture_path
+from mpidbg.commands.arrays.files import draw, picture_path
 from mpidbg.model.array import Array
 from mpidbg.model.picture import Ghosts, Picture
 from mpidbg.phrases import counted

@@ -10,10 +10,11 @@ import gdb
 from ...analysis.differences import differences
 from ...model.answers import Answer, Part
 from ...render.answers import answer_lines, difference_line
-from .. import each_rank, session
+from .. import session
 from ..arguments import Parser, whole_number
 from ..base import Command
 from ..console import show
+from ..lookup import each_rank
 
 
 class All(Command):

@@ -20,8 +20,8 @@ from ...rankset import name_ranks
 from ...render.arrays import Summed, summary_lines
 from .. import session
 from ..arguments import Parser
-from ..array_files import draw, output_path, picture_path, planes_to_draw, save_archive
-from ..array_search import layouts_of
+from ..arrays.files import draw, output_path, picture_path, planes_to_draw, save_archive
+from ..arrays.search import layouts_of
 from ..base import Command
 from ..console import show
 

@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 import gdb
 
 from ...errors import UsageError
-from .. import breakpoints, python_breakpoints, session, stop_points, traps
+from .. import session
 from ..arguments import Parser
 from ..base import Command
 from ..console import show
+from ..control import breakpoints, python_breakpoints, stop_points, traps
 
 
 class Breakpoint(stop_points.StopPoint):

@@ -19,7 +19,7 @@ from .. import session
 from ..arguments import Parser
 from ..base import Command
 from ..console import show
-from ..variables import read_variables
+from ..values.variables import read_variables
 
 _MOST_VALUES = 64  # of an expression that the user has named
 

@@ -12,14 +12,16 @@ from ...errors import MpidbgError
 from ...model.answers import Answer
 from ...render.answers import answer_lines
 from ...snapshot.gdb_interface import Target
-from .. import each_rank, session, stop_points
+from .. import session
 from ..arguments import Parser
 from ..base import Command
-from ..conditions import value_in_scope
 from ..console import settings, show
-from ..inferiors import inferior_for, keeping_selection, select_target
-from ..names import READ_ONLY
-from ..python_values import python_lookup
+from ..control import stop_points
+from ..control.conditions import value_in_scope
+from ..lookup import each_rank
+from ..lookup.names import READ_ONLY
+from ..ranks.inferiors import inferior_for, keeping_selection, select_target
+from ..values.python_values import python_lookup
 
 # What may be different at the next stop, and is worth showing.
 _PASSING = re.compile("optimi[sz]ed out|Cannot access memory|no such vector element")

@@ -13,7 +13,7 @@ from .. import session
 from ..arguments import Parser
 from ..base import Command, View
 from ..console import show
-from ..one_rank import describe_classes, describe_object
+from ..ranks.one_rank import describe_classes, describe_object
 
 
 class _MessageView(View):

@@ -10,12 +10,12 @@ import gdb
 from ...render.listings import activity
 from .. import session
 from ..arguments import Parser
-from ..attaching import attach
 from ..base import Command
 from ..console import show
-from ..inferiors import is_users
-from ..one_rank import python_place
-from ..remote_rank import select_rank
+from ..ranks.attaching import attach
+from ..ranks.inferiors import is_users
+from ..ranks.one_rank import python_place
+from ..ranks.remote_rank import select_rank
 
 
 class Attach(Command):

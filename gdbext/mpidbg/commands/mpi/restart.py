@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from .. import attaching, session, started_job, stop_points
+from .. import session
 from ..base import Command
+from ..control import started_job, stop_points
+from ..ranks import attaching
 
 
 class Restart(Command):

@@ -9,8 +9,8 @@ import gdb
 from .. import session
 from ..arguments import Parser, positive_number, whole_number
 from ..base import Command
-from ..breakpoints import in_current_file
-from ..run_control import BLOCKED_SECONDS, BLOCKED_SECONDS_FOR_ALL, run_ranks
+from ..control.breakpoints import in_current_file
+from ..control.run_control import BLOCKED_SECONDS, BLOCKED_SECONDS_FOR_ALL, run_ranks
 
 
 class _Resume(Command):

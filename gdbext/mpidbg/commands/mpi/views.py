@@ -13,7 +13,7 @@ from .. import session
 from ..arguments import Parser, positive_number
 from ..base import View
 from ..console import show
-from ..one_rank import named_request
+from ..ranks.one_rank import named_request
 
 _HISTORY_SHOWN = 16
 

@@ -12,10 +12,12 @@ from ...errors import MpidbgError, UsageError
 from ...phrases import counted
 from ...rankset import name_ranks
 from ...snapshot.control_block import SitePattern
-from .. import buffer_watches, session, stop_points, traps, variable_watches
+from .. import session
 from ..arguments import Parser
 from ..base import Command
 from ..console import show
+from ..control import stop_points, traps
+from ..watches import buffer_watches, variable_watches
 
 
 class VariableWatch(stop_points.StopPoint):

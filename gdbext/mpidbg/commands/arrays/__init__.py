@@ -1,0 +1,1 @@
+"""Finds where a user's array lies, and saves or draws it."""

@@ -1,0 +1,106 @@
+"""Writes the ranks' arrays to an archive, or has them drawn."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import subprocess
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+
+from ...cluster.remote_command import python
+from ...errors import MpidbgError, UsageError
+from ...model.array_layout import ArrayLayout
+from ...model.array_summary import ArraySummary
+from ...model.picture import Picture
+from ...output import check_writable, private_file
+from ...paths import PACKAGE
+
+_NPY_START = b"\x93NUMPY\x01\x00"
+_NPY_ALIGNMENT = 64
+_PICKLE_PROTOCOL = 5
+_PICTURES = ".png", ".pdf", ".svg"
+
+
+def output_path(text: str) -> str:
+    path = os.path.expanduser(text)
+    check_writable(path)
+    return path
+
+
+def picture_path(text: str) -> str:
+    if not text.lower().endswith(_PICTURES):
+        raise UsageError(f"the name of a picture must end in one of {', '.join(_PICTURES)}")
+    return output_path(text)
+
+
+def _npy_header(layout: ArrayLayout) -> bytes:
+    """Version 1.0 of numpy.lib.format."""
+    element, is_fortran = layout.element.copied, layout.notation == "fortran"
+    descr = f"<{element.kind}{element.size}"
+    text = repr({"descr": descr, "fortran_order": is_fortran, "shape": layout.shape})
+    text += " " * (-(len(_NPY_START) + 2 + len(text) + 1) % _NPY_ALIGNMENT) + "\n"
+    return _NPY_START + len(text).to_bytes(2, "little") + text.encode()
+
+
+def save_archive(path: str, arrays: Iterable[tuple[int, ArrayLayout, Iterator[bytes]]]) -> None:
+    """Each rank's elements come in pieces, so an archive can be larger than our memory."""
+    with private_file(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        for rank, layout, pieces in arrays:
+            with archive.open(f"rank{rank}.npy", "w", force_zip64=True) as member:
+                member.write(_npy_header(layout))
+                member.writelines(pieces)
+
+
+def planes_to_draw(
+    summed: Mapping[int, tuple[ArrayLayout, ArraySummary]],
+) -> tuple[dict[int, ArrayLayout], str]:
+    """With words for a plane that had to be chosen: one with a NaN or infinity, or the maximum."""
+    layouts = {rank: layout for rank, (layout, _) in summed.items() if layout.size}
+    if len({(len(layout.axes), len(layout.fixed)) for layout in layouts.values()}) != 1:
+        problem = "differ in their number of axes; choose ranks with -r" if layouts else "are empty"
+        raise MpidbgError(f"there is nothing to draw, as the arrays {problem}")
+    marks = [
+        *((one, s.nans.first, "the first NaN") for one, s in summed.values() if s.nans.times),
+        *((o, s.infinities.first, "an infinity") for o, s in summed.values() if s.infinities.times),
+    ]
+    peaks = [(one, s.greatest) for one, s in summed.values() if s.greatest]
+    for one, peak in sorted(peaks, key=lambda pair: -abs(pair[1].value))[:1]:
+        marks.append((one, peak.position, "the maximum"))
+    marked, position, what = marks[0]
+    if len(marked.axes) <= 2:
+        return layouts, ""
+    # The two longest axes stay, and of equally long ones those that vary fastest.
+    shape, steps, offsets = marked.shape, marked.steps, marked.offsets_of(position)
+    cut = sorted(range(len(shape)), key=lambda axis: (-shape[axis], steps[axis]))[2:]
+    for axis in sorted(cut, reverse=True):
+        layouts = {
+            rank: layout.along(axis, min(offsets[axis], layout.shape[axis] - 1))
+            for rank, layout in layouts.items()
+        }
+    words = [one.indices[offsets[a]] if a in cut else ":" for a, one in enumerate(marked.axes)]
+    return layouts, f"the plane {marked.spell(words)}, which has {what}"
+
+
+def draw(path: str, picture: Picture) -> None:
+    """In the Python that mpidbg is installed for, since gdb's own seldom has matplotlib."""
+    folders = filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")])
+    with subprocess.Popen(
+        [python(), "-m", "mpidbg.plot", path[-3:].lower()],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
+        cwd="/",  # or a file of the user's could pass for a module
+        bufsize=0,
+    ) as process:
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError), open(os.dup(process.stdin.fileno()), "wb") as to:
+            pickle.dump(picture, to, _PICKLE_PROTOCOL)
+        image, complaints = process.communicate()
+    if not image:
+        lines = complaints.decode(errors="replace").strip().splitlines() or ["it was killed"]
+        raise MpidbgError(f"cannot draw {path}: {lines[-1]}")
+    with private_file(path, "wb") as file:
+        file.write(image)

@@ -1,0 +1,1 @@
+"""Breakpoints, stepping and running, for a set of ranks."""

@@ -1,0 +1,1 @@
+"""Reads the program's values, to print and compare them."""

@@ -1,0 +1,1 @@
+"""Watches on variables, and on the buffers of pending requests."""
