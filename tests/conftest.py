@@ -113,6 +113,12 @@ def state_folder(_turn, _has_own_shared_memory, monkeypatch):
         assert not left, "the test left these behind"
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """pytest gives a later test the same path again, but mpidbg remembers files by their paths."""
+    return Path(tempfile.mkdtemp(prefix="", dir=tmp_path))
+
+
 @pytest.fixture(autouse=True)
 def _own_folders(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

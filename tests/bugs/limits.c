@@ -2,7 +2,9 @@
  * checks its own results. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "scenarios.h"
@@ -214,13 +216,24 @@ static void *gather_aside(void *unused) {
   return unused;
 }
 
+/* MPICH spins while it waits, so a thread that has used this much time is inside its call. */
+static void await_spinning(pthread_t thread) {
+  clockid_t clock;
+  struct timespec used = {0};
+  pthread_getcpuclockid(thread, &clock);
+  while (!used.tv_sec && used.tv_nsec < 20000000 && clock_gettime(clock, &used) == 0)
+    sched_yield();
+}
+
 /* One thread of rank 0 stays in its call while the other makes many, with a tag of its class. */
 static void like_tags_in_threads(void) {
   pthread_t aside;
   pthread_barrier_init(&all_there, NULL, 2);
   pthread_create(&aside, NULL, gather_aside, NULL);
-  if (rank == 0)
+  if (rank == 0) {
     pthread_barrier_wait(&all_there);
+    await_spinning(aside);
+  }
   for (int i = 0; i < 200; i++)
     gather(1022);
   if (rank == 1)

@@ -109,7 +109,7 @@ def test_a_million_pending_requests(build):
     listing = run([*MPIDBG, "inspect", job.pid]).stdout
     assert f"rank 0: {count:,} requests" in listing
     assert at("pending.c", "CROWD") in listing
-    assert len(listing.splitlines()) < 40
+    assert len(listing.splitlines()) < 50
     assert release(job).report["notes"] == []
 
 

@@ -34,7 +34,7 @@ def test_an_error_that_was_told_stays_in_the_report():
 
 
 def test_a_blind_spot_is_told_once_although_its_count_grows(capsys):
-    notes = Notes()
+    notes = Notes(is_for_debugger=False)
     for reason in "7 requests were lost", "1,024 requests were lost":
         job = Job([], notes=[f"not checked: {reason}"])
         job.coverage = [Coverage("requests", "blind", [0], reason)]
