@@ -27,7 +27,7 @@ class Look:
         cluster, world = find_cluster([str(process.pid)])
         cluster.observe(world)
         ranks = cluster.read(world, "all").ranks
-        self.stillness = {rank.pid: rank.stillness for rank in ranks if rank.stillness}
+        self.stillness = {rank.rank: rank.stillness for rank in ranks if rank.stillness}
         self.internals = {rank.rank: rank.internals for rank in ranks}
         self.stacks = {(r.rank, r.pid): {t.tid: t.stack for t in r.threads} for r in ranks}
 
@@ -43,9 +43,8 @@ class Look:
     def with_internals(self, rank, **changes):
         """As if the rank had been so all along."""
         other, found = copy.copy(self), self.internals[rank]._replace(**changes)
-        (pid,) = (pid for number, pid in self.stacks if number == rank)
         other.internals = {**self.internals, rank: found}
-        other.stillness = {**self.stillness, pid: self.stillness[pid]._replace(internals=found)}
+        other.stillness = {**self.stillness, rank: self.stillness[rank]._replace(internals=found)}
         return other
 
     def with_frames(self, rank, change):

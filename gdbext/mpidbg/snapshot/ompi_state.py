@@ -35,8 +35,7 @@ def join_ranks(job: Job) -> None:
     joined = join_internals(job.internals, names)
     for rank in job.ranks:
         rank.internals = joined.get(rank.rank)
-    # Pids repeat from node to node, and the stillness of the wrong rank proves nothing.
-    stillness = {rank.pid: rank.stillness for rank in job.ranks if rank.stillness}
+    stillness = {rank.rank: rank.stillness for rank in job.ranks if rank.stillness}
     if joined and fill_unrecorded(job, joined, stillness):
         only_stacks = unchecked_for("inspected")
         job.blind_spots = [FROM_OPEN_MPI if s == only_stacks else s for s in job.blind_spots]

@@ -187,7 +187,7 @@ def fill_unrecorded(
 ) -> bool:
     """Whether any rank could be filled in. Call it once the stacks are there, before `analyse`.
 
-    `internals` are joined and by rank, and `stillness` is by pid. Where a proof would be unsafe,
+    Both mappings are by rank, and `internals` are joined. Where a proof would be unsafe,
     the job is marked as not consistent, which leaves the `stall` note.
     """
     if any(rank.phase != "unrecorded" for rank in job.ranks):
@@ -203,7 +203,7 @@ def fill_unrecorded(
         rank.phase, rank.level, rank.world_size = "running", "record", found.size
         rank.library, rank.thread_multiple = f"Open MPI v{found.version}", found.thread_multiple
         rank.free_threads = any(t.tid not in own and not is_mpis_own(t) for t in rank.threads)
-        rank.quiet = _quiet(found, (stillness or {}).get(rank.pid))
+        rank.quiet = _quiet(found, (stillness or {}).get(rank.rank))
         tid, call = next(iter(own.items()), (0, None))
         is_known = len(own) == 1 and call and call.blocks and is_waiting(call, loops)
         records.fill(rank, tid, call if is_known else None)
