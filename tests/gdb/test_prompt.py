@@ -95,7 +95,7 @@ def test_a_step_that_is_cut_short_ends_in_the_same_place(build, in_a_library):
         library, program = build("heat.c", "-Dstatic=", "-fPIC", "-shared"), "./heat"
         assert run(["gcc", library, "-o", program]).returncode == 0
     hasten = (
-        "python from mpidbg.commands import interrupts, stepping;"
+        "python from mpidbg.commands.control import interrupts, stepping;"
         " stepping._STEP_SECONDS, interrupts._POLL_SECONDS = 0, 0.0005"
     )
     script = [

@@ -9,6 +9,7 @@ from .messages import random_comm
 from .program import MANY, Step
 
 _BATCH = 100  # turns between two waits, since ranks that share a core are slow to take turns
+_MOST_EAGER = 16_000  # on MPICH, no more of them can be told apart
 
 
 def _declare_ring(step):
@@ -59,13 +60,14 @@ def _stacks(step):
 
 
 def _eager_sends(step):
-    """MPI completes each at once, and the program waits for all of them at the end."""
+    """MPI completes each at once, and the program waits for thousands of them together."""
     _declare_ring(step)
     envelope = f"{step.program.fresh_tag()}, MPI_COMM_WORLD"
     step.add(f"static MPI_Request sends[{step.turns}];")
     step.add(f"MPI_Irecv(in, 1, MPI_INT, left, {envelope}, &requests[0]);")
     step.add(f"MPI_Isend(out, 1, MPI_INT, right, {envelope}, &sends[turn]);")
-    step.add(f"if (turn == {step.turns - 1}) MPI_Waitall(turn + 1, sends, MPI_STATUSES_IGNORE);")
+    is_due = f"turn == {_MOST_EAGER} || turn == {step.turns - 1}"
+    step.add(f"if ({is_due}) MPI_Waitall(turn + 1, sends, MPI_STATUSES_IGNORE);")
 
 
 def _protections(step):
