@@ -5,13 +5,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import command_speed, crowd_speed, large_jobs_speed, look_speed, run_speed
+from tests.bench import (
+    command_speed,
+    crowd_speed,
+    large_jobs_speed,
+    look_speed,
+    pattern_speed,
+    run_speed,
+)
 from tests.support.commands import checked
 from tests.support.mpi import MPI_SETTINGS, mpi_tool
 from tests.support.programs import Builder
 
 SECTIONS = {
     "messages": run_speed.messages,
+    "patterns": pattern_speed.patterns,
+    "instructions": pattern_speed.instructions,
     "programs": run_speed.programs,
     "heap": run_speed.heap,
     "pending": run_speed.pending,
@@ -33,8 +42,9 @@ def main(names):
     os.environ.update({k: v for k, v in MPI_SETTINGS.items() if k not in own_choices})
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         os.chdir(folder)
-        os.environ["MPIDBG_CACHE"] = f"{folder}/cache"
+        os.environ["MPIDBG_CACHE"] = os.environ.get("TEST_CACHE", f"{folder}/cache")
         os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/compiled"  # as an installed package has
+        os.environ["MPIDBG_PYTHON"] = sys.executable  # which has matplotlib
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         checked([mpi_tool("mpirun"), "--version"])
         build = Builder(Path(folder))

@@ -58,7 +58,7 @@ OTHERS = {
     "display step": r"ranks 0-N: 6",
     f"until {LATER}": rf"ranks 0-N at {LATER}",
     "watch dt": r"on ranks 0-N",
-    "continue # to the write": r"ranks 0-N: dt changed",
+    "continue # to the write": r"dt changed (.*\n)*ranks 0-N stopped by the write",
     "unwatch": r"No longer watching dt",
     "delete": r"",
     f"tbreak {LAST}": r"on ranks 0-N",

@@ -45,7 +45,7 @@ def _valgrind():
     return ["env", f"LD_PRELOAD={wrapper}:libmpi.so.40", "MPIWRAP_DEBUG=quiet", "valgrind", "-q"]
 
 
-def _figure(text, name):
+def figure(text, name):
     return float(re.search(rf"^{name} (\S+)", text, re.MULTILINE)[1])
 
 
@@ -68,7 +68,7 @@ class Workloads:
         return done.stdout
 
     def seconds(self, *arguments, **options):
-        return _figure(self.run(*arguments, **options), "seconds")
+        return figure(self.run(*arguments, **options), "seconds")
 
     def compare(self, tools, *arguments, turns=TURNS, **options):
         measures = {t: partial(self.seconds, t, *arguments, **options) for t in ("native", *tools)}
@@ -99,7 +99,7 @@ def _lammps(steps):
 
 def _time_lammps(tool):
     stdout = output_of(under(tool, mpirun(2, *_lammps(3000)))).stdout
-    return _figure(stdout, "Loop time of")
+    return figure(stdout, "Loop time of")
 
 
 def _time_hpcc(tool):
@@ -108,7 +108,7 @@ def _time_hpcc(tool):
     lines[5], lines[10] = "2000 Ns", "1 Ps"
     Path("hpccinf.txt").write_text("\n".join(lines) + "\n")
     timed = ["bash", "-c", 'TIMEFORMAT="seconds %R"; time hpcc']
-    return _figure(output_of(under(tool, mpirun(2, *timed))).stderr, "seconds")
+    return figure(output_of(under(tool, mpirun(2, *timed))).stderr, "seconds")
 
 
 def programs(_):
@@ -146,7 +146,7 @@ def memory(build):
     row("LAMMPS", *(f"{median(values[tool]):.1f}" for tool in tools))
     outputs = [Workloads(build).run(tool, "churn", 10**8, ranks=1) for tool in tools]
     for title, name in ("After 10^6 messages", "early_kib"), ("After 10^8", "late_kib"):
-        row(title, *(f"{_figure(output, name) / 1024:.1f}" for output in outputs))
+        row(title, *(f"{figure(output, name) / 1024:.1f}" for output in outputs))
 
 
 def start(build):
