@@ -95,11 +95,14 @@ def test_a_correct_job_is_never_damaged(build):
 
     job.wait_for(lambda: look().comms, "MPI_Init returned")
     space = LiveSpace(pid)
-    for _ in range(100):
+
+    def has_seen_much():
         look(space)
         looks.append(read_internals(space))
+        return len(looks) > 200 and len({found.comms for found in looks if not found.problem}) > 20
+
+    job.wait_for(has_seen_much, "it was seen in many states")
     open_gate()
     wait_until(lambda: look() and not procfs.process(pid), "the rank to end")
     assert job.finish().status == 0
     assert [found.damage for found in looks if found.damage] == []
-    assert len({found.comms for found in looks if not found.problem}) > 20
