@@ -44,6 +44,7 @@ struct thread {
   bool freeing;       /* is in MPI_Free_mem, whose free() is the program's doing */
   bool paused;        /* has lifted the protection of watched buffers */
   bool is_mpi_thread; /* MPI made the thread, so nothing that it does is a finding */
+  bool vetoes_plan;   /* for the call that it is in; see record/plan.h */
   bool stack_checked, stack_is_ordinary;
   int64_t stack_low, stack_high;
   size_t stack_bytes;              /* that it was made with, or 0; known before the two above */
@@ -51,9 +52,11 @@ struct thread {
   volatile char *syscall_selector; /* see signals/syscall_trap.h */
   uint64_t hidden_signals;         /* which the program believes to be blocked */
   struct site_cache *sites;
+  struct plan_cache *plans;
+  struct plan *latest_plan;
   struct scratch call_buffers;
   struct scratch awaited;
-  struct scratch polled; /* the requests of its polling loop */
+  struct request_list *list; /* see record/request_list.h */
 };
 
 extern THREAD_LOCAL struct thread self;

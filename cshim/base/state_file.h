@@ -56,6 +56,10 @@ static inline uint32_t pool_take(struct pool *pool) {
   return index;
 }
 
+static inline bool pool_is_full(const struct pool *pool) {
+  return !pool->first_free && pool->table->used >= pool->table->capacity;
+}
+
 static inline void pool_give(struct pool *pool, uint32_t index) {
   *pool_link(pool, index) = pool->first_free;
   pool->first_free = index;
@@ -83,13 +87,14 @@ static inline uint32_t id_after(uint32_t old_id, uint32_t index) {
 
 /* Around a change of a record that has a sequence number, which is odd in between. */
 static inline void record_begin(uint32_t *sequence) {
-  *(volatile uint32_t *)sequence = *sequence | 1;
+  *sequence |= 1;
   atomic_thread_fence(memory_order_release);
 }
 
 static inline void record_end(uint32_t *sequence) {
   atomic_thread_fence(memory_order_release);
-  *(volatile uint32_t *)sequence = *sequence + 1;
+  ++*sequence;
+  atomic_signal_fence(memory_order_seq_cst);
 }
 
 /* Needs no lock. */

@@ -7,34 +7,57 @@
 
 RUNS_AFTER(out_of_scope); /* a frame that has returned changes as a matter of course */
 
-SUBSCRIBER(changed_buffer, on_buffer_started)(uint32_t index, const struct footprint *footprint) {
-  struct buffer_private *buffer = buffer_private(index);
+static __attribute__((noinline)) enum reading sum_in_general(const struct buffer_private *buffer,
+                                                             uint64_t *sum) {
+  struct footprint footprint;
+  if (!buffer_footprint(buffer->index, &footprint))
+    return READ_REFUSED;
+  /* The program may have protected it since. */
+  return checksum(&footprint,
+                  buffer->argument.plain && pages_are_ordinary(footprint.low, footprint.high), sum);
+}
+
+static inline enum reading sum_buffer(const struct buffer_private *buffer, uint64_t *sum) {
+  const struct buffer_argument *argument = &buffer->argument;
+  int64_t low = (int64_t)argument->address;
+  if (UNLIKELY(!argument->plain || !checksum_is_short(argument->dense_bytes) ||
+               !pages_are_ordinary(low, low + argument->dense_bytes))) {
+    uint64_t general = 0;
+    enum reading reading = sum_in_general(buffer, &general);
+    *sum = general;
+    return reading;
+  }
+  *sum = checksum_of_short((const char *)low, argument->dense_bytes);
+  return READ_ALL;
+}
+
+SUBSCRIBER(changed_buffer, on_buffer_started)(struct buffer_private *buffer) {
   buffer->summed = false;
-  if (buffer->argument.role == MPIDBG_ROLE_SEND && !buffer->argument.faulty) {
-    buffer->summed = checksum(footprint, buffer->argument.plain, &buffer->sum) == READ_ALL;
+  if (buffer->argument.role == MPIDBG_ROLE_SEND && LIKELY(!buffer->argument.faulty)) {
+    buffer->summed = sum_buffer(buffer, &buffer->sum) == READ_ALL;
     if (UNLIKELY(!buffer->summed))
       note_gap(MPIDBG_GAP_UNREADABLE);
   }
 }
 
-SUBSCRIBER(changed_buffer, on_buffer_completed)
-(const struct call *call, uint32_t index, int64_t received) {
-  (void)received;
-  const struct buffer_private *buffer = buffer_private(index);
-  struct footprint footprint;
-  uint64_t sum = 0;
-  if (!buffer->claimed || !buffer->summed || buffer->argument.faulty ||
-      !buffer_footprint(index, &footprint))
-    return;
-  /* The program may have protected it since. */
-  bool plain = buffer->argument.plain && pages_are_ordinary(footprint.low, footprint.high);
-  enum reading reading = checksum(&footprint, plain, &sum);
-  if (UNLIKELY(reading == READ_REFUSED)) {
+static RARE void report(const struct call *call, uint32_t buffer, enum reading reading) {
+  if (reading == READ_REFUSED) {
     note_gap(MPIDBG_GAP_UNREADABLE);
-  } else if (UNLIKELY(reading == READ_UNMAPPED || sum != buffer->sum)) {
-    struct mpidbg_observation seen = observation_of_buffer(
-        reading == READ_ALL ? MPIDBG_OBSERVED_CHANGED : MPIDBG_OBSERVED_UNMAPPED, index,
-        call ? call->record->site : 0);
-    observation_report(&seen);
+    return;
   }
+  struct mpidbg_observation seen = observation_of_buffer(
+      reading == READ_ALL ? MPIDBG_OBSERVED_CHANGED : MPIDBG_OBSERVED_UNMAPPED, buffer,
+      call ? call->record->site : 0);
+  observation_report(&seen);
+}
+
+SUBSCRIBER(changed_buffer, on_buffer_completed)
+(const struct call *call, struct buffer_private *buffer, int64_t received) {
+  (void)received;
+  if (!buffer->summed || UNLIKELY(!buffer->claimed || buffer->argument.faulty))
+    return;
+  uint64_t sum = 0;
+  enum reading reading = sum_buffer(buffer, &sum);
+  if (UNLIKELY(reading != READ_ALL || sum != buffer->sum))
+    report(call, buffer->index, reading);
 }

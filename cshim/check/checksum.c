@@ -10,21 +10,29 @@
 
 enum { WINDOW_BYTES = 1 << 16 };
 
-static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
-  if (bytes >= STEP_BYTES) {
-    sum = sum_long(sum, data, bytes / STEP_BYTES);
-    data += bytes - bytes % STEP_BYTES;
-    bytes %= STEP_BYTES;
-  }
-  for (uint64_t word; bytes >= sizeof word; bytes -= sizeof word, data += sizeof word) {
+static inline uint64_t sum_short(uint64_t sum, const char *data, size_t bytes) {
+  const char *end = data + bytes;
+  for (uint64_t word; end - data >= (ptrdiff_t)sizeof word; data += sizeof word) {
     memcpy(&word, data, sizeof word);
-    sum = hash_mix(sum, word);
+    sum = (sum + word) * 0x9e3779b97f4a7c15U;
+    sum = ROTATED(sum, 31);
   }
   uint64_t rest = 0;
-  while (bytes--)
+  while (data != end)
     rest = rest << 8 | (unsigned char)*data++;
   return sum + rest;
 }
+
+static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
+  size_t rest = bytes % STEP_BYTES;
+  if (bytes != rest)
+    sum = sum_long(sum, data, bytes / STEP_BYTES);
+  return sum_short(sum, data + bytes - rest, rest);
+}
+
+bool checksum_is_short(int64_t bytes) { return (uint64_t)bytes - 1 < STEP_BYTES - 1; }
+
+uint64_t checksum_of_short(const char *data, size_t bytes) { return sum_short(0, data, bytes); }
 
 /* A block is summed in parts that fit the window, so that both ways of reading give one sum. */
 static inline uint64_t sum_part(uint64_t sum, const char *data, size_t bytes) {

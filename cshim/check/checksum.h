@@ -9,4 +9,8 @@ enum reading { READ_ALL, READ_UNMAPPED, READ_REFUSED };
 /* Memory that is not `plain` is read through the kernel, which can refuse. The sum is the same. */
 enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *sum);
 
+/* The same, quickly, for a few plain bytes without a gap. */
+bool checksum_is_short(int64_t bytes);
+uint64_t checksum_of_short(const char *data, size_t bytes);
+
 #endif

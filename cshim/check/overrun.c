@@ -8,7 +8,7 @@
 #include "record/buffer_events.h"
 #include "record/observation.h"
 #include "record/peer_blocks.h"
-#include "record/request.h"
+#include "record/plan.h"
 #include "stack/site.h"
 #include "types/datatype.h"
 
@@ -59,6 +59,7 @@ static __attribute__((noinline)) void examine(const struct call *call,
                                               struct buffer_argument *argument,
                                               const struct footprint *footprint,
                                               struct region region) {
+  plan_veto();
   bool scattered = datatype_private(argument->datatype)->scattered;
   if (region.kind == REGION_UNKNOWN && !scattered)
     region = *region_of(footprint->high - 1); /* it may start before its block */
@@ -82,6 +83,7 @@ static __attribute__((noinline)) void examine(const struct call *call,
 static __attribute__((noinline)) void examine_frame(const struct call *call,
                                                     struct buffer_argument *argument,
                                                     const struct footprint *footprint) {
+  plan_veto(); /* the frame may vary in size */
   struct frame_bounds frame = scope_exact_frame(footprint->low, call->pc);
   if (frame.high && frame.high < footprint->high)
     examine(call, argument, footprint,
@@ -153,17 +155,19 @@ static RARE void settle(struct mpidbg_observation seen, const struct buffer_argu
   }
 }
 
+static RARE void settle_request(uint32_t buffer, int64_t received) {
+  uint32_t made_at = request_at(buffer_at(buffer)->request)->site;
+  struct mpidbg_observation seen =
+      observation_of_buffer(MPIDBG_OBSERVED_OVERSIZED, buffer, made_at);
+  seen.posted.site = made_at;
+  settle(seen, &buffer_private(buffer)->argument, received);
+}
+
 SUBSCRIBER(overrun, on_buffer_completed)
-(const struct call *call, uint32_t buffer, int64_t received) {
+(const struct call *call, struct buffer_private *buffer, int64_t received) {
   (void)call;
-  const struct buffer_argument *argument = &buffer_private(buffer)->argument;
-  if (UNLIKELY(argument->oversized) && received >= 0) {
-    uint32_t made_at = request_at(buffer_at(buffer)->request)->site;
-    struct mpidbg_observation seen =
-        observation_of_buffer(MPIDBG_OBSERVED_OVERSIZED, buffer, made_at);
-    seen.posted.site = made_at;
-    settle(seen, argument, received);
-  }
+  if (UNLIKELY(buffer->argument.oversized) && received >= 0)
+    settle_request(buffer->index, received);
 }
 
 SUBSCRIBER(overrun, on_received)(const struct call *call, const MPI_Status *status) {

@@ -39,6 +39,8 @@ static size_t neighbour_bytes(const struct comm_private *own) {
 static void add(uint64_t key, struct mpidbg_comm fresh, const struct mpidbg_members *runs,
                 struct comm_private own, const int *neighbours) {
   size_t bytes = fresh.member_runs * sizeof *runs;
+  if (comm_find(key)) /* we have not seen it being freed, or not yet */
+    on_comm_forgotten(comm_find(key));
   fresh.members = words_store(runs, bytes);
   uint32_t index = fresh.members ? pool_take(&comm_pool) : 0;
   if (!index || !map_put(&comm_by_handle, key, index)) {
@@ -259,6 +261,7 @@ void comm_freed(uint32_t id, uint64_t key) {
   change_begin();
   struct mpidbg_comm *comm = comm_at(id_index(id));
   if (comm->id == id && !comm->freed) {
+    on_comm_forgotten(id_index(id));
     comm->freed = true;
     map_remove(&comm_by_handle, key, id_index(id));
     comm_drop(id_index(id));

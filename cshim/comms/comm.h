@@ -22,6 +22,7 @@ struct comm_private {
   bool contested;         /* another member may know it by another's identity */
   bool returns_for_now;   /* see entry/mpi_fatal_errors.c */
   bool probed;            /* a matched probe takes its message long before the receive is counted */
+  bool is_planned;        /* see record/plan.h */
   int previous_member, next_member; /* as in struct mpidbg_channel */
   int64_t folded_ordinal;           /* the highest of its channels that have left their table */
   uint64_t folded_posted;           /* likewise */

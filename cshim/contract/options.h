@@ -19,6 +19,7 @@
   OPTION(SYNC_SENDS, BY_RUN)     /* make standard sends synchronous */                             \
   OPTION(WATCH_BY_SITE, BY_RUN)  /* ask `mpidbg run` which call sites to watch */                  \
   OPTION(WATCH_WITHOUT, BY_USER) /* keys, steps or both: means of watching to leave unused */      \
+  OPTION(NO_PLANS, BY_USER)      /* for tests: work every call out anew; see record/plan.h */      \
   OPTION(SHRINK, BY_USER)        /* divides the sizes of the tables, so that a test can fill them */
 
 #endif

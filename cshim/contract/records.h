@@ -93,9 +93,9 @@ struct mpidbg_call {
 };
 
 struct mpidbg_thread {
-  int32_t tid; /* 0 once the thread has ended */
-  uint32_t reserved;
-  uint64_t calls; /* the latest is history[calls % MPIDBG_HISTORY] */
+  int32_t tid;          /* 0 once the thread has ended */
+  uint32_t awaits_list; /* it is in a wait or test for the requests that it has listed */
+  uint64_t calls;       /* the latest is history[calls % MPIDBG_HISTORY] */
   struct mpidbg_call history[MPIDBG_HISTORY];
 };
 
@@ -123,7 +123,8 @@ struct mpidbg_request {
   uint32_t awaited_by; /* the thread that is in a wait or test for it */
   uint32_t buffers;    /* the first of a list; at level `record`, 0 for a plain message */
   int32_t fortran;
-  uint32_t has_fortran;
+  uint16_t has_fortran;
+  uint16_t listed_by;    /* a thread, for which it counts as `awaited_by` during `awaits_list` */
   uint64_t starts;       /* of a persistent one */
   uint64_t number;       /* never reused */
   uint64_t started;      /* a persistent one's place among the numbers, since its latest start */

@@ -1,4 +1,4 @@
-/* The wrappers of the calls that take requests, but for the tests in entry/mpi_test.c. */
+/* The wrappers of the calls that take requests, but for those in entry/mpi_test.c. */
 #include "record/doubts.h"
 #include "record/message_counts.h"
 #include "record/request_post.h"
@@ -10,32 +10,32 @@ static bool is_passed_on(const struct request_set *set) {
   return self.call && self.call->record->call == set->id;
 }
 
-static void start(uint32_t index, const struct request_set *set, int nth) {
+static void start(struct request_private *request, const struct request_set *set, int nth) {
   (void)nth;
-  request_at(index)->awaited_by = 0;
-  if (!set->outermost && request_at(index)->state == MPIDBG_REQUEST_INACTIVE &&
-      request_private(index)->traits & (CALL_SENDS | CALL_RECEIVES) && !is_passed_on(set))
-    doubt_comm(id_index(request_at(index)->arguments.comm), MPIDBG_COUNTER_DOUBTED_MESSAGES,
+  struct mpidbg_request *record = request->record;
+  record->awaited_by = 0;
+  if (!set->outermost && record->state == MPIDBG_REQUEST_INACTIVE &&
+      request->traits & (CALL_SENDS | CALL_RECEIVES) && !is_passed_on(set))
+    doubt_comm(id_index(record->arguments.comm), MPIDBG_COUNTER_DOUBTED_MESSAGES,
                MPIDBG_CAUSE_CALLBACK);
-  if (!set->outermost || request_at(index)->state != MPIDBG_REQUEST_INACTIVE)
+  if (!set->outermost || record->state != MPIDBG_REQUEST_INACTIVE)
     return;
-  struct mpidbg_request *request = request_at(index);
-  request_start(index, set->call);
-  if (request_private(index)->traits & CALL_SENDS)
-    counts_add_send(&request->arguments, request->start_site, request->call);
+  request_start(request, set->call);
+  if (request->traits & CALL_SENDS)
+    counts_add_send(&record->arguments, record->start_site, record->call, &request->counter);
 }
 
-static void cancel(uint32_t index, const struct request_set *set, int nth) {
+static void cancel(struct request_private *request, const struct request_set *set, int nth) {
   (void)set, (void)nth;
-  request_at(index)->flags |= MPIDBG_REQUEST_CANCELLED;
-  if (request_private(index)->traits & CALL_SENDS)
-    request_private(index)->traits |= CALL_CANCELLED;
+  request->record->flags |= MPIDBG_REQUEST_CANCELLED;
+  if (request->traits & CALL_SENDS)
+    request->traits |= CALL_CANCELLED;
 }
 
-static void let_go(uint32_t index, const struct request_set *set, int nth) {
+static void let_go(struct request_private *request, const struct request_set *set, int nth) {
   (void)set, (void)nth;
-  if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE)
-    request_lose_end(index, MPIDBG_CAUSE_FREED);
+  if (request->record->state == MPIDBG_REQUEST_ACTIVE)
+    request_lose_end(request, MPIDBG_CAUSE_FREED);
 }
 
 FAST_WRAPPER int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {
@@ -53,23 +53,6 @@ FAST_WRAPPER int wrap_Waitall(struct call *call, int count, MPI_Request requests
   return request_set_end(&set, result, complete, all_if(result, NULL), NULL);
 }
 
-int wrap_Waitany(struct call *call, int count, MPI_Request requests[], int *position,
-                 MPI_Status *status) {
-  struct request_set set;
-  requests = request_set_begin(&set, call, CALL_Waitany, 0, count, requests);
-  int result = REAL(call, Waitany)(count, requests, position, request_set_statuses(&set, status));
-  return request_set_end(&set, result, complete, one_if(result, position), position);
-}
-
-int wrap_Waitsome(struct call *call, int count, MPI_Request requests[], int *done, int positions[],
-                  MPI_Status *statuses) {
-  struct request_set set;
-  requests = request_set_begin(&set, call, CALL_Waitsome, 0, count, requests);
-  int result =
-      REAL(call, Waitsome)(count, requests, done, positions, request_set_statuses(&set, statuses));
-  return request_set_end(&set, result, complete, some_if(result, done), positions);
-}
-
 int wrap_Request_get_status(struct call *call, MPI_Request request, int *flag, MPI_Status *status) {
   struct request_set set;
   MPI_Request *handle =
@@ -78,13 +61,13 @@ int wrap_Request_get_status(struct call *call, MPI_Request request, int *flag, M
   return request_set_end(&set, result, complete, all_if(result, flag), NULL);
 }
 
-int wrap_Start(struct call *call, MPI_Request *request) {
+FAST_WRAPPER int wrap_Start(struct call *call, MPI_Request *request) {
   struct request_set set;
   int result = REAL(call, Start)(request_set_begin(&set, call, CALL_Start, 0, 1, request));
   return request_set_end(&set, result, start, all_if(result, NULL), NULL);
 }
 
-int wrap_Startall(struct call *call, int count, MPI_Request requests[]) {
+FAST_WRAPPER int wrap_Startall(struct call *call, int count, MPI_Request requests[]) {
   struct request_set set;
   requests = request_set_begin(&set, call, CALL_Startall, 0, count, requests);
   int result = REAL(call, Startall)(count, requests);
@@ -143,10 +126,10 @@ int wrap_Request_c2f(struct call *call, MPI_Request request) {
   int fortran = REAL(call, Request_c2f)(request);
   if (request != mpi.request_null && !self.locked) {
     state_lock();
-    uint32_t index = request_find(&request);
-    if (index) {
-      request_at(index)->fortran = fortran;
-      request_at(index)->has_fortran = true;
+    const struct request_private *known = request_find(&request);
+    if (known) {
+      known->record->fortran = fortran;
+      known->record->has_fortran = true;
     }
     state_unlock();
   }

@@ -19,6 +19,7 @@
 #include "record/active_buffers.h"
 #include "record/allocations.h"
 #include "record/buffer.h"
+#include "record/clearance.h"
 #include "record/counter.h"
 #include "record/observation.h"
 #include "record/request.h"
@@ -121,6 +122,7 @@ static void prepare(enum mpidbg_start place) {
   datatypes_init();
   buffers_init();
   claims_init();
+  clearances_init();
   requests_init();
   python_init();
   python_trace_init();

@@ -86,11 +86,24 @@ static bool make_zone(unsigned tier, uintptr_t address) {
 
 bool blocks_were_dropped(void) { return were_dropped; }
 
+static unsigned tier_for(size_t bytes) {
+  unsigned tier = bytes < SMALL_BYTES ? 0 : (63 - __builtin_clzll(bytes) - GRAIN_BITS) / TIER_BITS;
+  return MIN(tier, TIERS - 1);
+}
+
+struct witness block_witness(struct block block) {
+  unsigned tier = tier_for(block.bytes);
+  struct block now = block_in(tier, block.start >> tier_cell_bits(tier));
+  if (!now.bytes || now.start != block.start || now.bytes != block.bytes)
+    return (struct witness){0};
+  return tier ? witness_of_word(large_entry(tier, block.start))
+              : witness_of_byte(small_entry(zone_of(block.start), block.start));
+}
+
 void block_note_slowly(uintptr_t start, size_t bytes) {
   if (!start || start % (1 << GRAIN_BITS) || start >> ADDRESS_BITS || bytes >> (64 - PLACE_BITS))
     return;
-  unsigned tier = bytes < SMALL_BYTES ? 0 : (63 - __builtin_clzll(bytes) - GRAIN_BITS) / TIER_BITS;
-  tier = MIN(tier, TIERS - 1);
+  unsigned tier = tier_for(bytes);
   if (!make_zone(tier, start))
     return;
   if (tier == 0) {

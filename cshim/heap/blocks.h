@@ -10,7 +10,7 @@
 #ifndef MPIDBG_HEAP_BLOCKS_H
 #define MPIDBG_HEAP_BLOCKS_H
 
-#include "base/shim.h"
+#include "base/witness.h"
 
 enum { ADDRESS_BITS = 48, GRAIN_BITS = 4, SMALL_BYTES = 256, TIER_BITS = 4, PLACE_BITS = 24 };
 
@@ -100,6 +100,9 @@ static inline bool block_forget_quickly(uintptr_t start) {
   __atomic_store_n(medium_entry(zone, start), 0, __ATOMIC_RELAXED);
   return true;
 }
+
+/* That the block is still there, with that size. Without a word if it is gone already. */
+struct witness block_witness(struct block block);
 
 /* Whether blocks went unnoted, to leave the program its room under a limit on memory. */
 bool blocks_were_dropped(void);

@@ -11,6 +11,7 @@
 enum { CACHED = 256 };
 
 static struct region cache[CACHED];
+static uint64_t refreshes;
 
 void region_find_stack(void) {
   pthread_attr_t attributes;
@@ -30,6 +31,7 @@ void regions_refresh(void) {
   state_lock();
   statics_adopt(fresh);
   memset(cache, 0, sizeof cache);
+  refreshes++;
   state_unlock();
 }
 
@@ -65,6 +67,12 @@ const struct region *region_of(int64_t address) {
     return region;
   look_up(address, region);
   return region;
+}
+
+struct witness region_witness(const struct region *region) {
+  if (region->kind == REGION_HEAP)
+    return block_witness((struct block){region->low, region->high - region->low});
+  return region->kind == REGION_UNKNOWN ? (struct witness){0} : witness_of_word(&refreshes);
 }
 
 bool region_is_plain(const struct region *region, int64_t low, int64_t high) {

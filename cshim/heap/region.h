@@ -2,7 +2,7 @@
 #ifndef MPIDBG_HEAP_REGION_H
 #define MPIDBG_HEAP_REGION_H
 
-#include "base/shim.h"
+#include "base/witness.h"
 
 enum region_kind {
   REGION_UNKNOWN, /* such as a mapping of the program's own, or a GPU's memory */
@@ -20,6 +20,9 @@ struct region {
 
 /* Good until the next call. */
 const struct region *region_of(int64_t address);
+
+/* That region_of() would say the same to this thread. Without a word, if there is none. */
+struct witness region_witness(const struct region *region);
 
 /* Lists the static data anew; the second only if a library has come or gone. They take the lock
  * themselves, because the loader's own lock must come first. */

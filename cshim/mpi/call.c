@@ -52,29 +52,47 @@ static struct mpidbg_call *begin_record(unsigned id, unsigned traits, uint32_t s
   record->state = MPIDBG_CALL_RUNNING;
   record->request = 0;
   record->request_count = 0;
-  memset(&record->arguments, 0, offsetof(struct mpidbg_arguments, send));
-  record->arguments.send.has = record->arguments.recv.has = 0;
   return record;
 }
 
-bool call_enter(struct call *call, unsigned id, unsigned traits) {
+static void clear_arguments(struct mpidbg_arguments *arguments) {
+  memset(arguments, 0, offsetof(struct mpidbg_arguments, send));
+  arguments->send.has = arguments->recv.has = 0;
+}
+
+bool call_open(struct call *call) {
   if (UNLIKELY(self.locked) || (UNLIKELY(self.call) && is_nested(call)) ||
       (UNLIKELY(!self.record) && !calling_thread_adopt()))
     return false;
   call->seal = ~(uintptr_t)call;
   self.call = call;
   self.idle_trace = NULL;
+  return true;
+}
+
+void call_begin_at(struct call *call, unsigned id, unsigned traits, uint32_t site) {
   call->traits = traits;
+  call->plan = NULL;
   call->comm = call->buffer_count = 0;
   if (!(traits & (CALL_SENDS | CALL_RECEIVES | CALL_POLLS)))
     call->share = (struct share){0};
+  if (!(traits & CALL_POLLS))
+    change_announce();
+  call->record = begin_record(id, traits, site);
+}
+
+void call_begin(struct call *call, unsigned id, unsigned traits) {
   call->trace = site_cache_trace(call->pc, (uintptr_t)call);
-  uint32_t site = call->trace->site;
-  call->record = begin_record(id, traits, python_present ? site_with_python(site) : site);
-  if (traits & CALL_POLLS)
-    state_lock();
-  else
-    change_begin();
+  uint32_t site = python_present ? site_with_python(call->trace->site) : call->trace->site;
+  state_lock();
+  call_begin_at(call, id, traits, site);
+  clear_arguments(&call->record->arguments);
+}
+
+bool call_enter(struct call *call, unsigned id, unsigned traits) {
+  if (!call_open(call))
+    return false;
+  call_begin(call, id, traits);
   return true;
 }
 
@@ -89,6 +107,7 @@ void call_repeat_poll(struct call *call) {
   call->trace = self.idle_trace;
   self.idle_trace = NULL;
   call->traits = CALL_POLLS;
+  call->plan = NULL;
   call->comm = call->buffer_count = 0;
   call->record = self.idle_record;
   call->record->repeats++;
@@ -97,9 +116,13 @@ void call_repeat_poll(struct call *call) {
 
 void call_forward(struct call *call) {
   on_call(call);
+  call_publish(call);
+}
+
+void call_publish(struct call *call) {
   struct mpidbg_call *record = call->record;
   record_end(&record->sequence);
-  *(volatile uint64_t *)&self.record->calls = record->number;
+  self.record->calls = record->number;
   if (call->traits & CALL_POLLS)
     state_unlock();
   else
@@ -133,6 +156,7 @@ void call_reenter(struct call *call) {
     return;
   }
   call->record = begin_record(suspended.call, 0, suspended.site);
+  clear_arguments(&call->record->arguments);
   change_begin();
   call_forward(call);
 }

@@ -46,11 +46,12 @@ struct call {
   uintptr_t seal;      /* tells a call in progress from one that longjmp left behind */
   struct mpidbg_call *record;
   const struct trace *trace;
+  struct plan *plan;   /* that it follows, or NULL: see record/plan.h */
   struct share share;  /* not of a message or a poll */
   int64_t last_before; /* the `last` of a collective's counter, in case it is taken back */
   uint32_t traits;
   uint32_t comm;         /* an index */
-  uint32_t buffer_count; /* in self.call_buffers */
+  uint32_t buffer_count; /* in self.call_buffers; 0 if it follows a plan */
 };
 
 /* Takes in all that it calls, except what is marked as off the fast path. */
@@ -58,21 +59,33 @@ struct call {
 
 #define REAL(call, name) ((__typeof__(&PMPI_##name))(call)->real)
 
+/* Under the lock. It is change_begin() without taking that. */
+static inline void change_announce(void) {
+  header->changes_begun++;
+  atomic_thread_fence(memory_order_release);
+}
+
 /* Take and give the lock, around a change that readers must see whole or not at all. */
 static inline void change_begin(void) {
   state_lock();
-  *(volatile uint64_t *)&header->changes_begun = header->changes_begun + 1;
-  atomic_thread_fence(memory_order_release);
+  change_announce();
 }
 
 static inline void change_end(void) {
   atomic_thread_fence(memory_order_release);
-  *(volatile uint64_t *)&header->changes_done = header->changes_done + 1;
+  header->changes_done++;
   state_unlock();
 }
 
 /* False, with nothing to undo, for a call that MPI, a tool or a callback makes within another. */
 bool call_enter(struct call *call, unsigned id, unsigned traits);
+
+/* Its two halves. The third is the second, for one who has set the trace, holds the lock, and
+ * will fill in all of the record's arguments. */
+bool call_open(struct call *call);
+void call_begin(struct call *call, unsigned id, unsigned traits);
+void call_begin_at(struct call *call, unsigned id, unsigned traits, uint32_t site);
+
 /* In place of call_enter() and call_forward(), for a poll that comes from the same stack as the
  * empty one just before it. It takes no lock, and leaves the record's arguments as they are. */
 bool call_repeats_poll(const struct call *call, unsigned id);
@@ -82,7 +95,10 @@ bool call_is_nested(const struct call *call);
 /* Whether MPI itself makes this nested call, rather than a tool or a callback. */
 bool call_is_mpis(const struct call *call);
 
+/* Raises on_call(), and goes on as the next: shows the record to readers, and gives the lock. */
 void call_forward(struct call *call);
+void call_publish(struct call *call);
+
 void call_leave(struct call *call, enum mpidbg_call_state state);
 
 /* While MPI_Finalize runs the program's callbacks, whose calls count as the program's own. */

@@ -5,9 +5,13 @@
 #ifndef MPIDBG_MPI_CALLING_THREAD_H
 #define MPIDBG_MPI_CALLING_THREAD_H
 
-#include <stdbool.h>
+#include "base/shim.h"
+
+enum { MOST_THREADS = 2048 };
 
 void calling_threads_init(void);
+
+struct mpidbg_thread *calling_thread_at(uint32_t index);
 
 /* Sets `self.record` until the thread ends. False without memory. Takes the lock itself. */
 bool calling_thread_adopt(void);

@@ -8,9 +8,11 @@
 
 struct blocks;
 struct buffer_argument;
+struct buffer_private;
 struct call;
 struct footprint;
 struct region;
+struct request_private;
 
 /* At every level: */
 
@@ -24,15 +26,22 @@ void on_received(const struct call *call, const MPI_Status *status);
 void on_finalize(const struct call *call);
 
 /* A request was posted or started. Later it ends: it completes, fails, is freed or is lost. */
-void on_request_started(uint32_t request);
-void on_request_ended(uint32_t request);
+void on_request_started(const struct request_private *request);
+void on_request_ended(const struct request_private *request);
 
 /* A request's buffer is no longer MPI's, or has had its finding. It may come more than once. */
-void on_buffer_released(uint32_t buffer);
+void on_buffer_released(const struct buffer_private *buffer);
 
 /* A communicator, window or file has got its record, or is about to lose it. */
 void on_comm_added(uint32_t comm);
 void on_comm_retired(uint32_t comm);
+
+/* The handle of a communicator, window, file or datatype is about to stop leading to its record. */
+void on_comm_forgotten(uint32_t comm);
+void on_datatype_forgotten(uint32_t datatype);
+
+/* The calling thread has made MPI calls, and will make no more. */
+void on_thread_ended(void);
 
 /* A library's MPI calls go past the shim: see mpi/bypassed_calls.h. Without the lock. */
 void on_mpi_bypassed(void);
@@ -42,7 +51,8 @@ void on_shim_entered(bool *paused);
 void on_shim_left(bool paused);
 
 /* From level `check` up. A check that reports a buffer sets its `faulty`, and the later ones then
- * leave it alone. */
+ * leave it alone. The events before a call or a restart are left out while a plan holds, so a check
+ * that goes by more than the arguments, the stack and the memory calls plan_veto(). */
 
 /* Before MPI sees the call: each of its buffers, and then all of them together. */
 void on_buffer_given(const struct call *call, struct buffer_argument *argument,
@@ -57,11 +67,11 @@ void on_buffer_restarted(const struct call *call, uint32_t buffer,
                          const struct footprint *footprint, const struct region *region);
 
 /* A request's buffer is in flight from now on. */
-void on_buffer_started(uint32_t buffer, const struct footprint *footprint);
+void on_buffer_started(struct buffer_private *buffer);
 
 /* The program learns that its request is complete. `call` is NULL within another call, and
  * `received` is the length of the message, or negative if that is not known. */
-void on_buffer_completed(const struct call *call, uint32_t buffer, int64_t received);
+void on_buffer_completed(const struct call *call, struct buffer_private *buffer, int64_t received);
 
 /* A collective's buffer has a count and a displacement for each peer, and one known datatype. */
 void on_varying_blocks(const struct call *call, enum mpidbg_role role, const struct blocks *blocks,

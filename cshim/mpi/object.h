@@ -3,6 +3,7 @@
 #ifndef MPIDBG_MPI_OBJECT_H
 #define MPIDBG_MPI_OBJECT_H
 
+#include "base/witness.h"
 #include "mpi/events.h"
 
 /* Of opal_class_t, as it has been since before Open MPI 2. */
@@ -33,7 +34,12 @@ static inline uint64_t object_class(uint64_t handle) {
 }
 
 static inline bool object_has_changed(uint64_t handle, uint64_t recorded) {
-  return level >= MPIDBG_LEVEL_CHECK && recorded && object_class(handle) != recorded;
+  return UNLIKELY(object_class(handle) != recorded) && recorded && level >= MPIDBG_LEVEL_CHECK;
+}
+
+/* That it has not. Only for one that has a recorded class. */
+static inline struct witness object_witness(uint64_t handle, uint64_t recorded) {
+  return (struct witness){(const uint64_t *)handle + object_class_word, UINT64_MAX, recorded};
 }
 
 /* With the lock, before the handle goes to MPI. `site` and `call` are those that made it. */

@@ -11,6 +11,8 @@ bool session_world_is_over(void); /* for good, unlike a session */
 /* How many are open besides the world model. */
 unsigned session_count(void);
 
+static inline bool session_is_world_alone(void) { return session_has_world() && !session_count(); }
+
 void session_open_world(void);
 void session_close_world(void);
 

@@ -7,10 +7,16 @@
 /* In the steps of types/footprint.h. */
 enum { STEPS_FOR_PAIR = 12, PASSES = 3 /* to search, add and subtract */ };
 enum { MOST_CREDIT = 1 << 27, EARNED = 1024, ASKERS = 251 };
+/* A buffer's `claimed` is its place in `unfiled`, or FILED. */
+enum { MOST_UNFILED = 4095, FILED };
 
 struct range_index claims[2];
 
 static bool claiming;
+static uint32_t filed_count, unfiled_count;
+/* From 1, in the order of their posts. Some of them may have ended since. */
+static struct buffer_private *unfiled[MOST_UNFILED + 1];
+static uint32_t last_unfiled;
 
 static struct crowd {
   struct byte_counts counts; /* of those set aside */
@@ -65,34 +71,99 @@ static RARE void claims_uncount(uint32_t buffer) {
     byte_counts_subtract(counts, &footprint, own->span.high);
 }
 
-void buffer_claim(uint32_t index, const struct footprint *footprint) {
-  struct buffer_private *own = buffer_private(index);
-  if (UNLIKELY(!claiming || own->claimed))
+static __attribute__((noinline, flatten)) void file(struct buffer_private *own) {
+  struct footprint footprint;
+  own->claimed = FILED;
+  filed_count++;
+  if (UNLIKELY(!claiming || !buffer_footprint(own->index, &footprint))) /* it has bytes */
     return;
   uint64_t shape = 0;
-  if (UNLIKELY(!footprint_is_dense(footprint)))
+  if (UNLIKELY(!footprint_is_dense(&footprint)))
     shape = (uint64_t)own->argument.count << MPIDBG_INDEX_BITS | own->argument.datatype;
   /* What lies beyond its block belongs to others, who are not to blame. */
-  int64_t high = own->argument.limit ? own->argument.limit : footprint->high;
-  own->claimed = true;
-  inflight_counts[own->argument.inflight_slot]++;
-  range_index_add(&claims[own->argument.role], index, footprint->low, high, shape);
+  int64_t high = own->argument.limit ? own->argument.limit : footprint.high;
+  range_index_add(&claims[own->argument.role], own->index, footprint.low, high, shape);
 }
 
-void buffer_unclaim(uint32_t index) {
-  struct buffer_private *own = buffer_private(index);
-  on_buffer_released(index);
-  if (own->claimed) {
-    own->claimed = false;
-    inflight_counts[own->argument.inflight_slot]--;
-    if (UNLIKELY(range_index_remove(&claims[own->argument.role], index)))
-      claims_uncount(index);
+static __attribute__((noinline, flatten)) void unfile(struct buffer_private *own) {
+  filed_count--;
+  if (area_is_apart(own->clearance.area))
+    own->clearance.area->in_flight[own->argument.role]--;
+  if (LIKELY(claiming) && UNLIKELY(range_index_remove(&claims[own->argument.role], own->index)))
+    claims_uncount(own->index);
+}
+
+static __attribute__((noinline)) void file_all(void) {
+  for (uint32_t place = 1; place <= last_unfiled; place++)
+    if (unfiled[place]->claimed == place)
+      file(unfiled[place]);
+  last_unfiled = unfiled_count = 0;
+}
+
+void claims_file_near(int64_t low, int64_t high) {
+  if (unfiled_count && areas_may_meet(low, high))
+    file_all();
+}
+
+static inline bool filed_may_meet(enum mpidbg_role role, struct range range) {
+  return range_index_surround(&claims[role], range.low, range.high) &&
+         range_index_may_meet(&claims[role], range.low, range.high);
+}
+
+static __attribute__((noinline)) bool index_leaves_alone(const struct clearance *clearance) {
+  if (!area_is_apart(clearance->area))
+    claims_file_near(clearance->bounds.low, clearance->bounds.high);
+  return !filed_may_meet(MPIDBG_ROLE_RECV, clearance->bounds) &&
+         (clearance->role == MPIDBG_ROLE_SEND ||
+          !filed_may_meet(MPIDBG_ROLE_SEND, clearance->bounds));
+}
+
+bool claims_leave_alone(const struct clearance *clearance) {
+  if (UNLIKELY(!area_is_apart(clearance->area)))
+    return !(filed_count | unfiled_count) || index_leaves_alone(clearance);
+  return !area_is_busy(clearance->area, clearance->role) &&
+         (LIKELY(!filed_count) || index_leaves_alone(clearance));
+}
+
+bool claims_may_meet(int64_t low, int64_t high) {
+  return areas_may_meet(low, high) || range_index_may_meet(&claims[MPIDBG_ROLE_SEND], low, high) ||
+         range_index_may_meet(&claims[MPIDBG_ROLE_RECV], low, high);
+}
+
+void buffer_claim(struct buffer_private *buffer) {
+  if (UNLIKELY(buffer->claimed))
+    return;
+  inflight_counts[buffer->argument.inflight_slot]++;
+  if (UNLIKELY(!area_is_apart(buffer->clearance.area))) {
+    file(buffer);
+    return;
   }
+  buffer->clearance.area->in_flight[buffer->argument.role]++;
+  unfiled[buffer->claimed = ++last_unfiled] = buffer;
+  unfiled_count++;
+  if (UNLIKELY(last_unfiled == MOST_UNFILED))
+    file_all();
 }
 
-void buffers_unclaim(uint32_t first) {
-  for (uint32_t index = first; index; index = buffer_at(index)->next)
-    buffer_unclaim(index);
+void buffer_unclaim(struct buffer_private *buffer) {
+  on_buffer_released(buffer);
+  uint32_t claimed = buffer->claimed;
+  if (UNLIKELY(!claimed))
+    return;
+  buffer->claimed = 0;
+  inflight_counts[buffer->argument.inflight_slot]--;
+  if (UNLIKELY(claimed == FILED)) {
+    unfile(buffer);
+    return;
+  }
+  buffer->clearance.area->in_flight[buffer->argument.role]--;
+  if (UNLIKELY(!--unfiled_count))
+    last_unfiled = 0;
+}
+
+void buffers_unclaim(struct buffer_private *first) {
+  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next)
+    buffer_unclaim(buffer);
 }
 
 /* Goes both ways round the ring from the latest find, since a fault in a loop moves on in order. */

@@ -5,6 +5,9 @@
  * columns of a matrix do. The steps that searches waste on those then pay for setting claims aside
  * and counting their bytes. So a job takes at most a few times as long as with the better of the
  * two ways, and one with few buffers never pays for counting.
+ *
+ * A claim in an area that is apart (see record/area.h) is only counted there. It is filed in the
+ * index when somebody is about to search near it.
  */
 #ifndef MPIDBG_RECORD_ACTIVE_BUFFERS_H
 #define MPIDBG_RECORD_ACTIVE_BUFFERS_H
@@ -21,6 +24,9 @@ enum { FREE_STEPS = 512 }; /* of a search, as types/footprint.h counts them */
 uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
                               uint64_t asker, span_visitor *visit, void *context, uint32_t found);
 
+/* Before a search of that range. */
+void claims_file_near(int64_t low, int64_t high);
+
 /* The first buffer of that role that the visitor accepts, or 0. It is shown at least those that
  * share a byte with the footprint. `asker` tells the places in the program apart. */
 static inline uint32_t claims_find(enum mpidbg_role role, const struct footprint *footprint,
@@ -35,10 +41,17 @@ static inline uint32_t claims_find(enum mpidbg_role role, const struct footprint
 
 void claims_init(void);
 
-void buffer_claim(uint32_t index, const struct footprint *footprint);
-void buffer_unclaim(uint32_t index);
+/* Whether no claim can clash with that buffer. True is certain. */
+bool claims_leave_alone(const struct clearance *clearance);
+
+/* From any thread, without the lock. False is certain. */
+bool claims_may_meet(int64_t low, int64_t high);
+
+/* Only for a buffer that has bytes. */
+void buffer_claim(struct buffer_private *buffer);
+void buffer_unclaim(struct buffer_private *buffer);
 
 /* All of a request's, given the first. */
-void buffers_unclaim(uint32_t first);
+void buffers_unclaim(struct buffer_private *first);
 
 #endif

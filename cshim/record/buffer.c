@@ -9,9 +9,9 @@ void buffers_init(void) {
             sizeof(struct buffer_private), CAPACITY);
 }
 
-uint32_t buffers_create(uint32_t request, const struct buffer_argument *buffers, uint32_t count,
-                        const struct trace *trace) {
-  uint32_t first = 0;
+struct buffer_private *buffers_create(uint32_t request, const struct buffer_argument *buffers,
+                                      uint32_t count, const struct trace *trace) {
+  struct buffer_private *first = NULL;
   for (uint32_t position = count; position--;) {
     const struct buffer_argument *argument = &buffers[position];
     uint32_t index = pool_take(&buffer_pool);
@@ -21,26 +21,31 @@ uint32_t buffers_create(uint32_t request, const struct buffer_argument *buffers,
     }
     datatype_private(argument->datatype)->references++;
     uint32_t datatype = datatype_at(argument->datatype)->id;
-    *buffer_at(index) = (struct mpidbg_buffer){argument->address, argument->count, datatype,
-                                               argument->role,    request,         first};
+    *buffer_at(index) =
+        (struct mpidbg_buffer){argument->address, argument->count, datatype,
+                               argument->role,    request,         first ? first->index : 0};
     struct buffer_private *own = buffer_private(index);
     struct footprint footprint;
+    own->index = index;
+    own->next = first;
     own->argument = *argument;
+    own->summed = false;
     own->scope.slot = NULL;
+    own->clearance.memory.word = NULL;
+    own->clearance.area = NULL;
     if (argument->on_stack && argument_footprint(argument, &footprint))
       own->scope = scope_of(footprint.low, trace);
-    first = index;
+    first = own;
   }
   return first;
 }
 
 void buffer_mark_faulty(uint32_t index) { buffer_private(index)->argument.faulty = true; }
 
-void buffers_destroy(uint32_t first) {
-  for (uint32_t index = first, next; index; index = next) {
-    const struct mpidbg_buffer *buffer = buffer_at(index);
-    next = buffer->next;
-    pool_give(&buffer_pool, index);
-    datatype_drop(id_index(buffer->datatype));
+void buffers_destroy(struct buffer_private *first) {
+  for (const struct buffer_private *buffer = first; buffer; buffer = buffer->next) {
+    area_drop(buffer->clearance.area);
+    pool_give(&buffer_pool, buffer->index);
+    datatype_drop(buffer->argument.datatype);
   }
 }

@@ -6,8 +6,11 @@
 #define MPIDBG_RECORD_BUFFER_H
 
 #include "base/range_index.h"
+#include "base/ranges.h"
+#include "base/witness.h"
 #include "base/words.h"
 #include "mpi/call.h"
+#include "record/area.h"
 #include "stack/frame_lifetime.h"
 #include "types/datatype.h"
 #include "types/footprint.h"
@@ -20,21 +23,35 @@ struct buffer_argument {
   uint8_t role;
   /* From level `check` up: */
   bool on_stack, on_heap;
+  bool has_bytes;
   bool plain;             /* it can be read without a second thought */
   bool faulty;            /* it has had its finding */
   bool oversized;         /* a receive that overruns its block only if the message is long */
   uint16_t inflight_slot; /* see heap/inflight_filter.h */
   int64_t limit;          /* the end of the block that it overruns */
+  int64_t dense_bytes;    /* its length, if it starts at its address and has no gaps */
+};
+
+/* See record/clearance.h. */
+struct clearance {
+  struct witness memory; /* without a word, there is none */
+  struct area *area;
+  struct range bounds;
+  uint8_t role;
+  bool on_stack;
 };
 
 struct buffer_private {
   uint32_t link;
-  bool claimed;        /* see record/active_buffers.h */
-  bool summed;         /* `sum` is its checksum, from the start of the send */
-  uint32_t watch_slot; /* one more than its place among the watched buffers */
+  uint32_t index;
+  struct buffer_private *next; /* of its request */
+  uint32_t claimed;            /* 0 if it is not; else as record/active_buffers.c has it */
+  uint32_t watch_slot;         /* one more than its place among the watched buffers */
+  bool summed;                 /* `sum` is its checksum, from the start of the send */
   uint64_t sum;
   struct buffer_argument argument;
   struct scope scope;
+  struct clearance clearance;
   struct span span;
 };
 
@@ -60,9 +77,9 @@ static inline struct buffer_argument *call_buffers(void) { return self.call_buff
 void buffers_init(void);
 
 /* Returns the first of a list, which the next takes. */
-uint32_t buffers_create(uint32_t request, const struct buffer_argument *buffers, uint32_t count,
-                        const struct trace *trace);
-void buffers_destroy(uint32_t first);
+struct buffer_private *buffers_create(uint32_t request, const struct buffer_argument *buffers,
+                                      uint32_t count, const struct trace *trace);
+void buffers_destroy(struct buffer_private *first);
 
 void buffer_mark_faulty(uint32_t index);
 
@@ -78,11 +95,9 @@ static inline bool argument_footprint(const struct buffer_argument *argument,
 
 static inline bool buffer_footprint(uint32_t index, struct footprint *footprint) {
   const struct buffer_argument *argument = &buffer_private(index)->argument;
-  if (UNLIKELY(!argument->plain || !datatype_private(argument->datatype)->dense))
+  if (UNLIKELY(!argument->dense_bytes))
     return argument_footprint(argument, footprint);
-  /* A plain one has had its bounds checked. */
-  footprint_set_dense(footprint, argument->address,
-                      argument->count * datatype_at(argument->datatype)->extent);
+  footprint_set_dense(footprint, argument->address, argument->dense_bytes);
   return true;
 }
 

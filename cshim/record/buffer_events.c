@@ -3,18 +3,20 @@
 #include "heap/inflight_filter.h"
 #include "mpi/events.h"
 #include "record/active_buffers.h"
-#include "record/request.h"
+#include "record/clearance.h"
 
-/* Each loop takes in all its subscribers, but stays out of the wrappers, which level `record` runs.
- */
+/* It takes in all its subscribers, but stays out of the wrappers, which mostly follow plans. */
 #define CHECKING_LOOP __attribute__((noinline, flatten))
 
 struct region argument_locate(struct buffer_argument *argument, const struct footprint *footprint) {
   const struct region *region = region_of(footprint->low);
+  argument->has_bytes = true;
   argument->on_stack = region->kind == REGION_STACK;
   argument->on_heap = region->kind == REGION_HEAP;
   argument->plain = region_is_plain(region, footprint->low, footprint->high);
   argument->inflight_slot = inflight_slot(region, footprint->high);
+  bool is_dense = footprint_is_dense(footprint) && footprint->low == (int64_t)argument->address;
+  argument->dense_bytes = is_dense ? footprint->single.length : 0;
   return *region;
 }
 
@@ -33,33 +35,62 @@ static CHECKING_LOOP void give_buffers(const struct call *call) {
 }
 
 SUBSCRIBER(buffer_events, on_call)(const struct call *call) {
-  if (level >= MPIDBG_LEVEL_CHECK && call->buffer_count)
+  if (call->buffer_count && level >= MPIDBG_LEVEL_CHECK)
     give_buffers(call);
 }
 
-static void restart(const struct call *call, uint32_t index, const struct footprint *footprint) {
-  struct buffer_private *buffer = buffer_private(index);
-  struct region region = *region_of(footprint->low);
-  buffer->argument.plain = region_is_plain(&region, footprint->low, footprint->high);
-  if (!buffer->claimed)
-    buffer->argument.inflight_slot = inflight_slot(&region, footprint->high);
-  on_buffer_restarted(call, index, footprint, &region);
-}
-
-CHECKING_LOOP void buffers_start(uint32_t request, const struct call *call) {
-  bool persistent = request_at(request)->flags & MPIDBG_REQUEST_PERSISTENT;
-  for (uint32_t index = request_at(request)->buffers; index; index = buffer_at(index)->next) {
-    struct footprint footprint;
-    if (!buffer_footprint(index, &footprint))
-      continue;
-    if (persistent)
-      restart(call, index, &footprint);
-    on_buffer_started(index, &footprint);
-    buffer_claim(index, &footprint);
+static void buffer_start(struct buffer_private *buffer) {
+  if (LIKELY(buffer->argument.has_bytes)) {
+    on_buffer_started(buffer);
+    buffer_claim(buffer);
   }
 }
 
-CHECKING_LOOP void buffers_complete(uint32_t request, const struct call *call, int64_t received) {
-  for (uint32_t index = request_at(request)->buffers; index; index = buffer_at(index)->next)
-    on_buffer_completed(call, index, received);
+static CHECKING_LOOP void restart(const struct call *call, struct buffer_private *buffer) {
+  struct footprint footprint;
+  if (!buffer_footprint(buffer->index, &footprint))
+    return;
+  struct region region = *region_of(footprint.low);
+  buffer->argument.plain = region_is_plain(&region, footprint.low, footprint.high);
+  if (!buffer->claimed)
+    buffer->argument.inflight_slot = inflight_slot(&region, footprint.high);
+  self.vetoes_plan = false;
+  on_buffer_restarted(call, buffer->index, &footprint, &region);
+  struct clearance *clearance = &buffer->clearance;
+  bool is_current = clearance->memory.word && clearance_is_current(clearance);
+  if (buffer->claimed || (is_current && buffer->argument.plain))
+    return;
+  clearance_deinit(clearance);
+  if (!self.vetoes_plan)
+    clearance_init(clearance, &buffer->argument, true);
+}
+
+/* Any thread may start a request, and another's stack is no memory that we know. */
+static bool is_cleared(const struct clearance *clearance) {
+  return clearance->memory.word && clearance_holds(clearance) &&
+         (!clearance->on_stack ||
+          (self.stack_low <= clearance->bounds.low && clearance->bounds.low < self.stack_high));
+}
+
+void buffers_restart(struct buffer_private *first, const struct call *call) {
+  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next) {
+    if (UNLIKELY(!is_cleared(&buffer->clearance)))
+      restart(call, buffer);
+    buffer_start(buffer);
+  }
+}
+
+void buffers_start(struct buffer_private *first, const struct call *call) {
+  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next) {
+    if (call->plan) /* an earlier use of the record may have had a finding */
+      buffer->argument.faulty = false;
+    buffer_start(buffer);
+  }
+}
+
+void buffers_complete(struct buffer_private *first, const struct call *call, int64_t received) {
+  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next) {
+    on_buffer_completed(call, buffer, received);
+    buffer_unclaim(buffer);
+  }
 }

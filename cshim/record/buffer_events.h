@@ -9,10 +9,13 @@
 /* Fills in what kind of memory the argument lies in, and returns that. */
 struct region argument_locate(struct buffer_argument *argument, const struct footprint *footprint);
 
-/* When a request becomes active. Its buffers then claim their memory. */
-void buffers_start(uint32_t request, const struct call *call);
+/* These take the first of a request's buffers. */
 
-/* The last two are as for on_buffer_completed(). */
-void buffers_complete(uint32_t request, const struct call *call, int64_t received);
+/* When it becomes active, by its post or by MPI_Start. Its buffers then claim their memory. */
+void buffers_start(struct buffer_private *first, const struct call *call);
+void buffers_restart(struct buffer_private *first, const struct call *call);
+
+/* They give up their claims. The last two are as for on_buffer_completed(). */
+void buffers_complete(struct buffer_private *first, const struct call *call, int64_t received);
 
 #endif

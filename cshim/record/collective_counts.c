@@ -4,6 +4,7 @@
 #include "record/channel.h"
 #include "record/counter.h"
 #include "record/doubts.h"
+#include "record/plan.h"
 #include "record/sketch.h"
 
 static struct share share_on(const struct call *call) {
@@ -21,13 +22,8 @@ static void add_share(struct mpidbg_counter *counter, const struct share *share,
   counter->surplus_check += times * share->surplus_check;
 }
 
-void counts_add_collective(struct call *call) {
-  struct mpidbg_arguments *arguments = &call->record->arguments;
-  uint32_t comm = comm_with_identity(arguments);
-  if (UNLIKELY(!comm)) {
-    doubt_uncounted(call->comm, 1);
-    return;
-  }
+static __attribute__((noinline)) uint32_t find_counter(const struct call *call, uint32_t comm) {
+  const struct mpidbg_arguments *arguments = &call->record->arguments;
   bool is_inter = comm_at(comm)->kind == MPIDBG_COMM_INTER;
   struct share share = share_on(call);
   struct counter_key key = {
@@ -41,11 +37,26 @@ void counts_add_collective(struct call *call) {
       .kind = MPIDBG_COUNTER_COLLECTIVE,
       .flags = share.bytes < 0 ? MPIDBG_COUNTER_UNSIZED : 0,
   };
-  arguments->counter = counter_find(&key, comm);
+  return counter_find(&key, comm);
+}
+
+void counts_add_collective(struct call *call) {
+  struct mpidbg_arguments *arguments = &call->record->arguments;
+  uint32_t comm = comm_with_identity(arguments);
+  if (UNLIKELY(!comm)) {
+    doubt_uncounted(call->comm, 1);
+    return;
+  }
+  struct counter_memo *memo = plan_counter(call, MPIDBG_ROLE_SEND);
+  bool is_known = memo && counter_memo_holds(memo);
+  arguments->counter = LIKELY(is_known) ? memo->index : find_counter(call, comm);
   arguments->ordinal = ++comm_at(comm)->collectives;
   if (!arguments->counter)
     return;
+  if (UNLIKELY(memo && !is_known))
+    *memo = counter_memo_of(arguments->counter);
   struct mpidbg_counter *counter = counter_at(arguments->counter);
+  struct share share = share_on(call);
   if (!counter->count)
     counter->first_balance = share.balance;
   call->last_before = counter->last;

@@ -3,7 +3,6 @@
 #include "calls.h"
 #include "comms/comm.h"
 #include "mpi/events.h"
-#include "record/channel.h"
 #include "record/sketch.h"
 #include "stack/site.h"
 #include "types/signature.h"
@@ -91,8 +90,6 @@ static uint32_t add(const struct counter_key *key, uint32_t comm, uint32_t chann
 static void release(uint32_t index) {
   struct counter_private *own = counter_private(index);
   struct mpidbg_counter *counter = counter_at(index);
-  if (own->cached)
-    *own->cached = 0;
   map_remove(&by_key, hash_of(&own->key), index);
   record_begin(&counter->sequence);
   counter->kind = MPIDBG_COUNTER_UNUSED;

@@ -6,6 +6,7 @@
 #ifndef MPIDBG_RECORD_COUNTER_H
 #define MPIDBG_RECORD_COUNTER_H
 
+#include "record/channel.h"
 #include "types/datatype.h"
 
 /* What tells one counter from another. It has no padding. */
@@ -23,7 +24,6 @@ struct counter_private {
   uint32_t line;        /* the counter that it will be folded into */
   uint16_t variants;    /* of a whole line's counter */
   int64_t count_before; /* when it was last spared */
-  uint64_t *cached;     /* is set to 0 when it leaves */
   struct counter_key key;
 };
 
@@ -43,6 +43,29 @@ void counters_init(void);
 
 /* Makes it if need be, and may fold any other for that. 0 if there is no room. */
 uint32_t counter_find(const struct counter_key *key, uint32_t comm);
+
+/* Where a call was counted, for the next one like it. It starts zeroed. */
+struct counter_memo {
+  struct mpidbg_counter *counter;
+  uint32_t sequence; /* the counter's, which moves on when that is folded */
+  uint32_t index;
+  int32_t peer, tag;     /* of a message, as the program names them */
+  uint8_t length_class;  /* of a message: 1 if it is empty, else 2 */
+  const bool *is_probed; /* see struct comm_private */
+  struct mpidbg_channel *channel;
+  struct channel_private *own;
+};
+
+static inline bool counter_memo_holds(const struct counter_memo *memo) {
+  return memo->counter && memo->counter->sequence == memo->sequence;
+}
+
+static inline struct counter_memo counter_memo_of(uint32_t index) {
+  struct mpidbg_counter *counter = counter_at(index);
+  return (struct counter_memo){counter, counter->sequence, index,
+                               .channel = channel_at(counter->channel),
+                               .own = channel_private(counter->channel)};
+}
 
 /* Counts one call. A reader that sees the new count sees the rest too. */
 static inline void counter_add(struct mpidbg_counter *counter, int64_t ordinal, int64_t bytes) {

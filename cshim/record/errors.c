@@ -30,7 +30,7 @@ void errors_report(struct mpidbg_observation seen, int code) {
 static void note_truncation(struct mpidbg_operation receive, struct receipt receipt) {
   struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_TRUNCATED, .site = receive.site};
   seen.posted = receive;
-  seen.posted.arguments.ordinal = counts_add_receive(&receive.arguments, receipt);
+  seen.posted.arguments.ordinal = counts_add_receive(&receive.arguments, receipt, NULL);
   seen.posted.arguments.recv.peer = receipt.source;
   seen.posted.arguments.recv.tag = receipt.tag;
   observation_report(&seen);
@@ -119,8 +119,9 @@ void errors_request_failed(uint32_t index, int code, const MPI_Status *status) {
     return;
   struct mpidbg_operation receive = operation_of_request(index, MPIDBG_ROLE_RECV);
   if (status && request_private(index)->traits & CALL_RECEIVES && errors_is_truncation(code))
-    note_truncation(receive, request_receipt(index, status->MPI_SOURCE, status->MPI_TAG, -1));
+    note_truncation(
+        receive, request_receipt(request_private(index), status->MPI_SOURCE, status->MPI_TAG, -1));
   else
-    request_lose_end(index, MPIDBG_CAUSE_ERROR);
-  request_deactivate(index);
+    request_lose_end(request_private(index), MPIDBG_CAUSE_ERROR);
+  request_deactivate(request_private(index));
 }

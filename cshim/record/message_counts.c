@@ -4,22 +4,39 @@
 #include "record/channel.h"
 #include "record/counter.h"
 #include "record/doubts.h"
-#include "record/request.h"
+#include "record/plan.h"
 #include "types/datatype.h"
 
 enum { RECENT_BITS = 10 };
 
 /* Where the latest messages were counted, by what their calls know without looking anything up. */
 static struct recent {
-  uint64_t identity; /* 0: none */
-  uint64_t envelope; /* the peer as the program names it, and the tag */
-  uint64_t origin;   /* the site and the signature */
-  uint32_t form;     /* the call and the direction */
-  uint32_t index;
-  struct mpidbg_counter *counter;
-  struct mpidbg_channel *channel;
-  struct channel_private *own;
-} __attribute__((aligned(64))) recents[1 << RECENT_BITS];
+  uint64_t identity;
+  uint64_t origin; /* the site and the signature */
+  uint32_t form;   /* the call and the direction */
+  struct counter_memo memo;
+} recents[1 << RECENT_BITS];
+
+struct message {
+  enum mpidbg_counter_kind kind;
+  const struct mpidbg_arguments *arguments;
+  uint32_t site;
+  unsigned call;
+  int peer, tag;
+  int64_t bytes;
+};
+
+static inline struct counter_key key_of(struct message message) {
+  const struct mpidbg_arguments *arguments = message.arguments;
+  uint32_t datatype =
+      message.kind == MPIDBG_COUNTER_SEND ? arguments->send.datatype : arguments->recv.datatype;
+  return (struct counter_key){.kind = message.kind,
+                              .peer = message.peer,
+                              .tag = message.tag,
+                              .site = message.site,
+                              .signature = counter_signature(datatype, message.bytes),
+                              .call = message.call};
+}
 
 /* The key's peer is a rank of the communicator. */
 static __attribute__((noinline)) uint32_t find_message(struct counter_key key, uint32_t comm) {
@@ -28,68 +45,91 @@ static __attribute__((noinline)) uint32_t find_message(struct counter_key key, u
   return key.peer >= 0 ? counter_find(&key, comm) : 0;
 }
 
-/* NULL if the message has no counter. */
-static inline const struct recent *recent_for(struct counter_key key, uint32_t comm) {
-  uint64_t identity = comm ? comm_at(comm)->identity : 0;
-  if (UNLIKELY(!identity)) {
-    doubt_uncounted(comm, 1);
+static inline uint64_t pair_of(uint32_t high, uint32_t low) { return (uint64_t)high << 32 | low; }
+
+static inline uint8_t length_class(int64_t bytes) { return 1 + (bytes > 0); }
+
+static inline bool is_for(const struct counter_memo *memo, int peer, int tag, int64_t bytes) {
+  return LIKELY(memo->length_class == length_class(bytes)) && LIKELY(memo->peer == peer) &&
+         LIKELY(memo->tag == tag) && LIKELY(memo->counter->sequence == memo->sequence);
+}
+
+static inline const struct counter_memo *recent_for(struct message message) {
+  if (message.peer == MPI_PROC_NULL)
+    return NULL;
+  uint32_t comm = comm_with_identity(message.arguments);
+  if (UNLIKELY(!comm)) {
+    doubt_uncounted(id_index(message.arguments->comm), 1);
     return NULL;
   }
-  uint64_t envelope = (uint64_t)(uint32_t)key.peer << 32 | (uint32_t)key.tag;
-  uint64_t origin = (uint64_t)key.site << 32 | key.signature;
+  struct counter_key key = key_of(message);
+  uint64_t identity = comm_at(comm)->identity;
+  uint64_t envelope = pair_of(key.peer, key.tag);
+  uint64_t origin = pair_of(key.site, key.signature);
   uint32_t form = (uint32_t)key.call << 16 | key.kind;
   struct recent *recent =
       &recents[hash_mix(identity + origin + form, envelope) >> (64 - RECENT_BITS)];
-  if (LIKELY(recent->identity == identity && recent->envelope == envelope &&
-             recent->origin == origin && recent->form == form))
-    return recent;
+  if (LIKELY(recent->identity == identity && recent->origin == origin && recent->form == form &&
+             is_for(&recent->memo, key.peer, key.tag, message.bytes)))
+    return &recent->memo;
   uint32_t index = find_message(key, comm);
   if (!index)
     return NULL;
-  uint32_t channel = counter_at(index)->channel;
-  *recent = (struct recent){identity,
-                            envelope,
-                            origin,
-                            form,
-                            index,
-                            counter_at(index),
-                            channel_at(channel),
-                            channel_private(channel)};
-  counter_private(index)->cached = &recent->identity;
-  return recent;
+  *recent = (struct recent){identity, origin, form, counter_memo_of(index)};
+  recent->memo.is_probed = &comm_private(comm)->probed;
+  recent->memo.peer = message.peer;
+  recent->memo.tag = message.tag;
+  recent->memo.length_class = length_class(message.bytes);
+  return &recent->memo;
 }
 
-static inline int64_t count_message(const struct recent *recent, uint32_t thread, int64_t bytes) {
+/* NULL if the message has no counter. */
+static inline const struct counter_memo *memo_for(struct message message,
+                                                  struct counter_memo *own) {
+  const struct counter_memo *memo = recent_for(message);
+  if (own && memo)
+    *own = *memo;
+  return memo;
+}
+
+static inline int64_t count_message(const struct counter_memo *memo, uint32_t thread,
+                                    int64_t bytes) {
   /* Threads may reach MPI in another order than they passed through here. */
-  if (UNLIKELY(recent->own->thread != thread)) {
-    recent->channel->unordered |= recent->own->thread && header->thread_multiple;
-    recent->own->thread = thread;
+  if (UNLIKELY(memo->own->thread != thread)) {
+    memo->channel->unordered |= memo->own->thread && header->thread_multiple;
+    memo->own->thread = thread;
   }
-  int64_t ordinal = recent->channel->latest + 1;
-  recent->counter->ordinal_sum += ordinal;
-  counter_add(recent->counter, ordinal, bytes);
-  channel_publish(recent->channel, ordinal);
+  int64_t ordinal = memo->channel->latest + 1;
+  memo->counter->ordinal_sum += ordinal;
+  counter_add(memo->counter, ordinal, bytes);
+  channel_publish(memo->channel, ordinal);
   return ordinal;
 }
 
-static inline struct counter_key key_of_send(const struct mpidbg_operand *data, uint32_t site,
-                                             unsigned call) {
-  return (struct counter_key){.kind = MPIDBG_COUNTER_SEND,
-                              .peer = data->peer,
-                              .tag = data->tag,
-                              .site = site,
-                              .signature = counter_signature(data->datatype, data->bytes),
-                              .call = call};
+static inline struct message sent(const struct mpidbg_arguments *arguments, uint32_t site,
+                                  unsigned call) {
+  const struct mpidbg_operand *data = &arguments->send;
+  return (struct message){MPIDBG_COUNTER_SEND, arguments, site,       call,
+                          data->peer,          data->tag, data->bytes};
 }
 
-void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call) {
+static __attribute__((noinline, flatten)) const struct counter_memo *
+memo_for_send(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call,
+              struct counter_memo *own) {
+  return memo_for(sent(arguments, site, call), own);
+}
+
+void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call,
+                     struct counter_memo *own) {
   const struct mpidbg_operand *data = &arguments->send;
-  const struct recent *recent =
-      data->peer == MPI_PROC_NULL
-          ? NULL
-          : recent_for(key_of_send(data, site, call), id_index(arguments->comm));
-  arguments->ordinal = recent ? count_message(recent, self.index, data->bytes) : 0;
-  arguments->counter = recent ? recent->index : 0;
+  const struct counter_memo *memo = own;
+  if (UNLIKELY(!own || !is_for(own, data->peer, data->tag, data->bytes)) &&
+      !(memo = memo_for_send(arguments, site, call, own))) {
+    arguments->ordinal = arguments->counter = 0;
+    return;
+  }
+  arguments->ordinal = count_message(memo, self.index, data->bytes);
+  arguments->counter = memo->index;
 }
 
 RARE void counts_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site,
@@ -97,8 +137,7 @@ RARE void counts_take_back_send(const struct mpidbg_arguments *arguments, uint32
   uint32_t comm = id_index(arguments->comm);
   if (!comm_with_identity(arguments) && arguments->send.peer != MPI_PROC_NULL)
     doubt_uncounted(comm, -1);
-  uint32_t index =
-      arguments->counter ? find_message(key_of_send(&arguments->send, site, call), comm) : 0;
+  uint32_t index = arguments->counter ? find_message(key_of(sent(arguments, site, call)), comm) : 0;
   if (!index)
     return;
   struct mpidbg_channel *channel = channel_at(counter_at(index)->channel);
@@ -107,25 +146,30 @@ RARE void counts_take_back_send(const struct mpidbg_arguments *arguments, uint32
   channel_publish(channel, channel->latest - 1);
 }
 
-int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct receipt receipt) {
+static __attribute__((noinline, flatten)) const struct counter_memo *
+memo_for_receive(const struct mpidbg_arguments *arguments, uint64_t origin, uint64_t envelope,
+                 int64_t bytes, struct counter_memo *own) {
   if (!(arguments->recv.has & MPIDBG_HAS_TAG) || arguments->recv.peer == MPI_PROC_NULL)
-    return 0;
-  struct counter_key key = {.kind = MPIDBG_COUNTER_RECV,
-                            .peer = receipt.source,
-                            .tag = receipt.tag,
-                            .site = receipt.site,
-                            .signature = counter_signature(arguments->recv.datatype, receipt.bytes),
-                            .call = receipt.call};
-  const struct recent *recent = recent_for(key, id_index(arguments->comm));
-  if (!recent)
+    return NULL;
+  return memo_for((struct message){MPIDBG_COUNTER_RECV, arguments, origin >> 32, (uint32_t)origin,
+                                   (int)(envelope >> 32), (int)envelope, bytes},
+                  own);
+}
+
+int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct receipt receipt,
+                           struct counter_memo *own) {
+  const struct counter_memo *memo = own;
+  if (UNLIKELY(!own || !is_for(own, receipt.source, receipt.tag, receipt.bytes)) &&
+      !(memo = memo_for_receive(arguments, pair_of(receipt.site, receipt.call),
+                                pair_of(receipt.source, receipt.tag), receipt.bytes, own)))
     return 0;
   /* A blocking receive comes after every request so far, and before the next. */
   uint64_t place = receipt.posted ? 2 * receipt.posted : 2 * requests_posted() + 1;
-  struct mpidbg_channel *channel = recent->channel;
-  if (UNLIKELY(place < channel->last_posted || comm_private(id_index(arguments->comm))->probed))
+  struct mpidbg_channel *channel = memo->channel;
+  if (UNLIKELY(place < channel->last_posted || *memo->is_probed))
     channel->unordered = true;
   channel->last_posted = MAX(channel->last_posted, place);
-  return count_message(recent, receipt.thread, receipt.bytes);
+  return count_message(memo, receipt.thread, receipt.bytes);
 }
 
 void counts_leave_receive(struct call *call, const MPI_Status *status) {
@@ -133,7 +177,7 @@ void counts_leave_receive(struct call *call, const MPI_Status *status) {
   struct receipt receipt = {record->site,       record->call,    self.index,          0,
                             status->MPI_SOURCE, status->MPI_TAG, status_bytes(status)};
   change_begin();
-  counts_add_receive(&record->arguments, receipt);
+  counts_add_receive(&record->arguments, receipt, plan_counter(call, MPIDBG_ROLE_RECV));
   call_leave(call, MPIDBG_CALL_RETURNED);
   change_end();
 }

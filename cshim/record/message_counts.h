@@ -6,9 +6,12 @@
 #include "mpi/binding.h"
 #include "mpi/call.h"
 #include "mpi/status.h"
+#include "record/counter.h"
 
-/* Before MPI sees the message, since the call may never return. Fills in the ordinal. */
-void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
+/* Before MPI sees the message, since the call may never return. Fills in the ordinal. `own` is
+ * NULL, or a memo that is only used with this communicator, datatype, site and call. */
+void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned call,
+                     struct counter_memo *own);
 
 /* MPI has refused or cancelled it. */
 void counts_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site, unsigned call);
@@ -23,7 +26,8 @@ struct receipt {
 };
 
 /* Returns the message's ordinal, or 0. */
-int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct receipt receipt);
+int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct receipt receipt,
+                           struct counter_memo *own);
 
 /* In place of call_leave(), for a blocking receive that has succeeded. Without the lock. */
 void counts_leave_receive(struct call *call, const MPI_Status *status);

@@ -4,6 +4,7 @@
 #include "comms/comm.h"
 #include "mpi/bypassed_calls.h"
 #include "record/buffer.h"
+#include "record/plan.h"
 #include "record/request.h"
 #include "stack/site.h"
 #include "types/datatype.h"
@@ -168,6 +169,7 @@ uint32_t observation_replace(uint32_t index, const struct mpidbg_observation *se
 
 static uint32_t report(const struct mpidbg_observation *seen, const char *symbol,
                        const char *message) {
+  plan_veto();
   if (bypassed_calls_cast_doubt_on(seen->kind))
     return 0;
   uint32_t index = find_like(seen);

@@ -9,21 +9,12 @@
 #ifndef MPIDBG_RECORD_PROXY_REQUEST_H
 #define MPIDBG_RECORD_PROXY_REQUEST_H
 
-#include "mpi/binding.h"
+#include "record/request_handle.h"
 
-struct proxy_request {
-  MPI_Request handle;
-  MPI_Request real;
-  uint32_t request; /* 0 while it is idle */
-  uint32_t next_idle;
-};
-
-/* The first three want the lock held. */
-struct proxy_request *proxy_at(uint32_t index);
-
-/* Lets go of the lock for a moment if it has to make one. `*fresh` says so. 0 past the limit. */
-uint32_t proxy_take(bool *fresh);
-void proxy_give(uint32_t index);
+/* These two want the lock held, and go by the numbers of record/request_handle.h. The first lets go
+ * of the lock for a moment if it has to make one, and returns 0 past the limit. */
+uint32_t proxy_take(void);
+void proxy_give(uint32_t number);
 
 void proxies_free_idle(void);
 

@@ -8,7 +8,7 @@
 enum { CAPACITY = 1 << 21 };
 
 struct pool request_pool;
-struct map request_by_handle, request_by_message;
+bool request_list_is_stale[MOST_THREADS];
 
 static uint64_t posted;
 static uint32_t without_handle;
@@ -20,15 +20,6 @@ void requests_init(void) {
 
 uint64_t requests_posted(void) { return posted; }
 
-uint32_t request_find(MPI_Request *handle) {
-  uint32_t found = map_get(&request_by_handle, HANDLE_KEY(*handle));
-  if (!(found & PROXY))
-    return found;
-  const struct proxy_request *proxy = proxy_at(found & ~PROXY);
-  *handle = proxy->real;
-  return proxy->request;
-}
-
 static void for_each_datatype(const struct mpidbg_arguments *arguments, void (*action)(uint32_t)) {
   if (arguments->send.has & MPIDBG_HAS_DATA)
     action(id_index(arguments->send.datatype));
@@ -36,55 +27,103 @@ static void for_each_datatype(const struct mpidbg_arguments *arguments, void (*a
     action(id_index(arguments->recv.datatype));
 }
 
-uint32_t request_create(struct call *call, uint64_t handle) {
+static void set_buffers(struct request_private *request, struct buffer_private *first) {
+  request->buffers = first;
+  request->record->buffers = first ? first->index : 0;
+}
+
+__attribute__((noinline, flatten)) struct request_private *
+request_create(const struct call *call, const struct buffer_argument *buffers, uint32_t count) {
   uint32_t index = pool_take(&request_pool);
   if (UNLIKELY(!index)) {
     note_gap(MPIDBG_GAP_REQUESTS);
-    return 0;
+    return NULL;
   }
-  struct mpidbg_request *request = request_at(index);
-  struct request_private *own = request_private(index);
-  struct mpidbg_call *record = call->record;
-  uint32_t traits = own->traits = call->traits;
-  own->proxy = 0;
-  record_begin(&request->sequence);
-  request->call = record->call;
-  request->state = MPIDBG_REQUEST_INACTIVE;
-  request->flags = traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
-  request->site = record->site;
-  request->started = request->starts = 0;
-  request->start_site = request->awaited_by = request->has_fortran = 0;
-  request->number = record->request = ++posted;
-  request->handle = handle;
-  request->object_class = object_class(handle);
-  request->arguments = record->arguments;
-  request->buffers = buffers_create(index, call_buffers(), call->buffer_count, call->trace);
+  struct request_private *request = request_private(index);
+  struct mpidbg_request *record = request->record = request_at(index);
+  request->index = index;
+  request->plan = NULL;
+  request->counter.length_class = 0;
+  record->call = call->record->call;
+  record->site = call->record->site;
+  record->started = record->starts = record->start_site = 0;
+  record->arguments = call->record->arguments;
+  set_buffers(request, buffers_create(index, buffers, count, call->trace));
   comm_hold(call->comm);
   for_each_datatype(&record->arguments, datatype_hold);
-  return index;
+  return request;
 }
 
-uint32_t request_create_without_handle(struct call *call) {
-  /* One epoch can hold any number of puts, and must not crowd out the requests. */
-  if (without_handle >= request_pool.table->capacity / 2) {
-    note_gap(MPIDBG_GAP_REQUESTS);
-    return 0;
-  }
-  uint32_t index = call->comm ? request_create(call, 0) : 0;
-  if (index) {
-    request_at(index)->flags |= MPIDBG_REQUEST_NO_HANDLE;
-    without_handle++;
-  }
-  return index;
+__attribute__((noinline, flatten)) void request_destroy(struct request_private *request) {
+  buffers_destroy(request->buffers);
+  for_each_datatype(&request->record->arguments, datatype_drop);
+  comm_drop(id_index(request->record->arguments.comm));
+  pool_give(&request_pool, request->index);
 }
 
-void request_renew(uint32_t index, const struct call *call) {
-  struct mpidbg_request *request = request_at(index);
-  request->start_site = call->record->site;
-  request->started = ++posted;
-  request->starts++;
-  request->flags &= ~MPIDBG_REQUEST_CANCELLED;
-  request_private(index)->traits &= ~CALL_CANCELLED;
+void request_open(struct request_private *request, struct call *call, unsigned traits,
+                  uint64_t handle) {
+  struct mpidbg_request *record = request->record;
+  struct mpidbg_call *poster = call->record;
+  request->traits = traits;
+  record_begin(&record->sequence);
+  record->flags = traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
+  record->awaited_by = record->has_fortran = 0;
+  record->number = poster->request = ++posted;
+  record->handle = handle;
+  record->object_class = object_class(handle);
+  /* What may differ between the calls that follow one plan. */
+  if (traits & (CALL_SENDS | CALL_JOINS)) {
+    record->arguments.counter = poster->arguments.counter;
+    record->arguments.ordinal = poster->arguments.ordinal;
+  }
+  if (traits & CALL_SENDS)
+    record->arguments.send.tag = poster->arguments.send.tag;
+  if (traits & CALL_RECEIVES)
+    record->arguments.recv.tag = poster->arguments.recv.tag;
+}
+
+void request_close(struct request_private *request) {
+  struct mpidbg_request *record = request->record;
+  struct request_handle *handle = handle_at(request->handle);
+  /* MPI may have given the handle out again already. */
+  if (LIKELY(handle->request == request)) {
+    handle->request = NULL;
+    if (handle->is_proxy)
+      proxy_give(request->handle);
+  } else if (record->flags & MPIDBG_REQUEST_NO_HANDLE) {
+    without_handle--;
+  }
+  if (UNLIKELY(record->listed_by)) {
+    request_list_is_stale[record->listed_by] = true;
+    record->listed_by = 0;
+  }
+  record_begin(&record->sequence);
+  record->state = MPIDBG_REQUEST_UNUSED;
+  record->number = 0;
+  record_end(&record->sequence);
+}
+
+/* One epoch can hold any number of puts, and must not crowd out the requests. */
+bool request_has_room_without_handle(void) {
+  return without_handle < request_pool.table->capacity / 2;
+}
+
+void request_go_without_handle(struct request_private *request) {
+  request->handle = 0;
+  request->record->flags |= MPIDBG_REQUEST_NO_HANDLE;
+  without_handle++;
+}
+
+void request_renew(struct request_private *request, const struct call *call) {
+  struct mpidbg_request *record = request->record;
+  if (UNLIKELY(record->start_site != call->record->site))
+    request->counter.length_class = 0;
+  record->start_site = call->record->site;
+  record->started = ++posted;
+  record->starts++;
+  record->flags &= ~MPIDBG_REQUEST_CANCELLED;
+  request->traits &= ~CALL_CANCELLED;
 }
 
 RARE void request_list_buffer(uint32_t index) {
@@ -98,24 +137,5 @@ RARE void request_list_buffer(uint32_t index) {
     return;
   struct buffer_argument argument = {data->address, data->count, id_index(data->datatype),
                                      .role = sends ? MPIDBG_ROLE_SEND : MPIDBG_ROLE_RECV};
-  request->buffers = buffers_create(index, &argument, 1, NULL);
-}
-
-void request_destroy(uint32_t index, struct mpidbg_request *request, uint32_t proxy) {
-  if (proxy)
-    proxy_give(proxy);
-  else if (UNLIKELY(request->flags & MPIDBG_REQUEST_NO_HANDLE))
-    without_handle--;
-  else if (UNLIKELY(request->state == MPIDBG_REQUEST_MATCHED))
-    map_remove(&request_by_message, request->handle, index);
-  else
-    map_remove(&request_by_handle, request->handle, index);
-  record_begin(&request->sequence);
-  request->state = MPIDBG_REQUEST_UNUSED;
-  request->number = 0;
-  record_end(&request->sequence);
-  buffers_destroy(request->buffers);
-  for_each_datatype(&request->arguments, datatype_drop);
-  comm_drop(id_index(request->arguments.comm));
-  pool_give(&request_pool, index);
+  set_buffers(request_private(index), buffers_create(index, &argument, 1, NULL));
 }

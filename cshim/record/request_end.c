@@ -5,110 +5,117 @@
 #include "record/active_buffers.h"
 #include "record/buffer_events.h"
 #include "record/doubts.h"
+#include "record/plan.h"
 #include "record/rma_lists.h"
 
-/* What an active request holds besides its record. */
-static void let_go(uint32_t index, const struct mpidbg_request *request, bool in_window) {
+/* What an active request holds besides its record and its buffers. */
+static void let_go(const struct request_private *request) {
+  if (UNLIKELY(request->in_window))
+    rma_list_remove(request->index);
+  on_request_ended(request);
+}
+
+static void become_inactive(const struct request_private *request) {
+  struct mpidbg_request *record = request->record;
+  record->state =
+      record->flags & MPIDBG_REQUEST_PERSISTENT ? MPIDBG_REQUEST_INACTIVE : MPIDBG_REQUEST_DONE;
+  let_go(request);
+}
+
+void request_deactivate(struct request_private *request) {
+  if (request->record->state != MPIDBG_REQUEST_ACTIVE)
+    return;
   if (level >= MPIDBG_LEVEL_CHECK)
     buffers_unclaim(request->buffers);
-  if (UNLIKELY(in_window))
-    rma_list_remove(index);
-  on_request_ended(index);
+  become_inactive(request);
 }
 
-void request_deactivate(uint32_t index) {
-  struct mpidbg_request *request = request_at(index);
-  if (request->state != MPIDBG_REQUEST_ACTIVE)
-    return;
-  request->state =
-      request->flags & MPIDBG_REQUEST_PERSISTENT ? MPIDBG_REQUEST_INACTIVE : MPIDBG_REQUEST_DONE;
-  let_go(index, request, request_private(index)->in_window);
+struct receipt request_receipt(const struct request_private *request, int source, int tag,
+                               int64_t bytes) {
+  const struct mpidbg_request *record = request->record;
+  return (struct receipt){
+      record->site, record->call, request->thread, MAX(record->started, record->number), source,
+      tag,          bytes};
 }
 
-struct receipt request_receipt(uint32_t index, int source, int tag, int64_t bytes) {
-  const struct mpidbg_request *request = request_at(index);
-  return (struct receipt){request->site,
-                          request->call,
-                          request_private(index)->thread,
-                          request->started ? request->started : request->number,
-                          source,
-                          tag,
-                          bytes};
-}
-
-RARE void request_lose_end(uint32_t index, enum mpidbg_cause cause) {
-  const struct mpidbg_request *request = request_at(index);
-  uint32_t traits = request_private(index)->traits;
+RARE void request_lose_end(const struct request_private *request, enum mpidbg_cause cause) {
+  const struct mpidbg_request *record = request->record;
+  uint32_t traits = request->traits;
   if (traits & CALL_RECEIVES)
-    doubt_message(&request->arguments, MPIDBG_ROLE_RECV, request->site, cause);
+    doubt_message(&record->arguments, MPIDBG_ROLE_RECV, record->site, cause);
   if (traits & CALL_SENDS && (traits & CALL_CANCELLED || cause == MPIDBG_CAUSE_ERROR))
-    doubt_message(&request->arguments, MPIDBG_ROLE_SEND, request_latest_site(request), cause);
+    doubt_message(&record->arguments, MPIDBG_ROLE_SEND, request_latest_site(record), cause);
 }
 
 /* A cancelled send, an MPI_Isendrecv, whose status is not to be trusted in MPICH, or no status. */
-static RARE void count_unusual(uint32_t index, unsigned traits, const MPI_Status *status) {
-  const struct mpidbg_request *request = request_at(index);
-  const struct mpidbg_operand *receive = &request->arguments.recv;
-  if (status && !(traits & CALL_RECEIVES)) {
+static RARE void count_unusual(const struct request_private *request, const MPI_Status *status) {
+  const struct mpidbg_request *record = request->record;
+  const struct mpidbg_operand *receive = &record->arguments.recv;
+  if (status && !(request->traits & CALL_RECEIVES)) {
     if (status_is_cancelled(status))
-      counts_take_back_send(&request->arguments, request_latest_site(request), request->call);
-  } else if (!(request->flags & MPIDBG_REQUEST_CANCELLED) && receive->peer != MPI_ANY_SOURCE &&
+      counts_take_back_send(&record->arguments, request_latest_site(record), record->call);
+  } else if (!(record->flags & MPIDBG_REQUEST_CANCELLED) && receive->peer != MPI_ANY_SOURCE &&
              receive->tag != MPI_ANY_TAG) {
-    counts_add_receive(&request->arguments,
-                       request_receipt(index, receive->peer, receive->tag, -1));
+    counts_add_receive(&record->arguments,
+                       request_receipt(request, receive->peer, receive->tag, -1), NULL);
   } else {
-    request_lose_end(index, MPIDBG_CAUSE_UNSEEN);
+    request_lose_end(request, MPIDBG_CAUSE_UNSEEN);
   }
 }
 
-static void check_and_count(uint32_t index, const struct mpidbg_request *request, unsigned traits,
-                            const struct call *call, const MPI_Status *status) {
+static void check_and_count(struct request_private *request, const struct call *call,
+                            const MPI_Status *status) {
+  unsigned traits = request->traits;
   int64_t bytes =
-      status && traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES) ? status_bytes(status) : -1;
-  if (level >= MPIDBG_LEVEL_CHECK)
-    buffers_complete(index, call, traits & CALL_TAKES_ANY_LENGTH ? bytes : -1);
+      traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES) && status ? status_bytes(status) : -1;
+  if (LIKELY(level >= MPIDBG_LEVEL_CHECK))
+    buffers_complete(request->buffers, call, traits & CALL_TAKES_ANY_LENGTH ? bytes : -1);
   if (!(traits & (CALL_RECEIVES | CALL_CANCELLED)))
     return;
   if (UNLIKELY(!status || traits & CALL_SENDS))
-    count_unusual(index, traits, status);
-  else if (bytes || !status_is_cancelled(status))
-    counts_add_receive(&request->arguments,
-                       request_receipt(index, status->MPI_SOURCE, status->MPI_TAG, bytes));
+    count_unusual(request, status);
+  else if (LIKELY(bytes) || !status_is_cancelled(status))
+    counts_add_receive(&request->record->arguments,
+                       request_receipt(request, status->MPI_SOURCE, status->MPI_TAG, bytes),
+                       &request->counter);
 }
 
-__attribute__((noinline, flatten)) void request_complete(uint32_t index, const struct call *call,
+__attribute__((noinline, flatten)) void request_complete(struct request_private *request,
+                                                         const struct call *call,
                                                          const MPI_Status *status) {
-  const struct mpidbg_request *request = request_at(index);
-  if (request->state == MPIDBG_REQUEST_ACTIVE) {
-    check_and_count(index, request, request_private(index)->traits, call, status);
-    request_deactivate(index);
+  if (request->record->state == MPIDBG_REQUEST_ACTIVE) {
+    check_and_count(request, call, status);
+    become_inactive(request);
   }
 }
 
-__attribute__((noinline)) void request_release(uint32_t index) {
-  request_deactivate(index);
-  request_destroy(index, request_at(index), request_private(index)->proxy);
+__attribute__((noinline, flatten)) void request_release(struct request_private *request) {
+  request_deactivate(request);
+  request_close(request);
+  plan_give_request(request);
 }
 
-void request_finish(uint32_t index, const struct call *call, const MPI_Status *status) {
-  struct mpidbg_request *request = request_at(index);
-  const struct request_private *own = request_private(index);
-  if (LIKELY(request->state == MPIDBG_REQUEST_ACTIVE)) {
-    check_and_count(index, request, own->traits, call, status);
-    request->state = MPIDBG_REQUEST_DONE;
-    let_go(index, request, own->in_window);
+void request_finish(struct request_private *request, const struct call *call,
+                    const MPI_Status *status) {
+  if (LIKELY(request->record->state == MPIDBG_REQUEST_ACTIVE)) {
+    check_and_count(request, call, status);
+    request->record->state = MPIDBG_REQUEST_DONE;
+    let_go(request);
   }
-  request_destroy(index, request, own->proxy);
+  request_close(request);
+  plan_give_request(request);
 }
 
 static void complete_for_target(const struct call *call, int target) {
   uint32_t index = rma_list_first(call->comm, target);
   for (uint32_t next; index && (target == MPI_ANY_SOURCE || target == rma_target(index));
        index = next) {
-    next = request_private(index)->next_rma;
-    request_complete(index, call, NULL);
-    if (request_at(index)->flags & MPIDBG_REQUEST_NO_HANDLE)
-      request_release(index);
+    struct request_private *request = request_private(index);
+    next = request->next_rma;
+    if (request->record->flags & MPIDBG_REQUEST_NO_HANDLE)
+      request_finish(request, call, NULL);
+    else
+      request_complete(request, call, NULL);
   }
 }
 
@@ -125,6 +132,6 @@ __attribute__((flatten)) void requests_synchronised(const struct call *call, int
 void requests_lose_awaited(void) {
   for (uint32_t index = 1; index < request_pool.table->used; index++)
     if (request_at(index)->state == MPIDBG_REQUEST_ACTIVE &&
-        request_at(index)->awaited_by == self.index)
-      request_lose_end(index, MPIDBG_CAUSE_ERROR);
+        request_awaiter(request_at(index)) == self.index)
+      request_lose_end(request_private(index), MPIDBG_CAUSE_ERROR);
 }

@@ -2,13 +2,12 @@
 #ifndef MPIDBG_RECORD_REQUEST_POST_H
 #define MPIDBG_RECORD_REQUEST_POST_H
 
-#include "mpi/binding.h"
-#include "mpi/call.h"
+#include "record/request.h"
 
 /* May change `*handle` to a proxy. `handle` is NULL for RMA without a request. No lock. */
-void request_post(struct call *call, MPI_Request *handle);
+void request_post(struct call *call, unsigned traits, MPI_Request *handle);
 
 /* Within a change. */
-void request_start(uint32_t index, const struct call *call);
+void request_start(struct request_private *request, const struct call *call);
 
 #endif

@@ -17,7 +17,7 @@ enum { FEW = 16, ALL = -1 };
 
 struct given {
   uint64_t number; /* tells whether the record is still the same request afterwards */
-  uint32_t request;
+  struct request_private *request;
 };
 
 struct request_set {
@@ -55,12 +55,24 @@ static inline MPI_Request *make_room(struct request_set *set) {
 /* Out of memory: stop following these requests, and give the program MPI's own handles. */
 static RARE void forget(struct request_set *set) {
   for (int i = 0; i < set->count; i++) {
-    uint32_t index = request_find(&set->program[i]);
-    if (index)
-      request_release(index);
+    struct request_private *request = request_find(&set->program[i]);
+    if (request)
+      request_release(request);
   }
   note_gap(MPIDBG_GAP_REQUESTS);
   set->count = 0;
+}
+
+/* NULL if there is none. Changes `*handle` to what MPI knows. */
+static inline struct mpidbg_request *look_up_one(struct given *given, MPI_Request *handle) {
+  struct request_private *request = given->request =
+      *handle == mpi.request_null ? NULL : request_find(handle);
+  if (UNLIKELY(!request))
+    return NULL;
+  struct mpidbg_request *record = request->record;
+  given->number = record->number;
+  object_check(record->handle, record->object_class, record->site, record->call);
+  return record;
 }
 
 static inline void look_up(struct request_set *set) {
@@ -70,28 +82,27 @@ static inline void look_up(struct request_set *set) {
   const MPI_Request *program = set->program;
   struct given *given = set->given;
   uint32_t awaiter = self.index ? self.index : UINT32_MAX;
-  uint32_t known = 0;
+  uint32_t known = set->count;
   uint32_t traits = 0;
   bool unknown = !copy;
   uint64_t first = 0;
-  for (int i = set->count - 1; copy && i >= 0; i--) {
+  bool has_proxy = false;
+  for (long i = set->count; copy && i--;) {
     MPI_Request handle = program[i];
-    uint32_t index = handle == mpi.request_null ? 0 : request_find(&handle);
-    if (handle != program[i])
-      set->handles = copy;
+    struct mpidbg_request *record = look_up_one(&given[i], &handle);
+    has_proxy |= handle != program[i];
     copy[i] = handle;
-    given[i].request = index;
-    if (!index) {
+    if (UNLIKELY(!record)) {
       unknown |= handle != mpi.request_null;
+      known--;
       continue;
     }
-    struct mpidbg_request *request = request_at(index);
-    first = given[i].number = request->number;
-    request->awaited_by = awaiter;
-    traits |= request_private(index)->traits;
-    known++;
-    object_check(request->handle, request->object_class, request->site, request->call);
+    first = record->number;
+    record->awaited_by = awaiter;
+    traits |= given[i].request->traits;
   }
+  if (has_proxy)
+    set->handles = copy;
   set->receives = traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES | CALL_CANCELLED);
   if (set->outermost) {
     set->call->record->request = first;
@@ -139,51 +150,68 @@ static inline MPI_Status *request_set_statuses(struct request_set *set, MPI_Stat
   return programs;
 }
 
-static inline uint32_t still_there(const struct request_set *set, int position) {
-  const struct given *given = &set->given[position];
-  return given->request && request_at(given->request)->number == given->number ? given->request : 0;
+static inline struct request_private *still_there(const struct given *given) {
+  struct request_private *request = given->request;
+  return LIKELY(request && request->record->number == given->number) ? request : NULL;
 }
 
 /* `nth` counts the requests that the call has dealt with, as its statuses do. */
-typedef void request_action(uint32_t index, const struct request_set *set, int nth);
+typedef void request_action(struct request_private *request, const struct request_set *set,
+                            int nth);
 
-static inline void complete(uint32_t index, const struct request_set *set, int nth) {
-  request_complete(index, set->outermost ? set->call : NULL,
+static inline void complete(struct request_private *request, const struct request_set *set,
+                            int nth) {
+  request_complete(request, set->outermost ? set->call : NULL,
                    set->statuses ? &set->statuses[nth] : NULL);
 }
 
-static RARE void fail(uint32_t index, const struct request_set *set, int position, int result) {
+static RARE void fail(struct request_private *request, const struct request_set *set, int position,
+                      int result) {
   bool by_position = set->count == 1 || set->id == CALL_Waitall || set->id == CALL_Testall;
   const MPI_Status *status = by_position && set->statuses ? &set->statuses[position] : NULL;
   int kind = MPI_SUCCESS;
   mpi.Error_class(result, &kind);
   int code = status && kind == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result;
   if (code == MPI_SUCCESS)
-    request_complete(index, NULL, status);
+    request_complete(request, NULL, status);
   else
-    errors_request_failed(index, code, status);
+    errors_request_failed(request->index, code, status);
 }
 
-/* `completes`: the call has completed them all. */
-static inline void settle(const struct request_set *set, int result, bool completes) {
-  const struct call *call = set->outermost ? set->call : NULL;
-  const MPI_Status *statuses = set->statuses;
-  for (int i = 0, count = set->count; i < count; i++) {
-    bool gone = set->handles[i] == mpi.request_null;
-    if (gone && set->handles != set->program)
-      set->program[i] = mpi.request_null;
-    uint32_t index = still_there(set, i);
-    if (!index)
+/* Whether MPI has taken the handle back, which the program then learns too. */
+static inline bool is_gone(const struct request_set *set, long position) {
+  bool gone = set->handles[position] == mpi.request_null;
+  if (gone && set->handles != set->program)
+    set->program[position] = mpi.request_null;
+  return gone;
+}
+
+/* For one that the call has completed. */
+static inline void finish(const struct request_set *set, long position, long nth) {
+  bool gone = is_gone(set, position);
+  struct request_private *request = still_there(&set->given[position]);
+  if (UNLIKELY(!request))
+    return;
+  request->record->awaited_by = 0;
+  if (LIKELY(gone))
+    request_finish(request, set->outermost ? set->call : NULL,
+                   set->statuses ? &set->statuses[nth] : NULL);
+  else
+    complete(request, set, (int)nth);
+}
+
+/* For all of them, if the call has not completed them all. */
+static inline void settle(const struct request_set *set, int result) {
+  for (int i = 0; i < set->count; i++) {
+    bool gone = is_gone(set, i);
+    struct request_private *request = still_there(&set->given[i]);
+    if (!request)
       continue;
-    request_at(index)->awaited_by = 0;
+    request->record->awaited_by = 0;
     if (UNLIKELY(result != MPI_SUCCESS))
-      fail(index, set, i, result);
-    if (completes && gone)
-      request_finish(index, call, statuses ? &statuses[i] : NULL);
-    else if (completes)
-      complete(index, set, i);
-    else if (gone)
-      request_release(index);
+      fail(request, set, i, result);
+    if (gone)
+      request_release(request);
   }
 }
 
@@ -199,11 +227,15 @@ static inline int request_set_end(struct request_set *set, int result, request_a
   bool completes = action == complete && chosen == ALL;
   for (int i = 0; !completes && i < (chosen == ALL ? set->count : chosen); i++) {
     unsigned position = chosen == ALL ? i : positions[i];
-    uint32_t index = position < (unsigned)set->count ? still_there(set, (int)position) : 0;
-    if (index)
-      action(index, set, i);
+    struct request_private *request =
+        position < (unsigned)set->count ? still_there(&set->given[position]) : NULL;
+    if (request)
+      action(request, set, i);
   }
-  settle(set, result, completes);
+  for (long i = 0, count = set->count; completes && i < count; i++)
+    finish(set, i, i);
+  if (!completes)
+    settle(set, result);
   if (set->outermost)
     call_leave(set->call, call_outcome(result, found));
   if (LIKELY(changes))

@@ -13,6 +13,7 @@ struct site_cache {
   atomic_bool taken;
   uint32_t mask; /* 0 once it is out of date, which leads to a bucket that stays empty */
   struct frame_cache frames;
+  uint64_t generation; /* moves on whenever its traces stop being good */
   uint32_t traces;
   uint32_t used_words;
   uint32_t buckets[BUCKETS]; /* one more than a trace's place in the arena */
@@ -23,18 +24,8 @@ static struct trace unknown;
 static struct site_cache *_Atomic caches;
 
 static size_t words_for(unsigned depth) {
-  return (sizeof(struct trace) + depth * sizeof(struct trace_frame)) / sizeof(uint64_t);
-}
-
-/* Innermost first: while the frames agree, the next slot is sure to be on the stack. */
-static const uintptr_t *first_difference(const struct trace *trace) {
-  const struct trace_frame *end = trace->frames + trace->depth;
-  for (const struct trace_frame *frame = trace->frames; frame != end; frame++) {
-    const uintptr_t *slot = (const uintptr_t *)(trace->sp + frame->slot_offset);
-    if (UNLIKELY(*slot != frame->word))
-      return slot;
-  }
-  return NULL;
+  return (sizeof(struct trace) + (depth + TRACE_STOPS) * sizeof(struct trace_frame)) /
+         sizeof(uint64_t);
 }
 
 static __attribute__((noinline)) const struct trace *add(struct site_cache *cache, uint32_t *bucket,
@@ -42,6 +33,8 @@ static __attribute__((noinline)) const struct trace *add(struct site_cache *cach
   struct trace *trace = (struct trace *)&cache->arena[cache->used_words];
   *trace = (struct trace){.pc = pc, .sp = sp};
   frame_cache_trace(&cache->frames, trace);
+  for (uintptr_t stop = 0; stop < TRACE_STOPS; stop++)
+    trace->frames[trace->depth + stop] = (struct trace_frame){.word = stop};
   *bucket = cache->used_words + 1;
   cache->used_words += words_for(trace->depth);
   cache->traces++;
@@ -54,8 +47,18 @@ static bool is_full(const struct site_cache *cache) {
 }
 
 void site_caches_outdate(void) {
-  for (struct site_cache *cache = caches; cache; cache = cache->next)
+  for (struct site_cache *cache = caches; cache; cache = cache->next) {
     __atomic_store_n(&cache->mask, 0, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&cache->generation, 1, __ATOMIC_RELEASE);
+  }
+}
+
+struct witness site_cache_witness(void) {
+  if (!self.sites)
+    return (struct witness){0};
+  struct witness witness = witness_of_word(&self.sites->generation);
+  atomic_thread_fence(memory_order_acquire);
+  return __atomic_load_n(&self.sites->mask, __ATOMIC_RELAXED) ? witness : (struct witness){0};
 }
 
 /* Threads come and go, and leave their caches to the next. */
@@ -84,6 +87,7 @@ static __attribute__((noinline)) bool make_room(struct site_cache *cache) {
     __atomic_store_n(&cache->mask, BUCKETS - 1, __ATOMIC_RELAXED);
     memset(&cache->frames, 0, sizeof cache->frames);
   }
+  __atomic_fetch_add(&cache->generation, 1, __ATOMIC_RELAXED);
   memset(cache->buckets, 0, sizeof cache->buckets);
   cache->traces = cache->used_words = 0;
   return true;
@@ -109,7 +113,7 @@ const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp) {
     const struct trace *trace = (const struct trace *)&cache->arena[*bucket - 1];
     uintptr_t turn = 1;
     if (LIKELY(trace->pc == pc && trace->sp == sp)) {
-      const uintptr_t *different = first_difference(trace);
+      const uintptr_t *different = trace_first_difference(trace, sp);
       if (LIKELY(!different))
         return trace;
       /* Going on by the word that differs makes a decision tree of the stacks that start alike. */
@@ -120,7 +124,7 @@ const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp) {
 }
 
 bool site_cache_confirms(const struct trace *trace, uintptr_t pc, uintptr_t sp) {
-  return trace->pc == pc && trace->sp == sp && !first_difference(trace);
+  return trace->pc == pc && trace->sp == sp && !trace_first_difference(trace, sp);
 }
 
 void site_cache_release(void) {

@@ -6,6 +6,7 @@
 #ifndef MPIDBG_STACK_SITE_CACHE_H
 #define MPIDBG_STACK_SITE_CACHE_H
 
+#include "base/witness.h"
 #include "stack/trace.h"
 
 /* Good until the thread's next call. `sp` is any address in the shim's outermost frame. */
@@ -13,6 +14,9 @@ const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp);
 
 /* Whether it is what site_cache_trace() would return. */
 bool site_cache_confirms(const struct trace *trace, uintptr_t pc, uintptr_t sp);
+
+/* While it holds, the thread's traces stay good. Without a word if they are not good now. */
+struct witness site_cache_witness(void);
 
 /* From any thread, once a library has gone: another may get its addresses. */
 void site_caches_outdate(void);

@@ -21,9 +21,22 @@ struct trace {
   uint32_t kept;        /* one bit for each frame, from that of `pc`, that the site has */
   uint32_t farthest[2]; /* by role: the end of its buffers on the stack so far, from `sp` */
   uint16_t depth;
-  bool complete; /* it reaches the thread's first frame */
-  struct trace_frame frames[];
+  bool complete;               /* it reaches the thread's first frame */
+  struct trace_frame frames[]; /* and then TRACE_STOPS more */
 };
+
+/* They expect different words in one slot. So a comparison with the stack ends there at the latest,
+ * and need not count. */
+enum { TRACE_STOPS = 2 };
+
+/* Innermost first: while the frames agree, the next slot is sure to be on the stack. */
+static inline const uintptr_t *trace_first_difference(const struct trace *trace, uintptr_t sp) {
+  const struct trace_frame *frame = trace->frames;
+#pragma GCC unroll 8
+  while (*(const uintptr_t *)(sp + frame->slot_offset) == frame->word)
+    frame++;
+  return frame->sp_offset ? (const uintptr_t *)(sp + frame->slot_offset) : NULL;
+}
 
 /* The one part of a trace that its users change. */
 static inline uint32_t *trace_farthest(const struct trace *trace, enum mpidbg_role role) {

@@ -59,6 +59,7 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
 }
 
 static void forget(uint32_t index) {
+  on_datatype_forgotten(index);
   datatype_at(index)->freed = true;
   map_remove(&datatype_by_handle, datatype_at(index)->handle, index);
   datatype_drop(index);

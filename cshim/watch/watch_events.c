@@ -6,26 +6,26 @@
 #include "watch/watch.h"
 #include "watch/watched_buffer.h"
 
-SUBSCRIBER(watch_events, on_request_started)(uint32_t request) {
+SUBSCRIBER(watch_events, on_request_started)(const struct request_private *request) {
   if (UNLIKELY(watch_is_on())) {
     watched_follow_control();
-    watched_update_request(request);
+    watched_update_request(request->index);
   }
 }
 
-static RARE void stop_watching(uint32_t request) {
-  buffers_unclaim(request_at(request)->buffers); /* which level `record` does not do by itself */
-  debugger_request_over(request_at(request)->number);
+static RARE void stop_watching(const struct request_private *request) {
+  buffers_unclaim(request->buffers); /* which level `record` does not do by itself */
+  debugger_request_over(request->record->number);
 }
 
-SUBSCRIBER(watch_events, on_request_ended)(uint32_t request) {
+SUBSCRIBER(watch_events, on_request_ended)(const struct request_private *request) {
   if (UNLIKELY(watch_is_on()))
     stop_watching(request);
 }
 
-SUBSCRIBER(watch_events, on_buffer_released)(uint32_t buffer) {
-  if (UNLIKELY(buffer_private(buffer)->watch_slot))
-    watched_remove(buffer);
+SUBSCRIBER(watch_events, on_buffer_released)(const struct buffer_private *buffer) {
+  if (UNLIKELY(buffer->watch_slot))
+    watched_remove(buffer->index);
 }
 
 SUBSCRIBER(watch_events, on_mpi_bypassed)(void) { watch_stop(); }

@@ -36,12 +36,13 @@ _FAST_PATH = """
     base/map.c base/range_index.c stack/site_cache.c stack/frame_lifetime.c heap/region.c
     mpi/call.c comms/comm.c record/message_counts.c
     record/buffer.c record/buffer_events.c record/active_buffers.c record/rma_lists.c
+    record/area.c record/clearance.c record/plan.c record/request_list.c mpi/session.c
     record/request.c record/request_post.c record/request_end.c record/proxy_request.c
     check/*.c watch/watch_events.c entry/mpi_wait.c entry/mpi_test.c
 """.split()
-# Packing neighbouring fields into vectors only lengthens that path, and following each variable
-# through so much inlining lengthens the build.
-_INLINING = ["-flto=2", "-fno-tree-slp-vectorize", "-fno-var-tracking-assignments"]
+# Packing neighbouring fields into vectors only lengthens that path, a function that is merged with
+# its twin takes nothing in, and following each variable through so much inlining lengthens the build.
+_INLINING = ["-flto=2", "-fno-tree-slp-vectorize", "-fno-ipa-icf", "-fno-var-tracking-assignments"]
 
 _MPI_HEADERS = """\
 #include <mpi.h>

@@ -17,6 +17,8 @@ _KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"
 _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
 _FAST = "MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Iprobe"
+_PLANNED_KINDS = "send", "recv", "sendrecv", "probe", "poll", "collective", "rma", "lock"
+_TAG = re.compile(r"describe_(?:message|envelope)\(call, (\w+),[^;]* (\w+)\);")
 
 _PREPARATIONS = {
     "init": "rank_prepare_opening(true)",
@@ -41,6 +43,7 @@ _PREAMBLE = """\
 #include "record/epochs.h"
 #include "record/errors.h"
 #include "record/matched_message.h"
+#include "record/plan.h"
 #include "record/request_end.h"
 #include "record/request_post.h"
 #include "watch/debugger.h"
@@ -101,17 +104,68 @@ def _comm_key(row: Row, parameters: list[Parameter]) -> str:
     return next((f"{_KEYS[type_]}({name})" for type_, name in parameters if type_ in _KEYS), "")
 
 
-def _before(name: str, row: Row, parameters: list[Parameter], key: str) -> Iterator[str]:
-    """Between call_enter() and the real call."""
+def _describing(row: Row, parameters: list[Parameter], key: str) -> Iterator[str]:
     if key:
         yield f"describe_comm(call, {key});"
     yield from (f"describe_op(call, {op});" for type_, op in parameters if type_ == "MPI_Op")
     yield row.describe
+
+
+def _counting(name: str, row: Row) -> Iterator[str]:
     if traits_of(name).sends and not traits_of(name).persistent:
-        yield "counts_add_send(&call->record->arguments, call->record->site, call->record->call);"
+        yield (
+            "counts_add_send(&call->record->arguments, call->record->site, call->record->call,"
+            " plan_counter(call, SEND));"
+        )
     if row.kind == "collective":
         yield "counts_add_collective(call);"
-    yield "call_forward(call);"
+
+
+def _can_plan(name: str, row: Row, parameters: list[Parameter]) -> bool:
+    """Whether it comes often, and its arguments' values decide all: none is an array to read."""
+    if row.varying or row.makes or row.frees or traits_of(name).persistent:
+        return False
+    has_group = any(type_ in ("MPI_Comm", "MPI_Win") for type_, _ in parameters)
+    return has_group and row.kind in _PLANNED_KINDS
+
+
+def _planning(name: str, row: Row, parameters: list[Parameter], flags: str) -> tuple[str, str]:
+    """What comes between call_open() and the real call, after any function that it needs."""
+    describing = list(_describing(row, parameters, _comm_key(row, parameters)))
+    words = set(re.findall(r"\w+", " ".join(describing)))
+    used = [parameter for parameter in parameters if parameter.name in words]
+    tags = _TAG.findall(row.describe)
+    keys = [
+        f"(word){name}" if type_ != "int" else f"(uint32_t){name}"
+        for type_, name in used
+        if name not in (tag for _, tag in tags)
+    ]
+    key = f"PLAN_KEY({', '.join(keys)})"
+    declared = "".join(f", {type_} {name}" for type_, name in used)
+    long_way = [*describing, *_counting(name, row), f"plan_forward(call, {key});"]
+    by_plan = [
+        *(f"operand_of(call, {role})->tag = {tag};" for role, tag in tags),
+        *_counting(name, row),
+        "call_forward(call);",
+    ]
+    facts = f"call, CALL_{_short(name)}, {flags}"
+    by_search = (
+        f"call_begin({facts}); if (plan_follow({facts}, {key})) {{ {' '.join(by_plan)} }}"
+        f" else {{ {' '.join(long_way)} }}"
+        f' _Static_assert({len(keys)} <= PLAN_KEY_WORDS, "{name}");'
+    )
+    if name not in _FAST:
+        return "", by_search
+    return (
+        f"static FAST_WRAPPER void begin_{_short(name)}(struct call *call{declared})"
+        f" {{ {by_search} }}\n",
+        f"if (LIKELY(plan_follow_next({facts}, {key}))) {{ {' '.join(by_plan)} }}"
+        f" else begin_{_short(name)}(call{''.join(f', {p.name}' for p in used)});",
+    )
+
+
+def _before(name: str, row: Row, parameters: list[Parameter]) -> Iterator[str]:
+    """Between call_forward() and the real call."""
     yield row.prepare
     if name.removesuffix("_c") in _SYNCHRONOUS:
         twin = "P" + _SYNCHRONOUS[name.removesuffix("_c")] + ("_c" if name.endswith("_c") else "")
@@ -156,28 +210,34 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     found = f"!result && {row.found}" if row.found else "!result"
     flags = " | ".join(trait for trait, has in traits.items() if has) or "0"
     leave = f"call_leave(call, call_outcome(result, {found}));"
+    helper = ""
+    steps = *_describing(row, parameters, key), *_counting(name, row), "call_forward(call);"
+    forward = f"call_begin(call, CALL_{_short(name)}, {flags}); {' '.join(steps)}"
+    if _can_plan(name, row, parameters):
+        helper, forward = _planning(name, row, parameters, flags)
     lines = [
         row.first,
         before,
-        f"if (!call_enter(call, CALL_{_short(name)}, {flags})) {{",
+        "if (!call_open(call)) {",
         _nested(name, row, key),
         f"int result = {real};",
         finally_,
         "return result;",
         "}",
-        *_before(name, row, parameters, key),
+        forward,
+        *_before(name, row, parameters),
         f"int result = {real};",
         f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
         f"if ({found}) {{ {row.after} }}" if row.after else "",
         "if (!result) on_received(call, status);" if has_status and row.any_length else "",
-        f"if (!result) request_post(call, {handle or 'NULL'});" if posts else "",
+        f"if (!result) request_post(call, {flags}, {handle or 'NULL'});" if posts else "",
         finally_,
         f"if (!result) counts_leave_receive(call, status); else {leave}" if receives_now else leave,
         "return result;",
     ]
     body = "".join(f"  {line}\n" for line in lines if line)
     attribute = "FAST_WRAPPER" if name in _FAST else "__attribute__((noinline))"
-    return f"static {attribute} {_signature(name, parameters)} {{\n{body}}}\n"
+    return f"{helper}static {attribute} {_signature(name, parameters)} {{\n{body}}}\n"
 
 
 def _short(name: str) -> str:

@@ -20,7 +20,7 @@ from ..state.file import State
 from .activity import sleeps_for_good
 
 _RUNNING, _EMPTY = CONSTANTS["CALL_RUNNING"], CONSTANTS["CALL_EMPTY"]
-_MOST_REQUESTS = 2048
+_MOST_REQUESTS = 6144  # records, of which the shim may keep 4,096 idle
 _IDLE_SECONDS = 5e-6  # a loop that polls this often does no work in between
 _IDLE_SHARE = 0.25  # nor does one that spends this much of its time in the polls, or asleep
 

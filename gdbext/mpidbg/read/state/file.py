@@ -165,7 +165,18 @@ class State:
             data = self._read("requests", first * shape.size, count * shape.size)
             if any(data[shape.offsets["state"] :: shape.size]):
                 whole = self._settled("requests", first * shape.size, "request", count)
-                yield from (request for _, request in whole if request.state)
+                yield from (self._with_awaiter(one) for _, one in whole if one.state)
+
+    def _with_awaiter(self, request: Any) -> Any:
+        if 0 < request.listed_by < self.used("threads") and self._thread_head(request.listed_by)[1]:
+            return request._replace(awaited_by=request.listed_by)
+        return request
+
+    def _thread_head(self, index: int) -> tuple[int, int, int]:
+        """Its id, whether it awaits the requests that it has listed, and its number of calls."""
+        thread = layout("thread")
+        head = self._read("threads", index * thread.size, thread.offsets["history"])
+        return struct.unpack("<iIQ", head)
 
     def history(self, thread: int) -> list[Any]:
         """A thread's calls, oldest first."""
@@ -184,10 +195,8 @@ class State:
 
     def latest_calls(self) -> Iterator[tuple[int, int, Any]]:
         """Each thread's index, id and latest call()."""
-        thread = layout("thread")
         for index in range(1, self.used("threads")):
-            head = self._read("threads", index * thread.size, thread.offsets["history"])
-            tid, calls = struct.unpack("<i4xQ", head)
+            tid, _, calls = self._thread_head(index)
             if tid and calls:
                 yield index, tid, self.call(index, calls)
 

@@ -1,0 +1,104 @@
+#include "record/area.h"
+
+#include "base/memory.h"
+
+enum { CAPACITY = 4096, MOST_STEPS = 1 << 16 /* as types/footprint.h counts them */ };
+
+static struct area *areas;
+static struct range_index apart;
+static uint32_t made, first_free;
+
+static bool has_table(void) {
+  static bool was_tried;
+  if (!was_tried) {
+    was_tried = true;
+    struct area *table = memory_allocate(CAPACITY * sizeof *table);
+    if (table && range_index_init(&apart, &table->span, sizeof *table))
+      areas = table;
+  }
+  return areas;
+}
+
+struct search {
+  const struct footprint *footprint;
+  uint64_t datatype;
+  bool receives;
+  struct area *same;
+};
+
+static bool is_same(const struct area *area, const struct search *search) {
+  return area->footprint.low == search->footprint->low &&
+         area->footprint.high == search->footprint->high && area->datatype == search->datatype;
+}
+
+static bool is_in_the_way(uint32_t number, void *context) {
+  struct search *search = context;
+  struct area *area = &areas[number];
+  if (is_same(area, search)) {
+    search->same = area;
+    return false;
+  }
+  return footprint_steps > MOST_STEPS ||
+         ((search->receives || area->receives) &&
+          footprint_overlap(&area->footprint, search->footprint, MOST_STEPS));
+}
+
+static void give_up(struct area *area) {
+  if (area->is_apart)
+    range_index_remove(&apart, area - areas);
+  area->is_apart = false;
+}
+
+static bool clear_the_way(struct search *search, bool prevails) {
+  footprint_steps = 0;
+  for (uint32_t number;
+       (number = range_index_search(&apart, search->footprint->low, search->footprint->high,
+                                    is_in_the_way, search, &footprint_steps));) {
+    if (!prevails || footprint_steps > MOST_STEPS || area_is_busy(&areas[number], MPIDBG_ROLE_RECV))
+      return false;
+    give_up(&areas[number]);
+  }
+  return true;
+}
+
+static struct area *add(const struct search *search) {
+  uint32_t number = first_free;
+  if (number)
+    first_free = areas[number].users;
+  else if (made + 1 < CAPACITY)
+    number = ++made;
+  else
+    return NULL;
+  const struct footprint *footprint = search->footprint;
+  areas[number] =
+      (struct area){.is_apart = true, .datatype = search->datatype, .footprint = *footprint};
+  /* A shape of its own, so that no search passes it over as a twin. */
+  range_index_add(&apart, number, footprint->low, footprint->high, number);
+  return &areas[number];
+}
+
+struct area *area_find(const struct footprint *footprint, uint64_t datatype, enum mpidbg_role role,
+                       bool prevails) {
+  struct search search = {footprint, footprint_is_dense(footprint) ? 0 : datatype,
+                          role == MPIDBG_ROLE_RECV, NULL};
+  if (!has_table() || !clear_the_way(&search, prevails))
+    return NULL;
+  struct area *area = search.same ? search.same : add(&search);
+  if (area)
+    area->receives |= search.receives;
+  area_hold(area);
+  return area;
+}
+
+__attribute__((noinline)) static void release(struct area *area) {
+  give_up(area);
+  area->users = first_free;
+  first_free = area - areas;
+}
+
+void area_drop(struct area *area) {
+  if (area && !--area->users)
+    release(area);
+}
+
+bool areas_may_meet(int64_t low, int64_t high) { return range_index_may_meet(&apart, low, high); }
