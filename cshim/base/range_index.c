@@ -255,7 +255,8 @@ __attribute__((noinline)) uint32_t range_index_search(const struct range_index *
   return found;
 }
 
-bool range_index_may_meet(const struct range_index *index, int64_t low, int64_t high) {
+__attribute__((noinline)) bool range_index_may_meet(const struct range_index *index, int64_t low,
+                                                    int64_t high) {
   uint32_t sequence = __atomic_load_n(&index->sequence, __ATOMIC_ACQUIRE);
   uint32_t mask = __atomic_load_n(&index->mask, __ATOMIC_ACQUIRE);
   struct search search = {low, high, .buckets = index->tables[__builtin_ctz(mask + 1)],

@@ -64,7 +64,8 @@ extern THREAD_LOCAL struct thread self;
 /* True from the entry of MPI_Init to the return of MPI_Finalize, and never in a forked child. */
 extern bool recording;
 extern enum mpidbg_level level;
-extern bool sync_sends; /* standard sends are made synchronous */
+extern bool plans_are_on; /* or else, for tests, nothing about requests is kept between calls */
+extern bool sync_sends;   /* standard sends are made synchronous */
 
 /* All of the text, if it has no such character. */
 static inline const char *after_last(const char *text, char separator) {
@@ -76,6 +77,18 @@ static inline const char *after_last(const char *text, char separator) {
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
   hash = (hash * 0xff51afd7ed558ccdU + value) * 0x9e3779b97f4a7c15U;
   return hash ^ (hash >> 29);
+}
+
+/* The same, quicker, for up to twelve words. Only its high bits are good. */
+static inline uint64_t hash_words(const uint64_t *words, size_t count) {
+  static const int32_t factors[] = {1,          0x2c1b3c6d, 0x297a2d39, 0x1b873593,
+                                    0x7feb352d, 0x45d9f3b,  0x61c88647, 0x3335b369,
+                                    0x21f0aaad, 0x735a2d97, 0x5bd1e995, 0x27d4eb2f};
+  uint64_t hash = 0;
+#pragma GCC unroll 12
+  for (size_t i = 0; i < count; i++)
+    hash += words[i] * factors[i];
+  return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
 }
 
 /* For what ranks must work out alike without a message, where the hash is all that they share.

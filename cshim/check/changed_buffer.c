@@ -19,15 +19,15 @@ static __attribute__((noinline)) enum reading sum_in_general(const struct buffer
 
 static inline enum reading sum_buffer(const struct buffer_private *buffer, uint64_t *sum) {
   const struct buffer_argument *argument = &buffer->argument;
-  int64_t low = (int64_t)argument->address;
-  if (UNLIKELY(!argument->plain || !checksum_is_short(argument->dense_bytes) ||
-               !pages_are_ordinary(low, low + argument->dense_bytes))) {
+  int64_t low = argument->bounds.low, high = argument->bounds.high;
+  if (UNLIKELY(!argument->plain || !argument->is_dense || !checksum_is_short(high - low) ||
+               !pages_are_ordinary(low, high))) {
     uint64_t general = 0;
     enum reading reading = sum_in_general(buffer, &general);
     *sum = general;
     return reading;
   }
-  *sum = checksum_of_short((const char *)low, argument->dense_bytes);
+  *sum = checksum_of_short((const char *)low, high - low);
   return READ_ALL;
 }
 

@@ -30,7 +30,7 @@ static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
   return sum_short(sum, data + bytes - rest, rest);
 }
 
-bool checksum_is_short(int64_t bytes) { return (uint64_t)bytes - 1 < STEP_BYTES - 1; }
+bool checksum_is_short(int64_t bytes) { return bytes < STEP_BYTES; }
 
 uint64_t checksum_of_short(const char *data, size_t bytes) { return sum_short(0, data, bytes); }
 

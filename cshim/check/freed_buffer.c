@@ -20,7 +20,7 @@ static bool stop_if_touched(uint32_t index, void *context) {
 static uint32_t claim_in(int64_t low, int64_t high, void *pc) {
   struct footprint block;
   uint32_t index = 0;
-  claims_file_near(low, high);
+  claims_file_near(MPIDBG_ROLE_RECV, (struct range){low, high});
   bool has_bytes = footprint_init_dense(&block, low, high - low, 1);
   for (size_t role = 0; has_bytes && role < COUNT_OF(claims) && !index; role++)
     index = claims_find(role, &block, (uintptr_t)pc, stop_if_touched, &block);
@@ -52,7 +52,7 @@ static void report(enum mpidbg_observation_kind kind, int64_t low, int64_t high,
 void release_check(enum mpidbg_observation_kind kind, const void *block, size_t bytes, void *pc) {
   int64_t low = (int64_t)(uintptr_t)block;
   int64_t high = low + (int64_t)bytes;
-  if (LIKELY(low >= high || !claims_may_meet(low, high)))
+  if (LIKELY(low >= high || !claims_may_meet((struct range){low, high})))
     return;
   int saved_errno = errno;
   bool paused = false;

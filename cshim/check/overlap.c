@@ -19,7 +19,7 @@ static void check_against_pending(const struct call *call, uint32_t restarted,
                                   struct buffer_argument *argument,
                                   const struct footprint *footprint) {
   struct overlap_search search = {argument, footprint, 0};
-  claims_file_near(footprint->low, footprint->high);
+  claims_file_near(argument->role, argument->bounds);
   for (int role = MPIDBG_ROLE_RECV; role >= (argument->role == MPIDBG_ROLE_SEND); role--) {
     if (!range_index_surround(&claims[role], footprint->low, footprint->high))
       continue;

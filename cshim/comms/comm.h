@@ -15,14 +15,14 @@
 struct comm_private {
   uint32_t link;
   uint32_t references;
-  uint32_t children;      /* creations from it so far, which all members make in the same order */
-  uint32_t first_rma;     /* a window's operations that wait for synchronisation */
-  uint32_t accesses;      /* MPI_Win_start calls so far */
-  uint32_t first_counter; /* of its epochs, locks and groups, which go when it does */
-  bool contested;         /* another member may know it by another's identity */
-  bool returns_for_now;   /* see entry/mpi_fatal_errors.c */
-  bool probed;            /* a matched probe takes its message long before the receive is counted */
-  bool is_planned;        /* see record/plan.h */
+  uint32_t children; /* creations from it so far, which all members make in the same order */
+  struct request_private *first_rma; /* a window's operations that wait for synchronisation */
+  uint32_t accesses;                 /* MPI_Win_start calls so far */
+  uint32_t first_counter;            /* of its epochs, locks and groups, which go when it does */
+  bool contested;                    /* another member may know it by another's identity */
+  bool returns_for_now;              /* see entry/mpi_fatal_errors.c */
+  bool probed;     /* a matched probe takes its message long before the receive is counted */
+  bool is_planned; /* see record/plan.h */
   int previous_member, next_member; /* as in struct mpidbg_channel */
   int64_t folded_ordinal;           /* the highest of its channels that have left their table */
   uint64_t folded_posted;           /* likewise */

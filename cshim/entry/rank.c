@@ -19,7 +19,6 @@
 #include "record/active_buffers.h"
 #include "record/allocations.h"
 #include "record/buffer.h"
-#include "record/clearance.h"
 #include "record/counter.h"
 #include "record/observation.h"
 #include "record/request.h"
@@ -53,6 +52,7 @@ static uint32_t store_text(const char *text) { return words_store_text(text, str
 static void describe_process(void) {
   char text[512] = "";
   header->level = level;
+  plans_are_on = !option_is_set(OPTION_NO_PLANS);
   header->sync_sends = sync_sends = option_is_set(OPTION_SYNC_SENDS);
   header->pid = getpid();
   header->start_time = process_start_time(getpid());
@@ -122,7 +122,6 @@ static void prepare(enum mpidbg_start place) {
   datatypes_init();
   buffers_init();
   claims_init();
-  clearances_init();
   requests_init();
   python_init();
   python_trace_init();

@@ -128,26 +128,50 @@ size_t block_look_up_large(uintptr_t start, bool forget) {
   return 0;
 }
 
+/* The nearest cell that has a block, from `cell` down to `last`; or one below that. */
+static intptr_t nearest_in_use(unsigned tier, intptr_t cell, intptr_t last) {
+  intptr_t in_zone = tier ? ZONE_WORDS : SMALL_SHADOW;
+  while (cell >= last) {
+    uintptr_t address = (uintptr_t)cell << tier_cell_bits(tier);
+    intptr_t stop = MAX(last, cell & -in_zone);
+    const uint8_t *small =
+        !tier && zone_of(address) ? small_entry(zone_of(address), address) : NULL;
+    const uint64_t *large = tier ? large_entry(tier, address) : NULL;
+    for (; small && cell >= stop; cell--)
+      if (__atomic_load_n(small--, __ATOMIC_RELAXED))
+        return cell;
+    for (; large && cell >= stop; cell--)
+      if (__atomic_load_n(large--, __ATOMIC_RELAXED))
+        return cell;
+    cell = stop - 1;
+  }
+  return cell;
+}
+
 static struct block search_tier(unsigned tier, uintptr_t address) {
-  uintptr_t cell = address >> tier_cell_bits(tier);
+  intptr_t cell = (intptr_t)(address >> tier_cell_bits(tier));
   size_t reach =
       tier < TIERS - 1
           ? 1 << TIER_BITS
           : (__atomic_load_n(&largest_ever, __ATOMIC_RELAXED) >> tier_cell_bits(tier)) + 1;
-  for (size_t back = 0; back <= MIN(reach, cell); back++) {
-    struct block block = block_in(tier, cell - back);
+  for (intptr_t last = MAX(cell - (intptr_t)reach, 0);
+       (cell = nearest_in_use(tier, cell, last)) >= last; cell--) {
+    struct block block = block_in(tier, cell);
     if (block.bytes && block.start <= address)
       return address - block.start < block.bytes ? block : (struct block){0};
   }
   return (struct block){0};
 }
 
-struct block block_around(uintptr_t address, bool largest) {
+__attribute__((flatten)) struct block block_around(uintptr_t address, bool largest) {
   struct block found = {0};
-  for (unsigned tier = 0; tier < TIERS && (largest || !found.bytes); tier++) {
+#pragma GCC unroll 8
+  for (unsigned tier = 0; tier < TIERS; tier++) {
     struct block block = search_tier(tier, address);
     if (block.bytes)
       found = block;
+    if (block.bytes && !largest)
+      break;
   }
   return address >> ADDRESS_BITS ? (struct block){0} : found;
 }

@@ -8,9 +8,10 @@
 
 #include <pthread.h>
 
-enum { CACHED = 256 };
+enum { CACHED = 256, LARGE_CACHED = 8, LARGE_BYTES = 1024 };
 
-static struct region cache[CACHED];
+/* By the address that was asked for, and the latest large ones, which have many addresses. */
+static struct region cache[CACHED], large[LARGE_CACHED];
 static uint64_t refreshes;
 
 void region_find_stack(void) {
@@ -30,7 +31,6 @@ void regions_refresh(void) {
   struct segments fresh = statics_list();
   state_lock();
   statics_adopt(fresh);
-  memset(cache, 0, sizeof cache);
   refreshes++;
   state_unlock();
 }
@@ -42,37 +42,47 @@ void regions_follow_loader(void) {
 
 SUBSCRIBER(region, on_new_code)(void) { regions_follow_loader(); }
 
-static __attribute__((noinline)) void look_up(int64_t address, struct region *region) {
+static void look_up(int64_t address, struct region *region) {
   struct static_data data;
   if (statics_find(address, &data)) {
-    *region = (struct region){data.low, data.high, data.name, REGION_STATIC, data.writable};
+    *region = (struct region){data.low,      data.high,     data.name,
+                              REGION_STATIC, data.writable, witness_of_word(&refreshes)};
     return;
   }
   struct block block = block_around(address, false);
-  *region = (struct region){(int64_t)block.start, (int64_t)(block.start + block.bytes), NULL,
-                            block.bytes ? REGION_HEAP : REGION_UNKNOWN, block.bytes != 0};
+  *region = (struct region){0};
+  if (block.bytes)
+    *region = (struct region){
+        (int64_t)block.start, (int64_t)(block.start + block.bytes), NULL, REGION_HEAP, true,
+        block_witness(block)};
+}
+
+/* A segment without a name may have a variable at the next address. */
+static inline bool has(const struct region *region, int64_t address) {
+  return address >= region->low && address < region->high && region->witness.word &&
+         witness_holds(&region->witness) && (region->kind == REGION_HEAP || region->name);
+}
+
+static __attribute__((noinline)) const struct region *find(int64_t address, struct region *home) {
+  static unsigned newest;
+  for (unsigned age = 0; age < LARGE_CACHED; age++)
+    if (has(&large[(newest - age) % LARGE_CACHED], address))
+      return &large[(newest - age) % LARGE_CACHED];
+  look_up(address, home);
+  if (home->high - home->low >= LARGE_BYTES && has(home, address))
+    large[++newest % LARGE_CACHED] = *home;
+  return home;
 }
 
 const struct region *region_of(int64_t address) {
-  static struct region uncached;
+  static struct region stack = {.kind = REGION_STACK, .writable = true, .witness = {&refreshes}};
   if (address >= self.stack_low && address < self.stack_high) {
-    uncached = (struct region){self.stack_low, self.stack_high, NULL, REGION_STACK, true};
-    return &uncached;
+    stack.low = self.stack_low;
+    stack.high = self.stack_high;
+    return &stack;
   }
-  struct region *region = &cache[hash_mix(0, address >> GRAIN_BITS) % CACHED];
-  if (address >= region->low && address < region->high &&
-      (region->kind == REGION_HEAP
-           ? block_look_up(region->low, false) == (size_t)(region->high - region->low)
-           : region->name != NULL))
-    return region;
-  look_up(address, region);
-  return region;
-}
-
-struct witness region_witness(const struct region *region) {
-  if (region->kind == REGION_HEAP)
-    return block_witness((struct block){region->low, region->high - region->low});
-  return region->kind == REGION_UNKNOWN ? (struct witness){0} : witness_of_word(&refreshes);
+  struct region *home = &cache[hash_mix(0, address >> GRAIN_BITS) % CACHED];
+  return has(home, address) ? home : find(address, home);
 }
 
 bool region_is_plain(const struct region *region, int64_t low, int64_t high) {

@@ -16,13 +16,11 @@ struct region {
   const char *name; /* of a static variable; without it, the bounds are its whole segment's */
   uint8_t kind;
   bool writable;
+  struct witness witness; /* that it is still so; without a word, if nothing can tell */
 };
 
 /* Good until the next call. */
 const struct region *region_of(int64_t address);
-
-/* That region_of() would say the same to this thread. Without a word, if there is none. */
-struct witness region_witness(const struct region *region);
 
 /* Lists the static data anew; the second only if a library has come or gone. They take the lock
  * themselves, because the loader's own lock must come first. */

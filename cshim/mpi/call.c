@@ -29,7 +29,10 @@ bool call_is_mpis(const struct call *call) {
 static __attribute__((noinline)) bool is_nested(const struct call *call) {
   if (call_is_nested(call))
     return true;
+  change_begin();
   latest()->state = MPIDBG_CALL_ABANDONED;
+  on_call_abandoned();
+  change_end();
   return false;
 }
 

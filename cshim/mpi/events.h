@@ -19,6 +19,9 @@ struct request_private;
 /* The call's arguments are in its record, and MPI is about to see them. */
 void on_call(const struct call *call);
 
+/* The thread has jumped out of its latest call, which shows only now that it makes another. */
+void on_call_abandoned(void);
+
 /* A blocking receive or read has succeeded. Without the lock. */
 void on_received(const struct call *call, const MPI_Status *status);
 

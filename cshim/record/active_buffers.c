@@ -10,10 +10,16 @@ enum { MOST_CREDIT = 1 << 27, EARNED = 1024, ASKERS = 251 };
 /* A buffer's `claimed` is its place in `unfiled`, or FILED. */
 enum { MOST_UNFILED = 4095, FILED };
 
+#define NOWHERE                                                                                    \
+  { INT64_MAX, 0 }
+
 struct range_index claims[2];
 
 static bool claiming;
-static uint32_t filed_count, unfiled_count;
+static uint32_t strangers; /* claims in no area that is apart */
+static uint32_t unfiled_count;
+/* By role, around the strangers that are not filed. Any thread may read them. */
+static struct range unfiled_bounds[2] = {NOWHERE, NOWHERE};
 /* From 1, in the order of their posts. Some of them may have ended since. */
 static struct buffer_private *unfiled[MOST_UNFILED + 1];
 static uint32_t last_unfiled;
@@ -71,38 +77,38 @@ static RARE void claims_uncount(uint32_t buffer) {
     byte_counts_subtract(counts, &footprint, own->span.high);
 }
 
-static __attribute__((noinline, flatten)) void file(struct buffer_private *own) {
-  struct footprint footprint;
-  own->claimed = FILED;
-  filed_count++;
-  if (UNLIKELY(!claiming || !buffer_footprint(own->index, &footprint))) /* it has bytes */
-    return;
-  uint64_t shape = 0;
-  if (UNLIKELY(!footprint_is_dense(&footprint)))
-    shape = (uint64_t)own->argument.count << MPIDBG_INDEX_BITS | own->argument.datatype;
+static void file(struct buffer_private *own) {
+  const struct buffer_argument *argument = &own->argument;
+  uint64_t shape =
+      argument->is_dense ? 0 : (uint64_t)argument->count << MPIDBG_INDEX_BITS | argument->datatype;
   /* What lies beyond its block belongs to others, who are not to blame. */
-  int64_t high = own->argument.limit ? own->argument.limit : footprint.high;
-  range_index_add(&claims[own->argument.role], own->index, footprint.low, high, shape);
+  int64_t high = argument->limit ? argument->limit : argument->bounds.high;
+  own->claimed = FILED;
+  if (LIKELY(claiming))
+    range_index_add(&claims[argument->role], own->index, argument->bounds.low, high, shape);
 }
 
 static __attribute__((noinline, flatten)) void unfile(struct buffer_private *own) {
-  filed_count--;
-  if (area_is_apart(own->clearance.area))
-    own->clearance.area->in_flight[own->argument.role]--;
   if (LIKELY(claiming) && UNLIKELY(range_index_remove(&claims[own->argument.role], own->index)))
     claims_uncount(own->index);
 }
 
-static __attribute__((noinline)) void file_all(void) {
+static void forget_unfiled(void) {
+  last_unfiled = unfiled_count = 0;
+  atomic_thread_fence(memory_order_release);
+  unfiled_bounds[MPIDBG_ROLE_SEND] = unfiled_bounds[MPIDBG_ROLE_RECV] = (struct range)NOWHERE;
+}
+
+static __attribute__((noinline, flatten)) void file_all(void) {
   for (uint32_t place = 1; place <= last_unfiled; place++)
     if (unfiled[place]->claimed == place)
       file(unfiled[place]);
-  last_unfiled = unfiled_count = 0;
+  forget_unfiled();
 }
 
-void claims_file_near(int64_t low, int64_t high) {
-  if (unfiled_count && areas_may_meet(low, high))
-    file_all();
+static inline bool unfiled_may_meet(enum mpidbg_role role, struct range range) {
+  return range.low < __atomic_load_n(&unfiled_bounds[role].high, __ATOMIC_RELAXED) &&
+         __atomic_load_n(&unfiled_bounds[role].low, __ATOMIC_RELAXED) < range.high;
 }
 
 static inline bool filed_may_meet(enum mpidbg_role role, struct range range) {
@@ -110,35 +116,56 @@ static inline bool filed_may_meet(enum mpidbg_role role, struct range range) {
          range_index_may_meet(&claims[role], range.low, range.high);
 }
 
-static __attribute__((noinline)) bool index_leaves_alone(const struct clearance *clearance) {
+/* Whether the test says yes for a role that clashes with this one. */
+static inline bool any_rival(bool (*test)(enum mpidbg_role, struct range), enum mpidbg_role role,
+                             struct range range) {
+  return test(MPIDBG_ROLE_RECV, range) ||
+         (role == MPIDBG_ROLE_RECV && test(MPIDBG_ROLE_SEND, range));
+}
+
+void claims_file_near(enum mpidbg_role role, struct range range) {
+  if (unfiled_count && (any_rival(unfiled_may_meet, role, range) || areas_may_meet(range)))
+    file_all();
+}
+
+static __attribute__((noinline, flatten)) bool
+index_leaves_alone(const struct clearance *clearance) {
   if (!area_is_apart(clearance->area))
-    claims_file_near(clearance->bounds.low, clearance->bounds.high);
-  return !filed_may_meet(MPIDBG_ROLE_RECV, clearance->bounds) &&
-         (clearance->role == MPIDBG_ROLE_SEND ||
-          !filed_may_meet(MPIDBG_ROLE_SEND, clearance->bounds));
+    claims_file_near(clearance->role, clearance->bounds);
+  else if (any_rival(unfiled_may_meet, clearance->role, clearance->bounds))
+    file_all();
+  return !any_rival(filed_may_meet, clearance->role, clearance->bounds);
 }
 
 bool claims_leave_alone(const struct clearance *clearance) {
   if (UNLIKELY(!area_is_apart(clearance->area)))
-    return !(filed_count | unfiled_count) || index_leaves_alone(clearance);
+    return index_leaves_alone(clearance);
   return !area_is_busy(clearance->area, clearance->role) &&
-         (LIKELY(!filed_count) || index_leaves_alone(clearance));
+         (LIKELY(!strangers) || index_leaves_alone(clearance));
 }
 
-bool claims_may_meet(int64_t low, int64_t high) {
-  return areas_may_meet(low, high) || range_index_may_meet(&claims[MPIDBG_ROLE_SEND], low, high) ||
-         range_index_may_meet(&claims[MPIDBG_ROLE_RECV], low, high);
+bool claims_may_meet(struct range range) {
+  if (areas_may_meet(range) || any_rival(unfiled_may_meet, MPIDBG_ROLE_RECV, range))
+    return true;
+  atomic_thread_fence(memory_order_acquire);
+  return range_index_may_meet(&claims[MPIDBG_ROLE_SEND], range.low, range.high) ||
+         range_index_may_meet(&claims[MPIDBG_ROLE_RECV], range.low, range.high);
 }
 
 void buffer_claim(struct buffer_private *buffer) {
+  const struct buffer_argument *argument = &buffer->argument;
   if (UNLIKELY(buffer->claimed))
     return;
-  inflight_counts[buffer->argument.inflight_slot]++;
-  if (UNLIKELY(!area_is_apart(buffer->clearance.area))) {
-    file(buffer);
-    return;
+  inflight_counts[argument->inflight_slot]++;
+  uint32_t *count = &strangers;
+  if (area_is_apart(buffer->clearance.area)) {
+    count = &buffer->clearance.area->in_flight[argument->role];
+  } else {
+    struct range *bounds = &unfiled_bounds[argument->role];
+    __atomic_store_n(&bounds->low, MIN(bounds->low, argument->bounds.low), __ATOMIC_RELAXED);
+    __atomic_store_n(&bounds->high, MAX(bounds->high, argument->bounds.high), __ATOMIC_RELAXED);
   }
-  buffer->clearance.area->in_flight[buffer->argument.role]++;
+  ++*(buffer->counted_in = count);
   unfiled[buffer->claimed = ++last_unfiled] = buffer;
   unfiled_count++;
   if (UNLIKELY(last_unfiled == MOST_UNFILED))
@@ -152,13 +179,11 @@ void buffer_unclaim(struct buffer_private *buffer) {
     return;
   buffer->claimed = 0;
   inflight_counts[buffer->argument.inflight_slot]--;
-  if (UNLIKELY(claimed == FILED)) {
+  --*buffer->counted_in;
+  if (UNLIKELY(claimed == FILED))
     unfile(buffer);
-    return;
-  }
-  buffer->clearance.area->in_flight[buffer->argument.role]--;
-  if (UNLIKELY(!--unfiled_count))
-    last_unfiled = 0;
+  else if (UNLIKELY(!--unfiled_count))
+    forget_unfiled();
 }
 
 void buffers_unclaim(struct buffer_private *first) {

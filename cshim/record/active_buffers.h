@@ -6,8 +6,8 @@
  * and counting their bytes. So a job takes at most a few times as long as with the better of the
  * two ways, and one with few buffers never pays for counting.
  *
- * A claim in an area that is apart (see record/area.h) is only counted there. It is filed in the
- * index when somebody is about to search near it.
+ * Most claims end before anybody searches near them, so they are filed in the index only when
+ * somebody is about to. Until then, their bounds or their area (see record/area.h) stand for them.
  */
 #ifndef MPIDBG_RECORD_ACTIVE_BUFFERS_H
 #define MPIDBG_RECORD_ACTIVE_BUFFERS_H
@@ -24,8 +24,8 @@ enum { FREE_STEPS = 512 }; /* of a search, as types/footprint.h counts them */
 uint32_t claims_find_in_crowd(enum mpidbg_role role, const struct footprint *footprint,
                               uint64_t asker, span_visitor *visit, void *context, uint32_t found);
 
-/* Before a search of that range. */
-void claims_file_near(int64_t low, int64_t high);
+/* Before a search for those that clash with a buffer of that role and range. */
+void claims_file_near(enum mpidbg_role role, struct range range);
 
 /* The first buffer of that role that the visitor accepts, or 0. It is shown at least those that
  * share a byte with the footprint. `asker` tells the places in the program apart. */
@@ -45,7 +45,7 @@ void claims_init(void);
 bool claims_leave_alone(const struct clearance *clearance);
 
 /* From any thread, without the lock. False is certain. */
-bool claims_may_meet(int64_t low, int64_t high);
+bool claims_may_meet(struct range range);
 
 /* Only for a buffer that has bytes. */
 void buffer_claim(struct buffer_private *buffer);

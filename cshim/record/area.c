@@ -101,4 +101,9 @@ void area_drop(struct area *area) {
     release(area);
 }
 
-bool areas_may_meet(int64_t low, int64_t high) { return range_index_may_meet(&apart, low, high); }
+bool areas_may_meet(struct range range) {
+  /* An area that is in flight keeps the bounds around it, whatever else changes meanwhile. */
+  return range.low < __atomic_load_n(&apart.high, __ATOMIC_RELAXED) &&
+         __atomic_load_n(&apart.low, __ATOMIC_RELAXED) < range.high &&
+         range_index_may_meet(&apart, range.low, range.high);
+}

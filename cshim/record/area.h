@@ -9,6 +9,7 @@
 #define MPIDBG_RECORD_AREA_H
 
 #include "base/range_index.h"
+#include "base/ranges.h"
 #include "types/footprint.h"
 
 struct area {
@@ -45,6 +46,6 @@ static inline bool area_is_busy(const struct area *area, enum mpidbg_role role) 
 }
 
 /* From any thread, without the lock. False is certain. */
-bool areas_may_meet(int64_t low, int64_t high);
+bool areas_may_meet(struct range range);
 
 #endif

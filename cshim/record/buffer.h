@@ -23,13 +23,13 @@ struct buffer_argument {
   uint8_t role;
   /* From level `check` up: */
   bool on_stack, on_heap;
-  bool has_bytes;
+  bool is_dense;
   bool plain;             /* it can be read without a second thought */
   bool faulty;            /* it has had its finding */
   bool oversized;         /* a receive that overruns its block only if the message is long */
   uint16_t inflight_slot; /* see heap/inflight_filter.h */
   int64_t limit;          /* the end of the block that it overruns */
-  int64_t dense_bytes;    /* its length, if it starts at its address and has no gaps */
+  struct range bounds;    /* of its bytes; 0 if it has none */
 };
 
 /* See record/clearance.h. */
@@ -49,6 +49,7 @@ struct buffer_private {
   uint32_t watch_slot;         /* one more than its place among the watched buffers */
   bool summed;                 /* `sum` is its checksum, from the start of the send */
   uint64_t sum;
+  uint32_t *counted_in; /* while it is claimed */
   struct buffer_argument argument;
   struct scope scope;
   struct clearance clearance;
@@ -95,9 +96,10 @@ static inline bool argument_footprint(const struct buffer_argument *argument,
 
 static inline bool buffer_footprint(uint32_t index, struct footprint *footprint) {
   const struct buffer_argument *argument = &buffer_private(index)->argument;
-  if (UNLIKELY(!argument->dense_bytes))
+  if (UNLIKELY(!argument->is_dense))
     return argument_footprint(argument, footprint);
-  footprint_set_dense(footprint, argument->address, argument->dense_bytes);
+  footprint_set_dense(footprint, argument->bounds.low,
+                      argument->bounds.high - argument->bounds.low);
   return true;
 }
 

@@ -10,13 +10,12 @@
 
 struct region argument_locate(struct buffer_argument *argument, const struct footprint *footprint) {
   const struct region *region = region_of(footprint->low);
-  argument->has_bytes = true;
+  argument->bounds = (struct range){footprint->low, footprint->high};
   argument->on_stack = region->kind == REGION_STACK;
   argument->on_heap = region->kind == REGION_HEAP;
   argument->plain = region_is_plain(region, footprint->low, footprint->high);
   argument->inflight_slot = inflight_slot(region, footprint->high);
-  bool is_dense = footprint_is_dense(footprint) && footprint->low == (int64_t)argument->address;
-  argument->dense_bytes = is_dense ? footprint->single.length : 0;
+  argument->is_dense = footprint_is_dense(footprint);
   return *region;
 }
 
@@ -40,7 +39,7 @@ SUBSCRIBER(buffer_events, on_call)(const struct call *call) {
 }
 
 static void buffer_start(struct buffer_private *buffer) {
-  if (LIKELY(buffer->argument.has_bytes)) {
+  if (LIKELY(buffer->argument.bounds.high)) {
     on_buffer_started(buffer);
     buffer_claim(buffer);
   }

@@ -1,25 +1,18 @@
 #include "record/clearance.h"
 
-#include "base/options.h"
 #include "heap/region.h"
-
-static bool are_on;
-
-void clearances_init(void) { are_on = !option_is_set(OPTION_NO_PLANS); }
-
-bool clearances_are_on(void) { return are_on; }
 
 bool clearance_init(struct clearance *clearance, const struct buffer_argument *argument,
                     bool will_claim) {
   struct footprint footprint;
-  if (!are_on || !argument->plain || argument->faulty || !argument_footprint(argument, &footprint))
+  if (!plans_are_on || !argument->plain || argument->faulty ||
+      !argument_footprint(argument, &footprint))
     return false;
   const struct region *region = region_of(footprint.low);
-  struct witness memory = region_witness(region);
-  if (!memory.word || !region_is_plain(region, footprint.low, footprint.high))
+  if (!region->witness.word || !region_is_plain(region, footprint.low, footprint.high))
     return false;
   *clearance = (struct clearance){
-      .memory = memory,
+      .memory = region->witness,
       .bounds = {footprint.low, footprint.high},
       .role = argument->role,
       .on_stack = region->kind == REGION_STACK,

@@ -12,10 +12,6 @@ bool clearance_init(struct clearance *clearance, const struct buffer_argument *a
                     bool will_claim);
 void clearance_deinit(struct clearance *clearance);
 
-/* MPIDBG_NO_PLANS switches them off, and with them the plans that they are part of. */
-void clearances_init(void);
-bool clearances_are_on(void);
-
 /* If not, it has to be made anew. */
 static inline bool clearance_is_current(const struct clearance *clearance) {
   return witness_holds(&clearance->memory) &&

@@ -39,11 +39,7 @@ void counters_init(void) {
 static uint64_t hash_of(const struct counter_key *key) {
   uint64_t words[sizeof *key / sizeof(uint64_t)];
   memcpy(words, key, sizeof words);
-  uint64_t hash = 0;
-#pragma GCC unroll 8
-  for (size_t i = 0; i < COUNT_OF(words); i++)
-    hash = hash_mix(hash, words[i]);
-  return hash;
+  return hash_words(words, COUNT_OF(words));
 }
 
 static bool has_key(uint32_t index, const void *key) {
@@ -54,7 +50,8 @@ static uint32_t look_up(const struct counter_key *key) {
   return map_find(&by_key, hash_of(key), has_key, key);
 }
 
-static uint32_t add(const struct counter_key *key, uint32_t comm, uint32_t channel) {
+static __attribute__((noinline, flatten)) uint32_t add(const struct counter_key *key, uint32_t comm,
+                                                       uint32_t channel) {
   uint32_t index = pool_take(&counter_pool);
   if (!index || !map_add(&by_key, hash_of(key), index)) {
     note_gap(MPIDBG_GAP_TALLIES);
@@ -106,22 +103,10 @@ SUBSCRIBER(counter, on_comm_retired)(uint32_t comm) {
   }
 }
 
-/* The counter that sums up what is folded of this key's line. It is for the key's very stack and
- * signature while there is room, then for any, and at last for any line. */
-static uint32_t line_of(const struct counter_key *key, bool *is_rare) {
-  struct counter_key variant = {
-      .tag = key->kind == MPIDBG_COUNTER_COLLECTIVE ? key->tag : 0,
-      .site = key->site,
-      .signature = key->signature,
-      .call = key->call,
-      .kind = key->kind,
-      .flags = MPIDBG_COUNTER_FOLDED,
-  };
-  uint32_t index = look_up(&variant);
-  if (index)
-    return index;
+static __attribute__((noinline)) uint32_t add_line(struct counter_key variant, bool *is_rare) {
+  uint32_t index;
   struct counter_key whole = variant;
-  whole.site = site_line(key->site);
+  whole.site = site_line(variant.site);
   whole.signature = 0;
   whole.bytes = -1; /* which sets it apart from a variant */
   if (!(index = look_up(&whole)) && lines == LINES) {
@@ -138,6 +123,21 @@ static uint32_t line_of(const struct counter_key *key, bool *is_rare) {
   ++*own;
   variants++;
   return add(&variant, 0, 0);
+}
+
+/* The counter that sums up what is folded of this key's line. It is for the key's very stack and
+ * signature while there is room, then for any, and at last for any line. */
+static uint32_t line_of(const struct counter_key *key, bool *is_rare) {
+  struct counter_key variant = {
+      .tag = key->kind == MPIDBG_COUNTER_COLLECTIVE ? key->tag : 0,
+      .site = key->site,
+      .signature = key->signature,
+      .call = key->call,
+      .kind = key->kind,
+      .flags = MPIDBG_COUNTER_FOLDED,
+  };
+  uint32_t index = look_up(&variant);
+  return LIKELY(index) ? index : add_line(variant, is_rare);
 }
 
 static uint64_t common_divisor(uint64_t one, uint64_t other) {
@@ -164,7 +164,7 @@ static void add_to_line(struct mpidbg_counter *line, const struct mpidbg_counter
 }
 
 /* Each member is compared with the next, as if it had sent it these calls. */
-static void sketch_collectives(const struct mpidbg_counter *counter) {
+static __attribute__((noinline)) void sketch_collectives(const struct mpidbg_counter *counter) {
   const struct mpidbg_channel *channel = channel_at(counter->channel);
   if (channel->next_member == header->rank)
     return;
@@ -256,7 +256,7 @@ static uint32_t add_on_channel(const struct counter_key *key, uint32_t comm) {
 }
 
 /* Doubts last for ever, so past a limit they stand for all communicators and tags. */
-static uint32_t add_doubt(struct counter_key key, uint32_t comm) {
+static RARE uint32_t add_doubt(struct counter_key key, uint32_t comm) {
   if (doubts < EXACT_DOUBTS) {
     doubts++;
     return add(&key, comm, 0);
@@ -268,7 +268,8 @@ static uint32_t add_doubt(struct counter_key key, uint32_t comm) {
   return index ? index : add(&key, comm, 0);
 }
 
-uint32_t counter_find(const struct counter_key *key, uint32_t comm) {
+__attribute__((noinline, flatten)) uint32_t counter_find(const struct counter_key *key,
+                                                         uint32_t comm) {
   uint32_t index = look_up(key);
   if (index)
     return index;

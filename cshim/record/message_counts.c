@@ -87,7 +87,7 @@ static inline const struct counter_memo *recent_for(struct message message) {
 static inline const struct counter_memo *memo_for(struct message message,
                                                   struct counter_memo *own) {
   const struct counter_memo *memo = recent_for(message);
-  if (own && memo)
+  if (own && memo && plans_are_on)
     *own = *memo;
   return memo;
 }

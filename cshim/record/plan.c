@@ -25,16 +25,9 @@ static struct plan_cache *caches;
 static uint64_t plans_made;
 static uint32_t requests_kept, most_requests_kept = 4096;
 
-/* Its high bits are the good ones. */
 static inline uint64_t hash_of(const struct call *call, const uint64_t *key, size_t words) {
-  static const int32_t factors[PLAN_KEY_WORDS] = {1,          0x2c1b3c6d, 0x297a2d39,
-                                                  0x1b873593, 0x7feb352d, 0x45d9f3b,
-                                                  0x61c88647, 0x3335b369, 0x21f0aaad};
-  uint64_t hash = (uintptr_t)call->trace * 0x735a2d97 + call->record->site;
-#pragma GCC unroll 16
-  for (size_t i = 0; i < words; i++)
-    hash += key[i] * factors[i];
-  return hash * 0x9e3779b97f4a7c15U;
+  return hash_words(key, words) +
+         ((uintptr_t)call->trace + call->record->site) * 0xff51afd7ed558ccdU;
 }
 
 static inline struct plan **bucket_of(struct plan_cache *cache, uint64_t hash) {
@@ -300,7 +293,7 @@ static bool comes_again(struct plan_cache *cache, uint64_t hash,
 void plan_forward(struct call *call, const uint64_t *key, size_t words) {
   on_call(call);
   if (!self.vetoes_plan && call->buffer_count <= PLAN_BUFFERS &&
-      (LIKELY(self.plans) || (clearances_are_on() && (self.plans = take_cache())))) {
+      (LIKELY(self.plans) || (plans_are_on && (self.plans = take_cache())))) {
     uint64_t hash = hash_of(call, key, words);
     if (comes_again(self.plans, hash, &call->record->arguments))
       make(call, hash, key, words);

@@ -68,7 +68,7 @@ void request_open(struct request_private *request, struct call *call, unsigned t
   request->traits = traits;
   record_begin(&record->sequence);
   record->flags = traits & CALL_PERSISTENT ? MPIDBG_REQUEST_PERSISTENT : 0;
-  record->awaited_by = record->has_fortran = 0;
+  record->awaited_by = record->has_fortran = record->listed_by = 0;
   record->number = poster->request = ++posted;
   record->handle = handle;
   record->object_class = object_class(handle);
@@ -94,10 +94,7 @@ void request_close(struct request_private *request) {
   } else if (record->flags & MPIDBG_REQUEST_NO_HANDLE) {
     without_handle--;
   }
-  if (UNLIKELY(record->listed_by)) {
-    request_list_is_stale[record->listed_by] = true;
-    record->listed_by = 0;
-  }
+  request_leave_list(record);
   record_begin(&record->sequence);
   record->state = MPIDBG_REQUEST_UNUSED;
   record->number = 0;

@@ -20,7 +20,8 @@ struct request_private {
   uint32_t thread; /* that posted or started it */
   uint32_t traits; /* of the call that made it */
   bool in_window;  /* is in the list of its window and target */
-  uint32_t next_rma, previous_rma;
+  int target;
+  struct request_private *next_rma, *previous_rma;
   struct plan *plan; /* that gets it back, if that still has this serial number */
   uint64_t plan_serial;
   struct request_private *next_idle;
@@ -50,6 +51,12 @@ static inline uint32_t request_awaiter(const struct mpidbg_request *request) {
   if (request->listed_by && calling_thread_at(request->listed_by)->awaits_list)
     return request->listed_by;
   return request->awaited_by;
+}
+
+/* Its handle no longer stands for it. */
+static inline void request_leave_list(const struct mpidbg_request *request) {
+  if (UNLIKELY(request->listed_by))
+    request_list_is_stale[request->listed_by] = true;
 }
 
 /* Its wait was left by a jump out of an error handler, so nothing is known of it any more. */

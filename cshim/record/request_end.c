@@ -1,5 +1,6 @@
 #include "record/request_end.h"
 
+#include "comms/comm.h"
 #include "mpi/events.h"
 #include "mpi/status.h"
 #include "record/active_buffers.h"
@@ -9,13 +10,13 @@
 #include "record/rma_lists.h"
 
 /* What an active request holds besides its record and its buffers. */
-static void let_go(const struct request_private *request) {
+static void let_go(struct request_private *request) {
   if (UNLIKELY(request->in_window))
-    rma_list_remove(request->index);
+    rma_list_remove(request);
   on_request_ended(request);
 }
 
-static void become_inactive(const struct request_private *request) {
+static void become_inactive(struct request_private *request) {
   struct mpidbg_request *record = request->record;
   record->state =
       record->flags & MPIDBG_REQUEST_PERSISTENT ? MPIDBG_REQUEST_INACTIVE : MPIDBG_REQUEST_DONE;
@@ -106,11 +107,10 @@ void request_finish(struct request_private *request, const struct call *call,
   plan_give_request(request);
 }
 
-static void complete_for_target(const struct call *call, int target) {
-  uint32_t index = rma_list_first(call->comm, target);
-  for (uint32_t next; index && (target == MPI_ANY_SOURCE || target == rma_target(index));
-       index = next) {
-    struct request_private *request = request_private(index);
+static __attribute__((noinline, flatten)) void complete_for_target(const struct call *call,
+                                                                   int target) {
+  for (struct request_private *request = rma_list_first(call->comm, target), *next;
+       request && (target == MPI_ANY_SOURCE || target == request->target); request = next) {
     next = request->next_rma;
     if (request->record->flags & MPIDBG_REQUEST_NO_HANDLE)
       request_finish(request, call, NULL);
@@ -119,12 +119,12 @@ static void complete_for_target(const struct call *call, int target) {
   }
 }
 
-__attribute__((flatten)) void requests_synchronised(const struct call *call, int target) {
+void requests_synchronised(const struct call *call, int target) {
   if (!call->comm)
     return;
   change_begin();
   complete_for_target(call, target);
-  if (target != MPI_ANY_SOURCE)
+  if (target != MPI_ANY_SOURCE && comm_private(call->comm)->first_rma)
     complete_for_target(call, MPI_PROC_NULL);
   change_end();
 }

@@ -59,8 +59,8 @@ static void enlist(struct request_list *list, int position, MPI_Request handle) 
   }
   if (record->listed_by == self.index)
     list->is_unsure = true;
-  else if (record->listed_by)
-    request_list_is_stale[record->listed_by] = true;
+  else
+    request_leave_list(record);
   record->listed_by = self.index;
   if (record->awaited_by == self.index) /* by a call that it has jumped out of */
     record->awaited_by = 0;
@@ -78,10 +78,6 @@ static void shorten(struct request_list *list, int count) {
 }
 
 static void empty(struct request_list *list) {
-  /* The thread has jumped out of its latest call, and nothing is known of these any more. */
-  for (int i = 0; UNLIKELY(self.record->awaits_list) && i < list->set.count; i++)
-    if (still_there(&list->set.given[i]))
-      list->set.given[i].request->record->awaited_by = self.index;
   shorten(list, 0);
   list->has_proxy = list->has_unknown = list->is_unsure = false;
   request_list_is_stale[self.index] = false;
@@ -101,7 +97,7 @@ static bool reserve(struct request_list *list, size_t count) {
 }
 
 static inline bool is_trusted(const struct request_list *list) {
-  return !(list->is_unsure | request_list_is_stale[self.index] | self.record->awaits_list);
+  return !(list->is_unsure | request_list_is_stale[self.index]);
 }
 
 /* The first place from which it may have changed. */
@@ -138,7 +134,8 @@ static __attribute__((noinline, flatten)) void update(struct request_list *list,
 }
 
 static RARE struct request_list *list_with_room(int count) {
-  if (!self.index || (!self.list && !(self.list = memory_allocate(sizeof *self.list))))
+  if (!self.index || !plans_are_on ||
+      (!self.list && !(self.list = memory_allocate(sizeof *self.list))))
     return NULL;
   self.list->set.outermost = self.list->set.receives = true;
   return reserve(self.list, count) ? self.list : NULL;
@@ -238,10 +235,23 @@ int request_list_end(struct request_set *set, int result, int chosen, const int 
   return result;
 }
 
+/* Nothing is known of these any more, until they are given to another call. */
+SUBSCRIBER(request_list, on_call_abandoned)(void) {
+  struct request_list *list = self.list;
+  if (!self.record->awaits_list)
+    return;
+  for (int i = 0; i < list->set.count; i++)
+    if (still_there(&list->set.given[i]))
+      list->set.given[i].request->record->awaited_by = self.index;
+  empty(list);
+  self.record->awaits_list = false;
+}
+
 SUBSCRIBER(request_list, on_thread_ended)(void) {
   struct request_list *list = self.list;
   if (!list)
     return;
+  request_list_on_call_abandoned(); /* it may have been cancelled */
   empty(list);
   struct scratch *arrays[] = {&list->seen, &list->given, &list->copy, &list->statuses};
   for (size_t i = 0; i < COUNT_OF(arrays); i++)

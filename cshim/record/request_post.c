@@ -14,8 +14,10 @@ static MPI_Request known_shared;
 static void activate(struct request_private *request, const struct call *call, bool is_persistent) {
   request->record->state = MPIDBG_REQUEST_ACTIVE;
   request->thread = self.index;
-  if (LIKELY(level >= MPIDBG_LEVEL_CHECK))
-    (is_persistent ? buffers_restart : buffers_start)(request->buffers, call);
+  if (LIKELY(level >= MPIDBG_LEVEL_CHECK) && is_persistent)
+    buffers_restart(request->buffers, call);
+  else if (LIKELY(level >= MPIDBG_LEVEL_CHECK))
+    buffers_start(request->buffers, call);
   on_request_started(request);
 }
 
@@ -46,6 +48,8 @@ static RARE uint32_t evict_holder(MPI_Request handle) {
     if (holder->record->state == MPIDBG_REQUEST_ACTIVE)
       request_lose_end(holder, MPIDBG_CAUSE_UNSEEN);
     request_release(holder);
+  } else if (holder) {
+    request_leave_list(holder->record);
   }
   return number;
 }
@@ -114,7 +118,7 @@ void request_post(struct call *call, unsigned traits, MPI_Request *handle) {
       activate(request, call, false);
     bool is_one_sided = !(traits & (CALL_SENDS | CALL_RECEIVES)) && call->comm &&
                         comm_at(call->comm)->kind == MPIDBG_COMM_WINDOW;
-    bool is_followed = !is_one_sided || rma_list_add(request->index, call->comm);
+    bool is_followed = !is_one_sided || rma_list_add(request, call->comm);
     record_end(&request->record->sequence);
     if (UNLIKELY(!is_followed)) {
       note_gap(MPIDBG_GAP_REQUESTS);

@@ -6,12 +6,10 @@
 #include "record/request.h"
 
 /* False without memory. */
-bool rma_list_add(uint32_t request, uint32_t window);
-void rma_list_remove(uint32_t request);
-
-int rma_target(uint32_t request);
+bool rma_list_add(struct request_private *request, uint32_t window);
+void rma_list_remove(struct request_private *request);
 
 /* The first for that target, or of the whole window for MPI_ANY_SOURCE. `next_rma` leads on. */
-uint32_t rma_list_first(uint32_t window, int target);
+struct request_private *rma_list_first(uint32_t window, int target);
 
 #endif

@@ -124,7 +124,8 @@ const struct trace *site_cache_trace(uintptr_t pc, uintptr_t sp) {
 }
 
 bool site_cache_confirms(const struct trace *trace, uintptr_t pc, uintptr_t sp) {
-  return trace->pc == pc && trace->sp == sp && !trace_first_difference(trace, sp);
+  return trace->pc == pc && trace->sp == sp &&
+         __atomic_load_n(&self.sites->mask, __ATOMIC_RELAXED) && !trace_first_difference(trace, sp);
 }
 
 void site_cache_release(void) {

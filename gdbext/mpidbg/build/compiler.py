@@ -34,7 +34,7 @@ _SYMBOL_VERSIONS = "MPIDBG {}; GLIBC_2.2.5 {}; GLIBC_2.17 {}; GLIBC_2.34 {};"
 # it calls of them, so rare work stays outside. The build fails if one of them is missing.
 _FAST_PATH = """
     base/map.c base/range_index.c stack/site_cache.c stack/frame_lifetime.c heap/region.c
-    mpi/call.c comms/comm.c record/message_counts.c
+    mpi/call.c comms/comm.c record/message_counts.c record/counter.c record/channel.c
     record/buffer.c record/buffer_events.c record/active_buffers.c record/rma_lists.c
     record/area.c record/clearance.c record/plan.c record/request_list.c mpi/session.c
     record/request.c record/request_post.c record/request_end.c record/proxy_request.c

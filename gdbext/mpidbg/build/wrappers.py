@@ -16,7 +16,8 @@ _PARAMETER = re.compile(r"(.*?)\w+\s*((?:\[\w*\]\s*)*)", re.DOTALL)
 _KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"}
 _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
-_FAST = "MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Iprobe"
+# MPI needs only nanoseconds for these, so they get all the inlining that the build has time for.
+_FAST = [f"MPI_{name}" for name in "Send Recv Isend Irecv Iprobe Put Get Win_flush".split()]
 _PLANNED_KINDS = "send", "recv", "sendrecv", "probe", "poll", "collective", "rma", "lock"
 _TAG = re.compile(r"describe_(?:message|envelope)\(call, (\w+),[^;]* (\w+)\);")
 
