@@ -34,21 +34,38 @@ bool checksum_is_short(int64_t bytes) { return bytes < STEP_BYTES; }
 
 uint64_t checksum_of_short(const char *data, size_t bytes) { return sum_short(0, data, bytes); }
 
-/* A block is summed in parts that fit the window, so that both ways of reading give one sum. */
-static inline uint64_t sum_part(uint64_t sum, const char *data, size_t bytes) {
-  return sum_bytes(sum * 0x100000001b3U, data, bytes);
+/* A long block is summed in parts that fit the window, so that both ways of reading give one sum.
+ * Its parts may come in any order. */
+static inline uint64_t sum_part(uint64_t sum, const struct mpidbg_run *run, int64_t address,
+                                const char *data, size_t bytes) {
+  if (LIKELY(run->length <= WINDOW_BYTES))
+    return sum_bytes(sum * 0x100000001b3U, data, bytes);
+  return sum + hash_strong(sum_bytes(0, data, bytes), address);
 }
 
-static bool sum_run(const struct mpidbg_run *run, void *context) {
+static bool sum_short_blocks(const struct mpidbg_run *run, void *context) {
   uint64_t sum = *(uint64_t *)context;
-  for (int64_t block = 0; block < run->count; block++) {
-    int64_t at = run->offset + block * run->stride;
-    int64_t end = at + run->length;
-    for (; UNLIKELY(end - at > WINDOW_BYTES); at += WINDOW_BYTES)
-      sum = sum_part(sum, (const char *)at, WINDOW_BYTES);
-    sum = sum_part(sum, (const char *)at, end - at);
-  }
+  const struct mpidbg_run own = *run;
+  for (int64_t block = 0, at = own.offset; block < own.count; block++, at += own.stride)
+    sum = sum_part(sum, &own, at, (const char *)at, own.length);
   *(uint64_t *)context = sum;
+  return false;
+}
+
+/* It turns round each time, so that it starts with what the cache still has of the last. */
+static bool sum_any_run(const struct mpidbg_run *run, void *context) {
+  static bool is_backwards;
+  if (run->length <= WINDOW_BYTES)
+    return sum_short_blocks(run, context);
+  uint64_t *sum = context;
+  int64_t parts = (run->length - 1) / WINDOW_BYTES + 1;
+  is_backwards = !is_backwards;
+  for (int64_t block = 0; block < run->count; block++)
+    for (int64_t i = 0; i < parts; i++) {
+      int64_t start = (is_backwards ? parts - 1 - i : i) * WINDOW_BYTES;
+      int64_t at = run->offset + block * run->stride + start;
+      *sum = sum_part(*sum, run, at, (const char *)at, MIN(run->length - start, WINDOW_BYTES));
+    }
   return false;
 }
 
@@ -85,7 +102,7 @@ static bool sum_run_carefully(const struct mpidbg_run *run, void *context) {
       if ((at < window->low || next > window->high) &&
           !slide(window, at, next, run->stride < WINDOW_BYTES / 4 ? run_end(run) : end))
         return true;
-      window->sum = sum_part(window->sum, window->bytes + (at - window->low), next - at);
+      window->sum = sum_part(window->sum, run, at, window->bytes + (at - window->low), next - at);
     }
   }
   return false;
@@ -96,7 +113,7 @@ static __attribute__((noinline)) enum reading sum_runs(const struct footprint *f
   static struct window window;
   *sum = 0;
   if (LIKELY(plain)) {
-    footprint_visit(footprint, footprint->low, footprint->high, sum_run, sum);
+    footprint_visit(footprint, footprint->low, footprint->high, sum_any_run, sum);
     return READ_ALL;
   }
   int saved_errno = errno;
@@ -114,6 +131,6 @@ static __attribute__((noinline)) enum reading sum_runs(const struct footprint *f
 enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
   if (UNLIKELY(!plain || !footprint_is_dense(footprint) || footprint->single.length > WINDOW_BYTES))
     return sum_runs(footprint, plain, sum);
-  *sum = sum_part(0, (const char *)footprint->low, footprint->single.length);
+  *sum = sum_bytes(0, (const char *)footprint->low, footprint->single.length);
   return READ_ALL;
 }

@@ -5,7 +5,7 @@
 
 #include "base/shim.h"
 
-enum { LANES = 4, CHAINS = 8 };
+enum { LANES = 4, CHAINS = 8, LINE_BYTES = 64, AHEAD_BYTES = 2048 };
 
 typedef uint64_t lanes __attribute__((vector_size(LANES * sizeof(uint64_t))));
 
@@ -24,6 +24,9 @@ static inline __attribute__((always_inline)) uint64_t sum_wide(uint64_t sum, con
     chains[i] = (lanes){1, 2, 3, 4} + i * LANES;
   for (; steps; steps--, data += STEP_BYTES) {
     lanes mixed = {0};
+#pragma GCC unroll 4
+    for (size_t line = 0; line < STEP_BYTES; line += LINE_BYTES)
+      __builtin_prefetch((const char *)((uintptr_t)data + AHEAD_BYTES + line));
 #pragma GCC unroll 8
     for (int i = 0; i < CHAINS; i++) {
       lanes next;
@@ -33,16 +36,13 @@ static inline __attribute__((always_inline)) uint64_t sum_wide(uint64_t sum, con
     }
     history += mixed;
   }
-  uint64_t sums[LANES];
-  for (int lane = 0; lane < LANES; lane++)
-    sums[lane] = hash_mix(0, history[lane]); /* or the last step would cancel itself out */
+  lanes ends = {0};
 #pragma GCC unroll 8
   for (int i = 0; i < CHAINS; i++)
+    ends = ROTATED(ends, 11) + chains[i];
 #pragma GCC unroll 4
-    for (int lane = 0; lane < LANES; lane++)
-      sums[lane] = hash_mix(sums[lane], chains[i][lane]);
-  for (int lane = 0; lane < LANES; lane++)
-    sum = hash_mix(sum, sums[lane]);
+  for (int lane = 0; lane < LANES; lane++) /* apart, or the last step would cancel itself out */
+    sum = hash_mix(sum, hash_mix(history[lane], 0) + ends[lane]);
   return sum;
 }
 

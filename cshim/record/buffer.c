@@ -40,8 +40,6 @@ struct buffer_private *buffers_create(uint32_t request, const struct buffer_argu
   return first;
 }
 
-void buffer_mark_faulty(uint32_t index) { buffer_private(index)->argument.faulty = true; }
-
 void buffers_destroy(struct buffer_private *first) {
   for (const struct buffer_private *buffer = first; buffer; buffer = buffer->next) {
     area_drop(buffer->clearance.area);

@@ -82,8 +82,6 @@ struct buffer_private *buffers_create(uint32_t request, const struct buffer_argu
                                       uint32_t count, const struct trace *trace);
 void buffers_destroy(struct buffer_private *first);
 
-void buffer_mark_faulty(uint32_t index);
-
 /* False if there are no bytes to speak of. */
 static inline bool argument_footprint(const struct buffer_argument *argument,
                                       struct footprint *footprint) {

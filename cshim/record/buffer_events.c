@@ -79,12 +79,9 @@ void buffers_restart(struct buffer_private *first, const struct call *call) {
   }
 }
 
-void buffers_start(struct buffer_private *first, const struct call *call) {
-  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next) {
-    if (call->plan) /* an earlier use of the record may have had a finding */
-      buffer->argument.faulty = false;
+void buffers_start(struct buffer_private *first) {
+  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next)
     buffer_start(buffer);
-  }
 }
 
 void buffers_complete(struct buffer_private *first, const struct call *call, int64_t received) {

@@ -12,7 +12,7 @@ struct region argument_locate(struct buffer_argument *argument, const struct foo
 /* These take the first of a request's buffers. */
 
 /* When it becomes active, by its post or by MPI_Start. Its buffers then claim their memory. */
-void buffers_start(struct buffer_private *first, const struct call *call);
+void buffers_start(struct buffer_private *first);
 void buffers_restart(struct buffer_private *first, const struct call *call);
 
 /* They give up their claims. The last two are as for on_buffer_completed(). */

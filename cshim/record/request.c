@@ -123,6 +123,11 @@ void request_renew(struct request_private *request, const struct call *call) {
   request->traits &= ~CALL_CANCELLED;
 }
 
+RARE void buffer_mark_faulty(uint32_t buffer) {
+  buffer_private(buffer)->argument.faulty = true;
+  request_private(buffer_at(buffer)->request)->plan_serial = UINT64_MAX;
+}
+
 RARE void request_list_buffer(uint32_t index) {
   struct mpidbg_request *request = request_at(index);
   uint32_t traits = request_private(index)->traits;

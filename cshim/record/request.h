@@ -97,6 +97,9 @@ void request_go_without_handle(struct request_private *request);
 /* Notes a new start of a persistent one. */
 void request_renew(struct request_private *request, const struct call *call);
 
+/* The buffer has had its finding, so its request's record is not used again as it is. */
+void buffer_mark_faulty(uint32_t buffer);
+
 /* If its call only implied it. */
 void request_list_buffer(uint32_t index);
 

@@ -17,7 +17,7 @@ static void activate(struct request_private *request, const struct call *call, b
   if (LIKELY(level >= MPIDBG_LEVEL_CHECK) && is_persistent)
     buffers_restart(request->buffers, call);
   else if (LIKELY(level >= MPIDBG_LEVEL_CHECK))
-    buffers_start(request->buffers, call);
+    buffers_start(request->buffers);
   on_request_started(request);
 }
 

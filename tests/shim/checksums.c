@@ -51,6 +51,9 @@ PROPERTY(a_checksum_covers_a_block_of_any_length) {
     char *block = random_bytes(bytes);
     struct footprint footprint;
     CHECK(footprint_init_dense(&footprint, (uintptr_t)block, bytes, 1));
+    uint64_t sum = sum_both_ways(&footprint);
+    CHECK(sum == sum_both_ways(&footprint));
+    CHECK(!checksum_is_short(bytes) || sum == checksum_of_short(block, bytes));
     CHECK(notices_flip(&footprint, block + (one_in(2) ? bytes - 1 : random_between(0, bytes - 1))));
     free(block);
   }
