@@ -109,7 +109,8 @@ def assert_answers(job, expected):
 
 def test_c_and_cxx_live_and_in_cores(build):
     job = Background(mpirun(2, build("arrays.cpp")), "--hold").blocked(2)
-    assert_answers(job, {**IN_C, "--save 'the rows.npz' rows@[ny][nx]": "Saved ranks 0-1"})
+    files = "--save 'the rows.npz' --plot rows.png rows@[ny][nx]"
+    assert_answers(job, {**IN_C, files: "Saved ranks 0-1 in the rows.npz. Drew rows.png"})
     saved = np.load("the rows.npz")
     assert list(saved) == ["rank0", "rank1"] and (saved["rank1"] == TABLE + 100).all()
     assert Path("the rows.npz").stat().st_mode & 0o777 == 0o600
@@ -138,8 +139,10 @@ def test_numpy(build):
         "fields['swapped']": "4 x 3 float32 min 100 at [0, 0] max 123 at [3, 2] sum 1226",
         "rank": "is no numpy array",
         "u --plot u.png --log --range 0:1": "must start above 0",
+        "u.T --save turned.npz --plot turned.png": "Drew turned.png",
     }
     assert_answers(job, expected)
+    assert (np.load("turned.npz")["rank0"] == TABLE.T).all()
 
 
 def test_the_tutorials_chapter_is_what_happens(build):

@@ -29,7 +29,6 @@ from .values import (
     boxes_of,
     limits_of,
     pooled,
-    real_values,
     scale_label,
 )
 
@@ -135,9 +134,9 @@ def heat_map(picture: Picture) -> Figure:
     spacing = [math.ceil(ruler.length / _MARKS / n) for ruler, n in zip((up, across), factors)]
     tiles = {}
     for rank, array in picture.arrays.items():
-        values = real_values(array, picture.scale).transpose(order)
+        boxes = boxes_of(array, picture.scale, order, factors)
         corner = np.array([up.starts[rank], across.starts[rank]])
-        tiles[rank] = _Tile(corner, np.array(values.shape), boxes_of(values, factors))
+        tiles[rank] = _Tile(corner, np.take(array.shape, order), boxes)
     shown = [tile.boxes for tile in tiles.values()]
     norm = (LogNorm if picture.scale.is_log else Normalize)(*limits_of(picture.scale, shown))
     colours = ScalarMappable(norm, colormaps["viridis"])

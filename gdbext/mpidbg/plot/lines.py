@@ -26,10 +26,10 @@ def lines(picture: Picture) -> Figure:
     start, ticks, names, shown = 0.0, {}, {}, []
     for number, rank in enumerate(ranks):
         array = picture.arrays[rank]
-        values, end = real_values(array, picture.scale), start + array.size - 1
+        end = start + array.size - 1
         at = start + np.arange(0, array.size, factor)
         # Both extremes of each stretch, so that a single spike shows in a million elements.
-        shown.append(boxes := boxes_of(values, [factor]))
+        shown.append(boxes := boxes_of(array, picture.scale, [0], [factor]))
         heights = np.column_stack([boxes.low, boxes.high]).ravel()
         axes.plot(np.repeat(at, 2), heights, marker="." if total <= _MOST_DOTS else "", lw=1)
         for (_, marker, colour), found in zip(MARKS, boxes.marked):
@@ -37,7 +37,10 @@ def lines(picture: Picture) -> Figure:
             axes.plot(at[found], foot, marker, color=colour, transform=along)
         if picture.ghosts:
             stale = np.array(picture.ghosts.stale[rank], int).ravel()
-            axes.plot(start + stale, values[stale], "s", mfc="none", color=STALE_COLOUR, ms=8)
+            values = [
+                real_values(array[(slice(i, i + 1),)], picture.scale)[0] for i in stale.tolist()
+            ]
+            axes.plot(start + stale, values, "s", mfc="none", color=STALE_COLOUR, ms=8)
         if number:
             axes.axvline(start - (gap + 1) / 2, color="0.8", lw=0.8)
         if number % -(-len(ranks) // _MOST_LABELS) == 0:

@@ -16,6 +16,8 @@ MARKS = ("NaN", "X", "red"), ("infinity", "D", "magenta")
 STALE_COLOUR = "darkorange"
 _LARGEST = 1e300  # matplotlib cannot subtract larger ones
 _LOG_SPAN = 1e16  # what lies further below the maximum is lost in its rounding
+_SECTION_BYTES = 2 << 20  # which stay in the cache
+_NARROW = 16  # columns
 
 
 class Boxes(NamedTuple):
@@ -37,17 +39,37 @@ def real_values(array: Array, scale: Scale) -> Any:
 
 def pooled(function: Any, values: Any, factors: Sequence[int]) -> Any:
     """Reduces each box of so many elements to one, with a ufunc."""
-    if values.ndim == 2:  # reduceat() would go down each column, which is many times slower
+    if values.ndim == 2 and values.shape[1] <= _NARROW:
+        values = function.reduceat(values, np.arange(0, len(values), factors[0]))
+    elif values.ndim == 2:  # reduceat() would go down each column, which is many times slower
         rows = range(0, len(values), factors[0])
         values = np.array([function.reduce(values[at : at + factors[0]]) for at in rows])
     return function.reduceat(values, np.arange(0, values.shape[-1], factors[-1]), -1)
 
 
-def boxes_of(values: Any, factors: Sequence[int]) -> Boxes:
-    ends = [pooled(function, values, factors).astype(float) for function in (np.fmin, np.fmax)]
+def _extremes(values: Any, factors: Sequence[int]) -> Any:
+    """The least and the greatest number in each box, and whether it has a NaN."""
+    low = pooled(np.minimum, values, factors)
+    has_nan = np.isnan(low)
+    if has_nan.any():  # these two pass over NaNs, but are slower
+        return pooled(np.fmin, values, factors), pooled(np.fmax, values, factors), has_nan
+    return low, pooled(np.maximum, values, factors), has_nan
+
+
+def boxes_of(array: Array, scale: Scale, order: Sequence[int], factors: Sequence[int]) -> Boxes:
+    """With the array's axes in that order. It takes whole boxes, in the order of memory."""
+    along = int(np.argmax([abs(array.layout.axes[axis].stride) for axis in order]))
+    length, factor = array.shape[order[along]], factors[along]
+    layer_bytes = array.size // length * array.layout.element.size
+    step = max(_SECTION_BYTES // (layer_bytes * factor), 1) * factor
+    parts = []
+    for at in range(0, length, step):
+        section = array[(*[slice(None)] * order[along], slice(at, at + step))]
+        parts.append(_extremes(real_values(section, scale).transpose(order), factors))
+    *ends, has_nan = (np.concatenate(part, along) for part in zip(*parts))
+    ends = [end.astype(float) for end in ends]
     low, high = (np.where(np.isinf(end), np.nan, end.clip(-_LARGEST, _LARGEST)) for end in ends)
-    marked = pooled(np.logical_or, np.isnan(values), factors), np.isinf(ends).any(axis=0)
-    return Boxes(low, high, marked)
+    return Boxes(low, high, (has_nan, np.isinf(ends).any(axis=0)))
 
 
 def limits_of(scale: Scale, shown: Iterable[Boxes]) -> tuple[float, float]:

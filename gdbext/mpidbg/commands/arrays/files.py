@@ -5,17 +5,21 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import socket
 import subprocess
+import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from ...cluster.remote_command import python
 from ...errors import MpidbgError, UsageError
+from ...model.array import pieces_of
 from ...model.array_layout import ArrayLayout
 from ...model.array_summary import ArraySummary
 from ...model.picture import Picture
 from ...output import check_writable, private_file
 from ...paths import PACKAGE
+from ...read.arrays.lazy import LazyArray
 
 _NPY_START = b"\x93NUMPY\x01\x00"
 _NPY_ALIGNMENT = 64
@@ -44,13 +48,22 @@ def _npy_header(layout: ArrayLayout) -> bytes:
     return _NPY_START + len(text).to_bytes(2, "little") + text.encode()
 
 
-def save_archive(path: str, arrays: Iterable[tuple[int, ArrayLayout, Iterator[bytes]]]) -> None:
+def _in_order_of_memory(layout: ArrayLayout) -> ArrayLayout:
+    """Or each piece of a transposed numpy array would take a pass over all of it."""
+    is_transposed = abs(layout.axes[0].stride) < abs(layout.axes[-1].stride)
+    return layout._replace(notation="fortran") if is_transposed else layout
+
+
+def save_archive(
+    path: str, arrays: Iterable[tuple[int, ArrayLayout, Callable[[ArrayLayout], bytes]]]
+) -> None:
     """Each rank's elements come in pieces, so an archive can be larger than our memory."""
     with private_file(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
-        for rank, layout, pieces in arrays:
+        for rank, given, copy in arrays:
+            layout = _in_order_of_memory(given) if given.axes else given
             with archive.open(f"rank{rank}.npy", "w", force_zip64=True) as member:
                 member.write(_npy_header(layout))
-                member.writelines(pieces)
+                member.writelines(map(copy, pieces_of(layout)))
 
 
 def planes_to_draw(
@@ -83,24 +96,38 @@ def planes_to_draw(
     return layouts, f"the plane {marked.spell(words)}, which has {what}"
 
 
+def _serve(picture: Picture, channel: socket.socket) -> None:
+    """Sends the picture without its elements, and then each section that is asked for."""
+    arrays = {rank: LazyArray.of(array) for rank, array in picture.arrays.items()}
+    layouts = {rank: array.layout._replace(rows=()) for rank, array in arrays.items()}
+    answer: object = picture._replace(arrays={}), layouts
+    with contextlib.suppress(ConnectionError, EOFError), channel, channel.makefile("rwb") as stream:
+        while True:
+            pickle.dump(answer, stream, _PICKLE_PROTOCOL)
+            stream.flush()
+            rank, slices = pickle.load(stream)
+            answer = arrays[rank][slices]
+
+
 def draw(path: str, picture: Picture) -> None:
     """In the Python that mpidbg is installed for, since gdb's own seldom has matplotlib."""
     folders = filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")])
-    with subprocess.Popen(
-        [python(), "-m", "mpidbg.plot", path[-3:].lower()],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
-        cwd="/",  # or a file of the user's could pass for a module
-        bufsize=0,
-    ) as process:
-        assert process.stdin
-        with contextlib.suppress(BrokenPipeError), open(os.dup(process.stdin.fileno()), "wb") as to:
-            pickle.dump(picture, to, _PICKLE_PROTOCOL)
-        image, complaints = process.communicate()
-    if not image:
-        lines = complaints.decode(errors="replace").strip().splitlines() or ["it was killed"]
-        raise MpidbgError(f"cannot draw {path}: {lines[-1]}")
+    ours, theirs = socket.socketpair()
+    with ours, theirs, tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(
+            [python(), "-m", "mpidbg.plot", path[-3:].lower()],
+            stdin=theirs.fileno(),
+            stdout=subprocess.PIPE,
+            stderr=errors,  # a pipe could fill up while we serve
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
+            cwd="/",  # or a file of the user's could pass for a module
+        ) as process:
+            theirs.close()
+            _serve(picture, ours)
+            image, _ = process.communicate()
+        if not image:
+            errors.seek(0)
+            lines = errors.read().decode(errors="replace").strip().splitlines() or ["it was killed"]
+            raise MpidbgError(f"cannot draw {path}: {lines[-1]}")
     with private_file(path, "wb") as file:
         file.write(image)

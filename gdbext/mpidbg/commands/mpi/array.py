@@ -13,10 +13,10 @@ from ...analysis.arrays.placing import parse_grid, place_ranks
 from ...cluster.arrays import summarize_arrays
 from ...errors import MpidbgError, UsageError
 from ...model import Job
-from ...model.array import Array, pieces_of
 from ...model.picture import Picture, Scale
 from ...phrases import in_units
 from ...rankset import name_ranks
+from ...read.arrays.lazy import LazyArray
 from ...render.arrays import Summed, summary_lines
 from .. import session
 from ..arguments import Parser
@@ -58,11 +58,16 @@ def _plot(job: Job, summed: Mapping[int, Summed], arguments: Namespace) -> str:
             f"{in_units(size)} is past the limit of {in_units(_MOST_BYTES_DRAWN)} for a picture;"
             " take a section with a step"
         )
-    ranks = [rank for rank in job.ranks if rank.rank in layouts]
-    arrays = {r.rank: Array.read(layouts[r.rank], r.access.copy_array) for r in ranks if r.access}
-    placement = place_ranks(job.ranks, arrays, arguments.grid)
+    arrays = {
+        rank.rank: LazyArray.copying(layouts[rank.rank], rank.access.copy_array)
+        for rank in job.ranks
+        if rank.access and rank.rank in layouts
+    }
+    sampled = {rank: array.in_bands() for rank, array in arrays.items()}
+    placement = place_ranks(job.ranks, sampled, arguments.grid)
     title = ": ".join(filter(None, [arguments.expression, plane]))
-    draw(arguments.plot, Picture(title, arrays, placement, Scale(arguments.log, arguments.range)))
+    scale = Scale(arguments.log, arguments.range)
+    draw(arguments.plot, Picture(title, {**arrays}, placement, scale))
     return f"Drew {arguments.plot}: {'; '.join(filter(None, [plane, str(placement)]))}."
 
 
@@ -128,10 +133,9 @@ class ArrayCommand(Command):
         job = attached.read()
         if arguments.save:
             arrays = (
-                (rank.rank, layout, map(rank.access.copy_array, pieces_of(layout)))
+                (rank.rank, summed[rank.rank][0], rank.access.copy_array)
                 for rank in job.ranks
                 if rank.access and rank.rank in summed
-                for layout, _ in [summed[rank.rank]]
             )
             save_archive(arguments.save, arrays)
             show([f"Saved {name_ranks(summed)} in {arguments.save}."])

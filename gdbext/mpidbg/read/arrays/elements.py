@@ -31,6 +31,18 @@ def _span(runs: Sequence[_Run], size: int) -> int:
     return size + sum((run.length - 1) * run.stride for run in runs)
 
 
+def _joined(runs: Sequence[_Run]) -> list[_Run]:
+    """Rows that follow each other become one, since each row costs the kernel a call."""
+    joined = [runs[0]]
+    for run in runs[1:]:
+        outer = joined[-1]
+        if (outer.stride, outer.step) == (run.length * run.stride, run.length * run.step):
+            joined[-1] = run._replace(length=outer.length * run.length)
+        else:
+            joined.append(run)
+    return joined
+
+
 def _blocks(
     address: int, position: int, runs: Sequence[_Run], size: int
 ) -> Iterator[tuple[int, int, Sequence[_Run]]]:
@@ -55,7 +67,7 @@ def _walk(layout: ArrayLayout, read: Read, verb: str, result: Any) -> None:
             address, position = address + (length - 1) * stride, position + (length - 1) * step
         if length > 1:
             runs.append(_Run(length, abs(stride), -step if stride < 0 else step))
-    runs = sorted(runs, key=lambda run: -run.stride) or [_Run(1, size, 1)]
+    runs = _joined(sorted(runs, key=lambda run: -run.stride) or [_Run(1, size, 1)])
     read(address, 1)
     try:  # a wild length fails now, and not after gigabytes
         read(address + _span(runs, size) - 1, 1)
