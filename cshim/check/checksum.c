@@ -10,17 +10,26 @@
 
 enum { WINDOW_BYTES = 1 << 16 };
 
+/* Folding the whole product lets each bit of the word reach all others. */
+static inline uint64_t sum_word(uint64_t sum, uint64_t word) {
+  unsigned __int128 product = (unsigned __int128)(sum + word) * 0x9e3779b97f4a7c15U;
+  return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 static inline uint64_t sum_short(uint64_t sum, const char *data, size_t bytes) {
-  const char *end = data + bytes;
-  for (uint64_t word; end - data >= (ptrdiff_t)sizeof word; data += sizeof word) {
+  uint64_t word = 0;
+  uint32_t half = 0;
+  for (; bytes >= sizeof word; bytes -= sizeof word, data += sizeof word) {
     memcpy(&word, data, sizeof word);
-    sum = (sum + word) * 0x9e3779b97f4a7c15U;
-    sum = ROTATED(sum, 31);
+    sum = sum_word(sum, word);
   }
-  uint64_t rest = 0;
-  while (data != end)
-    rest = rest << 8 | (unsigned char)*data++;
-  return sum + rest;
+  if (LIKELY(!bytes))
+    return sum;
+  if (bytes >= sizeof half)
+    memcpy(&half, data + (bytes -= sizeof half), sizeof half);
+  for (word = half; bytes;)
+    word = word << 8 | (unsigned char)data[--bytes];
+  return sum_word(sum, word);
 }
 
 static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
@@ -32,40 +41,43 @@ static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
 
 bool checksum_is_short(int64_t bytes) { return bytes < STEP_BYTES; }
 
-uint64_t checksum_of_short(const char *data, size_t bytes) { return sum_short(0, data, bytes); }
-
-/* A long block is summed in parts that fit the window, so that both ways of reading give one sum.
- * Its parts may come in any order. */
-static inline uint64_t sum_part(uint64_t sum, const struct mpidbg_run *run, int64_t address,
-                                const char *data, size_t bytes) {
-  if (LIKELY(run->length <= WINDOW_BYTES))
-    return sum_bytes(sum * 0x100000001b3U, data, bytes);
-  return sum + hash_strong(sum_bytes(0, data, bytes), address);
+uint64_t checksum_of_short(const char *data, size_t bytes) {
+  return sum_short((uintptr_t)data, data, bytes);
 }
 
-static bool sum_short_blocks(const struct mpidbg_run *run, void *context) {
-  uint64_t sum = *(uint64_t *)context;
-  const struct mpidbg_run own = *run;
-  for (int64_t block = 0, at = own.offset; block < own.count; block++, at += own.stride)
-    sum = sum_part(sum, &own, at, (const char *)at, own.length);
-  *(uint64_t *)context = sum;
-  return false;
+/* A buffer's sum is that of its parts in any order, each started from its own address. A part is a
+ * block, or as much of one as fits the window, so that both ways of reading give one sum. */
+
+static inline uint64_t sum_blocks(const struct mpidbg_run *run, size_t length) {
+  uint64_t sum = 0;
+  for (int64_t left = run->count, at = run->offset, stride = run->stride; left--; at += stride)
+    sum += sum_bytes(at, (const char *)at, length);
+  return sum;
 }
 
 /* It turns round each time, so that it starts with what the cache still has of the last. */
-static bool sum_any_run(const struct mpidbg_run *run, void *context) {
+static uint64_t sum_long_blocks(const struct mpidbg_run *run) {
   static bool is_backwards;
-  if (run->length <= WINDOW_BYTES)
-    return sum_short_blocks(run, context);
-  uint64_t *sum = context;
+  uint64_t sum = 0;
   int64_t parts = (run->length - 1) / WINDOW_BYTES + 1;
   is_backwards = !is_backwards;
   for (int64_t block = 0; block < run->count; block++)
     for (int64_t i = 0; i < parts; i++) {
       int64_t start = (is_backwards ? parts - 1 - i : i) * WINDOW_BYTES;
       int64_t at = run->offset + block * run->stride + start;
-      *sum = sum_part(*sum, run, at, (const char *)at, MIN(run->length - start, WINDOW_BYTES));
+      sum += sum_bytes(at, (const char *)at, MIN(run->length - start, WINDOW_BYTES));
     }
+  return sum;
+}
+
+static __attribute__((flatten)) bool sum_run(const struct mpidbg_run *run, void *context) {
+  uint64_t *sum = context;
+  if (run->length == sizeof(double)) /* a column has a loop of its own */
+    *sum += sum_blocks(run, sizeof(double));
+  else if (run->length == sizeof(float))
+    *sum += sum_blocks(run, sizeof(float));
+  else
+    *sum += run->length > WINDOW_BYTES ? sum_long_blocks(run) : sum_blocks(run, run->length);
   return false;
 }
 
@@ -102,7 +114,7 @@ static bool sum_run_carefully(const struct mpidbg_run *run, void *context) {
       if ((at < window->low || next > window->high) &&
           !slide(window, at, next, run->stride < WINDOW_BYTES / 4 ? run_end(run) : end))
         return true;
-      window->sum = sum_part(window->sum, run, at, window->bytes + (at - window->low), next - at);
+      window->sum += sum_bytes(at, window->bytes + (at - window->low), next - at);
     }
   }
   return false;
@@ -113,7 +125,7 @@ static __attribute__((noinline)) enum reading sum_runs(const struct footprint *f
   static struct window window;
   *sum = 0;
   if (LIKELY(plain)) {
-    footprint_visit(footprint, footprint->low, footprint->high, sum_any_run, sum);
+    footprint_visit(footprint, footprint->low, footprint->high, sum_run, sum);
     return READ_ALL;
   }
   int saved_errno = errno;
@@ -131,6 +143,6 @@ static __attribute__((noinline)) enum reading sum_runs(const struct footprint *f
 enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
   if (UNLIKELY(!plain || !footprint_is_dense(footprint) || footprint->single.length > WINDOW_BYTES))
     return sum_runs(footprint, plain, sum);
-  *sum = sum_bytes(0, (const char *)footprint->low, footprint->single.length);
+  *sum = sum_bytes(footprint->low, (const char *)footprint->low, footprint->single.length);
   return READ_ALL;
 }

@@ -63,17 +63,17 @@ INLINED void *call_allocator(struct allocation call, size_t bytes) {
 }
 
 /* The program has got a block. `former` is as for allocation_sample(). */
-INLINED void record(void *block, size_t bytes, uint32_t former, bool tracks_only) {
-  if (tracks_only || tracks) {
+INLINED void record(void *block, size_t bytes, uint32_t former, void *caller) {
+  if (tracks) {
     if (UNLIKELY(allocation_is_due(bytes)))
-      allocation_sample(block, bytes, former, CALLER);
+      allocation_sample(block, bytes, former, caller);
     block_note(block, bytes);
   }
-  if (tracks_only || LIKELY(!has_extras))
+  if (LIKELY(!has_extras))
     return;
   leak_sanitizer_spare(block, __builtin_frame_address(0));
   if (allocator.padding)
-    redzone_add(block, bytes, CALLER);
+    redzone_add(block, bytes, caller);
 }
 
 struct released {
@@ -90,9 +90,21 @@ INLINED struct released release(void *block, enum mpidbg_observation_kind how) {
                            UNLIKELY(sample_may_be(block)) ? allocation_release(block) : 0};
 }
 
-/* `tracks_only` is a constant, which promises that the hook is on and has no extras. */
-INLINED void *allocate(struct allocation call, bool tracks_only) {
-  if (!tracks_only && UNLIKELY(!is_on)) {
+/* After the real call, which has returned `block`. */
+INLINED void *settle(struct allocation call, void *block, struct released old, void *caller) {
+  if (LIKELY(block)) {
+    record(block, call.bytes, old.origin, caller);
+    return block;
+  }
+  if (old.bytes != SIZE_MAX)
+    record(call.old, old.bytes, old.origin, caller);
+  if (call.bytes && (call.error ? *call.error : errno) == ENOMEM)
+    allocation_refused(call.bytes, caller);
+  return NULL;
+}
+
+INLINED void *allocate(struct allocation call) {
+  if (UNLIKELY(!is_on)) {
     if (allocator_is_ready())
       return call_allocator(call, call.bytes);
     return call.function >= MEMALIGN ? NULL : bootstrap_allocate(&bootstrap, call.bytes);
@@ -100,26 +112,27 @@ INLINED void *allocate(struct allocation call, bool tracks_only) {
   struct released old =
       call.old ? release(call.old, MPIDBG_OBSERVED_REALLOCATED) : (struct released){SIZE_MAX, 0};
   if (call.old && !call.bytes)
-    return call_allocator(call, 0); /* which frees it */
-  size_t padded = call.bytes + (tracks_only ? 0 : allocator.padding);
-  void *block = call_allocator(call, MAX(padded, call.bytes)); /* too large a size stays so */
-  if (LIKELY(block)) {
-    record(block, call.bytes, old.origin, tracks_only);
-    return block;
-  }
-  if (old.bytes != SIZE_MAX)
-    record(call.old, old.bytes, old.origin, tracks_only);
-  if (call.bytes && (call.error ? *call.error : errno) == ENOMEM)
-    allocation_refused(call.bytes, CALLER);
-  return NULL;
+    return call_allocator(call, 0);                                /* which frees it */
+  size_t padded = MAX(call.bytes + allocator.padding, call.bytes); /* too large a size stays so */
+  return settle(call, call_allocator(call, padded), old, CALLER);
 }
 
 static void *malloc_in_general(size_t bytes) {
-  return allocate((struct allocation){MALLOC, .bytes = bytes}, false);
+  return allocate((struct allocation){MALLOC, .bytes = bytes});
 }
 
+static __attribute__((noinline)) void *finish_malloc(void *block, size_t bytes, void *caller) {
+  return settle((struct allocation){MALLOC, .bytes = bytes}, block, (struct released){SIZE_MAX, 0},
+                caller);
+}
+
+/* All that allocate() does for a small block that is no sample, with little on the stack. */
 static void *malloc_tracking_only(size_t bytes) {
-  return allocate((struct allocation){MALLOC, .bytes = bytes}, true);
+  void *block = allocator.malloc(bytes);
+  if (UNLIKELY(bytes > bytes_to_sample || !block_note_quickly((uintptr_t)block, bytes)))
+    return finish_malloc(block, bytes, CALLER);
+  bytes_to_sample -= bytes;
+  return block;
 }
 
 static __attribute__((noinline)) void free_in_general(void *block) {
@@ -185,7 +198,7 @@ EXPORT void *calloc(size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes))
     return allocator_is_ready() ? allocator.calloc(count, size) : NULL;
-  return allocate((struct allocation){CALLOC, .bytes = bytes}, false);
+  return allocate((struct allocation){CALLOC, .bytes = bytes});
 }
 
 static RARE void *leave_bootstrap(const void *old, size_t bytes) {
@@ -198,25 +211,23 @@ static RARE void *leave_bootstrap(const void *old, size_t bytes) {
 EXPORT void *realloc(void *old, size_t bytes) {
   if (UNLIKELY(bootstrap_owns(&bootstrap, old)))
     return leave_bootstrap(old, bytes);
-  return allocate((struct allocation){REALLOC, bytes, .old = old}, false);
+  return allocate((struct allocation){REALLOC, bytes, .old = old});
 }
 
 EXPORT void *memalign(size_t alignment, size_t bytes) {
-  return allocate((struct allocation){MEMALIGN, bytes, .alignment = alignment}, false);
+  return allocate((struct allocation){MEMALIGN, bytes, .alignment = alignment});
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t bytes) {
-  return allocate((struct allocation){ALIGNED_ALLOC, bytes, .alignment = alignment}, false);
+  return allocate((struct allocation){ALIGNED_ALLOC, bytes, .alignment = alignment});
 }
 
-EXPORT void *valloc(size_t bytes) {
-  return allocate((struct allocation){VALLOC, .bytes = bytes}, false);
-}
+EXPORT void *valloc(size_t bytes) { return allocate((struct allocation){VALLOC, .bytes = bytes}); }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes) {
   int error = ENOMEM;
-  allocate((struct allocation){POSIX_MEMALIGN, bytes, alignment, .result = result, .error = &error},
-           false);
+  allocate(
+      (struct allocation){POSIX_MEMALIGN, bytes, alignment, .result = result, .error = &error});
   return error;
 }
 

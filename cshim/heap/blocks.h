@@ -59,17 +59,26 @@ static inline uint64_t place_in(unsigned tier, uintptr_t start) {
   return start % ((uintptr_t)1 << tier_cell_bits(tier)) >> GRAIN_BITS;
 }
 
-/* After the allocator has returned it. */
-static inline void block_note(const void *block, size_t bytes) {
-  uintptr_t start = (uintptr_t)block;
+/* False, with nothing done, unless it belongs in one of the first two tiers and its zone is there.
+ */
+static inline bool block_note_quickly(uintptr_t start, size_t bytes) {
   uint8_t *zone = zone_of(start);
-  if (UNLIKELY(!zone || !start || start % (1 << GRAIN_BITS) || bytes >= SMALL_BYTES << TIER_BITS))
-    block_note_slowly(start, bytes);
-  else if (bytes < SMALL_BYTES)
+  if (UNLIKELY(!zone || !start || start % (1 << GRAIN_BITS)))
+    return false;
+  if (LIKELY(bytes < SMALL_BYTES))
     *small_entry(zone, start) = bytes;
-  else
+  else if (LIKELY(bytes < SMALL_BYTES << TIER_BITS))
     __atomic_store_n(medium_entry(zone, start), bytes << PLACE_BITS | place_in(1, start),
                      __ATOMIC_RELAXED);
+  else
+    return false;
+  return true;
+}
+
+/* After the allocator has returned it. */
+static inline void block_note(const void *block, size_t bytes) {
+  if (UNLIKELY(!block_note_quickly((uintptr_t)block, bytes)))
+    block_note_slowly((uintptr_t)block, bytes);
 }
 
 /* The size of the block that starts there, or 0. Forget it before the allocator gets it back. */
@@ -90,12 +99,12 @@ static inline bool block_forget_quickly(uintptr_t start) {
   uint8_t *zone = zone_of(start);
   if (UNLIKELY(!zone || start % (1 << GRAIN_BITS)))
     return false;
-  if (*small_entry(zone, start)) {
+  if (LIKELY(*small_entry(zone, start))) {
     *small_entry(zone, start) = 0;
     return true;
   }
   uint64_t entry = __atomic_load_n(medium_entry(zone, start), __ATOMIC_RELAXED);
-  if (!entry || entry % (1 << PLACE_BITS) != place_in(1, start))
+  if (UNLIKELY(!entry || entry % (1 << PLACE_BITS) != place_in(1, start)))
     return false;
   __atomic_store_n(medium_entry(zone, start), 0, __ATOMIC_RELAXED);
   return true;

@@ -59,6 +59,26 @@ PROPERTY(a_checksum_covers_a_block_of_any_length) {
   }
 }
 
+/* Regular changes to regular data are what a weak sum misses. */
+PROPERTY(the_sum_of_a_column_notices_swaps_and_signs) {
+  enum { ROWS = 70 };
+  static double matrix[ROWS][2];
+  struct mpidbg_run run = {0, sizeof(double), sizeof matrix[0], ROWS, sizeof matrix - sizeof(double)};
+  struct footprint column;
+  CHECK(footprint_init(&column, (uintptr_t)matrix, 1, 0, &run, 1));
+  for (int i = 0; i < ROWS; i++)
+    matrix[i][0] = i;
+  uint64_t intact = sum_both_ways(&column);
+  for (int i = 0; i < ROWS; i++)
+    for (int j = 0; j < i; j++) {
+      matrix[i][0] = j, matrix[j][0] = i;
+      CHECK(sum_both_ways(&column) != intact);
+      matrix[i][0] = -(double)i, matrix[j][0] = -(double)j;
+      CHECK(sum_both_ways(&column) != intact);
+      matrix[i][0] = i, matrix[j][0] = j;
+    }
+}
+
 PROPERTY(a_checksum_tells_protected_memory_from_unmapped) {
   int64_t page = (int64_t)page_bytes();
   char *pages = memory_allocate(3 * page);
@@ -81,7 +101,7 @@ PROPERTY(all_vector_instructions_give_one_sum) {
   for (int trial = 0; trial < 200; trial++) {
     size_t steps = random_size(4);
     char *data = random_bytes(steps * STEP_BYTES);
-    uint64_t portable = sum_wide(trial, data, steps);
+    uint64_t portable = sum_portably(trial, data, steps);
     CHECK(sum_long(trial, data, steps) == portable);
 #if defined(__x86_64__)
     CHECK(!__builtin_cpu_supports("avx2") || sum_avx2(trial, data, steps) == portable);
