@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from ...cluster.remote_command import python
 from ...errors import MpidbgError, UsageError
@@ -109,25 +109,39 @@ def _serve(picture: Picture, channel: socket.socket) -> None:
             answer = arrays[rank][slices]
 
 
-def draw(path: str, picture: Picture) -> None:
-    """In the Python that mpidbg is installed for, since gdb's own seldom has matplotlib."""
+@contextlib.contextmanager
+def painter(path: str) -> Iterator[Callable[[Picture], None]]:
+    """Gives a function that draws one picture. Meanwhile, its process loads matplotlib.
+
+    That is the Python that mpidbg is installed for, since gdb's own seldom has matplotlib.
+    """
+
+    def paint(picture: Picture) -> None:
+        _serve(picture, ours)
+        image, _ = process.communicate()
+        if not image:
+            errors.seek(0)
+            lines = errors.read().decode(errors="replace").strip().splitlines() or ["it was killed"]
+            raise MpidbgError(f"cannot draw {path}: {lines[-1]}")
+        with private_file(path, "wb") as file:
+            file.write(image)
+
     folders = filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")])
     ours, theirs = socket.socketpair()
     with ours, theirs, tempfile.TemporaryFile() as errors:
-        with subprocess.Popen(
+        process = subprocess.Popen(
             [python(), "-m", "mpidbg.plot", path[-3:].lower()],
             stdin=theirs.fileno(),
             stdout=subprocess.PIPE,
             stderr=errors,  # a pipe could fill up while we serve
             env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
             cwd="/",  # or a file of the user's could pass for a module
-        ) as process:
-            theirs.close()
-            _serve(picture, ours)
-            image, _ = process.communicate()
-        if not image:
-            errors.seek(0)
-            lines = errors.read().decode(errors="replace").strip().splitlines() or ["it was killed"]
-            raise MpidbgError(f"cannot draw {path}: {lines[-1]}")
-    with private_file(path, "wb") as file:
-        file.write(image)
+        )
+        theirs.close()
+        with process, ours:  # closing the socket ends a process that has got no picture
+            yield paint
+
+
+def draw(path: str, picture: Picture) -> None:
+    with painter(path) as paint:
+        paint(picture)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import gdb
 
@@ -20,7 +20,7 @@ from ...read.arrays.lazy import LazyArray
 from ...render.arrays import Summed, summary_lines
 from .. import session
 from ..arguments import Parser
-from ..arrays.files import draw, output_path, picture_path, planes_to_draw, save_archive
+from ..arrays.files import output_path, painter, picture_path, planes_to_draw, save_archive
 from ..arrays.search import layouts_of
 from ..base import Command
 from ..console import show
@@ -50,7 +50,9 @@ def _summaries(attached: session.Session, arguments: Namespace) -> dict[int, Sum
     return results
 
 
-def _plot(job: Job, summed: Mapping[int, Summed], arguments: Namespace) -> str:
+def _plot(
+    job: Job, summed: Mapping[int, Summed], arguments: Namespace, paint: Callable[[Picture], None]
+) -> str:
     layouts, plane = planes_to_draw(summed)
     size = sum(layout.size * layout.element.copied.size for layout in layouts.values())
     if size > _MOST_BYTES_DRAWN:
@@ -67,7 +69,7 @@ def _plot(job: Job, summed: Mapping[int, Summed], arguments: Namespace) -> str:
     placement = place_ranks(job.ranks, sampled, arguments.grid)
     title = ": ".join(filter(None, [arguments.expression, plane]))
     scale = Scale(arguments.log, arguments.range)
-    draw(arguments.plot, Picture(title, {**arrays}, placement, scale))
+    paint(Picture(title, {**arrays}, placement, scale))
     return f"Drew {arguments.plot}: {'; '.join(filter(None, [plane, str(placement)]))}."
 
 
@@ -123,6 +125,15 @@ class ArrayCommand(Command):
         if arguments.log and arguments.range and arguments.range[0] <= 0:
             raise UsageError("a logarithmic range must start above 0")
         attached = session.required()
+        with painter(arguments.plot) if arguments.plot else contextlib.nullcontext() as paint:
+            self._run(attached, arguments, paint)
+
+    def _run(
+        self,
+        attached: session.Session,
+        arguments: Namespace,
+        paint: Callable[[Picture], None] | None,
+    ) -> None:
         results = _summaries(attached, arguments)
         show(summary_lines(results))
         if not (arguments.save or arguments.plot):
@@ -139,5 +150,5 @@ class ArrayCommand(Command):
             )
             save_archive(arguments.save, arrays)
             show([f"Saved {name_ranks(summed)} in {arguments.save}."])
-        if arguments.plot:
-            show([_plot(job, summed, arguments)])
+        if paint:
+            show([_plot(job, summed, arguments, paint)])
