@@ -79,3 +79,11 @@ def test_follows_the_future_requests_of_a_site(build, which):
 def test_a_real_crash_still_stops(build):
     _, (_, _, stop) = touching(build, "already_pending", "mpi watch", env={"CRASH": "1"})
     assert "SIGSEGV" in stop and "// CRASH" in stop
+
+
+def test_a_line_that_repeats_is_still_watched_after_a_hit(build):
+    job = Background(mpirun(1, build("repeats.c"), "watched_line"), "--level", "record").ready(1)
+    watch, go = f"mpi watch {at('repeats.c', 'WATCHED')}", f"shell touch {os.getcwd()}/go"
+    *_, first, second = gdb_answers(job.pid, watch, go, "continue", "continue")
+    assert at("repeats.c", "WRITTEN TWICE") in first
+    assert at("repeats.c", "WRITTEN TWICE") in second
