@@ -15,7 +15,7 @@ from pathlib import Path
 from tests.support.machine import ROOT
 
 from .campaign import Campaign, Case
-from .composition import BUGS
+from .composition import ALL_BUGS
 
 
 def _options():
@@ -23,6 +23,7 @@ def _options():
     add = parser.add_argument
     add("--seeds", type=_seeds, default="0-1999", help="such as 0-99,250; default: 0-1999")
     add("--only", choices=["correct", "buggy"], help="default: one of each for each seed")
+    add("--both-ways", action="store_true", help="also run without plans, and compare the reports")
     add("--mpi", action="append", help="openmpi, mpich or a prefix; several take seeds in turn")
     add("--workers", type=int, default=2 * len(os.sched_getaffinity(0)), help="jobs at once")
     add("--checkout", type=Path, default=ROOT, help="whose mpidbg to run")
@@ -42,6 +43,7 @@ def _show(result, parser, options):
     title = f"seed {case.seed} on {case.mpi}, {generated.bug or 'correct'}"
     if result.complaints:
         again = ["--seeds", str(case.seed), "--only", case.sort, "--mpi", case.mpi]
+        again += ["--both-ways"] * options.both_ways
         if options.checkout != ROOT:
             again += ["--checkout", str(options.checkout)]
         lines = *result.complaints, f"kept in {result.folder}", f"{parser.prog} {shlex.join(again)}"
@@ -52,7 +54,7 @@ def _show(result, parser, options):
 
 def _summarise(results, mpis):
     print(f"\n{'right, of all':20}", *(f"{Path(mpi).name:>11}" for mpi in mpis))
-    rows = {"correct": [None], **{bug: [bug] for bug in BUGS}, "all with a bug": list(BUGS)}
+    rows = {"correct": [None], **{bug: [bug] for bug in ALL_BUGS}, "all with a bug": list(ALL_BUGS)}
     for title, bugs in rows.items():
         row = [result for result in results if result.generated.bug in bugs]
         cells = ([not r.complaints for r in row if r.case.mpi == mpi] for mpi in mpis)
@@ -74,12 +76,15 @@ def main():
     start, results = time.monotonic(), []
 
     def run(case):
-        results.append(result := campaign.run(case))
+        results.append(result := campaign.run(case, options.both_ways))
         _show(result, parser, options)
 
     with ThreadPoolExecutor(options.workers) as pool:
         list(pool.map(run, cases))
     _summarise(results, mpis)
+    if options.both_ways:
+        in_full = sum(result.compared_in_full for result in results)
+        print(f"{in_full} of {len(results)} comparisons included the ranks' histories and requests")
     if options.verbose:
         features = Counter(name for result in results for name in result.generated.features)
         print(", ".join(f"{name} {count}" for name, count in sorted(features.items())))

@@ -15,14 +15,17 @@ from typing import NamedTuple
 
 from tests.support import commands
 from tests.support.commands import MPIDBG
+from tests.support.comparison import NO_PLANS
 from tests.support.machine import MPICH_5, ROOT
 from tests.support.mpi import MPI_SETTINGS, mpi_tool, mpirun
 from tests.support.processes import DEADLINE
 
 from .composition import Generated, generate
-from .oracle import SOURCE, complaints
+from .oracle import SOURCE, complaints, disagreements
+from .program import library_path
 
 HERE = Path(__file__).resolve().parent
+_SHARING_COMPONENTS = "btl_vader", "btl_sm", "osc_rdma", "osc_sm"
 
 
 class Case(NamedTuple):
@@ -46,6 +49,7 @@ class Result(NamedTuple):
     complaints: list[str]
     folder: Path  # it is kept only if there are complaints
     seconds: float
+    compared_in_full: bool
 
 
 class Campaign:
@@ -80,16 +84,19 @@ class Campaign:
         done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
-    def _launch(self, case, ranks, folder):
+    def _launch(self, case, ranks, folder, without_plans=False):
+        prefix = "unplanned-" * without_plans
+        files = [folder / (prefix + name) for name in ("stdout", "stderr", "report.json")]
         shared = Path(tempfile.mkdtemp(prefix="generated-", dir="/dev/shm"))
         places = ["MPIDBG_STATE_DIR", "TMPDIR", "UCX_POSIX_DIR"]
-        places += [f"OMPI_MCA_{name}_backing_directory" for name in ("btl_vader", "btl_sm")]
+        places += [f"OMPI_MCA_{name}_backing_directory" for name in _SHARING_COMPONENTS]
         environment = {**self._environment, **dict.fromkeys(places, str(shared))}
-        options = "--json", "report.json", "--timeout", str(self._timeout)
+        environment.update(NO_PLANS if without_plans else {})
+        options = "--json", files[2].name, "--timeout", str(self._timeout)
         job = mpirun(ranks, "./program", mpi=case.mpi)
         start = time.monotonic()
         try:
-            with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
+            with files[0].open("w") as out, files[1].open("w") as err:
                 status = subprocess.call(
                     [sys.executable, "-m", "mpidbg", "run", *options, "--", *job],
                     cwd=folder,
@@ -100,25 +107,33 @@ class Campaign:
                 )
         finally:
             shutil.rmtree(shared, ignore_errors=True)
-        report = folder / "report.json"
         return Outcome(
             status,
-            *((folder / name).read_text(errors="replace") for name in ("stdout", "stderr")),
-            json.loads(report.read_text()) if report.exists() else {},
+            *(path.read_text(errors="replace") for path in files[:2]),
+            json.loads(files[2].read_text()) if files[2].exists() else {},
             timed_out=time.monotonic() - start >= self._timeout,
         )
 
-    def run(self, case):
+    def run(self, case, both_ways=False):
         start, generated = time.monotonic(), generate(case.seed, case.is_buggy)
         folder = self._folder / f"{case.sort}-{Path(case.mpi).name}-{case.seed}"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         (folder / SOURCE).write_text(generated.text)
-        flags = ["-O0", "-g", "-w", "-pthread", "-o", folder / "program"]
+        flags = ["-O0", "-g", "-w", "-pthread"]
         if case.mpi == MPICH_5:
             flags.append(f"-Wl,-rpath,{case.mpi}/lib")
-        self._compile(case.mpi, folder / SOURCE, self._support(case.mpi), *flags)
-        found = complaints(generated, self._launch(case, generated.ranks, folder))
+        program = self._support(case.mpi), "-ldl", "-o", folder / "program"
+        self._compile(case.mpi, folder / SOURCE, *program, *flags)
+        for number in range(generated.libraries):
+            library = "-shared", "-fPIC", f"-DLIBRARY={number}", "-o", folder / library_path(number)
+            self._compile(case.mpi, folder / SOURCE, *library, *flags)
+        outcome = self._launch(case, generated.ranks, folder)
+        found, in_full = complaints(generated, outcome), False
+        if both_ways:
+            unplanned = self._launch(case, generated.ranks, folder, without_plans=True)
+            more, in_full = disagreements(generated, outcome, unplanned)
+            found += more
         if not found:
             shutil.rmtree(folder)
-        return Result(case, generated, found, folder, time.monotonic() - start)
+        return Result(case, generated, found, folder, time.monotonic() - start, in_full)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from typing import Callable, NamedTuple
 
-from . import collectives, communicators, endurance, messages
+from . import collectives, communicators, endurance, messages, reuse
 from .program import Comm, Program, Scope, Step
 
 
@@ -39,6 +39,32 @@ BUGS = {
     "free in flight": Bug("buffer-free", _TRANSFER),
     "overrun": Bug("buffer-overrun", _TRANSFER),
 }
+
+# From this seed on, programs also have the steps of reuse.py, and one of these for their bug. Their
+# number is odd, so that each comes on both of two MPIs.
+FIRST_REUSE_SEED = 2000
+REUSE_BUGS = {
+    "larger communicator": Bug("buffer-overrun", (reuse.new_communicator,)),
+    "longer datatype": Bug("buffer-overrun", (reuse.new_datatype,)),
+    "other signature": Bug("type-mismatch", (reuse.new_datatype,)),
+    "other operation": Bug("collective-mismatch", (reuse.new_operation,)),
+    "write before fence": Bug("buffer-write", (reuse.new_window,)),
+    "shorter block": Bug("buffer-overrun", (reuse.new_block,)),
+    "unmapped in flight": Bug("buffer-free", (reuse.new_pages,)),
+    "shorter table": Bug("buffer-overrun", (reuse.new_library,)),
+    "second writer": Bug("buffer-write", (reuse.two_callers,)),
+    "second waiter": Bug("deadlock", (reuse.two_callers,)),
+    "returned frame": Bug("buffer-scope", (reuse.new_frames,)),
+    "planned overlap": Bug("buffer-overlap", (reuse.shared_buffer,)),
+    "unplanned overlap": Bug("buffer-overlap", (reuse.shared_buffer,)),
+    "restart overlap": Bug("buffer-overlap", (reuse.shared_buffer,)),
+    "late write": Bug("buffer-write", (reuse.steady_sends,)),
+    "late free": Bug("buffer-free", (reuse.steady_sends,)),
+    "write after thread": Bug("buffer-write", (reuse.passing_threads,)),
+    "endless Waitany": Bug("deadlock", (reuse.request_array,)),
+    "dropped request": Bug("request-leak", (reuse.dropped_request,)),
+}
+ALL_BUGS = {**BUGS, **REUSE_BUGS}
 
 # With their weights.
 _POINT_TO_POINT = {
@@ -77,6 +103,7 @@ class Generated(NamedTuple):
     bug: str | None
     guilty_function: str
     features: frozenset[str]
+    libraries: int
 
 
 def _steps(program, scope, weights, count):
@@ -85,7 +112,11 @@ def _steps(program, scope, weights, count):
 
 
 def _plant(program, scope, bug):
-    return program.pick(*BUGS[bug].hosts)(program, scope, bug)
+    return program.pick(*ALL_BUGS[bug].hosts)(program, scope, bug)
+
+
+def _reuse_steps(program, scope, steps, count):
+    return _steps(program, scope, dict.fromkeys(steps, 1), count) if program.reuses else []
 
 
 def _threads(program, scope, bug=None):
@@ -104,6 +135,8 @@ def _threads(program, scope, bug=None):
         if not is_shared and make_many:
             calls.append(communicators.short_lived(program, own))
         calls += _steps(program, own, _POINT_TO_POINT if is_shared else _ON_OWN_COMM, 2)
+        if not is_shared:
+            calls += _reuse_steps(program, own, reuse.IN_ANY_THREAD, 1)
         if bug and number == count - 1:
             program.features.add("bug in a thread")
             calls.append(_plant(program, own, bug))
@@ -120,7 +153,8 @@ def _threads(program, scope, bug=None):
 
 def _middle(program, scope, bug):
     """The step that has the bug, if there is one, perhaps inside another."""
-    if program.has_threads and bug != "early exit" and program.chance(0.5):
+    needs_main_thread = bug in ("early exit", "write before fence", "unmapped in flight")
+    if program.has_threads and not needs_main_thread and program.chance(0.5):
         return _threads(program, scope, bug)
     name = _plant(program, scope, bug) if bug else messages.transfer(program, scope)
     if bug != "early exit" and program.chance(0.2):
@@ -132,12 +166,15 @@ def generate(seed, is_buggy):
     chooser = random.Random(f"{seed} {is_buggy}")
     program = Program(chooser, chooser.choice([2, 2, 3, 3, 3, 4, 4, 5]), chooser.random() < 0.2)
     scope = Scope([Comm("MPI_COMM_WORLD", tuple(range(program.size)))])
-    bug = list(BUGS)[seed % len(BUGS)] if is_buggy else None
+    program.reuses = seed >= FIRST_REUSE_SEED
+    bugs = list(REUSE_BUGS if program.reuses else BUGS)
+    bug = bugs[seed % FIRST_REUSE_SEED % len(bugs)] if is_buggy else None
     warm_up = ""
     if program.chance(0.2 if bug else 0.1):
         warm_up = program.pick("before", "before", "before", "around", "after")
 
     main = _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(3, 10))
+    main += _reuse_steps(program, scope, reuse.IN_MAIN_THREAD, 5)
     if program.has_threads:
         main.append(_threads(program, scope))
     if warm_up == "before":
@@ -152,9 +189,11 @@ def generate(seed, is_buggy):
     if warm_up == "after":
         main.append(endurance.warm_up(program))
     main += _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(0, 6))
+    main += _reuse_steps(program, scope, reuse.IN_MAIN_THREAD, 2)
     if program.chance(0.7):
         main.append(communicators.release(program, scope, everything=True))
     if warm_up:
         program.features.add(f"warm-up {warm_up}")
-    features = frozenset(program.features)
-    return Generated(program.text(main), program.size, bug, program.guilty_function, features)
+    text, features = program.text(main), frozenset(program.features)
+    libraries = len(program.libraries)
+    return Generated(text, program.size, bug, program.guilty_function, features, libraries)

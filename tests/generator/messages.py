@@ -223,7 +223,7 @@ def transfer(program, scope, bug=None):
     return _Transfer(program, scope, bug).write()
 
 
-def _enter_ring(step, comm):
+def enter_ring(step, comm):
     step.enter(comm)
     step.add(f"int right = (me + 1) % {comm.size}, left = (me + {comm.size - 1}) % {comm.size};")
     step.add("MPI_Status status;")
@@ -233,7 +233,7 @@ def ring(program, scope, bug=None):
     """Each rank passes data to the next. In a cycle, all of them start with the same call."""
     step = Step(program, "ring", bug, random_turns(program, bug))
     comm = random_comm(program, scope)
-    _enter_ring(step, comm)
+    enter_ring(step, comm)
     if bug or scope.is_shared or program.chance(0.5):  # each rank has a tag of its own
         first, stride = program.fresh_tags(comm.size)
         tag, left_tag = (f"{first} + {who} * {stride}" for who in ("me", "left"))
@@ -278,7 +278,7 @@ def halo(program, scope, bug=None):
     """Both neighbours get the same buffer, and fill one each."""
     step = Step(program, "halo", bug, random_turns(program, bug))
     comm = random_comm(program, scope)
-    _enter_ring(step, comm)
+    enter_ring(step, comm)
     content = random_content(program, _most_bytes(program, step.turns), may_be_empty=not bug)
     out, into = declare_buffer(step, content), declare_buffer(step, content)
     tags = program.fresh_tag(), program.fresh_tag()
@@ -343,7 +343,7 @@ def funnel(program, scope):
 def cancelled_receive(program, scope, bug=None):
     """Nothing matches it. The bug is to leave it pending."""
     step = Step(program, "cancelled_receive", bug, program.pick(1, 3, 1200 if bug else 40))
-    _enter_ring(step, random_comm(program, scope))
+    enter_ring(step, random_comm(program, scope))
     source, tag = program.pick("left", "MPI_ANY_SOURCE"), program.fresh_tag()
     with step.loop():
         step.add("MPI_Request request;", "int cancelled, *data = malloc(sizeof *data);")

@@ -6,8 +6,8 @@ import contextlib
 import random
 from dataclasses import dataclass, field
 
-# The comments that mark the wrong call, and the call at the other end.
-PLANTED, PARTNER = "// planted", "// partner"
+# The comments that mark the wrong call, the call at the other end, and a line in the first's stack.
+PLANTED, PARTNER, CALLER = "// planted", "// partner", "// caller"
 LARGEST_TAG = 2**28 - 1  # MPICH's
 GROUP_TAG = 99  # never a message's, since Open MPI 4.1 sends with it to create a group
 MANY = 20_000  # more than any table of the shim has entries for
@@ -42,7 +42,9 @@ class Program:
     random: random.Random
     size: int
     has_threads: bool
+    reuses: bool = False  # it has the steps of reuse.py
     functions: list[str] = field(default_factory=list)
+    libraries: list[str] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     features: set[str] = field(default_factory=set)
     guilty_function: str = ""
@@ -102,8 +104,6 @@ class Program:
     def text(self, main):
         level = "MPI_THREAD_MULTIPLE" if self.has_threads else "MPI_THREAD_SINGLE"
         lines = [
-            '#include "support.h"',
-            "",
             f"const int spins = {int(self.chance(0.1))};",
             "static int rank;",
             *self.variables,
@@ -119,7 +119,9 @@ class Program:
             '  printf("rank %d has %d wrong results\\n", rank, wrong_results);',
             "}",
         ]
-        return "\n".join(lines) + "\n"
+        if self.libraries:
+            lines = ["#ifndef LIBRARY", *lines, *self.libraries, "#endif"]
+        return "\n".join(['#include "support.h"', "", *lines]) + "\n"
 
 
 class Step:
@@ -177,6 +179,17 @@ class Step:
         head = f"static {signature.format(self.name)} {{"
         self.program.functions.append("\n".join([head, *self._lines, "}", ""]))
         return self.name
+
+    def finish_library(self, parameters):
+        """As `entry` of a library that is built from the same file. Returns its path."""
+        number = len(self.program.libraries)
+        head = f"#elif LIBRARY == {number}", f"void entry{parameters} {{"
+        self.program.libraries.append("\n".join([*head, *self._lines, "}"]))
+        return library_path(number)
+
+
+def library_path(number):
+    return f"./library{number}.so"
 
 
 def array(values, of="int"):

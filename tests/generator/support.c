@@ -1,9 +1,7 @@
 #include "support.h"
 
-#include <dlfcn.h>
 #include <malloc.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 _Atomic int wrong_results;
@@ -60,6 +58,8 @@ void require(int condition, int line) {
   if (!condition && !wrong_results++)
     printf("wrong result at line %d\n", line);
 }
+
+void free_owned(void *variable) { free(*(void **)variable); }
 
 static size_t bytes_of(const struct layout *layout, int blocks) {
   long elements = layout->room * blocks;

@@ -2,10 +2,12 @@
 // Nothing here calls MPI, so each call has a line of its own in the program.
 #pragma once
 
+#include <dlfcn.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -23,6 +25,10 @@ extern _Atomic int wrong_results;
 
 #define REQUIRE(...) require((__VA_ARGS__), __LINE__)
 void require(int condition, int line);
+
+// A heap block that is freed when its variable goes out of scope.
+#define OWNED __attribute__((cleanup(free_owned)))
+void free_owned(void *variable);
 
 // A heap block with not a byte to spare. The data of block i come from key + i * step.
 char *blank(const struct layout *layout, int blocks);

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.generator.campaign import Campaign, Case
-from tests.generator.composition import BUGS
+from tests.generator.composition import BUGS, FIRST_REUSE_SEED, REUSE_BUGS
 
 pytestmark = pytest.mark.debian  # it runs both of Debian's MPIs
 
@@ -15,9 +15,9 @@ def campaign(tmp_path_factory):
     return Campaign(tmp_path_factory.mktemp("generated"), MPIS)
 
 
-def check(campaign, seed, is_buggy):
-    result = campaign.run(Case(seed, is_buggy, MPIS[seed % 2]))
-    assert not result.complaints, (result.folder / "stderr").read_text()
+def check(campaign, seed, is_buggy, both_ways=False):
+    result = campaign.run(Case(seed, is_buggy, MPIS[seed % 2]), both_ways)
+    assert result.complaints == [], (result.folder / "stderr").read_text()
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -28,3 +28,15 @@ def test_correct_program_is_left_alone(campaign, seed):
 @pytest.mark.parametrize("seed", range(len(BUGS)), ids=list(BUGS))
 def test_planted_bug_is_named(campaign, seed):
     check(campaign, seed, is_buggy=True)
+
+
+@pytest.mark.parametrize("seed", range(FIRST_REUSE_SEED, FIRST_REUSE_SEED + 4))
+def test_correct_reuse_is_left_alone_with_and_without_plans(campaign, seed):
+    check(campaign, seed, is_buggy=False, both_ways=True)
+
+
+@pytest.mark.parametrize(
+    "bug", ["other signature", "shorter table", "endless Waitany", "late free"]
+)
+def test_bug_after_reuse_is_named_with_and_without_plans(campaign, bug):
+    check(campaign, FIRST_REUSE_SEED + list(REUSE_BUGS).index(bug), is_buggy=True, both_ways=True)
