@@ -225,14 +225,18 @@ class Cluster:
     def inspect(self, world: str, stacks: Stacks, hold: bool = False, inside: bool = True) -> Job:
         """One look from outside, with findings."""
         self.statuses()
-        stood_still, _ = self.observe(world, then=stacks)
+        stood_still, blocked = self.observe(world, then=stacks)
+        # Ranks that all wait lose nothing by staying stopped, which spares a second gdb.
+        lingers = stacks == "all" and blocked and not hold
         with self.paused(world) if stacks == "all" else contextlib.nullcontext():
-            job = self.read(world, stacks, hold, inside)
+            job = self.read(world, stacks, hold or lingers, inside)
         job.stalled_for = 0 if stood_still else None
         self.add_setting(world, job)
         finish_job(job, shown_sites(job.ranks))
         if stacks == "all":
             self.add_variables(world, job)
+        if lingers:
+            self.ask(Node.release)
         return job
 
     def close(self) -> None:

@@ -136,8 +136,8 @@ class Node:
                 return process
         raise MpidbgError(f"rank {rank} has ended, so there is no memory to read")
 
-    def _gdb(self) -> Gdb:
-        self.debugger = self.debugger or GdbPool()
+    def _gdb(self, ranks: int = 1) -> Gdb:
+        self.debugger = self.debugger or GdbPool(ranks)
         return self.debugger
 
     def _answer_questions(self, live: LiveJob) -> None:
@@ -212,8 +212,8 @@ class Node:
         """The slow parts of read() that do not depend on the moment."""
         with contextlib.suppress(MpidbgError, OSError):
             if stacks == "all" and live.living:
-                self._gdb()
-            if stacks == "none":
+                self._gdb(len(live.living))
+            if stacks in ("none", "all"):
                 learn_lines(live, self.symbols)
 
     def observe(self, name: str, quiet: float = 0, then: Stacks | None = None) -> tuple[bool, bool]:
@@ -318,8 +318,7 @@ class Node:
                 add_internals(job, live, self._stillness)
         self.end_pause()
         if not hold:
-            self._evidence, self._stillness = {}, {}
-            self.detach()
+            self.release()
         if stacks == "all":
             job.notes += problems
         self._exit_order.update(p for one in self.jobs.values() for p in one.living if not p.core)
@@ -409,6 +408,11 @@ class Node:
         if self.debugger:
             self.debugger.close()
         self.debugger = None
+
+    def release(self) -> None:
+        """Lets the ranks run on, after which the evidence of observe() is out of date."""
+        self._evidence, self._stillness = {}, {}
+        self.detach()
 
     def release_crashed(self, name: str, ranks: Sequence[int]) -> None:
         for process in self._job(name).ranks:

@@ -123,16 +123,20 @@ class GdbClient:
             raise MpidbgError(error)
         return result
 
+    def dismiss(self) -> None:
+        """Lets it begin to detach, which close() waits for."""
+        if self._process.stdin:
+            self._process.stdin.close()
+
     def close(self, patience: float | None = None) -> None:
         if self._is_closed:
             return
         self._is_closed = True
         atexit.unregister(self.close)
         os.close(self._answers)
+        self.dismiss()
         try:
-            self._process.communicate(
-                timeout=gdb_seconds() * _SHARE_TO_QUIT if patience is None else patience
-            )
+            self._process.wait(gdb_seconds() * _SHARE_TO_QUIT if patience is None else patience)
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)  # it has set no breakpoint to leave behind
             self._process.wait()

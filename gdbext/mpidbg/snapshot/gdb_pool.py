@@ -43,8 +43,9 @@ def _by_rank(results: Iterable[Mapping[int, T]]) -> dict[int, T]:
 
 
 class GdbPool:
-    def __init__(self) -> None:
-        self._gdbs = [GdbClient()]
+    def __init__(self, ranks: int = 1) -> None:
+        """Starts the gdbs for that many ranks now, and any others when they are needed."""
+        self._gdbs = [GdbClient() for _ in range(0, ranks, _RANKS_EACH)[:_MOST_GDBS]]
         self._gdb_of: dict[int, GdbClient] = {}  # by rank
 
     def _assign(self, rank: int) -> GdbClient:
@@ -104,5 +105,7 @@ class GdbPool:
         return [result for some in self._each(Gdb.run, targets, module, call) for result in some]
 
     def close(self) -> None:
+        for gdb in self._gdbs:
+            gdb.dismiss()
         for gdb in self._gdbs:
             gdb.close()
