@@ -9,6 +9,7 @@ import shlex
 import sys
 import traceback
 from collections.abc import Sequence
+from typing import Any
 
 from .errors import UsageError
 from .model import Job
@@ -34,11 +35,11 @@ def find_script(text: str) -> str:
 def _copy_for_script(job: Job) -> Job:
     """Whatever a script sorts or clears, the report stays as it was."""
 
-    def shallow_copy(record: object) -> object:
+    def shallow_copy(record: Any) -> object:
         duplicate = copy.copy(record)
-        for name, value in vars(record).items():
-            if isinstance(value, (list, dict)):
-                vars(duplicate)[name] = copy.copy(value)  # setattr() refuses a frozen record
+        for name in record.__dataclass_fields__:
+            if isinstance(value := getattr(record, name), (list, dict)):
+                object.__setattr__(duplicate, name, copy.copy(value))  # even in a frozen record
         return duplicate
 
     copied = copy.copy(job)

@@ -10,7 +10,7 @@ import pytest
 from mpidbg.output import Reports
 from mpidbg.snapshot.reading import finish_job
 from tests.support.commands import checked
-from tests.support.large_jobs import SHAPES, hung_job
+from tests.support.large_jobs import WRONG_TAG_SHAPES, hung_job
 from tests.support.mpi import mpirun
 from tests.support.processes import run
 from tests.support.programs import at
@@ -63,7 +63,7 @@ def test_a_real_hang_of_four_ranks(build):
     assert Path("report.html").stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", WRONG_TAG_SHAPES)
 def test_ten_thousand_ranks_fit_on_a_few_screens(shape):
     job = hung_job(10_000, shape)
     finish_job(job)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 
 from ..model import Site
 from ..model.bindings import entered_call, is_cxx_binding
@@ -29,9 +30,12 @@ def differing_calls(calls: Iterable[tuple[int, Site, str]]) -> str | None:
     `calls` has each rank with the site and name of its MPI call. None unless some of them came
     through a library, and they did not all call the same function.
     """
-    entries = {rank: (library_call(site), call) for rank, site, call in calls}
+    entry_at = cache(library_call)
+    entries = {rank: (entry_at(site), call) for rank, site, call in calls}
+    if not any(entry for entry, _ in entries.values()):
+        return None
     groups = fold((rank, entry or call) for rank, (entry, call) in sorted(entries.items()))
-    if not 1 < len(groups) <= _MOST_GROUPS or not any(entry for entry, _ in entries.values()):
+    if not 1 < len(groups) <= _MOST_GROUPS:
         return None
     (first, odd), *middle, (last, usual) = sorted(groups.items(), key=lambda pair: len(pair[1]))
     return ", ".join(

@@ -37,8 +37,9 @@ class _Question(NamedTuple):
 
 def _question(job: Job, position: int, finding: Finding) -> _Question | None:
     living = {rank.rank for rank in job.ranks if rank.alive}
+    named = set(finding.ranks)
     sides = [
-        side._replace(ranks=sorted(own, key=lambda rank: rank not in finding.ranks))
+        side._replace(ranks=sorted(own, key=lambda rank: rank not in named))
         for side in sides_of(finding, job.ranks)[:_MOST_SIDES]
         if (own := sorted(living.intersection(side.ranks)))
     ]

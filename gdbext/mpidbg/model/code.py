@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -67,6 +67,11 @@ class Site:
     def __init__(self, stack: Sequence[Frame] = ()) -> None:
         self.stack = tuple(stack)
 
+    def fill(self, stack: Iterable[Frame]) -> None:
+        """Gives it other frames, and forgets what was worked out from the earlier ones."""
+        vars(self).clear()
+        self.stack = tuple(stack)
+
     def __iter__(self) -> Iterator[Frame]:
         return iter(self.stack)
 
@@ -97,7 +102,7 @@ class Site:
         )
         return next((frames[0] for frames in choices if frames), None)
 
-    @property
+    @cached_property
     def place(self) -> tuple[object, ...]:
         return self.where.place if self.where else ()
 

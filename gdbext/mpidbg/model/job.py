@@ -19,8 +19,10 @@ from .internals import Internals, Message, Stillness
 from .memory import Memory
 from .mpi import Buffer, Call, CallCounter, Comm, Datatype, Request
 from .observations import Abort, FatalError, Kind, Observation, select
+from .slots import slotted
 
 
+@slotted
 @dataclass
 class Thread:
     tid: int
@@ -43,6 +45,9 @@ class Watching(NamedTuple):
     held: bool = False  # a thread waits at a guilty instruction
 
 
+_UNWATCHED, _UNMEASURED = Watching(), Memory()
+
+
 class Access(Protocol):
     """A way into the memory of a live rank, or of its core."""
 
@@ -55,6 +60,7 @@ class Access(Protocol):
     def copy_array(self, layout: ArrayLayout) -> bytes: ...
 
 
+@slotted
 @dataclass
 class Rank:
     rank: int
@@ -75,13 +81,13 @@ class Rank:
     observations: list[Observation] = field(default_factory=list)
     gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
     bypasser: str = ""  # a library whose MPI calls go past the shim
-    watching: Watching = field(default_factory=Watching)
+    watching: Watching = _UNWATCHED
     counters: list[CallCounter] = field(default_factory=list)
     folded_lines: list[CallCounter] = field(default_factory=list)  # of counters that are gone
     sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts
     freed_comms: list[Comm] = field(default_factory=list)  # the latest few
     sync_sends: bool = False
-    memory: Memory = field(default_factory=Memory)
+    memory: Memory = _UNMEASURED
     crash: Crash | None = None
     overruns: list[Overrun] = field(default_factory=list)
     ending: str | None = None  # the signal that ended it, "itself" or "mpi"; SIGKILL leaves none
@@ -143,7 +149,7 @@ class Rank:
         return values_in(buffer, memory.read)
 
     def all_observed(self, *kinds: type[Kind]) -> list[Kind]:
-        return select(self.observations, *kinds)
+        return select(self.observations, *kinds) if self.observations else []
 
     def observed(self, kind: type[Kind]) -> Kind | None:
         """The first of that kind."""
@@ -164,16 +170,22 @@ class Rank:
     @property
     def aborted(self) -> bool:
         """It met a fatal MPI error, or called MPI_Abort."""
-        return bool(self.observed(FatalError) or self.observed(Abort))
+        return bool(self.observations and self.all_observed(FatalError, Abort))
+
+    @property
+    def calls(self) -> list[Call]:
+        """The MPI calls that its threads are in."""
+        return [call for thread in self.threads if (call := thread.call)]
 
     @property
     def lead_thread(self) -> Thread | None:
         """The thread that speaks for the rank: one that crashed, is in MPI, or is the main one."""
+        if len(self.threads) <= 1:
+            return self.threads[0] if self.threads else None
         crashed = self.crash.tid if self.crash else None
-        ordered = sorted(
+        return min(
             self.threads, key=lambda t: (t.tid != crashed, t.call is None, t.tid != self.pid)
         )
-        return ordered[0] if ordered else None
 
     @property
     def latest_call(self) -> Call | None:

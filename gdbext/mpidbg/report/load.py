@@ -59,10 +59,7 @@ def _add_moved_sources(job: Job) -> None:
         sites.update(call.site for thread in rank.threads for call in thread.history)
         sites.update([rank.crash.site] if rank.crash else [])
     for site in sites:
-        site.stack = tuple(
-            sources.with_text(frame) if _has_moved(frame) else frame for frame in site
-        )
-        vars(site).pop("where", None)
+        site.fill([sources.with_text(frame) if _has_moved(frame) else frame for frame in site])
 
 
 def load_report(path: str) -> list[Job]:

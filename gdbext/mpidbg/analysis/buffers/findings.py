@@ -38,7 +38,7 @@ def buffer_finding(seen: Observation, rank: int) -> Finding:
 
 
 def buffer_findings(ranks: Iterable[Rank]) -> Iterator[Finding]:
-    for rank in ranks:
+    for rank in (rank for rank in ranks if rank.observations):
         told = rank.all_observed(observations.Oversized, *_WORDINGS)
         of_locals = map(local_overrun, rank.all_observed(observations.LocalBuffer))
         for seen in *told, *filter(None, of_locals):

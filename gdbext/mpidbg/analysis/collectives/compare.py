@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 
 from ...model import BlindSpot, CallCounter, Comm, Finding, Rank, variants
 from ...model.calls import traits_of
@@ -18,10 +21,16 @@ from .wording import Counted, Side, grouped, is_unbalanced, mismatch, unbalanced
 _MOST_GROUPS = 8  # of ranks whose steps differ,
 _MOST_SEARCHES = 200  # and of the steps of one that are looked for in another
 _MOST_LATEST = 32  # of a rank's counters, whose last calls are looked for in its neighbours
+_LAST = attrgetter("last")
 
 
 def _amounts(counters: Iterable[CallCounter], sign: int = 1) -> Iterator[tuple[Step, int, int]]:
     return ((counted_step(t), sign * t.ordinal_sum, sign * t.times) for t in counters)
+
+
+@lru_cache(maxsize=16)  # the ranks mostly have the same
+def _total(amounts: tuple[tuple[Step, int, int], ...]) -> Hashable:
+    return frozenset(summed(amounts).items())
 
 
 class Group:
@@ -51,9 +60,10 @@ class Group:
 
     def _rival(self, rank: int, counter: CallCounter, ordinal: int) -> CallCounter | None:
         """What the rank called at one of that counter's ordinals, if that is sure to conflict."""
-        end, step = self.counters[rank][0].end, step_of(counter)
+        end = self.counters[rank][0].end
         if not end or not end.folded < ordinal <= end.horizon:
             return None
+        step = step_of(counter)
         around = [one for one in self.counters[rank] if one.first <= ordinal <= one.last]
         if not around or not all(conflict(step, step_of(one)) for one in around):
             return None
@@ -91,8 +101,8 @@ class Group:
         where the rank that was read just before or after has made none.
         """
         ranks = list(self.counters)
-        for rank, other in (*zip(ranks, ranks[1:]), *zip(ranks[1:], ranks)):
-            by_age = sorted(self.counters[rank], key=lambda counter: counter.last)
+        for rank, other in chain(zip(ranks, ranks[1:]), zip(ranks[1:], ranks)):
+            by_age = sorted(self.counters[rank], key=_LAST)
             for counter in by_age[-_MOST_LATEST:]:
                 is_known = other in self.points.get(counter.last, ())
                 if not is_known and (rival := self._rival(other, counter, counter.last)):
@@ -122,7 +132,7 @@ class Group:
         """Compares the sums of all calls, among the ranks that have made equally many."""
         whole = ((rank, count) for rank, count in self.started.items() if self.is_whole(rank))
         for ranks in fold(whole).values():
-            sums = ((r, frozenset(summed(_amounts(self.counters[r])).items())) for r in ranks)
+            sums = ((r, _total(tuple(_amounts(self.counters[r])))) for r in ranks)
             *odd, usual = sorted(fold(sums).values(), key=len)
             for ours in odd:
                 mine, theirs = self.counters[ours[0]], self.counters[usual[0]]
@@ -206,7 +216,7 @@ class Collectives:
         self.blind_spots: list[BlindSpot] = []
         # Such a rank may have joined collectives of which it has no counter.
         self.forgetful = {
-            r.rank for r in ranks if any(line.kind == "collective" for line in r.folded_lines)
+            r.rank for r in ranks for line in r.folded_lines if line.kind == "collective"
         }
         self._others: list[Finding] = []
         for rank in ranks:
@@ -247,8 +257,9 @@ class Collectives:
         for comm in rank.comms:
             if comm.collectives and comm.identity:
                 self._group(comm.identity).started.setdefault(rank.rank, comm.collectives)
-        calls = (call.arguments for thread in rank.threads for call in thread.history)
-        for arguments in (*calls, *(request.arguments for request in rank.requests)):
+        calls = [call for thread in rank.threads for call in thread.history]
+        for operation in *calls, *rank.requests:
+            arguments = operation.arguments
             if arguments.counter and arguments.comm and arguments.counter.times > 0:
                 self._group(arguments.comm.identity).note(
                     rank.rank, arguments.ordinal, arguments.counter

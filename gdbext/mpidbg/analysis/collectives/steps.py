@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...model import CallCounter, variants
@@ -20,9 +21,14 @@ class Step(NamedTuple):
     bytes: int | None
 
 
+@lru_cache(maxsize=4096)  # the ranks mostly make the same ones
+def _step(call: str, root: int, op: str | None, signature: str, size: int | None) -> Step:
+    return Step(traits_of(call).family, root, op, signature, None if is_packed(signature) else size)
+
+
 def step_of(counter: CallCounter) -> Step:
-    size = None if counter.unsized or is_packed(counter.signature) else counter.bytes
-    return Step(traits_of(counter.call).family, counter.peer, counter.op, counter.signature, size)
+    size = None if counter.unsized else counter.bytes
+    return _step(counter.call, counter.peer, counter.op, counter.signature, size)
 
 
 def counted_step(counter: CallCounter) -> Step:

@@ -112,6 +112,8 @@ _GAPS = {
     ),
 }
 
+_HIDING_CALLS = {name for name, gap in _GAPS.items() if gap.hides_calls}
+
 _LAPSES = {
     "means": "only on whole pages, without single steps (which need x86-64, Linux 5.11 and no gdb)",
     "neighbours": "only on whole pages at times, as their neighbours used up the budget",
@@ -123,8 +125,7 @@ _LAPSES = {
 
 def hides_calls(rank: Rank) -> bool:
     """Whether some of the rank's counts or pending requests are missing."""
-    gaps = (_GAPS[name] for name in rank.gaps if name in _GAPS)
-    return bool(rank.bypasser) or any(gap.hides_calls for gap in gaps)
+    return bool(rank.bypasser) or not _HIDING_CALLS.isdisjoint(rank.gaps)
 
 
 def _lapse_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
@@ -137,6 +138,7 @@ def _lapse_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
 
 
 def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
+    ranks = [rank for rank in ranks if rank.gaps or rank.bypasser or rank.watching.lapses]
     yield from _lapse_spots(ranks)
     for library in sorted({rank.bypasser for rank in ranks} - {""}):
         where = [rank.rank for rank in ranks if rank.bypasser == library]

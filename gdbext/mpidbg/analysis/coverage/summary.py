@@ -46,14 +46,13 @@ def all_blind_spots(facts: Facts, of_detectors: Iterable[BlindSpot]) -> list[Bli
 def coverage_of(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> list[Coverage]:
     """For each check: its blind spots, or else one entry that says whether it was on."""
     spots = list(_that_matter(ranks, spots))
-    entries = []
+    levels, entries = {rank.level for rank in ranks}, []
     for check in CHECKS:
         own = [Coverage(check, s.state, s.ranks, s.reason) for s in spots if check in s.checks]
-        running = [rank.rank for rank in ranks if _is_on(check, rank.level)]
         if own:
             entries += own
-        elif running:
-            entries.append(Coverage(check, "ran", running))
+        elif on := {level for level in levels if _is_on(check, level)}:
+            entries.append(Coverage(check, "ran", [r.rank for r in ranks if r.level in on]))
         elif ranks:
             reason = f"it is not part of level {ranks[0].level}"
             entries.append(Coverage(check, "off", [rank.rank for rank in ranks], reason))

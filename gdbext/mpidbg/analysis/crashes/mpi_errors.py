@@ -104,6 +104,10 @@ def _abort_finding(rank: Rank, abort: Abort) -> Finding:
     )
 
 
+def _may_have_failed(rank: Rank) -> bool:
+    return bool(rank.observations or rank.crash or not rank.alive)
+
+
 @detector(
     Stage.MPI_ERROR,
     Cause([variants.NULL_BUFFER]),
@@ -115,7 +119,7 @@ def mpi_errors(facts: Facts) -> Iterator[Finding]:
         return
     if facts.has_aborted and not any(rank.aborted or rank.crash for rank in facts.primary_ranks):
         yield from exit_findings(facts)  # the aborts have only followed these
-    for rank in facts.primary_ranks:
+    for rank in filter(_may_have_failed, facts.primary_ranks):
         if error := _error_of(rank):
             yield _error_finding(rank, error)
             continue

@@ -16,7 +16,7 @@ from ..facts import Facts
 from ..library_calls import differing_calls
 from ..messages.traffic import name_of
 from .hang import Hang
-from .waits import Wait, has_left
+from .waits import Wait
 from .wording import WaitWording, has_near_miss
 
 # After one of these, a call may never complete.
@@ -98,6 +98,8 @@ def _endless_waits(facts: Facts) -> list[Wait]:
 
 
 def _waits_for(gone: list[Rank], waits: list[Wait], hang: Hang, has_cycle: bool) -> list[Wait]:
+    if not gone:
+        return []
     graph, size = hang.waiting.graph, hang.waiting.size
     numbers = {rank.rank for rank in gone}
     direct = graph.needing(numbers, size)
@@ -117,7 +119,8 @@ def hangs(facts: Facts) -> list[Finding]:
         return []
     wording = WaitWording(hang, facts.traffic)
     # A rank that was killed is the launcher's doing, or a crash, unless the rest hang on.
-    left = (rank for number, rank in ranks.items() if number in hang.roots and has_left(rank))
+    have_left = hang.waiting.left & hang.roots
+    left = (rank for number, rank in ranks.items() if number in have_left)
     gone = [rank for rank in left if hang.is_deadlocked or not rank.died]
     living = [wait for wait in waits if ranks[wait.rank].alive]
     in_cycle = [wait for wait in living if wait.node in hang.roots]

@@ -13,7 +13,7 @@ class Graph:
         self._lacking = [1] * reserved  # so that with no needs, they never move
 
     def define(self, node: int, needs: Sequence[int], needs_all: bool = False) -> int:
-        self.needs[node] = needs
+        self.needs[node] = tuple(needs)  # which is smaller, and which the collector soon ignores
         self._lacking[node] = len(needs) if needs_all else 1
         return node
 
@@ -68,10 +68,10 @@ class Graph:
     def roots(self, nodes: set[int]) -> set[int]:
         """Those that need nothing among `nodes` but each other: the rest only wait for them."""
         roots: set[int] = set()
-        for component in map(set, self._components(nodes)):
-            needs = (need for node in component for need in self.needs[node])
-            if all(need in component or need not in nodes for need in needs):
-                roots |= component
+        for component in self._components(nodes):
+            needs = {need for node in component for need in self.needs[node]}
+            if nodes.isdisjoint(needs.difference(component)):
+                roots.update(component)
         return roots
 
     def leaves(self, nodes: Iterable[int], below: int) -> set[int]:

@@ -24,10 +24,10 @@ class Hang:
     def is_deadlocked(self) -> bool:
         """Some rank waits for ever, and no rank does anything else."""
         ranks = self.waiting.ranks.values()
-        busy = any(r.alive and not r.crashed and not any(t.call for t in r.threads) for r in ranks)
-        is_held_up = any(self.waiting.ranks[wait.rank].alive for wait in self.stuck_waits) or any(
-            rank.crashed for rank in ranks
-        )
+        waiting = {wait.rank for wait in self.stuck_waits}
+        others = (r for r in ranks if r.rank not in waiting)
+        busy = any(r.alive and not r.crashed and not r.calls for r in others)
+        is_held_up = any(r.crashed or (r.alive and r.rank in waiting) for r in ranks)
         return is_held_up and not busy and self.stuck.issuperset(range(self.waiting.size))
 
     def awaited(self, waits: Iterable[Wait]) -> set[int]:

@@ -14,8 +14,7 @@ def suspects(job: Job) -> list[int]:
     """The ranks of the leading finding, and one of each other group that does the same thing."""
     living = {rank.rank: rank for rank in job.ranks if rank.alive}
     accused = [number for found in job.findings[:1] for number in found.ranks if number in living]
-    groups = fold(
-        (number, activity_of(rank)) for number, rank in living.items() if number not in accused
-    )
+    named = set(accused)
+    groups = fold((n, activity_of(rank)) for n, rank in living.items() if n not in named)
     others = [numbers[0] for numbers in groups.values()]
     return sorted([*accused[:_MOST_CULPRITS], *others[:_MOST_GROUPS]])

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from ...model import Arguments, Call, CallCounter, Comm, Rank, Request, Site, Thread
+from ...model import Arguments, Call, CallCounter, Comm, Operand, Rank, Request, Site, Thread
 from ...model.bindings import public_call
 from ...model.calls import kind_of, traits_of
 from ...model.mpi import USER_OP
@@ -36,13 +36,16 @@ class Wait(NamedTuple):
 
 
 def is_finalizing(rank: Rank) -> bool:
-    return any(t.call and kind_of(t.call.name) == "finalize" for t in rank.threads)
+    for thread in rank.threads:
+        if (call := thread.call) and kind_of(call.name) == "finalize":
+            return True
+    return False
 
 
 def has_left(rank: Rank) -> bool:
     """Whether the rank will never communicate again."""
-    has_ended = rank.exited or rank.crashed or rank.died or not rank.alive
-    return is_finalizing(rank) or rank.phase == "finalized" or has_ended
+    has_ended = rank.exited or rank.crashed or rank.crash or not rank.alive
+    return bool(has_ended) or rank.phase == "finalized" or is_finalizing(rank)
 
 
 def _enclosing_finalize(call: Call) -> Call | None:
@@ -74,13 +77,17 @@ def as_finalizing(ranks: Sequence[Rank]) -> list[Rank] | None:
     return [changed.get(rank.rank, rank) for rank in ranks]
 
 
+def _is_invalid_operand(operand: Operand | None) -> bool:
+    if not operand or operand.peer == "null":
+        return False
+    has_no_size = operand.elements is not None and operand.bytes is None
+    return has_no_size or (isinstance(operand.tag, int) and operand.tag < 0)
+
+
 def _is_invalid(kind: str, arguments: Arguments) -> bool:
     """Such a call fails, and may be in a Fortran error handler, which the shim does not see."""
-    operands = (o for o in (arguments.send, arguments.recv) if o and o.peer != "null")
-    return kind in ("send", "recv", "sendrecv") and any(
-        (operand.elements is not None and operand.bytes is None)
-        or (isinstance(operand.tag, int) and operand.tag < 0)
-        for operand in operands
+    return kind in ("send", "recv", "sendrecv") and (
+        _is_invalid_operand(arguments.send) or _is_invalid_operand(arguments.recv)
     )
 
 
@@ -96,6 +103,7 @@ class WaitGraph:
         self._anyone: dict[tuple[int, int], int] = {}
         self._latecomers: dict[int, tuple[list[int], list[int]]] = {}
         self._unstarted: dict[tuple[int, int, int], list[int]] = {}
+        self.left = {rank.rank for rank in self.ranks.values() if has_left(rank)}
         self._may_be_ending = not all(rank.quiet for rank in ranks if rank.alive)
         for number in range(self.size):
             self.graph.define(number, self._needs_of_rank(self.ranks.get(number)))
@@ -106,8 +114,8 @@ class WaitGraph:
         if self._may_be_ending and rank.was_asked_to_end:  # and the others may be next
             return [self.free]
         # A rank that was killed shows where it stood, which explains an exit of another.
-        needs = [self._need_of_thread(rank, t, t.call) for t in rank.threads if t.call]
-        if has_left(rank) and (rank.alive or rank.exited or not needs):
+        needs = [self._need_of_thread(rank, t, call) for t in rank.threads if (call := t.call)]
+        if rank.rank in self.left and (rank.alive or rank.exited or not needs):
             return []
         has_other_threads = rank.thread_multiple and rank.free_threads
         if not needs or has_other_threads or rank.may_escape:
@@ -154,32 +162,27 @@ class WaitGraph:
             yield from self._of_collective(operation, comm)
         if self._traffic.is_uncertain(comm.identity):
             return
-        pattern = pattern_of(arguments)
-        if pattern and kind in ("recv", "sendrecv", "probe"):
+        if kind in ("recv", "sendrecv", "probe") and (pattern := pattern_of(arguments)):
             inbox = self._traffic.inbox(rank.rank)
             if not (
                 inbox.may_hold(pattern) if kind == "probe" else inbox.may_have_served(operation)
             ):
                 source = pattern[1]
-                yield (
-                    "recv",
-                    self._ranks([source]) if source is not None else [self._any_of(comm)],
-                    0,
-                )
-        route = route_of_send(rank.rank, arguments)
+                yield "recv", [self._any_of(comm) if source is None else self._node_of(source)], 0
         may_block = traits.sends and traits.mode != "buffered"
-        if route and may_block and not self._traffic.may_be_matched(route, arguments.ordinal):
+        route = route_of_send(rank.rank, arguments) if may_block else None
+        if route and not self._traffic.may_be_matched(route, arguments.ordinal):
             # MPI may yet deliver a standard send without a receive.
-            yield (
-                "send",
-                self._ranks([route.target]),
-                0 if traits.mode == "synchronous" else QUIET_SECONDS,
-            )
+            patience = 0 if traits.mode == "synchronous" else QUIET_SECONDS
+            yield "send", [self._node_of(route.target)], patience
         for ranks in self._windows.obstacles(rank, kind, comm, arguments):
             yield "window", self._ranks(ranks), QUIET_SECONDS
 
+    def _node_of(self, rank: int) -> int:
+        return rank if 0 <= rank < self.size else self.free
+
     def _ranks(self, numbers: Sequence[int]) -> list[int]:
-        return [number if 0 <= number < self.size else self.free for number in numbers]
+        return [*map(self._node_of, numbers)]
 
     def _any_of(self, comm: Comm) -> int:
         """One node for all the wildcards of a communicator, or the graph would be quadratic."""
@@ -196,7 +199,7 @@ class WaitGraph:
             by_count: dict[int, list[int]] = {}
             for member in (*comm.world_ranks(), *comm.world_ranks(remote=True)):
                 unknown = member not in group.started and member in self._collectives.forgetful
-                node = self.free if unknown else self._ranks([member])[0]
+                node = self.free if unknown else self._node_of(member)
                 by_count.setdefault(group.started.get(member, 0), []).append(node)
             counts, nodes = sorted(by_count), list[int]()
             for count in counts:

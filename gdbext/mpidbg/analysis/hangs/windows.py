@@ -14,10 +14,9 @@ _LONG_TRANSFER = 1 << 20
 
 
 def _is_locking(rank: Rank, identity: int) -> bool:
-    calls = (thread.call for thread in rank.threads if thread.call)
     return any(
         kind_of(call.name) == "lock" and getattr(call.arguments.comm, "identity", 0) == identity
-        for call in calls
+        for call in rank.calls
     )
 
 

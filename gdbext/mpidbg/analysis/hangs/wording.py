@@ -74,6 +74,9 @@ class WaitWording:
             return None
         identity, source, tag = pattern
         for route, channel, _ in self._unwanted:
+            is_between_others = route.target != wait.rank and route.source != source
+            if is_between_others and route.identity == identity:
+                continue
             senders = channel.senders_of(channel.received + 1) if route.tag is not None else []
             if not senders:
                 continue
@@ -135,6 +138,8 @@ class WaitWording:
     def held_up(self, waits: Iterable[Wait]) -> list[Location]:
         """For ranks that only wait for the guilty ones. The largest groups come first."""
         by_line = fold((wait.rank, (wait.call.site.place, wait.call.name)) for wait in waits)
+        if not by_line:
+            return []
         sites = {(w.call.site.place, w.call.name): w.call.site for w in self._hang.waiting.waits}
         groups = sorted(by_line.items(), key=lambda pair: -len(pair[1]))
         return [

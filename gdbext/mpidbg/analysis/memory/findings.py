@@ -167,7 +167,7 @@ def explain_memory(finding: Finding, facts: Facts) -> Finding:
 
 @detector(Stage.MPI_ERROR)
 def starving_calls(facts: Facts) -> Iterator[Finding]:
-    for rank in facts.ranks if stands_still(facts.job) and not facts.deadlocked else ():
+    for rank in facts.ranks if not facts.deadlocked and stands_still(facts.job) else ():
         refusal, call = retries(rank), rank.latest_call
         if refusal:
             why = f"has tried {counted(refusal.times, 'time')} in {refusal.seconds:.0f} s"

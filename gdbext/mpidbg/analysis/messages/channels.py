@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from ...model import Arguments, BlindSpot, CallCounter, ChannelEnd, Comm, Rank
+from ...model.slots import slotted
 from ..counts.sketch import CAPACITY, Key, Sketch, key_of
+
+
+_TIMES = attrgetter("times")
 
 
 class Route(NamedTuple):
@@ -31,9 +36,13 @@ def route_of_send(source: int, arguments: Arguments) -> Route | None:
 def _end_of(counters: Sequence[CallCounter]) -> ChannelEnd | None:
     if not counters:
         return None
-    return counters[0].end or ChannelEnd(sum(counter.times for counter in counters))
+    return counters[0].end or _plain_end(sum([counter.times for counter in counters]))
 
 
+_plain_end = lru_cache(maxsize=1024)(ChannelEnd)  # most channels of a job have counted alike
+
+
+@slotted
 @dataclass
 class Channel:
     """Ordinals are the sender's, unless it says otherwise."""
@@ -45,7 +54,7 @@ class Channel:
     due: int = 0
     is_exact: bool = True  # it has never left the table of either rank
     is_known: bool = True  # `due` is
-    lines: list[CallCounter] = field(default_factory=list)  # that may have sent what `sends` lacks
+    lines: Sequence[CallCounter] = ()  # that may have sent what `sends` lacks
 
     @property
     def sent(self) -> int:
@@ -63,11 +72,14 @@ class Channel:
     @property
     def is_whole(self) -> bool:
         """Its counters hold all its messages."""
-        return self.is_exact and not any(e and e.folded for e in (self.sending, self.receiving))
+        sending, receiving = self.sending, self.receiving
+        is_folded = (sending and sending.folded) or (receiving and receiving.folded)
+        return self.is_exact and not is_folded
 
     @property
     def is_ordered(self) -> bool:
-        return not any(end and end.unordered for end in (self.sending, self.receiving))
+        sending, receiving = self.sending, self.receiving
+        return not ((sending and sending.unordered) or (receiving and receiving.unordered))
 
     def knows_place_of(self, ordinal: int) -> bool:
         return bool(self.sending and not self.sending.unordered and ordinal > self.sending.base)
@@ -79,7 +91,7 @@ class Channel:
             return exact
         may_be_folded = not self.sending or ordinal <= self.sending.folded
         around.sort(key=lambda counter: -counter.last)
-        return around + (self.lines if may_be_folded else []) or self.sends
+        return [*around, *(self.lines if may_be_folded else ())] or self.sends
 
 
 def _key(route: Route) -> Key:
@@ -90,10 +102,14 @@ def _counted(end: ChannelEnd | None) -> int:
     return end.latest - end.base if end else 0
 
 
+def _used(counters: list[CallCounter]) -> list[CallCounter]:
+    return [*filter(_TIMES, counters)] if not all(map(_TIMES, counters)) else counters
+
+
 def unfinished_sends(rank: Rank) -> Iterator[tuple[Route, int]]:
     """The routes and ordinals of the rank's sends that have not completed."""
     active = [request.arguments for request in rank.requests if request.state == "active"]
-    for arguments in *active, *(thread.call.arguments for thread in rank.threads if thread.call):
+    for arguments in *active, *(call.arguments for call in rank.calls):
         if route := route_of_send(rank.rank, arguments):
             yield route, arguments.ordinal
 
@@ -118,7 +134,7 @@ class Channels:
         if self._folders and consistent:
             self._recover()
         for route, channel in self.by_route.items():
-            if not channel.is_whole and channel.due > 0:
+            if channel.due > 0 and not channel.is_whole:
                 channel.lines = channel.lines or self._likely_senders(route)
 
     def _channel(self, source: int, target: int, counter: CallCounter) -> Channel:
@@ -140,8 +156,7 @@ class Channels:
         channel.is_known = channel.is_exact = self._is_fresh(
             route.source, channel.sending, route
         ) and self._is_fresh(route.target, channel.receiving, route)
-        channel.sends = [counter for counter in channel.sends if counter.times]
-        channel.receives = [counter for counter in channel.receives if counter.times]
+        channel.sends, channel.receives = _used(channel.sends), _used(channel.receives)
 
     def _recover(self) -> None:
         """Adds what the sketches hold of the channels that have left a table."""

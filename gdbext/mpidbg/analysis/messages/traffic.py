@@ -5,9 +5,8 @@ Wherever the counters leave room for doubt, an operation counts as one that may 
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Optional, Union
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from typing import Optional, TypeVar, Union
 
 from ...model import Arguments, BlindSpot, Call, Rank, Request
 from ...model.calls import kind_of, traits_of
@@ -17,6 +16,7 @@ from .channels import Channel, Channels, Route, route_of_send, unfinished_sends
 Operation = Union[Call, Request]
 # A communicator's identity, a source and a tag. None is a wildcard.
 Pattern = tuple[int, Optional[int], Optional[int]]
+Key = TypeVar("Key", bound=Hashable)
 
 
 def name_of(operation: Operation) -> str:
@@ -39,79 +39,105 @@ def covering(pattern: Pattern) -> set[Pattern]:
     return {pattern, (identity, None, tag), (identity, source, None), (identity, None, None)}
 
 
+def _itself(pattern: Pattern) -> set[Pattern]:
+    return {pattern}
+
+
+def _has_wildcards(rank: Rank) -> bool:
+    for operation in *rank.requests, *rank.calls:
+        receive = operation.arguments.recv
+        if receive and (receive.peer == "any" or receive.tag == "any"):
+            return True
+    return False
+
+
+def _matching_order(operation: Operation) -> tuple[bool, float]:
+    has_its_message = kind_of(name_of(operation)) in ("matched_recv", "probe", "poll")
+    return not has_its_message, operation.order if isinstance(operation, Request) else 2**64
+
+
 def pending_receives(rank: Rank) -> list[Operation]:
     """The rank's receives, in the order in which MPI matches them."""
-    requests = [r for r in rank.requests if r.state != "inactive" and r.state != "done"]
-    calls = [t.call for t in rank.threads if t.call and traits_of(t.call.name).receives]
     operations: list[Operation] = [
-        *(r for r in requests if r.state == "matched" or traits_of(r.call).receives),
-        *calls,
+        r
+        for r in rank.requests
+        if r.state == "matched" or (r.state == "active" and traits_of(r.call).receives)
     ]
+    operations += [call for call in rank.calls if traits_of(call.name).receives]
+    if len(operations) > 1:
+        operations.sort(key=_matching_order)
+    return operations
 
-    def order(operation: Operation) -> tuple[bool, float]:
-        has_its_message = kind_of(name_of(operation)) in ("matched_recv", "probe", "poll")
-        return not has_its_message, operation.order if isinstance(operation, Request) else 2**64
 
-    return sorted(operations, key=order)
+def _add(counts: dict[Key, int], keys: Iterable[Key], amount: int) -> None:
+    """A Counter takes ten times as long to make, and there are several for each rank."""
+    for key in keys:
+        counts[key] = counts.get(key, 0) + amount
 
 
 class Inbox:
     """The messages due to one rank, and which of its receives may have one."""
 
-    def __init__(self, rank: Rank, due: Iterable[tuple[Route, int]]) -> None:
-        self._messages: Counter[Pattern] = Counter()
-        self._vague: set[int | None] = set()  # sources of which only a count is known
-        self._claimed: Counter[Pattern] = Counter()
-        self._takers: Counter[Pattern] = Counter()  # receives that may have one, by pattern
-        self._within: Counter[Pattern] = Counter()  # the same, under each pattern that covers it
-        self._half_wild: Counter[tuple[int, bool]] = Counter()
-        self._served: set[int] = set()
-        for route, count in due:
-            if route.tag is None:
-                self._vague |= {route.source, None}
-            else:
-                for wider in covering((route.identity, route.source, route.tag)):
-                    self._messages[wider] += count
+    __slots__ = "_covering", "_left", "_served", "_takers", "_vague"
+
+    def __init__(self, rank: Rank, due: Sequence[tuple[Route, int]]) -> None:
+        # Only a wildcard can ask for the wider patterns, or take from them.
+        self._covering = covering if due and _has_wildcards(rank) else _itself
+        self._left: dict[Pattern, int] = {}  # the messages that no receive has claimed
+        self._takers: dict[Pattern, int] = {}  # receives that may have one, by pattern
+        self._served: dict[int, None] = {}
+        vague = [route.source for route, _ in due if route.tag is None]
+        # The sources of which only a count is known.
+        self._vague: Container[int | None] = {*vague, None} if vague else ()
+        for (source, _, identity, tag), count in due:
+            if tag is not None:
+                _add(self._left, self._covering((identity, source, tag)), count)
+        if due:
+            self._serve(rank)
+
+    def _serve(self, rank: Rank) -> None:
+        messages, takers = self._left.copy(), self._takers
+        within: dict[Pattern, int] = {}  # the takers, under each pattern that covers theirs
+        half_wild: dict[tuple[int, bool], int] = {}
         # The order between threads is not known.
-        in_order = sum(bool(thread.history) for thread in rank.threads) <= 1
-        for operation in pending_receives(rank) if self._messages or self._vague else ():
+        in_order = len([thread for thread in rank.threads if thread.history]) <= 1
+        for operation in pending_receives(rank):
             pattern = pattern_of(operation.arguments)
             if pattern and isinstance(operation, Request) and operation.taken:
                 pattern = pattern[0], *operation.taken
-            if pattern and self.may_hold(pattern):
-                cancelled = isinstance(operation, Request) and operation.cancelled
-                self._serve(operation, pattern, in_order and not cancelled)
-
-    def _is_vague(self, pattern: Pattern) -> bool:
-        return pattern[1] in self._vague
+            if not pattern or not self.may_hold(pattern):
+                continue
+            identity, source, tag = pattern
+            wider = self._covering(pattern)
+            rivals = within.get(pattern, 0)
+            rivals += sum([takers.get(other, 0) for other in wider if other != pattern])
+            if (source is None) != (tag is None):
+                rivals += half_wild.get((identity, tag is None), 0)
+                _add(half_wild, [(identity, source is None)], 1)
+            cancelled = isinstance(operation, Request) and operation.cancelled
+            if in_order and not cancelled and source not in self._vague:
+                # If it has none after all, then none is left for its own pattern either way.
+                _add(self._left, wider if messages.get(pattern, 0) > rivals else [pattern], -1)
+            _add(takers, [pattern], 1)
+            _add(within, wider, 1)
+            self._served[id(operation)] = None
 
     def may_hold(self, pattern: Pattern) -> bool:
-        """Whether a message may be left for it after the receives so far."""
-        left = (self._messages[wider] - self._claimed[wider] for wider in covering(pattern))
-        return self._is_vague(pattern) or min(left) > 0
-
-    def _serve(self, operation: Operation, pattern: Pattern, claims: bool) -> None:
-        identity, source, tag = pattern
-        wider = covering(pattern)
-        rivals = self._within[pattern] + sum(self._takers[other] for other in wider - {pattern})
-        if (source is None) != (tag is None):
-            rivals += self._half_wild[identity, tag is None]
-            self._half_wild[identity, source is None] += 1
-        if claims and not self._is_vague(pattern):
-            # If it has none after all, then none is left for its own pattern either way.
-            self._claimed.update(wider if self._messages[pattern] > rivals else [pattern])
-        self._takers[pattern] += 1
-        self._within.update(wider)
-        self._served.add(id(operation))
+        """Whether a message may be left for one of the rank's patterns after its receives."""
+        if pattern[1] in self._vague:
+            return True
+        left = self._left
+        return pattern in left and all([left.get(p, 0) > 0 for p in self._covering(pattern)])
 
     def may_have_served(self, operation: Operation) -> bool:
         return id(operation) in self._served
 
     def takers(self, route: Route) -> int:
         """How many of the pending receives may have a message of this route."""
-        if route.tag is not None:
-            return sum(self._takers[p] for p in covering((route.identity, route.source, route.tag)))
-        return len(self._served)
+        source, _, identity, tag = route
+        if tag is None or not self._served:
+            return len(self._served)
+        return sum([self._takers.get(p, 0) for p in self._covering((identity, source, tag))])
 
 
 class Traffic:
@@ -163,6 +189,8 @@ class Traffic:
         channel = self.channels.get(route)
         if self.is_uncertain(route.identity) or (channel and not channel.is_known):
             return True
+        if not self._overcounted:
+            return False
         for end, peer in (
             ((route.target, "lost"), route.source),
             ((route.source, "unsent"), route.target),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -119,7 +118,7 @@ def _sender_of_counted(rank: Rank, receive: Request, traffic: Traffic) -> _Sent 
 
 def _pending(rank: Rank, traffic: Traffic) -> Iterator[tuple[Operation, _Sent]]:
     """The receives whose messages may not fit. Each takes the next message of its channel."""
-    taken: Counter[Route] = Counter()
+    taken: dict[Route, int] = {}
     is_in_order, guesses = len(rank.threads) == 1, 0
     for receive in pending_receives(rank):
         pattern, room = pattern_of(receive.arguments), _room(receive)
@@ -134,29 +133,44 @@ def _pending(rank: Rank, traffic: Traffic) -> Iterator[tuple[Operation, _Sent]]:
         if guesses > _MOST_GUESSES:
             return
         for route in routes:
-            channel = traffic.channels.get(route)
-            if not channel or room is None or (channel.is_known and taken[route] >= channel.due):
+            channel, before = traffic.channels.get(route), taken.get(route, 0)
+            if not channel or room is None or (channel.is_known and before >= channel.due):
                 continue
             # A later receive may have been counted in its place.
             counted_up_to = channel.receiving.last_posted if channel.receiving else 0
             is_overtaken = isinstance(receive, Request) and 2 * receive.order < counted_up_to
             is_in_order &= not is_overtaken
-            sent = _too_long(route, channel.received + taken[route] + 1, room, traffic)
+            sent = _too_long(route, channel.received + before + 1, room, traffic)
             if not sent and not is_in_order:
                 sent = _too_long(route, None, room, traffic)
             if sent:
                 yield receive, sent._replace(is_certain=sent.is_certain and is_in_order)
-            taken[route] += len(routes) == 1
+            taken[route] = before + (len(routes) == 1)
+
+
+def _longest_due(traffic: Traffic) -> dict[int, int]:
+    """By rank, a bound on the messages that may be on their way to it."""
+    longest: dict[int, int] = {}
+    for route, channel in traffic.channels.items():
+        if channel.due > 0 or not channel.is_known:
+            for sent in *channel.sends, *channel.lines:
+                most = max(sent.most_bytes, sent.first_bytes, sent.last_bytes)
+                longest[route.target] = max(most, longest.get(route.target, 0))
+    return longest
+
+
+def _lacks_room(rank: Rank, length: int) -> bool:
+    rooms = map(_room, (*rank.requests, *rank.calls))
+    return any(room is not None and room < length for room in rooms)
 
 
 @detector(Stage.MISMATCH)
 def truncations(facts: Facts) -> Iterator[Finding]:
-    traffic, may_foresee = facts.traffic, facts.consistent and facts.checking
+    traffic = facts.traffic
+    longest = _longest_due(traffic) if facts.consistent and facts.checking else {}
     for rank in facts.ranks:
-        gave_up = (
-            rank.observed(UncaughtException) or rank.observed(Abort) or rank.died or rank.crashed
-        )
         for seen in rank.all_observed(Truncated):
+            gave_up = rank.all_observed(UncaughtException, Abort) or rank.died or rank.crashed
             sent = _sender_of_counted(rank, seen.posted, traffic)
             # A program that asked for the error code and went on may know what it is doing.
             yield _finding(rank, seen.posted, sent, "error" if gave_up else "warning")
@@ -165,7 +179,8 @@ def truncations(facts: Facts) -> Iterator[Finding]:
             awaited = [p for p in _pending(rank, traffic) if getattr(p[0], "awaited_by", True)]
             if awaited:
                 yield _finding(rank, *max(awaited, key=lambda pair: pair[1].is_certain), "error")
-        elif may_foresee and (rank.died or rank.quiet):
+        elif rank.rank in longest and (rank.quiet or rank.died):
             # The overrun may crash the rank before MPI can say so. One that runs on may handle it.
-            certain = (pair for pair in _pending(rank, traffic) if pair[1].is_certain)
-            yield from (_finding(rank, *pair, "error") for pair in certain)
+            for pair in _pending(rank, traffic) if _lacks_room(rank, longest[rank.rank]) else ():
+                if pair[1].is_certain:
+                    yield _finding(rank, *pair, "error")

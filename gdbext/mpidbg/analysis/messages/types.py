@@ -318,10 +318,10 @@ class _TypeCheck:
     def results(self) -> Iterator[Finding | BlindSpot]:
         traffic, accused = self._traffic, set()
         for route, channel in traffic.channels.items():
-            signatures = {counter.signature for counter in (*channel.sends, *channel.receives)}
-            is_mixed = len(signatures) > 1 and channel.sends and channel.receives
             if (
-                is_mixed
+                channel.sends
+                and channel.receives
+                and len({counter.signature for counter in channel.sends + channel.receives}) > 1
                 and not traffic.may_be_overcounted(route)
                 and (found := self._on_channel(route, channel))
             ):

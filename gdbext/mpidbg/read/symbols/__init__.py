@@ -86,7 +86,7 @@ class Symbols:
         self._frames.update((step, self._frames_at(*step)) for step in new)
         for site, stack, own in zip(self._unresolved, stacks, steps):
             frames = [frame for step in own for frame in self._frames[step]]
-            site.stack = tuple(self._with_python(frames, stack.python) if stack.python else frames)
+            site.fill(self._with_python(frames, stack.python) if stack.python else frames)
         self._unresolved.clear()
 
     def variables(self, frames: Iterable[SiteFrame]) -> dict[SiteFrame, tuple[Variable, ...]]:
