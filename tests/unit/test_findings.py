@@ -62,6 +62,30 @@ def test_no_variant_is_named_like_a_kind():
     assert names and names.isdisjoint(kinds.REGISTRY)
 
 
+@pytest.mark.parametrize(
+    ("shape", "kind", "ranks", "words"),
+    [
+        ("ring", "deadlock", range(2000), "from rank 1999, which sent it tag 0"),
+        ("collective", "deadlock", range(2), "ranks 2-1999, in MPI_Allreduce"),
+        ("wildcards", "deadlock", range(2000), "from any rank, and rank 1999 sent it tag 0"),
+        ("halo", "deadlock", range(2000), "tag 0 from rank 1, which sent it tag 1"),
+        ("mismatch", "collective-mismatch", range(2000), "ranks 0,1000: MPI_Bcast"),
+        ("funnel", "deadlock", range(2000), "in MPI_Allreduce for ranks 1-1999"),
+    ],
+)
+def test_each_simulated_shape_has_one_finding(shape, kind, ranks, words):
+    (finding,) = analyse(hung_job(2000, shape)).findings
+    assert (finding.kind, finding.ranks) == (kind, list(ranks))
+    assert words in "\n".join(findings_lines([finding]))
+
+
+def test_a_script_can_add_its_own_attributes_to_a_rank():
+    rank = Rank(3)
+    rank.colour = "red"
+    copied = pickle.loads(pickle.dumps(rank))
+    assert (copied, copied.colour) == (rank, "red")
+
+
 def test_scripts_get_plain_text():
     (finding,) = analyse(hung_job(2, "ring")).findings
     words = [finding.kind, finding.severity, finding.locations[0].role]

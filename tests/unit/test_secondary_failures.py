@@ -3,6 +3,7 @@
 import pytest
 
 from mpidbg.analysis import analyse
+from mpidbg.analysis.crashes.first_failure import without_secondary_failures
 from mpidbg.model import Arguments, Crash, Frame, Job, Rank, Request, Site
 from mpidbg.model.observations import Abort
 
@@ -36,3 +37,13 @@ def test_a_fault_in_the_programs_own_code_follows_from_nothing():
 def test_between_nodes_the_clocks_decide(killed_at, first):
     killed = Rank(0, host="a", world_size=2, alive=False, ended_at=killed_at)
     assert named(killed, aborted(1, line(1), host="b", failed_at=2, ended_at=3)) == [[first]]
+
+
+def test_the_first_end_on_another_node_counts_even_if_a_neighbour_ended_earlier():
+    def killed(number, host, moment):
+        return Rank(number, 10 + number, host, alive=False, ended_at=moment)
+
+    ranks = [killed(0, "a", 1), killed(1, "a", 1.5), killed(2, "b", 2)]
+    late = aborted(3, line(1), host="a", failed_at=3, ended_at=4)
+    assert without_secondary_failures([*ranks, late]) == ranks
+    assert without_secondary_failures([*ranks[:2], late]) == [*ranks[:2], late]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...model import Crash, Job, Rank, Site
 from ...model.observations import Abort, Exit, FatalError, UncaughtException
@@ -45,6 +45,18 @@ def _outlived_by(rank: Rank, ended: Sequence[Rank]) -> Rank | None:
     return None
 
 
+def _survivors(ranks: Iterable[Rank], ended: Sequence[Rank]) -> Iterator[Rank]:
+    """Those that outlived one of `ended`. Only three of these need asking for each."""
+    ended = [rank for rank in ended if rank.phase != "finalized"]
+    by_pid = {(rank.host, rank.pid): rank for rank in ended}
+    in_order = sorted((rank for rank in ended if rank.ended_at > 0), key=lambda r: r.ended_at)
+    earliest = in_order[:1] + [rank for rank in in_order if rank.host != in_order[0].host][:1]
+    for rank in ranks:
+        neighbour = by_pid.get((rank.host, rank.outlived))
+        if _outlived_by(rank, [neighbour, *earliest] if neighbour else earliest):
+            yield rank
+
+
 def _answers_an_abort(rank: Rank, first: Rank | None) -> bool:
     """Whether it failed late enough to be reacting to the launcher's SIGTERM."""
     if not first or rank.crash or rank.observed(FatalError):
@@ -59,12 +71,8 @@ def without_secondary_failures(ranks: Sequence[Rank]) -> list[Rank]:
     # A crashed rank is kept as it was read, while it still lived.
     ended = [rank for rank in ranks if rank.crash or not rank.alive]
     first = min((r for r in failed if r.aborted), key=lambda r: r.failed_at, default=None)
-    later = {
-        rank.rank
-        for rank in failed
-        if (_outlived_by(rank, ended) or _answers_an_abort(rank, first))
-        and not _has_own_cause(rank)
-    }
+    answering = (rank for rank in failed if _answers_an_abort(rank, first))
+    later = {r.rank for r in (*_survivors(failed, ended), *answering) if not _has_own_cause(r)}
     if not later:
         return list(ranks)
     places = {rank.rank: site.place for rank in ranks if (site := _site_of_failure(rank))}
@@ -100,7 +108,8 @@ def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
     unasked = [rank for rank in ended if not rank.was_asked_to_end]
     if len(unasked) == 1 and (len(ended) > 1 or unasked[0].world_size == 1):
         return unasked[0]
-    return next(filter(None, (_outlived_by(rank, unasked) for rank in job.ranks)), None)
+    survivor = next(_survivors(job.ranks, unasked), None)
+    return _outlived_by(survivor, unasked) if survivor else None
 
 
 def lost_rank(job: Job, primary: Sequence[Rank], is_complete: bool) -> Rank | None:

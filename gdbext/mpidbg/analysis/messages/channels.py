@@ -13,7 +13,6 @@ from ...model import Arguments, BlindSpot, CallCounter, ChannelEnd, Comm, Rank
 from ...model.slots import slotted
 from ..counts.sketch import CAPACITY, Key, Sketch, key_of
 
-
 _TIMES = attrgetter("times")
 
 

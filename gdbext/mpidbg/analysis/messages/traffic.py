@@ -127,7 +127,7 @@ class Inbox:
         if pattern[1] in self._vague:
             return True
         left = self._left
-        return pattern in left and all([left.get(p, 0) > 0 for p in self._covering(pattern)])
+        return pattern in left and all(left.get(p, 0) > 0 for p in self._covering(pattern))
 
     def may_have_served(self, operation: Operation) -> bool:
         return id(operation) in self._served
