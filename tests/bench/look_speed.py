@@ -9,12 +9,25 @@ import time
 from functools import partial
 
 from mpidbg.read import procfs
-from tests.bench.figures import TURNS, heading, in_turns, output_of, row, seconds_for, spread
+from tests.bench.figures import (
+    TURNS,
+    heading,
+    in_turns,
+    output_of,
+    ratios,
+    row,
+    seconds_for,
+    spread,
+)
 from tests.support.commands import MPIDBG, Background
 from tests.support.debugger import GDB
 from tests.support.mpi import mpirun
 
+SIZES = 8, 32, 64, 128
+
 _SAMPLE_SECONDS = 0.05
+_INSPECT, _EU_STACK = "`mpidbg inspect`", "`eu-stack -s` on each"
+_NO_STACKS = "`mpidbg inspect --no-stacks`"
 
 
 @contextlib.contextmanager
@@ -65,9 +78,9 @@ def _looks(job):
 
     inspect = [*MPIDBG, "inspect", str(job.pid)]
     return {
-        "`mpidbg inspect`": (inspect, "[deadlock]"),
-        "`eu-stack -s` on each": (loop("eu-stack -s -p $pid"), "workloads.c:"),
-        "`mpidbg inspect --no-stacks`": ([*inspect, "--no-stacks"], "[deadlock]"),
+        _INSPECT: (inspect, "[deadlock]"),
+        _EU_STACK: (loop("eu-stack -s -p $pid"), "workloads.c:"),
+        _NO_STACKS: ([*inspect, "--no-stacks"], "[deadlock]"),
         "`eu-stack` on each": (loop("eu-stack -p $pid"), "main"),
         "`gdb -batch` on each": (
             loop(f"{GDB} -nx -batch -ex 'thread apply all bt' -p $pid"),
@@ -76,7 +89,7 @@ def _looks(job):
     }
 
 
-def inspect(build):
+def _beside_peers(build):
     heading("A hung job of 32 ranks", "", "Seconds", "Peak MB")
     with _hung(build, 32) as job:
         looks = _looks(job)
@@ -86,10 +99,19 @@ def inspect(build):
         values[slowest] = [_time(*looks[slowest])]
         for name, (command, _) in looks.items():
             row(name, spread(values[name]), _peak_mb(command) if "mpidbg" in name else "")
-    names = [name for name in looks if "mpidbg" in name]
-    heading("Seconds by size", "Ranks", *names)
-    for ranks in 8, 64, 128:
+
+
+def _by_size(build):
+    names = _INSPECT, _EU_STACK, _NO_STACKS
+    heading("Seconds by size", "Ranks", *names, "`eu-stack -s` over `inspect`")
+    for ranks in SIZES:
         with _hung(build, ranks) as job:
             looks = _looks(job)
             values = in_turns({name: partial(_time, *looks[name]) for name in names}, min(TURNS, 3))
-            row(ranks, *(spread(values[name]) for name in names))
+            seconds = (spread(values[name]) for name in names)
+            row(ranks, *seconds, ratios(values, _EU_STACK, _INSPECT))
+
+
+def inspect(build):
+    _beside_peers(build)
+    _by_size(build)
