@@ -226,17 +226,23 @@ class Cluster:
         """One look from outside, with findings."""
         self.statuses()
         stood_still, blocked = self.observe(world, then=stacks)
-        # Ranks that all wait lose nothing by staying stopped, which spares a second gdb.
-        lingers = stacks == "all" and blocked and not hold
-        with self.paused(world) if stacks == "all" else contextlib.nullcontext():
+        # Ranks that all wait lose nothing by staying stopped until their variables are read too.
+        lingers = stacks == "all" and stood_still and blocked and not hold
+        with contextlib.ExitStack() as pause:
+            if lingers:
+                pause.callback(self.ask, Node.release)
+            if stacks == "all":
+                pause.enter_context(self.paused(world))
+            if lingers:
+                self.ask(Node.unwind_paused, world)
             job = self.read(world, stacks, hold or lingers, inside)
-        job.stalled_for = 0 if stood_still else None
-        self.add_setting(world, job)
-        finish_job(job, shown_sites(job.ranks))
-        if stacks == "all":
-            self.add_variables(world, job)
-        if lingers:
-            self.ask(Node.release)
+            if not lingers:
+                pause.close()
+            job.stalled_for = 0 if stood_still else None
+            self.add_setting(world, job)
+            finish_job(job, shown_sites(job.ranks))
+            if stacks == "all":
+                self.add_variables(world, job)
         return job
 
     def close(self) -> None:

@@ -43,11 +43,12 @@ from ..snapshot.control_block import (
 )
 from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
-from ..snapshot.hidden_gdbs import wait_for_turn
+from ..snapshot.hidden_gdbs import wait_for_pause, wait_for_turn
 from ..snapshot.load import sample_load
 from ..snapshot.memory import Sizes, allocations_of
 from ..snapshot.ompi_state import add_internals
 from ..snapshot.pause import Pause
+from ..snapshot.paused_stacks import paused_stacks
 from ..snapshot.reading import learn_lines, read_job
 from ..snapshot.resolve import resolve
 from ..wire import MethodCall
@@ -86,6 +87,7 @@ class Node:
         self._sizes = Sizes()
         self.debugger: Gdb | None = None
         self._pause = Pause()
+        self._unwound: dict[int, GdbStacks] = {}  # of the ranks that only the pause holds
         self._evidence: dict[int, Evidence] = {}
         self._stillness: dict[int, Stillness] = {}
         self._settings: dict[str, Callable[[], Setting]] = {}
@@ -136,8 +138,8 @@ class Node:
                 return process
         raise MpidbgError(f"rank {rank} has ended, so there is no memory to read")
 
-    def _gdb(self, ranks: int = 1) -> Gdb:
-        self.debugger = self.debugger or GdbPool(ranks)
+    def _gdb(self) -> Gdb:
+        self.debugger = self.debugger or GdbPool()
         return self.debugger
 
     def _answer_questions(self, live: LiveJob) -> None:
@@ -212,7 +214,7 @@ class Node:
         """The slow parts of read() that do not depend on the moment."""
         with contextlib.suppress(MpidbgError, OSError):
             if stacks == "all" and live.living:
-                self._gdb(len(live.living))
+                self._gdb()
             if stacks in ("none", "all"):
                 learn_lines(live, self.symbols)
 
@@ -243,12 +245,20 @@ class Node:
 
     def prepare_pause(self, name: str) -> None:
         """Of the ranks that run. It lasts from begin_pause() to end_pause(), or to a read()."""
-        wait_for_turn([process.pid for process in self._job(name).living if not process.core])
+        pids = [process.pid for process in self._job(name).living if not process.core]
+        wait_for_pause(pids)
+        wait_for_turn(pids)
         running = (p for p in self._job(name).living if status_of(p).waiting == "none")
         self._pause = Pause(process.pid for process in running if not process.core)
 
     def begin_pause(self, moment: float) -> None:
         self._pause.begin(moment)
+
+    def unwind_paused(self, name: str) -> None:
+        """Spares gdb these ranks in a read(), and makes the pause outlast that."""
+        self._pause.announce()
+        living = self._job(name).living
+        self._unwound = paused_stacks([p for p in living if self._pause.holds(p.pid)])
 
     def count_untaken(self, name: str, ranks: Sequence[int]) -> int:
         """The paused ranks that no debugger has yet."""
@@ -256,6 +266,7 @@ class Node:
 
     def end_pause(self) -> None:
         self._pause.end()
+        self._unwound = {}
 
     def progress(self, name: str) -> list[Progress | None]:
         return [progress_of(process.state) for process in self._job(name).ranks]
@@ -271,7 +282,7 @@ class Node:
     def _read_stacks(self, live: LiveJob, stacks: Stacks) -> tuple[dict[int, GdbStacks], list[str]]:
         if stacks == "none" or (stacks == "attached" and not self.debugger):
             return {}, []
-        chosen = live.living
+        chosen = [process for process in live.living if process.rank not in self._unwound]
         if stacks == "outside":
             outside = (p for p in chosen if not status_of(p).is_inside or self._has_busy_thread(p))
             chosen = list(outside)[:_MOST_STACKS_OUTSIDE]
@@ -304,19 +315,21 @@ class Node:
         live, symbols = self._job(name), self.symbols if lines else self._addresses
         if stacks == "all" and live.folder and any(process.fault for process in live.ranks):
             add_unrecorded(live)
-        seen_by_gdb, problems = self._read_stacks(live, stacks)
-        if seen_by_gdb and live.folder:
+        looks, problems = self._read_stacks(live, stacks)
+        looks.update(self._unwound)
+        if looks and live.folder:
             live = self._with_latest_crashes(live)
         with contextlib.ExitStack() as stack:
-            for process in (process for process in live.ranks if process.rank in seen_by_gdb):
+            for process in (process for process in live.ranks if process.rank in looks):
                 stack.enter_context(process.standing_still())
-            job = read_job(live, symbols, seen_by_gdb, self._evidence, counters)
+            job = read_job(live, symbols, looks, self._evidence, counters)
             _log.debug(
                 "read %d ranks of %s; at one moment: %s", len(job.ranks), name, job.consistent
             )
             if inside or not any(process.state for process in live.ranks):
                 add_internals(job, live, self._stillness)
-        self.end_pause()
+        if not self._unwound:
+            self.end_pause()
         if not hold:
             self.release()
         if stacks == "all":
@@ -360,10 +373,9 @@ class Node:
         """Nothing without gdb or ptrace. Ranks that no gdb has yet stop for just this long."""
         chosen = [process for process in self._job(name).living if process.rank in ranks]
         targets, is_passing = [*map(target_of, chosen)], not self.debugger
+        attach = is_passing or bool(self._unwound)
         try:
-            found = (
-                self._gdb().read_variables(targets, wanted, with_all, is_passing) if chosen else {}
-            )
+            found = self._gdb().read_variables(targets, wanted, with_all, attach) if chosen else {}
         except (MpidbgError, OSError) as error:
             _log.debug("no variables were read: %s", error)
             return {}

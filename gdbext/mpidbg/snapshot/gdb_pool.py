@@ -43,9 +43,8 @@ def _by_rank(results: Iterable[Mapping[int, T]]) -> dict[int, T]:
 
 
 class GdbPool:
-    def __init__(self, ranks: int = 1) -> None:
-        """Starts the gdbs for that many ranks now, and any others when they are needed."""
-        self._gdbs = [GdbClient() for _ in range(0, ranks, _RANKS_EACH)[:_MOST_GDBS]]
+    def __init__(self) -> None:
+        self._gdbs = [GdbClient()]
         self._gdb_of: dict[int, GdbClient] = {}  # by rank
 
     def _assign(self, rank: int) -> GdbClient:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..paths import gdb_seconds
 from ..read import procfs
+from .pause import is_announced
 
 _log = logging.getLogger(__name__)
 
@@ -27,9 +28,18 @@ def _is_passing(tracer: int) -> bool:
     return is_hidden and age < gdb_seconds() * _SHARE_TO_WAIT
 
 
+def _wait_while(is_busy: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + gdb_seconds() * _SHARE_TO_WAIT
+    while is_busy() and time.monotonic() < deadline:
+        _log.debug("waiting for the %s of another mpidbg", what)
+        time.sleep(_POLL_SECONDS)
+
+
 def wait_for_turn(pids: Sequence[int]) -> None:
     """All gdbs attach in the order of the ranks, so two do not wait for each other."""
-    deadline = time.monotonic() + gdb_seconds() * _SHARE_TO_WAIT
-    while any(map(_is_passing, set(map(procfs.tracer, pids)))) and time.monotonic() < deadline:
-        _log.debug("waiting for the hidden gdb of another mpidbg")
-        time.sleep(_POLL_SECONDS)
+    _wait_while(lambda: any(map(_is_passing, set(map(procfs.tracer, pids)))), "hidden gdb")
+
+
+def wait_for_pause(pids: Sequence[int]) -> None:
+    """Its SIGCONT would cancel the stop that our gdb waits for as it attaches."""
+    _wait_while(lambda: any(map(is_announced, pids)), "pause")

@@ -63,15 +63,36 @@ def _continue_when_closed(pid: int) -> tuple[int, int]:
     return ends
 
 
+def is_announced(pid: int) -> bool:
+    """Whether a pause that holds the process has announced itself."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 class Pause:
     """It leaves out any process that it could harm, which then stops when gdb gets to it."""
 
     def __init__(self, pids: Iterable[int] = ()) -> None:
         """Does all that takes time, but stops nothing yet."""
         self._pipes: dict[int, tuple[int, int]] = {}
+        self._announcement: int | None = None
         for pid in filter(_can_stop_unnoticed, pids):
             with contextlib.suppress(OSError):
                 self._pipes[pid] = _continue_when_closed(pid)
+
+    def announce(self) -> None:
+        """Has any other mpidbg wait for its end, as it would for a gdb of ours."""
+        for pid in [*self._pipes][:1]:
+            with contextlib.suppress(OSError):
+                self._announcement = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+                fcntl.flock(self._announcement, fcntl.LOCK_SH | fcntl.LOCK_NB)
+
+    def holds(self, pid: int) -> bool:
+        return pid in self._pipes
 
     def _send(self, number: int) -> None:
         for pid in self._pipes:
@@ -93,3 +114,6 @@ class Pause:
         while self._pipes:
             for end in self._pipes.popitem()[1]:
                 os.close(end)
+        if self._announcement is not None:
+            os.close(self._announcement)
+            self._announcement = None

@@ -113,11 +113,14 @@ class Space:
         return (self._image(first) for first in dict.fromkeys(firsts) if first.offset == 0)
 
     def locate(self, pc: int, exact: bool) -> Address:
-        region = self.region_at(pc)
-        if region not in self._firsts:
+        image = self.image_at(pc)
+        if not image:
             return Address(None, pc, exact)
-        image = self._image(self._firsts[region])
         return Address(image.module, pc - image.bias, exact)
+
+    def image_at(self, address: int) -> Image | None:
+        region = self.region_at(address)
+        return self._image(self._firsts[region]) if region in self._firsts else None
 
 
 class _OpenMemory:

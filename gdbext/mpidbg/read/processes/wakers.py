@@ -62,11 +62,10 @@ class Wakers:
         return self._process.space()
 
     def _locate(self, handler: int) -> tuple[Owner, Elf | None, int]:
-        module, offset, _ = self._space.locate(handler, exact=True)
-        if not module:
-            return "user", None, offset
-        elf = next((image.elf for image in self._space.images() if image.module == module), None)
-        return _owner(module.path, elf, offset), elf, offset
+        if not (image := self._space.image_at(handler)):
+            return "user", None, handler
+        offset = handler - image.bias
+        return _owner(image.module.path, image.elf, offset), image.elf, offset
 
     def _is_programs(self, handler: int) -> bool:
         owner, _, _ = self._locate(handler)

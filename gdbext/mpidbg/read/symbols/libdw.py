@@ -88,6 +88,7 @@ class FrameRule(NamedTuple):
     base: int
     offset: int
     saved: dict[int, int]
+    undefined: set[int]  # as the return address is in a thread's first frame
 
 
 class MissingLibdwError(MpidbgError):
@@ -365,10 +366,12 @@ class CallFrames:
             or first[0].atom != Op.BREGX
         ):
             return None
-        rule = FrameRule(first[0].number, first[0].rest[0], {})
+        rule = FrameRule(first[0].number, first[0].rest[0], {}, set())
         for number in registers:
             if not _libdw().dwarf_frame_register(frame, number, room, byref(first), byref(count)):
                 steps = _operations(first, count)
                 if [step.code for step in steps] == [Op.CALL_FRAME_CFA, Op.PLUS_UCONST]:
                     rule.saved[number] = steps[1].operand
+                elif first and not steps:  # a null pointer would mean that it is unchanged
+                    rule.undefined.add(number)
         return rule
