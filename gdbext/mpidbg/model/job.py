@@ -178,6 +178,11 @@ class Rank:
         return [call for thread in self.threads if (call := thread.call)]
 
     @property
+    def operations(self) -> list[Request | Call]:
+        """Its requests, and the calls that its threads are in."""
+        return [*self.requests, *self.calls]
+
+    @property
     def lead_thread(self) -> Thread | None:
         """The thread that speaks for the rank: one that crashed, is in MPI, or is the main one."""
         if len(self.threads) <= 1:

@@ -257,9 +257,8 @@ class Collectives:
         for comm in rank.comms:
             if comm.collectives and comm.identity:
                 self._group(comm.identity).started.setdefault(rank.rank, comm.collectives)
-        calls = [call for thread in rank.threads for call in thread.history]
-        for operation in *calls, *rank.requests:
-            arguments = operation.arguments
+        calls = [call.arguments for thread in rank.threads for call in thread.history]
+        for arguments in calls + [request.arguments for request in rank.requests]:
             if arguments.counter and arguments.comm and arguments.counter.times > 0:
                 self._group(arguments.comm.identity).note(
                     rank.rank, arguments.ordinal, arguments.counter

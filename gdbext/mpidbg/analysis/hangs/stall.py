@@ -42,7 +42,7 @@ def _other_threads(busy: Iterable[Rank], waiting: Iterable[Rank]) -> list[Locati
 
 def _uncertainties(busy: Iterable[Rank], ranks: Iterable[Rank]) -> list[Location]:
     """Why the counts prove nothing about the calls that the busy ranks are in."""
-    operations = (o for r in busy for o in (*r.requests, *(t.call for t in r.threads)) if o)
+    operations = (operation for rank in busy for operation in rank.operations)
     comms = {o.arguments.comm.identity for o in operations if o.arguments.comm}
     by_comm = {
         counter.identity: counter

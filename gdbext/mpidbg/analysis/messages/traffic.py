@@ -44,7 +44,7 @@ def _itself(pattern: Pattern) -> set[Pattern]:
 
 
 def _has_wildcards(rank: Rank) -> bool:
-    for operation in *rank.requests, *rank.calls:
+    for operation in rank.operations:
         receive = operation.arguments.recv
         if receive and (receive.peer == "any" or receive.tag == "any"):
             return True

@@ -160,7 +160,7 @@ def _longest_due(traffic: Traffic) -> dict[int, int]:
 
 
 def _lacks_room(rank: Rank, length: int) -> bool:
-    rooms = map(_room, (*rank.requests, *rank.calls))
+    rooms = map(_room, rank.operations)
     return any(room is not None and room < length for room in rooms)
 
 
