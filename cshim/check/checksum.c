@@ -42,6 +42,9 @@ static inline uint64_t sum_bytes(uint64_t sum, const char *data, size_t bytes) {
 bool checksum_is_short(int64_t bytes) { return bytes < STEP_BYTES; }
 
 uint64_t checksum_of_short(const char *data, size_t bytes) {
+  if (bytes == sizeof(double)) /* which then takes no loop */
+    return sum_short((uintptr_t)data, data, sizeof(double));
+
   return sum_short((uintptr_t)data, data, bytes);
 }
 

@@ -23,18 +23,23 @@ void objects_init(void);
 /* The class that all others derive from. NULL in any other MPI. */
 const struct object_class *object_root_class(void);
 
-/* 0 in any other MPI. */
-static inline uint64_t object_class(uint64_t handle) {
+/* These two give 0 in any other MPI. The first is for a handle that is not null. */
+static inline uint64_t object_class_of_live(uint64_t handle) {
 #ifdef OPEN_MPI
-  return handle ? ((const uint64_t *)handle)[object_class_word] : 0;
+  return ((const uint64_t *)handle)[object_class_word];
 #else
   (void)handle;
   return 0;
 #endif
 }
 
+static inline uint64_t object_class(uint64_t handle) {
+  return handle ? object_class_of_live(handle) : 0;
+}
+
 static inline bool object_has_changed(uint64_t handle, uint64_t recorded) {
-  return UNLIKELY(object_class(handle) != recorded) && recorded && level >= MPIDBG_LEVEL_CHECK;
+  return LIKELY(recorded) && UNLIKELY(object_class_of_live(handle) != recorded) &&
+         level >= MPIDBG_LEVEL_CHECK;
 }
 
 /* That it has not. Only for one that has a recorded class. */

@@ -79,14 +79,35 @@ void buffers_restart(struct buffer_private *first, const struct call *call) {
   }
 }
 
-void buffers_start(struct buffer_private *first) {
+/* Most requests have one buffer, and a loop would only cost them registers. */
+
+static CHECKING_LOOP void start_all(struct buffer_private *first) {
   for (struct buffer_private *buffer = first; buffer; buffer = buffer->next)
     buffer_start(buffer);
 }
 
+void buffers_start(struct buffer_private *first) {
+  if (LIKELY(first) && LIKELY(!first->next))
+    buffer_start(first);
+  else if (first)
+    start_all(first);
+}
+
+static void buffer_complete(struct buffer_private *buffer, const struct call *call,
+                            int64_t received) {
+  on_buffer_completed(call, buffer, received);
+  buffer_unclaim(buffer);
+}
+
+static CHECKING_LOOP void complete_all(struct buffer_private *first, const struct call *call,
+                                       int64_t received) {
+  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next)
+    buffer_complete(buffer, call, received);
+}
+
 void buffers_complete(struct buffer_private *first, const struct call *call, int64_t received) {
-  for (struct buffer_private *buffer = first; buffer; buffer = buffer->next) {
-    on_buffer_completed(call, buffer, received);
-    buffer_unclaim(buffer);
-  }
+  if (LIKELY(first) && LIKELY(!first->next))
+    buffer_complete(first, call, received);
+  else if (first)
+    complete_all(first, call, received);
 }

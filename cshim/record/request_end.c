@@ -64,21 +64,28 @@ static RARE void count_unusual(const struct request_private *request, const MPI_
   }
 }
 
-static void check_and_count(struct request_private *request, const struct call *call,
-                            const MPI_Status *status) {
+/* Returns the length of what it has received, if that may be less than its buffer's; else -1. */
+static int64_t count(struct request_private *request, const MPI_Status *status) {
   unsigned traits = request->traits;
-  int64_t bytes =
-      traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES) && status ? status_bytes(status) : -1;
-  if (LIKELY(level >= MPIDBG_LEVEL_CHECK))
-    buffers_complete(request->buffers, call, traits & CALL_TAKES_ANY_LENGTH ? bytes : -1);
-  if (!(traits & (CALL_RECEIVES | CALL_CANCELLED)))
-    return;
-  if (UNLIKELY(!status || traits & CALL_SENDS))
-    count_unusual(request, status);
-  else if (LIKELY(bytes) || !status_is_cancelled(status))
+  if (!(traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES | CALL_CANCELLED)))
+    return -1;
+  int64_t bytes = LIKELY(status) ? status_bytes(status) : -1;
+  if (UNLIKELY(!status || (traits & (CALL_SENDS | CALL_RECEIVES)) != CALL_RECEIVES)) {
+    if (traits & (CALL_RECEIVES | CALL_CANCELLED))
+      count_unusual(request, status);
+  } else if (LIKELY(bytes) || !status_is_cancelled(status)) {
     counts_add_receive(&request->record->arguments,
                        request_receipt(request, status->MPI_SOURCE, status->MPI_TAG, bytes),
                        &request->counter);
+  }
+  return traits & CALL_TAKES_ANY_LENGTH ? bytes : -1;
+}
+
+static void check_and_count(struct request_private *request, const struct call *call,
+                            const MPI_Status *status) {
+  int64_t received = count(request, status);
+  if (LIKELY(level >= MPIDBG_LEVEL_CHECK))
+    buffers_complete(request->buffers, call, received);
 }
 
 __attribute__((noinline, flatten)) void request_complete(struct request_private *request,

@@ -63,15 +63,20 @@ static RARE void forget(struct request_set *set) {
   set->count = 0;
 }
 
+static RARE void report_class(const struct mpidbg_request *record) {
+  on_class_changed(record->handle, record->object_class, record->site, record->call);
+}
+
 /* NULL if there is none. Changes `*handle` to what MPI knows. */
 static inline struct mpidbg_request *look_up_one(struct given *given, MPI_Request *handle) {
   struct request_private *request = given->request =
-      *handle == mpi.request_null ? NULL : request_find(handle);
+      UNLIKELY(*handle == mpi.request_null) ? NULL : request_find(handle);
   if (UNLIKELY(!request))
     return NULL;
   struct mpidbg_request *record = request->record;
   given->number = record->number;
-  object_check(record->handle, record->object_class, record->site, record->call);
+  if (UNLIKELY(object_has_changed(record->handle, record->object_class)))
+    report_class(record);
   return record;
 }
 
@@ -86,11 +91,11 @@ static inline void look_up(struct request_set *set) {
   uint32_t traits = 0;
   bool unknown = !copy;
   uint64_t first = 0;
-  bool has_proxy = false;
+  uint64_t difference = 0;
   for (long i = set->count; copy && i--;) {
     MPI_Request handle = program[i];
     struct mpidbg_request *record = look_up_one(&given[i], &handle);
-    has_proxy |= handle != program[i];
+    difference |= HANDLE_KEY(handle) ^ HANDLE_KEY(program[i]);
     copy[i] = handle;
     if (UNLIKELY(!record)) {
       unknown |= handle != mpi.request_null;
@@ -101,7 +106,7 @@ static inline void look_up(struct request_set *set) {
     record->awaited_by = awaiter;
     traits |= given[i].request->traits;
   }
-  if (has_proxy)
+  if (difference) /* there is a proxy among them */
     set->handles = copy;
   set->receives = traits & (CALL_TAKES_ANY_LENGTH | CALL_RECEIVES | CALL_CANCELLED);
   if (set->outermost) {
@@ -181,7 +186,7 @@ static RARE void fail(struct request_private *request, const struct request_set 
 /* Whether MPI has taken the handle back, which the program then learns too. */
 static inline bool is_gone(const struct request_set *set, long position) {
   bool gone = set->handles[position] == mpi.request_null;
-  if (gone && set->handles != set->program)
+  if (LIKELY(gone) && set->handles != set->program)
     set->program[position] = mpi.request_null;
   return gone;
 }
