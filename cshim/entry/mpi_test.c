@@ -2,7 +2,7 @@
 #include "record/request_list.h"
 #include "wrappers.h"
 
-FAST_WRAPPER int wrap_Test(struct call *call, MPI_Request *request, int *flag, MPI_Status *status) {
+HOT_WRAPPER int wrap_Test(struct call *call, MPI_Request *request, int *flag, MPI_Status *status) {
   struct request_set own;
   struct request_set *set = request_list_begin(&own, call, CALL_Test, CALL_POLLS, 1, request);
   int result = REAL(call, Test)(set->handles, flag, request_set_statuses(set, status));

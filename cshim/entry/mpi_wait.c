@@ -38,7 +38,7 @@ static void let_go(struct request_private *request, const struct request_set *se
     request_lose_end(request, MPIDBG_CAUSE_FREED);
 }
 
-FAST_WRAPPER int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {
+HOT_WRAPPER int wrap_Wait(struct call *call, MPI_Request *request, MPI_Status *status) {
   struct request_set set;
   request = request_set_begin(&set, call, CALL_Wait, 0, 1, request);
   int result = REAL(call, Wait)(request, request_set_statuses(&set, status));

@@ -56,6 +56,8 @@ struct call {
 
 /* Takes in all that it calls, except what is marked as off the fast path. */
 #define FAST_WRAPPER __attribute__((noinline, flatten))
+/* The same, for a wrap_...() that its exported function takes in in turn. */
+#define HOT_WRAPPER __attribute__((flatten))
 
 #define REAL(call, name) ((__typeof__(&PMPI_##name))(call)->real)
 

@@ -34,7 +34,7 @@ static inline uint64_t object_class_of_live(uint64_t handle) {
 }
 
 static inline uint64_t object_class(uint64_t handle) {
-  return handle ? object_class_of_live(handle) : 0;
+  return LIKELY(handle) ? object_class_of_live(handle) : 0;
 }
 
 static inline bool object_has_changed(uint64_t handle, uint64_t recorded) {

@@ -158,7 +158,7 @@ void buffer_claim(struct buffer_private *buffer) {
     return;
   inflight_counts[argument->inflight_slot]++;
   uint32_t *count = &strangers;
-  if (area_is_apart(buffer->clearance.area)) {
+  if (LIKELY(area_is_apart(buffer->clearance.area))) {
     count = &buffer->clearance.area->in_flight[argument->role];
   } else {
     struct range *bounds = &unfiled_bounds[argument->role];

@@ -314,12 +314,15 @@ static RARE void drop_everywhere(plan_test *test, uint32_t id) {
     drop_each(cache, test, id);
 }
 
-/* Idle requests must not cost a pending one its place. */
-static void make_room_for_request(void) {
-  if (UNLIKELY(pool_is_full(&request_pool)) && most_requests_kept) {
-    most_requests_kept = 0;
+RARE void plans_stop_keeping_requests(void) {
+  if (most_requests_kept)
     drop_everywhere(NULL, 0);
-  }
+  most_requests_kept = 0;
+}
+
+static void make_room_for_request(void) {
+  if (UNLIKELY(pool_is_full(&request_pool)))
+    plans_stop_keeping_requests();
 }
 
 static __attribute__((noinline)) struct request_private *create_request(const struct call *call) {
@@ -382,6 +385,11 @@ SUBSCRIBER(plan, on_comm_forgotten)(uint32_t comm) {
 SUBSCRIBER(plan, on_datatype_forgotten)(uint32_t datatype) {
   if (datatype_private(datatype)->is_planned)
     drop_everywhere(uses_datatype, datatype_at(datatype)->id);
+}
+
+SUBSCRIBER(plan, on_finalize)(const struct call *call) {
+  (void)call;
+  plans_stop_keeping_requests(); /* so that their proxies can be freed */
 }
 
 SUBSCRIBER(plan, on_thread_ended)(void) {

@@ -66,4 +66,7 @@ static inline struct counter_memo *plan_counter(const struct call *call, enum mp
 struct request_private *plan_take_request(const struct call *call);
 void plan_give_request(struct request_private *request);
 
+/* For good, when what idle requests hold is needed: their records, or their proxies. */
+void plans_stop_keeping_requests(void);
+
 #endif

@@ -43,6 +43,7 @@ request_create(const struct call *call, const struct buffer_argument *buffers, u
   struct mpidbg_request *record = request->record = request_at(index);
   request->index = index;
   request->plan = NULL;
+  request->proxy = 0;
   request->counter.length_class = 0;
   record->call = call->record->call;
   record->site = call->record->site;
@@ -55,6 +56,8 @@ request_create(const struct call *call, const struct buffer_argument *buffers, u
 }
 
 __attribute__((noinline, flatten)) void request_destroy(struct request_private *request) {
+  if (request->proxy)
+    proxy_give(request->proxy);
   buffers_destroy(request->buffers);
   for_each_datatype(&request->record->arguments, datatype_drop);
   comm_drop(id_index(request->record->arguments.comm));
@@ -87,13 +90,10 @@ void request_close(struct request_private *request) {
   struct mpidbg_request *record = request->record;
   struct request_handle *handle = handle_at(request->handle);
   /* MPI may have given the handle out again already. */
-  if (LIKELY(handle->request == request)) {
+  if (LIKELY(handle->request == request))
     handle->request = NULL;
-    if (handle->is_proxy)
-      proxy_give(request->handle);
-  } else if (record->flags & MPIDBG_REQUEST_NO_HANDLE) {
+  else if (record->flags & MPIDBG_REQUEST_NO_HANDLE)
     without_handle--;
-  }
   request_leave_list(record);
   record_begin(&record->sequence);
   record->state = MPIDBG_REQUEST_UNUSED;

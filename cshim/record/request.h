@@ -17,6 +17,7 @@ struct request_private {
   struct mpidbg_request *record;
   struct buffer_private *buffers;
   uint32_t handle; /* its number in record/request_handle.h */
+  uint32_t proxy;  /* that it has had, and keeps until it is destroyed; or 0 */
   uint32_t thread; /* that posted or started it */
   uint32_t traits; /* of the call that made it */
   bool in_window;  /* is in the list of its window and target */

@@ -3,6 +3,7 @@
 #include "comms/comm.h"
 #include "mpi/bypassed_calls.h"
 #include "mpi/events.h"
+#include "mpi/session.h"
 #include "record/buffer_events.h"
 #include "record/plan.h"
 #include "record/proxy_request.h"
@@ -54,40 +55,55 @@ static RARE uint32_t evict_holder(MPI_Request handle) {
   return number;
 }
 
-/* The number of the handle that the program is to get, or 0. */
-static uint32_t choose_handle(MPI_Request handle, unsigned traits) {
-  uint32_t number = handle_find_or_add(handle);
-  const struct request_private *holder = handle_at(number)->request;
-  if (!holder)
+static uint32_t take_proxy(void) {
+  uint32_t number = proxy_take();
+  if (LIKELY(number) || !session_is_world_alone())
     return number;
+  plans_stop_keeping_requests();
+  return proxy_take();
+}
+
+static __attribute__((noinline)) uint32_t choose_contested(struct request_private *request,
+                                                           MPI_Request handle,
+                                                           const struct request_private *holder,
+                                                           unsigned traits) {
   bool is_known = handle == known_shared && !request_awaiter(holder->record);
-  if (traits & CALL_PERSISTENT || UNLIKELY(mpi_is_bypassed) ||
-      !(LIKELY(is_known) || is_shared(handle, holder)))
+  if (traits & CALL_PERSISTENT || mpi_is_bypassed || !(is_known || is_shared(handle, holder)))
     return evict_holder(handle);
-  if (LIKELY(number = proxy_take()))
-    return number;
+  if (request->proxy)
+    proxy_give(request->proxy);
+  if ((request->proxy = take_proxy()))
+    return request->proxy;
   /* It then takes the handle from its holder, whose early end can only hide a finding. */
   note_gap(MPIDBG_GAP_STANDINS);
   return evict_holder(handle);
 }
 
+/* The number of the handle that the program is to get, or 0. */
+static uint32_t choose_handle(struct request_private *request, MPI_Request handle,
+                              unsigned traits) {
+  if (handle == known_shared && request->proxy && LIKELY(!mpi_is_bypassed) &&
+      LIKELY(session_is_world_alone()))
+    return request->proxy;
+  uint32_t number = handle_find_or_add(handle);
+  const struct request_private *holder = handle_at(number)->request;
+  return holder ? choose_contested(request, handle, holder, traits) : number;
+}
+
 static struct request_private *open_with_handle(struct call *call, unsigned traits,
                                                 MPI_Request *given) {
-  uint32_t number = choose_handle(*given, traits);
-  if (UNLIKELY(!number)) {
-    note_gap(MPIDBG_GAP_REQUESTS);
-    return NULL;
-  }
   struct request_private *request = plan_take_request(call);
-  struct request_handle *handle = handle_at(number);
-  if (UNLIKELY(!request)) {
-    if (handle->is_proxy)
-      proxy_give(number);
+  if (UNLIKELY(!request))
+    return NULL;
+  MPI_Request real = *given;
+  if (UNLIKELY(!(request->handle = choose_handle(request, real, traits)))) {
+    note_gap(MPIDBG_GAP_REQUESTS);
+    plan_give_request(request);
     return NULL;
   }
-  request->handle = number;
+  struct request_handle *handle = handle_at(request->handle);
   handle->request = request;
-  handle->real = *given;
+  handle->real = real;
   request_open(request, call, traits, HANDLE_KEY(*given = handle->given));
   return request;
 }

@@ -63,7 +63,7 @@ static RARE void forget(struct request_set *set) {
   set->count = 0;
 }
 
-static RARE void report_class(const struct mpidbg_request *record) {
+static __attribute__((noinline)) void report_class(const struct mpidbg_request *record) {
   on_class_changed(record->handle, record->object_class, record->site, record->call);
 }
 

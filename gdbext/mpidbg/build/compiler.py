@@ -40,8 +40,8 @@ _FAST_PATH = """
     record/request.c record/request_post.c record/request_end.c record/proxy_request.c
     check/*.c watch/watch_events.c entry/mpi_wait.c entry/mpi_test.c
 """.split()
-# Packing neighbouring fields into vectors only lengthens that path, a function that is merged with
-# its twin takes nothing in, and following each variable through so much inlining lengthens the build.
+# Packing neighbouring fields into vectors only lengthens that path. A function that is merged with
+# its twin takes nothing in. Following each variable through so much inlining lengthens the build.
 _INLINING = ["-flto=2", "-fno-tree-slp-vectorize", "-fno-ipa-icf", "-fno-var-tracking-assignments"]
 
 _MPI_HEADERS = """\

@@ -17,7 +17,10 @@ _KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"
 _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
 # MPI needs only nanoseconds for these, so they get all the inlining that the build has time for.
-_FAST = [f"MPI_{name}" for name in "Send Recv Isend Irecv Iprobe Put Get Win_flush".split()]
+_FAST = (
+    *("MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Wait", "MPI_Test", "MPI_Iprobe"),
+    *("MPI_Put", "MPI_Get", "MPI_Win_flush"),
+)
 _PLANNED_KINDS = "send", "recv", "sendrecv", "probe", "poll", "collective", "rma", "lock"
 _TAG = re.compile(r"describe_(?:message|envelope)\(call, (\w+),[^;]* (\w+)\);")
 
@@ -237,7 +240,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         "return result;",
     ]
     body = "".join(f"  {line}\n" for line in lines if line)
-    attribute = "FAST_WRAPPER" if name in _FAST else "__attribute__((noinline))"
+    attribute = "HOT_WRAPPER" if name in _FAST else "__attribute__((noinline))"
     return f"{helper}static {attribute} {_signature(name, parameters)} {{\n{body}}}\n"
 
 
@@ -281,7 +284,7 @@ static __attribute__((noinline)) int careful_{_short(name)}(struct call *call{mo
     return careful + "".join(
         f"""\
 EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
-int entry_{symbol}({words}) {{
+{"HOT_WRAPPER " if symbol in _FAST else ""}int entry_{symbol}({words}) {{
   static struct entry entry = {{NULL, "{symbol}"}};
   struct call call;
   call.real = entry.next;

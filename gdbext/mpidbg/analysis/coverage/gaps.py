@@ -82,7 +82,7 @@ _GAPS = {
         ["buffers"],
         "{count} send buffers lay in protected or device memory, so they were not compared",
     ),
-    "heap": _Gap(["buffers"], "there was no memory to record some heap blocks in"),
+    "heap": _Gap(["buffers"], "there was no memory to record some heap blocks"),
     "overruns": _Gap(["buffers"], "{count} further overruns into red zones were past the limit"),
     "axes": _Gap(
         ("collectives", *_BUFFERS),
