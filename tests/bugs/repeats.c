@@ -197,10 +197,12 @@ static void other_library(void) {
   EACH_ROUND {
     void *library = open_library(IS_LAST_ROUND);
     int *table = ((int *(*)(void))dlsym(library, "table_address"))();
-    EACH_TURN {
-      ((void (*)(int *))dlsym(library, "send_table"))(room);
-      MPI_Sendrecv(table, 8, MPI_INT, other, 8, in, 8, MPI_INT, other, 8, WORLD, IGNORE); // finds buffer-overrun
-    }
+    EACH_TURN MPI_Sendrecv(table, 8, MPI_INT, other, 8, in, 8, MPI_INT, other, 8, WORLD, IGNORE); // finds buffer-overrun
+    dlclose(library);
+  }
+  EACH_ROUND { /* no other call comes between those of the two libraries */
+    void *library = open_library(IS_LAST_ROUND);
+    EACH_TURN((void (*)(int *))dlsym(library, "send_table"))(room);
     dlclose(library);
   }
 }

@@ -2,20 +2,26 @@
 #include <mpi.h>
 
 #ifdef SECOND
-static int table[7];
+static _Alignas(32) int table[7];
 
 void send_table(int *in) {
-  MPI_Sendrecv(table, 8, MPI_INT, 0, 0, in, 8, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE); // finds buffer-overrun
+  MPI_Request request;
+  MPI_Irecv(in, 8, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+  MPI_Send(table, 8, MPI_INT, 0, 0, MPI_COMM_SELF); // finds buffer-overrun
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 void test_request(MPI_Request *request) {
   MPI_Test(request, &(int){0}, MPI_STATUS_IGNORE); // SECOND TEST
 }
 #else
-static int table[8];
+static _Alignas(32) int table[8];
 
 void send_table(int *in) {
-  MPI_Sendrecv(table, 8, MPI_INT, 0, 0, in, 8, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE); // innocent
+  MPI_Request request;
+  MPI_Irecv(in, 8, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+  MPI_Send(table, 8, MPI_INT, 0, 0, MPI_COMM_SELF); // innocent
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 void test_request(MPI_Request *request) {
