@@ -75,7 +75,8 @@ static __attribute__((noinline)) const struct region *find(int64_t address, stru
 }
 
 const struct region *region_of(int64_t address) {
-  static struct region stack = {.kind = REGION_STACK, .writable = true, .witness = {&refreshes}};
+  static struct region stack = {
+      .kind = REGION_STACK, .writable = true, .witness = {.word = &refreshes}};
   if (address >= self.stack_low && address < self.stack_high) {
     stack.low = self.stack_low;
     stack.high = self.stack_high;

@@ -60,8 +60,8 @@ static CHECKING_LOOP void restart(const struct call *call, struct buffer_private
   if (buffer->claimed || (is_current && buffer->argument.plain))
     return;
   clearance_deinit(clearance);
-  if (!self.vetoes_plan)
-    clearance_init(clearance, &buffer->argument, true);
+  if (!self.vetoes_plan && clearance_init(clearance, &buffer->argument))
+    clearance_find_area(clearance, &buffer->argument, true);
 }
 
 /* Any thread may start a request, and another's stack is no memory that we know. */

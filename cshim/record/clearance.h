@@ -8,9 +8,12 @@
 #include "record/active_buffers.h"
 
 /* Right after the checks. False if there is no cheap way to tell, which leaves nothing to undo. */
-bool clearance_init(struct clearance *clearance, const struct buffer_argument *argument,
-                    bool will_claim);
+bool clearance_init(struct clearance *clearance, const struct buffer_argument *argument);
 void clearance_deinit(struct clearance *clearance);
+
+/* For a buffer that stays where it is. An area spares it the search for claims. */
+void clearance_find_area(struct clearance *clearance, const struct buffer_argument *argument,
+                         bool will_claim);
 
 /* If not, it has to be made anew. */
 static inline bool clearance_is_current(const struct clearance *clearance) {

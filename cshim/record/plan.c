@@ -2,12 +2,15 @@
 
 #include "base/memory.h"
 #include "comms/comm.h"
+#include "heap/region.h"
 #include "mpi/events.h"
 #include "stack/python.h"
 #include "stack/site_cache.h"
 
 enum { BUCKET_BITS = 11, SIGHTINGS = 4096, CHUNK = 32, CHUNKS = 64, CAPACITY = CHUNK * CHUNKS };
 enum { COMM = 2 };
+/* One of so many calls that never came before gets a plan that moves. A bucket has few of those. */
+enum { MISSES_FOR_MOVING = 1024, MOVING_IN_BUCKET = 4 };
 
 struct plan_cache {
   struct plan *buckets[1 << BUCKET_BITS];
@@ -17,7 +20,7 @@ struct plan_cache {
   struct plan *first_free;
   uint32_t used, victim;
   uint64_t misses;
-  bool is_taken;
+  bool is_taken, has_moving;
   struct plan_cache *next; /* of all that were ever made */
 };
 
@@ -34,21 +37,38 @@ static inline struct plan **bucket_of(struct plan_cache *cache, uint64_t hash) {
   return &cache->buckets[hash >> (64 - BUCKET_BITS)];
 }
 
-static inline bool has_key(const struct plan *plan, const uint64_t *key, size_t words) {
+static inline bool has_key(const struct plan *plan, const uint64_t *key, size_t first,
+                           size_t words) {
 #pragma GCC unroll 16
-  for (size_t i = 0; i < words; i++)
+  for (size_t i = first; i < words; i++)
     if (UNLIKELY(plan->key[i] != key[i]))
       return false;
   return true;
 }
 
+/* A plan that moves is filed without the first word of its key, which is its buffer's address. */
 static inline struct plan *find(const struct call *call, unsigned id, const uint64_t *key,
-                                size_t words) {
-  struct plan *plan = *bucket_of(self.plans, hash_of(call, key, words));
+                                size_t words, bool moves) {
+  struct plan *plan = *bucket_of(self.plans, hash_of(call, key + moves, words - moves));
   while (plan && UNLIKELY(plan->trace != call->trace || plan->site != call->record->site ||
-                          plan->id != id || !has_key(plan, key, words)))
+                          plan->id != id || !has_key(plan, key, moves, words) ||
+                          (moves && ((int64_t)key[0] < plan->room.low ||
+                                     (int64_t)key[0] >= plan->room.high))))
     plan = plan->next;
   return plan;
+}
+
+static inline void shift(struct range *range, int64_t by) {
+  *range = (struct range){range->low + by, range->high + by};
+}
+
+static inline void move(struct plan *plan, uintptr_t address) {
+  if (plan->clearance_count) {
+    shift(&plan->buffers[0].bounds, (int64_t)(address - plan->key[0]));
+    plan->clearances[0].bounds = plan->buffers[0].bounds;
+  }
+  plan->key[0] = plan->buffers[0].address = address;
+  plan->arguments.send.address = plan->arguments.recv.address = address;
 }
 
 static inline bool is_only(unsigned traits, unsigned trait) {
@@ -90,7 +110,9 @@ static inline void adopt(struct call *call, struct plan *plan, unsigned traits) 
 
 bool plan_follow(struct call *call, unsigned id, unsigned traits, const uint64_t *key,
                  size_t words) {
-  struct plan *plan = LIKELY(self.plans) ? find(call, id, key, words) : NULL;
+  struct plan *plan = LIKELY(self.plans) ? find(call, id, key, words, false) : NULL;
+  if (!plan && self.plans && self.plans->has_moving && (plan = find(call, id, key, words, true)))
+    move(plan, key[0]);
   if (!plan || !witness_holds_whole(&plan->stack) || !passes(plan, traits)) {
     self.vetoes_plan = false;
     return false;
@@ -108,8 +130,9 @@ bool plan_follow_next(struct call *call, unsigned id, unsigned traits, const uin
   if (UNLIKELY(!self.latest_plan))
     return false;
   struct plan *plan = self.latest_plan->successor;
-  if (UNLIKELY(plan->pc != call->pc || !has_key(plan, key, words) || plan->sp != (uintptr_t)call ||
-               plan->id != id || !witness_holds_whole(&plan->stack) ||
+  if (UNLIKELY(plan->pc != call->pc || !has_key(plan, key, 0, words) ||
+               plan->sp != (uintptr_t)call || plan->id != id ||
+               !witness_holds_whole(&plan->stack) ||
                trace_first_difference(plan->trace, (uintptr_t)call)))
     return false;
   state_lock();
@@ -156,9 +179,9 @@ static struct plan *take(struct plan_cache *cache) {
       return NULL;
     return plan_at(cache, cache->used++);
   }
-  if (!cache->first_free)
-    drop(plan_at(cache, cache->victim++ % CAPACITY));
   struct plan *plan = cache->first_free;
+  if (!plan)
+    drop(plan = plan_at(cache, cache->victim++ % CAPACITY));
   cache->first_free = plan->next;
   return plan;
 }
@@ -206,8 +229,11 @@ static bool add_buffers(struct plan *plan, const struct call *call) {
     plan->buffers[plan->buffer_count] = *argument;
     if (level < MPIDBG_LEVEL_CHECK)
       continue;
-    if (!clearance_init(&plan->clearances[plan->buffer_count], argument, call->traits & CALL_POSTS))
+    if (!clearance_init(&plan->clearances[plan->buffer_count], argument))
       return false;
+    if (!plan->moves)
+      clearance_find_area(&plan->clearances[plan->buffer_count], argument,
+                          call->traits & CALL_POSTS);
     plan->clearance_count++;
   }
   return true;
@@ -227,17 +253,54 @@ static bool is_worth_trying(const struct call *call) {
   return true;
 }
 
-static __attribute__((noinline)) void make(const struct call *call, uint64_t hash,
-                                           const uint64_t *key, size_t words) {
-  struct plan *plan = find(call, call->record->call, key, words);
+/* The addresses at which the checks would say the same of the call's one buffer. Often none. */
+static struct range room_for(const struct call *call, const uint64_t *key, size_t words) {
+  uint64_t address = key[0];
+  for (size_t i = 1; i < words; i++)
+    if (key[i] == address) /* that may be the buffer, and the first a parameter that MPI ignores */
+      return (struct range){0};
+  const struct mpidbg_operand *send = &call->record->arguments.send,
+                              *recv = &call->record->arguments.recv;
+  bool sends = send->has & MPIDBG_HAS_DATA, receives = recv->has & MPIDBG_HAS_DATA;
+  if (call->traits & CALL_JOINS || sends == receives || (sends ? send : recv)->address != address ||
+      call->buffer_count > 1)
+    return (struct range){0};
+  if (level < MPIDBG_LEVEL_CHECK || !call->buffer_count)
+    return (struct range){0, INT64_MAX};
+  struct range bounds = call_buffers()[0].bounds;
+  const struct region *region = region_of(bounds.low);
+  if (region->kind == REGION_STACK || (region->kind != REGION_HEAP && !region->name))
+    return (struct range){0};
+  return (struct range){(int64_t)address - (bounds.low - region->low),
+                        (int64_t)address + (region->high - bounds.high) + 1};
+}
+
+static void thin_out_moving(struct plan *first) {
+  unsigned seen = 0;
+  for (struct plan *plan = first, *next; plan; plan = next) {
+    next = plan->next;
+    if (plan->moves && ++seen >= MOVING_IN_BUCKET)
+      drop(plan);
+  }
+}
+
+static __attribute__((noinline)) void make(const struct call *call, const uint64_t *key,
+                                           size_t words, bool moves) {
+  struct plan *plan = find(call, call->record->call, key, words, moves);
   struct witness stack = site_cache_witness();
   if ((plan && is_current(plan)) || !stack.word || !is_worth_trying(call))
     return;
+  struct range room = moves ? room_for(call, key, words) : (struct range){0};
+  if (moves && room.high - room.low <= 1)
+    return;
   if (plan)
     drop(plan);
+  struct plan **bucket = bucket_of(self.plans, hash_of(call, key + moves, words - moves));
+  if (moves)
+    thin_out_moving(*bucket);
   if (!(plan = take(self.plans)))
     return;
-  struct plan **bucket = bucket_of(self.plans, hash);
+  self.plans->has_moving |= moves;
   *plan = (struct plan){
       .pc = call->pc,
       .sp = (uintptr_t)call,
@@ -250,6 +313,8 @@ static __attribute__((noinline)) void make(const struct call *call, uint64_t has
       .comm = call->comm,
       .serial = ++plans_made,
       .arguments = call->record->arguments,
+      .moves = moves,
+      .room = room,
       .bucket = bucket,
       .cache = self.plans,
   };
@@ -278,14 +343,14 @@ static RARE struct plan_cache *take_cache(void) {
 /* By its objects' ids too, as a datatype that is made for each step has the same handle each time.
  */
 static bool comes_again(struct plan_cache *cache, uint64_t hash,
-                        const struct mpidbg_arguments *arguments) {
+                        const struct mpidbg_arguments *arguments, bool displaces) {
   hash = hash_mix(hash, arguments->comm + ((uint64_t)datatype_of(&arguments->send) << 11) +
                             ((uint64_t)datatype_of(&arguments->recv) << 22));
   uint16_t *sighting = &cache->sightings[(hash >> 32) % SIGHTINGS];
   uint16_t mark = hash >> 48 | 1;
   bool is_known = *sighting == mark;
   /* Two calls that took turns in one place would otherwise keep each other out for ever. */
-  if (is_known || !*sighting || hash_mix(0, ++cache->misses) >> 63)
+  if (is_known || !*sighting || displaces)
     *sighting = is_known ? 0 : mark;
   return is_known;
 }
@@ -294,9 +359,11 @@ void plan_forward(struct call *call, const uint64_t *key, size_t words) {
   on_call(call);
   if (!self.vetoes_plan && call->buffer_count <= PLAN_BUFFERS &&
       (LIKELY(self.plans) || (plans_are_on && (self.plans = take_cache())))) {
-    uint64_t hash = hash_of(call, key, words);
-    if (comes_again(self.plans, hash, &call->record->arguments))
-      make(call, hash, key, words);
+    uint64_t chance = hash_mix(0, ++self.plans->misses);
+    bool is_again =
+        comes_again(self.plans, hash_of(call, key, words), &call->record->arguments, chance >> 63);
+    if (is_again || chance % MISSES_FOR_MOVING == 0)
+      make(call, key, words, !is_again);
   }
   call_publish(call);
 }
@@ -357,6 +424,8 @@ struct request_private *plan_take_request(const struct call *call) {
   if (UNLIKELY(!request))
     return create_request(call);
   plan->idle = request->next_idle;
+  if (UNLIKELY(plan->moves))
+    request_move(request, plan->buffers);
   return request;
 }
 

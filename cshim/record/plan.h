@@ -3,6 +3,7 @@
  * A plan works nothing out. It is a copy of the answers of record/describe.h and of the checks, and
  * is made only if the checks had nothing to say. A call that follows it reports nothing either: at
  * the slightest doubt it takes the long way. Tags are no part of a plan, since they often change.
+ * A line that walks through an array never repeats itself, and gets a plan whose buffer *moves*.
  *
  * A plan also keeps the records of its finished requests, to be posted again as they are. Readers
  * see those as unused, and know nothing of plans.
@@ -29,13 +30,14 @@ struct plan {
   struct request_private *idle; /* the first of its requests that are not in use */
   uint32_t comm;
   uint8_t clearance_count, buffer_count;
-  bool has_classes;
+  bool has_classes, moves;
   struct mpidbg_arguments arguments;
   struct counter_memo counters[2];      /* by role; a collective's is that of the sender */
   struct witness classes[PLAN_OBJECTS]; /* of the datatypes by role, and of the communicator */
   struct clearance clearances[PLAN_BUFFERS];
   struct share share;
   struct buffer_argument buffers[PLAN_BUFFERS];
+  struct range room; /* the addresses that its buffer may move to, if it `moves` */
   struct plan *next, **bucket;
   struct plan_cache *cache;
 };

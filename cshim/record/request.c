@@ -64,6 +64,15 @@ __attribute__((noinline, flatten)) void request_destroy(struct request_private *
   pool_give(&request_pool, request->index);
 }
 
+void request_move(struct request_private *request, const struct buffer_argument *to) {
+  struct buffer_private *buffer = request->buffers;
+  request->record->arguments.send.address = request->record->arguments.recv.address = to->address;
+  if (buffer) {
+    buffer_at(buffer->index)->address = buffer->argument.address = to->address;
+    buffer->argument.bounds = to->bounds;
+  }
+}
+
 void request_open(struct request_private *request, struct call *call, unsigned traits,
                   uint64_t handle) {
   struct mpidbg_request *record = request->record;

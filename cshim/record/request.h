@@ -84,6 +84,9 @@ struct request_private *request_create(const struct call *call,
                                        const struct buffer_argument *buffers, uint32_t count);
 void request_destroy(struct request_private *request);
 
+/* For a closed one with one buffer, which has moved to that argument's address and bounds. */
+void request_move(struct request_private *request, const struct buffer_argument *to);
+
 /* The caller sets its state, files the handle, and calls record_end(). */
 void request_open(struct request_private *request, struct call *call, unsigned traits,
                   uint64_t handle);

@@ -355,6 +355,35 @@ static void written_in_flight(void) {
   }
 }
 
+/* No call comes twice, so only a plan whose buffer moves can serve these. The faults come at the end. */
+static void walked_arrays(void) {
+  enum { STEPS = 12000 };
+  int *from = calloc(STEPS, sizeof *from), *to = calloc(STEPS + 1, sizeof *to), *last = malloc(STEPS * sizeof *last - 1);
+  MPI_Request requests[2], pending;
+  MPI_Irecv(&to[STEPS - 9], 1, MPI_INT, 0, 41, SELF, &pending); // finds buffer-overlap
+  for (int step = 0; step < STEPS; step++) {
+    from[step] = step;
+    MPI_Isend(&from[step], 1, MPI_INT, 0, 40, SELF, &requests[0]); // finds buffer-write
+    MPI_Irecv(&to[step], 1, MPI_INT, 0, 40, SELF, &requests[1]);   // finds buffer-overlap
+    MPI_Wait(&requests[1], IGNORE);
+    if (step == STEPS - 5)
+      overwrite(&from[step]);
+    if (step)
+      from[step - 1] = -1;
+    MPI_Wait(&requests[0], IGNORE);
+  }
+  MPI_Send(out, 1, MPI_INT, 0, 41, SELF);
+  MPI_Wait(&pending, IGNORE);
+  EXPECT(to[STEPS - 1] == STEPS - 1);
+  memset(last, 0, STEPS * sizeof *last - 1);
+  for (int step = 0; step < STEPS; step++) {
+    MPI_Irecv(in, 1, MPI_INT, 0, 42, SELF, &pending);
+    MPI_Send(&last[step], 1, MPI_INT, 0, 42, SELF); // finds buffer-overrun
+    MPI_Wait(&pending, IGNORE);
+  }
+  free(from), free(to), free(last);
+}
+
 /* Requests */
 
 static void restarted_into_overlap(void) {
@@ -582,6 +611,7 @@ static void every_trap(int has_threads) {
   two_callers(), returned_frame(), varying_frames();
   planned_overlap(), partial_overlap(), unplanned_overlap(), overlap_of_unplanned(), interleaved_columns();
   freed_in_flight(), written_in_flight();
+  walked_arrays();
   restarted_into_overlap(), restarted_after_free(), cancelled_receives(), reposted_array(), compacted_array(), shared_handles();
   if (has_threads)
     passing_threads(), freed_by_another_thread();
