@@ -35,7 +35,20 @@ def _without_mpis_frames(value):
     return [_without_mpis_frames(item) for item in value] if isinstance(value, list) else value
 
 
+def _without_share_watched(report):
+    """Level `watch` limits the time that it spends, so how much it sees depends on the machine."""
+    if all(rank["level"] != "watch" for rank in report["ranks"]):
+        return report
+    return {
+        **report,
+        "notes": [],
+        "coverage": [entry for entry in report["coverage"] if entry["check"] != "watch"],
+        "ranks": [{**rank, "watched": rank["watched"]["buffers"]} for rank in report["ranks"]],
+    }
+
+
 def _facts(report, is_deterministic):
+    report = _without_share_watched(report)
     keys = ["findings", "deadlocked", "notes", "coverage"]
     keys += ["worlds", "ranks"] if is_deterministic else []
     chosen = _without_mpis_frames({key: report[key] for key in keys})
