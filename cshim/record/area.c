@@ -2,7 +2,10 @@
 
 #include "base/memory.h"
 
-enum { CAPACITY = 4096, MOST_STEPS = 1 << 16 /* as types/footprint.h counts them */ };
+enum { CAPACITY = 4096 };
+/* In the steps of types/footprint.h. */
+enum { STEPS_FOR_AREA = 4, FREE_STEPS = 128, MOST_STEPS = 1 << 16 };
+enum { MOST_CREDIT = 1 << 24, EARNED = 16 };
 
 static struct area *areas;
 static struct range_index apart;
@@ -23,6 +26,7 @@ struct search {
   const struct footprint *footprint;
   uint64_t datatype;
   bool receives;
+  int64_t most_steps;
   struct area *same;
 };
 
@@ -38,9 +42,9 @@ static bool is_in_the_way(uint32_t number, void *context) {
     search->same = area;
     return false;
   }
-  return footprint_steps > MOST_STEPS ||
+  return (footprint_steps += STEPS_FOR_AREA) > search->most_steps ||
          ((search->receives || area->receives) &&
-          footprint_overlap(&area->footprint, search->footprint, MOST_STEPS));
+          footprint_overlap(&area->footprint, search->footprint, search->most_steps));
 }
 
 static void give_up(struct area *area) {
@@ -54,11 +58,23 @@ static bool clear_the_way(struct search *search, bool prevails) {
   for (uint32_t number;
        (number = range_index_search(&apart, search->footprint->low, search->footprint->high,
                                     is_in_the_way, search, &footprint_steps));) {
-    if (!prevails || footprint_steps > MOST_STEPS || area_is_busy(&areas[number], MPIDBG_ROLE_RECV))
+    if (!prevails || footprint_steps > search->most_steps ||
+        area_is_busy(&areas[number], MPIDBG_ROLE_RECV))
       return false;
     give_up(&areas[number]);
   }
   return true;
+}
+
+/* Each column of a matrix has to be compared with all the others. That pays only if they stay, and
+ * a loop over very many asks for theirs again and again. So long searches live on a credit. */
+static bool clear_the_way_on_credit(struct search *search, bool prevails) {
+  static int64_t credit = MOST_CREDIT;
+  search->most_steps = FREE_STEPS + MIN(credit, MOST_STEPS);
+  bool is_clear = clear_the_way(search, prevails);
+  credit = MAX(credit - MAX(footprint_steps - FREE_STEPS, 0), 0);
+  credit = MIN(credit + EARNED, MOST_CREDIT);
+  return is_clear;
 }
 
 static struct area *add(const struct search *search) {
@@ -80,8 +96,8 @@ static struct area *add(const struct search *search) {
 struct area *area_find(const struct footprint *footprint, uint64_t datatype, enum mpidbg_role role,
                        bool prevails) {
   struct search search = {footprint, footprint_is_dense(footprint) ? 0 : datatype,
-                          role == MPIDBG_ROLE_RECV, NULL};
-  if (!has_table() || !clear_the_way(&search, prevails))
+                          .receives = role == MPIDBG_ROLE_RECV};
+  if (!has_table() || !clear_the_way_on_credit(&search, prevails))
     return NULL;
   struct area *area = search.same ? search.same : add(&search);
   if (area)

@@ -22,8 +22,9 @@ struct area {
   struct span span;
 };
 
-/* NULL if it cannot be apart. `datatype` is a serial number, of one that must outlive the hold.
- * If it `prevails`, idle areas that are in its way stop being apart. */
+/* NULL if it cannot be apart, or if that takes too long to tell. `datatype` is a serial number, of
+ * one that must outlive the hold. If it `prevails`, idle areas that are in its way stop being
+ * apart. */
 struct area *area_find(const struct footprint *footprint, uint64_t datatype, enum mpidbg_role role,
                        bool prevails);
 
