@@ -43,23 +43,32 @@ bool checksum_is_short(int64_t bytes) { return bytes < STEP_BYTES; }
 
 uint64_t checksum_of_short(const char *data, size_t bytes) {
   if (bytes == sizeof(double)) /* which then takes no loop */
-    return sum_short((uintptr_t)data, data, sizeof(double));
-
-  return sum_short((uintptr_t)data, data, bytes);
+    return sum_short(0, data, sizeof(double));
+  return sum_short(0, data, bytes);
 }
 
-/* A buffer's sum is that of its parts in any order, each started from its own address. A part is a
+/* A buffer's sum is that of its parts in any order, each started from its own place. A part is a
  * block, or as much of one as fits the window, so that both ways of reading give one sum. */
 
-static inline uint64_t sum_blocks(const struct mpidbg_run *run, size_t length) {
+struct total {
+  int64_t origin; /* the buffer's first byte */
+  uint64_t sum;
+};
+
+/* The place is scrambled, or two parts could trade values that differ by their distance. */
+static inline uint64_t sum_part(int64_t place, const char *data, size_t bytes) {
+  return sum_bytes((uint64_t)place * 0xff51afd7ed558ccdU, data, bytes);
+}
+
+static inline uint64_t sum_blocks(const struct mpidbg_run *run, int64_t origin, size_t length) {
   uint64_t sum = 0;
   for (int64_t left = run->count, at = run->offset, stride = run->stride; left--; at += stride)
-    sum += sum_bytes(at, (const char *)at, length);
+    sum += sum_part(at - origin, (const char *)at, length);
   return sum;
 }
 
 /* It turns round each time, so that it starts with what the cache still has of the last. */
-static uint64_t sum_long_blocks(const struct mpidbg_run *run) {
+static uint64_t sum_long_blocks(const struct mpidbg_run *run, int64_t origin) {
   static bool is_backwards;
   uint64_t sum = 0;
   int64_t parts = (run->length - 1) / WINDOW_BYTES + 1;
@@ -68,26 +77,28 @@ static uint64_t sum_long_blocks(const struct mpidbg_run *run) {
     for (int64_t i = 0; i < parts; i++) {
       int64_t start = (is_backwards ? parts - 1 - i : i) * WINDOW_BYTES;
       int64_t at = run->offset + block * run->stride + start;
-      sum += sum_bytes(at, (const char *)at, MIN(run->length - start, WINDOW_BYTES));
+      sum += sum_part(at - origin, (const char *)at, MIN(run->length - start, WINDOW_BYTES));
     }
   return sum;
 }
 
 static __attribute__((flatten)) bool sum_run(const struct mpidbg_run *run, void *context) {
-  uint64_t *sum = context;
+  struct total *total = context;
   if (run->length == sizeof(double)) /* a column has a loop of its own */
-    *sum += sum_blocks(run, sizeof(double));
+    total->sum += sum_blocks(run, total->origin, sizeof(double));
   else if (run->length == sizeof(float))
-    *sum += sum_blocks(run, sizeof(float));
+    total->sum += sum_blocks(run, total->origin, sizeof(float));
+  else if (run->length <= WINDOW_BYTES)
+    total->sum += sum_blocks(run, total->origin, run->length);
   else
-    *sum += run->length > WINDOW_BYTES ? sum_long_blocks(run) : sum_blocks(run, run->length);
+    total->sum += sum_long_blocks(run, total->origin);
   return false;
 }
 
 /* A copy of some of the memory. There is one, since the lock is held. */
 struct window {
   int64_t low, high;
-  uint64_t sum;
+  struct total total;
   bool unmapped;
   char bytes[WINDOW_BYTES];
 };
@@ -117,7 +128,8 @@ static bool sum_run_carefully(const struct mpidbg_run *run, void *context) {
       if ((at < window->low || next > window->high) &&
           !slide(window, at, next, run->stride < WINDOW_BYTES / 4 ? run_end(run) : end))
         return true;
-      window->sum += sum_bytes(at, window->bytes + (at - window->low), next - at);
+      window->total.sum +=
+          sum_part(at - window->total.origin, window->bytes + (at - window->low), next - at);
     }
   }
   return false;
@@ -126,17 +138,18 @@ static bool sum_run_carefully(const struct mpidbg_run *run, void *context) {
 static __attribute__((noinline)) enum reading sum_runs(const struct footprint *footprint,
                                                        bool plain, uint64_t *sum) {
   static struct window window;
-  *sum = 0;
+  struct total total = {footprint->low, 0};
   if (LIKELY(plain)) {
-    footprint_visit(footprint, footprint->low, footprint->high, sum_run, sum);
+    footprint_visit(footprint, footprint->low, footprint->high, sum_run, &total);
+    *sum = total.sum;
     return READ_ALL;
   }
   int saved_errno = errno;
   window.low = window.high = 0;
-  window.sum = 0;
+  window.total = total;
   bool refused =
       footprint_visit(footprint, footprint->low, footprint->high, sum_run_carefully, &window);
-  *sum = window.sum;
+  *sum = window.total.sum;
   errno = saved_errno;
   if (!refused)
     return READ_ALL;
@@ -146,6 +159,6 @@ static __attribute__((noinline)) enum reading sum_runs(const struct footprint *f
 enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *sum) {
   if (UNLIKELY(!plain || !footprint_is_dense(footprint) || footprint->single.length > WINDOW_BYTES))
     return sum_runs(footprint, plain, sum);
-  *sum = sum_bytes(footprint->low, (const char *)footprint->low, footprint->single.length);
+  *sum = sum_part(0, (const char *)footprint->low, footprint->single.length);
   return READ_ALL;
 }

@@ -79,6 +79,22 @@ PROPERTY(the_sum_of_a_column_notices_swaps_and_signs) {
     }
 }
 
+/* Each block's sum starts from its place, which no likely change of values may make up for. */
+PROPERTY(the_sum_of_a_column_tells_small_integers_apart) {
+  enum { VALUES = 40 };
+  static int32_t matrix[2][2];
+  static uint64_t sums[VALUES * VALUES];
+  struct mpidbg_run cell = {0, sizeof(int32_t), 0, 1, 0};
+  struct footprint column;
+  CHECK(footprint_init(&column, (uintptr_t)matrix, 2, sizeof matrix[0], &cell, 1));
+  for (int i = 0; i < VALUES * VALUES; i++) {
+    matrix[0][0] = i / VALUES, matrix[1][0] = i % VALUES;
+    sums[i] = sum_both_ways(&column);
+    for (int j = 0; j < i; j++)
+      CHECK(sums[i] != sums[j]);
+  }
+}
+
 PROPERTY(a_checksum_tells_protected_memory_from_unmapped) {
   int64_t page = (int64_t)page_bytes();
   char *pages = memory_allocate(3 * page);
