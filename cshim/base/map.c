@@ -31,22 +31,24 @@ static bool make_room(struct map *map) {
   return LIKELY(map->count < most) || grow(map);
 }
 
-struct map_entry *map_place(struct map *map, uint64_t key) {
-  return make_room(map) ? map_entry_for(map, key) : NULL;
+static void fill(struct map *map, struct map_entry *entry, uint64_t key, uint32_t value) {
+  map->count += !entry->value;
+  entry->key = key;
+  entry->value = value;
 }
 
 bool map_add(struct map *map, uint64_t hash, uint32_t value) {
   if (!make_room(map))
     return false;
-  map_fill(map, free_entry(map, hash), hash, value);
+  fill(map, free_entry(map, hash), hash, value);
   return true;
 }
 
 bool map_put(struct map *map, uint64_t key, uint32_t value) {
-  struct map_entry *entry = map_place(map, key);
-  if (entry)
-    map_fill(map, entry, key, value);
-  return entry;
+  if (!make_room(map))
+    return false;
+  fill(map, map_entry_for(map, key), key, value);
+  return true;
 }
 
 void map_clear(struct map *map) {

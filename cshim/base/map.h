@@ -40,16 +40,6 @@ static inline uint32_t map_get(const struct map *map, uint64_t key) {
   return map_entry_for(map, key)->value;
 }
 
-/* The key's entry, or the empty one that map_fill() may fill at once. NULL when out of memory. */
-struct map_entry *map_place(struct map *map, uint64_t key);
-
-static inline void map_fill(struct map *map, struct map_entry *entry, uint64_t key,
-                            uint32_t value) {
-  map->count += !entry->value;
-  entry->key = key;
-  entry->value = value;
-}
-
 /* Adds or replaces. False when out of memory. */
 bool map_put(struct map *map, uint64_t key, uint32_t value);
 

@@ -43,8 +43,8 @@ static void report(enum mpidbg_observation_kind kind, int64_t low, int64_t high,
       seen.details.freed = (struct mpidbg_freed){buffer_private(index)->span.low - low, high - low};
       observation_report(&seen);
     }
-    buffer_unclaim(
-        buffer_private(index)); /* the next owner of this memory has done nothing wrong */
+    /* The next owner of this memory has done nothing wrong. */
+    buffer_unclaim(buffer_private(index));
   }
   state_unlock();
 }

@@ -35,8 +35,8 @@ sum_chains(uint64_t sum, const char *chains, const char *histories, size_t histo
 
 /* Adding and rotating, unlike adding alone, notices an array whose signs were all flipped. It takes
  * several chains to keep the processor busy. */
-#define DEFINE_SUM(name, vector)                                                                   \
-  uint64_t name(uint64_t sum, const char *data, size_t steps) {                                    \
+#define DEFINE_SUM(name, vector, attribute)                                                        \
+  static __attribute__((attribute)) uint64_t name(uint64_t sum, const char *data, size_t steps) {  \
     static const uint64_t seeds[STEP_WORDS] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,         \
                                                12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22,         \
                                                23, 24, 25, 26, 27, 28, 29, 30, 31, 32};            \
@@ -56,15 +56,14 @@ sum_chains(uint64_t sum, const char *chains, const char *histories, size_t histo
     return sum_chains(sum, (const char *)chains, (const char *)&history, sizeof history);          \
   }
 
-static DEFINE_SUM(sum_portably, lanes)
+DEFINE_SUM(sum_portably, lanes, )
 
 #if defined(__x86_64__)
-    static __attribute__((target("avx2"))) DEFINE_SUM(sum_avx2, lanes) static
-    __attribute__((target("avx512vl"))) DEFINE_SUM(sum_avx512, wide_lanes)
+DEFINE_SUM(sum_avx2, lanes, target("avx2"))
+DEFINE_SUM(sum_avx512, wide_lanes, target("avx512vl"))
 #endif
 
-        static __attribute__((noinline)) uint64_t
-    sum_long(uint64_t sum, const char *data, size_t steps) {
+static __attribute__((noinline)) uint64_t sum_long(uint64_t sum, const char *data, size_t steps) {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx512vbmi")) /* older processors slow down for vectors that wide */
     return sum_avx512(sum, data, steps);

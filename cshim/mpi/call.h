@@ -82,10 +82,12 @@ static inline void change_end(void) {
 /* False, with nothing to undo, for a call that MPI, a tool or a callback makes within another. */
 bool call_enter(struct call *call, unsigned id, unsigned traits);
 
-/* Its two halves. The third is the second, for one who has set the trace, holds the lock, and
- * will fill in all of the record's arguments. */
+/* The two halves of call_enter(). The second finds the stack, and takes the lock. */
 bool call_open(struct call *call);
 void call_begin(struct call *call, unsigned id, unsigned traits);
+
+/* In place of call_begin(), for one who has set the trace, holds the lock, and will fill in all of
+ * the record's arguments. */
 void call_begin_at(struct call *call, unsigned id, unsigned traits, uint32_t site);
 
 /* In place of call_enter() and call_forward(), for a poll that comes from the same stack as the
@@ -97,7 +99,7 @@ bool call_is_nested(const struct call *call);
 /* Whether MPI itself makes this nested call, rather than a tool or a callback. */
 bool call_is_mpis(const struct call *call);
 
-/* Raises on_call(), and goes on as the next: shows the record to readers, and gives the lock. */
+/* Both show the record to readers, and give the lock. The first raises on_call() before that. */
 void call_forward(struct call *call);
 void call_publish(struct call *call);
 

@@ -43,9 +43,9 @@ void proxy_give(uint32_t number) {
 
 void proxies_free_idle(void) {
   state_lock();
-  for (uint32_t index; (index = first_idle);) {
-    first_idle = handle_at(index)->next;
-    MPI_Request handle = handle_at(index)->given;
+  for (uint32_t number; (number = first_idle);) {
+    first_idle = handle_at(number)->next;
+    MPI_Request handle = handle_at(number)->given;
     state_unlock();
     mpi.Request_free(&handle);
     state_lock();

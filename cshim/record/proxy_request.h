@@ -5,6 +5,9 @@
  * second time, the program gets a proxy instead: a real, inactive persistent request from a
  * pool, which the wrappers swap for MPI's handle. Only complete operations get one, so a call that
  * bypasses the shim still returns at once, as it would have.
+ *
+ * A request that a plan keeps (see record/plan.h) keeps its proxy too. So a wait on a stale copy of
+ * that handle may end the next such request early, which can only hide a finding.
  */
 #ifndef MPIDBG_RECORD_PROXY_REQUEST_H
 #define MPIDBG_RECORD_PROXY_REQUEST_H

@@ -1,8 +1,8 @@
 /* The table of requests. Callers hold the lock.
  *
- * A record's `sequence` is odd while it is made or released. In between, `state`, `flags`,
- * `awaited_by` and what MPI_Start sets change without that. Readers see those in step with the
- * counts only between two changes (see change_begin()). */
+ * A record's `sequence` is odd while it is opened or closed. In between, `state`, `flags`,
+ * `awaited_by`, `listed_by` and what MPI_Start sets change without that. Readers see those in step
+ * with the counts only between two changes (see change_begin()). */
 #ifndef MPIDBG_RECORD_REQUEST_H
 #define MPIDBG_RECORD_REQUEST_H
 

@@ -10,7 +10,7 @@ from tests.support.processes import run
 
 # One or two from each file on a message's way.
 INLINED = """
-    call_enter call_forward call_leave site_cache_trace map_place map_remove range_index_add
+    call_enter call_forward call_leave site_cache_trace map_remove range_index_add
     request_post request_create request_finish request_destroy proxy_take buffers_create
     buffer_claim buffers_unclaim counts_add_send counts_add_receive scope_of region_of checksum
 """.split()
