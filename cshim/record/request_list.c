@@ -13,7 +13,7 @@ struct request_list {
   struct request_set set;
   int room, known;
   int first;      /* no known request comes before it */
-  bool is_unsure; /* it has a handle twice, or one that is unknown but may not stay so */
+  bool is_unsure; /* it has to be made anew: it has a handle twice, say, or an unknown one */
   bool has_unknown, has_proxy;
   struct scratch seen, given, copy, statuses;
 };
@@ -145,6 +145,8 @@ static FAST_WRAPPER struct request_set *begin_unlisted(struct request_set *own, 
                                                        unsigned id, unsigned traits, int count,
                                                        const MPI_Request *handles) {
   request_set_begin(own, call, id, traits, count, handles);
+  if (own->outermost && self.list) /* the record of a poll that repeats this one lacks the list */
+    self.list->is_unsure = true;
   return own;
 }
 

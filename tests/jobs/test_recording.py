@@ -103,6 +103,13 @@ def test_history_is_a_ring_that_folds_polls(build):
     release(job)
 
 
+def test_a_folded_poll_shows_the_requests_of_its_latest_turn(build):
+    job = held(build, "polling_by_turns", 1)
+    call = job.snapshot().ranks[0].threads[0].history[-1]
+    assert (call.name, call.repeats, call.request_count) == ("MPI_Testsome", 2, 1)
+    release(job)
+
+
 def test_a_million_pending_requests(build):
     count = 200_000 if IS_MPICH else 1_000_000  # MPICH itself aborts at 262,144
     job = held(build, "crowd", 1, env={"CROWD": str(count)})

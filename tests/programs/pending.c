@@ -120,6 +120,18 @@ static void polling(void) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* One line is given a request, then none, then the same again. */
+static void polling_by_turns(void) {
+  int message = 0, done = 0, position = 0;
+  MPI_Request request;
+  MPI_Irecv(&message, 1, MPI_INT, 0, 1, WORLD, &request);
+  for (volatile int turn = 1; turn <= 3; turn++)
+    MPI_Testsome(turn % 2, &request, &done, &position, MPI_STATUSES_IGNORE);
+  hold();
+  MPI_Send(&done, 1, MPI_INT, 0, 1, WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* As many receives as the environment asks for. */
 static void crowd(void) {
   const char *text = getenv("CROWD");
@@ -158,4 +170,5 @@ static void churn(void) {
   }
 }
 
-SCENARIO_MAIN(SCENARIO(every_request), SCENARIO(every_comm), SCENARIO(blocked_threads), SCENARIO(polling), SCENARIO(crowd), SCENARIO(churn))
+SCENARIO_MAIN(SCENARIO(every_request), SCENARIO(every_comm), SCENARIO(blocked_threads), SCENARIO(polling), SCENARIO(polling_by_turns),
+              SCENARIO(crowd), SCENARIO(churn))
