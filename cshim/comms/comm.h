@@ -21,8 +21,8 @@ struct comm_private {
   uint32_t first_counter;            /* of its epochs, locks and groups, which go when it does */
   bool contested;                    /* another member may know it by another's identity */
   bool returns_for_now;              /* see entry/mpi_fatal_errors.c */
-  bool probed;     /* a matched probe takes its message long before the receive is counted */
-  bool is_planned; /* see record/plan.h */
+  bool probed;         /* a matched probe takes its message long before the receive is counted */
+  uint64_t first_plan; /* the serial number of the first that used it, or 0: see record/plan.h */
   int previous_member, next_member; /* as in struct mpidbg_channel */
   int64_t folded_ordinal;           /* the highest of its channels that have left their table */
   uint64_t folded_posted;           /* likewise */

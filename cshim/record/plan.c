@@ -25,6 +25,7 @@ struct plan_cache {
 };
 
 static struct plan_cache *caches;
+static struct plan *newest; /* of all threads */
 static uint64_t plans_made;
 static uint32_t requests_kept, most_requests_kept = 4096;
 
@@ -157,6 +158,9 @@ static void drop(struct plan *plan) {
   while (*link != plan)
     link = &(*link)->next;
   *link = plan->next;
+  *(plan->newer ? &plan->newer->older : &newest) = plan->older;
+  if (plan->older)
+    plan->older->newer = plan->newer;
   plan->serial = 0;
   for (struct request_private *request; (request = plan->idle);) {
     plan->idle = request->next_idle;
@@ -197,6 +201,11 @@ static void add_class(struct plan *plan, size_t place, uint64_t handle, uint64_t
   }
 }
 
+static void note_use(const struct plan *plan, uint64_t *first_plan) {
+  if (!*first_plan)
+    *first_plan = plan->serial;
+}
+
 /* False if the handle of one of its objects does not lead to that object. */
 static bool add_objects(struct plan *plan) {
   const struct mpidbg_comm *comm = comm_at(plan->comm);
@@ -205,7 +214,7 @@ static bool add_objects(struct plan *plan) {
       (send->has & MPIDBG_HAS_DATA && !send->datatype) ||
       (recv->has & MPIDBG_HAS_DATA && !recv->datatype))
     return false;
-  comm_private(plan->comm)->is_planned = true;
+  note_use(plan, &comm_private(plan->comm)->first_plan);
   for (size_t i = 0; i < PLAN_OBJECTS; i++)
     plan->classes[i] = witness_of_word(&plan->serial);
   add_class(plan, COMM, comm->handle, comm->object_class);
@@ -216,7 +225,7 @@ static bool add_objects(struct plan *plan) {
       continue;
     if (datatype->freed)
       return false;
-    datatype_private(id_index(ids[i]))->is_planned = true;
+    note_use(plan, &datatype_private(id_index(ids[i]))->first_plan);
     if (i <= MPIDBG_ROLE_RECV) /* describe_operand() checks no other */
       add_class(plan, i, datatype->handle, datatype->object_class);
   }
@@ -316,9 +325,12 @@ static __attribute__((noinline)) void make(const struct call *call, const uint64
       .moves = moves,
       .room = room,
       .bucket = bucket,
+      .older = newest,
       .cache = self.plans,
   };
-  *bucket = plan;
+  if (newest)
+    newest->newer = plan;
+  newest = *bucket = plan;
   memcpy(plan->key, key, words * sizeof *key);
   if (call->traits & CALL_JOINS)
     plan->share = call->share;
@@ -370,20 +382,18 @@ void plan_forward(struct call *call, const uint64_t *key, size_t words) {
 
 typedef bool plan_test(const struct plan *plan, uint32_t id);
 
-static void drop_each(const struct plan_cache *cache, plan_test *test, uint32_t id) {
-  for (uint32_t number = 0; number < cache->used; number++)
-    if (plan_at(cache, number)->serial && (!test || test(plan_at(cache, number), id)))
-      drop(plan_at(cache, number));
-}
-
-static RARE void drop_everywhere(plan_test *test, uint32_t id) {
-  for (const struct plan_cache *cache = caches; cache; cache = cache->next)
-    drop_each(cache, test, id);
+/* Those from that serial number on. So an object that lives briefly costs no look at all plans. */
+static RARE void drop_since(uint64_t serial, plan_test *test, uint32_t id) {
+  for (struct plan *plan = newest, *older; plan && plan->serial >= serial; plan = older) {
+    older = plan->older;
+    if (!test || test(plan, id))
+      drop(plan);
+  }
 }
 
 RARE void plans_stop_keeping_requests(void) {
   if (most_requests_kept)
-    drop_everywhere(NULL, 0);
+    drop_since(0, NULL, 0);
   most_requests_kept = 0;
 }
 
@@ -446,14 +456,19 @@ static bool uses_datatype(const struct plan *plan, uint32_t id) {
          plan->share.datatype == id;
 }
 
+static bool is_own(const struct plan *plan, uint32_t unused) {
+  (void)unused;
+  return plan->cache == self.plans;
+}
+
 SUBSCRIBER(plan, on_comm_forgotten)(uint32_t comm) {
-  if (comm_private(comm)->is_planned)
-    drop_everywhere(uses_comm, comm_at(comm)->id);
+  if (comm_private(comm)->first_plan)
+    drop_since(comm_private(comm)->first_plan, uses_comm, comm_at(comm)->id);
 }
 
 SUBSCRIBER(plan, on_datatype_forgotten)(uint32_t datatype) {
-  if (datatype_private(datatype)->is_planned)
-    drop_everywhere(uses_datatype, datatype_at(datatype)->id);
+  if (datatype_private(datatype)->first_plan)
+    drop_since(datatype_private(datatype)->first_plan, uses_datatype, datatype_at(datatype)->id);
 }
 
 SUBSCRIBER(plan, on_finalize)(const struct call *call) {
@@ -463,7 +478,7 @@ SUBSCRIBER(plan, on_finalize)(const struct call *call) {
 
 SUBSCRIBER(plan, on_thread_ended)(void) {
   if (self.plans) {
-    drop_each(self.plans, NULL, 0);
+    drop_since(0, is_own, 0);
     self.plans->is_taken = false;
   }
   self.plans = NULL;

@@ -39,6 +39,7 @@ struct plan {
   struct buffer_argument buffers[PLAN_BUFFERS];
   struct range room; /* the addresses that its buffer may move to, if it `moves` */
   struct plan *next, **bucket;
+  struct plan *older, *newer; /* by serial number, among those of all threads */
   struct plan_cache *cache;
 };
 
