@@ -10,13 +10,11 @@ from tests.support.processes import run
 
 # One or two from each file on a message's way.
 INLINED = """
-    call_enter call_forward call_leave site_cache_trace map_remove range_index_add
-    request_post request_create request_finish request_destroy proxy_take buffers_create
+    call_open call_forward call_leave site_cache_trace map_remove range_index_add plan_follow
+    plan_follow_next request_post request_open request_finish request_close buffers_start
     buffer_claim buffers_unclaim counts_add_send counts_add_receive scope_of region_of checksum
 """.split()
-FAST = (
-    "wrap_Isend wrap_Irecv wrap_Wait wrap_Test give_buffers buffers_start buffers_complete".split()
-)
+FAST = "MPI_Isend MPI_Irecv MPI_Wait MPI_Test begin_Isend wrap_Waitall give_buffers".split()
 
 
 def test_a_message_costs_no_call_for_an_event_or_a_small_step():
@@ -32,7 +30,7 @@ def test_a_message_costs_no_call_for_an_event_or_a_small_step():
         for name, body in bodies
         if name in FAST
     }
-    assert callees.keys() == set(FAST) and "give_buffers" in callees["wrap_Isend"]
+    assert callees.keys() == set(FAST) and "give_buffers" in callees["begin_Isend"]
     assert [(f, name) for f in FAST for name in callees[f] if forbidden.fullmatch(name)] == []
 
 
