@@ -11,6 +11,7 @@ enum { BUCKET_BITS = 11, SIGHTINGS = 4096, CHUNK = 32, CHUNKS = 64, CAPACITY = C
 enum { COMM = 2 };
 /* One of so many calls that never came before gets a plan that moves. A bucket has few of those. */
 enum { MISSES_FOR_MOVING = 1024, MOVING_IN_BUCKET = 4 };
+enum { MOVES_FOR_LANDMARK = 512 };
 
 struct plan_cache {
   struct plan *buckets[1 << BUCKET_BITS];
@@ -59,17 +60,49 @@ static inline struct plan *find(const struct call *call, unsigned id, const uint
   return plan;
 }
 
+static void destroy_request(struct request_private *request) {
+  requests_kept -= request->plan != NULL;
+  request_destroy(request);
+}
+
+static __attribute__((noinline)) void drop(struct plan *plan) {
+  struct plan **link = plan->bucket;
+  while (*link != plan)
+    link = &(*link)->next;
+  *link = plan->next;
+  *(plan->newer ? &plan->newer->older : &newest) = plan->older;
+  if (plan->older)
+    plan->older->newer = plan->newer;
+  plan->serial = 0;
+  for (struct request_private *request; (request = plan->idle);) {
+    plan->idle = request->next_idle;
+    destroy_request(request);
+  }
+  for (unsigned i = 0; i < plan->clearance_count; i++)
+    clearance_deinit(&plan->clearances[i]);
+  plan->next = plan->cache->first_free;
+  plan->cache->first_free = plan;
+}
+
 static inline void shift(struct range *range, int64_t by) {
   *range = (struct range){range->low + by, range->high + by};
 }
 
-static inline void move(struct plan *plan, uintptr_t address) {
+/* NULL if the line turns out to go round a few buffers, which do better with a plan each. */
+static inline struct plan *move(struct plan *plan, uintptr_t address) {
+  if (UNLIKELY(address == plan->landmark)) {
+    drop(plan);
+    return NULL;
+  }
+  if (UNLIKELY(++plan->moves_made % MOVES_FOR_LANDMARK == 0))
+    plan->landmark = address;
   if (plan->clearance_count) {
     shift(&plan->buffers[0].bounds, (int64_t)(address - plan->key[0]));
     plan->clearances[0].bounds = plan->buffers[0].bounds;
   }
   plan->key[0] = plan->buffers[0].address = address;
   plan->arguments.send.address = plan->arguments.recv.address = address;
+  return plan;
 }
 
 static inline bool is_only(unsigned traits, unsigned trait) {
@@ -113,7 +146,7 @@ bool plan_follow(struct call *call, unsigned id, unsigned traits, const uint64_t
                  size_t words) {
   struct plan *plan = LIKELY(self.plans) ? find(call, id, key, words, false) : NULL;
   if (!plan && self.plans && self.plans->has_moving && (plan = find(call, id, key, words, true)))
-    move(plan, key[0]);
+    plan = move(plan, key[0]);
   if (!plan || !witness_holds_whole(&plan->stack) || !passes(plan, traits)) {
     self.vetoes_plan = false;
     return false;
@@ -146,30 +179,6 @@ bool plan_follow_next(struct call *call, unsigned id, unsigned traits, const uin
   call_begin_at(call, id, traits, plan->site);
   adopt(call, plan, traits);
   return true;
-}
-
-static void destroy_request(struct request_private *request) {
-  requests_kept -= request->plan != NULL;
-  request_destroy(request);
-}
-
-static void drop(struct plan *plan) {
-  struct plan **link = plan->bucket;
-  while (*link != plan)
-    link = &(*link)->next;
-  *link = plan->next;
-  *(plan->newer ? &plan->newer->older : &newest) = plan->older;
-  if (plan->older)
-    plan->older->newer = plan->newer;
-  plan->serial = 0;
-  for (struct request_private *request; (request = plan->idle);) {
-    plan->idle = request->next_idle;
-    destroy_request(request);
-  }
-  for (unsigned i = 0; i < plan->clearance_count; i++)
-    clearance_deinit(&plan->clearances[i]);
-  plan->next = plan->cache->first_free;
-  plan->cache->first_free = plan;
 }
 
 static struct plan *plan_at(const struct plan_cache *cache, uint32_t number) {
@@ -324,6 +333,7 @@ static __attribute__((noinline)) void make(const struct call *call, const uint64
       .arguments = call->record->arguments,
       .moves = moves,
       .room = room,
+      .landmark = key[0],
       .bucket = bucket,
       .older = newest,
       .cache = self.plans,

@@ -37,7 +37,9 @@ struct plan {
   struct clearance clearances[PLAN_BUFFERS];
   struct share share;
   struct buffer_argument buffers[PLAN_BUFFERS];
-  struct range room; /* the addresses that its buffer may move to, if it `moves` */
+  struct range room;  /* the addresses that its buffer may move to, if it `moves` */
+  uintptr_t landmark; /* one that it was at lately */
+  uint32_t moves_made;
   struct plan *next, **bucket;
   struct plan *older, *newer; /* by serial number, among those of all threads */
   struct plan_cache *cache;
