@@ -14,6 +14,10 @@ from .job import Rank, Thread
 
 Doing = Literal["computes", "sleeps", "waits", "library", "idle"]
 
+# The system calls in which a thread only waits, by their numbers.
+X86_WAITING_CALLS = {202: "futex", 219: "restart_syscall"}
+AARCH64_WAITING_CALLS = {98: "futex", 128: "restart_syscall"}
+
 _OPENMP = re.compile(r"lib(gomp|i?omp5?|nvomp|craymp)[.-]")
 _OPENMP_FUNCTION = re.compile(r"(GOMP|gomp|__kmpc?)_")  # where the runtime is linked statically
 _WAITS_FOR_A_THREAD = re.compile(

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from ..errors import DamagedError, MpidbgError
-from ..model.threads import creation_order
+from ..model.threads import X86_WAITING_CALLS, creation_order
 from ..read import procfs
 from ..read.memory.space import Space
 from ..read.processes.discovery import RankProcess
@@ -27,7 +27,6 @@ _log = logging.getLogger(__name__)
 _SECONDS_TO_STOP, _POLL_SECONDS = 1.0, 0.001
 _STACK_BYTES = 1 << 18
 _MOST_BYTES = 1 << 28  # of all the copies
-_WAITING_CALLS = {202: "futex", 219: "restart_syscall"}
 
 
 def _has_stopped(pid: int, deadline: float) -> bool:
@@ -47,7 +46,11 @@ def _threads_of(pid: int, space: Space) -> Iterator[tuple[int, str, StackCopy]]:
         if not call or not (region := space.region_at(sp := call[-2])):
             raise DamagedError(f"thread {tid} shows no stack")
         data = space.read(sp, min(_STACK_BYTES, region.end - sp))
-        yield tid, _WAITING_CALLS.get(call[0], ""), StackCopy(call[-1], {STACK_POINTER: sp}, data)
+        yield (
+            tid,
+            X86_WAITING_CALLS.get(call[0], ""),
+            StackCopy(call[-1], {STACK_POINTER: sp}, data),
+        )
 
 
 @lru_cache(maxsize=4096)

@@ -9,6 +9,7 @@ from itertools import dropwhile
 import gdb
 
 from ...errors import MpidbgError
+from ...model.threads import AARCH64_WAITING_CALLS, X86_WAITING_CALLS
 from ...rankset import fold, name_ranks
 from ...read.processes.incidents import RawFrame
 from ...snapshot.gdb_interface import GdbStacks, Target
@@ -18,19 +19,16 @@ from ..values.stack_variables import largest_variables
 from .inferiors import attach_to, frames, inferior_for, load_core, select_target, stack_pointer
 from .shared_libraries import read_all_libraries, read_libraries_on_stacks
 
-_X86_CALLS = {202: "futex", 219: "restart_syscall"}
-_AARCH64_CALLS = {98: "futex", 128: "restart_syscall"}
-
 
 def _system_call() -> str:
     """That the selected thread was stopped in, if it is one that only waits."""
     with contextlib.suppress(gdb.error, ValueError):
         frame = gdb.newest_frame()
         if "aarch64" not in frame.architecture().name():
-            return _X86_CALLS.get(int(frame.read_register("orig_rax")), "")
+            return X86_WAITING_CALLS.get(int(frame.read_register("orig_rax")), "")
         # The kernel has forgotten the call, and has gone back to its instruction to repeat it.
         if str(frame.architecture().disassemble(int(frame.pc()))[0]["asm"]).startswith("svc"):
-            return _AARCH64_CALLS.get(int(frame.read_register("x8")), "")
+            return AARCH64_WAITING_CALLS.get(int(frame.read_register("x8")), "")
     return ""
 
 
