@@ -17,7 +17,8 @@
 #include "record/clearance.h"
 #include "record/request.h"
 
-enum { PLAN_KEY_WORDS = 9, PLAN_BUFFERS = 3, PLAN_OBJECTS = 3 };
+enum { PLAN_KEY_WORDS = 9, PLAN_BUFFERS = 3, PLAN_COMM = 2, PLAN_OBJECTS };
+enum { PLAN_BUCKET_BITS = 11, PLAN_SIGHTINGS = 4096, PLAN_CHUNK = 32, PLAN_CHUNKS = 64 };
 
 struct plan {
   uintptr_t pc, sp;
@@ -45,20 +46,63 @@ struct plan {
   struct plan_cache *cache;
 };
 
-/* The arguments that the call's answers depend on, as two parameters of the next functions. */
+struct plan_cache {
+  struct plan *buckets[1 << PLAN_BUCKET_BITS];
+  /* Hashes of calls that have come once. Most that never come again then cost no plan. */
+  uint16_t sightings[PLAN_SIGHTINGS];
+  struct plan *chunks[PLAN_CHUNKS];
+  struct plan *first_free;
+  uint32_t used, victim;
+  uint64_t misses;
+  bool is_taken, has_moving;
+  struct plan_cache *next; /* of all that were ever made */
+};
+
+/* The arguments that the call's answers depend on, as the two parameters `key` and `words`. */
 #define PLAN_KEY(...) (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
 
-/* After call_begin(), in place of describing the call. False if there is no plan that holds. */
-bool plan_follow(struct call *call, unsigned id, unsigned traits, const uint64_t *key,
-                 size_t words);
+static inline uint64_t plan_hash(const struct call *call, const uint64_t *key, size_t words) {
+  return hash_words(key, words) +
+         ((uintptr_t)call->trace + call->record->site) * 0xff51afd7ed558ccdU;
+}
 
-/* Both of those, without any search, if the thread makes its calls in the same order as last time.
- * False, with nothing done, if it does not. */
-bool plan_follow_next(struct call *call, unsigned id, unsigned traits, const uint64_t *key,
-                      size_t words);
+static inline struct plan **plan_bucket(struct plan_cache *cache, uint64_t hash) {
+  return &cache->buckets[hash >> (64 - PLAN_BUCKET_BITS)];
+}
 
-/* In place of call_forward(), for a call that had none to follow. It may get one for next time. */
-void plan_forward(struct call *call, const uint64_t *key, size_t words);
+static inline bool plan_has_key(const struct plan *plan, const uint64_t *key, size_t first,
+                                size_t words) {
+#pragma GCC unroll 16
+  for (size_t i = first; i < words; i++)
+    if (UNLIKELY(plan->key[i] != key[i]))
+      return false;
+  return true;
+}
+
+/* A plan that moves is filed without the first word of its key, which is its buffer's address. */
+static inline struct plan *plan_find(const struct call *call, unsigned id, const uint64_t *key,
+                                     size_t words, bool moves) {
+  struct plan *plan = *plan_bucket(self.plans, plan_hash(call, key + moves, words - moves));
+  while (plan && UNLIKELY(plan->trace != call->trace || plan->site != call->record->site ||
+                          plan->id != id || !plan_has_key(plan, key, moves, words) ||
+                          (moves && ((int64_t)key[0] < plan->room.low ||
+                                     (int64_t)key[0] >= plan->room.high))))
+    plan = plan->next;
+  return plan;
+}
+
+static inline uint32_t operand_datatype(const struct mpidbg_operand *operand) {
+  return operand->has & MPIDBG_HAS_DATA ? operand->datatype : 0;
+}
+
+/* The thread's own, which it takes if need be. NULL if it can have none. */
+struct plan_cache *plan_cache_take(void);
+
+bool plan_cache_is_full(const struct plan_cache *cache);
+
+/* Gives it a place and a serial number. It may drop any other for that. NULL without memory. */
+struct plan *plan_add(const struct plan *fresh);
+void plan_drop(struct plan *plan);
 
 /* For a check that has found something, or whose answer might be another next time. */
 static inline void plan_veto(void) { self.vetoes_plan = true; }

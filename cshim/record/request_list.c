@@ -11,6 +11,7 @@ struct seen {
 
 struct request_list {
   struct request_set set;
+  const MPI_Request *newcomer; /* the array of the latest call, if that was not the list's */
   int room, known;
   int first;      /* no known request comes before it */
   bool is_unsure; /* it has to be made anew: it has a handle twice, say, or an unknown one */
@@ -146,7 +147,7 @@ static FAST_WRAPPER struct request_set *begin_unlisted(struct request_set *own, 
                                                        const MPI_Request *handles) {
   request_set_begin(own, call, id, traits, count, handles);
   if (own->outermost && self.list) /* the record of a poll that repeats this one lacks the list */
-    self.list->is_unsure = true;
+    self.list->set.id = CALL_NONE;
   return own;
 }
 
@@ -168,13 +169,21 @@ static inline void describe(struct request_list *list, struct mpidbg_call *recor
   record->arguments.unknown_requests = list->has_unknown;
 }
 
+/* Arrays that take turns would only push each other out, so a new one has to come twice in a row.
+ */
+static inline bool is_worth_listing(struct request_list *list, const MPI_Request *handles) {
+  bool is_worth = handles == list->set.program || handles == list->newcomer;
+  list->newcomer = is_worth ? NULL : handles;
+  return is_worth;
+}
+
 static FAST_WRAPPER struct request_set *begin_anew(struct request_set *own, struct call *call,
                                                    unsigned id, unsigned traits, int count,
                                                    const MPI_Request *handles) {
   struct request_list *list = self.list;
   if (UNLIKELY(!handles || count <= 0 || self.call || self.locked) ||
       (UNLIKELY(!list || count > list->room) && !(list = list_with_room(count))) ||
-      !call_open(call))
+      !is_worth_listing(list, handles) || !call_open(call))
     return begin_unlisted(own, call, id, traits, count, handles);
   call_begin(call, id, traits);
   int same = is_trusted(list) ? unchanged_part(list, count, handles) : 0;

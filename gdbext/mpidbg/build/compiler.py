@@ -36,7 +36,7 @@ _FAST_PATH = """
     base/map.c base/range_index.c stack/site_cache.c stack/frame_lifetime.c heap/region.c
     mpi/call.c comms/comm.c record/message_counts.c record/counter.c record/channel.c
     record/buffer.c record/buffer_events.c record/active_buffers.c record/rma_lists.c
-    record/area.c record/clearance.c record/plan.c record/request_list.c mpi/session.c
+    record/area.c record/clearance.c record/plan*.c record/request_list.c mpi/session.c
     record/request.c record/request_post.c record/request_end.c record/proxy_request.c
     check/*.c watch/watch_events.c entry/mpi_wait.c entry/mpi_test.c
 """.split()
