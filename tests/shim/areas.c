@@ -7,9 +7,9 @@
 enum { USERS = 12, ARENA = 1 << 20 };
 
 static struct user {
+  struct area *area;
   struct random_buffer buffer;
   enum mpidbg_role role;
-  struct area *area;
   bool is_in_flight;
 } users[USERS];
 
