@@ -11,8 +11,13 @@ static struct mpidbg_call *latest(void) {
   return &self.record->history[self.record->calls % MPIDBG_HISTORY];
 }
 
+/* After a jump, the seal may lie untouched in a later and larger frame. */
 bool call_is_nested(const struct call *call) {
-  return (uintptr_t)call < (uintptr_t)self.call && self.call->seal == ~(uintptr_t)self.call;
+  enum { LARGEST_FRAME = 1 << 12 };
+  const struct call *outer = self.call;
+  return (uintptr_t)call < (uintptr_t)outer && outer->seal == ~(uintptr_t)outer &&
+         (uintptr_t)outer->return_slot - (uintptr_t)outer < LARGEST_FRAME &&
+         *outer->return_slot == outer->pc;
 }
 
 /* A callback that ends in a tail call leaves MPI as the caller. */

@@ -38,10 +38,11 @@ struct entry {
   const char *name;
 };
 
-/* Lives in the frame of the exported function, which sets the first three fields. */
+/* Lives in the frame of the exported function, which sets the first four fields. */
 struct call {
   void *real;
   uintptr_t pc;
+  const uintptr_t *return_slot;
   struct entry *entry; /* only off the fast path */
   uintptr_t seal;      /* tells a call in progress from one that longjmp left behind */
   struct mpidbg_call *record;
@@ -53,6 +54,13 @@ struct call {
   uint32_t comm;         /* an index */
   uint32_t buffer_count; /* in self.call_buffers; 0 if it follows a plan */
 };
+
+/* Where the exported function's return address lies. Whatever its caller calls next writes there. */
+#if defined(__x86_64__)
+#define RETURN_SLOT(call) ((const uintptr_t *)__builtin_dwarf_cfa() - 1)
+#else
+#define RETURN_SLOT(call) (&(call).pc)
+#endif
 
 /* Takes in all that it calls, except what is marked as off the fast path. */
 #define FAST_WRAPPER __attribute__((noinline, flatten))

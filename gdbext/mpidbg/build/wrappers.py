@@ -290,6 +290,7 @@ EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
   struct call call;
   call.real = entry.next;
   call.pc = (uintptr_t)__builtin_return_address(0);
+  call.return_slot = RETURN_SLOT(call);
   if (LIKELY(call.real && recording && !watch_is_on()))
     return wrap_{_short(name)}(&call{typed});
   call.entry = &entry;
