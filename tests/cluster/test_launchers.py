@@ -74,7 +74,8 @@ def test_the_log_has_the_lines_of_other_nodes(cluster, build):
 
 def test_steps_of_one_allocation_with_and_without_the_shim(cluster, build):
     program = cluster.copy_in(build("own_collective.c"))
-    step = f"srun --mpi=pmix --overlap --nodes=2 --ntasks=2 {program}"
+    # Under load, Open MPI itself sometimes crashes in a step, whose other rank would wait for ever.
+    step = f"srun --mpi=pmix --overlap --kill-on-bad-exit --nodes=2 --ntasks=2 {program}"
     script = f"{step} broadcast & {step} reduce; wait; SLURM_EXPORT_ENV=NONE {step} reduce; true"
     done = cluster.run([*SALLOC, *RUN, "--", "sh", "-c", script])
     assert done.returncode == 0 and report(cluster)["findings"] == []
