@@ -35,7 +35,7 @@ lint: test-environment
 format: check-environment
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 matrix: test-environment
 	scripts/matrix $(ROWS) -- -n $(WORKERS) $(TESTS)
@@ -55,7 +55,7 @@ clean:
 quick-lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	clang-format --dry-run -Werror $(C_FILES)
+	@clang-format --dry-run -Werror $(C_FILES)
 	$(BIN)/mypy -p mpidbg
 	$(BIN)/mypy scripts/*.py
 	$(BIN)/mypy gdbext/mpidbg.py

@@ -55,7 +55,7 @@ struct call {
   uint32_t buffer_count; /* in self.call_buffers; 0 if it follows a plan */
 };
 
-/* Where the exported function's return address lies. Whatever its caller calls next writes there. */
+/* Where the exported function's return address lies. Its caller's next call writes there. */
 #if defined(__x86_64__)
 #define RETURN_SLOT(call) ((const uintptr_t *)__builtin_dwarf_cfa() - 1)
 #else
