@@ -1,5 +1,11 @@
 #include "base/elf_imports.h"
 
+#include "base/memory.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 static bool is_import(const ElfW(Rela) * relocation) {
   unsigned type = ELF64_R_TYPE(relocation->r_info);
   return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64 ||
@@ -30,11 +36,54 @@ bool imports_any(const struct dl_phdr_info *object, bool (*matches)(struct impor
       if (!is_import(&relocations[i]))
         continue;
       const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-      struct import import = {.name = names + symbol->st_name};
-      memcpy(&import.target, (const void *)(bias + relocations[i].r_offset), sizeof import.target);
+      struct import import = {.name = names + symbol->st_name,
+                              .slot = (const void **)(bias + relocations[i].r_offset)};
+      memcpy(&import.target, import.slot, sizeof import.target);
       if (symbol->st_shndx == SHN_UNDEF && matches(import, context))
         return true;
     }
   }
   return false;
+}
+
+struct redirection {
+  const char *name;
+  const void *hook;
+  const struct dl_phdr_info *object;
+};
+
+static const ElfW(Phdr) *
+    part_around(const struct dl_phdr_info *object, unsigned type, uintptr_t address) {
+  for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
+       part++)
+    if (part->p_type == type && address - object->dlpi_addr - part->p_vaddr < part->p_memsz)
+      return part;
+  return NULL;
+}
+
+static bool redirect_import(struct import import, void *context) {
+  const struct redirection *redirection = context;
+  const struct dl_phdr_info *object = redirection->object;
+  uintptr_t slot = (uintptr_t)import.slot, page = slot - slot % page_bytes();
+  const ElfW(Phdr) *loaded =
+      strcmp(import.name, redirection->name) == 0 ? part_around(object, PT_LOAD, slot) : NULL;
+  if (!loaded || !(loaded->p_flags & PF_W) || slot % sizeof slot)
+    return false;
+  /* The loader protects only the pages that end within that part. */
+  bool is_protected = part_around(object, PT_GNU_RELRO, page + page_bytes() - 1);
+  if (!is_protected || syscall(SYS_mprotect, page, page_bytes(), PROT_READ | PROT_WRITE) == 0)
+    *import.slot = redirection->hook;
+  if (is_protected)
+    syscall(SYS_mprotect, page, page_bytes(), PROT_READ);
+  return false;
+}
+
+static int redirect_in(struct dl_phdr_info *object, size_t size, void *context) {
+  (void)size;
+  ((struct redirection *)context)->object = object;
+  return imports_any(object, redirect_import, context);
+}
+
+void imports_redirect(const char *name, const void *hook) {
+  dl_iterate_phdr(redirect_in, &(struct redirection){name, hook, NULL});
 }

@@ -9,10 +9,14 @@
 struct import {
   const char *name;
   const void *target; /* in the object itself until the first call, if it is bound lazily */
+  const void **slot;
 };
 
 /* Whether `matches` says so of any. */
 bool imports_any(const struct dl_phdr_info *object, bool (*matches)(struct import, void *),
                  void *context);
+
+/* Makes all that are loaded now call `hook` in place of that function. */
+void imports_redirect(const char *name, const void *hook);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/launcher.h"
 
+#include "base/next_symbol.h"
 #include "base/world.h"
 
 #include <stdio.h>
@@ -40,4 +41,8 @@ void launcher_world_name(char *text, size_t bytes) {
   if (!world.name[0])
     world_find(&world);
   snprintf(text, bytes, "%s", world.name);
+}
+
+bool launcher_looks_like_a_rank(void) {
+  return next_symbol("PMPI_Init") || (launcher_rank() >= 0 && any_symbol("Py_GetVersion"));
 }

@@ -9,6 +9,7 @@
 #ifndef MPIDBG_CONTRACT_OBSERVATIONS_H
 #define MPIDBG_CONTRACT_OBSERVATIONS_H
 
+#include "contract/numbers.h"
 #include "contract/records.h"
 
 enum mpidbg_observation_kind {
@@ -36,6 +37,11 @@ enum mpidbg_observation_kind {
   /* The two buffers of a collective disagree about this rank's own block: */
   MPIDBG_OBSERVED_UNEQUAL_BLOCKS,
   MPIDBG_OBSERVED_UNEQUAL_TYPES, /* their signatures differ, which may yet be aliases */
+  /* NaNs, infinities and unset values. `posted` is the call whose buffer holds the number. */
+  MPIDBG_OBSERVED_NUMBER_ESCAPED, /* it is the rank's own; `site` made it, if that is known */
+  MPIDBG_OBSERVED_NUMBER_MADE,    /* no fault yet: it may have been dropped */
+  MPIDBG_OBSERVED_NUMBER_CARRIED, /* no fault yet: it is only passing through */
+  MPIDBG_OBSERVED_UNSET_USED,
   /* Errors and endings: */
   MPIDBG_OBSERVED_FATAL_ERROR,
   MPIDBG_OBSERVED_RETURNED_ERROR,
@@ -120,6 +126,10 @@ union mpidbg_details {
   struct mpidbg_local_buffer local_buffer;
   struct mpidbg_unequal_blocks unequal_blocks;
   struct mpidbg_unequal_types unequal_types;
+  struct mpidbg_number number_escaped;
+  struct mpidbg_number number_made;
+  struct mpidbg_number number_carried;
+  struct mpidbg_number unset_used;
   struct mpidbg_mpi_error fatal_error;
   struct mpidbg_mpi_error returned_error;
   struct mpidbg_abort abort;

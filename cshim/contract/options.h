@@ -16,9 +16,12 @@
   OPTION(KEEP_GOING, BY_RUN)     /* do not stop at an access to a watched buffer */                \
   OPTION(NO_ASLR, BY_RUN)        /* switch address randomisation off */                            \
   OPTION(REDZONES, BY_RUN)       /* pad heap blocks */                                             \
+  OPTION(NANS, BY_RUN)           /* trace NaNs and infinities */                                   \
+  OPTION(UNINITIALIZED, BY_RUN)  /* fill fresh heap blocks, and trace what they are filled with */ \
   OPTION(SYNC_SENDS, BY_RUN)     /* make standard sends synchronous */                             \
   OPTION(WATCH_BY_SITE, BY_RUN)  /* ask `mpidbg run` which call sites to watch */                  \
   OPTION(WATCH_WITHOUT, BY_USER) /* keys, steps or both: means of watching to leave unused */      \
+  OPTION(NO_TRAPS, BY_USER)      /* do without floating-point traps, as most processors must */    \
   OPTION(NO_PLANS, BY_USER)      /* for tests: work every call out anew; see record/plan.h */      \
   OPTION(SHRINK, BY_USER)        /* divides the sizes of the tables, so that a test can fill them */
 

@@ -21,6 +21,7 @@
 #include "contract/gaps.h"
 #include "contract/incidents.h"
 #include "contract/memory.h"
+#include "contract/numbers.h"
 #include "contract/observations.h"
 #include "contract/records.h"
 
@@ -179,6 +180,7 @@ struct mpidbg_header {
   struct mpidbg_control control;
   struct mpidbg_watch watch;
   struct mpidbg_memory memory;
+  struct mpidbg_trapping trapping;
   struct mpidbg_table tables[MPIDBG_TABLE_COUNT];
 };
 

@@ -16,6 +16,7 @@
 #include "heap/bypass.h"
 #include "heap/leak_sanitizer.h"
 #include "heap/redzone.h"
+#include "numbers/unset.h"
 #include "record/allocations.h"
 #include "record/python_arenas.h"
 
@@ -38,7 +39,8 @@ struct allocation {
 /* What the hook does for each block. These are set once, before main(). */
 static bool is_on;
 static bool tracks;     /* notes it in heap/blocks.h, and may sample it */
-static bool has_extras; /* does more than that */
+static bool fills;      /* see numbers/unset.h */
+static bool has_extras; /* does more than track it */
 
 static struct bootstrap bootstrap;
 
@@ -109,12 +111,17 @@ INLINED void *allocate(struct allocation call) {
       return call_allocator(call, call.bytes);
     return call.function >= MEMALIGN ? NULL : bootstrap_allocate(&bootstrap, call.bytes);
   }
+  /* The program may have used all that realloc() keeps. */
+  size_t kept = UNLIKELY(fills) && call.old ? malloc_usable_size(call.old) : 0;
   struct released old =
       call.old ? release(call.old, MPIDBG_OBSERVED_REALLOCATED) : (struct released){SIZE_MAX, 0};
   if (call.old && !call.bytes)
     return call_allocator(call, 0);                                /* which frees it */
   size_t padded = MAX(call.bytes + allocator.padding, call.bytes); /* too large a size stays so */
-  return settle(call, call_allocator(call, padded), old, CALLER);
+  void *block = settle(call, call_allocator(call, padded), old, CALLER);
+  if (UNLIKELY(fills) && block && call.function != CALLOC)
+    unset_fill(block, kept, call.bytes, CALLER);
+  return block;
 }
 
 static void *malloc_in_general(size_t bytes) {
@@ -178,7 +185,9 @@ __attribute__((constructor(101))) void allocation_hook_init(void) {
     redzones_init();
     allocator.padding = MPIDBG_PADDING;
   }
-  has_extras = leak_sanitizer_init() || allocator.padding;
+  /* valgrind knows by itself what is unset, and would take the pattern for a value. */
+  fills = tracks && option_is_set(OPTION_UNINITIALIZED) && !process_is_under_valgrind();
+  has_extras = leak_sanitizer_init() || allocator.padding || fills;
   is_on = tracks || allocator.padding;
   if (is_on && heap_is_glibcs())
     bypass_init(allocator.free, allocator.realloc);

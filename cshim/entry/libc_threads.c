@@ -5,6 +5,7 @@
 #include "base/next_symbol.h"
 #include "base/process.h"
 #include "entry/libc_versions.h"
+#include "numbers/setup.h"
 #include "signals/alternate_stack.h"
 #include "watch/python_trace.h"
 #include "watch/setup.h"
@@ -100,11 +101,6 @@ static size_t stack_bytes_of(const pthread_attr_t *attributes) {
   return bytes;
 }
 
-/* Launchers and wrappers have threads too, and are left alone. */
-static bool looks_like_a_rank(void) {
-  return next_symbol("PMPI_Init") || (launcher_rank() >= 0 && any_symbol("Py_GetVersion"));
-}
-
 FIND_NEXT(pthread_create)
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
@@ -113,8 +109,9 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   __typeof__(&pthread_create) next = NEXT(pthread_create);
   python_trace_before_thread();
   /* Libraries such as OpenBLAS start their threads before MPI_Init, and before main(). */
-  if (!watch_wants_threads() && job_level() == MPIDBG_LEVEL_WATCH && looks_like_a_rank())
+  if (!watch_wants_threads() && job_level() == MPIDBG_LEVEL_WATCH && launcher_looks_like_a_rank())
     watch_prepare_process();
+  numbers_prepare_early();
   /* A callback's thread is the program's, and only MPI_Init is sure to run none. */
   bool in_init = self.call && header->phase == MPIDBG_PHASE_STARTING;
   struct start start = {routine,

@@ -16,6 +16,7 @@
 #include "mpi/calling_thread.h"
 #include "mpi/object.h"
 #include "mpi/session.h"
+#include "numbers/setup.h"
 #include "record/active_buffers.h"
 #include "record/allocations.h"
 #include "record/buffer.h"
@@ -126,6 +127,7 @@ static void prepare(enum mpidbg_start place) {
   python_init();
   python_trace_init();
   allocations_publish();
+  numbers_init();
   watch_init();
   bypassed_calls_init();
   if (level >= MPIDBG_LEVEL_CHECK && !heap_is_visible())

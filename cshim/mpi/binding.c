@@ -132,10 +132,10 @@ bool binding_is_newer(void) {
 #endif
 }
 
-void binding_each_datatype(void (*visit)(MPI_Datatype handle, const char *name)) {
-#define X(name)                                                                                    \
+void binding_each_datatype(void (*visit)(MPI_Datatype handle, const char *name, int reals)) {
+#define X(name, reals)                                                                             \
   if ((name) && (name) != mpi.datatype_null)                                                       \
-    visit(name, #name);
+    visit(name, #name, reals);
   PREDEFINED_DATATYPES(X)
 #undef X
 }

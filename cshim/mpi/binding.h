@@ -113,6 +113,7 @@ bool binding_init(void);
 /* Whether the library has calls that this mpi.h lacks, which therefore pass unseen. */
 bool binding_is_newer(void);
 
-void binding_each_datatype(void (*visit)(MPI_Datatype handle, const char *name));
+/* `reals` is how many floating-point numbers it is made of, or 0 if it has anything else. */
+void binding_each_datatype(void (*visit)(MPI_Datatype handle, const char *name, int reals));
 
 #endif

@@ -25,6 +25,10 @@ void on_call_abandoned(void);
 /* A blocking receive or read has succeeded. Without the lock. */
 void on_received(const struct call *call, const MPI_Status *status);
 
+/* A blocking call with buffers has succeeded. It has a status if it may have received less than
+ * they hold. Without the lock. */
+void on_data_moved(const struct call *call, const MPI_Status *status);
+
 /* The program has called MPI_Finalize, so whatever is still pending has had its last chance. */
 void on_finalize(const struct call *call);
 

@@ -1,5 +1,6 @@
 #include "record/allocations.h"
 
+#include "base/clock.h"
 #include "base/launcher.h"
 #include "base/loader_lock.h"
 #include "base/map.h"
@@ -16,14 +17,13 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { AVERAGE_GAP = 128 << 10, LARGE_BYTES = 2 * AVERAGE_GAP };
 /* After a burst, one sample in so many nanoseconds. Each further few double the least weight. */
 enum { PACE = 4000000, BURST = 512, SAMPLES_PER_DOUBLING = 64, MOST_DOUBLINGS = 30 };
 /* An origin is an index in the table. The early stacks follow these. */
-enum { UNKNOWN_ORIGIN = 1, MPI_THREADS, FIXED_ORIGINS = MPI_THREADS, CAPACITY = 1 << 14 };
+enum { MPI_THREADS = ALLOCATION_UNKNOWN + 1, FIXED_ORIGINS = MPI_THREADS };
 enum { GROWTH_TO_MEASURE = 64 }; /* the size is measured again once the heap has grown by 1/64 */
 
 THREAD_LOCAL size_t bytes_to_sample;
@@ -31,6 +31,7 @@ static THREAD_LOCAL uint64_t random_state;
 static THREAD_LOCAL bool is_busy; /* what we call may allocate, and so may a signal's handler */
 
 static bool is_on;
+static atomic_bool wants_all_origins;
 static _Atomic enum { UNWANTED, EARLY, PUBLISHING, PUBLISHED } stage;
 static pid_t owner;
 static atomic_int forks; /* under way, which in the child is for ever */
@@ -72,17 +73,11 @@ void allocations_init(void) {
 
 static uint64_t random_word(void) { return hash_strong(0, ++random_state); }
 
-static int64_t nanoseconds(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static void tally(struct sample sample, int sign) {
   if (!records)
     return;
   struct mpidbg_allocation *record =
-      &records[sample.origin < pool.table->used ? sample.origin : UNKNOWN_ORIGIN];
+      &records[sample.origin < pool.table->used ? sample.origin : ALLOCATION_UNKNOWN];
   record_begin(&record->sequence);
   record->bytes += sign * sample.weight;
   record->blocks += sign * MAX(sample.weight / sample.bytes, 1);
@@ -116,7 +111,7 @@ static uint32_t origin_of_site(uint32_t site, bool by_mpi) {
     map_put(&by_site, key, origin);
   }
   state_unlock();
-  return origin ? origin : UNKNOWN_ORIGIN;
+  return origin ? origin : ALLOCATION_UNKNOWN;
 }
 
 static const struct mpidbg_call *running_call(void) {
@@ -130,7 +125,7 @@ static uint32_t early_origin(const struct stack *stack) {
   pthread_mutex_lock(&lock);
   uint32_t number = stage == EARLY ? early_stack_add(stack) : 0;
   pthread_mutex_unlock(&lock);
-  return number ? FIXED_ORIGINS + number : UNKNOWN_ORIGIN;
+  return number ? FIXED_ORIGINS + number : ALLOCATION_UNKNOWN;
 }
 
 static uint32_t site_of_this_thread(const struct stack *stack) {
@@ -147,17 +142,20 @@ struct search {
   uintptr_t pc;
   bool is_published;
   uint32_t origin;
+  struct stack *stack; /* that gets a copy, or NULL */
 };
 
 static void unwind_to_origin(void *context) {
   struct search *search = context;
   struct stack stack;
   stack_take(&stack, search->pc); /* under no lock of ours, as it may take the loader's */
+  if (search->stack)
+    *search->stack = stack;
   search->origin = search->is_published ? origin_of_site(site_of_this_thread(&stack), false)
                                         : early_origin(&stack);
 }
 
-static uint32_t origin_here(void *pc) {
+static uint32_t origin_here(void *pc, struct stack *stack) {
   if (self.is_mpi_thread) /* taking the state's lock would end its bias in every job */
     return MPI_THREADS;
   bool is_published = stage == PUBLISHED;
@@ -165,11 +163,11 @@ static uint32_t origin_here(void *pc) {
   if (call)
     return origin_of_site(call->site, true);
   if (!loader_borrow())
-    return UNKNOWN_ORIGIN;
+    return ALLOCATION_UNKNOWN;
   bool paused = false;
   if (recording)
     on_shim_entered(&paused);
-  struct search search = {.pc = (uintptr_t)pc, .is_published = is_published};
+  struct search search = {.pc = (uintptr_t)pc, .is_published = is_published, .stack = stack};
   call_with_room(unwind_to_origin, &search);
   on_shim_left(paused);
   loader_give_back();
@@ -196,6 +194,21 @@ static void resume(struct interruption saved) {
   pthread_setcancelstate(saved.cancel_state, NULL);
   is_busy = false;
   errno = saved.error;
+}
+
+uint32_t allocation_origin(void *pc, struct stack *stack) {
+  if (!may_interrupt())
+    return ALLOCATION_UNKNOWN;
+  struct interruption saved = interrupt();
+  stack->depth = 0;
+  wants_all_origins = true;
+  uint32_t origin = origin_here(pc, stack);
+  resume(saved);
+  return origin;
+}
+
+uint32_t allocation_site(uint32_t origin) {
+  return records && origin < pool.table->used ? records[origin].site : 0;
 }
 
 /* Gaps are random, or a loop could hide one of its lines between them. */
@@ -242,7 +255,7 @@ void allocation_sample(const void *block, size_t bytes, uint32_t former, void *p
   bool is_lucky = !sample.origin && random_word() % least < sample.weight;
   if (is_lucky || (sample.origin && least == AVERAGE_GAP)) {
     *paid = MAX(*paid, now) + PACE;
-    sample = (struct sample){MAX(sample.weight, least), bytes, origin_here(pc)};
+    sample = (struct sample){MAX(sample.weight, least), bytes, origin_here(pc, NULL)};
   }
   if (sample.origin)
     keep(block, sample);
@@ -290,7 +303,7 @@ static void extend_row(struct mpidbg_refusal *refusal) {
 static void keep_sizes(struct mpidbg_refusal *refusal) {
   if (!records || refusal->heap == memory->heap)
     return;
-  for (uint32_t origin = UNKNOWN_ORIGIN; origin < pool.table->used; origin++) {
+  for (uint32_t origin = ALLOCATION_UNKNOWN; origin < pool.table->used; origin++) {
     records[origin].bytes_at_refusal = records[origin].bytes;
     records[origin].blocks_at_refusal = records[origin].blocks;
   }
@@ -304,7 +317,7 @@ void allocation_refused(size_t bytes, void *pc) {
   if (!may_interrupt())
     return;
   struct interruption saved = interrupt();
-  uint32_t origin = origin_here(pc);
+  uint32_t origin = origin_here(pc, NULL);
   pthread_mutex_lock(&lock);
   struct mpidbg_refusal *refusal = &memory->refusal;
   refused_origin = origin;
@@ -342,13 +355,13 @@ static uint32_t move_to_state(void) {
 }
 
 void allocations_publish(void) {
-  pool_init(&pool, MPIDBG_TABLE_ALLOCATIONS, sizeof *records, 0, CAPACITY);
+  pool_init(&pool, MPIDBG_TABLE_ALLOCATIONS, sizeof *records, 0, ALLOCATION_ORIGINS);
   if (!is_on || is_child())
     return;
   struct interruption saved = interrupt();
   uint32_t count = move_to_state();
   for (uint32_t origin = FIXED_ORIGINS + 1; origin <= count; origin++)
-    if (records[origin].bytes || origin == refused_origin)
+    if (wants_all_origins || records[origin].bytes || origin == refused_origin)
       records[origin].site = early_stack_site(origin - FIXED_ORIGINS);
   early_stacks_release();
   pthread_mutex_lock(&lock);

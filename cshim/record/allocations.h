@@ -10,6 +10,9 @@
 #define MPIDBG_RECORD_ALLOCATIONS_H
 
 #include "heap/samples.h"
+#include "stack/unwind.h"
+
+enum { ALLOCATION_UNKNOWN = 1, ALLOCATION_ORIGINS = 1 << 14 };
 
 #pragma GCC visibility push(hidden)
 extern THREAD_LOCAL size_t bytes_to_sample;
@@ -29,6 +32,10 @@ static inline bool allocation_is_due(size_t bytes) {
 /* `former` is the origin of the block that realloc() has made this one from, or 0. Like the next,
  * it keeps errno, and `pc` is in the allocator's caller. */
 void allocation_sample(const void *block, size_t bytes, uint32_t former, void *pc);
+
+/* The origin that a sample from here would have. Unless that is unknown, it has taken the stack. */
+uint32_t allocation_origin(void *pc, struct stack *stack);
+uint32_t allocation_site(uint32_t origin);
 
 /* The allocator had no memory for it. */
 void allocation_refused(size_t bytes, void *pc);

@@ -11,6 +11,7 @@
 
 /* In the order in which they are asked. Those that cause signals on purpose come first. */
 enum signal_client_id {
+  SIGNAL_CLIENT_NUMBERS,
   SIGNAL_CLIENT_WATCH,
   SIGNAL_CLIENT_PYTHON,
   SIGNAL_CLIENT_CRASH,

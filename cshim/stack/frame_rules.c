@@ -154,6 +154,11 @@ static void forget(struct frame_rules *rules, uint64_t number) {
 static void keep(struct frame_rules *rules, uint64_t number, struct place place, bool is_value) {
   if (number >= DWARF_REGISTERS)
     return;
+  /* libmvec saves some at places that we cannot work out. The walk seldom needs those. */
+  if (place.is_unknown && number != DWARF_FP && number != DWARF_SP && number != DWARF_RETURN) {
+    forget(rules, number);
+    return;
+  }
   place.is_value = is_value;
   rules->registers[number] = place;
   rules->changed |= UINT32_C(1) << number;

@@ -14,7 +14,7 @@ enum { DWARF_FP = 29, DWARF_RETURN = 30, DWARF_SP = 31, DWARF_REGISTERS = 32 };
 enum { BASE_FRAME = DWARF_REGISTERS };
 
 /* `base + offset`, or `*(base + offset) + addend`. Compilers use no other of DWARF's expressions,
- * but in a PLT and for vectors whose length varies. */
+ * but in a PLT, in libmvec and for vectors whose length varies. */
 struct place {
   int64_t offset;
   int32_t addend;

@@ -32,6 +32,14 @@ static const struct mpidbg_datatype *record_of(uint64_t handle) {
   return index ? datatype_at(index) : NULL;
 }
 
+static void note_elements(uint32_t index, const struct signature *signature) {
+  uint32_t element = signature->count == 1 && !signature->unknown
+                         ? map_get(&datatype_by_handle, signature->parts[0].element)
+                         : 0;
+  datatype_private(index)->element_bytes = datatype_at(element ? element : index)->size;
+  datatype_private(index)->real_width = element ? datatype_private(element)->real_width : 0;
+}
+
 static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   fresh.signature =
       signature_store(&map->signature, record_of, fresh.constructor[0] ? NULL : &fresh);
@@ -56,6 +64,7 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
       fresh.run_count == 1 && run->count == 1 && !run->offset && run->length == fresh.extent;
   *datatype_private(index) = (struct datatype_private){
       .references = 1, .serial = ++committed, .scattered = map->scattered, .dense = dense};
+  note_elements(index, &map->signature);
 }
 
 static void forget(uint32_t index) {
@@ -94,7 +103,15 @@ static void add(MPI_Datatype handle, const char *name, uint32_t site) {
   typemap_deinit(&map);
 }
 
-static void add_predefined(MPI_Datatype handle, const char *name) { add(handle, name, 0); }
+static void add_predefined(MPI_Datatype handle, const char *name, int reals) {
+  add(handle, name, 0);
+  state_lock();
+  uint32_t index = datatype_find(handle);
+  int64_t width = index && reals ? datatype_at(index)->size / reals : 0;
+  if (width == sizeof(float) || width == sizeof(double))
+    datatype_private(index)->real_width = width;
+  state_unlock();
+}
 
 void datatypes_add_predefined(void) { binding_each_datatype(add_predefined); }
 

@@ -18,10 +18,12 @@ struct datatype_private {
   /* MPICH gives one handle out many times, so no free is known to be its last. The record stays
    * until the handle is committed again. */
   bool is_shared;
-  uint64_t first_plan; /* the serial number of the first that used it, or 0: see record/plan.h */
-  uint64_t serial;     /* never reused */
-  bool scattered;      /* its displacements might lead into other variables */
-  bool dense;          /* its elements start at their address, and leave no gap */
+  uint64_t first_plan;    /* the serial number of the first that used it, or 0: see record/plan.h */
+  uint64_t serial;        /* never reused */
+  bool scattered;         /* its displacements might lead into other variables */
+  bool dense;             /* its elements start at their address, and leave no gap */
+  uint8_t real_width;     /* if it is made of floats alone, or of doubles alone; else 0 */
+  uint32_t element_bytes; /* of the predefined type that it is made of; else its size */
 };
 
 #pragma GCC visibility push(hidden)

@@ -1,11 +1,9 @@
-/* Decodes just enough of an SSE, VEX or EVEX instruction to tell how it touches memory. The bytes
- * may be any other instruction, or none at all. */
+/* Tells how an SSE, VEX or EVEX instruction touches memory. The bytes may be any other instruction,
+ * or none at all. None of these reads more than X86_LONGEST_HEAD of them. */
 #ifndef MPIDBG_WATCH_X86_DECODER_H
 #define MPIDBG_WATCH_X86_DECODER_H
 
-#include "base/shim.h"
-
-enum { X86_LONGEST_HEAD = 8 }; /* none of these reads more bytes */
+#include "base/x86.h"
 
 /* The width of a packed vector operand; 0 for any other. */
 unsigned x86_vector_bytes(const uint8_t *code);

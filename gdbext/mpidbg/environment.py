@@ -74,5 +74,10 @@ WATCH_WITHOUT = Variable(  # the shim reads it
     "[Mechanisms](watching.md#how-buffers-are-watched) that level `watch` must not use:"
     " `keys` (protection keys), `steps` (single-stepping) or `keys,steps`.",
 )
+NO_TRAPS = Variable(  # the shim reads it
+    "MPIDBG_NO_TRAPS",
+    "With `1`, `--nans` and `--uninitialized` [do without floating-point"
+    " traps](wrong-numbers.md#where-the-processor-cannot-trap).",
+)
 
 VARIABLES = [value for value in globals().values() if isinstance(value, Variable)]

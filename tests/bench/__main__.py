@@ -22,6 +22,7 @@ SECTIONS = {
     "patterns": pattern_speed.patterns,
     "instructions": pattern_speed.instructions,
     "programs": run_speed.programs,
+    "numbers": run_speed.numbers,
     "heap": run_speed.heap,
     "pending": run_speed.pending,
     "crowds": crowd_speed.crowds,

@@ -37,7 +37,9 @@ MESSAGES = {
 
 
 def under(tool, command):
-    return [*MPIDBG, "run", "--level", tool, "--", *command] if tool in LEVELS else command
+    """`tool` is a level, some options of `mpidbg run`, or else no business of mpidbg's."""
+    options = ["--level", tool] if tool in LEVELS else tool.split()
+    return [*MPIDBG, "run", *options, "--", *command] if options[0][0] == "-" else command
 
 
 def _valgrind():
@@ -98,8 +100,9 @@ def _lammps(steps):
 
 
 def _time_lammps(tool):
-    stdout = output_of(under(tool, mpirun(2, *_lammps(3000)))).stdout
-    return figure(stdout, "Loop time of")
+    front, fewer = (_valgrind(), _FEWER_WHERE_SLOW) if tool == "valgrind" else ([], 1)
+    stdout = output_of(under(tool, mpirun(2, *front, *_lammps(3000 // fewer)))).stdout
+    return figure(stdout, "Loop time of") * fewer
 
 
 def _time_hpcc(tool):
@@ -116,6 +119,21 @@ def programs(_):
     for title, measure in ("LAMMPS", _time_lammps), ("hpcc", _time_hpcc):
         values = in_turns({t: partial(measure, t) for t in ("native", *LEVELS)})
         row(title, duration(median(values["native"])), *(ratios(values, t) for t in LEVELS))
+
+
+def numbers(build):
+    tools = "check", "--nans", "--uninitialized", "valgrind"
+    heading("Wrong numbers: time against native", "", "Native", *tools)
+    seconds = Workloads(build).seconds
+    measures = {
+        "LAMMPS": _time_lammps,
+        "halo stencil": lambda tool: seconds(tool, *MESSAGES["halo stencil"]),
+        "1 MiB ping-pong": lambda tool: seconds(tool, *MESSAGES["1 MiB ping-pong"]),
+        "An exception on every turn": lambda tool: seconds(tool, "harmless", 10**9),
+    }
+    for title, measure in measures.items():
+        values = in_turns({t: partial(measure, t) for t in ("native", *tools)}, min(TURNS, 3))
+        row(title, duration(median(values["native"])), *(ratios(values, t) for t in tools))
 
 
 def heap(build):

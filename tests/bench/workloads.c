@@ -103,6 +103,19 @@ static void stencil(long rounds) {
   free(grids[1]);
 }
 
+/* A guarded division, of which the compiler computes both sides. Each turn raises an exception. */
+static void harmless(long rounds) {
+  volatile double mass = 0;
+  double total = 0;
+  start_clock();
+  for (long round = 0; round < rounds; round++) {
+    volatile double density = mass / mass;
+    total += mass > 0 ? density : 1;
+  }
+  MPI_Allreduce(MPI_IN_PLACE, &total, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  print_clock("seconds", rounds);
+}
+
 static void *allocate(void *rounds) {
   char *volatile blocks[LIVE_BLOCKS] = {0};
   for (long round = 0; round < *(long *)rounds; round++) {
@@ -210,6 +223,8 @@ int main(int argc, char **argv) {
     window(rounds);
   else if (!strcmp(name, "stencil"))
     stencil(rounds);
+  else if (!strcmp(name, "harmless"))
+    harmless(rounds);
   else if (!strcmp(name, "heap") && size <= MOST_THREADS)
     heap(rounds, size);
   else if (!strcmp(name, "crowd"))

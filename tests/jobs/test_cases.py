@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.commands import checked
-from tests.support.machine import TESTS
+from tests.support.machine import CAN_TRAP, TESTS
 from tests.support.mpi import MPI, mpirun
 from tests.support.programs import at, place
 
@@ -41,7 +41,9 @@ def test_buffer_bug_is_reported_on_its_line(build, name, optimisation):
 @pytest.mark.parametrize("name", [n for n in named(r"(?!buffer-|clean).*") if "aslr" not in n])
 def test_other_bug_is_reported_on_its_line(build, name):
     kind = CASES[name]["expect"]
-    options = ["--sync-sends"] if kind == "unsafe-send" else []
+    if kind in ("nan", "uninitialized") and not CAN_TRAP:
+        pytest.skip("the processor cannot trap floating-point exceptions")
+    options = ["--sync-sends"] if kind == "unsafe-send" else CASES[name].get("options", "").split()
     outcome = checked(command(build, name), *options)
     effects = CASES[name].get("also", "").split()
     assert (outcome.status, outcome.kinds) == (66, [kind, *effects]), outcome.stderr
@@ -76,4 +78,5 @@ CLEAN_RUNS = [
 @pytest.mark.parametrize(("name", "level", "without"), CLEAN_RUNS)
 def test_correct_program_stays_clean(build, name, level, without):
     job = command(build, name, "-fopenmp", "-lm", "-O2" if without else "-O0")
-    checked(job, "--level", level, env={"MPIDBG_WATCH_WITHOUT": without}).assert_clean()
+    more = ["--nans", "--uninitialized"] if without == "keys" else []
+    checked(job, "--level", level, *more, env={"MPIDBG_WATCH_WITHOUT": without}).assert_clean()

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.commands import checked
-from tests.support.machine import CAN_STEP, ROOT
+from tests.support.machine import CAN_STEP, CAN_TRAP, ROOT
 from tests.support.mpi import mpirun
 
 MANUAL = (ROOT / "examples/README.md").read_text()
@@ -24,6 +24,8 @@ def test_every_example_is_shown():
 def test_diagnosis(build, options, ranks, name, diagnosis):
     if "watch" in options and not CAN_STEP:
         pytest.skip("single steps need x86-64 and syscall user dispatch")
+    if re.search("nans|uninitialized", options) and not CAN_TRAP:
+        pytest.skip("the processor cannot trap floating-point exceptions")
     (path,) = ROOT.glob(f"examples/{name}.c*")
     outcome = checked(mpirun(ranks, build(path.name)), *options.split())
     assert outcome.status == 66

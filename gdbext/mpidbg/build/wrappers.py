@@ -199,6 +199,8 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     has_status = parameters[-1].name == "status"
     does = traits_of(name)
     receives_now = has_status and does.receives
+    may_receive = does.receives or (row.kind == "collective" and row.describe)
+    status = "status" if has_status and row.any_length else "NULL"
     traits = {
         "CALL_POLLS": row.found,
         "CALL_POSTS": posts,
@@ -235,6 +237,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
         f"if ({found}) {{ {row.after} }}" if row.after else "",
         "if (!result) on_received(call, status);" if has_status and row.any_length else "",
+        f"if (!result) on_data_moved(call, {status});" if may_receive and not posts else "",
         f"if (!result) request_post(call, {flags}, {handle or 'NULL'});" if posts else "",
         finally_,
         f"if (!result) counts_leave_receive(call, status); else {leave}" if receives_now else leave,
@@ -303,7 +306,11 @@ EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
 
 def _features(declared: dict[str, list[str]], header: str) -> str:
     macros = set(re.findall(r"^#define (MPI_\w+)", header, re.MULTILINE))
-    datatypes = [f"X({name})" for name in ELEMENTS if name in macros]
+    datatypes = [
+        f"X({name}, {element.numbers if element.number == 'real' and not element.has_index else 0})"
+        for name, element in ELEMENTS.items()
+        if name in macros
+    ]
     lines = [f"#define HAVE_{name}" for name in declared]
     return "\n".join([*lines, f"#define PREDEFINED_DATATYPES(X) {' '.join(datatypes)}", ""])
 

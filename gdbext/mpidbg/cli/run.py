@@ -47,6 +47,17 @@ def add_arguments(parser: Parser) -> None:
         help="Make standard sends synchronous, to show a deadlock that buffering hides.",
     )
     parser.add_argument(
+        "--nans",
+        action="store_true",
+        help="Name the line that made a NaN or an infinity, once it reaches MPI or the output.",
+    )
+    parser.add_argument(
+        "--uninitialized",
+        action="store_true",
+        help="Name the first floating-point operation or reduction that uses heap memory which was"
+        " never set.",
+    )
+    parser.add_argument(
         "--stop-on-error",
         action="store_true",
         help="End the job at its first error. With `--hold`, stop its ranks there instead.",
@@ -126,6 +137,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("give the command to run: mpidbg run -- mpirun -n 4 ./app")
     if arguments.watch_sites and arguments.level not in (None, "watch"):
         raise UsageError("--watch-site needs --level watch")
+    if (arguments.nans or arguments.uninitialized) and arguments.level == "record":
+        raise UsageError("--nans and --uninitialized need level check or watch")
     if arguments.stop_on_error and arguments.keep_going:
         raise UsageError("give either --stop-on-error or --keep-going")
     options = RunOptions(
@@ -145,6 +158,8 @@ def main(arguments: argparse.Namespace) -> int:
         cores=arguments.cores,
         redzones=arguments.redzones,
         no_aslr=arguments.no_aslr,
+        nans=arguments.nans,
+        uninitialized=arguments.uninitialized,
         repeat=arguments.repeat,
         held_start=arguments.held_start,
     )

@@ -9,7 +9,15 @@ from ..model.contract import names_of
 from ..read.state.file import State
 
 # What the shim notes of correct programs too.
-_NO_FAULTS = "local_buffer", "oversized", "fitted", "returned_error", "late_call"
+_NO_FAULTS = (
+    "local_buffer",
+    "oversized",
+    "fitted",
+    "returned_error",
+    "late_call",
+    "number_made",
+    "number_carried",
+)
 
 
 class ChangeCounts(NamedTuple):

@@ -6,11 +6,22 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
 Check = Literal[
-    "deadlocks", "messages", "collectives", "requests", "buffers", "watch", "crashes", "lines"
+    "deadlocks",
+    "messages",
+    "collectives",
+    "requests",
+    "buffers",
+    "watch",
+    "crashes",
+    "lines",
+    "nans",
+    "uninitialized",
 ]
 CoverageState = Literal["ran", "partial", "blind", "off"]
 
 CHECKS: tuple[Check, ...] = get_args(Check)
+# Each has an option of its name.
+OPTIONAL_CHECKS: tuple[Check, ...] = "nans", "uninitialized"
 
 
 class BlindSpot(NamedTuple):

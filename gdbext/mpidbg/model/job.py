@@ -18,6 +18,7 @@ from .findings import Finding
 from .internals import Internals, Message, Stillness
 from .memory import Memory
 from .mpi import Buffer, Call, CallCounter, Comm, Datatype, Request
+from .numbers import Trapping
 from .observations import Abort, FatalError, Kind, Observation, select
 from .slots import slotted
 
@@ -45,7 +46,7 @@ class Watching(NamedTuple):
     held: bool = False  # a thread waits at a guilty instruction
 
 
-_UNWATCHED, _UNMEASURED = Watching(), Memory()
+_UNWATCHED, _UNMEASURED, _UNTRAPPED = Watching(), Memory(), Trapping()
 
 
 class Access(Protocol):
@@ -82,6 +83,7 @@ class Rank:
     gaps: dict[str, int] = field(default_factory=dict)  # what the shim had to drop, and how often
     bypasser: str = ""  # a library whose MPI calls go past the shim
     watching: Watching = _UNWATCHED
+    trapping: Trapping = _UNTRAPPED
     counters: list[CallCounter] = field(default_factory=list)
     folded_lines: list[CallCounter] = field(default_factory=list)  # of counters that are gone
     sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts

@@ -145,6 +145,18 @@ CORRUPTION = declare(
     variants.RED_ZONE,
     variants.OPEN_MPI,
 )
+NAN = declare(
+    "nan",
+    "nans",
+    "Under `--nans`, an operation made a NaN or an infinity that reached MPI or the output.",
+    variants.INFINITY,
+)
+UNINITIALIZED = declare(
+    "uninitialized",
+    "uninitialized",
+    "Under `--uninitialized`, heap memory that was never set is used in floating-point arithmetic"
+    " or in a reduction.",
+)
 VALGRIND = declare(
     "valgrind", None, "valgrind's logs hold an error in the program.", *variants.MEMCHECK.values()
 )

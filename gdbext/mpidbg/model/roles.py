@@ -14,6 +14,7 @@ COMPLETED = Role("completed")
 SENT = Role("sent")
 RECEIVED = Role("received")
 MADE = Role("made")
+PRINTED = Role("printed")
 REACHED_FROM = Role("reached from")
 
 # Of memory.

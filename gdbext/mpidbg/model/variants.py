@@ -41,6 +41,9 @@ OPEN_MPI = Variant("open-mpi")
 # Of running out of memory, beside KILLED.
 FLOOD = Variant("unexpected-messages")
 
+# Of numbers.
+INFINITY = Variant("infinity")
+
 # Of stalls.
 CUT_SHORT = Variant("cut-short")  # where the ranks stood when the job was ended
 

@@ -32,9 +32,11 @@ def job_environment(shim: Path, folder: JobFolder, options: RunOptions) -> dict[
             HELD_START=options.held_start and str(os.getpid()),
             HELD_ABORT=options.cores or bool(options.scripts),
             KEEP_GOING=options.keep_going,
+            NANS=options.nans,
             NO_ASLR=options.no_aslr,
             REDZONES=options.redzones,
             SYNC_SENDS=options.sync_sends,
+            UNINITIALIZED=options.uninitialized,
             WATCH_BY_SITE=bool(options.watch_sites),
         ),
     }

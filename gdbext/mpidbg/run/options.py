@@ -29,5 +29,7 @@ class RunOptions:
     cores: bool = False
     redzones: bool = False
     no_aslr: bool = False
+    nans: bool = False
+    uninitialized: bool = False
     held_start: bool = False  # for a debugger that is about to attach
     repeat: int | None = None

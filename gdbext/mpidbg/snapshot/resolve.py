@@ -8,6 +8,7 @@ from ..model import BlindSpot, Job
 from ..model.observations import LocalBuffer, Observation, select
 from ..read.symbols import Symbols
 from ..read.symbols.source import lines_around
+from .line_variables import add_line_variables
 
 
 def _add_local_variables(job: Job, symbols: Symbols) -> None:
@@ -40,6 +41,7 @@ def resolve(job: Job, symbols: Symbols) -> None:
     """
     symbols.resolve()
     _add_local_variables(job, symbols)
+    add_line_variables(job, symbols)
     _add_crash_sources(job)
     job.line_problems = symbols.line_problems
     ranks = [rank.rank for rank in job.ranks]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...model import BlindSpot, Rank
-from ...model.coverage import Check
+from ...model.coverage import OPTIONAL_CHECKS, Check
 from ...phrases import counted
 
 _COMPARED: tuple[Check, ...] = "deadlocks", "messages", "collectives"
@@ -53,12 +53,13 @@ _GAPS = {
         "this Python is not a CPython 3.8 to 3.14 with the GIL, so there are no Python lines",
     ),
     "allocator": _Gap(
-        ["buffers"],
+        ["buffers", "uninitialized"],
         "an allocator built into the program, or a library opened with RTLD_DEEPBIND,"
         " keeps heap blocks from being checked",
     ),
     "delete": _Gap(
-        ["buffers"], "the allocator has its own C++ new and delete, whose blocks are not checked"
+        ["buffers", "uninitialized"],
+        "the allocator has its own C++ new and delete, whose blocks are not checked",
     ),
     "world": _Gap(
         _COMPARED, "its launcher gave several jobs one name, so their ranks cannot be told apart"
@@ -105,6 +106,14 @@ _GAPS = {
     "timers": _Gap(
         ["crashes"], "{count} timers had a function past the limit, in which a crash has no line"
     ),
+    "numbers": _Gap(
+        OPTIONAL_CHECKS, "{count} further NaNs, infinities or unset values were past the limit"
+    ),
+    "unscanned": _Gap(OPTIONAL_CHECKS, "{count} buffers could not be read, and were not scanned"),
+    "unfilled": _Gap(
+        ["uninitialized"],
+        "{count} heap blocks were larger than 64 MiB, and were filled only at their ends",
+    ),
     "newer_mpi": _Gap(
         _COMPARED,
         "the job's MPI is newer than the shim's mpicc, so its new calls pass unseen;"
@@ -143,7 +152,8 @@ def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
     for library in sorted({rank.bypasser for rank in ranks} - {""}):
         where = [rank.rank for rank in ranks if rank.bypasser == library]
         reason = f"the MPI calls of {library} bypass the shim"
-        yield BlindSpot((*_COMPARED, "requests", *_BUFFERS), reason, where, "blind")
+        checks = *_COMPARED, "requests", *_BUFFERS, *OPTIONAL_CHECKS
+        yield BlindSpot(checks, reason, where, "blind")
     for name, gap in _GAPS.items():
         if counts := {rank.rank: rank.gaps[name] for rank in ranks if name in rank.gaps}:
             reason = gap.reason.format(count=f"{sum(counts.values()):,}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...model import BlindSpot, Coverage, Rank
-from ...model.coverage import CHECKS, Check
+from ...model.coverage import CHECKS, OPTIONAL_CHECKS, Check
 from ...rankset import name_ranks
 from ..facts import Facts
 from .gaps import gap_spots
@@ -14,18 +14,27 @@ from .limits import absence_spots, motion_spots
 _AT_EVERY_LEVEL: tuple[Check, ...] = "deadlocks", "crashes", "lines"
 
 
-def _is_on(check: Check, level: str) -> bool:
+def _is_in_level(check: Check, level: str) -> bool:
     if check == "watch":
         return level == "watch"
-    return check in _AT_EVERY_LEVEL or level != "record"
+    return check in _AT_EVERY_LEVEL or (level != "record" and check not in OPTIONAL_CHECKS)
+
+
+def _checks_on(level: str, seeks: frozenset[str]) -> set[Check]:
+    return {check for check in CHECKS if check in seeks or _is_in_level(check, level)}
+
+
+def _settings(ranks: Sequence[Rank]) -> set[tuple[str, frozenset[str]]]:
+    return {(rank.level, rank.trapping.seeks) for rank in ranks}
 
 
 def _that_matter(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> Iterator[BlindSpot]:
-    """Leaves out the checks that are off at the job's level anyway."""
-    levels = {rank.level for rank in ranks} or {"check"}
+    """Leaves out the checks that are off in this job anyway."""
+    usual = _checks_on("check", frozenset())
+    on = {check for setting in _settings(ranks) for check in _checks_on(*setting)} or usual
     for spot in spots:
-        wanted = levels if spot.ranks else {*levels, "check"}  # a job without the shim has no level
-        if checks := [c for c in spot.checks if any(_is_on(c, level) for level in wanted)]:
+        wanted = on if spot.ranks else on | usual  # a job without the shim has no level
+        if checks := [check for check in spot.checks if check in wanted]:
             yield spot._replace(checks=checks)
 
 
@@ -46,15 +55,18 @@ def all_blind_spots(facts: Facts, of_detectors: Iterable[BlindSpot]) -> list[Bli
 def coverage_of(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> list[Coverage]:
     """For each check: its blind spots, or else one entry that says whether it was on."""
     spots = list(_that_matter(ranks, spots))
-    levels, entries = {rank.level for rank in ranks}, []
+    settings, entries = _settings(ranks), []
     for check in CHECKS:
         own = [Coverage(check, s.state, s.ranks, s.reason) for s in spots if check in s.checks]
         if own:
             entries += own
-        elif on := {level for level in levels if _is_on(check, level)}:
-            entries.append(Coverage(check, "ran", [r.rank for r in ranks if r.level in on]))
+        elif on := {setting for setting in settings if check in _checks_on(*setting)}:
+            where = [rank.rank for rank in ranks if (rank.level, rank.trapping.seeks) in on]
+            entries.append(Coverage(check, "ran", where))
         elif ranks:
             reason = f"it is not part of level {ranks[0].level}"
+            if check in OPTIONAL_CHECKS:
+                reason = f"it needs --{check}"
             entries.append(Coverage(check, "off", [rank.rank for rank in ranks], reason))
     return entries
 
@@ -64,5 +76,6 @@ def blind_spot_notes(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> Itera
     for checks, reason, where, state in _that_matter(ranks, spots):
         how = "not checked" if state == "blind" else "only partly checked"
         on = f" on {name_ranks(where)}" if where else ""
-        which = "" if {*CHECKS} - {*checks} <= {"watch", "crashes"} else f" ({', '.join(checks)})"
+        is_general = {*CHECKS} - {*checks} <= {"watch", "crashes", *OPTIONAL_CHECKS}
+        which = "" if is_general else f" ({', '.join(checks)})"
         yield f"{how}{on}{which}: {reason}"

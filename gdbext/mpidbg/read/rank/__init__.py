@@ -30,6 +30,7 @@ from ..symbols import SiteMaker
 from .counters import CounterReader, RawCounts, read_counts
 from .memory import read_memory
 from .names import enum_name, op_name
+from .numbers import number_details, read_trapping
 from .objects import MOST_RANKS, read_comms, read_datatypes
 from .sites import SiteReader
 
@@ -226,6 +227,7 @@ class RankReader:
         posted, role = self._operation(raw.posted)
         current, current_role = self._operation(raw.current)
         kind = enum_name("observation_kind", raw.kind)
+        details = details_of(kind, raw.details)
         return RawObservation(
             site=self.site(raw.site),
             posted=posted,
@@ -236,7 +238,7 @@ class RankReader:
             current=current,
             current_role=current_role,
             kind=kind,
-            details=details_of(kind, raw.details),
+            details=number_details(self.state, details) if "oddity" in details else details,
         )
 
     def rank(self) -> Rank:
@@ -275,6 +277,7 @@ class RankReader:
             freed_comms=[comm for comm in self.comms.values() if comm.freed],
             sync_sends=bool(header.sync_sends),
             memory=read_memory(self.state, self.site),
+            trapping=read_trapping(self.state, self.site),
             watching=Watching(
                 self.state.watch.buffers,
                 tuple(self.state.lapses().items()),

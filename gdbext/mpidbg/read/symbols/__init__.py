@@ -12,6 +12,7 @@ from ...model.code import Address, Module, PythonFrame
 from .debug_info import SourceLine
 from .modules import ModuleSymbols
 from .owners import frame_owner, module_owners, script_owners
+from .scalars import Scalar
 from .source import SourceFiles
 
 SiteMaker = Callable[[tuple[Address, ...], tuple[PythonFrame, ...]], Site]
@@ -101,6 +102,19 @@ class Symbols:
             wanted = {at for other, at in places.values() if other == module}
             self._module(module).look_up_variables(wanted)
         return {frame: self._module(module).variables[at] for frame, (module, at) in places.items()}
+
+    def scalars(self, frames: Iterable[SiteFrame]) -> dict[SiteFrame, list[Scalar]]:
+        """The variables in scope, for the user's own frames among these."""
+        places = {
+            (site, depth): (address.module, address.instruction)
+            for site, depth in (frames if self._with_lines else ())
+            if site in self._stacks and 0 <= depth < len(self._stacks[site].addresses)
+            if (address := self._stacks[site].addresses[depth]).module
+        }
+        for module in {module for module, _ in places.values()}:
+            wanted = {at for other, at in places.values() if other == module}
+            self._module(module).look_up_scalars(wanted)
+        return {frame: self._module(module).scalars[at] for frame, (module, at) in places.items()}
 
     @property
     def line_problems(self) -> dict[str, str]:

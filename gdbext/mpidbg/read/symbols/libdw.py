@@ -59,6 +59,7 @@ class At(IntEnum):
     DECL_FILE = 0x3A
     DECL_LINE = 0x3B
     DECLARATION = 0x3C
+    ENCODING = 0x3E
     FRAME_BASE = 0x40
     SPECIFICATION = 0x47
     TYPE = 0x49
@@ -69,10 +70,15 @@ class At(IntEnum):
 
 
 class Op(IntEnum):
+    DEREF = 0x06
     PLUS_UCONST = 0x23
+    LIT0 = 0x30
+    REG0 = 0x50
+    BREG0 = 0x70
     FBREG = 0x91
     BREGX = 0x92
     CALL_FRAME_CFA = 0x9C
+    STACK_VALUE = 0x9F
 
 
 class Operation(NamedTuple):
@@ -124,6 +130,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "dwarf_formudata": (c_int, _P, _P),
     "dwarf_formref_die": (_P, _P, _P),
     "dwarf_getlocation": (c_int, _P, _P, _P),
+    "dwarf_getlocation_addr": (c_int, _P, c_uint64, _P, _P, c_size_t),
     "dwarf_peel_type": (c_int, _P, _P),
     "dwarf_aggregate_size": (c_int, _P, _P),
     "dwarf_getsrcfiles": (c_int, _P, _P, _P),
@@ -269,6 +276,13 @@ class Die(ctypes.Structure):
         if not attribute or _libdw().dwarf_getlocation(attribute, byref(first), byref(count)):
             return []
         return _operations(first, count)
+
+    def expression_at(self, name: At, address: int) -> list[Operation]:
+        """The one that holds at that instruction, if any."""
+        first, count = ctypes.POINTER(_RawOperation)(), c_size_t()
+        attribute = self._attribute(name)
+        found = _libdw().dwarf_getlocation_addr(attribute, address, byref(first), byref(count), 1)
+        return _operations(first, count) if attribute and found > 0 else []
 
     def plain_type(self) -> Die | None:
         """Of a variable, without typedefs and qualifiers."""

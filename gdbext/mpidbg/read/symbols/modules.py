@@ -18,6 +18,7 @@ from .libdw import MissingLibdwError
 from .methods import method_names
 from .names import function_name, is_mangled, plain_name
 from .owners import binary_at, module_owner
+from .scalars import Scalar, scalars_at
 from .variables import local_variables
 from .worker import in_worker
 
@@ -52,6 +53,7 @@ class ModuleSymbols:
         self.lines: dict[int, list[SourceLine]] = {}  # by instruction; each has at least one
         self.calls: dict[int, OutgoingCall | None] = {}  # by return address
         self.variables: dict[int, tuple[Variable, ...]] = {}  # by instruction
+        self.scalars: dict[int, list[Scalar]] = {}  # by instruction
         self.why_no_lines: str | None = None  # to be said if a frame is shown without one
         self.failure: str | None = None  # why debug information that it has went unread
         self._has_given_up = False
@@ -132,3 +134,11 @@ class ModuleSymbols:
             with contextlib.suppress(OSError):
                 found = self._from_dwarf(elf, lambda info: local_variables(info, new))
         self.variables.update((at, found.get(at, ()) if found else ()) for at in new)
+
+    def look_up_scalars(self, instructions: set[int]) -> None:
+        """Adds them to `scalars`."""
+        new, found = instructions - self.scalars.keys(), None
+        if new and module_owner(self._module.path) == "user" and (elf := self._open()):
+            with contextlib.suppress(OSError):
+                found = self._from_dwarf(elf, lambda info: scalars_at(info, new))
+        self.scalars.update((at, found.get(at, []) if found else []) for at in new)

@@ -1,0 +1,1 @@
+"""NaNs, infinities, and values that were never set."""
