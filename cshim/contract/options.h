@@ -18,6 +18,7 @@
   OPTION(REDZONES, BY_RUN)       /* pad heap blocks */                                             \
   OPTION(NANS, BY_RUN)           /* trace NaNs and infinities */                                   \
   OPTION(UNINITIALIZED, BY_RUN)  /* fill fresh heap blocks, and trace what they are filled with */ \
+  OPTION(ALL_TRAPS, BY_RUN)      /* never pause the floating-point traps */                        \
   OPTION(SYNC_SENDS, BY_RUN)     /* make standard sends synchronous */                             \
   OPTION(WATCH_BY_SITE, BY_RUN)  /* ask `mpidbg run` which call sites to watch */                  \
   OPTION(WATCH_WITHOUT, BY_USER) /* keys, steps or both: means of watching to leave unused */      \

@@ -1,5 +1,6 @@
 #include "numbers/arming.h"
 
+#include "base/options.h"
 #include "base/process.h"
 #include "numbers/allowance.h"
 #include "numbers/state.h"
@@ -10,6 +11,7 @@ enum { MOST_TIMERS = 1024 }; /* a thread that ends while it is paused leaves its
 
 static struct allowance allowance = {.burst = 150000000, .divisor = 4};
 static unsigned wanted;
+static bool is_unlimited;
 static _Atomic unsigned missed, timers;
 static THREAD_LOCAL unsigned paused;
 static THREAD_LOCAL int timer; /* the kernel's id, plus one */
@@ -27,6 +29,7 @@ static void leave_child_alone(void) {
 void arming_start(void) {
   wanted = seeks & MPIDBG_SEEKS_NANS ? INVALID | DIVISION | OVERFLOWED : INVALID;
   fpu_set_traps(fpu_traps() | wanted);
+  is_unlimited = option_is_set(OPTION_ALL_TRAPS);
   pthread_atfork(NULL, NULL, leave_child_alone);
   trapping->can_trap = true;
 }
@@ -63,6 +66,8 @@ void arming_spend(int64_t began) {
   enum { IN_THE_KERNEL = 2500 }; /* nanoseconds, to deliver a signal and to return from it */
   __atomic_fetch_add(&trapping->nanoseconds, allowance_spend(&allowance, began - IN_THE_KERNEL),
                      __ATOMIC_RELAXED);
+  if (is_unlimited)
+    allowance.paid_until = 0;
 }
 
 bool arming_is_exhausted(bool is_frequent) {

@@ -100,6 +100,11 @@ static void after_a_million_calls(void) {
   summed(log(minus_one)); // late
 }
 
+static void behind_a_flood(void) {
+  be_harmless(50000);
+  summed(log(minus_one)); // hidden
+}
+
 static void between_calls(void) {
   summed(1);
   double mine = zero / (rank == 1 ? zero : 1);
@@ -107,4 +112,4 @@ static void between_calls(void) {
   summed(mine);
 }
 
-SCENARIO_MAIN(SCENARIO(many), SCENARIO(infinity), SCENARIO(after_a_million_calls), SCENARIO(between_calls))
+SCENARIO_MAIN(SCENARIO(many), SCENARIO(infinity), SCENARIO(after_a_million_calls), SCENARIO(behind_a_flood), SCENARIO(between_calls))

@@ -127,6 +127,12 @@ def test_coverage_names_a_flood_of_exceptions_and_its_cost(build):
     assert re.search(rf"{at('harmless_numbers.c', 'flood')}.* traps took [\d.]+ s", reason)
 
 
+@with_traps
+def test_all_traps_gives_the_line_behind_a_flood(build):
+    outcome = checked(job(build, "nans.c", "behind_a_flood", ranks=1), "--nans", "--all-traps")
+    assert (outcome.places()["made"], outcome.blind) == (at("nans.c", "hidden"), {})
+
+
 def test_the_checks_are_off_unless_asked_for(build):
     outcome = checked(job(build, "nans.c", "between_calls"))
     states = {one["check"]: (one["state"], one["reason"]) for one in outcome.report["coverage"]}

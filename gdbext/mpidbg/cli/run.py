@@ -58,6 +58,12 @@ def add_arguments(parser: Parser) -> None:
         " never set.",
     )
     parser.add_argument(
+        "--all-traps",
+        action="store_true",
+        help="With `--nans` or `--uninitialized`, trap every floating-point exception, however long"
+        " that takes.",
+    )
+    parser.add_argument(
         "--stop-on-error",
         action="store_true",
         help="End the job at its first error. With `--hold`, stop its ranks there instead.",
@@ -139,6 +145,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("--watch-site needs --level watch")
     if (arguments.nans or arguments.uninitialized) and arguments.level == "record":
         raise UsageError("--nans and --uninitialized need level check or watch")
+    if arguments.all_traps and not (arguments.nans or arguments.uninitialized):
+        raise UsageError("--all-traps needs --nans or --uninitialized")
     if arguments.stop_on_error and arguments.keep_going:
         raise UsageError("give either --stop-on-error or --keep-going")
     options = RunOptions(
@@ -159,6 +167,7 @@ def main(arguments: argparse.Namespace) -> int:
         redzones=arguments.redzones,
         no_aslr=arguments.no_aslr,
         nans=arguments.nans,
+        all_traps=arguments.all_traps,
         uninitialized=arguments.uninitialized,
         repeat=arguments.repeat,
         held_start=arguments.held_start,

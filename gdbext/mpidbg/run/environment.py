@@ -29,6 +29,7 @@ def job_environment(shim: Path, folder: JobFolder, options: RunOptions) -> dict[
         **shim_variables(
             JOB=str(folder.path),
             LEVEL=options.level,
+            ALL_TRAPS=options.all_traps,
             HELD_START=options.held_start and str(os.getpid()),
             HELD_ABORT=options.cores or bool(options.scripts),
             KEEP_GOING=options.keep_going,

@@ -30,6 +30,7 @@ class RunOptions:
     redzones: bool = False
     no_aslr: bool = False
     nans: bool = False
+    all_traps: bool = False
     uninitialized: bool = False
     held_start: bool = False  # for a debugger that is about to attach
     repeat: int | None = None

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...model import Finding, Location, Rank, Severity, kinds, roles, variants
-from ...model.numbers import NumberCarried, NumberEscaped, NumberMade, OddNumber
+from ...model.numbers import NumberCarried, NumberEscaped, NumberMade, OddNumber, Trapping
 from ...rankset import name_ranks
 from ..detectors import Stage, detector
 from ..facts import Facts
@@ -122,9 +122,13 @@ def _infinity_behind(first: _Sighting, ranks: Sequence[Rank]) -> Iterator[Locati
         )
 
 
-def _advice(first: _Sighting, can_trap: bool) -> str:
+def _advice(first: _Sighting, trapping: Trapping) -> str:
+    if not first.seen.arithmetic and trapping.pauses:
+        return "It was made while the traps paused. Run again with --all-traps to get its line."
     if not first.seen.arithmetic:
-        why = "its traps were off at that time" if can_trap else "its processor cannot trap"
+        why = (
+            "its traps were off at that time" if trapping.can_trap else "its processor cannot trap"
+        )
         return f"The line that made it is not known, since {why}."
     if _is_constant(first.seen):
         return "That line seems to spell a constant, so this is probably meant."
@@ -156,13 +160,13 @@ def _finding(group: Sequence[_Sighting], ranks: Sequence[Rank]) -> Finding:
         message += ", and is still in an array at the end"
     else:
         message += ", and was printed" if "printed" in first.way_out.clues else ", and reached MPI"
-    can_trap = any(rank.trapping.can_trap for rank in ranks if rank.rank == first.rank)
+    trapping = next(rank.trapping for rank in ranks if rank.rank == first.rank)
     return Finding.of(
         kinds.NAN,
         message,
         makers,
         locations,
-        _advice(first, can_trap),
+        _advice(first, trapping),
         severity=first.severity,
         variant=variants.INFINITY if first.is_infinity else variants.PLAIN,
     )
