@@ -12,9 +12,9 @@ static unsigned offsets[PARTS] = {[SSE] = offsetof(struct _libc_fpstate, _xmm)};
 
 void fpu_init(void) {
   enum { XSAVE_LEAF = 13 };
-  unsigned unused = 0;
+  unsigned unused[3];
   for (unsigned part = UPPER_YMM; part < PARTS; part++)
-    __get_cpuid_count(XSAVE_LEAF, part, &unused, &offsets[part], &unused, &unused);
+    __cpuid_count(XSAVE_LEAF, part, unused[0], offsets[part], unused[1], unused[2]);
 }
 
 static uint64_t *parts_in_use(const ucontext_t *context) {

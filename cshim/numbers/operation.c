@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "base/x86.h"
 
+#include <pthread.h>
+
 enum { LONGEST_INSTRUCTION = 15, LONGEST_CLEARING = 5, FS_PREFIX = 0x64 };
 
 struct instruction {
@@ -71,7 +73,7 @@ static uintptr_t address_of(const struct instruction *instruction, const ucontex
   const uint8_t *next = modrm_of(instruction);
   unsigned mode = *next >> 6, base = *next++ & 7;
   bool is_relative = mode == 0 && base == 5;
-  uintptr_t address = instruction->is_thread_local ? (uintptr_t)__builtin_thread_pointer() : 0;
+  uintptr_t address = instruction->is_thread_local ? (uintptr_t)pthread_self() : 0;
   if (base == 4) {
     unsigned index = (*next >> 3 & 7) | (head->rex & X86_X) << 2;
     address += index == 4 ? 0 : general(context, index) << (*next >> 6);

@@ -127,9 +127,11 @@ static double on_value_8(const double *like, const void *class) {
   imports_redirect(name, hook)
 
 void output_init(void) {
-  if (!any_symbol("quadmath_snprintf")) /* which has these specifiers for itself */
+  __typeof__(&register_printf_specifier) add =
+      next_symbol("register_printf_specifier"); /* not musl's */
+  if (add && !any_symbol("quadmath_snprintf"))  /* which has these specifiers for itself */
     for (const char *letter = "eEfFgG"; *letter; letter++)
-      register_printf_specifier(*letter, on_conversion, on_specifier);
+      add(*letter, on_conversion, on_specifier);
   REDIRECT("fwrite", next_fwrite, on_fwrite);
   REDIRECT("__ieee_arithmetic_MOD_ieee_value_4", next_value_4, on_value_4);
   REDIRECT("__ieee_arithmetic_MOD_ieee_value_8", next_value_8, on_value_8);
