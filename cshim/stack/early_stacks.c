@@ -4,20 +4,15 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/texts.h"
-#include "stack/python.h"
+#include "stack/python_copy.h"
 #include "stack/site.h"
 
-enum { MOST_STACKS = 1000, TEXT_BYTES = 1536 };
+enum { MOST_STACKS = 1000 };
 
-/* Python's names are copied, since their code may be gone by the time that they are needed. */
 struct early_stack {
-  uint32_t depth, python_depth;
   uintptr_t pcs[MPIDBG_STACK_DEPTH];
-  struct place {
-    struct mpidbg_text file, function;
-    int line;
-  } places[MPIDBG_PYTHON_DEPTH];
-  char texts[TEXT_BYTES]; /* those of the places, end to end */
+  struct python_copy python;
+  uint32_t depth;
 };
 
 static struct scratch stacks;
@@ -32,27 +27,6 @@ static bool matches(uint32_t number, const void *sought) {
   return memcmp(stack_at(number), sought, sizeof(struct early_stack)) == 0;
 }
 
-static struct mpidbg_text copy_text(struct python_text text, char **end) {
-  *end = mempcpy(*end, text.data, text.bytes);
-  return (struct mpidbg_text){text.bytes, text.unit};
-}
-
-static void copy_python(struct early_stack *early) {
-  struct python_frame frames[MPIDBG_PYTHON_DEPTH];
-  unsigned depth = python_stack(frames, COUNT_OF(frames));
-  char *end = early->texts;
-  for (const struct python_frame *frame = frames; frame < frames + depth; frame++) {
-    struct python_text file = python_file(frame);
-    struct python_text function = python_function(frame);
-    if (end - early->texts + file.bytes + function.bytes > TEXT_BYTES)
-      break;
-    struct place *place = &early->places[early->python_depth++];
-    place->file = copy_text(file, &end);
-    place->function = copy_text(function, &end);
-    place->line = python_line(frame);
-  }
-}
-
 uint32_t early_stack_add(const struct stack *stack) {
   if (!scratch_reserve(&stacks, (count + 1) * sizeof(struct early_stack)))
     return 0;
@@ -60,9 +34,8 @@ uint32_t early_stack_add(const struct stack *stack) {
   uint64_t hash = 0;
   for (; early->depth < stack->depth; early->depth++)
     hash = hash_mix(hash, early->pcs[early->depth] = stack->frames[early->depth].pc);
-  copy_python(early);
-  for (unsigned i = 0; i < early->python_depth; i++)
-    hash = hash_mix(hash, early->places[i].line);
+  python_copy_take(&early->python);
+  hash = python_copy_hash(&early->python, hash);
   uint32_t number = map_find(&by_content, hash, matches, early);
   if (!number && count < MOST_STACKS && map_add(&by_content, hash, count + 1))
     number = ++count;
@@ -82,15 +55,15 @@ uint32_t early_stack_site(uint32_t number) {
   for (unsigned i = 0; i < early->depth; i++)
     stack.frames[i].pc = early->pcs[i];
   struct mpidbg_python_frame lines[MPIDBG_PYTHON_DEPTH] = {0};
-  const char *at = early->texts;
+  const char *at = early->python.texts;
   state_lock();
-  for (unsigned i = 0; i < early->python_depth; i++) {
-    lines[i].file = intern_text(early->places[i].file, &at);
-    lines[i].function = intern_text(early->places[i].function, &at);
-    lines[i].line = early->places[i].line;
+  for (unsigned i = 0; i < early->python.depth; i++) {
+    lines[i].file = intern_text(early->python.places[i].file, &at);
+    lines[i].function = intern_text(early->python.places[i].function, &at);
+    lines[i].line = early->python.places[i].line;
   }
   state_unlock();
-  return site_of_allocation(&stack, lines, early->python_depth);
+  return site_of_allocation(&stack, lines, early->python.depth);
 }
 
 void early_stacks_release(void) {
