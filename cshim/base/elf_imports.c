@@ -61,20 +61,23 @@ static const ElfW(Phdr) *
   return NULL;
 }
 
-static bool redirect_import(struct import import, void *context) {
-  const struct redirection *redirection = context;
-  const struct dl_phdr_info *object = redirection->object;
+void import_rebind(const struct dl_phdr_info *object, struct import import, const void *target) {
   uintptr_t slot = (uintptr_t)import.slot, page = slot - slot % page_bytes();
-  const ElfW(Phdr) *loaded =
-      strcmp(import.name, redirection->name) == 0 ? part_around(object, PT_LOAD, slot) : NULL;
+  const ElfW(Phdr) *loaded = part_around(object, PT_LOAD, slot);
   if (!loaded || !(loaded->p_flags & PF_W) || slot % sizeof slot)
-    return false;
+    return;
   /* The loader protects only the pages that end within that part. */
   bool is_protected = part_around(object, PT_GNU_RELRO, page + page_bytes() - 1);
   if (!is_protected || syscall(SYS_mprotect, page, page_bytes(), PROT_READ | PROT_WRITE) == 0)
-    *import.slot = redirection->hook;
+    *import.slot = target;
   if (is_protected)
     syscall(SYS_mprotect, page, page_bytes(), PROT_READ);
+}
+
+static bool redirect_import(struct import import, void *context) {
+  const struct redirection *redirection = context;
+  if (strcmp(import.name, redirection->name) == 0)
+    import_rebind(redirection->object, import, redirection->hook);
   return false;
 }
 

@@ -16,6 +16,8 @@ struct import {
 bool imports_any(const struct dl_phdr_info *object, bool (*matches)(struct import, void *),
                  void *context);
 
+void import_rebind(const struct dl_phdr_info *object, struct import import, const void *target);
+
 /* Makes all that are loaded now call `hook` in place of that function. */
 void imports_redirect(const char *name, const void *hook);
 

@@ -74,6 +74,9 @@ static __attribute__((noinline)) void examine(const struct call *call,
                           argument->role),
       footprint, &region);
   observation_report_symbol(&seen, region.name);
+  /* The kernel or a network card would fail on a fence, even if the message turns out to fit. */
+  if (region.kind == REGION_HEAP && footprint->high > region.high)
+    fences_abandon_in(range_outer_pages((struct range){region.high, footprint->high}));
   argument->oversized = may_fit;
   argument->limit = MIN(region.high, footprint->high);
   argument->faulty = true;

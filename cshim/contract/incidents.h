@@ -68,7 +68,18 @@ struct mpidbg_crash {
   char message[512]; /* what libc or the Fortran runtime printed before it gave up */
 };
 
-enum mpidbg_occasion { MPIDBG_OCCASION_FREE, MPIDBG_OCCASION_END, MPIDBG_OCCASION_CRASH };
+enum mpidbg_occasion {
+  MPIDBG_OCCASION_FREE,
+  MPIDBG_OCCASION_END,
+  MPIDBG_OCCASION_CRASH,
+  MPIDBG_OCCASION_WRITE, /* a fence has stopped the instruction */
+};
+
+struct mpidbg_whole_stack {
+  struct mpidbg_trace trace;
+  uint64_t python_depth;
+  struct mpidbg_python_place python[MPIDBG_PYTHON_DEPTH];
+};
 
 struct mpidbg_overrun {
   struct mpidbg_origin origin;
@@ -76,8 +87,10 @@ struct mpidbg_overrun {
   uint32_t occasion;
   uint32_t intact; /* the value of a byte of padding */
   uint8_t padding[MPIDBG_PADDING];
-  struct mpidbg_trace allocated;
-  struct mpidbg_trace freed;
+  uint64_t offset;  /* in the block, of the write that was stopped */
+  uint64_t is_held; /* there for good, since the process has no state file to say so in */
+  struct mpidbg_whole_stack allocated;
+  struct mpidbg_whole_stack noticed; /* the free() or the write */
 };
 
 #endif

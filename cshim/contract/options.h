@@ -21,6 +21,7 @@
   OPTION(ALL_TRAPS, BY_RUN)      /* never pause the floating-point traps */                        \
   OPTION(SYNC_SENDS, BY_RUN)     /* make standard sends synchronous */                             \
   OPTION(WATCH_BY_SITE, BY_RUN)  /* ask `mpidbg run` which call sites to watch */                  \
+  OPTION(WATCH_SIZE, BY_RUN)     /* fence only heap blocks of so many bytes, at any cost */        \
   OPTION(WATCH_WITHOUT, BY_USER) /* keys, steps or both: means of watching to leave unused */      \
   OPTION(NO_TRAPS, BY_USER)      /* do without floating-point traps, as most processors must */    \
   OPTION(NO_PLANS, BY_USER)      /* for tests: work every call out anew; see record/plan.h */      \

@@ -18,6 +18,7 @@
 #define MPIDBG_CONTRACT_STATE_H
 
 #include "contract/counts.h"
+#include "contract/fences.h"
 #include "contract/gaps.h"
 #include "contract/incidents.h"
 #include "contract/memory.h"
@@ -126,6 +127,7 @@ enum mpidbg_event {
   MPIDBG_EVENT_HIT,      /* an observation */
   MPIDBG_EVENT_QUESTION, /* a site */
   MPIDBG_EVENT_POSTED,   /* the index of a request from a site that was chosen */
+  MPIDBG_EVENT_OVERRUN,  /* the rank's latest incident is a write past a heap block */
 };
 
 struct mpidbg_watch {
@@ -179,6 +181,7 @@ struct mpidbg_header {
   uint64_t gaps[MPIDBG_GAP_COUNT];
   struct mpidbg_control control;
   struct mpidbg_watch watch;
+  struct mpidbg_fences fences;
   struct mpidbg_memory memory;
   struct mpidbg_trapping trapping;
   struct mpidbg_table tables[MPIDBG_TABLE_COUNT];

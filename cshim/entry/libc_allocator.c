@@ -7,6 +7,7 @@
 #include "entry/libc_allocator.h"
 
 #include "base/job.h"
+#include "base/memory.h"
 #include "base/next_symbol.h"
 #include "base/options.h"
 #include "base/process.h"
@@ -14,11 +15,14 @@
 #include "heap/allocator.h"
 #include "heap/bootstrap.h"
 #include "heap/bypass.h"
+#include "heap/fenced_allocator.h"
 #include "heap/leak_sanitizer.h"
 #include "heap/redzone.h"
 #include "numbers/unset.h"
 #include "record/allocations.h"
 #include "record/python_arenas.h"
+#include "watch/tails.h"
+#include "watch/watch.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -64,8 +68,10 @@ INLINED void *call_allocator(struct allocation call, size_t bytes) {
   return *call.error ? NULL : *call.result;
 }
 
-/* The program has got a block. `former` is as for allocation_sample(). */
-INLINED void record(void *block, size_t bytes, uint32_t former, void *caller) {
+/* The program has got a block. `former` is as for allocation_sample(), and `stack` as for
+ * redzone_add(). */
+INLINED void record(void *block, size_t bytes, uint32_t former, void *caller,
+                    const struct stack *stack) {
   if (tracks) {
     if (UNLIKELY(allocation_is_due(bytes)))
       allocation_sample(block, bytes, former, caller);
@@ -74,8 +80,10 @@ INLINED void record(void *block, size_t bytes, uint32_t former, void *caller) {
   if (LIKELY(!has_extras))
     return;
   leak_sanitizer_spare(block, __builtin_frame_address(0));
-  if (allocator.padding)
-    redzone_add(block, bytes, caller);
+  if (allocator.padding) {
+    redzone_add(block, bytes, caller, stack);
+    tail_add(block);
+  }
 }
 
 struct released {
@@ -83,26 +91,68 @@ struct released {
   uint32_t origin; /* of its sample, or 0 */
 };
 
+static __attribute__((noinline)) size_t release_padded(void *block, void *caller) {
+  tail_remove(block);
+  return redzone_remove(block, caller);
+}
+
 /* The program gives a block back. */
 INLINED struct released release(void *block, enum mpidbg_observation_kind how) {
   size_t bytes = tracks ? block_look_up((uintptr_t)block, true) : 0;
   if (release_matters(block) && tracks)
     release_check(how, block, bytes ? bytes : heap_usable_bytes(block), CALLER);
-  return (struct released){UNLIKELY(allocator.padding) ? redzone_remove(block, CALLER) : bytes,
+  return (struct released){UNLIKELY(allocator.padding) ? release_padded(block, CALLER) : bytes,
                            UNLIKELY(sample_may_be(block)) ? allocation_release(block) : 0};
 }
 
 /* After the real call, which has returned `block`. */
-INLINED void *settle(struct allocation call, void *block, struct released old, void *caller) {
+INLINED void *settle(struct allocation call, void *block, struct released old, void *caller,
+                     const struct stack *stack) {
   if (LIKELY(block)) {
-    record(block, call.bytes, old.origin, caller);
+    record(block, call.bytes, old.origin, caller, stack);
     return block;
   }
   if (old.bytes != SIZE_MAX)
-    record(call.old, old.bytes, old.origin, caller);
+    record(call.old, old.bytes, old.origin, caller, stack);
   if (call.bytes && (call.error ? *call.error : errno) == ENOMEM)
     allocation_refused(call.bytes, caller);
   return NULL;
+}
+
+INLINED size_t with_padding(size_t bytes) {
+  return MAX(bytes + allocator.padding, bytes); /* too large a size stays so */
+}
+
+/* What to make of a wrong alignment is for the allocator to say. */
+static bool is_valid(struct allocation call) {
+  size_t least = call.function == POSIX_MEMALIGN ? sizeof(void *) : call.function == ALIGNED_ALLOC;
+  return call.alignment >= least && !(call.alignment & (call.alignment - 1));
+}
+
+/* The real call and settle(), once there are fences. */
+static __attribute__((noinline)) void *allocate_fenced(struct allocation call, struct released old,
+                                                       void *caller) {
+  int saved_errno = errno;
+  watch_trace_again();
+  struct stack stack;
+  stack_take(&stack, (uintptr_t)caller);
+  errno = saved_errno;
+  struct block_request request = {
+      .bytes = call.bytes,
+      .alignment = call.function == VALLOC ? page_bytes() : call.alignment,
+      .is_zeroed = call.function == CALLOC,
+      .old = call.old,
+      .old_bytes = call.old && old.bytes == SIZE_MAX ? heap_usable_bytes(call.old) : old.bytes,
+      .stack = &stack};
+  void *block = NULL;
+  if (!is_valid(call) || !fenced_allocate(request, &block)) {
+    block = call_allocator(call, with_padding(call.bytes));
+  } else if (call.function == POSIX_MEMALIGN) {
+    *call.result = block;
+    *call.error = 0;
+  }
+  leak_sanitizer_spare(block, (void *const[]){NULL, caller}); /* which our own frame lacks */
+  return settle(call, block, old, caller, &stack);
 }
 
 INLINED void *allocate(struct allocation call) {
@@ -115,10 +165,14 @@ INLINED void *allocate(struct allocation call) {
   size_t kept = UNLIKELY(fills) && call.old ? malloc_usable_size(call.old) : 0;
   struct released old =
       call.old ? release(call.old, MPIDBG_OBSERVED_REALLOCATED) : (struct released){SIZE_MAX, 0};
-  if (call.old && !call.bytes)
-    return call_allocator(call, 0);                                /* which frees it */
-  size_t padded = MAX(call.bytes + allocator.padding, call.bytes); /* too large a size stays so */
-  void *block = settle(call, call_allocator(call, padded), old, CALLER);
+  if (call.old && !call.bytes) {
+    call.old = UNLIKELY(fences_are_on) ? fenced_release(call.old) : call.old;
+    return call_allocator(call, 0); /* which frees it */
+  }
+  void *block =
+      UNLIKELY(fences_are_on)
+          ? allocate_fenced(call, old, CALLER)
+          : settle(call, call_allocator(call, with_padding(call.bytes)), old, CALLER, NULL);
   if (UNLIKELY(fills) && block && call.function != CALLOC)
     unset_fill(block, kept, call.bytes, CALLER);
   return block;
@@ -130,7 +184,7 @@ static void *malloc_in_general(size_t bytes) {
 
 static __attribute__((noinline)) void *finish_malloc(void *block, size_t bytes, void *caller) {
   return settle((struct allocation){MALLOC, .bytes = bytes}, block, (struct released){SIZE_MAX, 0},
-                caller);
+                caller, NULL);
 }
 
 /* All that allocate() does for a small block that is no sample, with little on the stack. */
@@ -147,7 +201,7 @@ static __attribute__((noinline)) void free_in_general(void *block) {
     return;
   if (is_on && block)
     release(block, MPIDBG_OBSERVED_FREED);
-  allocator.free(block);
+  allocator.free(UNLIKELY(fences_are_on) ? fenced_release(block) : block);
 }
 
 /* All that release() does for a small block that is no sample and holds no buffer, without a frame

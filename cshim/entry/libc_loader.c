@@ -3,6 +3,7 @@
 #include "base/next_symbol.h"
 #include "entry/libc_versions.h"
 #include "heap/bypass.h"
+#include "heap/fenced_allocator.h"
 #include "heap/region.h"
 #include "heap/statics.h"
 #include "mpi/bypassed_calls.h"
@@ -39,6 +40,9 @@ EXPORT_AS(mpidbg_dlsym, dlsym, "GLIBC_2.34");
 EXPORT void *mpidbg_dlsym(void *library, const char *name) {
   if (library != RTLD_DEFAULT && library != RTLD_NEXT && !self.call && !self.locked)
     bypassed_calls_before_dlsym(library, name, __builtin_return_address(0));
+  /* As for ctypes.CDLL("libc.so.6").free. */
+  if (library != RTLD_DEFAULT && library != RTLD_NEXT && fenced_may_redirect(name))
+    return fenced_redirect_symbol(dlsym(library, name));
   return dlsym(library, name);
 }
 

@@ -2,6 +2,7 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/next_symbol.h"
+#include "heap/fence.h"
 #include "heap/mprotected.h"
 #include "watch/peer_copy.h"
 #include "watch/watch.h"
@@ -17,6 +18,8 @@ EXPORT int mprotect(void *address, size_t bytes, int protection) {
     return NEXT(mprotect)(address, bytes, protection);
   int64_t low = (int64_t)(uintptr_t)address;
   struct range pages = {low, low + (int64_t)page_round_up(bytes)};
+  fences_abandon_in(pages);
+  fences_make_way_for_mapping();
   if (protection == (PROT_READ | PROT_WRITE)) {
     int result = NEXT(mprotect)(address, bytes, protection);
     if (result == 0)

@@ -12,6 +12,7 @@
 #include "crash/crash.h"
 #include "entry/libc_allocator.h"
 #include "heap/allocator.h"
+#include "heap/fenced_allocator.h"
 #include "mpi/bypassed_calls.h"
 #include "mpi/calling_thread.h"
 #include "mpi/object.h"
@@ -101,11 +102,7 @@ static bool open_state(const char *directory) {
   return !error;
 }
 
-static void prepare(enum mpidbg_start place) {
-  static atomic_flag tried = ATOMIC_FLAG_INIT;
-  const char *directory = atomic_flag_test_and_set(&tried) ? NULL : job_directory();
-  if (!directory || !open_state(directory))
-    return;
+static void fill_state(enum mpidbg_start place) {
   level = job_level();
   allocation_hook_init();
   lock_init();
@@ -145,6 +142,17 @@ static void prepare(enum mpidbg_start place) {
   if (option_is_set(OPTION_HELD_START))
     debugger_hold_start(place);
   recording = true;
+}
+
+static void prepare(enum mpidbg_start place) {
+  static atomic_flag tried = ATOMIC_FLAG_INIT;
+  const char *directory = atomic_flag_test_and_set(&tried) ? NULL : job_directory();
+  if (!directory)
+    return;
+  fenced_overlook_thread(true);
+  if (open_state(directory))
+    fill_state(place);
+  fenced_overlook_thread(false);
 }
 
 /* A program that loads MPI later, as Python does, is held on entering MPI_Init instead. */

@@ -51,6 +51,8 @@ bool heap_sees_delete(void) {
 bool heap_is_glibcs(void) { return is_glibc; }
 
 bool heap_confirms(struct block block) {
+  if (fenced_at((const void *)block.start).memory)
+    return true;
   if (bypass_was_seen())
     return false;
   /* glibc's own function follows the size in the header, which may be any bytes by now. */

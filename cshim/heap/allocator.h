@@ -6,6 +6,7 @@
 #define MPIDBG_HEAP_ALLOCATOR_H
 
 #include "heap/blocks.h"
+#include "heap/fence.h"
 
 struct allocator {
   void *(*malloc)(size_t);
@@ -43,7 +44,10 @@ bool heap_sees_delete(void);
 /* If so, it keeps bytes of its own after each block, and no two blocks ever touch. */
 bool heap_is_glibcs(void);
 
-static inline size_t heap_usable_bytes(void *block) { return allocator.malloc_usable_size(block); }
+static inline size_t heap_usable_bytes(void *block) {
+  struct fenced fenced = fenced_at(block);
+  return fenced.memory ? fenced.bytes : allocator.malloc_usable_size(block);
+}
 
 /* Asks the allocator whether it still has the block, in case a free() went past the shim. */
 bool heap_confirms(struct block block);

@@ -5,17 +5,22 @@
 #include "base/state_file.h"
 #include "heap/allocator.h"
 #include "heap/bypass.h"
+#include "heap/fence.h"
 #include "stack/incident.h"
+#include "stack/python.h"
+#include "stack/python_copy.h"
 
 #include <errno.h>
 #include <pthread.h>
 
 enum { INTACT = 0xa7, MOST_REPORTS = 64, ORIGINS_OF_A_DEPTH = 16384, SHORTEST = 2 };
+enum { MOST_PYTHON_STACKS = 8192 };
 
 struct padded {
   unsigned char *start; /* NULL while the entry is free */
   size_t bytes;
   uint32_t origin; /* or the next free entry */
+  uint32_t python; /* the Python frames of its origin, or 0 */
 };
 
 struct origin {
@@ -26,12 +31,16 @@ struct origin {
 
 /* Not the state's lock and tables: most blocks come before MPI_Init, or in a process without it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct scratch blocks, origins;
-static struct map by_start, by_pcs;
-static uint32_t block_count, first_free, origin_count;
+static struct scratch blocks, origins, python_stacks;
+static struct map by_start, by_pcs, by_python_lines;
+static uint32_t block_count, first_free, origin_count, python_count;
 
 static struct padded *block_at(uint32_t index) { return (struct padded *)blocks.data + index; }
 static struct origin *origin_at(uint32_t index) { return (struct origin *)origins.data + index; }
+
+static struct python_copy *python_at(uint32_t index) {
+  return (struct python_copy *)python_stacks.data + index;
+}
 
 /* The thread holds the lock across fork(), while other libraries' handlers may allocate. */
 static THREAD_LOCAL bool forking;
@@ -49,14 +58,19 @@ static void give_lock(void) {
 static void begin_fork(void) {
   take_lock();
   forking = true;
+  fences_begin_fork();
 }
 
-static void end_fork(void) {
+static void end_fork(bool is_child) {
+  fences_end_fork(is_child);
   forking = false;
   give_lock();
 }
 
-void redzones_init(void) { pthread_atfork(begin_fork, end_fork, end_fork); }
+static void end_fork_in_parent(void) { end_fork(false); }
+static void end_fork_in_child(void) { end_fork(true); }
+
+void redzones_init(void) { pthread_atfork(begin_fork, end_fork_in_parent, end_fork_in_child); }
 
 static bool matches(uint32_t index, const void *key) {
   const struct origin *sought = key;
@@ -79,6 +93,24 @@ static uint32_t intern(const struct stack *stack) {
   return origin_count;
 }
 
+static bool has_python_lines(uint32_t index, const void *sought) {
+  return memcmp(python_at(index), sought, sizeof(struct python_copy)) == 0;
+}
+
+static uint32_t intern_python(void) {
+  if (!python_present ||
+      !scratch_reserve(&python_stacks, (python_count + 2) * sizeof(struct python_copy)))
+    return 0;
+  struct python_copy *copy = python_at(python_count + 1);
+  python_copy_take(copy);
+  uint64_t hash = python_copy_hash(copy, 0);
+  uint32_t index = map_find(&by_python_lines, hash, has_python_lines, copy);
+  if (!index && python_count < MOST_PYTHON_STACKS &&
+      map_add(&by_python_lines, hash, python_count + 1))
+    index = ++python_count;
+  return index;
+}
+
 static uint32_t take_entry(void) {
   uint32_t index = first_free;
   if (index)
@@ -88,16 +120,18 @@ static uint32_t take_entry(void) {
   return index;
 }
 
-void redzone_add(void *block, size_t bytes, void *pc) {
+void redzone_add(void *block, size_t bytes, void *pc, const struct stack *stack) {
   int saved_errno = errno;
-  struct stack stack;
-  stack_take(&stack, (uintptr_t)pc);
+  struct stack taken;
+  if (!stack)
+    stack_take(&taken, (uintptr_t)pc);
   memset((char *)block + bytes, INTACT, MPIDBG_PADDING);
+  bool is_fenced = fence_raise(block);
   take_lock();
-  uint32_t origin = intern(&stack);
+  uint32_t origin = intern(stack ? stack : &taken);
   uint32_t index = map_get(&by_start, (uintptr_t)block); /* a free() may have gone past the shim */
   if (origin && (index || (index = take_entry())) && map_put(&by_start, (uintptr_t)block, index))
-    *block_at(index) = (struct padded){block, bytes, origin};
+    *block_at(index) = (struct padded){block, bytes, origin, is_fenced ? intern_python() : 0};
   give_lock();
   errno = saved_errno;
 }
@@ -109,30 +143,73 @@ static bool is_intact(const unsigned char *padding) {
   return !changes;
 }
 
+static bool may_report(void) {
+  static unsigned reports;
+  if (reports >= MOST_REPORTS && mpidbg_state)
+    note_gap(MPIDBG_GAP_OVERRUNS);
+  return reports < MOST_REPORTS && ++reports;
+}
+
+/* Good until the next call. `noticed` may be NULL. */
+static struct mpidbg_overrun *describe(const struct padded *block, enum mpidbg_occasion occasion,
+                                       const struct stack *noticed) {
+  static struct mpidbg_overrun overrun;
+  const struct origin *origin = origin_at(block->origin);
+  memset(&overrun, 0, sizeof overrun);
+  overrun.bytes = block->bytes;
+  overrun.occasion = occasion;
+  overrun.intact = INTACT;
+  incident_describe(&overrun.origin);
+  memcpy(overrun.padding, block->start + block->bytes, MPIDBG_PADDING);
+  overrun.allocated.trace.depth = origin->depth;
+  memcpy(overrun.allocated.trace.pcs, origin->pcs, sizeof origin->pcs);
+  if (block->python)
+    overrun.allocated.python_depth =
+        python_copy_spell_out(python_at(block->python), overrun.allocated.python);
+  if (noticed)
+    incident_trace(&overrun.noticed.trace, noticed);
+  return &overrun;
+}
+
 /* Once for each place that allocates. `freed` may be NULL. */
 static void report(const struct padded *block, enum mpidbg_occasion occasion,
                    const struct stack *freed) {
-  static struct mpidbg_overrun overrun;
-  static unsigned reports;
   struct origin *origin = origin_at(block->origin);
-  if (origin->reported)
-    return;
-  origin->reported = true;
-  if (reports++ >= MOST_REPORTS) {
-    if (mpidbg_state)
-      note_gap(MPIDBG_GAP_OVERRUNS);
-    return;
-  }
   int saved_errno = errno;
-  overrun = (struct mpidbg_overrun){.bytes = block->bytes, .occasion = occasion, .intact = INTACT};
-  incident_describe(&overrun.origin);
-  memcpy(overrun.padding, block->start + block->bytes, MPIDBG_PADDING);
-  overrun.allocated.depth = origin->depth;
-  memcpy(overrun.allocated.pcs, origin->pcs, sizeof origin->pcs);
-  if (freed)
-    incident_trace(&overrun.freed, freed);
-  incident_publish("overrun", &overrun, sizeof overrun);
+  if (!origin->reported && may_report())
+    incident_publish("overrun", describe(block, occasion, freed), sizeof(struct mpidbg_overrun));
+  origin->reported = true;
   errno = saved_errno;
+}
+
+/* Once for each pair of stacks, as far as a hash tells them apart. */
+static bool is_new_write(const struct padded *block, const struct stack *stack,
+                         const struct python_copy *python) {
+  static struct map seen;
+  uint64_t hash = python_copy_hash(python, (uint64_t)block->origin << 32 | block->python);
+  for (unsigned i = 0; i < stack->depth; i++)
+    hash = hash_strong(hash, stack->frames[i].pc);
+  return !map_get(&seen, hash) && map_put(&seen, hash, true);
+}
+
+bool redzone_report_write(const void *block, size_t offset, const struct stack *stack,
+                          bool is_held) {
+  static struct python_copy python;
+  take_lock();
+  python_copy_take(&python);
+  uint32_t index = map_get(&by_start, (uintptr_t)block);
+  bool is_news = index && is_new_write(block_at(index), stack, &python) && may_report();
+  if (is_news) {
+    struct mpidbg_overrun *overrun = describe(block_at(index), MPIDBG_OCCASION_WRITE, stack);
+    overrun->offset = offset;
+    overrun->is_held = is_held;
+    overrun->noticed.python_depth = python_copy_spell_out(&python, overrun->noticed.python);
+    is_news = incident_publish("overrun", overrun, sizeof *overrun);
+  }
+  if (index)
+    origin_at(block_at(index)->origin)->reported = true;
+  give_lock();
+  return is_news;
 }
 
 size_t redzone_size(void *block) {

@@ -6,6 +6,7 @@
 #include "base/unchecked_programs.h"
 #include "base/words.h"
 #include "heap/bypass.h"
+#include "heap/fenced_allocator.h"
 #include "mpi/events.h"
 
 #include <errno.h>
@@ -138,6 +139,8 @@ static void look_at_newest(size_t fresh, size_t all) {
   for (size_t place = all - fresh + 1; place <= all; place++) {
     struct dl_phdr_info object = walk_up_to(place).object;
     binding_is_deep |= is_binding(&object, root);
+    if (root)
+      fenced_redirect_library(&object, root);
   }
   for (size_t place = all - fresh + 1; place <= all; place++) {
     struct dl_phdr_info object = walk_up_to(place).object;

@@ -18,6 +18,9 @@ static inline const void *context_registers(const ucontext_t *context) {
 static inline uintptr_t context_pc(const ucontext_t *context) {
   return context->uc_mcontext.gregs[REG_RIP];
 }
+static inline void context_set_pc(ucontext_t *context, uintptr_t pc) {
+  context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
+}
 static inline uintptr_t context_sp(const ucontext_t *context) {
   return context->uc_mcontext.gregs[REG_RSP];
 }
@@ -36,6 +39,9 @@ static inline const void *context_registers(const ucontext_t *context) {
   return (const char *)&context->uc_mcontext + offsetof(mcontext_t, regs);
 }
 static inline uintptr_t context_pc(const ucontext_t *context) { return context->uc_mcontext.pc; }
+static inline void context_set_pc(ucontext_t *context, uintptr_t pc) {
+  context->uc_mcontext.pc = pc;
+}
 static inline uintptr_t context_sp(const ucontext_t *context) { return context->uc_mcontext.sp; }
 static inline void context_interrupt_call(ucontext_t *context, long number, long mask, long bits) {
   mcontext_t *machine = &context->uc_mcontext;

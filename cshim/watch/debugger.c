@@ -107,3 +107,23 @@ void debugger_stop_at(uint32_t seen) {
     hold_for_reader(UINT64_MAX);
   }
 }
+
+bool debugger_holds_without_state(void) {
+  return !mpidbg_state && !option_is_set(OPTION_KEEP_GOING);
+}
+
+void debugger_stop_at_overrun(void) {
+  if (debugger_holds_without_state()) {
+    sigmask_set(~(SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT)));
+    while (job_is_supervised())
+      usleep(POLL_MICROSECONDS);
+  } else if (!mpidbg_state || header->pid != getpid()) {
+    return;
+  } else if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED && !self.locked) {
+    state_lock();
+    announce(MPIDBG_EVENT_OVERRUN, 0);
+    state_unlock();
+  } else if (!option_is_set(OPTION_KEEP_GOING)) {
+    hold_for_reader(UINT64_MAX);
+  }
+}

@@ -30,4 +30,9 @@ void debugger_hold_leaving(void);
 /* Stops the thread at a guilty instruction, until gdb lets it go or the job is ended. No lock. */
 void debugger_stop_at(uint32_t seen);
 
+/* The same at a write past a heap block, which may also come before there is a state file. The
+ * first tells whether that is so, and the thread is to stop. No lock. */
+bool debugger_holds_without_state(void);
+void debugger_stop_at_overrun(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "signals/syscall_trap.h"
 #include "watch/budget.h"
 #include "watch/page_protection.h"
+#include "watch/tails.h"
 #include "watch/violation.h"
 #include "watch/watch.h"
 #include "watch/watched_buffer.h"
@@ -133,6 +134,7 @@ static struct violation end_step(struct watch_thread *thread) {
     thread->traced = !watching.is_over;
     if (watched_count() && (disturbed || was_untraced))
       watch_refresh();
+    tails_raise(true);
   }
   return violation;
 }

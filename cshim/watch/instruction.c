@@ -29,6 +29,10 @@ unsigned instruction_vector_bytes(const ucontext_t *context) {
   return x86_vector_bytes((const uint8_t *)REGISTER(RIP));
 }
 
+bool instruction_is_masked(const ucontext_t *context) {
+  return x86_is_masked((const uint8_t *)REGISTER(RIP));
+}
+
 /* For `if (done) sum += value;` a compiler may load the value first, and then pick with cmov. */
 static bool feeds_a_choice(const uint8_t *code) {
   size_t length = MIN(LOOK_AHEAD, SMALLEST_PAGE - (uintptr_t)code % SMALLEST_PAGE);
@@ -78,7 +82,7 @@ int64_t instruction_address(const ucontext_t *context, int64_t fault) {
   int64_t start = instruction_access(context) == ACCESS_WRITE ? REGISTER(RDI) : REGISTER(RSI);
   bool is_near =
       start <= fault && fault - start < 64 && start / SMALLEST_PAGE == fault / SMALLEST_PAGE;
-  return in_libc && is_near && x86_is_masked((const uint8_t *)REGISTER(RIP)) ? start : fault;
+  return in_libc && is_near && instruction_is_masked(context) ? start : fault;
 }
 
 bool instruction_may_be_idle(const ucontext_t *context, int64_t address) {
@@ -87,7 +91,7 @@ bool instruction_may_be_idle(const ucontext_t *context, int64_t address) {
   /* The address of a masked access need not be that of a lane in use, but memset() and memcpy()
    * mask only the end. */
   bool from_its_start = in_libc && (is_write ? REGISTER(RDI) : REGISTER(RSI)) == address;
-  if (x86_is_masked((const uint8_t *)REGISTER(RIP)) && !from_its_start)
+  if (instruction_is_masked(context) && !from_its_start)
     return true;
   return !is_write && (is_speculative(context, address) ||
                        (in_libc && may_read_past_a_string(context, address)));
@@ -127,6 +131,11 @@ unsigned instruction_vector_bytes(const ucontext_t *context) {
 
 bool instruction_may_be_idle(const ucontext_t *context, int64_t address) {
   (void)context, (void)address;
+  return false;
+}
+
+bool instruction_is_masked(const ucontext_t *context) {
+  (void)context;
   return false;
 }
 

@@ -26,6 +26,8 @@ bool instruction_may_be_idle(const ucontext_t *context, int64_t address);
 /* Whether it loads a vector of which the next instructions may keep only some lanes. */
 bool instruction_loads_for_a_choice(const ucontext_t *context);
 
+bool instruction_is_masked(const ucontext_t *context);
+
 /* The width of a packed vector operand; 0 for any other. */
 unsigned instruction_vector_bytes(const ucontext_t *context);
 

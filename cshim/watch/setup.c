@@ -1,14 +1,20 @@
 #include "watch/setup.h"
 
 #include "base/job.h"
+#include "base/launcher.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/process.h"
+#include "heap/allocator.h"
+#include "heap/fenced_allocator.h"
 #include "signals/actions.h"
 #include "signals/dispatcher.h"
+#include "signals/syscall_trap.h"
 #include "watch/fault.h"
+#include "watch/fence_fault.h"
 #include "watch/instruction.h"
 #include "watch/page_protection.h"
+#include "watch/tails.h"
 #include "watch/traced_calls.h"
 #include "watch/watch.h"
 
@@ -20,16 +26,24 @@ static pthread_key_t thread_end;
 static bool claim(const siginfo_t *info, ucontext_t *context) {
   switch (info->si_signo) {
   case SIGSEGV:
-    return fault_claim(info, context);
+    return fence_fault_claim(info, context) || fault_claim(info, context);
   case SIGTRAP:
-    return fault_claim_end_of_step(info, context);
+    if (!fault_claim_end_of_step(info, context))
+      return false;
+    fence_fault_end_step(context);
+    return true;
   default:
     return traced_call_claim(info, context);
   }
 }
 
+static void suspend(struct signal_client_state *state) {
+  fence_fault_forget_step();
+  watch_suspend_for_handler(state);
+}
+
 static const struct signal_client client = {
-    .claim = claim, .suspend = watch_suspend_for_handler, .resume = watch_resume_after_handler};
+    .claim = claim, .suspend = suspend, .resume = watch_resume_after_handler};
 
 static bool may_use(const char *means) {
   const char *unwanted = option_value(OPTION_WATCH_WITHOUT);
@@ -48,6 +62,12 @@ static void end_thread(void *thread) {
   ((struct watch_thread *)thread)->is_ending = true;
   if (paused)
     watch_resume();
+}
+
+/* The kernel does not pass the trap on to a child, which may yet become a rank. */
+static void renew_trap(void) {
+  if (self.syscall_selector && !mpidbg_state)
+    syscall_trap_init(self.syscall_selector, actions_restorer());
 }
 
 void watch_prepare_process(void) {
@@ -72,8 +92,29 @@ void watch_prepare_process(void) {
   is_prepared = true;
 }
 
-void watch_init(void) {
+/* Not as part of the preparation, which another library's constructor may bring about before the
+ * allocator's hook is there. */
+static void prepare_with_fences(void) {
   watch_prepare_process();
+  if (!is_prepared || !allocator.padding || fences_are_on)
+    return;
+  pthread_atfork(NULL, NULL, renew_trap);
+  fenced_look_for_other_entries();
+  fences_start();
+}
+
+/* Blocks are allocated and overrun before MPI_Init too. */
+__attribute__((constructor)) static void prepare_early(void) {
+  if (allocator.padding && job_level() == MPIDBG_LEVEL_WATCH && !option_is_set(OPTION_HELD_START) &&
+      launcher_looks_like_a_rank())
+    prepare_with_fences();
+}
+
+void watch_init(void) {
+  prepare_with_fences();
+  fences_publish();
+  if (fences_are_on)
+    tails_start();
   header->watch.means = watching.means;
   header->control.by_site = option_is_set(OPTION_WATCH_BY_SITE);
   header->control.generation = level == MPIDBG_LEVEL_WATCH;

@@ -14,6 +14,13 @@ static bool is_set(const char *variable) {
   return value && value[0] && !strchr("0nNfF", value[0]);
 }
 
+void watch_learn_of_transfers(void) {
+  watching.peers_can_force = peer_copy_can_force();
+  watching.has_progress_thread = is_set("MPIR_CVAR_ASYNC_PROGRESS") ||
+                                 is_set("MPICH_ASYNC_PROGRESS") || is_set("I_MPI_ASYNC_PROGRESS") ||
+                                 is_set("OMPI_MCA_btl_tcp_progress_thread");
+}
+
 bool watch_start(void) {
   if (!watching.has_started) {
     watching.has_started = true;
@@ -24,10 +31,7 @@ bool watch_start(void) {
     }
     header->watch.means = watching.means;
     dispatcher_intercept(SIGNAL_CLIENT_WATCH, SIGNAL_BIT(SIGSEGV));
-    watching.peers_can_force = peer_copy_can_force();
-    watching.has_progress_thread =
-        is_set("MPIR_CVAR_ASYNC_PROGRESS") || is_set("MPICH_ASYNC_PROGRESS") ||
-        is_set("I_MPI_ASYNC_PROGRESS") || is_set("OMPI_MCA_btl_tcp_progress_thread");
+    watch_learn_of_transfers();
   }
   return !watching.is_over;
 }

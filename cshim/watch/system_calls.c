@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "signals/actions.h"
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -49,7 +50,7 @@ static const struct {
     {.number = SYS_close},
 };
 
-enum { CLONE3 = 435 };
+enum { IO_URING_SETUP = 425, IO_URING_ENTER = 426, CLONE3 = 435 };
 
 static const int escaping[] = {SYS_clone,  CLONE3,         SYS_fork,         SYS_vfork,
                                SYS_execve, SYS_execveat,   SYS_rt_sigreturn, SYS_sigaltstack,
@@ -98,7 +99,43 @@ enum system_call system_call_examine(int number, const int64_t arguments[6],
   return known[row].kind;
 }
 
+/* Our own sigaction() keeps the first three from the kernel. glibc's handler for the last leaves a
+ * system call without ending the step over it. */
+static enum system_call_effect effect_of_handler(int64_t number) {
+  enum { CANCEL = 32 };
+  bool hides = number == SIGSEGV || number == SIGTRAP || number == SIGSYS || number == CANCEL;
+  return hides ? CALL_HIDES_WRITES : CALL_SETS_HANDLER;
+}
+
+enum system_call_effect system_call_effect(int number, const int64_t arguments[6]) {
+  switch (number) {
+  case SYS_brk:
+  case SYS_munmap:
+    return CALL_ONLY_MAPS;
+  case SYS_mmap:
+    return arguments[3] & MAP_FIXED ? CALL_MAPS : CALL_ONLY_MAPS;
+  case SYS_mremap:
+  case SYS_mprotect:
+  case SYS_shmat:
+    return CALL_MAPS;
+  case SYS_io_setup:
+  case SYS_io_submit:
+  case IO_URING_SETUP:
+  case IO_URING_ENTER:
+    return CALL_HIDES_WRITES;
+  case SYS_rt_sigaction:
+    return arguments[1] ? effect_of_handler(arguments[0]) : CALL_IS_PLAIN;
+  default:
+    return CALL_IS_PLAIN;
+  }
+}
+
 #else
+
+enum system_call_effect system_call_effect(int number, const int64_t arguments[6]) {
+  (void)number, (void)arguments;
+  return CALL_IS_PLAIN;
+}
 
 int system_call_gathers(int number, const int64_t arguments[6], struct range parts[MOST_PINS]) {
   (void)number, (void)arguments, (void)parts;

@@ -17,6 +17,17 @@ enum system_call {
 enum system_call system_call_examine(int number, const int64_t arguments[6],
                                      struct range pins[MOST_PINS]);
 
+/* What a call means for the fences of heap blocks. */
+enum system_call_effect {
+  CALL_IS_PLAIN,
+  CALL_MAPS,         /* it may add to the process's mappings */
+  CALL_ONLY_MAPS,    /* and leaves the memory that is in use alone */
+  CALL_HIDES_WRITES, /* from then on, memory is written outside any call, or faults go past us */
+  CALL_SETS_HANDLER,
+};
+
+enum system_call_effect system_call_effect(int number, const int64_t arguments[6]);
+
 /* Whether an opaque call may not come back to the trap that would end a step over it. Ask once no
  * edge is protected. */
 bool system_call_may_escape(int number, const int64_t arguments[6]);

@@ -2,9 +2,21 @@
 
 #include "base/lock.h"
 #include "signals/syscall_trap.h"
+#include "watch/fence_fault.h"
 #include "watch/page_protection.h"
+#include "watch/tails.h"
 #include "watch/violation.h"
 #include "watch/watch.h"
+#include "watch/watched_buffer.h"
+
+static enum system_call admit_beside_tails(enum system_call kind, enum system_call_effect effect) {
+  if (effect == CALL_HIDES_WRITES) {
+    tails_stop();
+    tails_note_lapse(MPIDBG_BREACH_MEMORY);
+  }
+  /* malloc() makes many of these, and all tails would have to come down for each. */
+  return effect == CALL_ONLY_MAPS && !watched_count() ? CALL_IS_KNOWN : kind;
+}
 
 /* With the lock. Lets the call through, and arranges to hear of its end where that is safe. */
 static struct violation admit_call(struct watch_thread *thread, int number,
@@ -19,6 +31,8 @@ static struct violation admit_call(struct watch_thread *thread, int number,
   if (kind == CALL_FILLS && step->pins[0].low < step->pins[0].high)
     violation = violation_find((struct range){step->pins[0].low, step->pins[0].low + 1},
                                ACCESS_WRITE, true);
+  if (watching.has_tails)
+    kind = admit_beside_tails(kind, system_call_effect(number, arguments));
   if (kind == CALL_IS_OPAQUE)
     watch_stop_tracing(false);
   struct range parts[MOST_PINS];
@@ -35,6 +49,8 @@ static struct violation admit_call(struct watch_thread *thread, int number,
   for (int i = 0; i < MOST_PINS; i++)
     if (protection_covers_edges() && protection_covers(step->pins[i]))
       watch_refresh();
+  for (int i = 0; i < MOST_PINS && watching.has_tails && kind != CALL_DRAINS; i++)
+    tails_lower_in(step->pins[i]);
   return violation;
 }
 
@@ -53,5 +69,7 @@ bool traced_call_claim(const siginfo_t *info, ucontext_t *context) {
   state_unlock();
   if (violation.buffer)
     violation_report(&violation, context);
+  else if (fences_are_on)
+    fence_fault_before_call(info->si_syscall, arguments, self.watch->step.is_system_call);
   return true;
 }

@@ -6,24 +6,26 @@
 #include "signals/alternate_stack.h"
 #include "signals/deferral.h"
 #include "signals/syscall_trap.h"
+#include "stack/unwind.h"
 #include "watch/budget.h"
 #include "watch/page_protection.h"
+#include "watch/tails.h"
 #include "watch/watched_buffer.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum { MOST_GIVEN_UP = 32 };
 
-static unsigned paused_threads;
 static struct ranges given_up, spared;
 
-bool watch_has_others_paused(void) { return paused_threads > 1; }
+bool watch_has_others_paused(void) { return watching.paused_threads > 1; }
 
 bool watch_follows_calls(void) {
   /* The one thread that calls MPI is made traced again by the post that would need it. */
   bool posts_alone = self.index && header->tables[MPIDBG_TABLE_THREADS].used == 2;
   return !watching.is_over && !(header && header->control.debugger) &&
-         (watched_count() || !posts_alone);
+         (watched_count() || !posts_alone || watching.has_tails);
 }
 
 static bool may_protect_edges(bool counts) {
@@ -59,21 +61,23 @@ static void collect_spared(bool edges) {
 }
 
 static void refresh(bool counts) {
+  tails_lower(); /* one may share its page with a buffer */
   int64_t since = budget_cpu_time();
   protection_lift();
   /* Keys outlast a pause, and must come off at once, whatever that costs. */
   bool affordable = budget_can_protect();
   bool has_keys = watching.means & MPIDBG_MEANS_KEYS;
-  if (watched_have_stale_keys() || (affordable && (has_keys || !paused_threads)))
+  if (watched_have_stale_keys() || (affordable && (has_keys || !watching.paused_threads)))
     watched_plan();
-  if (!paused_threads && watched_count() && !affordable) {
+  if (!watching.paused_threads && watched_count() && !affordable) {
     watched_note_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
-  } else if (!paused_threads && watched_count()) {
+  } else if (!watching.paused_threads && watched_count()) {
     bool edges = may_protect_edges(counts);
     collect_spared(edges);
     protection_apply(edges, &spared);
   }
   budget_spend_protecting(since);
+  tails_raise(false);
 }
 
 void watch_refresh(void) { refresh(false); }
@@ -91,6 +95,9 @@ void watch_give_up_page(int64_t page, enum mpidbg_lapse cause) {
 void watch_stop_tracing(bool lasting) {
   if (self.watch)
     self.watch->traced = false;
+  tails_lower();
+  if (lasting && !self.is_mpi_thread)
+    tails_note_lapse(MPIDBG_BREACH_THREADS);
   if (protection_covers_edges())
     refresh(lasting);
 }
@@ -103,7 +110,12 @@ bool watch_pause(void) {
   deferral_begin(); /* a handler would find pages still protected, and may have faults blocked */
   state_lock();
   self.paused = true;
-  paused_threads++;
+  watching.paused_threads++;
+  if (watching.has_tails) {
+    tails_lower();
+    if (watch_threads_others_run())
+      tails_note_lapse(MPIDBG_BREACH_THREADS);
+  }
   if (protection_is_applied()) {
     int64_t since = budget_cpu_time();
     protection_lift();
@@ -120,7 +132,7 @@ static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
   struct watch_thread *thread = self.watch;
   int saved_errno = errno;
   state_lock();
-  paused_threads -= self.paused;
+  watching.paused_threads -= self.paused;
   self.paused = false;
   if (thread)
     thread->traced = self.syscall_selector && !thread->is_ending && !watching.is_over &&
@@ -133,6 +145,7 @@ static __attribute__((noinline)) bool resume(uint64_t mask, bool new_window) {
   }
   if (watching.has_started)
     refresh(!(thread && thread->is_ending));
+  tails_raise(!(thread && thread->is_ending));
   state_unlock();
   errno = saved_errno;
   return thread && thread->traced;
@@ -148,7 +161,7 @@ static __attribute__((noinline)) void resume_at_a_distance(void) {
 
 /* Where nothing would be protected, it needs none of the system calls that make a thread traced. */
 static bool resume_untraced(void) {
-  if (!recording || watching.is_over || header->control.debugger)
+  if (!recording || watching.is_over || header->control.debugger || watching.has_tails)
     return false;
   state_lock();
   watched_follow_control();
@@ -159,7 +172,7 @@ static bool resume_untraced(void) {
   bool may = is_idle && !protection_is_applied() && !watched_have_stale_keys();
   if (may) {
     watched_note_lapse(MPIDBG_LAPSE_COST, EVERYWHERE, has_keys);
-    paused_threads -= self.paused;
+    watching.paused_threads -= self.paused;
     self.paused = false;
     if (self.watch)
       self.watch->traced = false;
@@ -181,6 +194,18 @@ void watch_resume(void) {
   resume_at_a_distance();
   distance[0] = 0; /* or that could be a tail call */
   protection_open_keys(self.is_mpi_thread);
+}
+
+void watch_trace_again(void) {
+  const struct watch_thread *thread = self.watch;
+  if (!watching.has_tails || !self.syscall_selector || thread->traced || thread->is_ending ||
+      self.call || header->control.debugger)
+    return;
+  /* A coroutine's stack may be too small for watch_resume(). In a child, the lock may be held by a
+   * thread that is gone. */
+  bool has_room = stack_top() - (uintptr_t)&thread < self.stack_bytes / 2;
+  if (has_room && getpid() == header->pid && watch_pause())
+    watch_resume();
 }
 
 void watch_resume_to(const ucontext_t *context) {
@@ -226,6 +251,7 @@ void watch_resume_after_handler(const struct signal_client_state *state,
     thread->step = interruption->step;
     if (watched_count())
       refresh(false);
+    tails_raise(false);
     state_unlock();
   }
   syscall_trap_set(interruption->was_trapping && can_trap);
@@ -234,6 +260,7 @@ void watch_resume_after_handler(const struct signal_client_state *state,
 void watch_stop(void) {
   state_lock();
   watching.is_over = true;
+  tails_stop();
   watched_remove_all();
   if (watching.has_started)
     refresh(false);
@@ -242,6 +269,7 @@ void watch_stop(void) {
 
 void watch_abandon(void) {
   watching.is_over = watching.is_forked = true;
+  watching.has_tails = false;
   protection_lift();
   protection_open_keys(true);
 }

@@ -11,7 +11,10 @@
 bool watch_pause(void);
 void watch_resume(void);
 
-/* The same, from a signal handler of ours that will return to `context`. */
+/* For a thread that may have done something that could not be followed, and is past it now. */
+void watch_trace_again(void);
+
+/* As watch_resume(), from a signal handler of ours that will return to `context`. */
 void watch_resume_to(const ucontext_t *context);
 
 /* Around a handler of the program's, whose system calls cannot be traced. */

@@ -25,6 +25,7 @@ void watch_thread_create(bool traps_system_calls) {
   struct watch_thread *thread = (struct watch_thread *)(memory + SIGNAL_STACK_BYTES);
   altstack_pin(memory, SIGNAL_STACK_BYTES);
   thread->tid = process_thread_id();
+  thread->is_mpis = self.is_mpi_thread;
   int64_t ours = (int64_t)(uintptr_t)&self;
   int64_t block = (int64_t)pthread_self();
   thread->local_storage =
@@ -60,6 +61,14 @@ bool watch_threads_all_traced(void) {
     link = &thread->next;
   }
   return count && process_thread_count() == count;
+}
+
+bool watch_threads_others_run(void) {
+  for (const struct watch_thread *thread = threads; thread; thread = thread->next)
+    if (thread != self.watch && !thread->is_mpis && !thread->is_ending &&
+        !thread->step.is_system_call)
+      return true;
+  return false;
 }
 
 void watch_threads_add_pinned(struct ranges *pages, bool own) {

@@ -30,6 +30,7 @@ struct watch_thread {
   volatile char selector; /* see signals/syscall_trap.h */
   bool traced;
   bool is_ending;
+  bool is_mpis;
   int tid;
   struct range local_storage; /* which the kernel and our handlers may use at any time */
   struct step step;
@@ -41,6 +42,7 @@ void watch_thread_create(bool traps_system_calls);
 
 /* These want the lock held. */
 bool watch_threads_all_traced(void);
+bool watch_threads_others_run(void); /* of the program's, and outside a system call */
 
 /* The pages that the calling thread's system call needs; or else all the others that threads need.
  */

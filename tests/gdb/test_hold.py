@@ -83,3 +83,26 @@ def test_hold_waits_for_a_debugger(build):
     assert "WRITE_PENDING" in frame and "= 0 " in value
     outcome = job.finish()
     assert (outcome.status, outcome.stderr.count("[buffer-write]")) == (66, 1)
+
+
+def overrunning(build, scenario, *options):
+    command = mpirun(2, build("heap_overruns.c", "-fopenmp", "-w", "-O0"), scenario)
+    return Background(command, "--redzones", "--level", "watch", *options)
+
+
+def test_hold_keeps_a_rank_before_its_write_past_a_block(build):
+    job = overrunning(build, "one_rank", "--hold")
+    job.wait_for(lambda: f"mpidbg attach {job.pid}" in job.stderr, "it was held")
+    assert "held at a guilty instruction" in mpidbg("inspect", job.pid).stdout
+    frame, value = gdb_answers(job.pid, "mpi rank 1", "print cells[512] == 1")
+    assert "// whole 4096" in frame and "= 0" in value
+    outcome = job.finish()
+    assert (outcome.status, outcome.stderr.count("[corruption]")) == (66, 1)
+
+
+def test_gdb_stops_at_a_write_past_a_block_and_not_before(build):
+    job = overrunning(build, "at_the_gate").ready(2)
+    _, stop = gdb_answers(job.pid, f"shell touch {Path.cwd()}/go", "mpi continue")
+    assert at("heap_overruns.c", "whole") in stop and "at that instruction" in stop
+    assert "SIGSEGV" not in stop
+    assert job.finish().kinds == ["corruption"]

@@ -60,14 +60,16 @@ def test_native_results_at_every_level(name):
     prepare, results = PROGRAMS[name]
     native = results(run(prepare()).stdout)
     assert len(native) >= 5
-    for level in "record", "check", "watch":
-        outcome = checked(prepare(), "--level", level)
+    fences = ["watch --redzones"] if name == "lammps" else []  # the others would take too long
+    for level in "record", "check", "watch", *fences:
+        outcome = checked(prepare(), "--level", *level.split())
         outcome.assert_clean()
         assert results(outcome.stdout) == native
         # BLACS's tree reduction works in the buffer of the receive that will bring its result.
         for finding in outcome.findings:
             assert name == "xdlu" and "BI_Arecv" in str(finding["locations"])
-        assert [note for note in outcome.report["notes"] if "byte for byte" not in note] == []
+        notes = outcome.report["notes"]
+        assert [note for note in notes if not re.search("byte for byte|only at free", note)] == []
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from typing import NamedTuple, get_args
 from ..garbage import without_collection
 from ..model import BlindSpot, Coverage, Finding, Job, Severity, WaitGroup
 from .causes import Batch, fold, relate, suppress
-from .coverage.limits import watch_notes
+from .coverage.limits import fence_notes, watch_notes
 from .coverage.summary import all_blind_spots, blind_spot_notes, coverage_of
 from .detectors import detectors
 from .facts import Facts
@@ -71,6 +71,7 @@ def analyse(job: Job) -> Analysis:
     notes = [
         *blind_spot_notes(job.ranks, spots),
         *watch_notes(job.ranks),
+        *fence_notes(job.ranks),
         *queue_notes(job.ranks, findings),
     ]
     coverage = coverage_of(job.ranks, spots)

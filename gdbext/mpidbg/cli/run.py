@@ -24,6 +24,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _size(text: str) -> int:
+    if not re.fullmatch(r"\d[\d,]{0,18}", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of bytes")
+    return int(text.replace(",", ""))
+
+
 def add_arguments(parser: Parser) -> None:
     parser.usage = "%(prog)s [OPTIONS] -- COMMAND..."
     parser.add_argument(
@@ -93,8 +99,8 @@ def add_arguments(parser: Parser) -> None:
     ending.add_argument(
         "--keep-going",
         action="store_true",
-        help="At level `watch`, let the job go on after it has touched a buffer in flight."
-        " This cannot be combined with `--hold` or `--stop-on-error`.",
+        help="At level `watch`, let the job go on after it has touched a buffer in flight or"
+        " overrun a heap block. This cannot be combined with `--hold` or `--stop-on-error`.",
     )
     parser.add_argument(
         "--watch-site",
@@ -107,6 +113,13 @@ def add_arguments(parser: Parser) -> None:
         " This implies level `watch`, and may be repeated.",
     )
     parser.add_argument(
+        "--watch-size",
+        type=_size,
+        metavar="BYTES",
+        help="Fence only the heap blocks of this size, however long that takes."
+        " This implies `--redzones` and level `watch`.",
+    )
+    parser.add_argument(
         "--repeat",
         type=_count,
         metavar="N",
@@ -116,7 +129,9 @@ def add_arguments(parser: Parser) -> None:
         "--no-aslr", action="store_true", help="Turn address randomisation off, as gdb does."
     )
     parser.add_argument(
-        "--redzones", action="store_true", help="Find writes past the end of heap blocks."
+        "--redzones",
+        action="store_true",
+        help="Find writes past the end of heap blocks. At level `watch`, stop at the instruction.",
     )
     parser.add_argument(
         "--cores",
@@ -147,11 +162,14 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("--nans and --uninitialized need level check or watch")
     if arguments.all_traps and not (arguments.nans or arguments.uninitialized):
         raise UsageError("--all-traps needs --nans or --uninitialized")
+    has_size = arguments.watch_size is not None
+    if has_size and arguments.level not in (None, "watch"):
+        raise UsageError("--watch-size needs --level watch")
     if arguments.stop_on_error and arguments.keep_going:
         raise UsageError("give either --stop-on-error or --keep-going")
     options = RunOptions(
         command,
-        level=arguments.level or ("watch" if arguments.watch_sites else "check"),
+        level=arguments.level or ("watch" if arguments.watch_sites or has_size else "check"),
         mpicc=arguments.mpicc,
         reports=reports_of(arguments),
         timeout=arguments.timeout,
@@ -161,10 +179,11 @@ def main(arguments: argparse.Namespace) -> int:
         stop_on_error=arguments.stop_on_error,
         keep_going=arguments.keep_going,
         watch_sites=arguments.watch_sites,
+        watch_size=arguments.watch_size,
         report_folder=arguments.report_dir,
         scripts=arguments.scripts,
         cores=arguments.cores,
-        redzones=arguments.redzones,
+        redzones=arguments.redzones or has_size,
         no_aslr=arguments.no_aslr,
         nans=arguments.nans,
         all_traps=arguments.all_traps,

@@ -438,8 +438,13 @@ class Node:
                 start(process)
 
     def release_watched(self, name: str) -> None:
-        for process in self._job(name).ranks:
-            if status_of(process).held:
+        """But for those that may be held for an overrun which came after the latest poll."""
+        live = self._job(name)
+        held = [(p, len(p.overruns)) for p in live.ranks if status_of(p).held]
+        if any(process.state and process.state.fences.blocks for process, _ in held):
+            refresh(live)
+        for process, known in held:
+            if len(process.overruns) == known:
                 steer(process)
 
     def release_aborting(self, name: str) -> None:

@@ -76,13 +76,14 @@ def status_of(process: RankProcess) -> RankStatus:
     alive = bool(process.core or (found and found.start_time == process.start_time))
     progress = progress_of(process.state)
     header = process.state.header if process.state and progress else None
+    is_held = bool(progress and process.state and process.state.watch.held)
     return RankStatus(
         process.rank,
         process.pid,
         alive,
         progress,
         bool(progress and progress.polling and only_polls(process.state)),
-        bool(alive and progress and process.state and process.state.watch.held),
+        alive and (is_held or any(overrun.raw.is_held for overrun in process.overruns)),
         alive and process.is_crashing,
         bool(alive and process.fault and not process.is_crashing and is_wedged(process)),
         names_of("start").get(header.waiting, "none") if header and alive else "none",

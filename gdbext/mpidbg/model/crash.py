@@ -72,11 +72,11 @@ class Overrun(NamedTuple):
 
     allocated: Site
     size: int
-    first: int  # the first and last changed bytes, counted from the end of the block
+    first: int  # the first and last bytes that were written, counted from the end of the block
     last: int
     content: bytes
-    noticed: str  # "free", "end" or "crash"
-    freed: Site = NOWHERE
+    noticed: str  # "free", "end", "crash", or "write" if a fence stopped it at its first byte
+    site: Site = NOWHERE  # of that free or write
 
 
 @dataclass

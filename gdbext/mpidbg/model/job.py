@@ -44,6 +44,8 @@ class Watching(NamedTuple):
     lapses: tuple[tuple[str, int], ...] = ()  # those not watched in full, counted by cause
     has_keys: bool = False
     held: bool = False  # a thread waits at a guilty instruction
+    blocks: int = 0  # on the heap, that were to get a fence
+    breaches: tuple[tuple[str, int], ...] = ()  # those not fenced in full, counted by cause
 
 
 _UNWATCHED, _UNMEASURED, _UNTRAPPED = Watching(), Memory(), Trapping()

@@ -143,6 +143,7 @@ CORRUPTION = declare(
     "crashes",
     "A heap block was overrun under `--redzones`, or one of Open MPI's structures is damaged.",
     variants.RED_ZONE,
+    variants.INSTRUCTION,
     variants.OPEN_MPI,
 )
 NAN = declare(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from .crash import Overrun
 from .observations import Observation
 
 
@@ -34,3 +35,4 @@ class Notice(NamedTuple):
     ends: int = 0  # the number of the stop point that is now over on this rank
     observation: Observation | None = None  # of an access to a buffer
     when: str = ""  # whether the rank stands "before" or "after" that access
+    overrun: Overrun | None = None  # of a heap block, at which the rank has stopped

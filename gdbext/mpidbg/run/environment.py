@@ -39,6 +39,7 @@ def job_environment(shim: Path, folder: JobFolder, options: RunOptions) -> dict[
             SYNC_SENDS=options.sync_sends,
             UNINITIALIZED=options.uninitialized,
             WATCH_BY_SITE=bool(options.watch_sites),
+            WATCH_SIZE=options.watch_size is not None and str(options.watch_size),
         ),
     }
     rendezvous = create_rendezvous(folder, cache, settings)

@@ -24,6 +24,7 @@ class RunOptions:
     stop_on_error: bool = False
     keep_going: bool = False
     watch_sites: Sequence[SitePattern] = ()
+    watch_size: int | None = None
     report_folder: str = "."
     scripts: Sequence[str] = ()
     cores: bool = False

@@ -150,7 +150,7 @@ def _read_once(
             rank.quiet = 0
     is_still = before == [progress_of(process.state) for process in live.ranks]
     job.consistent = is_still and None not in revisions and revisions == _revisions(live)
-    has_state = any(process.state or process.fault for process in live.ranks)
+    has_state = any(p.state or p.fault or p.overruns for p in live.ranks)
     if live.ranks and not (has_state or live.is_in_cores or live.problems):
         job.blind_spots += stateless_spots(live.folder.notice if live.folder else None)
     withhold_secrets(job, live.ranks)

@@ -132,6 +132,16 @@ _LAPSES = {
 }
 
 
+_BREACHES = {
+    "room": "there were too many at once, or memory was short",
+    "cost": "they were allocated too fast",
+    "slack": "the few bytes up to their alignment could not be guarded",
+    "tail": "guarding their last bytes took too long",
+    "threads": "a thread could not be followed, or ran while another was in MPI",
+    "memory": "the program uses its memory or its allocator in a way that a fence would disturb",
+}
+
+
 def hides_calls(rank: Rank) -> bool:
     """Whether some of the rank's counts or pending requests are missing."""
     return bool(rank.bypasser) or not _HIDING_CALLS.isdisjoint(rank.gaps)
@@ -146,7 +156,17 @@ def _lapse_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
             yield BlindSpot(["watch"], reason, list(counts))
 
 
+def _breach_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
+    breaches = {r.rank: dict(r.watching.breaches) for r in ranks if r.watching.breaches}
+    for cause, why in _BREACHES.items():
+        if counts := {rank: own[cause] for rank, own in breaches.items() if own.get(cause)}:
+            blocks = counted(sum(counts.values()), "heap block")
+            reason = f"an overrun of {blocks} may show only at free: {why}"
+            yield BlindSpot(["watch"], reason, list(counts))
+
+
 def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
+    yield from _breach_spots(ranks)
     ranks = [rank for rank in ranks if rank.gaps or rank.bypasser or rank.watching.lapses]
     yield from _lapse_spots(ranks)
     for library in sorted({rank.bypasser for rank in ranks} - {""}):

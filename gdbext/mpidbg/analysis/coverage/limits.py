@@ -27,6 +27,12 @@ def watch_notes(ranks: Sequence[Rank]) -> list[str]:
     return [note]
 
 
+def fence_notes(ranks: Sequence[Rank]) -> list[str]:
+    total = sum(rank.watching.blocks for rank in ranks)
+    exact = max(total - sum(count for r in ranks for _, count in r.watching.breaches), 0)
+    return [f"fenced {exact:,} of {counted(total, 'heap block')} byte for byte"] if total else []
+
+
 def absence_spots(ranks: Sequence[Rank]) -> list[BlindSpot]:
     size = max((rank.world_size for rank in ranks), default=0)
     if len(ranks) >= size:

@@ -137,7 +137,11 @@ def _on_its_ranks_and_a_line(cause: Finding, crash: Finding) -> bool:
     # Damage was done by an unknown line, so the crash has news of its own.
     Cause([kinds.CORRUPTION], when=_on_its_ranks_and_a_line, outcome=Outcome.LINK),
     Cause(
-        [variants.RED_ZONE], of=[variants.HEAP_CORRUPTION], when=on_its_ranks, outcome=Outcome.LINK
+        [kinds.CORRUPTION],
+        but=[variants.OPEN_MPI],
+        of=[variants.HEAP_CORRUPTION],
+        when=on_its_ranks,
+        outcome=Outcome.LINK,
     ),
 )
 def crashes(facts: Facts) -> Iterator[Finding]:

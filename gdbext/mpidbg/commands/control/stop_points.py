@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...analysis.buffers.findings import buffer_finding
+from ...analysis.crashes.red_zones import stopped_write
 from ...errors import MpidbgError
 from ...model.motion import Notice
 from ...rankset import name_ranks
@@ -146,6 +147,9 @@ def announce(notices: Sequence[Notice]) -> None:
             session.required().observations.append((notice.rank, notice.observation))
             show(finding_lines(buffer_finding(notice.observation, notice.rank)))
             show([f"Stopped in rank {notice.rank}, just {notice.when} that instruction."])
+        if notice.overrun:
+            show(finding_lines(stopped_write(notice.rank, notice.overrun)))
+            show([f"Stopped in rank {notice.rank}, at that instruction."])
         if point := _points.get(notice.ends):
             point.ranks.discard(notice.rank)
             if not point.ranks:

@@ -7,9 +7,10 @@ from functools import cache
 import gdb
 
 from ...errors import MpidbgError
-from ...model import Site
+from ...model import Overrun, Site
 from ...read.memory.space import LiveSpace
 from ...read.processes.discovery import RankProcess, find_job
+from ...read.processes.incidents import overrun_of
 from ...read.rank import RankReader
 from ...read.symbols import Symbols
 from .. import session
@@ -37,6 +38,14 @@ def fresh_reader(process: RankProcess) -> RankReader:
         raise MpidbgError("it has no recorded state: use `mpidbg run`")
     process.state.refresh()
     return RankReader(process.state, _symbols().resolved_site)
+
+
+def latest_overrun(pid: int) -> Overrun | None:
+    found = (one for rank in find_job(pid).ranks if rank.pid == pid for one in rank.overruns)
+    incident = max(found, key=lambda one: one.origin.nanoseconds, default=None)
+    overrun = overrun_of(incident, _symbols()) if incident else None
+    _symbols().resolve()
+    return overrun
 
 
 def site_of_access() -> Site:

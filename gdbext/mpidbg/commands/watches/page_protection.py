@@ -20,7 +20,7 @@ from ...snapshot.gdb_interface import Target
 from ..console import quietly, settings
 from ..control import traps
 from ..ranks.inferiors import inferior_of, keeping_selection
-from ..ranks.local_ranks import fresh_reader, process_of
+from ..ranks.local_ranks import fresh_reader, latest_overrun, process_of
 from .watchpoints import (
     active_numbers,
     add_watchpoints,
@@ -110,7 +110,18 @@ def _on_posted(watched: WatchList, reader: RankReader, index: int) -> bool:
     return False
 
 
-_HANDLERS = {"over": _on_completed, "hit": _on_hit, "question": _on_new_site, "posted": _on_posted}
+def _on_overrun(watched: WatchList, reader: RankReader, value: int) -> bool:
+    traps.tell(Notice(watched.process.rank, "", overrun=latest_overrun(watched.process.pid)))
+    return True
+
+
+_HANDLERS = {
+    "overrun": _on_overrun,
+    "over": _on_completed,
+    "hit": _on_hit,
+    "question": _on_new_site,
+    "posted": _on_posted,
+}
 
 
 class _Events(traps.Trap):
@@ -127,8 +138,15 @@ class _Events(traps.Trap):
         return bool(handler and handler(watched, reader, watch.event_value))
 
 
+def _is_fence_or_tail(process: RankProcess, page: int) -> bool:
+    table = process.state.fences.pages if process.state else 0
+    pages = memoryview(process.read(table, 8 * CONSTANTS["FENCES"]) if table else b"").cast("Q")
+    start, flag = page * mmap.PAGESIZE, CONSTANTS["FENCE_HAS_TAIL"]
+    return not {start, start | flag, start + mmap.PAGESIZE | flag}.isdisjoint(pages)
+
+
 class _IsWatchFault(gdb.Function):
-    """Whether this SIGSEGV is mpidbg's own, on a page of a watched buffer."""
+    """Whether this SIGSEGV is mpidbg's own, on a page of a watched buffer or on a fence."""
 
     def __init__(self) -> None:
         super().__init__("_mpi_is_guard_fault")
@@ -140,6 +158,8 @@ class _IsWatchFault(gdb.Function):
             return False
         page = int(signal["_sifields"]["_sigfault"]["si_addr"]) // mmap.PAGESIZE
         reader = fresh_reader(watched.process)
+        if _is_fence_or_tail(watched.process, page):
+            return True
         buffers = (buffer for raw in reader.raw_requests for buffer in reader.buffers(raw))
         bounds = (buffer.bounds for buffer in buffers)
         return any(low // mmap.PAGESIZE <= page <= high // mmap.PAGESIZE for low, high in bounds)

@@ -249,11 +249,16 @@ def crash_of(fault: Fault, pid: int, by_gdb: Sequence[RawFrame], symbols: Symbol
 
 def overrun_of(incident: Incident, symbols: Symbols) -> Overrun:
     raw = incident.raw
-    changed = [at for at, byte in enumerate(raw.padding) if byte != raw.intact] or [0]
-    allocated, freed = (
-        site_of(_trace(trace, False), incident.space, symbols)
-        for trace in (raw.allocated, raw.freed)
-    )
-    content = raw.padding[changed[0] : changed[-1] + 1]
     noticed = names_of("occasion").get(raw.occasion, "end")
-    return Overrun(allocated, raw.bytes, changed[0], changed[-1], content, noticed, freed)
+
+    def site(data: bytes, exact: bool) -> Site:
+        stack = layout("whole_stack").unpack(data)
+        return site_of(_trace(stack.trace, exact), incident.space, symbols, _python_frames(stack))
+
+    allocated, where = site(raw.allocated, False), site(raw.noticed, noticed == "write")
+    if noticed == "write":
+        past = max(raw.offset - raw.bytes, 0)
+        return Overrun(allocated, raw.bytes, past, past, b"", noticed, where)
+    changed = [at for at, byte in enumerate(raw.padding) if byte != raw.intact] or [0]
+    content = raw.padding[changed[0] : changed[-1] + 1]
+    return Overrun(allocated, raw.bytes, changed[0], changed[-1], content, noticed, where)

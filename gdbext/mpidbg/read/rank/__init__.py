@@ -283,5 +283,7 @@ class RankReader:
                 tuple(self.state.lapses().items()),
                 bool(self.state.watch.means & CONSTANTS["MEANS_KEYS"]),
                 bool(self.state.watch.held),
+                self.state.fences.blocks,
+                tuple(self.state.breaches().items()),
             ),
         )

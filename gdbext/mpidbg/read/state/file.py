@@ -92,6 +92,7 @@ class State:
         self._tables = dict(zip(names_of("table_id").values(), tables))
         self.control = layout("control").unpack(self.header.control)
         self.watch = layout("watch").unpack(self.header.watch)
+        self.fences = layout("fences").unpack(self.header.fences)
         self.constants = layout("constants").unpack(self.header.constants)
 
     def _read_extents(self, name: str, offset: int, size: int) -> bytes:
@@ -256,3 +257,6 @@ class State:
 
     def lapses(self) -> dict[str, int]:
         return _counts("lapse", self.watch.lapses)
+
+    def breaches(self) -> dict[str, int]:
+        return _counts("breach", self.fences.breaches)

@@ -103,6 +103,22 @@ _WATCHED = Object(
     Key(
         "held", "held", BOOLEAN, "Whether a thread is held at a guilty instruction.", default=False
     ),
+    Key(
+        "blocks",
+        "blocks",
+        INTEGER,
+        "How many heap blocks were to get a fence, under `--redzones`.",
+        always=False,
+        default=0,
+    ),
+    Key(
+        "breaches",
+        "breaches",
+        Converted(Table(INTEGER), read=lambda counts, _: tuple(counts.items())),
+        "How many of them were not fenced in full, by cause.",
+        always=False,
+        default={},
+    ),
 )
 
 
