@@ -24,6 +24,7 @@ SECTIONS = {
     "programs": run_speed.programs,
     "numbers": run_speed.numbers,
     "heap": run_speed.heap,
+    "fences": run_speed.fences,
     "pending": run_speed.pending,
     "crowds": crowd_speed.crowds,
     "memory": run_speed.memory,

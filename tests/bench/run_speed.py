@@ -20,6 +20,7 @@ from tests.bench.figures import (
 )
 from tests.support.commands import MPIDBG, Background
 from tests.support.mpi import mpirun
+from tests.support.programs import source
 
 LEVELS = "record", "check", "watch"
 _LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
@@ -142,6 +143,26 @@ def heap(build):
     for threads in 1, 4:
         values = Workloads(build).compare(tools, "heap", 30_000_000 // threads, threads, ranks=1)
         row(threads, duration(median(values["native"])), *(ratios(values, t) for t in tools))
+
+
+def _time_numpy(tool):
+    return figure(output_of(under(tool, mpirun(2, source("jacobi.py")))).stdout, "seconds")
+
+
+def fences(build):
+    tools = "watch", "--redzones", "--redzones --level watch"
+    heading("Heap overruns: time against native", "", "Native", *tools)
+    seconds = Workloads(build).seconds
+    measures = {
+        "LAMMPS": _time_lammps,
+        "hpcc": _time_hpcc,
+        "numpy": _time_numpy,
+        "malloc and free": lambda tool: seconds(tool, "heap", 5_000_000, 1, ranks=1),
+        "8-byte blocking ping-pong": lambda tool: seconds(tool, "blocking", 500_000, 8),
+    }
+    for title, measure in measures.items():
+        values = in_turns({t: partial(measure, t) for t in ("native", *tools)}, min(TURNS, 3))
+        row(title, duration(median(values["native"])), *(ratios(values, t) for t in tools))
 
 
 def pending(build):

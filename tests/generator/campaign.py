@@ -84,7 +84,7 @@ class Campaign:
         done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
-    def _launch(self, case, ranks, folder, without_plans=False):
+    def _launch(self, case, generated, folder, without_plans=False):
         prefix = "unplanned-" * without_plans
         files = [folder / (prefix + name) for name in ("stdout", "stderr", "report.json")]
         shared = Path(tempfile.mkdtemp(prefix="generated-", dir="/dev/shm"))
@@ -92,8 +92,8 @@ class Campaign:
         places += [f"OMPI_MCA_{name}_backing_directory" for name in _SHARING_COMPONENTS]
         environment = {**self._environment, **dict.fromkeys(places, str(shared))}
         environment.update(NO_PLANS if without_plans else {})
-        options = "--json", files[2].name, "--timeout", str(self._timeout)
-        job = mpirun(ranks, "./program", mpi=case.mpi)
+        options = "--json", files[2].name, "--timeout", str(self._timeout), *generated.options
+        job = mpirun(generated.ranks, "./program", mpi=case.mpi)
         start = time.monotonic()
         try:
             with files[0].open("w") as out, files[1].open("w") as err:
@@ -128,10 +128,10 @@ class Campaign:
         for number in range(generated.libraries):
             library = "-shared", "-fPIC", f"-DLIBRARY={number}", "-o", folder / library_path(number)
             self._compile(case.mpi, folder / SOURCE, *library, *flags)
-        outcome = self._launch(case, generated.ranks, folder)
+        outcome = self._launch(case, generated, folder)
         found, in_full = complaints(generated, outcome), False
         if both_ways:
-            unplanned = self._launch(case, generated.ranks, folder, without_plans=True)
+            unplanned = self._launch(case, generated, folder, without_plans=True)
             more, in_full = disagreements(generated, outcome, unplanned)
             found += more
         if not found:

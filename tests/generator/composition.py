@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from typing import Callable, NamedTuple
 
-from . import collectives, communicators, endurance, messages, reuse
+from . import collectives, communicators, endurance, heap, messages, reuse
 from .program import Comm, Program, Scope, Step
 
 
@@ -64,7 +64,14 @@ REUSE_BUGS = {
     "endless Waitany": Bug("deadlock", (reuse.request_array,)),
     "dropped request": Bug("request-leak", (reuse.dropped_request,)),
 }
-ALL_BUGS = {**BUGS, **REUSE_BUGS}
+
+# From this seed on, they have the steps of heap.py instead, and run with fences.
+FIRST_HEAP_SEED = 100_000
+HEAP_BUGS = {
+    "store past block": Bug("corruption", (heap.stores,)),
+    "copy past block": Bug("corruption", (heap.copies,)),
+}
+ALL_BUGS = {**BUGS, **REUSE_BUGS, **HEAP_BUGS}
 
 # With their weights.
 _POINT_TO_POINT = {
@@ -104,6 +111,7 @@ class Generated(NamedTuple):
     guilty_function: str
     features: frozenset[str]
     libraries: int
+    options: tuple[str, ...] = ()  # of `mpidbg run`
 
 
 def _steps(program, scope, weights, count):
@@ -154,6 +162,7 @@ def _threads(program, scope, bug=None):
 def _middle(program, scope, bug):
     """The step that has the bug, if there is one, perhaps inside another."""
     needs_main_thread = bug in ("early exit", "write before fence", "unmapped in flight")
+    needs_main_thread |= bug in HEAP_BUGS  # tails are open while another thread is in MPI
     if program.has_threads and not needs_main_thread and program.chance(0.5):
         return _threads(program, scope, bug)
     name = _plant(program, scope, bug) if bug else messages.transfer(program, scope)
@@ -166,8 +175,11 @@ def generate(seed, is_buggy):
     chooser = random.Random(f"{seed} {is_buggy}")
     program = Program(chooser, chooser.choice([2, 2, 3, 3, 3, 4, 4, 5]), chooser.random() < 0.2)
     scope = Scope([Comm("MPI_COMM_WORLD", tuple(range(program.size)))])
-    program.reuses = seed >= FIRST_REUSE_SEED
+    has_fences = seed >= FIRST_HEAP_SEED
+    program.reuses = seed >= FIRST_REUSE_SEED and not has_fences
     bugs = list(REUSE_BUGS if program.reuses else BUGS)
+    if has_fences:
+        bugs = [chooser.choice(list(HEAP_BUGS))]
     bug = bugs[seed % FIRST_REUSE_SEED % len(bugs)] if is_buggy else None
     warm_up = ""
     if program.chance(0.2 if bug else 0.1):
@@ -175,6 +187,8 @@ def generate(seed, is_buggy):
 
     main = _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(3, 10))
     main += _reuse_steps(program, scope, reuse.IN_MAIN_THREAD, 5)
+    if has_fences:
+        main += _steps(program, scope, {heap.stores: 1, heap.copies: 1}, 4)
     if program.has_threads:
         main.append(_threads(program, scope))
     if warm_up == "before":
@@ -196,4 +210,5 @@ def generate(seed, is_buggy):
         program.features.add(f"warm-up {warm_up}")
     text, features = program.text(main), frozenset(program.features)
     libraries = len(program.libraries)
-    return Generated(text, program.size, bug, program.guilty_function, features, libraries)
+    options = ("--redzones", "--level", "watch") if has_fences else ()
+    return Generated(text, program.size, bug, program.guilty_function, features, libraries, options)

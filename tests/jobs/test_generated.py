@@ -3,7 +3,8 @@
 import pytest
 
 from tests.generator.campaign import Campaign, Case
-from tests.generator.composition import BUGS, FIRST_REUSE_SEED, REUSE_BUGS
+from tests.generator.composition import BUGS, FIRST_HEAP_SEED, FIRST_REUSE_SEED, REUSE_BUGS
+from tests.support.machine import CAN_STEP
 
 pytestmark = pytest.mark.debian  # it runs both of Debian's MPIs
 
@@ -40,3 +41,10 @@ def test_correct_reuse_is_left_alone_with_and_without_plans(campaign, seed):
 )
 def test_bug_after_reuse_is_named_with_and_without_plans(campaign, bug):
     check(campaign, FIRST_REUSE_SEED + list(REUSE_BUGS).index(bug), is_buggy=True, both_ways=True)
+
+
+@pytest.mark.skipif(not CAN_STEP, reason="needs x86-64 and syscall user dispatch")
+@pytest.mark.parametrize("is_buggy", [False, True])
+def test_writes_at_the_end_of_a_block(campaign, is_buggy):
+    """These seeds have two ranks and few steps."""
+    check(campaign, FIRST_HEAP_SEED + (24 if is_buggy else 20), is_buggy)
