@@ -9,7 +9,7 @@
 
 enum { MOST_TIMERS = 1024 }; /* a thread that ends while it is paused leaves its own behind */
 
-static struct allowance allowance = {.burst = 150000000, .divisor = 4};
+static struct allowance allowance = {.burst = 300000000, .divisor = 4};
 static unsigned wanted;
 static bool is_unlimited;
 static _Atomic unsigned missed, timers;
@@ -63,9 +63,7 @@ bool arming_has_missed(unsigned exceptions) {
 #if defined(__x86_64__)
 
 void arming_spend(int64_t began) {
-  enum { IN_THE_KERNEL = 2500 }; /* nanoseconds, to deliver a signal and to return from it */
-  __atomic_fetch_add(&trapping->nanoseconds, allowance_spend(&allowance, began - IN_THE_KERNEL),
-                     __ATOMIC_RELAXED);
+  __atomic_fetch_add(&trapping->nanoseconds, allowance_spend(&allowance, began), __ATOMIC_RELAXED);
   if (is_unlimited)
     allowance.paid_until = 0;
 }

@@ -5,7 +5,7 @@
 #include "numbers/origins.h"
 #include "numbers/unset.h"
 
-enum { GROUP_WORDS = 16, COPIED_BYTES = 4096 };
+enum { GROUP_BYTES = 256, COPIED_BYTES = 4096 };
 
 struct pass {
   const struct scan *scan;
@@ -180,24 +180,48 @@ static void examine_half(struct pass *pass, struct stretch stretch, size_t offse
   }
 }
 
-/* Adding one to an exponent of all ones carries into the sign. */
-static inline bool has_odd_numbers(const uint8_t *group, unsigned width) {
-  bool is_wide = width == sizeof(double);
-  uint64_t exponents = is_wide ? EXPONENT_BITS : 0x7f8000007f800000;
-  uint64_t ones = exponents & ~(exponents << 1), carries = 0;
-  for (unsigned i = 0; i < GROUP_WORDS; i++)
-    carries |= (number_in(group + i * sizeof(uint64_t), sizeof(uint64_t)).bits & exponents) + ones;
-  return carries & ~exponents;
+/* Returns the length of the groups that have no odd number. Adding one to an exponent of all ones
+ * carries into the sign. */
+static inline __attribute__((always_inline)) size_t skip(const uint8_t *bytes, size_t length,
+                                                         unsigned width) {
+  typedef uint64_t lanes __attribute__((vector_size(32)));
+  uint64_t exponents = width == sizeof(double) ? EXPONENT_BITS : 0x7f8000007f800000;
+  uint64_t ones = exponents & ~(exponents << 1);
+  size_t skipped = 0;
+  for (; length - skipped >= GROUP_BYTES; skipped += GROUP_BYTES) {
+    lanes carries = {0}, words;
+#pragma GCC unroll 16
+    for (size_t offset = 0; offset < GROUP_BYTES; offset += sizeof words) {
+      memcpy(&words, bytes + skipped + offset, sizeof words);
+      carries |= (words & exponents) + ones;
+    }
+    if ((carries[0] | carries[1] | carries[2] | carries[3]) & ~exponents)
+      break;
+  }
+  return skipped;
+}
+
+#if defined(__x86_64__)
+static __attribute__((target("avx2"))) size_t skip_avx2(const uint8_t *bytes, size_t length,
+                                                        unsigned width) {
+  return skip(bytes, length, width);
+}
+#endif
+
+static size_t skip_ordinary(const uint8_t *bytes, size_t length, unsigned width) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2"))
+    return skip_avx2(bytes, length, width);
+#endif
+  return skip(bytes, length, width);
 }
 
 static inline __attribute__((always_inline)) void
 each_odd_number(struct pass *pass, struct stretch stretch, size_t offset, unsigned width,
                 void (*examine)(struct pass *, struct stretch, size_t)) {
-  enum { GROUP_BYTES = GROUP_WORDS * sizeof(uint64_t) };
   for (; offset + width <= stretch.length; offset += GROUP_BYTES) {
+    offset += skip_ordinary(stretch.bytes + offset, stretch.length - offset, width);
     size_t end = MIN(offset + GROUP_BYTES, stretch.length);
-    if (end - offset == GROUP_BYTES && LIKELY(!has_odd_numbers(stretch.bytes + offset, width)))
-      continue;
     for (size_t at = offset; at + width <= end; at += width)
       if (widened(number_in(stretch.bytes + at, width)))
         examine(pass, stretch, at);

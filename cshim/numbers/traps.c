@@ -26,6 +26,7 @@ static THREAD_LOCAL struct {
 } step;
 
 static THREAD_LOCAL bool is_handling;
+static THREAD_LOCAL int64_t left_at;
 static bool is_probing;
 
 static bool is_stepping(const ucontext_t *context) {
@@ -232,8 +233,11 @@ static bool claim(const siginfo_t *info, ucontext_t *context) {
   bool is_ours = info->si_signo == SIGFPE && arming_claim_timer(info, context, is_busy);
   if (!is_ours && !is_handling) {
     is_handling = true;
+    /* Only the kernel has run since the last signal. It took about as long over the exception. */
+    int64_t in_kernel = info->si_signo == SIGTRAP ? (began - left_at) * (step.pc ? 2 : 1) : 0;
     is_ours = info->si_signo == SIGFPE ? claim_exception(info, context) : claim_step(info, context);
-    arming_spend(began);
+    arming_spend(began - in_kernel);
+    left_at = nanoseconds(CLOCK_MONOTONIC);
     is_handling = false;
   }
   syscall_trap_set(was_trapping);
