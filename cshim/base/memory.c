@@ -125,6 +125,15 @@ void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset) {
   return map(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, offset);
 }
 
+bool memory_is_mapped(uint64_t address) {
+  int saved_errno = errno;
+  unsigned char is_resident = 0;
+  bool is_mapped =
+      !syscall(SYS_mincore, address - address % page_bytes(), 1, &is_resident) || errno != ENOMEM;
+  errno = saved_errno;
+  return is_mapped;
+}
+
 bool memory_fetch(void *copy, uint64_t address, size_t bytes) {
   struct iovec into = {copy, bytes};
   struct iovec from = {(void *)address, bytes};

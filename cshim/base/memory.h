@@ -25,6 +25,9 @@ bool memory_commit(void *reserved, size_t bytes);
 bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset);
 void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset);
 
+/* With any protection. True if the kernel does not say. */
+bool memory_is_mapped(uint64_t address);
+
 /* Copies what may not be there. */
 bool memory_fetch(void *copy, uint64_t address, size_t bytes);
 

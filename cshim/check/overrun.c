@@ -1,5 +1,5 @@
 /* Buffers that reach outside their heap block, static variable or stack frame. */
-#include "check/locals.h"
+#include "base/memory.h"
 #include "heap/allocator.h"
 #include "heap/bypass.h"
 #include "heap/region.h"
@@ -93,6 +93,36 @@ static __attribute__((noinline)) void examine_frame(const struct call *call,
             (struct region){frame.low, frame.high, "(stack)", .kind = REGION_STACK});
 }
 
+static bool is_memory(int64_t address) {
+  return address > 0 && address < ADDRESS_LIMIT &&
+         (region_of(address)->kind != REGION_UNKNOWN || memory_is_mapped(address));
+}
+
+/* Displacements may lead to any other object, but not to where there is none. A device's memory
+ * need not be mapped, so they must count from memory that we know, or be addresses cut to an int.
+ */
+static __attribute__((noinline)) void examine_displacements(const struct call *call,
+                                                            struct buffer_argument *argument) {
+  const struct mpidbg_datatype *datatype = datatype_at(argument->datatype);
+  const struct mpidbg_run *runs = words_at(datatype->runs);
+  if (!datatype->run_count ||
+      (argument->address && region_of((int64_t)argument->address)->kind == REGION_UNKNOWN))
+    return;
+  bool may_end_early = argument->role == MPIDBG_ROLE_RECV && call->traits & CALL_TAKES_ANY_LENGTH;
+  uint64_t span = may_end_early ? 0 : (uint64_t)(argument->count - 1) * datatype->extent;
+  int64_t ends[] = {runs[0].offset, (int64_t)(span + runs[datatype->run_count - 1].reach - 1)};
+  for (size_t i = 0; i < COUNT_OF(ends) && !argument->faulty; i++) {
+    bool is_telling = argument->address || (ends[i] >= INT32_MIN && ends[i] <= UINT32_MAX);
+    if (!is_telling || is_memory((int64_t)(argument->address + ends[i])))
+      continue;
+    struct mpidbg_observation seen =
+        observation_of_call(MPIDBG_OBSERVED_WILD_DATATYPE, call, argument->role);
+    seen.details.wild_datatype.offset = ends[i];
+    observation_report(&seen);
+    argument->faulty = true;
+  }
+}
+
 static void check_bounds(const struct call *call, struct buffer_argument *argument,
                          const struct footprint *footprint, const struct region *region) {
   if (argument->on_stack && UNLIKELY(scope_end(footprint->low, call->trace) < footprint->high) &&
@@ -100,14 +130,22 @@ static void check_bounds(const struct call *call, struct buffer_argument *argume
     examine_frame(call, argument, footprint);
   else if (!argument->on_stack && UNLIKELY(footprint->high > region->high))
     examine(call, argument, footprint, *region);
-  if (argument->on_stack && !argument->faulty)
-    locals_note(call, argument, footprint);
 }
 
 SUBSCRIBER(overrun, on_buffer_given)
 (const struct call *call, struct buffer_argument *argument, const struct footprint *footprint,
  const struct region *region) {
   check_bounds(call, argument, footprint, region);
+  if (UNLIKELY(footprint->high > region->high) && !argument->faulty &&
+      datatype_private(argument->datatype)->scattered)
+    examine_displacements(call, argument);
+}
+
+SUBSCRIBER(overrun, on_buffer_without_bytes)
+(const struct call *call, const struct buffer_argument *argument) {
+  struct buffer_argument copy = *argument;
+  if (datatype_private(argument->datatype)->scattered)
+    examine_displacements(call, &copy);
 }
 
 /* Displacements in bytes lead far outside the buffer, where no block would be held against it.

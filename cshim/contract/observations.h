@@ -33,7 +33,10 @@ enum mpidbg_observation_kind {
   MPIDBG_OBSERVED_OVERSIZED, /* a receive. One of the next two follows when it completes */
   MPIDBG_OBSERVED_FITTED,
   MPIDBG_OBSERVED_OVERFLOWED,
-  MPIDBG_OBSERVED_LOCAL_BUFFER, /* no fault yet: only the reader knows the frame's variables */
+  MPIDBG_OBSERVED_WILD_DATATYPE, /* its displacements lead to where there is no memory */
+  /* No fault yet, but a line's first buffer, which readers hold against its variable: */
+  MPIDBG_OBSERVED_GIVEN_BUFFER,
+  MPIDBG_OBSERVED_GIVEN_ARRAY, /* of numpy's */
   /* The two buffers of a collective disagree about this rank's own block: */
   MPIDBG_OBSERVED_UNEQUAL_BLOCKS,
   MPIDBG_OBSERVED_UNEQUAL_TYPES, /* their signatures differ, which may yet be aliases */
@@ -77,11 +80,48 @@ struct mpidbg_arrival {
   int64_t message_bytes;
 };
 
-/* The buffer's bounds, from the end of its stack frame. */
-struct mpidbg_local_buffer {
-  int64_t start;
-  int64_t end;
-  int64_t frame_depth;
+struct mpidbg_wild_datatype {
+  int64_t offset; /* of a byte that is not there, from the buffer's address */
+};
+
+enum mpidbg_home { MPIDBG_HOME_UNKNOWN, MPIDBG_HOME_STACK, MPIDBG_HOME_HEAP, MPIDBG_HOME_STATIC };
+
+/* The registers that a frame will get back. It ends at the next one's `sp`. */
+struct mpidbg_frame {
+  uint64_t pc;
+  uint64_t sp;
+  uint64_t saved[11]; /* rbx, rbp and r12 to r15; or x19 to x29 */
+};
+
+/* A word that may be a pointer. */
+struct mpidbg_pointer {
+  uint64_t address; /* 0 for a register */
+  uint64_t value;
+  uint64_t block_bytes; /* of the heap block that starts at `value`, or 0 */
+};
+
+/* The buffer itself is the operand of `posted`, with the largest count that it has had. */
+struct mpidbg_given_buffer {
+  int64_t low; /* the bounds of its stack frame, heap block or static variable */
+  int64_t high;
+  int64_t later_start; /* the bounds of the line's buffer that reached farthest in that frame, */
+  int64_t later_end;   /* if that was another; else 0 */
+  uint64_t home;       /* enum mpidbg_home */
+  uint32_t frames;     /* words: frame_count of struct mpidbg_frame: those of `site` */
+  uint32_t frame_count;
+  uint32_t pointers; /* words: pointer_count of struct mpidbg_pointer: see heap/pointer_chains.h */
+  uint32_t pointer_count;
+};
+
+/* In which an array's elements lie without a gap. One with a single axis has both. */
+enum mpidbg_order { MPIDBG_ORDER_ROWS = 1, MPIDBG_ORDER_COLUMNS = 2 };
+
+struct mpidbg_given_array {
+  uint32_t shape; /* words: axes of int64_t */
+  uint32_t axes;
+  uint32_t type_code; /* the character that numpy has for its dtype */
+  uint32_t orders;    /* bits of enum mpidbg_order */
+  uint32_t is_listed; /* in a list or tuple, as it must be to come with a datatype */
 };
 
 struct mpidbg_unequal_blocks {
@@ -123,7 +163,9 @@ union mpidbg_details {
   struct mpidbg_out_of_bounds oversized;
   struct mpidbg_arrival fitted;
   struct mpidbg_arrival overflowed;
-  struct mpidbg_local_buffer local_buffer;
+  struct mpidbg_wild_datatype wild_datatype;
+  struct mpidbg_given_buffer given_buffer;
+  struct mpidbg_given_array given_array;
   struct mpidbg_unequal_blocks unequal_blocks;
   struct mpidbg_unequal_types unequal_types;
   struct mpidbg_number number_escaped;

@@ -210,6 +210,13 @@ struct mpidbg_signature {
   uint32_t references;
 };
 
+/* Elements of one predefined type that lie side by side in a datatype. */
+struct mpidbg_field {
+  int64_t offset;
+  int64_t bytes;
+  uint64_t element; /* its handle */
+};
+
 struct mpidbg_datatype {
   uint32_t sequence;
   uint32_t id;
@@ -218,12 +225,16 @@ struct mpidbg_datatype {
   int64_t size;
   int64_t extent;
   uint32_t site; /* of the commit; 0 for a predefined type */
+  uint32_t made; /* the site of the constructor that was given displacements in bytes, or 0 */
   uint16_t freed;
   uint16_t shuffled; /* its signature does not go by address */
   int32_t fortran;
   uint32_t runs; /* words: run_count of struct mpidbg_run */
   uint32_t run_count;
   uint32_t signature; /* signature: 0 if unknown */
+  uint32_t fields;    /* words: field_count of struct mpidbg_field: some, if it mixes types */
+  uint32_t field_count;
+  uint32_t scattered; /* it has free displacements, or an extent of its own */
   char constructor[16];
   char name[MPIDBG_NAME_BYTES];
 };

@@ -110,16 +110,58 @@ bool statics_are_outdated(void) {
   return known.count && changes.loads + changes.unloads != known.changes;
 }
 
+static const struct variables *variables_of(struct segment *segment) {
+  if (!segment->variables)
+    segment->variables =
+        variables_create(segment->path, segment->bias, segment->low, segment->high);
+  return segment->variables;
+}
+
 bool statics_find(int64_t address, struct static_data *data) {
   struct segment *segment = find(&known, address);
   if (!segment)
     return false;
-  if (!segment->variables)
-    segment->variables =
-        variables_create(segment->path, segment->bias, segment->low, segment->high);
-  const struct variable *variable = variables_find(segment->variables, address);
+  const struct variable *variable = variables_find(variables_of(segment), address);
   bool writable = address >= segment->read_only_until;
   *data = variable ? (struct static_data){variable->low, variable->high, variable->name, writable}
                    : (struct static_data){segment->low, segment->high, NULL, writable};
   return true;
+}
+
+bool statics_are_writable_at(int64_t address) {
+  const struct segment *segment = find(&known, address);
+  return segment && address >= segment->read_only_until;
+}
+
+static bool visit_small(struct segment *segment, int64_t most_bytes,
+                        bool (*visit)(int64_t low, int64_t high)) {
+  const struct variables *variables = variables_of(segment);
+  const struct variable *one = NULL;
+  int64_t low = 0, high = 0;
+  for (size_t i = 0; (one = variables_at(variables, i)); i++) {
+    if (one->low < segment->read_only_until || one->high - one->low > most_bytes)
+      continue;
+    if (one->high - low > most_bytes) {
+      if (high && !visit(low, high))
+        return false;
+      low = one->low;
+    }
+    high = one->high;
+  }
+  return !high || visit(low, high);
+}
+
+void statics_each_small(const int64_t *codes, unsigned count, int64_t most_bytes,
+                        bool (*visit)(int64_t low, int64_t high)) {
+  for (unsigned i = 0; i < count; i++) {
+    const struct segment *code = find(&known, codes[i]);
+    for (unsigned earlier = 0; code && earlier < i; earlier++)
+      code = find(&known, codes[earlier]) == code ? NULL : code;
+    for (size_t position = 0; code && position < known.count; position++) {
+      struct segment *segment = segment_at(&known, position);
+      if (segment->path == code->path && segment->read_only_until < segment->high &&
+          !visit_small(segment, most_bytes, visit))
+        return;
+    }
+  }
 }

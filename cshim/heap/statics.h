@@ -37,4 +37,11 @@ struct static_data {
 /* Reads a file's symbol table the first time that a buffer lies in it. */
 bool statics_find(int64_t address, struct static_data *data);
 
+bool statics_are_writable_at(int64_t address);
+
+/* Visits the writable variables of at most `most_bytes`, in the files that have code at any of
+ * these addresses. Neighbours come together, up to that size. The visitor returns false to stop. */
+void statics_each_small(const int64_t *codes, unsigned count, int64_t most_bytes,
+                        bool (*visit)(int64_t low, int64_t high));
+
 #endif

@@ -124,3 +124,8 @@ const struct variable *variables_find(const struct variables *variables, int64_t
                                                  sizeof(struct variable), by_place)
                                        : NULL;
 }
+
+const struct variable *variables_at(const struct variables *variables, size_t position) {
+  const struct variable *items = variables ? variables->items.data : NULL;
+  return items && position < variables->count ? &items[position] : NULL;
+}

@@ -16,4 +16,7 @@ void variables_destroy(struct variables *variables);
 
 const struct variable *variables_find(const struct variables *variables, int64_t address);
 
+/* By address. NULL past the last. */
+const struct variable *variables_at(const struct variables *variables, size_t position);
+
 #endif

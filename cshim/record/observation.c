@@ -11,7 +11,7 @@
 
 enum { CAPACITY = 1 << 15 };
 /* Parts of that: what one kind may take, and what is kept back for kinds that have few. */
-enum { KIND_SHARE = 8, LOCAL_SHARE = 2, KEPT_SHARE = 8, RARE_SHARE = 512, COMMON_SHARE = 64 };
+enum { KIND_SHARE = 8, GIVEN_SHARE = 2, KEPT_SHARE = 8, RARE_SHARE = 512, COMMON_SHARE = 64 };
 
 static struct pool pool;
 static struct map by_sites, by_lines;
@@ -134,7 +134,7 @@ bool observation_find_site(enum mpidbg_observation_kind kind, const struct mpidb
 
 bool observation_has_room(enum mpidbg_observation_kind kind) {
   uint32_t capacity = pool.table->capacity;
-  uint32_t most = capacity / (kind == MPIDBG_OBSERVED_LOCAL_BUFFER ? LOCAL_SHARE : KIND_SHARE);
+  uint32_t most = capacity / (kind == MPIDBG_OBSERVED_GIVEN_BUFFER ? GIVEN_SHARE : KIND_SHARE);
   return of_kind[kind] <= capacity / RARE_SHARE ||
          (of_kind[kind] < most && pool.table->used < capacity - capacity / KEPT_SHARE);
 }
@@ -159,6 +159,10 @@ void observation_withdraw(uint32_t index) {
   of_kind[seen->kind]--;
   write_record(index, (struct mpidbg_observation){0}, 0);
   pool_give(&pool, index);
+}
+
+struct mpidbg_observation observation_copy(uint32_t index) {
+  return *observation_at(index);
 }
 
 uint32_t observation_replace(uint32_t index, const struct mpidbg_observation *seen) {

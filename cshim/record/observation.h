@@ -24,6 +24,8 @@ void observation_withdraw(uint32_t index);
 /* Each kind has its own share of the table, so that none can crowd out another. */
 bool observation_has_room(enum mpidbg_observation_kind kind);
 
+struct mpidbg_observation observation_copy(uint32_t index);
+
 /* Overwrites that record, or adds one if `index` is 0, whatever its sites. Returns its index. */
 uint32_t observation_replace(uint32_t index, const struct mpidbg_observation *seen);
 

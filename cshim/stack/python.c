@@ -1,5 +1,6 @@
 #include "stack/python.h"
 
+#include "base/memory.h"
 #include "base/state_file.h"
 #include "contract/cpython.h"
 #include "stack/module.h"
@@ -122,6 +123,29 @@ unsigned python_stack(struct python_frame *frames, unsigned limit) {
   }
   return depth;
 }
+
+static size_t names_in(const char *code, int tuple) {
+  return tuple == ABSENT ? 0 : *(const size_t *)(pointer_at(code, tuple) + LAYOUT(object_size));
+}
+
+unsigned python_value_stack(uint64_t *objects, unsigned limit) {
+  const char *frame = innermost_frame();
+  struct python_frame running;
+  if (!frame || !python_stack(&running, 1) ||
+      (LAYOUT(frame_owner) != ABSENT && frame[LAYOUT(frame_owner)] >= LAYOUT(first_internal_owner)))
+    return 0;
+  size_t variables = names_in(running.code, LAYOUT(code_slot_names)) +
+                     names_in(running.code, LAYOUT(code_cell_names)) +
+                     names_in(running.code, LAYOUT(code_free_names));
+  uint64_t first = (uintptr_t)frame + LAYOUT(frame_slots) + variables * sizeof *objects;
+  while (limit && !memory_fetch(objects, first, limit * sizeof *objects))
+    limit--;
+  for (unsigned i = 0; i < limit; i++)
+    objects[i] &= ~(uint64_t)LAYOUT(reference_flags);
+  return limit;
+}
+
+uint64_t python_tuple_items(uint64_t tuple) { return tuple + LAYOUT(tuple_items); }
 
 void *python_tracer(const void *thread) {
   return (void *)pointer_at(thread, LAYOUT(thread_tracer));

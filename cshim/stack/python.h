@@ -28,6 +28,11 @@ void python_init(void);
 /* Innermost first. Returns the depth. Without `frames` it only counts. */
 unsigned python_stack(struct python_frame *frames, unsigned limit);
 
+/* The first slots of the innermost frame's value stack, which may be more than it has in use. */
+unsigned python_value_stack(uint64_t *objects, unsigned limit);
+
+uint64_t python_tuple_items(uint64_t tuple);
+
 /* Changes when the frame's code object is freed, after which another may get its address. */
 uint64_t python_generation(const struct python_frame *frame);
 

@@ -13,13 +13,19 @@ struct trace_frame {
   uint64_t code; /* its frame word */
 };
 
+/* The latest buffer that check/given_buffers.c has looked at for a trace. */
+struct trace_buffer {
+  int64_t reach;
+  uint32_t datatype, region_kind;
+};
+
 struct trace {
   uintptr_t pc;
   uintptr_t sp;
   uint64_t code; /* the frame word of `pc` */
   uint32_t site;
-  uint32_t kept;        /* one bit for each frame, from that of `pc`, that the site has */
-  uint32_t farthest[2]; /* by role: the end of its buffers on the stack so far, from `sp` */
+  uint32_t kept;                  /* one bit for each frame, from that of `pc`, that the site has */
+  struct trace_buffer buffers[2]; /* by role */
   uint16_t depth;
   bool complete;               /* it reaches the thread's first frame */
   struct trace_frame frames[]; /* and then TRACE_STOPS more */
@@ -39,8 +45,8 @@ static inline const uintptr_t *trace_first_difference(const struct trace *trace,
 }
 
 /* The one part of a trace that its users change. */
-static inline uint32_t *trace_farthest(const struct trace *trace, enum mpidbg_role role) {
-  return (uint32_t *)&trace->farthest[role];
+static inline struct trace_buffer *trace_buffer(const struct trace *trace, enum mpidbg_role role) {
+  return (struct trace_buffer *)&trace->buffers[role];
 }
 
 #endif

@@ -49,17 +49,41 @@ static void clear(struct stack *stack) {
   stack->flawed_word = 0;
 }
 
+static bool advance_to(struct cursor *cursor, uintptr_t pc) {
+  for (int steps = 0; cursor->pc != pc; steps++)
+    if (steps == LONGEST_SEARCH || cursor_step(cursor) != STRIDE_TAKEN)
+      return false;
+  return true;
+}
+
 __attribute__((noinline)) void stack_take(struct stack *stack, uintptr_t first_pc) {
   struct cursor cursor;
   cursor_start_here(&cursor);
   clear(stack);
-  for (int steps = 0; cursor.pc != first_pc; steps++) {
-    if (steps == LONGEST_SEARCH || cursor_step(&cursor) != STRIDE_TAKEN) {
-      stack->frames[stack->depth++] = (struct frame){.pc = first_pc};
-      return;
-    }
+  if (advance_to(&cursor, first_pc))
+    follow(stack, &cursor);
+  else
+    stack->frames[stack->depth++] = (struct frame){.pc = first_pc};
+}
+
+__attribute__((noinline)) unsigned stack_take_registers(struct mpidbg_frame *frames,
+                                                        uintptr_t first_pc) {
+#if defined(__x86_64__)
+  static const uint8_t saved[] = {3, 6, 12, 13, 14, 15};
+#else
+  static const uint8_t saved[] = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29};
+#endif
+  struct cursor cursor;
+  cursor_start_here(&cursor);
+  unsigned depth = 0;
+  for (bool goes_on = advance_to(&cursor, first_pc); goes_on && depth < MPIDBG_STACK_DEPTH;
+       depth++) {
+    frames[depth] = (struct mpidbg_frame){.pc = cursor.pc, .sp = cursor.registers[DWARF_SP]};
+    for (size_t i = 0; i < COUNT_OF(saved); i++)
+      frames[depth].saved[i] = cursor.registers[saved[i]];
+    goes_on = cursor_step(&cursor) == STRIDE_TAKEN;
   }
-  follow(stack, &cursor);
+  return depth;
 }
 
 void stack_take_at(struct stack *stack, const void *context, bool is_astray) {

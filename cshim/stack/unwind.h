@@ -22,6 +22,9 @@ struct stack {
 /* Starts at the frame that is at `first_pc`, which leaves out the shim's own. Slow. */
 void stack_take(struct stack *stack, uintptr_t first_pc);
 
+/* The same frames, at most MPIDBG_STACK_DEPTH, with their registers. Returns how many. */
+unsigned stack_take_registers(struct mpidbg_frame *frames, uintptr_t first_pc);
+
 /* Starts at the instruction that a signal interrupted. `is_astray`: that is no code. */
 void stack_take_at(struct stack *stack, const void *context, bool is_astray);
 

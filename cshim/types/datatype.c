@@ -10,6 +10,7 @@ enum { CAPACITY = 1 << 19 };
 struct pool datatype_pool;
 struct map datatype_by_handle;
 
+static struct map made_at; /* sites, by the handles that are not yet freed */
 static struct retired retired;
 static uint64_t committed;
 
@@ -53,7 +54,11 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   if (map->signature.unknown && map->size)
     note_gap(MPIDBG_GAP_SIGNATURES);
   store_layout(&fresh, &map->layout);
+  if (map->field_count && (map->signature.count > 1 || map->signature.unknown))
+    fresh.fields = words_store(map->fields, map->field_count * sizeof *map->fields);
+  fresh.field_count = fresh.fields ? map->field_count : 0;
   fresh.shuffled = map->shuffled;
+  fresh.scattered = map->scattered;
   record_begin(&datatype->sequence);
   fresh.sequence = datatype->sequence;
   fresh.id = id_after(datatype->id, index);
@@ -96,6 +101,7 @@ static void add(MPI_Datatype handle, const char *name, uint32_t site) {
   snprintf(fresh.constructor, sizeof fresh.constructor, "%s", map.constructor);
   snprintf(fresh.name, sizeof fresh.name, "%s", name);
   state_lock();
+  fresh.made = map_get(&made_at, fresh.handle);
   store(fresh, &map);
   if (is_shared && (index = datatype_find(handle)))
     datatype_private(index)->is_shared = true;
@@ -114,6 +120,14 @@ static void add_predefined(MPI_Datatype handle, const char *name, int reals) {
 }
 
 void datatypes_add_predefined(void) { binding_each_datatype(add_predefined); }
+
+void datatype_made(const struct call *call, MPI_Datatype handle, MPI_Datatype origin) {
+  state_lock();
+  uint32_t site = map_get(&made_at, HANDLE_KEY(origin));
+  if (site || (site = call->record->site))
+    map_put(&made_at, HANDLE_KEY(handle), site);
+  state_unlock();
+}
 
 void datatype_committed(const struct call *call, MPI_Datatype handle) {
   if (handle != mpi.datatype_null)
@@ -154,7 +168,9 @@ void datatype_freeing(const struct call *call, MPI_Datatype handle) {
     return;
   bool is_nested = self.call && call_is_nested(call);
   state_lock();
-  uint32_t index = datatype_find(handle);
+  uint32_t index = datatype_find(handle), made = map_get(&made_at, HANDLE_KEY(handle));
+  if (made)
+    map_remove(&made_at, HANDLE_KEY(handle), made);
   if (index && datatype_at(index)->constructor[0]) {
     datatype_check(index);
     /* ROMIO frees the handles that it has got for itself, which are the program's too. */
@@ -171,7 +187,8 @@ void datatype_retire(uint32_t index) {
   struct mpidbg_datatype *datatype = datatype_at(index);
   record_begin(&datatype->sequence);
   words_release(datatype->runs, datatype->run_count * sizeof(struct mpidbg_run));
-  datatype->runs = datatype->run_count = 0;
+  words_release(datatype->fields, datatype->field_count * sizeof(struct mpidbg_field));
+  datatype->runs = datatype->run_count = datatype->fields = datatype->field_count = 0;
   record_end(&datatype->sequence);
   if (!(index = retire(&retired, index)))
     return;

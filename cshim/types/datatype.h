@@ -69,6 +69,9 @@ void datatypes_add_predefined(void);
 void datatype_committed(const struct call *call, MPI_Datatype handle);
 void datatype_named(MPI_Datatype handle, const char *name);
 
+/* By a constructor with displacements in bytes. One that only resizes `origin` keeps its line. */
+void datatype_made(const struct call *call, MPI_Datatype handle, MPI_Datatype origin);
+
 /* MPI_Type_get_contents or MPI_File_get_view has given these to the program. */
 void datatypes_given(const struct call *call, const MPI_Datatype *handles, int64_t count);
 void datatype_decoded(const struct call *call, MPI_Datatype decoded, const MPI_Datatype *parts);

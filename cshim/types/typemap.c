@@ -79,6 +79,7 @@ static void add_predefined(struct typemap *map, MPI_Datatype datatype) {
   MPI_Count span = 0;
   mpi.Type_get_true_extent_x(datatype, &first, &span);
   signature_add_element(&map->signature, HANDLE_KEY(datatype), map->size);
+  map->fields[map->field_count++] = (struct mpidbg_field){0, map->size, HANDLE_KEY(datatype)};
   /* The pairs for MPI_MINLOC end in an int, with padding before it where the value is short. */
   int64_t tail = map->size && map->size < span ? (int64_t)sizeof(int) : 0;
   layout_add_bytes(&map->layout, first, map->size - tail);
@@ -188,6 +189,35 @@ static const char *add_of_one_type(struct layout *layout, const struct contents 
   }
 }
 
+/* Of `count` copies of `part`. Two are enough to show its extent. */
+static void add_fields(struct typemap *map, const struct typemap *part, int64_t offset,
+                       int64_t count) {
+  bool is_run = !part->constructor[0] && part->size == part->extent;
+  for (int64_t copy = 0; copy < MIN(count, is_run ? 1 : 2); copy++)
+    for (unsigned i = 0; i < part->field_count && map->field_count < TYPEMAP_FIELDS; i++) {
+      struct mpidbg_field field = part->fields[i];
+      field.offset = (int64_t)((uint64_t)field.offset + offset + copy * part->extent);
+      field.bytes *= is_run ? count : 1;
+      map->fields[map->field_count++] = field;
+    }
+}
+
+/* How many copies of its part a constructor puts at its very start. 0 if that is not plain. */
+static int64_t leading_copies(const struct contents *contents) {
+  switch (contents->combiner) {
+  case MPI_COMBINER_DUP:
+  case MPI_COMBINER_RESIZED:
+    return 1;
+  case MPI_COMBINER_CONTIGUOUS:
+    return contents->numbers[0];
+  case MPI_COMBINER_VECTOR:
+  case MPI_COMBINER_HVECTOR:
+    return contents->numbers[0] ? contents->numbers[1] : 0;
+  default:
+    return 0;
+  }
+}
+
 static void describe(struct typemap *map, MPI_Datatype datatype, int nesting);
 
 static void add_derived(struct typemap *map, const struct contents *contents, int nesting) {
@@ -205,6 +235,8 @@ static void add_derived(struct typemap *map, const struct contents *contents, in
       layout_add(&map->layout, &part.layout, n[1 + n[0] + i], n[1 + i], part.extent);
     else
       map->constructor = add_of_one_type(&map->layout, contents, &part);
+    add_fields(map, &part, is_struct ? n[1 + n[0] + i] : 0,
+               is_struct ? n[1 + i] : leading_copies(contents));
     map->scattered |= part.scattered;
     map->shuffled |= part.shuffled || (is_struct && i && n[1 + n[0] + i] < n[n[0] + i]);
     if (is_struct && n[0] > 1)

@@ -7,11 +7,15 @@
 #include "types/layout.h"
 #include "types/signature.h"
 
+enum { TYPEMAP_FIELDS = 32 };
+
 struct typemap {
   struct layout layout;
   int64_t size, extent;
   const char *constructor; /* empty for a predefined type */
   struct signature signature;
+  struct mpidbg_field fields[TYPEMAP_FIELDS]; /* the first few, or none after some constructors */
+  unsigned field_count;
   bool scattered; /* it has free displacements, or an extent of its own */
   bool shuffled;  /* a struct in it lists a part before one that lies lower */
 };

@@ -29,6 +29,7 @@ SECTIONS = {
     "crowds": crowd_speed.crowds,
     "memory": run_speed.memory,
     "start": run_speed.start,
+    "variables": run_speed.variables,
     "verdict": run_speed.verdict,
     "inspect": look_speed.inspect,
     "commands": command_speed.commands,

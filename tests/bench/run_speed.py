@@ -19,7 +19,7 @@ from tests.bench.figures import (
     spread,
 )
 from tests.support.commands import MPIDBG, Background
-from tests.support.mpi import mpirun
+from tests.support.mpi import mpi_tool, mpirun
 from tests.support.programs import source
 
 LEVELS = "record", "check", "watch"
@@ -205,6 +205,31 @@ def start(build):
         "The first run, which builds the shim",
         f"{seconds_for(partial(output_of, under('check', command), env=cold)):.1f}",
     )
+
+
+def _many_lines(count):
+    """Each has a call with a local variable and a block that a member points at."""
+    call = "MPI_Allreduce(&part, grid->cells, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);"
+    Path("lines.c").write_text(
+        "#include <mpi.h>\n#include <stdlib.h>\nstruct grid { double *cells; } *grid;\n"
+        + "".join(f"void step{i}(void) {{ double part = {i};\n{call} }}\n" for i in range(count))
+        + "int main(void) { MPI_Init(0, 0); grid = malloc(8); grid->cells = malloc(8);\n"
+        + "".join(f"step{i}();\n" for i in range(count))
+        + "return MPI_Finalize(); }\n"
+    )
+    output_of([mpi_tool("mpicc"), "-g", "-O2", "-fno-inline", "lines.c", "-o", f"lines{count}"])
+    return [f"./lines{count}"]
+
+
+def variables(_):
+    """Level `record` looks up no variable, and these jobs give the other checks little to do."""
+    heading("Seconds of a whole short job", "", "record", "Added at check")
+    jobs = {f"{count} lines that call MPI": _many_lines(count) for count in (20, 200)}
+    for title, job in {"LAMMPS, 10 steps": _lammps(10), **jobs}.items():
+        runs = {t: partial(output_of, under(t, mpirun(2, *job))) for t in LEVELS[:2]}
+        values = in_turns({tool: partial(seconds_for, run) for tool, run in runs.items()})
+        added = [a - b for a, b in zip(values["check"], values["record"])]
+        row(title, spread(values["record"]), spread(added))
 
 
 def verdict(build):

@@ -144,20 +144,6 @@ static void locals(void) {
   then_a_bug();
 }
 
-static void broadcast(int *value) { MPI_Bcast(value, 1, MPI_INT, 0, SELF); }
-
-/* The same two lines reach a new place in the frame from each of many stacks. */
-static void hold(int index) {
-  int values[1000] = {0};
-  broadcast(&values[index]);
-}
-
-static void locals_of_a_line(void) {
-  int index = 0;
-  TEN(TEN(TEN(hold(index++);)))
-  then_a_bug();
-}
-
 static void findings(void) {
   int *in = malloc(sizeof *in);
   TEN(TEN(MPI_Sendrecv(&size, 1, MPI_INT, 0, 0, in, 2, MPI_INT, 0, 0, SELF, MPI_STATUS_IGNORE);))
@@ -337,7 +323,7 @@ static void watched_ranges(void) { send_pages(8100, PROT_READ | PROT_WRITE); }
 static void watched_objects(void) { send_pages(65, PROT_NONE); }
 
 SCENARIO_MAIN(SCENARIO(threads), SCENARIO(requests), SCENARIO(buffers), SCENARIO(late_blocks_overlap), SCENARIO(datatypes), SCENARIO(runs),
-              SCENARIO(words), SCENARIO(nesting), SCENARIO(sites), SCENARIO(callers), SCENARIO(locals), SCENARIO(locals_of_a_line),
-              SCENARIO(red_zone_stacks), SCENARIO(findings), SCENARIO(deep_stack), SCENARIO(libraries), SCENARIO(axes),
-              SCENARIO(large_group), SCENARIO(like_tags_in_threads), SCENARIO(handlers), SCENARIO(red_zones), SCENARIO(long_name),
-              SCENARIO(untraced), SCENARIO(watched_ranges), SCENARIO(watched_objects))
+              SCENARIO(words), SCENARIO(nesting), SCENARIO(sites), SCENARIO(callers), SCENARIO(locals), SCENARIO(red_zone_stacks),
+              SCENARIO(findings), SCENARIO(deep_stack), SCENARIO(libraries), SCENARIO(axes), SCENARIO(large_group),
+              SCENARIO(like_tags_in_threads), SCENARIO(handlers), SCENARIO(red_zones), SCENARIO(long_name), SCENARIO(untraced),
+              SCENARIO(watched_ranges), SCENARIO(watched_objects))

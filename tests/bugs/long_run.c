@@ -170,7 +170,7 @@ static void make_bugs(void) {
     MPI_Barrier(comm); // skipped
   MPI_Comm_free(&comm);
   for (int tag = 0; has("flood") && rank == 0 && tag < 20000; tag++)
-    MPI_Send(out, 1, MPI_FLOAT, 1, 3000000 + tag, WORLD); // flood
+    MPI_Send(&(float){0}, 1, MPI_FLOAT, 1, 3000000 + tag, WORLD); // flood
 }
 
 int main(int argc, char **argv) {

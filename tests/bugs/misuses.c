@@ -99,7 +99,7 @@ static void local_of_a_block(void) {
 static void into_the_next_local(void) {
   int counts[2] = {1, 2};
   volatile char room[100] = {0};
-  MPI_Allreduce(counts, sink, 2, MPI_LONG_LONG, MPI_MAX, WORLD); // into_the_next_local buffer-overrun
+  MPI_Allreduce(counts, sink, 4, MPI_INT, MPI_MAX, WORLD); // into_the_next_local buffer-overrun
   room[0]++;
 }
 

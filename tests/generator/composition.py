@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from typing import Callable, NamedTuple
 
-from . import collectives, communicators, endurance, heap, messages, reuse
+from . import collectives, communicators, endurance, heap, messages, reuse, variables
 from .program import Comm, Program, Scope, Step
 
 
@@ -65,13 +65,17 @@ REUSE_BUGS = {
     "dropped request": Bug("request-leak", (reuse.dropped_request,)),
 }
 
+# From this seed on, programs have steps with typed variables instead, and this bug.
+FIRST_VARIABLE_SEED = 10_000
+VARIABLE_BUGS = {"wrong variable type": Bug("variable-mismatch", (variables.typed_reduction,))}
+
 # From this seed on, they have the steps of heap.py instead, and run with fences.
 FIRST_HEAP_SEED = 100_000
 HEAP_BUGS = {
     "store past block": Bug("corruption", (heap.stores,)),
     "copy past block": Bug("corruption", (heap.copies,)),
 }
-ALL_BUGS = {**BUGS, **REUSE_BUGS, **HEAP_BUGS}
+ALL_BUGS = {**BUGS, **REUSE_BUGS, **VARIABLE_BUGS, **HEAP_BUGS}
 
 # With their weights.
 _POINT_TO_POINT = {
@@ -176,8 +180,9 @@ def generate(seed, is_buggy):
     program = Program(chooser, chooser.choice([2, 2, 3, 3, 3, 4, 4, 5]), chooser.random() < 0.2)
     scope = Scope([Comm("MPI_COMM_WORLD", tuple(range(program.size)))])
     has_fences = seed >= FIRST_HEAP_SEED
-    program.reuses = seed >= FIRST_REUSE_SEED and not has_fences
-    bugs = list(REUSE_BUGS if program.reuses else BUGS)
+    is_typed = FIRST_VARIABLE_SEED <= seed < FIRST_HEAP_SEED
+    program.reuses = FIRST_REUSE_SEED <= seed < FIRST_VARIABLE_SEED
+    bugs = list(REUSE_BUGS if program.reuses else VARIABLE_BUGS if is_typed else BUGS)
     if has_fences:
         bugs = [chooser.choice(list(HEAP_BUGS))]
     bug = bugs[seed % FIRST_REUSE_SEED % len(bugs)] if is_buggy else None
@@ -189,6 +194,7 @@ def generate(seed, is_buggy):
     main += _reuse_steps(program, scope, reuse.IN_MAIN_THREAD, 5)
     if has_fences:
         main += _steps(program, scope, {heap.stores: 1, heap.copies: 1}, 4)
+    main += [variables.typed_reduction(program, scope) for _ in range(5 if is_typed else 0)]
     if program.has_threads:
         main.append(_threads(program, scope))
     if warm_up == "before":

@@ -38,6 +38,7 @@ def _blindness(generated, outcome):
     excused = ("deadlocks", "messages") if "refused send" in generated.features else ()
     excused += ("buffers",) if "closed page" in generated.features else ()  # it cannot be read
     excused += ("watch",) if "watch" in generated.options else ()  # which has a budget
+    excused += ("variables",)  # most buffers are bytes, or have no type
     for entry in outcome.report.get("coverage", []):
         is_excused = entry["state"] == "partial" and entry["check"] in excused
         if entry["state"] in ("partial", "blind") and not is_excused:

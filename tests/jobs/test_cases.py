@@ -28,7 +28,7 @@ def command(build, name, *flags):
 
 
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
-@pytest.mark.parametrize("name", named("buffer-.*"))
+@pytest.mark.parametrize("name", named("buffer-.*|variable-.*"))
 def test_buffer_bug_is_reported_on_its_line(build, name, optimisation):
     kind = CASES[name]["expect"]
     level = "watch" if kind in ("buffer-read", "buffer-write") else "check"
@@ -38,7 +38,9 @@ def test_buffer_bug_is_reported_on_its_line(build, name, optimisation):
     assert place(outcome.findings[0]["locations"][0]) == at(name, "BUG")
 
 
-@pytest.mark.parametrize("name", [n for n in named(r"(?!buffer-|clean).*") if "aslr" not in n])
+@pytest.mark.parametrize(
+    "name", [n for n in named(r"(?!buffer-|variable-|clean).*") if "aslr" not in n]
+)
 def test_other_bug_is_reported_on_its_line(build, name):
     kind = CASES[name]["expect"]
     if kind in ("nan", "uninitialized") and not CAN_TRAP:

@@ -59,7 +59,7 @@ def test_every_target_shows_the_same_records(build):
         r'  datatypes\[\d+\] .* signature="MPI_INT/4\*\d " .* name="\\x1b\[2J\\"pairs\\"\\n"',
         r"    runs\[0\] length=4 stride=12 count=2 reach=16",
         r'  modules\[1\] .* path=".*/awkward_names" .*',
-        r"  observations\[\d\] .*kind=local_buffer .* details=\{start=-\d+ end=-\d+\}",
+        r"  observations\[\d\] .*kind=given_buffer .* home=stack .*",
     ):
         assert len(re.findall(f"^{pattern}$", whole, re.MULTILINE)) >= 2, pattern
     chosen = dump(cores / "rank-0.core", "-t", "comms", "-t", "header")

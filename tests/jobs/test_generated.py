@@ -3,7 +3,13 @@
 import pytest
 
 from tests.generator.campaign import Campaign, Case
-from tests.generator.composition import BUGS, FIRST_HEAP_SEED, FIRST_REUSE_SEED, REUSE_BUGS
+from tests.generator.composition import (
+    BUGS,
+    FIRST_HEAP_SEED,
+    FIRST_REUSE_SEED,
+    FIRST_VARIABLE_SEED,
+    REUSE_BUGS,
+)
 from tests.support.machine import CAN_STEP
 
 pytestmark = pytest.mark.debian  # it runs both of Debian's MPIs
@@ -41,6 +47,12 @@ def test_correct_reuse_is_left_alone_with_and_without_plans(campaign, seed):
 )
 def test_bug_after_reuse_is_named_with_and_without_plans(campaign, bug):
     check(campaign, FIRST_REUSE_SEED + list(REUSE_BUGS).index(bug), is_buggy=True, both_ways=True)
+
+
+@pytest.mark.parametrize("is_buggy", [False, True])
+@pytest.mark.parametrize("seed", range(FIRST_VARIABLE_SEED, FIRST_VARIABLE_SEED + 2))
+def test_typed_variables(campaign, seed, is_buggy):
+    check(campaign, seed, is_buggy)
 
 
 @pytest.mark.skipif(not CAN_STEP, reason="needs x86-64 and syscall user dispatch")

@@ -51,8 +51,7 @@ def test_a_correct_job_is_unharmed(build, scenario, shrink, check, words):
         ("runs", 1, "too intricate"),
         ("words", 512, "too intricate"),
         ("nesting", 1, "too intricate"),
-        ("locals", 256, "buffers on the stack were past the limit"),
-        ("locals_of_a_line", 1, "buffers on the stack were past the limit"),
+        ("locals", 256, "buffers were past the limit for finding"),
     ],
 )
 def test_a_later_bug_is_the_only_finding(build, scenario, shrink, words):

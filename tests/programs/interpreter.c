@@ -20,8 +20,9 @@ static unsigned long findings(void) {
   const struct mpidbg_header *const *state = dlsym(RTLD_DEFAULT, "mpidbg_state");
   const struct mpidbg_table *table = &(*state)->tables[MPIDBG_TABLE_OBSERVATIONS];
   unsigned long total = 0;
+  const struct mpidbg_observation *seen = (const struct mpidbg_observation *)table->address;
   for (uint32_t i = 1; i < table->used; i++)
-    total += ((const struct mpidbg_observation *)table->address)[i].count;
+    total += seen[i].kind == MPIDBG_OBSERVED_GIVEN_BUFFER ? 0 : seen[i].count;
   return total;
 }
 

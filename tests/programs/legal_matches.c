@@ -1,8 +1,8 @@
 /* Ranks that agree, though they do not look alike. */
 #include "scenarios.h"
 
-static int ints[64];
-static double room[64];
+/* Each is used with several datatypes, so it has no type of its own. */
+static _Alignas(double) char data[64 * sizeof(int)], room[64 * sizeof(double)];
 
 static MPI_Datatype record(int repeats) {
   int lengths[4] = {1, 1, 1, 1};
@@ -18,7 +18,7 @@ static void pass(int count, MPI_Datatype sent, int capacity, MPI_Datatype receiv
   if (rank)
     MPI_Recv(room, capacity, received, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
   else
-    MPI_Send(ints, count, sent, 1, 0, WORLD);
+    MPI_Send(data, count, sent, 1, 0, WORLD);
 }
 
 static void signatures(void) {
@@ -42,10 +42,10 @@ static void aliases(void) {
 static void completed_out_of_order(void) {
   MPI_Request requests[2];
   if (rank) {
-    MPI_Irecv(ints, 1, MPI_INT, 0, 0, WORLD, &requests[0]);
+    MPI_Irecv(data, 1, MPI_INT, 0, 0, WORLD, &requests[0]);
     MPI_Irecv(room, 1, MPI_DOUBLE, 0, 0, WORLD, &requests[1]);
   } else {
-    MPI_Isend(ints, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
+    MPI_Isend(data, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
     MPI_Isend(room, 1, MPI_DOUBLE, 1, 0, WORLD, &requests[1]);
   }
   MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
@@ -57,9 +57,9 @@ static void probed_first(void) {
   if (rank) {
     MPI_Mprobe(0, 0, WORLD, &message, MPI_STATUS_IGNORE);
     MPI_Recv(room, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
-    MPI_Mrecv(ints, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(data, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
   } else {
-    MPI_Send(ints, 1, MPI_INT, 1, 0, WORLD);
+    MPI_Send(data, 1, MPI_INT, 1, 0, WORLD);
     MPI_Send(room, 1, MPI_DOUBLE, 1, 0, WORLD);
   }
 }
@@ -68,7 +68,7 @@ static void freed_receive(void) {
   MPI_Request request;
   MPI_Irecv(room, 1, MPI_INT, other, 0, WORLD, &request);
   MPI_Request_free(&request);
-  MPI_Ssend(ints, 1, MPI_INT, other, 0, WORLD);
+  MPI_Ssend(data, 1, MPI_INT, other, 0, WORLD);
   MPI_Barrier(WORLD);
 }
 
@@ -82,13 +82,13 @@ static void uneven_collectives(void) {
   int places[2] = {0, 8};
   MPI_Op op;
   MPI_Op_create(rank ? first_sum : second_sum, 1, &op);
-  MPI_Allreduce(ints, room, 1, MPI_INT, op, WORLD);
+  MPI_Allreduce(data, room, 1, MPI_INT, op, WORLD);
   MPI_Op_free(&op);
-  MPI_Gatherv(rank ? (void *)ints : MPI_IN_PLACE, counts[rank], MPI_INT, room, counts, places, MPI_INT, 0, WORLD);
-  MPI_Scatterv(ints, counts, places, MPI_INT, room, counts[rank], MPI_INT, 1, WORLD);
-  MPI_Allgatherv(ints, counts[rank], MPI_INT, room, counts, places, MPI_INT, WORLD);
-  MPI_Alltoallv(ints, reversed, places, MPI_INT, room, reversed, places, MPI_INT, WORLD);
-  MPI_Reduce_scatter(ints, room, counts, MPI_INT, MPI_SUM, WORLD);
+  MPI_Gatherv(rank ? data : MPI_IN_PLACE, counts[rank], MPI_INT, room, counts, places, MPI_INT, 0, WORLD);
+  MPI_Scatterv(data, counts, places, MPI_INT, room, counts[rank], MPI_INT, 1, WORLD);
+  MPI_Allgatherv(data, counts[rank], MPI_INT, room, counts, places, MPI_INT, WORLD);
+  MPI_Alltoallv(data, reversed, places, MPI_INT, room, reversed, places, MPI_INT, WORLD);
+  MPI_Reduce_scatter(data, room, counts, MPI_INT, MPI_SUM, WORLD);
   for (int size = 0; size < 10000; size++) {
     static char bytes[10000];
     MPI_Bcast(bytes, size, MPI_CHAR, size % 2, WORLD);
@@ -97,7 +97,7 @@ static void uneven_collectives(void) {
 
 /* An empty block has no type, so each rank's calls alone seem to differ from the other's. */
 static void empty_blocks(void) {
-  static double out[4], in[4];
+  static _Alignas(double) char out[32], in[32];
   const int places[2] = {0, 1};
   for (int turn = 0; turn < 6; turn++) {
     const int counts[2] = {turn % 2, 0};
@@ -124,10 +124,10 @@ static void own_error_handlers(void) {
   EXPECT(before == MPI_ERRORS_ARE_FATAL);
   MPI_Comm_create_errhandler(count_error, &own);
   MPI_Comm_set_errhandler(WORLD, own);
-  EXPECT(MPI_Send(ints, 1, MPI_INT, size, 0, WORLD) != MPI_SUCCESS && handled == 1);
+  EXPECT(MPI_Send(data, 1, MPI_INT, size, 0, WORLD) != MPI_SUCCESS && handled == 1);
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-  EXPECT(MPI_Send(ints, -1, MPI_INT, other, 0, WORLD) != MPI_SUCCESS);
-  EXPECT(rank || MPI_Bcast(ints, 1, MPI_INT, size, WORLD) != MPI_SUCCESS);
+  EXPECT(MPI_Send(data, -1, MPI_INT, other, 0, WORLD) != MPI_SUCCESS);
+  EXPECT(rank || MPI_Bcast(data, 1, MPI_INT, size, WORLD) != MPI_SUCCESS);
   MPI_Comm_set_errhandler(WORLD, before);
   MPI_Errhandler_free(&before);
   MPI_Errhandler_free(&own);
@@ -150,7 +150,7 @@ static void barrier_in_a_callback(void) {
   else
     MPI_Comm_set_attr(copy, key, NULL);
   MPI_Comm_free(&copy);
-  MPI_Bcast(ints, 1, MPI_INT, 0, WORLD);
+  MPI_Bcast(data, 1, MPI_INT, 0, WORLD);
 }
 
 /* Only the leaders pass the tag. */
@@ -166,21 +166,21 @@ static void types_by_pair(void) {
   int counts[4] = {0}, at[] = {0, 1, 2, 3}, ones[] = {1, 1, 1, 1}, none[4] = {0};
   MPI_Datatype own = rank % 2 ? MPI_DOUBLE : MPI_INT;
   counts[rank] = counts[rank ^ 2] = 1;
-  MPI_Alltoallv(ints, counts, at, own, room, counts, at, own, WORLD);
-  MPI_Alltoallv(ints, rank ? none : ones, at, own, room, (int[4]){1}, at, MPI_INT, WORLD);
+  MPI_Alltoallv(data, counts, at, own, room, counts, at, own, WORLD);
+  MPI_Alltoallv(data, rank ? none : ones, at, own, room, (int[4]){1}, at, MPI_INT, WORLD);
 }
 
 static void neighbours(void) {
   MPI_Comm grid, star, graph;
   MPI_Cart_create(WORLD, 3, (int[]){2, 2, 1}, (int[]){1, 0, 1}, 1, &grid);
-  MPI_Neighbor_alltoall(ints, 2, MPI_INT, room, 2, MPI_INT, grid);
+  MPI_Neighbor_alltoall(data, 2, MPI_INT, room, 2, MPI_INT, grid);
   int leaves[] = {3, 1, 1}, counts[] = {3, 1, 1}, at[] = {0, 4, 8};
   MPI_Dist_graph_create_adjacent(WORLD, rank ? 0 : 3, leaves, counts, rank % 2 + (rank == 1), (int[]){0, 0}, counts, MPI_INFO_NULL, 0,
                                  &star);
-  MPI_Neighbor_allgatherv(ints, rank, MPI_INT, room, counts, at, MPI_INT, star);
+  MPI_Neighbor_allgatherv(data, rank, MPI_INT, room, counts, at, MPI_INT, star);
   MPI_Graph_create(WORLD, 4, (int[]){2, 3, 4, 4}, (int[]){2, 1, 0, 0}, 0, &graph);
   int shares[] = {rank ? rank : 2, 1};
-  MPI_Neighbor_alltoallv(ints, shares, at, MPI_INT, room, shares, at, MPI_INT, graph);
+  MPI_Neighbor_alltoallv(data, shares, at, MPI_INT, room, shares, at, MPI_INT, graph);
 }
 
 static int receive_on_delete(MPI_Comm comm, int key, void *value, void *extra) {

@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from mpidbg.model.coverage import SELDOM_WHOLE
 from tests.support.processes import DEADLINE, run, wait_until
 from tests.support.programs import place
 from tests.support.reports import assert_valid
@@ -38,7 +39,7 @@ class Outcome:
         """The reasons for which each check saw less than all of the job."""
         reasons = {}
         for entry in self.report["coverage"]:
-            if entry["state"] in ("partial", "blind"):
+            if entry["state"] in ("partial", "blind") and entry["check"] not in SELDOM_WHOLE:
                 reasons.setdefault(entry["check"], []).append(entry["reason"])
         return reasons
 

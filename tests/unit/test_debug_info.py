@@ -5,16 +5,22 @@ import os
 import random
 import shutil
 import signal
+import struct
 import sys
 from pathlib import Path
 
 import pytest
 
 from mpidbg.errors import MpidbgError
-from mpidbg.model import Job, Rank
+from mpidbg.model import Arguments, Datatype, Job, Operand, Rank, Request, Run
+from mpidbg.model.contract import CONSTANTS
+from mpidbg.model.observations import GivenBuffer
 from mpidbg.read.symbols import Symbols, libdw, worker
+from mpidbg.read.symbols.debug_info import DebugInfo
 from mpidbg.read.symbols.elf import Elf
 from mpidbg.read.symbols.machine_code import _arm_slot
+from mpidbg.read.symbols.types import type_of
+from mpidbg.read.symbols.variables import functions_at
 from mpidbg.read.symbols.worker import in_worker
 from mpidbg.snapshot.reading import finish_job
 from mpidbg.snapshot.resolve import resolve
@@ -43,6 +49,32 @@ def built(flags="", then="true"):
 
 def lines_of(sites):
     return [[(frame.function, frame.line) for frame in site.stack] for site in sites]
+
+
+def variables_at(return_address):
+    """The names and sizes of those in scope, innermost first."""
+
+    def task():
+        elf = Elf(os.path.abspath("lib.so"))
+        info = DebugInfo(elf, elf.debug_file)
+        functions = functions_at(info, return_address - 1)
+        return [(v.name, type_of(info, v.die).size) for one in functions for v in one.variables]
+
+    return in_worker(task)
+
+
+def views_at(symbols, sites):
+    """Of 8 doubles at the bottom of each one's innermost frame, which has 256 bytes."""
+    low, high = 1 << 20, (1 << 20) + 256
+    double = Datatype(
+        8, 8, (Run(0, 8),), "MPI_DOUBLE", element="MPI_DOUBLE", signature="MPI_DOUBLE/8*1"
+    )
+    posted = Request(
+        0, "MPI_Send", Arguments(send=Operand(address=low, elements=8, datatype=double))
+    )
+    frames = b"".join(struct.pack("<13Q", 1 << 30, sp, *[0] * 11) for sp in (low, high))
+    facts = {"low": low, "high": high, "home": CONSTANTS["HOME_STACK"], "frames": frames}
+    return symbols.views([GivenBuffer(site, posted, "send", **facts) for site in sites])
 
 
 def path_of_libdw():
@@ -77,11 +109,7 @@ def test_each_form_of_dwarf(flags, then):
     assert lines_of(sites) == LINES
     assert {frame.file for site in sites for frame in site} == {str(source(NAME))}
     assert [site[0].callee for site in sites] == ["outside"] * 2
-    variables = symbols.variables((site, 0) for site in sites).values()
-    assert [[(v.name, v.size) for v in frame if v.name] for frame in variables] == [
-        [("pair", 8)],
-        [("grid", 2400)],
-    ]
+    assert [variables_at(call)[:1] for call in calls] == [[("pair", 8)], [("grid", 2400)]]
     assert not notes_of(symbols, sites)
 
 
@@ -95,9 +123,8 @@ def test_the_size_of_a_class_comes_from_the_unit_that_defines_it():
     )
     Path("grid.cpp").write_text(classes + "void coarse::Grid::step() {} void fine::Grid::step() {}")
     assert run(["gcc", "-g", "-shared", "-fPIC", "use.cpp", "grid.cpp", "-olib.so"]).returncode == 0
-    (site,) = sites_at(symbols := Symbols(), "lib.so", calls_in("lib.so", "_Z4send"))
-    (variables,) = symbols.variables([(site, 0)]).values()
-    assert [(v.name, v.size) for v in variables if v.name] == [("g", 48)]
+    (call,) = calls_in("lib.so", "_Z4send")
+    assert variables_at(call) == [("g", 48)]
 
 
 def test_a_debug_file_is_found_by_its_build_id(monkeypatch):
@@ -136,7 +163,7 @@ def test_a_reading_without_lines_starts_no_process(monkeypatch):
     monkeypatch.delattr(os, "fork")
     sites = sites_at(symbols, "lib.so", calls)
     assert [site.place for site in sites] == [(os.path.abspath("lib.so"), at) for at in calls]
-    assert not any(symbols.variables((site, 0) for site in sites).values())
+    assert views_at(symbols, sites) == [None, None]
 
 
 def test_without_libdw_there_are_names_and_one_note(monkeypatch):
@@ -183,7 +210,7 @@ def test_seeded_damage_costs_at_most_one_note():
             data[offset + generator.randrange(size)] = generator.randrange(256)
         Path(f"{number}.so").write_bytes(data)
         sites = sites_at(symbols := Symbols(), f"{number}.so", calls)
-        symbols.variables((site, 0) for site in sites)
+        views_at(symbols, sites)
         notes = notes_of(symbols, sites)
         assert len(notes) <= 1 and all(site.stack for site in sites), number
         assert notes or all(site.where.line for site in sites), number
@@ -196,7 +223,7 @@ def test_a_file_that_never_answers_is_given_up_on(monkeypatch):
     calls = built("-gsplit-dwarf", "for file in *.dwo; do rm $file; mkfifo $file; done")
     sites = sites_at(symbols := Symbols(), "lib.so", calls)
     monkeypatch.delattr(os, "fork")  # it is not asked again
-    symbols.variables((site, 0) for site in sites)
+    views_at(symbols, sites)
     (note,) = notes_of(symbols, sites)
     assert lines_of(sites) == ONLY_NAMES and "lib.so: it took more than 1 s" in note
 

@@ -10,7 +10,8 @@ from ..read.state.file import State
 
 # What the shim notes of correct programs too.
 _NO_FAULTS = (
-    "local_buffer",
+    "given_buffer",
+    "given_array",
     "oversized",
     "fitted",
     "returned_error",

@@ -1,6 +1,6 @@
 """Plain records of a job. Readers make them; analyses and renderers take nothing else."""
 
-from .code import Frame, Owner, Site, Variable
+from .code import Frame, Owner, Site
 from .coverage import BlindSpot, Coverage
 from .crash import Crash, Overrun, Setting
 from .findings import Finding, Location
@@ -49,7 +49,6 @@ __all__ = [
     "Severity",
     "Site",
     "Thread",
-    "Variable",
     "WaitGroup",
     "Watching",
 ]

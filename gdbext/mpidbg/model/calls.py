@@ -276,6 +276,19 @@ ROWS = (
     # Datatypes
     Row(
         "local",
+        "Type_create_struct Type_create_hindexed Type_create_hindexed_block Type_create_hvector",
+        after="datatype_made(call, *created, mpi.datatype_null);",
+        makes="DATATYPE",
+    ),
+    Row(
+        "local",
+        "Type_create_resized",
+        "type",
+        after="datatype_made(call, *created, type);",
+        makes="DATATYPE",
+    ),
+    Row(
+        "local",
         "Type_commit Type_dup Type_match_size Type_create_f90_real Type_create_f90_complex"
         " Type_create_f90_integer",
         after=_COMMITTED,
@@ -426,6 +439,14 @@ def calls_by_name() -> dict[str, tuple[Row, Traits]]:
 def traits_of(call: str) -> Traits:
     known = calls_by_name().get(call)
     return known[1] if known else Traits(family=call)
+
+
+def buffer_position(call: str, role: str) -> int | None:
+    """Among the call's arguments."""
+    known = calls_by_name().get(call)
+    names = known[0].parameters.split() if known else []
+    choices = ("buf", "out") if role == "send" else ("buf", "in", "out")
+    return next((names.index(name) for name in choices if name in names), None)
 
 
 def kind_of(call: str) -> str:

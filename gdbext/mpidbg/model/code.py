@@ -49,18 +49,6 @@ class Frame(NamedTuple):
         return (self.file, self.line) if self.line else (self.module, self.offset)
 
 
-class Variable(NamedTuple):
-    """A local one. Without a name it is out of scope, or is a saved register."""
-
-    name: str
-    start: int  # from the end of its frame, so negative
-    size: int
-    # An optimiser may have merged the call with one on a larger object, which has the same place.
-    may_be_another: bool = False
-    may_be_lent: bool = False  # a temporary may have its place until it is first used
-    lends_rarely: bool = False  # it is in C, where only a compound literal is such a temporary
-
-
 class Site:
     """A stack, innermost frame first. A reader's is empty until snapshot/resolve.py fills it."""
 
@@ -117,6 +105,12 @@ class Site:
                 groups.append([])
             groups[-1].append(frame)
         return groups
+
+    @property
+    def caller_of_mpi(self) -> Frame | None:
+        """If that is the user's own code."""
+        first = next((frame for frame in self.stack if frame.owner != "mpi"), None)
+        return first if first and first.owner == "user" else None
 
     @property
     def is_python(self) -> bool:

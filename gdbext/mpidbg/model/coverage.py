@@ -11,6 +11,7 @@ Check = Literal[
     "collectives",
     "requests",
     "buffers",
+    "variables",
     "watch",
     "crashes",
     "lines",
@@ -22,6 +23,8 @@ CoverageState = Literal["ran", "partial", "blind", "off"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 # Each has an option of its name.
 OPTIONAL_CHECKS: tuple[Check, ...] = "nans", "uninitialized"
+# Nearly every program hides something from these, so only the report's coverage lists that.
+SELDOM_WHOLE: frozenset[str] = frozenset({"variables"})
 
 
 class BlindSpot(NamedTuple):

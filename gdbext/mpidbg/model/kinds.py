@@ -58,6 +58,11 @@ BUFFER_OVERRUN = declare(
     variants.NULL_BUFFER,
     variants.OVERSIZED_RECEIVE,
 )
+VARIABLE_MISMATCH = declare(
+    "variable-mismatch",
+    "variables",
+    "A datatype does not fit the variable, member or numpy array that is its buffer.",
+)
 BUFFER_WRITE = declare(
     "buffer-write", "buffers", "A buffer in flight is written to.", variants.INSTRUCTION
 )

@@ -81,6 +81,15 @@ class Run(NamedTuple):
     blocks: int = 1
 
 
+class Field(NamedTuple):
+    """Elements of one predefined type that lie side by side in a datatype."""
+
+    offset: int
+    bytes: int
+    element: str
+    size: int  # of one
+
+
 @dataclass(eq=False)
 class Datatype:
     size: int
@@ -95,6 +104,9 @@ class Datatype:
     fortran: int = -1
     freed: bool = False
     ascending: bool = True  # its signature lists its parts by address
+    scattered: bool = False  # its displacements might lead into other variables
+    fields: tuple[Field, ...] = ()  # the first few, if it mixes types
+    made: Site = NOWHERE  # where it was given displacements in bytes, if it was
 
     @property
     def name(self) -> str:

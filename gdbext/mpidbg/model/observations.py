@@ -13,8 +13,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, TypeVar
 
-from .code import Site, Variable
-from .mpi import Request
+from .code import Site
+from .contract import names_of
+from .declared import Views
+from .mpi import Buffer, Datatype, Request, Run
 
 
 @dataclass(frozen=True)
@@ -144,13 +146,58 @@ class Overflowed(Observation):
 
 
 @dataclass(frozen=True)
-class LocalBuffer(Observation):
-    """A buffer on the stack, which is no fault by itself. Its bounds count from its frame's end."""
+class WildDatatype(Observation):
+    offset: int = 0  # of a byte that is not there, from the buffer's address
 
-    start: int = 0
-    end: int = 0
-    frame_depth: int = 0
-    variables: tuple[Variable, ...] = ()  # of that frame, once they have been looked up
+
+class Given(Observation):
+    """The first buffer of a line, which is no fault by itself."""
+
+    @property
+    def buffer(self) -> Buffer | None:
+        arguments = self.posted.arguments
+        data = arguments.send if self.role == "send" else arguments.recv
+        if not (data and data.address and data.elements and data.datatype and data.datatype.runs):
+            return None
+        return Buffer(self.role, data.address, data.elements, data.datatype)
+
+
+@dataclass(frozen=True)
+class GivenBuffer(Given):
+    """snapshot/resolve.py turns its frames and pointers into `variables`."""
+
+    low: int = 0
+    high: int = 0
+    later_start: int = 0
+    later_end: int = 0
+    home: int = 0
+    frames: bytes = b""
+    frame_count: int = 0
+    pointers: bytes = b""
+    pointer_count: int = 0
+    variables: Views | None = None
+
+    @property
+    def home_name(self) -> str:
+        return str(names_of("home").get(self.home, "unknown"))
+
+    @property
+    def later(self) -> Buffer | None:
+        """As bytes."""
+        size = self.later_end - self.later_start
+        as_bytes = Datatype(1, 1, (Run(0, 1),), "MPI_BYTE")
+        return Buffer(self.role, self.later_start, size, as_bytes) if size > 0 else None
+
+
+@dataclass(frozen=True)
+class GivenArray(Given):
+    """Of numpy's."""
+
+    shape: bytes = b""
+    axes: int = 0
+    type_code: int = 0
+    orders: int = 0
+    is_listed: int = 0
 
 
 @dataclass(frozen=True)

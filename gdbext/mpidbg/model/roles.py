@@ -15,6 +15,8 @@ SENT = Role("sent")
 RECEIVED = Role("received")
 MADE = Role("made")
 PRINTED = Role("printed")
+BUILT = Role("built")
+COMMITTED = Role("committed")
 REACHED_FROM = Role("reached from")
 
 # Of memory.
@@ -55,5 +57,7 @@ MEANWHILE = Role("meanwhile")
 
 # These show ranks that have no part in the mistake.
 BYSTANDERS = frozenset({HELD_UP, MEANWHILE})
-# Unless they come first, these show where a mistake came to light, which may differ in each run.
-INCIDENTAL = frozenset({NOTICED, SEEN, ALSO, CRASHED, AFTER, REACHED_FROM, REPEATS, IN_DOUBT})
+# Unless they come first, these only add to a mistake, as where it came to light in one run.
+INCIDENTAL = frozenset(
+    {NOTICED, SEEN, ALSO, CRASHED, AFTER, REACHED_FROM, REPEATS, IN_DOUBT, BUILT, COMMITTED}
+)

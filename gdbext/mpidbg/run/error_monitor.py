@@ -17,7 +17,7 @@ from ..cluster.changes import ChangeCounts
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node, cpu_seconds
 from ..model import Finding, Job, kinds
-from ..model.observations import LocalBuffer, UncaughtException
+from ..model.observations import GivenBuffer, UncaughtException
 from ..snapshot.reading import finish_job
 from .hang_detector import HangDetector
 from .notes import blind_spots_of
@@ -25,11 +25,12 @@ from .notes import blind_spots_of
 _log = logging.getLogger(__name__)
 
 # Shares of one core: for comparisons that nothing prompts, for those that news prompts, and for
-# looking up local variables. The last two begin with some seconds in hand.
+# looking up variables. The last two begin with some seconds in hand.
 _ROUTINE_SHARE = 0.002
 _NEWS_SECONDS, _NEWS_SHARE = 0.5, 0.002
 _NEW_LINE_CREDIT = 1.0  # in seconds more: a program has only so many lines, but tags without end
 _VARIABLES_SECONDS, _VARIABLES_SHARE = 0.3, 0.001
+_VARIABLES_DELAY = 15.0  # seconds, so that a short job has its other buffers looked up only once
 _SECONDS_PER_RANK, _SECONDS_PER_RECORD = 1e-3, 1e-5  # a guess, until a comparison has been timed
 _SHORTEST_ROUTINE = 1.0
 _SETTLING_SECONDS = 0.5
@@ -68,15 +69,15 @@ class ErrorMonitor:
         self._news = _Budget(_NEWS_SECONDS, _NEWS_SHARE)
         self._variables = _Budget(_VARIABLES_SECONDS, _VARIABLES_SHARE)
         self._counts = ChangeCounts()
-        self._compared_at = time.monotonic()
+        self._began = self._compared_at = time.monotonic()
         self._sites = 0  # at the latest comparison
         self._owed = 0  # comparisons, for the latest news
         self._cost = self._guess = 0.0  # of the latest comparison, and what we had guessed
         self._reported = 0  # of the shim's own findings, at the latest full reading
         self._next_reading = 0.0
         self._examined: set[object] = set()
-        self._locals: set[object] = set()
-        self._local_errors = 0
+        self._given: set[object] = set()
+        self._buffer_errors = 0
 
     def _estimate(self) -> float:
         guess = _SECONDS_PER_RANK * self._counts.ranks + _SECONDS_PER_RECORD * self._counts.records
@@ -96,18 +97,25 @@ class ErrorMonitor:
             or (not job.deadlocked and min(still.get(r, 0) for r in found.ranks) >= _HANG_SECONDS)
         ]
 
-    def _has_local_overrun(self, job: Job) -> bool:
-        """Only DWARF says how large a local variable is. Arrays are worth a look at once."""
-        seen = [one for rank in job.ranks for one in rank.all_observed(LocalBuffer)]
-        fresh = [one for one in seen if (one.site.place, one.end) not in self._locals]
-        has_array = any((one.posted.arguments.main.elements or 0) > 1 for one in fresh)
-        if not fresh or self._variables.left <= (0 if has_array else 1.5 * _VARIABLES_SECONDS):
+    def _has_misfit(self, job: Job) -> bool:
+        """Only DWARF says what type and size a variable has. Arrays are worth a look at once."""
+        given = {
+            (one.site.place, one.role, one.buffer.elements, one.later and one.later.elements): (
+                one.buffer.elements > 1 and (one.role == "send" or one.home_name == "stack")
+            )
+            for rank in job.ranks
+            for one in rank.all_observed(GivenBuffer)
+            if one.buffer and one.site.where and one.site.where.owner == "user"
+        }
+        is_late = time.monotonic() - self._began > _VARIABLES_DELAY
+        is_due = any(is_late or given[key] for key in given.keys() - self._given)
+        if not is_due or self._variables.left <= 0:
             return False
-        self._locals.update((one.site.place, one.end) for one in fresh)
+        self._given.update(given)
         answers = self._cluster.ask(Node.count_buffer_errors, self._world)
         self._variables.spend(max(cost for _, cost in answers))
-        before, self._local_errors = self._local_errors, sum(count for count, _ in answers)
-        return self._local_errors > before
+        before, self._buffer_errors = self._buffer_errors, sum(count for count, _ in answers)
+        return self._buffer_errors > before
 
     def _screen(self) -> Job:
         job = self._cluster.read(self._world, lines=False)
@@ -128,6 +136,8 @@ class ErrorMonitor:
         job.findings = errors + [found for found in job.findings if found.severity != "error"]
         # What a job in motion has hidden this time gets another try.
         shown = {found.kind for found in job.findings}
+        if kinds.VARIABLE_MISMATCH in shown:  # which takes the place of the overrun that it causes
+            shown.add(kinds.BUFFER_OVERRUN)
         self._examined.update(f.identity for f in suspects if f.kind in shown)
         return None if _is_ending(job) else job
 
@@ -140,7 +150,7 @@ class ErrorMonitor:
         suspects = [f for f in self._errors(job) if f.identity not in self._examined]
         _log.debug("compared the ranks in %.3f s: %d suspects", cost, len(suspects))
         unsaid = blind_spots_of(job).keys() - {*blind_spots, *self._examined}
-        if _is_ending(job) or not (suspects or unsaid or self._has_local_overrun(job)):
+        if _is_ending(job) or not (suspects or unsaid or self._has_misfit(job)):
             return None
         self._examined |= unsaid
         return self._read(suspects)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from ..model import Job
+from ..model.coverage import SELDOM_WHOLE
 from ..output import warn
 from ..phrases import ALREADY_DEBUGGED
 from ..render.findings import note_lines
@@ -13,7 +14,8 @@ from ..render.findings import note_lines
 
 def blind_spots_of(job: Job) -> dict[str, str]:
     """The reasons, each by what stays the same in it while its counts grow."""
-    reasons = (entry.reason for entry in job.coverage if entry.state in ("partial", "blind"))
+    told = (entry for entry in job.coverage if entry.check not in SELDOM_WHOLE)
+    reasons = (entry.reason for entry in told if entry.state in ("partial", "blind"))
     return {re.sub(r"\d[\d,]*", "", reason): reason for reason in reasons}
 
 

@@ -5,24 +5,24 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..model import BlindSpot, Job
-from ..model.observations import LocalBuffer, Observation, select
+from ..model.observations import GivenBuffer, select
 from ..read.symbols import Symbols
 from ..read.symbols.source import lines_around
 from .line_variables import add_line_variables
 
 
-def _add_local_variables(job: Job, symbols: Symbols) -> None:
-    """Of the frames that hold buffers."""
-    buffers = (seen for rank in job.ranks for seen in rank.all_observed(LocalBuffer))
-    found = symbols.variables((seen.site, seen.frame_depth) for seen in buffers)
-
-    def with_variables(seen: Observation) -> Observation:
-        for local in select([seen], LocalBuffer):
-            return replace(local, variables=found.get((local.site, local.frame_depth), ()))
-        return seen
-
-    for rank in job.ranks:
-        rank.observations = list(map(with_variables, rank.observations))
+def _add_variables(job: Job, symbols: Symbols) -> None:
+    """Those that hold buffers or lead to them, in place of the raw words that found them."""
+    places = [
+        (rank, position, given)
+        for rank in job.ranks
+        for position, seen in enumerate(rank.observations)
+        for given in select([seen], GivenBuffer)
+        if given.variables is None
+    ]
+    found = symbols.views([given for _, _, given in places])
+    for (rank, position, given), views in zip(places, found):
+        rank.observations[position] = replace(given, frames=b"", pointers=b"", variables=views)
 
 
 def _add_crash_sources(job: Job) -> None:
@@ -40,10 +40,10 @@ def resolve(job: Job, symbols: Symbols) -> None:
     Afterwards nothing in the job needs a file or a process. Only new addresses take time.
     """
     symbols.resolve()
-    _add_local_variables(job, symbols)
+    _add_variables(job, symbols)
     add_line_variables(job, symbols)
     _add_crash_sources(job)
     job.line_problems = symbols.line_problems
     ranks = [rank.rank for rank in job.ranks]
     for failure in symbols.failures if ranks else ():
-        job.blind_spots.append(BlindSpot(("lines", "buffers"), failure, ranks))
+        job.blind_spots.append(BlindSpot(("lines", "buffers", "variables"), failure, ranks))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...model import Finding, Observation, Rank, kinds, observations, variants
+from ...model import BlindSpot, Finding, Observation, Rank, kinds, observations, variants
 from ..causes import Cause, Outcome
 from ..detectors import Stage, detector
 from ..facts import Facts
 from . import in_flight, overruns
 from .libraries import excuse_library
-from .locals import OversizedLocal, local_overrun
+from .numpy_arrays import array_findings
+from .variables import OversizedLocal, local_overrun, mismatch, one_for_each_call, unknown_types
 
 _WORDINGS: dict[type[Observation], Callable[[Any, int], Finding]] = {
     observations.Freed: in_flight.freed,
@@ -27,6 +28,7 @@ _WORDINGS: dict[type[Observation], Callable[[Any, int], Finding]] = {
     observations.Read: in_flight.touched,
     observations.Accessed: in_flight.touched,
     observations.OutOfBounds: overruns.overrun,
+    observations.WildDatatype: overruns.wild,
     observations.NullBuffer: overruns.null,
     OversizedLocal: overruns.oversized_local,
 }
@@ -37,15 +39,42 @@ def buffer_finding(seen: Observation, rank: int) -> Finding:
     return excuse_library(replace(_WORDINGS[type(seen)](seen, rank), count=seen.times))
 
 
-def buffer_findings(ranks: Iterable[Rank]) -> Iterator[Finding]:
+def _worded(seen: Observation, rank: Rank) -> Finding:
+    if isinstance(seen, observations.Oversized):
+        return replace(overruns.oversized(seen, rank), count=seen.times)
+    return buffer_finding(seen, rank.rank)
+
+
+def _line_of(seen: Observation) -> Hashable:
+    return seen.site.place, seen.role
+
+
+def _findings_of(rank: Rank) -> Iterator[Finding]:
+    """An overrun that the variable's type explains is one finding with that."""
+    given = rank.all_observed(observations.GivenBuffer)
+    told = rank.all_observed(observations.Oversized, *_WORDINGS)
+    overrun = {_line_of(seen) for seen in told if isinstance(seen, observations.OutOfBounds)}
+    told += (seen for seen in map(local_overrun, given) if seen and _line_of(seen) not in overrun)
+    viewed = [(one, one.variables.first) for one in given if one.variables]
+    mismatches = [
+        (one, found) for one, views in viewed if (found := mismatch(one, views, rank.rank))
+    ]
+    causes = {_line_of(one): found for one, found in mismatches if found.severity == "error"}
+    for seen in told:
+        finding = _worded(seen, rank)
+        cause = causes.get(_line_of(seen))
+        if not cause or not isinstance(seen, observations.OutOfBounds):
+            yield finding
+        elif not seen.symbol:  # the heap is damaged, which matters more
+            mismatches = [pair for pair in mismatches if pair[1] is not cause]
+            yield replace(finding, severity="error", advice=f"Its cause: {cause.message}.")
+    yield from one_for_each_call(found for _, found in mismatches)
+
+
+def buffer_findings(ranks: Sequence[Rank]) -> Iterator[Finding]:
     for rank in (rank for rank in ranks if rank.observations):
-        told = rank.all_observed(observations.Oversized, *_WORDINGS)
-        of_locals = map(local_overrun, rank.all_observed(observations.LocalBuffer))
-        for seen in *told, *filter(None, of_locals):
-            if isinstance(seen, observations.Oversized):
-                yield replace(overruns.oversized(seen, rank), count=seen.times)
-            else:
-                yield buffer_finding(seen, rank.rank)
+        yield from _findings_of(rank)
+    yield from array_findings(ranks)
 
 
 def _leads_with_its_line(cause: Finding, effect: Finding) -> bool:
@@ -58,5 +87,6 @@ _WRONG_COUNTS = Cause(
 
 
 @detector(Stage.MISUSE, _WRONG_COUNTS)
-def misused_buffers(facts: Facts) -> Iterator[Finding]:
-    return buffer_findings(facts.ranks)
+def misused_buffers(facts: Facts) -> Iterator[Finding | BlindSpot]:
+    yield from buffer_findings(facts.ranks)
+    yield from unknown_types(facts.ranks)

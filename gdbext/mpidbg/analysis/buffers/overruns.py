@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import re
 
-from ...model import Finding, Location, Rank, Severity, kinds, roles, variants
+from ...model import Datatype, Finding, Location, Rank, Severity, kinds, roles, variants
 from ...model.calls import traits_of
-from ...model.observations import Fitted, NullBuffer, OutOfBounds, Overflowed, Oversized
+from ...model.observations import (
+    Fitted,
+    NullBuffer,
+    OutOfBounds,
+    Overflowed,
+    Oversized,
+    WildDatatype,
+)
 from ...phrases import counted, describe_transfer
 from .in_flight import NOUNS
 
@@ -14,6 +21,14 @@ _COUNT_OR_POINTER = (
     "Check the count, which is in elements, and the datatype. The buffer must be one piece of"
     " memory: not the address of a pointer or container, nor the first of separate rows."
 )
+
+
+def origin_of(datatype: Datatype | None) -> list[Location]:
+    """The user's lines that made a derived datatype."""
+    if not datatype or not datatype.constructor:
+        return []
+    lines = Location(roles.BUILT, datatype.made), Location(roles.COMMITTED, datatype.site)
+    return [line for line in lines if line.site.where and line.site.where.owner == "user"]
 
 
 def _overrun_advice(seen: OutOfBounds, element_bytes: int) -> str:
@@ -45,10 +60,27 @@ def overrun(
         kinds.BUFFER_OVERRUN,
         f"{NOUNS[seen.role]} {verb} {home}",
         [rank],
-        [Location(roles.POSTED, seen.site, f"{detail}; {outcome}" if outcome else detail)],
+        [
+            Location(roles.POSTED, seen.site, f"{detail}; {outcome}" if outcome else detail),
+            *origin_of(operand.datatype),
+        ],
         _overrun_advice(seen, operand.datatype.size if operand.datatype else 0),
         severity=severity,
         variant=variants.OVERSIZED_RECEIVE if outcome else variants.PLAIN,
+    )
+
+
+def wild(seen: WildDatatype, rank: int) -> Finding:
+    arguments = seen.posted.arguments
+    operand = (arguments.send if seen.role == "send" else arguments.recv) or arguments.main
+    origin = "its address" if operand.address else "MPI_BOTTOM"
+    detail = f"a byte at {seen.offset:#x} from {origin}, where there is no memory"
+    return Finding.of(
+        kinds.BUFFER_OVERRUN,
+        f"the datatype leads far outside the {NOUNS[seen.role]}",
+        [rank],
+        [Location(roles.POSTED, seen.site, detail), *origin_of(operand.datatype)],
+        "Check its displacements. They count from the buffer's address, and need an MPI_Aint.",
     )
 
 

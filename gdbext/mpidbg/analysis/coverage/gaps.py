@@ -10,7 +10,7 @@ from ...model.coverage import OPTIONAL_CHECKS, Check
 from ...phrases import counted
 
 _COMPARED: tuple[Check, ...] = "deadlocks", "messages", "collectives"
-_BUFFERS: tuple[Check, ...] = "buffers", "watch"
+_BUFFERS: tuple[Check, ...] = "buffers", "variables", "watch"
 
 
 class _Gap(NamedTuple):
@@ -72,10 +72,11 @@ _GAPS = {
     "callers": _Gap(["lines"], "{count} stacks were past the limit, and show few or no callers"),
     "modules": _Gap(["lines"], "libraries were past the limit, and their code has no source lines"),
     "locals": _Gap(
-        ["buffers"], "{count} buffers on the stack were past the limit for finding their variables"
+        ("buffers", "variables"), "{count} buffers were past the limit for finding their variables"
     ),
+    "shapes": _Gap(["variables"], "{count} datatypes were past the limit for one line"),
     "deep_locals": _Gap(
-        ["buffers"],
+        ("buffers", "variables"),
         "{count} buffers on the stack lay more than 30 calls above their MPI call,"
         " so they were not checked for overruns and scope",
     ),

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...model import BlindSpot, Coverage, Rank
-from ...model.coverage import CHECKS, OPTIONAL_CHECKS, Check
+from ...model.coverage import CHECKS, OPTIONAL_CHECKS, SELDOM_WHOLE, Check
 from ...rankset import name_ranks
 from ..facts import Facts
 from .gaps import gap_spots
 from .limits import absence_spots, motion_spots
 
 _AT_EVERY_LEVEL: tuple[Check, ...] = "deadlocks", "crashes", "lines"
+_IMPLIED = {"watch", "crashes", *OPTIONAL_CHECKS, *SELDOM_WHOLE}  # by a spot that hides all else
 
 
 def _is_in_level(check: Check, level: str) -> bool:
@@ -73,9 +74,10 @@ def coverage_of(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> list[Cover
 
 def blind_spot_notes(ranks: Sequence[Rank], spots: Iterable[BlindSpot]) -> Iterator[str]:
     """One line for each cause."""
-    for checks, reason, where, state in _that_matter(ranks, spots):
+    for all_checks, reason, where, state in _that_matter(ranks, spots):
+        if not (checks := [check for check in all_checks if check not in SELDOM_WHOLE]):
+            continue
         how = "not checked" if state == "blind" else "only partly checked"
         on = f" on {name_ranks(where)}" if where else ""
-        is_general = {*CHECKS} - {*checks} <= {"watch", "crashes", *OPTIONAL_CHECKS}
-        which = "" if is_general else f" ({', '.join(checks)})"
+        which = "" if {*CHECKS} - {*checks} <= _IMPLIED else f" ({', '.join(checks)})"
         yield f"{how}{on}{which}: {reason}"

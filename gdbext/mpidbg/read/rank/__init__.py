@@ -26,6 +26,7 @@ from ...model.calls import kind_of
 from ...model.contract import CONSTANTS, details_of, layout
 from ...model.observations import RawObservation
 from ..state.file import State, signal_name
+from ..state.raw import blocks_in_details
 from ..symbols import SiteMaker
 from .counters import CounterReader, RawCounts, read_counts
 from .memory import read_memory
@@ -34,6 +35,7 @@ from .numbers import number_details, read_trapping
 from .objects import MOST_RANKS, read_comms, read_datatypes
 from .sites import SiteReader
 
+_LARGEST_BLOCK = 1 << 16
 _PLAIN_MESSAGES = "send", "recv", "matched_recv"
 _HAS_DATA, _HAS_PEER, _HAS_TAG = (CONSTANTS[f"HAS_{name}"] for name in ("DATA", "PEER", "TAG"))
 _PERSISTENT, _CANCELLED, _NO_HANDLE = (
@@ -223,11 +225,19 @@ class RankReader:
             handle=None if raw.request_flags & _NO_HANDLE else 0,
         ), enum_name("role", raw.role)
 
+    def _details(self, kind: str, data: bytes) -> dict[str, Any]:
+        """With the bytes of each block of words that they name."""
+        details: dict[str, Any] = details_of(kind, data)
+        for name, count, item_bytes in blocks_in_details(kind):
+            size = min(details[count] * item_bytes, _LARGEST_BLOCK)
+            details[name] = self.state.words(details[name], size) if details[name] else b""
+        return details
+
     def observation(self, raw: Any) -> RawObservation:
         posted, role = self._operation(raw.posted)
         current, current_role = self._operation(raw.current)
         kind = enum_name("observation_kind", raw.kind)
-        details = details_of(kind, raw.details)
+        details = self._details(kind, raw.details)
         return RawObservation(
             site=self.site(raw.site),
             posted=posted,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,12 +16,13 @@ from ...model import (
     Site,
 )
 from ...model.contract import layout
-from ...model.elements import parts_of
-from ...model.mpi import Grid
+from ...model.elements import ELEMENTS, parts_of
+from ...model.mpi import Field, Grid
 from ..state.file import State, c_string
 from .names import enum_name
 
 MOST_RANKS = 1 << 24
+_MOST_FIELDS = 256
 
 # By record. Each rank has dozens, and what their records point to never changes.
 _predefined: WeakKeyDictionary[State, dict[Any, Datatype]] = WeakKeyDictionary()
@@ -75,7 +76,21 @@ def read_comms(state: State, site: Callable[[int], Site]) -> dict[int, Comm]:
     return comms
 
 
-def _datatype(state: State, site: Callable[[int], Site], index: int, raw: Any) -> Datatype:
+def _fields(state: State, raw: Any, by_handle: Mapping[int, Datatype]) -> Iterator[Field]:
+    for field in state.array(raw.fields, "field", min(raw.field_count, _MOST_FIELDS)):
+        element = by_handle.get(field.element)
+        if element and element.given_name in ELEMENTS:
+            yield Field(field.offset, field.bytes, element.given_name, element.size)
+
+
+def _datatype(
+    state: State,
+    site: Callable[[int], Site],
+    index: int,
+    raw: Any,
+    predefined: Mapping[int, Datatype],
+) -> Datatype:
+    fields = tuple(_fields(state, raw, predefined)) if raw.fields else ()
     runs = tuple(Run(*run[:4]) for run in state.array(raw.runs, "run", raw.run_count))
     signature = state.signature(raw.signature)[1]
     # Only a derived one can have been freed since, and its blocks overwritten.
@@ -96,14 +111,18 @@ def _datatype(state: State, site: Callable[[int], Site], index: int, raw: Any) -
         fortran=raw.fortran,
         freed=bool(raw.freed),
         ascending=not raw.shuffled,
+        scattered=bool(raw.scattered),
+        fields=fields if known else (),
+        made=site(raw.made),
     )
 
 
 def read_datatypes(state: State, site: Callable[[int], Site]) -> dict[int, Datatype]:
     known, datatypes = _predefined.setdefault(state, {}), {}
+    by_handle: dict[int, Datatype] = {}  # the predefined ones, which come first
     for index, raw in state.records("datatypes"):
         if raw.id:
-            datatypes[raw.id] = known.get(raw) or _datatype(state, site, index, raw)
+            datatypes[raw.id] = known.get(raw) or _datatype(state, site, index, raw, by_handle)
             if raw.name.startswith(b"MPI_") and not (raw.constructor[0] or raw.site):
-                known[raw] = datatypes[raw.id]
+                known[raw] = by_handle[raw.handle] = datatypes[raw.id]
     return datatypes

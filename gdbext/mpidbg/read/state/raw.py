@@ -45,6 +45,14 @@ def meaning_of(field: Field) -> re.Match[str] | None:
     return _MEANING.match(field.comment)
 
 
+@cache
+def blocks_in_details(kind: str) -> list[tuple[str, str, int]]:
+    """Its fields that name words, each with the field that counts the items, and an item's size."""
+    record = UNIONS["details"].get(kind)
+    meanings = ((field.name, meaning_of(field)) for field in (fields_of(record) if record else ()))
+    return [(name, m["count"], _size_of(m["item"])) for name, m in meanings if m and m["count"]]
+
+
 def _elements(type_: str, data: bytes) -> list[Any]:
     if type_ in SCALARS:
         return [number for (number,) in struct.iter_unpack(f"<{SCALARS[type_]}", data)]

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...model import Frame, Owner, Site, Variable
+from ...model import Frame, Owner, Site
 from ...model.code import Address, Module, PythonFrame
+from ...model.declared import Views
+from ...model.observations import GivenBuffer
 from .debug_info import SourceLine
+from .given_buffers import GivenBuffers
 from .modules import ModuleSymbols
 from .owners import frame_owner, module_owners, script_owners
 from .scalars import Scalar
@@ -52,6 +55,7 @@ class Symbols:
         self._modules: dict[Module, ModuleSymbols] = {}
         self._spares: set[str] = set()
         self._sources = SourceFiles()
+        self._given = GivenBuffers(self._steps_of, self._module)
 
     def add_spare(self, path: str) -> None:
         """Another way to a module, such as /proc/PID/exe, in case its own path was rebuilt."""
@@ -90,18 +94,13 @@ class Symbols:
             site.fill(self._with_python(frames, stack.python) if stack.python else frames)
         self._unresolved.clear()
 
-    def variables(self, frames: Iterable[SiteFrame]) -> dict[SiteFrame, tuple[Variable, ...]]:
-        """The local variables of the user's own frames among these."""
-        places = {
-            (site, depth): (address.module, address.instruction)
-            for site, depth in (frames if self._with_lines else ())
-            if site in self._stacks and 0 <= depth < len(self._stacks[site].addresses)
-            if (address := self._stacks[site].addresses[depth]).module
-        }
-        for module in {module for module, _ in places.values()}:
-            wanted = {at for other, at in places.values() if other == module}
-            self._module(module).look_up_variables(wanted)
-        return {frame: self._module(module).variables[at] for frame, (module, at) in places.items()}
+    def _steps_of(self, site: Site) -> list[tuple[Address, Owner]]:
+        addresses = self._stacks[site].addresses if site in self._stacks else ()
+        return [(address, owner) for address, owner, _ in _steps(addresses)]
+
+    def views(self, buffers: Sequence[GivenBuffer]) -> list[Views | None]:
+        """For buffers of resolved sites. None for one that was not looked up."""
+        return self._given.views(buffers) if self._with_lines else [None] * len(buffers)
 
     def scalars(self, frames: Iterable[SiteFrame]) -> dict[SiteFrame, list[Scalar]]:
         """The variables in scope, for the user's own frames among these."""

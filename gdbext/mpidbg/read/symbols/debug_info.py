@@ -22,8 +22,8 @@ from .source import find_source
 
 FUNCTIONS = Tag.SUBPROGRAM, Tag.INLINED_SUBROUTINE
 INNER_SCOPES = Tag.INLINED_SUBROUTINE, Tag.LEXICAL_BLOCK, Tag.TRY_BLOCK, Tag.CATCH_BLOCK
-_CLASSES = Tag.CLASS_TYPE, Tag.STRUCTURE_TYPE
-_NAMESPACES = Tag.NAMESPACE, Tag.MODULE, Tag.UNION_TYPE, *_CLASSES
+CLASSES = Tag.CLASS_TYPE, Tag.STRUCTURE_TYPE
+_NAMESPACES = Tag.NAMESPACE, Tag.MODULE, Tag.UNION_TYPE, *CLASSES
 _C = 0x01, 0x02, 0x0C, 0x1D, 0x2C  # values of DW_AT_language
 FORTRAN = 0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D
 _LONGEST_CHAIN = 16  # from a function's code to its declaration
@@ -81,6 +81,12 @@ def _declaration(function: Die) -> Die:
 
 
 @cache
+def _language(die: Die) -> int | None:
+    """After -flto, only the unit of the declaration says."""
+    return _declaration(die).unit.number(At.LANGUAGE)
+
+
+@cache
 def _qualifiers(declaration: Die) -> list[str]:
     """Its namespaces, classes or module, outermost first; or a Fortran procedure's host."""
     language = declaration.unit.number(At.LANGUAGE)
@@ -112,14 +118,17 @@ class DebugInfo:
         """`path` is that of the file with the DWARF."""
         self.elf = elf
         self.damage: str | None = None
+        self.units: list[Unit] = []
         # By the units' own ranges: clang writes no .debug_aranges, which older libdws rely on.
         ranges: list[tuple[int, int, Unit]] = []
         with self.noting_damage():
             for unit in libdw.units(path):
+                self.units.append(unit)
                 with self.noting_damage():
                     ranges += ((start, end, unit) for start, end in unit.die.ranges())
         self._units = _RangeMap(ranges)
-        self._class_sizes: dict[str, int | None] = {}
+        self._scopes: dict[int, list[Die]] = {}
+        self._definitions: dict[str, Die | None] = {}
 
     @contextlib.contextmanager
     def noting_damage(self) -> Iterator[None]:
@@ -128,22 +137,37 @@ class DebugInfo:
         except DamagedError as error:
             self.damage = self.damage or str(error)
 
+    def unit_at(self, address: int) -> Unit | None:
+        return self._units.at(address)
+
     def producer(self, address: int) -> str:
         """The compiler, with its options if it lists them."""
         unit = self._units.at(address)
         return unit.contents().text(At.PRODUCER) if unit else ""
 
+    def is_fortran(self, address: int) -> bool:
+        scopes = self.scopes(address)
+        return bool(scopes) and _language(scopes[-1]) in FORTRAN
+
     def scopes(self, address: int) -> list[Die]:
         """The blocks and inlined functions around it, innermost first, and then its function."""
-        unit, scopes = self._units.at(address), []
-        scope = _functions(unit).at(address) if unit else None
-        while scope:
-            scopes.append(scope)
-            scope = _inner_scopes(scope).at(address)
-        return scopes[::-1]
+        if address not in self._scopes:
+            unit, scopes = self._units.at(address), []
+            scope = _functions(unit).at(address) if unit else None
+            while scope:
+                scopes.append(scope)
+                scope = _inner_scopes(scope).at(address)
+            self._scopes[address] = scopes[::-1]
+        return self._scopes[address]
 
-    def _defined_size(self, declaration: Die) -> int | None:
-        """GCC describes a class with virtual functions only in the unit that has the first."""
+    def function_lines(self, address: int) -> list[tuple[Die, int]]:
+        """The functions around it, innermost first, each with the line that it is at."""
+        unit = self._units.at(address)
+        functions = [scope for scope in self.scopes(address) if scope.tag in FUNCTIONS]
+        calls = [inlined.number(At.CALL_LINE) or 0 for inlined in functions[:-1]]
+        return list(zip(functions, [unit.line_at(address)[1], *calls])) if unit else []
+
+    def _find_definition(self, declaration: Die) -> Die | None:
         name, full_name = declaration.text(At.NAME), _name(declaration)
         methods = {
             self._units.at(symbol.address): symbol.address
@@ -152,20 +176,26 @@ class DebugInfo:
         }
         for scopes in filter(None, map(self.scopes, methods.values())):
             for owner in _declaration(scopes[-1]).ancestors()[:1]:
-                if owner.text(At.NAME) == name and (size := owner.size()):
-                    return size
+                if owner.text(At.NAME) == name and owner.size():
+                    return owner
         return None
+
+    def definition(self, class_: Die) -> Die | None:
+        """GCC describes a class with virtual functions only in the unit that has the first."""
+        if not class_.has(At.DECLARATION):
+            return class_
+        if _language(class_) in _C:
+            return None
+        name = "::".join([*_qualifiers(class_), class_.text(At.NAME)])
+        if name not in self._definitions:
+            self._definitions[name] = self._find_definition(class_)
+        return self._definitions[name]
 
     def size_of(self, variable: Die) -> int | None:
         """In bytes."""
         type_ = variable.plain_type()
-        size = type_.size() if type_ else None
-        if size is not None or not type_ or type_.tag not in _CLASSES:
-            return size
-        name = "::".join([*_qualifiers(type_), type_.text(At.NAME)])
-        if name not in self._class_sizes:
-            self._class_sizes[name] = self._defined_size(type_)
-        return self._class_sizes[name]
+        type_ = self.definition(type_) if type_ and type_.tag in CLASSES else type_
+        return type_.size() if type_ else None
 
     def _symbol_name(self, address: int) -> str | None:
         symbol = self.elf.function_at(address)

@@ -27,6 +27,7 @@ _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
 _R_RELATIVE = 8, 1027  # of x86-64 and aarch64
 _R_GLOB_DAT_OR_JUMP_SLOT = 6, 7, 1025, 1026
 _PLT = ".plt", ".plt.sec", ".plt.got"
+_WRITABLE = ".data", ".bss", ".ldata", ".lbss"
 _DEBUG_FOLDER = "/usr/lib/debug"
 _STB_WEAK = 2
 _STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
@@ -266,11 +267,19 @@ class Elf:
         names = (_string_at(strings, name) for _, _, name in aliases)
         return Symbol(start, size, min(names, key=lambda name: (name[:1] == "_", len(name))))
 
+    def has_aliases(self, address: int) -> bool:
+        """Whether the function there has several symbols."""
+        functions, function = self._functions[0], self.function_at(address)
+        start = function.address if function else 0
+        return bisect_right(functions, (start + 1,)) - bisect_right(functions, (start,)) > 1
+
     def functions_with(self, text: str) -> Iterator[Symbol]:
         """In their names."""
         functions, strings = self._functions
-        symbols = (Symbol(at, size, _string_at(strings, name)) for at, size, name in functions)
-        return (symbol for symbol in symbols if text in symbol.name)
+        sought = os.fsencode(text)
+        for at, size, name in functions:
+            if strings.find(sought, name, strings.find(b"\0", name)) >= 0:
+                yield Symbol(at, size, _string_at(strings, name))
 
     def defines(self, *names: str) -> bool:
         functions, strings = self._functions
@@ -281,12 +290,27 @@ class Elf:
         strings = self._content(".strtab")
         places = [
             range(self._addresses[name], self._addresses[name] + self._sections[name].size)
-            for name in (".data", ".bss", ".ldata", ".lbss")
+            for name in _WRITABLE
             if name in self._addresses and name in self._sections
         ]
         for name, info, _, address, _ in self._table("<IBxHQQ", self._sections.get(".symtab")):
             if info & 15 == _STT_OBJECT and any(address in place for place in places):
                 yield _string_at(strings, name)
+
+    @cached_property
+    def global_variables(self) -> dict[str, int]:
+        """The addresses of those that other units can name."""
+        table, strings = (".dynsym", ".dynstr") if self.is_stripped else (".symtab", ".strtab")
+        names = self._content(strings)
+        return {
+            _string_at(names, name).partition("@")[0]: address
+            for name, info, section, address in self._table("<IBxHQ8x", self._sections.get(table))
+            if section and info >> 4 and info & 15 == _STT_OBJECT
+        }
+
+    def has_data_at(self, address: int) -> bool:
+        names = (name for name in (*_WRITABLE, ".rodata", ".data.rel.ro") if name in self._sections)
+        return any(0 <= address - self._addresses[n] < self._sections[n].size for n in names)
 
     def variables(self) -> Mapping[str, Symbol]:
         """Those that it exports. A program also has its copies of a library's among them."""

@@ -29,16 +29,23 @@ _REGISTERS = 96  # aarch64 numbers its vector registers up to here
 
 
 class Tag(IntEnum):
+    ARRAY_TYPE = 0x01
     CLASS_TYPE = 0x02
+    ENUMERATION_TYPE = 0x04
     FORMAL_PARAMETER = 0x05
     IMPORTED_DECLARATION = 0x08
     LEXICAL_BLOCK = 0x0B
+    MEMBER = 0x0D
+    POINTER_TYPE = 0x0F
+    REFERENCE_TYPE = 0x10
     COMPILE_UNIT = 0x11
     STRUCTURE_TYPE = 0x13
     UNION_TYPE = 0x17
     COMMON_BLOCK = 0x1A
+    INHERITANCE = 0x1C
     INLINED_SUBROUTINE = 0x1D
     MODULE = 0x1E
+    BASE_TYPE = 0x24
     CATCH_BLOCK = 0x25
     CONSTANT = 0x27
     SUBPROGRAM = 0x2E
@@ -46,16 +53,23 @@ class Tag(IntEnum):
     VARIABLE = 0x34
     NAMESPACE = 0x39
     IMPORTED_MODULE = 0x3A
+    RVALUE_REFERENCE_TYPE = 0x42
+    CALL_SITE = 0x48
+    GNU_FORMAL_PARAMETER_PACK = 0x4108
+    GNU_CALL_SITE = 0x4109  # before DWARF 5
 
 
 class At(IntEnum):
     LOCATION = 0x02
     NAME = 0x03
+    BIT_SIZE = 0x0D
+    LOW_PC = 0x11
     LANGUAGE = 0x13
     IMPORT = 0x18
     COMP_DIR = 0x1B
     PRODUCER = 0x25
     ABSTRACT_ORIGIN = 0x31
+    DATA_MEMBER_LOCATION = 0x38
     DECL_FILE = 0x3A
     DECL_LINE = 0x3B
     DECLARATION = 0x3C
@@ -63,22 +77,40 @@ class At(IntEnum):
     FRAME_BASE = 0x40
     SPECIFICATION = 0x47
     TYPE = 0x49
+    DATA_LOCATION = 0x50
     CALL_FILE = 0x58
     CALL_LINE = 0x59
     LINKAGE_NAME = 0x6E
+    CALL_RETURN_PC = 0x7D
+    CALL_VALUE = 0x7E
     MIPS_LINKAGE_NAME = 0x2007  # before DWARF 4
+    GNU_VECTOR = 0x2107
+    GNU_CALL_VALUE = 0x2111  # before DWARF 5
 
 
 class Op(IntEnum):
+    ADDR = 0x03
     DEREF = 0x06
+    CONST1U = 0x08  # the first of the constants
+    CONSTS = 0x11  # and the last
+    AND = 0x1A
+    MINUS = 0x1C
+    MUL = 0x1E
+    PLUS = 0x22
     PLUS_UCONST = 0x23
+    SHL = 0x24
     LIT0 = 0x30
     REG0 = 0x50
     BREG0 = 0x70
     FBREG = 0x91
     BREGX = 0x92
+    PIECE = 0x93
     CALL_FRAME_CFA = 0x9C
     STACK_VALUE = 0x9F
+    ADDRX = 0xA1
+    ENTRY_VALUE = 0xA3
+    GNU_ENTRY_VALUE = 0xF3
+    GNU_ADDR_INDEX = 0xFB
 
 
 class Operation(NamedTuple):
@@ -131,6 +163,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "dwarf_formref_die": (_P, _P, _P),
     "dwarf_getlocation": (c_int, _P, _P, _P),
     "dwarf_getlocation_addr": (c_int, _P, c_uint64, _P, _P, c_size_t),
+    "dwarf_getlocation_attr": (c_int, _P, _P, _P),
+    "dwarf_formaddr": (c_int, _P, _P),
     "dwarf_peel_type": (c_int, _P, _P),
     "dwarf_aggregate_size": (c_int, _P, _P),
     "dwarf_getsrcfiles": (c_int, _P, _P, _P),
@@ -210,6 +244,20 @@ def _operations(first: Any, count: c_size_t) -> list[Operation]:
     return [Operation(raw.atom, raw.number) for raw in first[: count.value]]
 
 
+def _simplified(attribute: Any, raw: _RawOperation) -> Operation:
+    """An index becomes its address. An entry value gets its register, or -1, for its operand."""
+    is_index = raw.atom in (Op.ADDRX, Op.GNU_ADDR_INDEX)
+    if not is_index and raw.atom not in (Op.ENTRY_VALUE, Op.GNU_ENTRY_VALUE):
+        return Operation(raw.atom, raw.number)
+    _checked(_libdw().dwarf_getlocation_attr(attribute, byref(raw), inner := _Attribute()))
+    if is_index:
+        _checked(_libdw().dwarf_formaddr(inner, byref(address := c_uint64())))
+        return Operation(Op.ADDR, address.value)
+    first, count = ctypes.POINTER(_RawOperation)(), c_size_t()
+    failed = _libdw().dwarf_getlocation(inner, byref(first), byref(count))
+    return Operation(Op.ENTRY_VALUE, -1 if failed or count.value != 1 else first[0].atom - Op.REG0)
+
+
 class Die(ctypes.Structure):
     """A debugging information entry. It inherits the attributes of its origin and declaration."""
 
@@ -275,14 +323,20 @@ class Die(ctypes.Structure):
         attribute = self._attribute(name)
         if not attribute or _libdw().dwarf_getlocation(attribute, byref(first), byref(count)):
             return []
-        return _operations(first, count)
+        return [_simplified(attribute, first[i]) for i in range(count.value)]
 
-    def expression_at(self, name: At, address: int) -> list[Operation]:
-        """The one that holds at that instruction, if any."""
+    def location(self, name: At, address: int) -> list[Operation]:
+        """The expression that holds at that address, if one does."""
         first, count = ctypes.POINTER(_RawOperation)(), c_size_t()
         attribute = self._attribute(name)
-        found = _libdw().dwarf_getlocation_addr(attribute, address, byref(first), byref(count), 1)
-        return _operations(first, count) if attribute and found > 0 else []
+        results = byref(first), byref(count)
+        if not attribute or _libdw().dwarf_getlocation_addr(attribute, address, *results, 1) < 1:
+            return []
+        return [_simplified(attribute, first[i]) for i in range(count.value)]
+
+    def address(self, name: At) -> int | None:
+        failed = _libdw().dwarf_formaddr(self._attribute(name), byref(value := c_uint64()))
+        return None if failed else value.value
 
     def plain_type(self) -> Die | None:
         """Of a variable, without typedefs and qualifiers."""

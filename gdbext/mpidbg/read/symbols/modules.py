@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeVar
 
 from ...errors import DamagedError, MpidbgError
-from ...model import Variable
 from ...model.code import Module
+from ...model.declared import Views
 from ...model.ownership import is_mpi4py
 from .call_lines import OutgoingCall, outgoing_call
 from .debug_info import DebugInfo, SourceLine
@@ -19,7 +19,7 @@ from .methods import method_names
 from .names import function_name, is_mangled, plain_name
 from .owners import binary_at, module_owner
 from .scalars import Scalar, scalars_at
-from .variables import local_variables
+from .views import Moment, views_of
 from .worker import in_worker
 
 _log = logging.getLogger(__name__)
@@ -52,7 +52,6 @@ class ModuleSymbols:
         self._module, self._spares = module, spares
         self.lines: dict[int, list[SourceLine]] = {}  # by instruction; each has at least one
         self.calls: dict[int, OutgoingCall | None] = {}  # by return address
-        self.variables: dict[int, tuple[Variable, ...]] = {}  # by instruction
         self.scalars: dict[int, list[Scalar]] = {}  # by instruction
         self.why_no_lines: str | None = None  # to be said if a frame is shown without one
         self.failure: str | None = None  # why debug information that it has went unread
@@ -127,13 +126,13 @@ class ModuleSymbols:
         self.lines.update((at, found.lines.get(at, [SourceLine(None)])) for at in instructions)
         self.calls.update((at, found.calls.get(at)) for at in calls)
 
-    def look_up_variables(self, instructions: set[int]) -> None:
-        """Adds them to `variables`."""
-        new, found = instructions - self.variables.keys(), None
-        if new and module_owner(self._module.path) == "user" and (elf := self._open()):
+    def views(self, moments: Sequence[Moment]) -> list[Views]:
+        """Those that its frames give of each one's buffer."""
+        found = None
+        if elf := self._open():
             with contextlib.suppress(OSError):
-                found = self._from_dwarf(elf, lambda info: local_variables(info, new))
-        self.variables.update((at, found.get(at, ()) if found else ()) for at in new)
+                found = self._from_dwarf(elf, lambda info: [views_of(info, m) for m in moments])
+        return found or [Views()] * len(moments)
 
     def look_up_scalars(self, instructions: set[int]) -> None:
         """Adds them to `scalars`."""

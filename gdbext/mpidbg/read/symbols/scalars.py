@@ -26,8 +26,8 @@ def _scalars(scopes: list[Die], address: int) -> Iterator[Scalar]:
     for die in (die for scope in scopes for die in scope.children()):
         if die.tag in (Tag.VARIABLE, Tag.FORMAL_PARAMETER) and (type_ := die.plain_type()):
             encoding, size = type_.number(At.ENCODING) or 0, type_.size() or 0
-            location = die.expression_at(At.LOCATION, address)
-            base = scopes[-1].expression_at(At.FRAME_BASE, address)
+            location = die.location(At.LOCATION, address)
+            base = scopes[-1].location(At.FRAME_BASE, address)
             yield Scalar(die.text(At.NAME), encoding, size, location, base)
 
 
