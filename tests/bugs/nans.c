@@ -15,7 +15,7 @@ static double summed(double mine) {
 }
 
 static void exchange(void *out, int count, MPI_Datatype type) {
-  static double in[CELLS];
+  static _Alignas(double) char in[CELLS * sizeof(double)];
   MPI_Request requests[2];
   MPI_Irecv(in, count, type, other, 0, WORLD, &requests[0]);
   MPI_Isend(out, count, type, other, 0, WORLD, &requests[1]);

@@ -136,6 +136,12 @@ def _is_folded(frame: Activation) -> bool:
     return elf.may_be_folded and elf.has_aliases(frame.addresses[0])
 
 
+def _hides_inlining(frame: Activation) -> bool:
+    """With -flto, gfortran 12 leaves some inlined procedures out of its debug information."""
+    info, address = frame.info, frame.addresses[0]
+    return info.is_fortran(address) and info.producer(address).startswith("GNU GIMPLE")
+
+
 @cache
 def _span(info: DebugInfo, typed: Die) -> int | None:
     """The bytes of a variable that may hold pointers."""
@@ -351,7 +357,7 @@ class _Search:
             return True  # it does not matter
         if reach > end and address + reach > self._following(frame, address + end):
             return True  # there is room for the larger of the two
-        if _is_folded(frame):
+        if _is_folded(frame) or _hides_inlining(frame):
             return False
         if has_own_place(variable, info.producer(frame.addresses[0])):
             return True
