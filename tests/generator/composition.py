@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from typing import Callable, NamedTuple
 
-from . import collectives, communicators, endurance, heap, messages, reuse, variables
+from . import collectives, communicators, endurance, heap, messages, numbers, reuse, variables
 from .program import Comm, Program, Scope, Step
 
 
@@ -65,17 +65,36 @@ REUSE_BUGS = {
     "dropped request": Bug("request-leak", (reuse.dropped_request,)),
 }
 
-# From this seed on, programs have steps with typed variables instead, and this bug.
-FIRST_VARIABLE_SEED = 10_000
-VARIABLE_BUGS = {"wrong variable type": Bug("variable-mismatch", (variables.typed_reduction,))}
 
-# From this seed on, they have the steps of heap.py instead, and run with fences.
-FIRST_HEAP_SEED = 100_000
-HEAP_BUGS = {
-    "store past block": Bug("corruption", (heap.stores,)),
-    "copy past block": Bug("corruption", (heap.copies,)),
-}
-ALL_BUGS = {**BUGS, **REUSE_BUGS, **VARIABLE_BUGS, **HEAP_BUGS}
+class Theme(NamedTuple):
+    """From its first seed on, programs have the steps that host its bugs, and one of those."""
+
+    first_seed: int
+    bugs: dict[str, Bug]
+    options: tuple[str, ...] = ()  # of `mpidbg run`
+
+
+VARIABLES = Theme(
+    10_000, {"wrong variable type": Bug("variable-mismatch", (variables.typed_reduction,))}
+)
+NUMBERS = Theme(
+    50_000,
+    {
+        "unguarded ratio": Bug("nan", (numbers.guarded_ratios,)),
+        "unset cell": Bug("uninitialized", (numbers.spare_slots,)),
+    },
+    ("--nans", "--uninitialized"),
+)
+FENCES = Theme(
+    100_000,
+    {
+        "store past block": Bug("corruption", (heap.stores,)),
+        "copy past block": Bug("corruption", (heap.copies,)),
+    },
+    ("--redzones", "--level", "watch"),
+)
+_THEMES = FENCES, NUMBERS, VARIABLES  # the last seeds first
+ALL_BUGS = {**BUGS, **REUSE_BUGS, **VARIABLES.bugs, **NUMBERS.bugs, **FENCES.bugs}
 
 # With their weights.
 _POINT_TO_POINT = {
@@ -166,7 +185,7 @@ def _threads(program, scope, bug=None):
 def _middle(program, scope, bug):
     """The step that has the bug, if there is one, perhaps inside another."""
     needs_main_thread = bug in ("early exit", "write before fence", "unmapped in flight")
-    needs_main_thread |= bug in HEAP_BUGS  # tails are open while another thread is in MPI
+    needs_main_thread |= bug in FENCES.bugs  # tails are open while another thread is in MPI
     if program.has_threads and not needs_main_thread and program.chance(0.5):
         return _threads(program, scope, bug)
     name = _plant(program, scope, bug) if bug else messages.transfer(program, scope)
@@ -179,12 +198,11 @@ def generate(seed, is_buggy):
     chooser = random.Random(f"{seed} {is_buggy}")
     program = Program(chooser, chooser.choice([2, 2, 3, 3, 3, 4, 4, 5]), chooser.random() < 0.2)
     scope = Scope([Comm("MPI_COMM_WORLD", tuple(range(program.size)))])
-    has_fences = seed >= FIRST_HEAP_SEED
-    is_typed = FIRST_VARIABLE_SEED <= seed < FIRST_HEAP_SEED
-    program.reuses = FIRST_REUSE_SEED <= seed < FIRST_VARIABLE_SEED
-    bugs = list(REUSE_BUGS if program.reuses else VARIABLE_BUGS if is_typed else BUGS)
-    if has_fences:
-        bugs = [chooser.choice(list(HEAP_BUGS))]
+    theme = next((theme for theme in _THEMES if seed >= theme.first_seed), None)
+    program.reuses = seed >= FIRST_REUSE_SEED and not theme
+    bugs = list(REUSE_BUGS if program.reuses else BUGS)
+    if theme:
+        bugs = [chooser.choice(list(theme.bugs))]
     bug = bugs[seed % FIRST_REUSE_SEED % len(bugs)] if is_buggy else None
     warm_up = ""
     if program.chance(0.2 if bug else 0.1):
@@ -192,9 +210,8 @@ def generate(seed, is_buggy):
 
     main = _steps(program, scope, _IN_MAIN_THREAD, chooser.randint(3, 10))
     main += _reuse_steps(program, scope, reuse.IN_MAIN_THREAD, 5)
-    if has_fences:
-        main += _steps(program, scope, {heap.stores: 1, heap.copies: 1}, 4)
-    main += [variables.typed_reduction(program, scope) for _ in range(5 if is_typed else 0)]
+    if theme:
+        main += _steps(program, scope, {kind.hosts[0]: 1 for kind in theme.bugs.values()}, 4)
     if program.has_threads:
         main.append(_threads(program, scope))
     if warm_up == "before":
@@ -216,5 +233,5 @@ def generate(seed, is_buggy):
         program.features.add(f"warm-up {warm_up}")
     text, features = program.text(main), frozenset(program.features)
     libraries = len(program.libraries)
-    options = ("--redzones", "--level", "watch") if has_fences else ()
+    options = theme.options if theme else ()
     return Generated(text, program.size, bug, program.guilty_function, features, libraries, options)

@@ -5,12 +5,13 @@ import pytest
 from tests.generator.campaign import Campaign, Case
 from tests.generator.composition import (
     BUGS,
-    FIRST_HEAP_SEED,
+    FENCES,
     FIRST_REUSE_SEED,
-    FIRST_VARIABLE_SEED,
+    NUMBERS,
     REUSE_BUGS,
+    VARIABLES,
 )
-from tests.support.machine import CAN_STEP
+from tests.support.machine import CAN_STEP, CAN_TRAP
 
 pytestmark = pytest.mark.debian  # it runs both of Debian's MPIs
 
@@ -50,7 +51,7 @@ def test_bug_after_reuse_is_named_with_and_without_plans(campaign, bug):
 
 
 @pytest.mark.parametrize("is_buggy", [False, True])
-@pytest.mark.parametrize("seed", range(FIRST_VARIABLE_SEED, FIRST_VARIABLE_SEED + 2))
+@pytest.mark.parametrize("seed", range(VARIABLES.first_seed, VARIABLES.first_seed + 2))
 def test_typed_variables(campaign, seed, is_buggy):
     check(campaign, seed, is_buggy)
 
@@ -59,4 +60,10 @@ def test_typed_variables(campaign, seed, is_buggy):
 @pytest.mark.parametrize("is_buggy", [False, True])
 def test_writes_at_the_end_of_a_block(campaign, is_buggy):
     """These seeds have two ranks and few steps."""
-    check(campaign, FIRST_HEAP_SEED + (24 if is_buggy else 20), is_buggy)
+    check(campaign, FENCES.first_seed + (24 if is_buggy else 20), is_buggy)
+
+
+@pytest.mark.skipif(not CAN_TRAP, reason="the processor cannot trap floating-point exceptions")
+@pytest.mark.parametrize("is_buggy", [False, True])
+def test_nans_and_unset_values(campaign, is_buggy):
+    check(campaign, NUMBERS.first_seed, is_buggy)

@@ -61,7 +61,7 @@ def test_native_results_at_every_level(name):
     native = results(run(prepare()).stdout)
     assert len(native) >= 5
     fences = ["watch --redzones"] if name == "lammps" else []  # the others would take too long
-    for level in "record", "check", "watch", *fences:
+    for level in "record", "check --nans --uninitialized", "watch", *fences:
         outcome = checked(prepare(), "--level", *level.split())
         outcome.assert_clean()
         assert results(outcome.stdout) == native
