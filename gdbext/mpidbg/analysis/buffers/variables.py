@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import get_args
 
@@ -16,6 +17,7 @@ from .misfits import Misfit, misfit_of
 from .overruns import origin_of
 
 _MOST_NAMED = 3  # lines, in a blind spot
+_CAST = re.compile(r"(?:\(|_cast\s*<)\s*(?:const\s+)?([A-Za-z_][\w: ]*?)\s*(?:const\s*)?\*\s*[)>]")
 _ADVICE = {
     "type": "MPI takes the bytes for what the datatype says. Use the one for the declared type.",
     "sign": "Negative and very large values will change their meaning. Use the datatype for the"
@@ -84,13 +86,22 @@ def _words(misfit: Misfit, buffer: Buffer) -> tuple[str, str]:
     return _of_type(misfit, buffer, name)
 
 
+def _spells_a_cast(given: Given, misfit: Misfit) -> bool:
+    """To other numbers, in the call itself. The source can only excuse a line, and never accuses."""
+    caller = given.site.caller_of_mpi
+    if misfit.about not in ("type", "member") or not caller or not caller.text:
+        return False
+    own = misfit.parts[-1].type.name
+    return any(name not in ("void", "char", own) for name in _CAST.findall(caller.text))
+
+
 def mismatch(
     given: Given, views: Sequence[View], rank: int, is_misread: bool = False
 ) -> Finding | None:
     """`is_misread`: the other end is known to have another type."""
     buffer = given.buffer
     misfit = misfit_of(views, buffer, given.posted.arguments.op) if buffer else None
-    if not buffer or not misfit:
+    if not buffer or not misfit or _spells_a_cast(given, misfit):
         return None
     message, detail = _words(misfit, buffer)
     topic: str = misfit.about
