@@ -155,14 +155,19 @@ static __attribute__((noinline)) void *allocate_fenced(struct allocation call, s
   return settle(call, block, old, caller, &stack);
 }
 
+/* All that realloc() keeps, unless the size that we knew is plainly this block's. */
+static size_t bytes_in_use(struct released old, size_t usable) {
+  size_t most_slack = allocator.padding + MAX(4 * sizeof(size_t), usable / 32);
+  return old.bytes && old.bytes <= usable && usable - old.bytes < most_slack ? old.bytes : usable;
+}
+
 INLINED void *allocate(struct allocation call) {
   if (UNLIKELY(!is_on)) {
     if (allocator_is_ready())
       return call_allocator(call, call.bytes);
     return call.function >= MEMALIGN ? NULL : bootstrap_allocate(&bootstrap, call.bytes);
   }
-  /* The program may have used all that realloc() keeps. */
-  size_t kept = UNLIKELY(fills) && call.old ? malloc_usable_size(call.old) : 0;
+  size_t usable = UNLIKELY(fills) && call.old ? heap_usable_bytes(call.old) : 0;
   struct released old =
       call.old ? release(call.old, MPIDBG_OBSERVED_REALLOCATED) : (struct released){SIZE_MAX, 0};
   if (call.old && !call.bytes) {
@@ -174,7 +179,7 @@ INLINED void *allocate(struct allocation call) {
           ? allocate_fenced(call, old, CALLER)
           : settle(call, call_allocator(call, with_padding(call.bytes)), old, CALLER, NULL);
   if (UNLIKELY(fills) && block && call.function != CALLOC)
-    unset_fill(block, kept, call.bytes, CALLER);
+    unset_fill(block, bytes_in_use(old, usable), call.bytes, CALLER);
   return block;
 }
 

@@ -12,6 +12,7 @@ struct pass {
   struct range bounds;
   int64_t bytes_before; /* those of the footprint that lie before the present stretch */
   uint64_t last_key;    /* of the number before, whose like need no second look */
+  unsigned unmarked;    /* a bit for each sort of number without a mark that it has met */
   bool has_searched;    /* for the allocation of half a word */
 };
 
@@ -85,13 +86,15 @@ static bool is_identity(struct number infinity, enum mpidbg_op op) {
 }
 
 /* An infinity, or a NaN that no trap has marked. Either may be a constant. */
-static void examine_unmarked(const struct pass *pass, struct number number, size_t offset) {
+static void examine_unmarked(struct pass *pass, struct number number, size_t offset) {
   const struct scan *scan = pass->scan;
   struct mpidbg_observation seen = sighting(pass, number, offset);
   struct mpidbg_number *details = &seen.details.number_escaped;
   bool is_infinity = is_infinite(number);
-  if (is_infinity && is_identity(number, scan->op))
+  unsigned sort = is_infinity ? 2U << (widened(number) >> 63) : 1;
+  if (pass->unmarked & sort || (is_infinity && is_identity(number, scan->op)))
     return;
+  pass->unmarked |= sort;
   const struct origin *origin = origin_likeliest(is_infinity, pass->bounds, &details->clues);
   if (scan->is_received && !is_made_by_this_call(scan, origin)) {
     has_received[details->oddity] = true;

@@ -10,7 +10,9 @@
 #include "numbers/arming.h"
 #include "numbers/following.h"
 #include "numbers/unset.h"
+#include "signals/actions.h"
 #include "signals/dispatcher.h"
+#include "signals/spare_stack.h"
 #include "signals/syscall_trap.h"
 #include "stack/site.h"
 
@@ -211,6 +213,11 @@ static bool claim_exception(const siginfo_t *info, ucontext_t *context) {
     *context_mxcsr(context) |= INVALID << MASK_SHIFT;
     return true;
   }
+  unsigned ours = our_traps(*context_mxcsr(context), context);
+  if (ours && header && header->control.debugger) { /* gdb would take the step for its own */
+    arming_pause(context, ours);
+    return true;
+  }
   return begin_step(context);
 }
 
@@ -224,24 +231,40 @@ static bool claim_step(const siginfo_t *info, ucontext_t *context) {
   return !is_shared;
 }
 
+struct offer {
+  const siginfo_t *info;
+  ucontext_t *context;
+  bool is_ours;
+};
+
+static void consider(void *argument) {
+  struct offer *offer = argument;
+  const siginfo_t *info = offer->info;
+  bool is_step = info->si_signo == SIGTRAP;
+  offer->is_ours = !is_step && arming_claim_timer(info, offer->context, is_handling || step.pc);
+  if (offer->is_ours || is_handling)
+    return;
+  is_handling = true;
+  int64_t began = nanoseconds(CLOCK_MONOTONIC);
+  /* Only the kernel has run since the last signal. It took about as long over the exception. */
+  int64_t in_kernel = is_step ? (began - left_at) * (step.pc ? 2 : 1) : 0;
+  offer->is_ours = (is_step ? claim_step : claim_exception)(info, offer->context);
+  arming_spend(began - in_kernel);
+  left_at = nanoseconds(CLOCK_MONOTONIC);
+  is_handling = false;
+}
+
+/* A handler of the program's might jump out of here, and its signal stack may be small. */
 static bool claim(const siginfo_t *info, ucontext_t *context) {
-  bool is_busy = is_handling || step.pc;
+  struct offer offer = {info, context, false};
   if (info->si_signo == SIGTRAP && !step.pc && !following_is_on())
     return false;
-  int64_t began = nanoseconds(CLOCK_MONOTONIC);
   bool was_trapping = syscall_trap_set(false);
-  bool is_ours = info->si_signo == SIGFPE && arming_claim_timer(info, context, is_busy);
-  if (!is_ours && !is_handling) {
-    is_handling = true;
-    /* Only the kernel has run since the last signal. It took about as long over the exception. */
-    int64_t in_kernel = info->si_signo == SIGTRAP ? (began - left_at) * (step.pc ? 2 : 1) : 0;
-    is_ours = info->si_signo == SIGFPE ? claim_exception(info, context) : claim_step(info, context);
-    arming_spend(began - in_kernel);
-    left_at = nanoseconds(CLOCK_MONOTONIC);
-    is_handling = false;
-  }
+  uint64_t mask = sigmask_change(SIG_BLOCK, ~(CRASH_SIGNALS | actions_intercepted()));
+  call_with_room(consider, &offer);
+  sigmask_set(mask);
   syscall_trap_set(was_trapping);
-  return is_ours;
+  return offer.is_ours;
 }
 
 /* valgrind and emulators let the bits be set, and ignore them. */

@@ -49,9 +49,9 @@ static void in_floats(void) {
 
 static void in_libm(void) {
   double cosine = 1 + 1e-9 - minus_one;
-  summed(acos(cosine));        // acos: acos()
-  summed(log(minus_one) + 1);  // log: log()
-  summed(pow(minus_one, 0.5)); // pow: pow()
+  summed(acos(cosine));               // acos: acos()
+  summed(log(minus_one) / log(10.0)); // log: log()
+  summed(pow(minus_one, 0.5));        // pow: pow()
 }
 
 static void in_a_team(void) {

@@ -30,7 +30,7 @@ static void after_growth(void) {
   double *history = calloc(10, sizeof *history);
   history = realloc(history, CELLS * sizeof *history);
   sink = history[9] + 1;
-  sink = history[last] - 1; // growth: element 99 of 100 was never set
+  sink = history[last - 89] - 1; // growth: element 10 of 100 was never set
   free(history);
 }
 

@@ -52,6 +52,17 @@ static void dropped(void) {
   exchange(missing, 2, MPI_DOUBLE);
 }
 
+static void bounds_beside_an_unused_infinity(void) {
+  static double weights[CELLS];
+  for (int i = 0; i < CELLS; i++)
+    weights[i] = 1 / (i + zero);
+  double bounds[2] = {-INFINITY, INFINITY};
+  exchange(bounds, 2, MPI_DOUBLE);
+  double huge = DBL_MAX * 2;
+  exchange(&huge, 1, MPI_DOUBLE);
+  show("failed", reduced(rank ? INFINITY : weights[1], MPI_MAX));
+}
+
 static void flags(void) {
   feclearexcept(FE_ALL_EXCEPT);
   sink = zero / zero;
@@ -87,6 +98,28 @@ static void own_traps(void) {
   fedisableexcept(FE_DIVBYZERO);
   signal(SIGFPE, SIG_DFL);
   MPI_Barrier(WORLD);
+}
+
+static void on_alarm(int number) { siglongjmp(way_back, number); }
+
+static void jumps_on_a_small_stack(void) {
+  enum { BYTES = 8192 };
+  static char memory[2 * BYTES];
+  sigaltstack(&(stack_t){.ss_sp = memory + BYTES, .ss_size = BYTES}, NULL);
+  signal(SIGALRM, on_alarm);
+  timer_t timer;
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = getpid()};
+  timer_create(CLOCK_MONOTONIC, &event, &timer);
+  for (volatile int turn = 0; turn < 50; turn++) {
+    if (!sigsetjmp(way_back, 1))
+      for (timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 500000}, NULL);;)
+        sink = zero / zero;
+    MPI_Barrier(WORLD);
+  }
+  timer_delete(timer);
+  sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+  for (int i = 0; i < BYTES; i++)
+    EXPECT(!memory[i]);
 }
 
 static void *divide_with_signals_blocked(void *unused) {
@@ -149,10 +182,12 @@ static void padded_operands(void) {
 }
 
 static void with_threads(void) {
+  bounds_beside_an_unused_infinity();
   constants();
   dropped();
   flags();
   own_traps();
+  jumps_on_a_small_stack();
   elsewhere();
   spare_room();
   padded_operands();

@@ -19,9 +19,12 @@ _MOST_NOTES = 3
 _COMMENT = re.compile(r"/\*.*?\*/|(?://|#|! ).*")
 _NUMBER = r"\(?\s*[-+]?\s*(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?(?:[fl]|_\w+)?\s*\)?"
 _ZERO = r"(?:0+\.?0*|\.0+)(?:[ed]0+)?(?:[fl]|_\w+)?(?![\w.])"
-# As in `missing = 0.0 / 0.0` or `sqrt(-1.0)`, which a compiler may leave to the run.
+# As in `missing = 0.0 / 0.0`, `sqrt(-1.0)` or `big = 2 * DBL_MAX`, which a compiler leaves to the run.
 _CONSTANT = re.compile(
-    rf"(?:[=(,?:{{]|return)\s*{_NUMBER}\s*/\s*{_ZERO}|\b(?:sqrt|log)f?\({_NUMBER}\)", re.IGNORECASE
+    rf"(?:[=(,?:{{]|return)\s*{_NUMBER}\s*/\s*{_ZERO}"
+    rf"|\b(?:sqrt|log)f?\(\s*(?=-|{_ZERO}){_NUMBER}\)"
+    r"|[\w\]) ]=(?:[-+*/() \d.]|DBL_MAX|FLT_MAX|INFINITY|HUGE_VALF?|huge\([\w.]+\))+;?\s*$",
+    re.IGNORECASE,
 )
 
 
@@ -53,13 +56,18 @@ def _is_constant(seen: OddNumber) -> bool:
 
 def _severity(seen: OddNumber) -> Severity | None:
     """A mark is proof. A number without one may be a constant, or another rank's."""
-    if _is_constant(seen):
+    op, is_infinity = seen.posted.arguments.op or "", seen.oddity == "infinity"
+    may_be_identity = is_infinity and bool(op) and not op.startswith("MPI_")
+    if _is_constant(seen) or may_be_identity:
         return "note"
     if seen.oddity == "marked" or "stored" in seen.clues:
         return "error"
+    # A constant infinity may be a bound or a flag, but no one adds it up.
+    is_summed = op in ("MPI_SUM", "MPI_PROD") and "reduced" in seen.clues
     if "caught" in seen.clues:
-        return None
-    return "error" if seen.clues & {"reduced", "kept", "distinct"} else "note"
+        return "note" if is_summed and seen.arithmetic else None
+    is_proven = is_summed if is_infinity else seen.clues & {"reduced", "kept", "distinct"}
+    return "error" if is_proven else "note"
 
 
 def _sightings(ranks: Sequence[Rank]) -> Iterator[_Sighting]:
