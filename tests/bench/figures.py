@@ -43,9 +43,8 @@ def ratios(values, name, base="native"):
 
 
 def duration(seconds):
-    scale, unit = next(
-        pair for pair in ((1, "s"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns")) if seconds * pair[0] >= 1
-    )
+    units = (1, "s"), (1e3, "ms"), (1e6, "µs")
+    scale, unit = next((pair for pair in units if seconds * pair[0] >= 1), (1e9, "ns"))
     return f"{seconds * scale:.3g} {unit}"
 
 

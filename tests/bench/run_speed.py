@@ -122,6 +122,12 @@ def programs(_):
         row(title, duration(median(values["native"])), *(ratios(values, t) for t in LEVELS))
 
 
+def _time_doubles(build, tool):
+    front = _valgrind() if tool == "valgrind" else []
+    command = mpirun(2, *front, build("patterns.c", "-O2"), "exchange", 256 << 10, 0)
+    return figure(output_of(under(tool, command)).stdout, "seconds")
+
+
 def numbers(build):
     tools = "check", "--nans", "--uninitialized", "valgrind"
     heading("Wrong numbers: time against native", "", "Native", *tools)
@@ -129,7 +135,7 @@ def numbers(build):
     measures = {
         "LAMMPS": _time_lammps,
         "halo stencil": lambda tool: seconds(tool, *MESSAGES["halo stencil"]),
-        "1 MiB ping-pong": lambda tool: seconds(tool, *MESSAGES["1 MiB ping-pong"]),
+        "Messages of 256 KiB of doubles": partial(_time_doubles, build),
         "An exception on every turn": lambda tool: seconds(tool, "harmless", 10**9),
     }
     for title, measure in measures.items():
