@@ -45,7 +45,7 @@ static void stop_timer(void) {
 void arming_renew(void) {
   unsigned traps = fpu_traps();
   if (UNLIKELY(header->control.debugger)) { /* gdb would take our steps for its own */
-    trapping->lapses += traps & wanted & ~fpu_programs_traps() ? 1 : 0;
+    trapping->lapses |= wanted != 0;
     missed |= wanted;
     disarm();
   } else if (UNLIKELY(wanted & ~traps) && allowance_left(&allowance) > 0) {
@@ -90,10 +90,10 @@ static void start_timer(void) {
 
 void arming_pause(ucontext_t *context, unsigned exceptions) {
   *context_mxcsr(context) |= exceptions << MASK_SHIFT;
-  if (!wanted)
+  missed |= exceptions;
+  if (!wanted || (header && header->control.debugger)) /* gdb would stop at the timer's signal */
     return;
   paused |= exceptions;
-  missed |= exceptions;
   __atomic_fetch_add(&trapping->pauses, 1, __ATOMIC_RELAXED);
   start_timer();
 }

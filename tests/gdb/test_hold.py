@@ -100,6 +100,17 @@ def test_hold_keeps_a_rank_before_its_write_past_a_block(build):
     assert (outcome.status, outcome.stderr.count("[corruption]")) == (66, 1)
 
 
+def test_harmless_exceptions_do_not_stop_gdb(build):
+    name = "harmless_numbers.c"
+    job = Background(mpirun(2, build(name, "-O0", "-fopenmp", "-lm"), "at_the_gate"), "--nans")
+    commands = f"mpi break {at(name, 'past the gate')}", f"shell touch {Path.cwd()}/go"
+    *_, stop = gdb_answers(job.ready(2).pid, *commands, "mpi continue")
+    assert at(name, "past the gate") in stop and "SIG" not in stop
+    outcome = job.finish()
+    outcome.assert_clean()
+    assert "nans" in outcome.blind
+
+
 def test_gdb_stops_at_a_write_past_a_block_and_not_before(build):
     job = overrunning(build, "at_the_gate").ready(2)
     _, stop = gdb_answers(job.pid, f"shell touch {Path.cwd()}/go", "mpi continue")

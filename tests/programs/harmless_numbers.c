@@ -2,6 +2,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "gate.h"
 #include "scenarios.h"
 
 #include <fenv.h>
@@ -200,4 +201,11 @@ static void flood(void) {
   show("count", reduced(count, MPI_SUM));
 }
 
-SCENARIO_MAIN(SCENARIO(with_threads), SCENARIO(flood))
+static void at_the_gate(void) {
+  say_ready();
+  pass_gate("go");
+  dropped();
+  show("after", zero); // past the gate
+}
+
+SCENARIO_MAIN(SCENARIO(at_the_gate), SCENARIO(with_threads), SCENARIO(flood))

@@ -232,12 +232,13 @@ class Node:
         return bool(self._evidence or self._stillness), blocked
 
     def expect_debugger(self, name: str, ranks: Sequence[int]) -> list[int]:
-        """Returns those at level `watch`. They start no more single steps, as gdb takes traps."""
+        """Returns those that take single steps. They start no more, as gdb takes traps."""
         watched = [
             process
             for process in self._job(name).living
             if process.rank in ranks and process.state and not process.core
             if process.state.header.level == CONSTANTS["LEVEL_WATCH"]
+            or process.state.trapping.can_trap
         ]
         for process in watched:
             set_debugger(process, CONSTANTS["DEBUGGER_GONE"])

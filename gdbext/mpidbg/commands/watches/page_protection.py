@@ -30,6 +30,7 @@ from .watchpoints import (
 )
 
 _TRAP_FLAG = 0x100
+_TRAPPED_EXCEPTIONS, _MASK_SHIFT = 0b1101, 7  # as in numbers/fpu.h
 _PROTECTION_FAULTS = 2, 4  # SEGV_ACCERR and SEGV_PKUERR
 
 
@@ -179,19 +180,29 @@ def _handle_shim_events(process: RankProcess) -> None:
     _events.ranks[process.pid] = process.rank
 
 
+def _end_steps(has_traps: bool) -> None:
+    """In the selected thread. The program's own floating-point traps show in the x87 unit too."""
+    frame = gdb.newest_frame()
+    flags, mxcsr, x87 = (int(frame.read_register(name)) for name in ("eflags", "mxcsr", "fctrl"))
+    if has_traps:
+        quietly(f"set $mxcsr = {mxcsr | (x87 & _TRAPPED_EXCEPTIONS) << _MASK_SHIFT}")
+    if flags & _TRAP_FLAG:
+        quietly(f"set $eflags = {flags & ~_TRAP_FLAG}")
+
+
 def after_attaching(targets: Iterable[Target]) -> None:
     """Ends the single steps that threads are blocked in, and takes over the watching."""
     with keeping_selection(), settings({"language": "c"}):
         for target in targets:
             inferior = inferior_of(target.pid)
-            for thread in inferior.threads() if inferior else ():
+            if not inferior:
+                continue
+            process = process_of(target.pid)
+            for thread in inferior.threads():
                 thread.switch()
                 if "x86-64" in gdb.newest_frame().architecture().name():
-                    flags = int(gdb.newest_frame().read_register("eflags"))
-                    if flags & _TRAP_FLAG:
-                        quietly(f"set $eflags = {flags & ~_TRAP_FLAG}")
-            if inferior:
-                apply_watch_list(process_of(target.pid))
+                    _end_steps(bool(process.state and process.state.trapping.can_trap))
+            apply_watch_list(process)
 
 
 def _detach_from_shim(pids: Iterable[int]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...errors import DamagedError
 from ...model import Site
-from ...model.contract import layout, names_of
+from ...model.contract import names_of
 from ...model.numbers import Arithmetic, FrameCopy, Trapping, real_of
 from ..state.file import State
 from .names import enum_name
@@ -54,7 +54,7 @@ def number_details(state: State, details: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_trapping(state: State, site: Callable[[int], Site]) -> Trapping:
-    raw = layout("trapping").unpack(state.header.trapping)
+    raw = state.trapping
     return Trapping(
         _bits("seeks", raw.seeks),
         bool(raw.can_trap),

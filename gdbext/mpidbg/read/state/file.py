@@ -93,6 +93,7 @@ class State:
         self.control = layout("control").unpack(self.header.control)
         self.watch = layout("watch").unpack(self.header.watch)
         self.fences = layout("fences").unpack(self.header.fences)
+        self.trapping = layout("trapping").unpack(self.header.trapping)
         self.constants = layout("constants").unpack(self.header.constants)
 
     def _read_extents(self, name: str, offset: int, size: int) -> bytes:
