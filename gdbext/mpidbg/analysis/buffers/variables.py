@@ -87,7 +87,7 @@ def _words(misfit: Misfit, buffer: Buffer) -> tuple[str, str]:
 
 
 def _spells_a_cast(given: Given, misfit: Misfit) -> bool:
-    """To other numbers, in the call itself. The source can only excuse a line, and never accuses."""
+    """To other numbers, in the call itself. The source may excuse a line, but never accuses."""
     caller = given.site.caller_of_mpi
     if misfit.about not in ("type", "member") or not caller or not caller.text:
         return False

@@ -19,7 +19,7 @@ _MOST_NOTES = 3
 _COMMENT = re.compile(r"/\*.*?\*/|(?://|#|! ).*")
 _NUMBER = r"\(?\s*[-+]?\s*(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?(?:[fl]|_\w+)?\s*\)?"
 _ZERO = r"(?:0+\.?0*|\.0+)(?:[ed]0+)?(?:[fl]|_\w+)?(?![\w.])"
-# As in `missing = 0.0 / 0.0`, `sqrt(-1.0)` or `big = 2 * DBL_MAX`, which a compiler leaves to the run.
+# As in `missing = 0.0 / 0.0`, `sqrt(-1.0)` or `big = 2 * DBL_MAX`, which are left to the run.
 _CONSTANT = re.compile(
     rf"(?:[=(,?:{{]|return)\s*{_NUMBER}\s*/\s*{_ZERO}"
     rf"|\b(?:sqrt|log)f?\(\s*(?=-|{_ZERO}){_NUMBER}\)"
