@@ -11,6 +11,7 @@ import pytest
 
 from mpidbg.errors import DamagedError
 from mpidbg.model import Job
+from mpidbg.model.contract import layout
 from mpidbg.read import procfs
 from mpidbg.read.rank import RankReader
 from mpidbg.read.state.file import State
@@ -143,6 +144,10 @@ class Bytes:
 def test_random_damage_raises_only_our_own_error(build, state_folder):
     Background(mpirun(2, build("pending.c"), "every_request")).ready(2)
     intact = next(state_folder.glob("*/*.state")).read_bytes()
+    wild = bytearray(intact)
+    wild[layout("header").offsets["rank"] + 3] = 127  # the analysis has a node for each rank
+    with pytest.raises(DamagedError, match="claims to be rank"):
+        RankReader(State(Bytes(wild)), Symbols(with_lines=False).resolved_site).rank()
     used = [i for i in range(0, len(intact), 4) if any(intact[i : i + 4])]
     generator = random.Random(1)
     refused = 0

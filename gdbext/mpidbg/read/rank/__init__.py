@@ -255,6 +255,8 @@ class RankReader:
         header = self.state.header
         if not 0 <= header.size <= MOST_RANKS:
             raise DamagedError(f"it claims {header.size} ranks")
+        if header.rank >= MOST_RANKS:
+            raise DamagedError(f"it claims to be rank {header.rank}")
         # What changes fastest is read first, and close together.
         observed = list(self.state.records("observations"))
         requests = self.raw_requests
