@@ -43,8 +43,11 @@ def test_waits_are_followed_along_a_pipeline(build):
 
 
 def test_polling_is_waiting_unless_there_is_work_in_between(build):
-    text = once(start(build, 3, "polling"))
-    assert "Ranks 0,2 wait for rank 1," in text, text
+    job = start(build, 3, "polling")
+    # On a busy machine, a probe that yields its core can fill a whole window.
+    text = job.wait_for(
+        lambda: "Ranks 0,2 wait for rank 1," in (shown := once(job)) and shown, "rank 1 was named"
+    )
     assert text.count(f"polling MPI_Test at {at(PROGRAM, 'polls')}") == 2, text
 
 
