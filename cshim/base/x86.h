@@ -5,6 +5,7 @@
 
 #include "base/shim.h"
 
+enum { X86_LONGEST_INSTRUCTION = 15 };
 enum { X86_LONGEST_HEAD = 8 }; /* x86_head() reads no more bytes */
 enum { X86_B = 1, X86_X = 2, X86_R = 4, X86_W = 8, X86_HIGH_R = 16 };
 enum x86_encoding { X86_SSE, X86_VEX, X86_EVEX };

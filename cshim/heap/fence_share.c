@@ -1,8 +1,7 @@
 #include "heap/fence_share.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
-
-#include <time.h>
 
 /* In nanoseconds. */
 #define SECOND INT64_C(1000000000)
@@ -20,19 +19,13 @@ static bool is_unlimited;
 
 void share_without_limits(void) { is_unlimited = true; }
 
-static int64_t read_clock(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return now.tv_sec * SECOND + now.tv_nsec;
-}
+int64_t share_now(void) { return nanoseconds(CLOCK_MONOTONIC); }
 
-int64_t share_now(void) { return read_clock(CLOCK_MONOTONIC); }
-
-void share_spend(int64_t nanoseconds, int64_t most) { spent += MIN(nanoseconds, most); }
+void share_spend(int64_t taken, int64_t most) { spent += MIN(taken, most); }
 
 void share_refill(void) {
   /* All ranks get their time together, for the same reason as in watch/budget.c. */
-  int64_t tick = read_clock(CLOCK_REALTIME_COARSE) / TICK;
+  int64_t tick = nanoseconds(CLOCK_REALTIME_COARSE) / TICK;
   int64_t last = refilled;
   if (tick == last || !atomic_compare_exchange_strong(&refilled, &last, tick))
     return;

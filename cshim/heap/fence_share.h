@@ -39,6 +39,6 @@ uint32_t share_affordable_raisings(void);
 
 /* A thread may be descheduled, so no more than `most` nanoseconds count. */
 int64_t share_now(void);
-void share_spend(int64_t nanoseconds, int64_t most);
+void share_spend(int64_t taken, int64_t most);
 
 #endif

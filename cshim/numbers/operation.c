@@ -7,10 +7,10 @@
 
 #include <pthread.h>
 
-enum { LONGEST_INSTRUCTION = 15, LONGEST_CLEARING = 5, FS_PREFIX = 0x64 };
+enum { LONGEST_CLEARING = 5, FS_PREFIX = 0x64 };
 
 struct instruction {
-  uint8_t code[LONGEST_INSTRUCTION + X86_LONGEST_HEAD];
+  uint8_t code[X86_LONGEST_INSTRUCTION + X86_LONGEST_HEAD];
   uintptr_t pc;
   unsigned skipped; /* prefixes of segments */
   bool is_thread_local;
@@ -28,8 +28,8 @@ struct shape {
 
 static bool fetch(struct instruction *instruction, uintptr_t pc) {
   *instruction = (struct instruction){.pc = pc};
-  size_t on_page = MIN(page_bytes() - pc % page_bytes(), LONGEST_INSTRUCTION);
-  if (!memory_fetch(instruction->code, pc, LONGEST_INSTRUCTION) &&
+  size_t on_page = MIN(page_bytes() - pc % page_bytes(), X86_LONGEST_INSTRUCTION);
+  if (!memory_fetch(instruction->code, pc, X86_LONGEST_INSTRUCTION) &&
       !memory_fetch(instruction->code, pc, on_page))
     return false;
   const uint8_t *code = instruction->code;

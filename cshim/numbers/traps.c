@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "base/process.h"
+#include "base/x86.h"
 #include "mpi/events.h"
 #include "numbers/arithmetic.h"
 #include "numbers/arming.h"
@@ -191,12 +192,11 @@ static bool begin_step(ucontext_t *context) {
 }
 
 static void end_step(ucontext_t *context) {
-  enum { LONGEST_INSTRUCTION = 15 };
   uint32_t *mxcsr = context_mxcsr(context);
   unsigned raised = *mxcsr & our_traps(step.mxcsr, context);
   *mxcsr = step.mxcsr | (*mxcsr & ALL_EXCEPTIONS);
   /* A debugger that came and went may have taken the signal of this very step. */
-  bool is_next = context_pc(context) - step.pc <= LONGEST_INSTRUCTION;
+  bool is_next = context_pc(context) - step.pc <= X86_LONGEST_INSTRUCTION;
   bool is_frequent = !(seeks & MPIDBG_SEEKS_NANS && is_next) || examine_results(context);
   if (raised && arming_is_exhausted(is_frequent)) {
     note_flood(context);

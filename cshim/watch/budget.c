@@ -1,8 +1,7 @@
 #include "watch/budget.h"
 
+#include "base/clock.h"
 #include "base/state_file.h"
-
-#include <time.h>
 
 #define MILLISECOND INT64_C(1000000)
 
@@ -24,21 +23,15 @@ enum { LARGEST_BATCH = 2000, EACH_IN_BATCH = 30000 };
 static int64_t steps, window, protecting;
 static int64_t refilled;
 
-static int64_t read_clock(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
-}
+int64_t budget_now(void) { return nanoseconds(CLOCK_MONOTONIC); }
 
-int64_t budget_now(void) { return read_clock(CLOCK_MONOTONIC); }
-
-int64_t budget_cpu_time(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+int64_t budget_cpu_time(void) { return nanoseconds(CLOCK_THREAD_CPUTIME_ID); }
 
 void budget_begin_window(void) {
   int64_t factor = header->control.by_site || level < MPIDBG_LEVEL_WATCH ? NARROWED_FACTOR : 1;
   /* On the ticks of a clock that all ranks share. If each were slow at a time of its own, the
    * others would wait for it, and the job would pay the share once for every rank. */
-  int64_t tick = read_clock(CLOCK_REALTIME_COARSE) / TICK;
+  int64_t tick = nanoseconds(CLOCK_REALTIME_COARSE) / TICK;
   if (tick != refilled) {
     int64_t share = factor * MIN(MAX(tick - refilled, 1), MOST_TICKS) * TICK / SHARE;
     refilled = tick;
