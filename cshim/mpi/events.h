@@ -5,6 +5,7 @@
 
 #include "base/events.h"
 #include "mpi/binding.h"
+#include "mpi/one_sided.h"
 
 struct blocks;
 struct buffer_argument;
@@ -46,6 +47,23 @@ void on_comm_retired(uint32_t comm);
 /* The handle of a communicator, window, file or datatype is about to stop leading to its record. */
 void on_comm_forgotten(uint32_t comm);
 void on_datatype_forgotten(uint32_t datatype);
+
+/* The events of one-sided calls come without the lock. Except where a window is made, `call->comm`
+ * is the window's index, or 0 for one that we do not know. */
+
+/* MPI_Win_create or MPI_Win_attach is about to get this memory. */
+void on_window_memory_given(const struct call *call, const struct window_memory *memory);
+void on_window_created(const struct call *call, MPI_Win window, const struct window_memory *memory);
+void on_window_attached(const struct call *call, const struct window_memory *memory);
+void on_window_detached(const struct call *call, uintptr_t base);
+
+/* Before MPI sees a one-sided operation, and once it has accepted it. */
+void on_rma_access(const struct call *call, const struct rma_access *access);
+void on_rma_accessed(const struct call *call, const struct rma_access *access);
+
+/* Likewise. For MPI_Win_test, the second comes only if the epoch has ended. */
+void on_window_synchronising(const struct call *call, const struct window_sync *sync);
+void on_window_synchronised(const struct call *call, const struct window_sync *sync);
 
 /* The calling thread has made MPI calls, and will make no more. */
 void on_thread_ended(void);

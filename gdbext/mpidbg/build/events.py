@@ -28,16 +28,17 @@ def _definition(event: str, parameters: str, modules: list[str]) -> str:
     names = ", ".join(name for name in re.findall(r"(\w+)(?:,|$)", parameters) if name != "void")
     declarations = "".join(f"__typeof__({event}) {module}_{event};\n" for module in modules)
     calls = "".join(f"  {module}_{event}({names});\n" for module in modules)
+    calls = calls or "".join(f"  (void){name};\n" for name in names.split(", ") if name)
     return f"{declarations}void {event}({parameters}) {{\n{calls}}}\n"
 
 
 def generate(sources: Path) -> str:
-    """The C source that defines every event. One that has no subscriber fails to link."""
+    """The C source that defines every event."""
     subscriptions = _subscriptions(sources)
     parts = []
     for header in sorted(sources.glob("*/events.h")):
         parts.append(f'#include "{header.relative_to(sources)}"\n')
         for event, parameters in _EVENT.findall(header.read_text()):
-            if modules := [module for module, wanted in subscriptions if wanted == event]:
-                parts.append(_definition(event, parameters, modules))
+            modules = [module for module, wanted in subscriptions if wanted == event]
+            parts.append(_definition(event, parameters, modules))
     return "\n".join(parts)

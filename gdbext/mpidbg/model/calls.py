@@ -73,6 +73,38 @@ def _rma(role: str, buffer: str = "buf, count, type") -> str:
     return f"describe_rma(call, {role}, {buffer}, peer);"
 
 
+def _access(names: str, parameters: str, describe: str, kind: str) -> Row:
+    """A one-sided operation. Those on a single element have one datatype for all."""
+    data = "tcount, ttype" if "ttype" in parameters else "1, type"
+    access = f"const struct rma_access access = {{RMA_{kind}, peer, disp, {data}}};"
+    prepare = f"{access} on_rma_access(call, &access);"
+    return Row("rma", names, parameters, describe, "on_rma_accessed(call, &access);", prepare)
+
+
+def _sync(row: Row, kind: str, *fields: str) -> Row:
+    """The row of a call that synchronises a window, with its events."""
+    names = row.parameters.split()
+    named = {"peer": "target", "group": "group", "assertion": "assertion"}
+    given = [*fields, *(f".{field} = {name}" for name, field in named.items() if name in names)]
+    sync = f"const struct window_sync sync = {{{', '.join([f'.kind = SYNC_{kind}', *given])}}};"
+    return row._replace(
+        prepare=f"{sync} on_window_synchronising(call, &sync); {row.prepare}",
+        after=f"{row.after} on_window_synchronised(call, &sync);",
+    )
+
+
+def _memory(flavour: str, base: str = "base", size: str = "size", unit: str = "unit") -> str:
+    return f"&(struct window_memory){{WINDOW_{flavour}, (uintptr_t){base}, {size}, {unit}}}"
+
+
+def _window(name: str, parameters: str, memory: str) -> Row:
+    after = (
+        "window_created(call, *created); fatal_adopt_window(*created);"
+        f" on_window_created(call, *created, {memory});"
+    )
+    return Row("collective", name, parameters, after=after, makes="WINDOW")
+
+
 def _io(kind: str, suffixes: str, at: bool = False) -> Iterator[Row]:
     """Libraries match a collective at an offset with the same one at the file pointer."""
     for verb, role in ("read", "RECV"), ("write", "SEND"):
@@ -96,6 +128,9 @@ _DERIVED = "comm_derived(call, *created);"
 _WHOLE_WINDOW = "requests_synchronised(call, MPI_ANY_SOURCE);"
 _TARGET = "describe_peer(call, SEND, peer);"
 _ONE_TARGET = "requests_synchronised(call, peer);"
+_ALL = ".is_for_all = true"
+_AT_TARGET = "peer disp tcount ttype"
+_ATTACHED = _memory("DYNAMIC", unit="1")
 _COMMITTED = "datatype_committed(call, *created);"
 
 _OUT, _IN = "EQUAL(out, n, type)", "EQUAL(in, m, rtype)"
@@ -311,62 +346,110 @@ ROWS = (
     Row("local", "Type_free", frees="DATATYPE"),
     Row("local", "Free_mem", frees="MEMORY"),
     # One-sided
-    Row(
-        "collective",
-        "Win_create Win_allocate Win_allocate_shared Win_create_dynamic",
-        after="window_created(call, *created); fatal_adopt_window(*created);",
-        makes="WINDOW",
+    _window("Win_create", "base size unit", _memory("GIVEN"))._replace(
+        prepare=f"on_window_memory_given(call, {_memory('GIVEN')});"
     ),
-    Row("collective", "Win_free", after=_WHOLE_WINDOW, frees="WINDOW"),
+    _window("Win_allocate", "size unit _ _ base", _memory("ALLOCATED", "*(void **)base")),
+    _window("Win_allocate_shared", "size unit _ _ base", _memory("SHARED", "*(void **)base")),
+    _window("Win_create_dynamic", "", _memory("DYNAMIC", "0", "0", "1")),
+    Row(
+        "local",
+        "Win_attach",
+        "_ base size",
+        prepare=f"on_window_memory_given(call, {_ATTACHED});",
+        after=f"on_window_attached(call, {_ATTACHED});",
+    ),
+    Row("local", "Win_detach", "_ base", after="on_window_detached(call, (uintptr_t)base);"),
+    _sync(Row("collective", "Win_free", after=_WHOLE_WINDOW, frees="WINDOW"), "FREE"),
     Row("local", "Win_set_name", "win name", after="comm_named(WINDOW_KEY(win), name);"),
-    Row("rma", "Put Rput Accumulate Raccumulate", "buf count type peer", _rma("SEND")),
-    Row("rma", "Get Rget", "buf count type peer", _rma("RECV")),
-    Row(
-        "rma",
+    _access("Put Rput", f"buf count type {_AT_TARGET}", _rma("SEND"), "PUT"),
+    _access("Get Rget", f"buf count type {_AT_TARGET}", _rma("RECV"), "GET"),
+    _access("Accumulate Raccumulate", f"buf count type {_AT_TARGET}", _rma("SEND"), "ACCUMULATE"),
+    _access(
         "Get_accumulate Rget_accumulate",
-        "out n type in m rtype peer",
+        f"out n type in m rtype {_AT_TARGET}",
         _rma("SEND", "out, n, type") + _rma("RECV", "in, m, rtype"),
+        "ACCUMULATE",
     ),
-    Row(
-        "rma",
+    _access(
         "Fetch_and_op",
-        "out in type peer",
+        "out in type peer disp",
         _rma("SEND", "out, 1, type") + _rma("RECV", "in, 1, type"),
+        "ACCUMULATE",
     ),
-    Row(
-        "rma",
+    _access(
         "Compare_and_swap",
-        "out old in type peer",
+        "out old in type peer disp",
         _rma("SEND", "old, 1, type") + _rma("SEND", "out, 1, type") + _rma("RECV", "in, 1, type"),
+        "COMPARE_AND_SWAP",
     ),
-    Row("collective", "Win_fence", after=_WHOLE_WINDOW),
-    Row(
-        "exposing", "Win_post", "group", prepare="epoch_open(call, MPIDBG_COUNTER_EXPOSED, group);"
+    _sync(Row("collective", "Win_fence", "assertion", after=_WHOLE_WINDOW), "FENCE"),
+    *(
+        _sync(
+            Row(
+                kind,
+                f"Win_{verb}",
+                "group assertion",
+                prepare=f"epoch_open(call, MPIDBG_COUNTER_{counter}, group);",
+            ),
+            verb.upper(),
+        )
+        for kind, verb, counter in (
+            ("exposing", "post", "EXPOSED"),
+            ("access", "start", "ACCESSED"),
+        )
     ),
-    Row(
-        "access", "Win_start", "group", prepare="epoch_open(call, MPIDBG_COUNTER_ACCESSED, group);"
+    _sync(
+        Row("access", "Win_complete", after=f"{_WHOLE_WINDOW} epoch_complete(call);"), "COMPLETE"
     ),
-    Row("access", "Win_complete", after=f"{_WHOLE_WINDOW} epoch_complete(call);"),
-    Row("exposure", "Win_wait"),
-    Row(
-        "lock",
-        "Win_lock",
-        "kind peer",
-        _TARGET,
-        prepare="epoch_lock(call, peer,"
-        " kind == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);",
+    _sync(Row("exposure", "Win_wait"), "WAIT"),
+    _sync(Row("poll", "Win_test", "_ flag", found="*flag"), "WAIT"),
+    _sync(
+        Row(
+            "lock",
+            "Win_lock",
+            "kind peer assertion",
+            _TARGET,
+            prepare="epoch_lock(call, peer,"
+            " kind == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);",
+        ),
+        "LOCK",
+        ".is_exclusive = kind != MPI_LOCK_SHARED",
     ),
-    Row("lock", "Win_unlock", "peer", _TARGET, f"{_ONE_TARGET} epoch_lock(call, peer, UNLOCKED);"),
-    Row("lock", "Win_flush Win_flush_local", "peer", _TARGET, _ONE_TARGET),
-    Row("other", "Win_lock_all", prepare="epoch_lock(call, MPI_ANY_SOURCE, LOCKED_SHARED);"),
-    Row(
-        "other",
-        "Win_unlock_all",
-        after=f"{_WHOLE_WINDOW} epoch_lock(call, MPI_ANY_SOURCE, UNLOCKED);",
+    _sync(
+        Row(
+            "lock",
+            "Win_unlock",
+            "peer",
+            _TARGET,
+            f"{_ONE_TARGET} epoch_lock(call, peer, UNLOCKED);",
+        ),
+        "UNLOCK",
     ),
-    Row("other", "Win_flush_all Win_flush_local_all", after=_WHOLE_WINDOW),
-    Row("other", "Win_sync"),
-    Row("poll", "Win_test", "_ flag", found="*flag"),
+    _sync(Row("lock", "Win_flush", "peer", _TARGET, _ONE_TARGET), "FLUSH"),
+    _sync(Row("lock", "Win_flush_local", "peer", _TARGET, _ONE_TARGET), "FLUSH_LOCAL"),
+    _sync(
+        Row(
+            "other",
+            "Win_lock_all",
+            "assertion",
+            prepare="epoch_lock(call, MPI_ANY_SOURCE, LOCKED_SHARED);",
+        ),
+        "LOCK",
+        _ALL,
+    ),
+    _sync(
+        Row(
+            "other",
+            "Win_unlock_all",
+            after=f"{_WHOLE_WINDOW} epoch_lock(call, MPI_ANY_SOURCE, UNLOCKED);",
+        ),
+        "UNLOCK",
+        _ALL,
+    ),
+    _sync(Row("other", "Win_flush_all", after=_WHOLE_WINDOW), "FLUSH", _ALL),
+    _sync(Row("other", "Win_flush_local_all", after=_WHOLE_WINDOW), "FLUSH_LOCAL", _ALL),
+    _sync(Row("other", "Win_sync"), "MEMORY"),
     # Files
     Row(
         "collective",
