@@ -45,6 +45,9 @@ enum mpidbg_observation_kind {
   MPIDBG_OBSERVED_NUMBER_MADE,    /* no fault yet: it may have been dropped */
   MPIDBG_OBSERVED_NUMBER_CARRIED, /* no fault yet: it is only passing through */
   MPIDBG_OBSERVED_UNSET_USED,
+  /* Against the thread level that the call at `site` got. `current` is the other thread's call. */
+  MPIDBG_OBSERVED_WRONG_THREAD,
+  MPIDBG_OBSERVED_CONCURRENT_CALLS,
   /* Errors and endings: */
   MPIDBG_OBSERVED_FATAL_ERROR,
   MPIDBG_OBSERVED_RETURNED_ERROR,
@@ -133,6 +136,19 @@ struct mpidbg_unequal_types {
   int64_t own_bytes;
 };
 
+enum mpidbg_thread_level {
+  MPIDBG_THREAD_SINGLE,
+  MPIDBG_THREAD_FUNNELED,
+  MPIDBG_THREAD_SERIALIZED,
+  MPIDBG_THREAD_MULTIPLE,
+};
+
+struct mpidbg_thread_levels {
+  uint32_t required; /* enum mpidbg_thread_level */
+  uint32_t provided; /* enum mpidbg_thread_level */
+  uint32_t of_session;
+};
+
 struct mpidbg_mpi_error {
   int32_t code;
   uint32_t may_be_truncation;
@@ -172,6 +188,8 @@ union mpidbg_details {
   struct mpidbg_number number_made;
   struct mpidbg_number number_carried;
   struct mpidbg_number unset_used;
+  struct mpidbg_thread_levels wrong_thread;
+  struct mpidbg_thread_levels concurrent_calls;
   struct mpidbg_mpi_error fatal_error;
   struct mpidbg_mpi_error returned_error;
   struct mpidbg_abort abort;

@@ -6,6 +6,7 @@
 #include "entry/mpi_fatal_errors.h"
 #include "entry/mpi_finalize.h"
 #include "heap/region.h"
+#include "mpi/events.h"
 #include "mpi/session.h"
 #include "ompi/segments.h"
 #include "signals/actions.h"
@@ -49,12 +50,12 @@ static bool is_init(const struct call *call) {
 
 /* Under another tool, that is when it has passed the call on. So what the tool does after that,
  * such as making a communicator of its own, is recorded like the program's own calls. */
-static int finish_init(int result) {
+static int finish_init(int result, int required) {
   struct call *outermost = self.locked ? NULL : self.call;
   if (!outermost || !is_init(outermost))
     return result;
   if (result == MPI_SUCCESS && !session_has_world()) {
-    session_open_world();
+    on_mpi_opened(outermost, required, session_open_world());
     start_running();
     comms_add_predefined();
     fatal_adopt_predefined();
@@ -67,13 +68,13 @@ static int finish_init(int result) {
 int wrap_Init(struct call *call, int *argc, char ***argv) {
   if (call_enter(call, CALL_Init, 0))
     call_forward(call);
-  return finish_init(REAL(call, Init)(argc, argv));
+  return finish_init(REAL(call, Init)(argc, argv), MPI_THREAD_SINGLE);
 }
 
 int wrap_Init_thread(struct call *call, int *argc, char ***argv, int required, int *provided) {
   if (call_enter(call, CALL_Init_thread, 0))
     call_forward(call);
-  return finish_init(REAL(call, Init_thread)(argc, argv, required, provided));
+  return finish_init(REAL(call, Init_thread)(argc, argv, required, provided), required);
 }
 
 #ifdef HAVE_MPI_Session_init
@@ -84,7 +85,7 @@ int wrap_Session_init(struct call *call, MPI_Info info, MPI_Errhandler handler,
   call_forward(call);
   int result = REAL(call, Session_init)(info, handler, session);
   if (result == MPI_SUCCESS) {
-    session_open(*session);
+    on_mpi_opened(call, MPI_THREAD_SINGLE, session_open(*session));
     start_running();
   }
   call_leave(call, call_outcome(result, true));

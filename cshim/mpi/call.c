@@ -106,7 +106,7 @@ bool call_enter(struct call *call, unsigned id, unsigned traits) {
 
 bool call_repeats_poll(const struct call *call, unsigned id) {
   return self.idle_trace && site_cache_confirms(self.idle_trace, call->pc, (uintptr_t)call) &&
-         self.idle_record->call == id;
+         self.idle_record->call == id && LIKELY(!threads_are_limited);
 }
 
 void call_repeat_poll(struct call *call) {

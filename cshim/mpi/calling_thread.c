@@ -11,6 +11,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+bool threads_are_limited;
+
 static struct pool threads;
 static pthread_key_t thread_end;
 
@@ -51,6 +53,7 @@ struct mpidbg_thread *calling_thread_at(uint32_t index) {
 bool calling_thread_adopt(void) {
   state_lock();
   self.index = pool_take(&threads);
+  on_thread_adopted();
   state_unlock();
   if (self.index) {
     self.record = calling_thread_at(self.index);

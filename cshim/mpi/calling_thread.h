@@ -9,6 +9,11 @@
 
 enum { MOST_THREADS = 2048 };
 
+#pragma GCC visibility push(hidden)
+/* A second thread has called MPI below MPI_THREAD_MULTIPLE, so each call has to be examined. */
+extern bool threads_are_limited;
+#pragma GCC visibility pop
+
 void calling_threads_init(void);
 
 struct mpidbg_thread *calling_thread_at(uint32_t index);

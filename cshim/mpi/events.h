@@ -65,7 +65,11 @@ void on_rma_accessed(const struct call *call, const struct rma_access *access);
 void on_window_synchronising(const struct call *call, const struct window_sync *sync);
 void on_window_synchronised(const struct call *call, const struct window_sync *sync);
 
-/* The calling thread has made MPI calls, and will make no more. */
+/* MPI_Init or MPI_Session_init has succeeded, with these thread levels. Without the lock. */
+void on_mpi_opened(const struct call *call, int required, int provided);
+
+/* The calling thread is about to make its first MPI call. Later, it will make no more. */
+void on_thread_adopted(void);
 void on_thread_ended(void);
 
 /* A library's MPI calls go past the shim: see mpi/bypassed_calls.h. Without the lock. */

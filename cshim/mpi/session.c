@@ -16,11 +16,12 @@ static void note_thread_level(bool is_multiple) {
   header->thread_multiple |= is_multiple || has_world + count > 1;
 }
 
-void session_open_world(void) {
+int session_open_world(void) {
   int thread_level = MPI_THREAD_SINGLE;
   mpi.Query_thread(&thread_level);
   has_world = true;
   note_thread_level(thread_level == MPI_THREAD_MULTIPLE);
+  return thread_level;
 }
 
 void session_close_world(void) {
@@ -33,24 +34,29 @@ bool session_world_is_over(void) { return world_is_over; }
 #ifdef HAVE_MPI_Session_init
 static struct scratch sessions;
 
-static bool allows_threads(MPI_Session session) {
+static int thread_level_of(MPI_Session session) {
   MPI_Info info;
   if (mpi.Session_get_info(session, &info) != MPI_SUCCESS)
-    return true;
+    return MPI_THREAD_MULTIPLE;
   char level_name[32] = "";
   int length = sizeof level_name, found = 0;
   mpi.Info_get_string(info, "thread_level", &length, level_name, &found);
   mpi.Info_free(&info);
-  return !found || strcmp(level_name, "MPI_THREAD_MULTIPLE") == 0;
+  if (!found || strcmp(level_name, "MPI_THREAD_MULTIPLE") == 0)
+    return MPI_THREAD_MULTIPLE;
+  if (strcmp(level_name, "MPI_THREAD_SERIALIZED") == 0)
+    return MPI_THREAD_SERIALIZED;
+  return strcmp(level_name, "MPI_THREAD_FUNNELED") == 0 ? MPI_THREAD_FUNNELED : MPI_THREAD_SINGLE;
 }
 
-void session_open(MPI_Session session) {
-  bool is_multiple = allows_threads(session);
+int session_open(MPI_Session session) {
+  int thread_level = thread_level_of(session);
   state_lock();
   if (scratch_reserve(&sessions, (count + 1) * sizeof(MPI_Session)))
     ((MPI_Session *)sessions.data)[count++] = session;
-  note_thread_level(is_multiple);
+  note_thread_level(thread_level == MPI_THREAD_MULTIPLE);
   state_unlock();
+  return thread_level;
 }
 
 void session_close(MPI_Session session) {

@@ -13,11 +13,12 @@ unsigned session_count(void);
 
 static inline bool session_is_world_alone(void) { return session_has_world() && !session_count(); }
 
-void session_open_world(void);
+/* Those that open one return its thread level. */
+int session_open_world(void);
 void session_close_world(void);
 
 #ifdef HAVE_MPI_Session_init
-void session_open(MPI_Session session);
+int session_open(MPI_Session session);
 void session_close(MPI_Session session);
 #endif
 

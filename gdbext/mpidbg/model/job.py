@@ -19,7 +19,7 @@ from .internals import Internals, Message, Stillness
 from .memory import Memory
 from .mpi import Buffer, Call, CallCounter, Comm, Datatype, Request
 from .numbers import Trapping
-from .observations import Abort, FatalError, Kind, Observation, select
+from .observations import Abort, ConcurrentCalls, FatalError, Kind, Observation, WrongThread, select
 from .slots import slotted
 
 
@@ -175,6 +175,11 @@ class Rank:
     def aborted(self) -> bool:
         """It met a fatal MPI error, or called MPI_Abort."""
         return bool(self.observations and self.all_observed(FatalError, Abort))
+
+    @property
+    def calls_from_threads(self) -> bool:
+        """A thread may call MPI while another is in it: by right, or as it has done regardless."""
+        return self.thread_multiple or bool(self.all_observed(WrongThread, ConcurrentCalls))
 
     @property
     def calls(self) -> list[Call]:

@@ -116,6 +116,12 @@ REQUEST_LEAK = declare("request-leak", "requests", "A request is still pending a
 UNRECEIVED_MESSAGE = declare(
     "unreceived-message", "messages", "A message was sent and never received."
 )
+THREAD_LEVEL = declare(
+    "thread-level",
+    "threads",
+    "MPI is called from a thread, or from two at once, that the provided thread level does not"
+    " allow. See [Threads](threads.md).",
+)
 MPI_ERROR = declare(
     "mpi-error",
     "crashes",

@@ -212,6 +212,19 @@ class UnequalTypes(Observation):
 
 
 @dataclass(frozen=True)
+class WrongThread(Observation):
+    """A thread other than the main one has called MPI. `site` asked for the thread level."""
+
+    required: int = 0
+    provided: int = 0
+    of_session: int = 0
+
+
+class ConcurrentCalls(WrongThread):
+    """A thread has called MPI while another was in it."""
+
+
+@dataclass(frozen=True)
 class MpiError(Observation):
     code: int = 0
     may_be_truncation: int = 0

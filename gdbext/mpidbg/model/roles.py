@@ -8,6 +8,7 @@ Role = NewType("Role", str)
 
 # Of a call or request.
 CALLED = Role("called")
+INITIALIZED = Role("initialized")
 POSTED = Role("posted")
 STARTED = Role("started")
 COMPLETED = Role("completed")

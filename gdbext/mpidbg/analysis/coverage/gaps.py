@@ -104,6 +104,11 @@ _GAPS = {
         "{count} of MPI's own threads were past the limit, and are taken for the program's",
         is_local=True,
     ),
+    "thread_levels": _Gap(
+        ["threads"],
+        "{count} calls came from other threads while several sessions were open,"
+        " each with a thread level of its own",
+    ),
     "timers": _Gap(
         ["crashes"], "{count} timers had a function past the limit, in which a crash has no line"
     ),
@@ -173,7 +178,7 @@ def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
     for library in sorted({rank.bypasser for rank in ranks} - {""}):
         where = [rank.rank for rank in ranks if rank.bypasser == library]
         reason = f"the MPI calls of {library} bypass the shim"
-        checks = *_COMPARED, "requests", *_BUFFERS, *OPTIONAL_CHECKS
+        checks = *_COMPARED, "requests", *_BUFFERS, "threads", *OPTIONAL_CHECKS
         yield BlindSpot(checks, reason, where, "blind")
     for name, gap in _GAPS.items():
         if counts := {rank.rank: rank.gaps[name] for rank in ranks if name in rank.gaps}:

@@ -125,6 +125,11 @@ def _on_its_ranks_and_a_line(cause: Finding, crash: Finding) -> bool:
     return on_its_ranks(cause, crash) and not set(crash.places).isdisjoint(cause.places)
 
 
+def _on_its_ranks_in_mpi(cause: Finding, crash: Finding) -> bool:
+    stacks = (where.site.stack for where in crash.locations if where.role == roles.CRASHED)
+    return on_its_ranks(cause, crash) and any(f.owner == "mpi" for stack in stacks for f in stack)
+
+
 @detector(
     Stage.CRASH,
     Cause(
@@ -134,6 +139,7 @@ def _on_its_ranks_and_a_line(cause: Finding, crash: Finding) -> bool:
         outcome=Outcome.FOLD,
     ),
     Cause(but=[kinds.CORRUPTION], when=_on_its_ranks_and_a_line, outcome=Outcome.FOLD),
+    Cause([kinds.THREAD_LEVEL], when=_on_its_ranks_in_mpi, outcome=Outcome.FOLD),
     # Damage was done by an unknown line, so the crash has news of its own.
     Cause([kinds.CORRUPTION], when=_on_its_ranks_and_a_line, outcome=Outcome.LINK),
     Cause(

@@ -17,7 +17,7 @@ from ...model.observations import (
     UncaughtException,
 )
 from ...phrases import describe_arguments, describe_transfer
-from ..causes import Cause, anywhere
+from ..causes import Cause, Outcome, anywhere, on_its_ranks
 from ..detectors import Stage, detector
 from ..facts import Facts
 from .departures import departure_finding
@@ -111,6 +111,7 @@ def _may_have_failed(rank: Rank) -> bool:
 @detector(
     Stage.MPI_ERROR,
     Cause([variants.NULL_BUFFER]),
+    Cause([kinds.THREAD_LEVEL], of=[variants.PLAIN], when=on_its_ranks, outcome=Outcome.LINK),
     Cause([kinds.TRUNCATION], of=[variants.TRUNCATED_MESSAGE], when=anywhere),
     Cause([kinds.COLLECTIVE_MISMATCH], of=[variants.TRUNCATED_COLLECTIVE], when=anywhere),
 )

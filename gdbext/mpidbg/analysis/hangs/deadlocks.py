@@ -21,7 +21,7 @@ from .wording import WaitWording, has_near_miss
 
 # After one of these, a call may never complete.
 _BLOCKERS = Cause(
-    [kinds.COLLECTIVE_MISMATCH, kinds.TRUNCATION, kinds.MPI_ERROR],
+    [kinds.COLLECTIVE_MISMATCH, kinds.TRUNCATION, kinds.MPI_ERROR, kinds.THREAD_LEVEL],
     but=[variants.OWN_BLOCKS],
     when=anywhere,
 )

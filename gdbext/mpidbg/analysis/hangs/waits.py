@@ -117,7 +117,7 @@ class WaitGraph:
         needs = [self._need_of_thread(rank, t, call) for t in rank.threads if (call := t.call)]
         if rank.rank in self.left and (rank.alive or rank.exited or not needs):
             return []
-        has_other_threads = rank.thread_multiple and rank.free_threads
+        has_other_threads = rank.calls_from_threads and rank.free_threads
         if not needs or has_other_threads or rank.may_escape:
             needs.append(self.free)
         return needs
