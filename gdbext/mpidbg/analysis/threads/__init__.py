@@ -1,0 +1,1 @@
+"""Which threads may call MPI."""
