@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,7 +80,14 @@ def find_mpicc(command: Sequence[str], chosen: str | None) -> str:
     raise MpidbgError(f"there is no mpicc to build the shim with: {NO_MPICC}")
 
 
-def _output(command: Sequence[str]) -> str:
+def mpi_environment(mpicc: str) -> dict[str, str]:
+    """Intel's wheel does not tell its mpicc where it was installed."""
+    prefix = Path(os.path.realpath(mpicc)).parents[1]
+    root = {"I_MPI_ROOT": str(prefix)} if (prefix / "bin/impi_info").exists() else {}
+    return {**os.environ, **root}
+
+
+def _output(command: Sequence[str], variables: Mapping[str, str] | None = None) -> str:
     """Empty if it fails."""
     try:
         done = subprocess.run(
@@ -90,6 +97,7 @@ def _output(command: Sequence[str]) -> str:
             text=True,
             errors="replace",
             timeout=60,
+            env=variables,
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
@@ -98,7 +106,7 @@ def _output(command: Sequence[str]) -> str:
 
 def _compiler_command(mpicc: str) -> list[str]:
     with contextlib.suppress(ValueError):
-        if words := shlex.split(_output([mpicc, "-show"])):
+        if words := shlex.split(_output([mpicc, "-show"], mpi_environment(mpicc))):
             return words
     # Cray's cc has no -show, but its preprocessor says where mpi.h is.
     expanded = _output([mpicc, "-E", "-xc", "-include", "mpi.h", os.devnull])

@@ -7,59 +7,22 @@ Only the subcommand that runs is imported.
 
 from __future__ import annotations
 
-import ast
-import importlib
 import io
 import logging
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from .. import exit_status, log
 from ..errors import MpidbgError, UsageError
 from ..garbage import collect_seldom
 from ..output import drop_unwritten, say
 from ..version import VERSION
-from ._options import Parser, add_verbose
+from ._parsers import main_parser, subcommand_parser, subcommands, summary
+
+__all__ = ["main", "subcommand_parser", "subcommands", "summary"]
 
 _log = logging.getLogger(__name__)
-
-
-def subcommands() -> dict[str, Path]:
-    paths = sorted(Path(__file__).parent.glob("[a-z]*.py"))
-    return {path.stem.replace("_", "-"): path for path in paths}
-
-
-def summary(name: str) -> str:
-    """Read from the source, since importing every subcommand would make `--help` slow."""
-    docstring = ast.get_docstring(ast.parse(subcommands()[name].read_bytes())) or ""
-    return docstring.partition("\n\n")[0]
-
-
-def subcommand_parser(name: str) -> Parser:
-    module = importlib.import_module(f".{name.replace('-', '_')}", __name__)
-    parser = Parser(prog=f"mpidbg {name}", description=module.__doc__, allow_abbrev=False)
-    parser.set_defaults(main=module.main)
-    if hasattr(module, "add_arguments"):
-        module.add_arguments(parser)
-    add_verbose(parser)
-    return parser
-
-
-def _main_parser() -> Parser:
-    parser = Parser(
-        prog="mpidbg",
-        description="Find the source line that makes an MPI job hang, crash or give wrong results."
-        " Start with `mpidbg run -- mpirun -n 4 ./app`.",
-        epilog="The exit status is 124 at --timeout, 66 if an error is found, 2 for wrong usage and"
-        " 125 if mpidbg itself fails. Otherwise it is the job's own.",
-    )
-    parser.add_argument("--version", action="version", version=f"mpidbg {VERSION}")
-    listing = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in subcommands():
-        listing.add_parser(name, help=summary(name))
-    return parser
 
 
 def _without_editors_order(words: Sequence[str]) -> Sequence[str]:
@@ -73,7 +36,7 @@ def _without_editors_order(words: Sequence[str]) -> Sequence[str]:
 def _run(words: Sequence[str]) -> int:
     words = _without_editors_order(words)
     if not words or words[0] not in subcommands():
-        parser = _main_parser()
+        parser = main_parser()
         parser.parse_args(words)  # prints the help, the version or what is wrong, and exits
         parser.error("the command must come first")
     arguments = subcommand_parser(words[0]).parse_command_line(words[1:])

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Sequence
-from typing import Any
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
 
 from .. import environment, log
+from ..errors import UsageError
 from ..model.gdb_options import split_options
+from ..model.suppressions import Suppressions
 from ..output import Reports
+from ..report.suppression_file import load_suppressions
+
+
+class _VariableParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{environment.OPTIONS.name}: {message}")
 
 
 class Parser(argparse.ArgumentParser):
@@ -17,10 +27,33 @@ class Parser(argparse.ArgumentParser):
 
     starts_jobs = False
     passes_options_to_gdb = False
+    judges_findings = False  # so it takes --suppressions and --fail-on from MPIDBG_OPTIONS
+    takes_all_of_the_environment = False
+
+    def _from_environment(self) -> argparse.Namespace | None:
+        variable = environment.OPTIONS
+        if not (self.judges_findings and variable.value):
+            return None
+        parser = _VariableParser(
+            add_help=False,
+            allow_abbrev=False,
+            parents=[self] if self.takes_all_of_the_environment else [],
+        )
+        try:
+            words = shlex.split(variable.value)
+        except ValueError as error:
+            parser.error(str(error).lower())
+        if not self.takes_all_of_the_environment:
+            _add_judging(parser)
+            return parser.parse_known_args(words)[0]
+        arguments = parser.parse_args(words)
+        if arguments.command:
+            parser.error(f"{arguments.command[0]!r} is not an option")
+        return arguments
 
     def _parse_options(self, words: Sequence[str]) -> argparse.Namespace:
         if not self.passes_options_to_gdb:
-            return self.parse_args(words)
+            return self.parse_args(words, self._from_environment() or argparse.Namespace())
         for_gdb, ours = split_options(words, self._option_string_actions)
         return self.parse_args(ours, argparse.Namespace(gdb_options=for_gdb))
 
@@ -96,9 +129,54 @@ def add_reports(parser: Parser) -> None:
     parser.add_argument("--html", metavar="FILE", help="Also write the report as one web page.")
 
 
-def reports_of(arguments: argparse.Namespace) -> Reports:
+def _add_judging(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--suppressions",
+        action="append",
+        default=[],
+        type=os.path.expanduser,
+        metavar="FILE",
+        help="Set aside the findings that this file lists. May be repeated.",
+    )
+    parser.add_argument(
+        "--fail-on",
+        choices=("error", "warning"),
+        default="error",
+        type=str.lower,
+        metavar="SEVERITY",
+        help="Exit with 66 at a finding of this severity or worse: `error`, the default, or"
+        " `warning`.",
+    )
+
+
+def add_ci_options(parser: Parser) -> None:
+    parser.judges_findings = True
+    _add_judging(parser)
+    parser.add_argument(
+        "--write-suppressions",
+        metavar="FILE",
+        help="Add the errors and warnings that are found to this file, for `--suppressions`.",
+    )
+    parser.add_argument("--sarif", metavar="FILE", help="Also write the findings as SARIF.")
+    parser.add_argument("--junit", metavar="FILE", help="Also write the findings as JUnit XML.")
+
+
+def suppressions_of(arguments: argparse.Namespace) -> Suppressions:
+    return load_suppressions(arguments.suppressions)
+
+
+def reports_of(arguments: argparse.Namespace, inputs: Iterable[str | Path] = ()) -> Reports:
     """The paths are made absolute, since a user's script may change the current folder."""
-    return Reports(*(path and os.path.abspath(path) for path in (arguments.json, arguments.html)))
+    names = "json", "html", "sarif", "junit", "write_suppressions"
+    given = [getattr(arguments, name, None) for name in names]
+    json, html, sarif, junit, suppressions = (
+        path and os.path.abspath(os.path.expanduser(path)) for path in given
+    )
+    read = {os.path.realpath(path) for path in (*inputs, *arguments.suppressions)}
+    for option, path in zip(names, (json, html, sarif, junit)):
+        if path and os.path.isfile(path) and os.path.realpath(path) in read:
+            raise UsageError(f"--{option} would replace {path}, which is to be read")
+    return Reports(json, html, sarif, junit, suppressions, arguments.fail_on)
 
 
 def _script(name: str) -> str:

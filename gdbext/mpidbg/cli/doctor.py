@@ -10,7 +10,8 @@ import contextlib
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from .. import exit_status
 from ..build.shim import shim_for
@@ -22,9 +23,11 @@ from ..output import say, show
 from ..paths import find_gdb
 from ..read.symbols import libdw
 from ..read.symbols.worker import in_worker
+from ..render.terminal import Styled
 from ..snapshot.gdb_interface import Target
 from ..snapshot.gdb_pool import GdbPool
 from ._options import Parser, add_mpicc
+from ._trial_job import default_launcher, try_job
 
 # A process that lets its user's gdb in, as the shim does for a rank, and ends with its input.
 _TRACEABLE = """
@@ -35,8 +38,11 @@ sys.stdin.read()
 """
 
 
-def _launcher() -> str:
-    found = [path for name in ("mpirun", "mpiexec", "srun") if (path := shutil.which(name))]
+def _launcher(given: Sequence[str]) -> str:
+    names = given[:1] or ("mpirun", "mpiexec", "srun")
+    found = [path for name in names if (path := shutil.which(name))]
+    if given and not found:
+        raise MpidbgError(f"there is no {given[0]} on PATH")
     if not found:
         raise MpidbgError("no mpirun, mpiexec or srun is on PATH: load your MPI's module")
     return ", ".join(found)
@@ -64,25 +70,43 @@ def _attaching() -> str:
 
 
 def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] [-- LAUNCHER...]"
+    parser.add_argument(
+        "launcher",
+        nargs=argparse.REMAINDER,
+        metavar="LAUNCHER",
+        help="This starts a small job of at least two ranks, such as `srun -N 2 -n 2`."
+        " The default is your MPI's `mpirun -n 2`.",
+    )
     add_mpicc(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    launcher = arguments.launcher[1:] if arguments.launcher[:1] == ["--"] else arguments.launcher
+    mpicc = partial(find_mpicc, launcher, arguments.mpicc)
+
+    def job() -> str:
+        if needed := [name for name in ("launcher", "mpicc", "shim") if name in failed]:
+            raise MpidbgError(f"none was tried, because of the problem with the {needed[0]}")
+        cache = shim_for(mpicc(), say).parents[1]
+        return try_job(mpicc(), launcher or default_launcher(mpicc()), cache)
+
     checks: dict[str, Callable[[], str]] = {
-        "launcher": _launcher,
-        "mpicc": lambda: find_mpicc([], arguments.mpicc),
-        "shim": lambda: str(shim_for(find_mpicc([], arguments.mpicc), say)),
+        "launcher": partial(_launcher, launcher),
+        "mpicc": mpicc,
+        "shim": lambda: str(shim_for(mpicc(), say)),
         "state": _storage,
         "libdw": lambda: in_worker(libdw.description),
         "gdb": _gdb,
         "ptrace": _attaching,
+        "job": job,
     }
-    status = 0
+    failed: list[str] = []
     for name, check in checks.items():
         try:
-            line = f"ok       {name:9} {check()}"
+            line = Styled(("ok", "good"), f"       {name:9} {check()}")
         except (MpidbgError, OSError, subprocess.TimeoutExpired) as error:
-            line = f"problem  {name:9} {error}"
-            status = exit_status.FAILED
+            line = Styled(("problem", "error"), f"  {name:9} {error}")
+            failed.append(name)
         show([line], sys.stdout)
-    return status
+    return exit_status.FAILED if failed else 0

@@ -16,8 +16,18 @@ from ..model import Job
 from ..output import Reports, show
 from ..render.overview import overview_lines
 from ..report.load import load_report
+from ..report.suppression_file import apply_suppressions
 from ..scripting import run_scripts
-from ._options import Parser, add_reports, add_scripts, add_source_path, add_target, reports_of
+from ._options import (
+    Parser,
+    add_ci_options,
+    add_reports,
+    add_scripts,
+    add_source_path,
+    add_target,
+    reports_of,
+    suppressions_of,
+)
 
 
 def add_arguments(parser: Parser) -> None:
@@ -30,6 +40,7 @@ def add_arguments(parser: Parser) -> None:
         help="Leave out the stacks, so that the ranks are never stopped.",
     )
     add_reports(parser)
+    add_ci_options(parser)
     add_source_path(parser)
     add_scripts(parser, "after the report")
 
@@ -46,15 +57,19 @@ def _present(jobs: Sequence[Job], reports: Reports, scripts: Sequence[str]) -> i
     show(_lines(jobs), sys.stdout)
     for job in jobs:
         run_scripts(scripts, job)
-    return exit_status.of_jobs(jobs)
+    return exit_status.of_jobs(jobs, reports.fail_on)
 
 
 def main(arguments: argparse.Namespace) -> int:
     reports, scripts, stacks = reports_of(arguments), arguments.scripts, arguments.stacks
     reports.check()
+    suppressions = suppressions_of(arguments)
     if path := report_among(arguments.target):
-        return _present(load_report(path), reports, scripts)
+        jobs = load_report(path)
+        apply_suppressions(suppressions, jobs)
+        return _present(jobs, reports, scripts)
     cluster, world = find_cluster(arguments.target, arguments.slurm)
+    cluster.suppressions = suppressions
     with contextlib.closing(cluster):
         inside = stacks or bool(scripts or reports.json)
         job = cluster.inspect(world, "all" if stacks else "none", bool(scripts), inside)

@@ -15,7 +15,16 @@ from ..run.job import run
 from ..run.options import STALL_SECONDS, RunOptions
 from ..snapshot.control_block import SitePattern
 from ._durations import seconds_in
-from ._options import Parser, add_mpicc, add_reports, add_scripts, add_source_path, reports_of
+from ._options import (
+    Parser,
+    add_ci_options,
+    add_mpicc,
+    add_reports,
+    add_scripts,
+    add_source_path,
+    reports_of,
+    suppressions_of,
+)
 
 
 def _count(text: str) -> int:
@@ -32,6 +41,7 @@ def _size(text: str) -> int:
 
 def add_arguments(parser: Parser) -> None:
     parser.usage = "%(prog)s [OPTIONS] -- COMMAND..."
+    parser.takes_all_of_the_environment = True
     parser.add_argument(
         "command",
         nargs=argparse.REMAINDER,
@@ -147,6 +157,7 @@ def add_arguments(parser: Parser) -> None:
         " writable. The default is the current folder.",
     )
     add_reports(parser)
+    add_ci_options(parser)
     add_source_path(parser)
     add_mpicc(parser)
     parser.add_argument("--held-start", action="store_true", help=argparse.SUPPRESS)
@@ -167,11 +178,14 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("--watch-size needs --level watch")
     if arguments.stop_on_error and arguments.keep_going:
         raise UsageError("give either --stop-on-error or --keep-going")
+    if arguments.hold and arguments.keep_going:  # one may come from MPIDBG_OPTIONS
+        raise UsageError("give either --hold or --keep-going")
     options = RunOptions(
         command,
         level=arguments.level or ("watch" if arguments.watch_sites or has_size else "check"),
         mpicc=arguments.mpicc,
         reports=reports_of(arguments),
+        suppressions=suppressions_of(arguments),
         timeout=arguments.timeout,
         stall_after=arguments.stall_after,
         sync_sends=arguments.sync_sends,

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from ..output import Reports
 from ..valgrind.summary import summarise_logs
-from ._options import Parser, add_json
+from ._options import Parser, add_ci_options, add_json, reports_of, suppressions_of
 
 
 def add_arguments(parser: Parser) -> None:
@@ -18,7 +17,8 @@ def add_arguments(parser: Parser) -> None:
         help="These are memcheck's logs, as text or XML. `-` is standard input.",
     )
     add_json(parser)
+    add_ci_options(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    return summarise_logs(arguments.logs, Reports(arguments.json))
+    return summarise_logs(arguments.logs, reports_of(arguments), suppressions_of(arguments))

@@ -14,6 +14,7 @@ from ..model.array_layout import ArrayLayout
 from ..read.arrays.kernel import library
 from ..read.processes.hosts import Host
 from ..read.processes.launchers import Launch
+from ..report.suppression_file import bundled_suppressions
 from ..snapshot.ompi_state import join_ranks
 from ..snapshot.pause import LONGEST_DELAY
 from ..snapshot.reading import finish_job, shown_sites
@@ -84,6 +85,7 @@ class Cluster:
         self.local, self._hosts = local, hosts
         self.remotes = Remotes(assignment or Assignment())
         self.errors: list[str] = []  # of the latest call on other nodes
+        self.suppressions = bundled_suppressions()  # for the jobs that it reads
 
     def each(
         self, method: Callable[Concatenate[Node, P], T], *arguments: P.args, **keywords: P.kwargs
@@ -207,6 +209,7 @@ class Cluster:
                 rank.access = _Access(self, host, world, rank.rank)
         job = _merged(list(parts.values()))
         job.notes += self.problems
+        job.suppressions = self.suppressions
         job.consistent &= not before or before == self.each(Node.progress, world)
         join_ranks(job)
         return job

@@ -11,6 +11,7 @@ from ..model import Finding, Job, Rank
 from ..phrases import called_from, counted, describe_site
 from ..rankset import fold, name_ranks
 from .crashes import crash_lines, setting_lines
+from .findings import suppression_notes
 from .listings import request_lines, stack_lines
 from .memory import memory_section
 from .terminal import printable
@@ -110,7 +111,8 @@ def page_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[str]
     yield f"<title>mpidbg report</title>\n<style>\n{style}</style>\n<h1>mpidbg report</h1>\n"
     for job in jobs:
         yield from (f"{line}\n" for line in _job(job))
-    if every_note := dict.fromkeys([*(note for job in jobs for note in job.notes), *notes]):
+    known = suppression_notes(found for job in jobs for found in job.suppressed)
+    if every_note := dict.fromkeys([*known, *(note for job in jobs for note in job.notes), *notes]):
         yield "<h2>Notes</h2>\n"
         yield from (f"<p>{_text(note)}</p>\n" for note in every_note)
     yield "</html>\n"

@@ -8,7 +8,7 @@ from ..model import Job, kinds
 from ..model.internals import Internals
 from ..phrases import counted
 from .crashes import crash_lines, setting_lines
-from .findings import verdict_lines
+from .findings import finding_lines, verdict_lines
 from .internals import fifo_lines, queue_lines, without_collectives
 from .listings import rank_lines, request_lines, stack_lines
 from .memory import memory_section
@@ -43,6 +43,8 @@ def _rank_sections(job: Job) -> Iterator[list[str]]:
 
 def overview_lines(job: Job) -> Iterator[str]:
     sections = list(_rank_sections(job)) if job.ranks else []
+    for finding in job.suppressed:
+        sections.append([f"Set aside by {finding.suppressed_by}", *finding_lines(finding)])
     sections.append(list(verdict_lines(job)))
     for position, section in enumerate(filter(None, sections)):
         if position:

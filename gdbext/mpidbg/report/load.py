@@ -40,6 +40,8 @@ def _jobs(report: Report, problems: list[str]) -> list[Job]:
         jobs[world].ranks.append(rank)
     for finding, world in report.findings:
         jobs[world].findings.append(finding)
+    for finding, world in report.suppressed:
+        jobs[world].suppressed.append(finding)
     for coverage, world in report.coverage:
         jobs[world].coverage.append(coverage)
     jobs[max(jobs)].notes = [*report.notes, *problems]

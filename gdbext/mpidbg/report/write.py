@@ -19,6 +19,7 @@ def report_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[st
     context = Context()
     report = Report(
         findings=in_worlds(job.findings for job in jobs),
+        suppressed=in_worlds(job.suppressed for job in jobs),
         deadlocked=any(job.deadlocked for job in jobs),
         notes=list(dict.fromkeys([*(note for job in jobs for note in job.notes), *notes])),
         coverage=in_worlds(job.coverage for job in jobs),

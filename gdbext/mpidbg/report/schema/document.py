@@ -99,6 +99,13 @@ _FINDING = Object(
         "The fingerprint of a finding that explains this one. Older reports lack this key.",
         always=False,
     ),
+    Key(
+        "suppressed_by",
+        "suppressed_by",
+        Nullable(TEXT),
+        "The file and line of the entry that set it aside. Older reports lack this key.",
+        always=False,
+    ),
     Key("locations", "locations", List(_LOCATION), "The places in the program."),
     Key(
         "variables",
@@ -224,6 +231,7 @@ def _entries_of(record: Object, lazy: bool = False) -> Entries:
 
 class Report(NamedTuple):
     findings: Iterable[InWorld]
+    suppressed: Iterable[InWorld]
     deadlocked: bool
     notes: Sequence[str]
     coverage: Iterable[InWorld]
@@ -253,6 +261,14 @@ REPORT = Object(
     *ANY_FORMAT.keys,
     Key("version", None, TEXT, "The version of the mpidbg that wrote it.", get=lambda _: VERSION),
     Key("findings", "findings", _entries_of(_FINDING), "What was found, causes first."),
+    Key(
+        "suppressed",
+        "suppressed",
+        _entries_of(_FINDING),
+        "The findings that suppressions set aside. Older reports lack this key.",
+        default=[],
+        always=False,
+    ),
     Key(
         "deadlocked",
         "deadlocked",
