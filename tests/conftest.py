@@ -42,6 +42,9 @@ def _environment(_run_folder):
         patch.setenv("MPIDBG_CACHE", os.environ.get("TEST_CACHE", str(_run_folder / "cache")))
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         patch.delenv("PYTHONUNBUFFERED", raising=False)  # it would hide a missing flush
+        for name in "MPIDBG_OPTIONS", "FORCE_COLOR":
+            patch.delenv(name, raising=False)
+        patch.setenv("NO_COLOR", "1")  # tests compare what a terminal shows
         yield patch
 
 

@@ -24,6 +24,10 @@ class Variable(NamedTuple):
 DEFAULT_GDB_SECONDS = 30
 DEFAULT_NODE_SECONDS = 10
 
+OPTIONS = Variable(
+    "MPIDBG_OPTIONS",
+    "[Options](ci.md#options-from-the-environment) for every `mpidbg run`, quoted as in a shell.",
+)
 MPICC = Variable("MPIDBG_MPICC", "The default for `--mpicc`.")
 REPORT_DIR = Variable("MPIDBG_REPORT_DIR", "The default for `--report-dir`.")
 VERBOSE = Variable("MPIDBG_VERBOSE", "With `1`, mpidbg acts as with `--verbose`, also inside gdb.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .model import Job
+from .model import Job, Severity
 
 USAGE = 2
 FINDINGS = 66
@@ -15,6 +15,6 @@ NOT_EXECUTABLE = 126
 NOT_FOUND = 127
 
 
-def of_jobs(jobs: Iterable[Job]) -> int:
-    found = any(finding.severity == "error" for job in jobs for finding in job.findings)
+def of_jobs(jobs: Iterable[Job], fail_on: Severity = "error") -> int:
+    found = any(finding.is_at_least(fail_on) for job in jobs for finding in job.findings)
     return FINDINGS if found else 0

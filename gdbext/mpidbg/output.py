@@ -12,16 +12,18 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, TextIO
 
 from .errors import MpidbgError, UsageError
-from .model import Job
+from .model import Job, Severity
+from .phrases import counted
 from .read.processes.job_folders import folder_prefix, is_left_over
 from .render.html_report import page_chunks
-from .render.terminal import as_text
+from .render.terminal import as_text, wants_colour
+from .report.suppression_file import add_entries, read_entries
 from .report.write import report_chunks
 
 
 def show(lines: Iterable[str], stream: TextIO | None) -> None:
     if stream:
-        stream.write(as_text(lines))
+        stream.write(as_text(lines, wants_colour(stream)))
         stream.flush()
 
 
@@ -105,17 +107,39 @@ class Reports(NamedTuple):
 
     json: str | None = None
     html: str | None = None
+    sarif: str | None = None
+    junit: str | None = None
+    suppressions: str | None = None  # to add to
+    fail_on: Severity = "error"
+
+    @property
+    def paths(self) -> dict[str, str]:
+        return {name: path for name, path in self._asdict().items() if path and name != "fail_on"}
 
     def check(self) -> None:
-        for path in filter(None, self):
+        for path in self.paths.values():
             check_writable(path)
+        if self.suppressions and os.path.isfile(self.suppressions):
+            read_entries(self.suppressions)
 
     def write(self, jobs: Sequence[Job], notes: Sequence[str] = ()) -> None:
         if self.json:
             write_private(self.json, report_chunks(jobs, notes))
         if self.html:
             write_private(self.html, page_chunks(jobs, notes))
+        if self.sarif:
+            from .report.sarif import sarif_chunks
+
+            write_private(self.sarif, sarif_chunks(jobs, notes))
+        if self.junit:
+            from .report.junit import junit_chunks
+
+            write_private(self.junit, junit_chunks(jobs, notes, self.fail_on))
+        if self.suppressions:
+            added = counted(add_entries(self.suppressions, jobs), "suppression")
+            say(f"added {added} to {self.suppressions}")
 
     def files(self) -> Reports:
-        """Without pipes and terminals, where a second writing would not replace the first."""
-        return Reports(*(None if path and _is_stream(path) else path for path in self))
+        """Those where a second writing replaces the first, as it does not in a pipe."""
+        lasting: dict[str, Any] = {n: None for n, path in self.paths.items() if _is_stream(path)}
+        return self._replace(**lasting)._replace(suppressions=None)

@@ -174,9 +174,11 @@ def test_random_damage_raises_only_our_own_error(build, state_folder):
 
 
 def test_doctor():
-    healthy = mpidbg("doctor")
+    healthy = mpidbg("doctor", "--", *mpirun(2, "")[:-1])
+    assert re.search(r"ok +job .* ran 2 ranks on 1 node", healthy.stdout), healthy.stdout
     assert healthy.status == 0 and "problem" not in healthy.stdout, healthy.stdout
-    ailing = mpidbg("doctor", env={"MPIDBG_GDB": "nonesuch", "MPIDBG_LIBDW": "nonesuch"})
+    missing = {"MPIDBG_GDB": "nonesuch", "MPIDBG_LIBDW": "nonesuch"}
+    ailing = mpidbg("doctor", "--", "nonesuch", env=missing)
     assert re.search(r"ok +libdw .*elfutils 0", healthy.stdout)
     assert re.search(r"problem +libdw .*nonesuch", ailing.stdout)
     assert ailing.status == 125 and re.search(r"problem +gdb .*conda-forge", ailing.stdout)

@@ -69,9 +69,8 @@ def test_repeat_draws_a_bar_and_gives_each_run_its_input():
     shown = os.read(ours, 4096).decode()
     os.close(ours), os.close(theirs)
     assert (done.returncode, Path("seen").read_text(), saved_reports()) == (0, "word\n" * 3, [])
-    assert (
-        "\rmpidbg: [##########  " in shown and "all 3 runs passed" in shown and "noise" not in shown
-    )
+    assert re.search(r"\rmpidbg: \[\S{10} {20}\] 1/3 runs passed", shown), shown
+    assert "all 3 runs passed" in shown and "noise" not in shown
 
 
 def test_repeat_owns_up_to_warnings(build):

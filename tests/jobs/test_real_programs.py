@@ -66,8 +66,8 @@ def test_native_results_at_every_level(name):
         outcome.assert_clean()
         assert results(outcome.stdout) == native
         # BLACS's tree reduction works in the buffer of the receive that will bring its result.
-        for finding in outcome.findings:
-            assert name == "xdlu" and "BI_Arecv" in str(finding["locations"])
+        assert not outcome.findings
+        assert bool(outcome.report["suppressed"]) == (name == "xdlu" and level != "record")
         notes = outcome.report["notes"]
         assert [note for note in notes if not re.search("byte for byte|only at free", note)] == []
 

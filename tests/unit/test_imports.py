@@ -30,6 +30,7 @@ LOADED_BY_GDB = [
 ]
 LAYERS = [
     *LOADED_BY_GDB,
+    {"progress"},
     {"build", "valgrind", "plot"},
     {"run", "interactive"},
     {"cli"},

@@ -58,6 +58,8 @@ def _detect(facts: Facts) -> tuple[list[Batch], list[BlindSpot]]:
 def _word(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
     """Adds what no single detector could say, and puts the gravest first."""
     explained = [explain_memory(finding, facts) for finding in findings]
+    if known := facts.job.suppressions:  # a hang is told with a finding that will be shown
+        explained.sort(key=known.cover)
     worded = map(explain_pickling, name_held_up_ranks(explained, facts))
     return sorted(worded, key=lambda finding: get_args(Severity).index(finding.severity))
 
@@ -66,7 +68,7 @@ def _word(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
 def analyse(job: Job) -> Analysis:
     facts = Facts(job)
     batches, own_spots = _detect(facts)
-    findings = _word(fold(suppress(relate(batches))), facts)
+    findings = _word(fold(suppress(relate(batches, job.suppressions))), facts)
     spots = all_blind_spots(facts, own_spots)
     notes = [
         *blind_spot_notes(job.ranks, spots),

@@ -9,6 +9,7 @@ from typing import NamedTuple, Union
 
 from ..model import Finding, roles
 from ..model.kinds import Kind
+from ..model.suppressions import Suppressions
 from ..model.variants import Variant
 
 Labels = Collection[Union[Kind, Variant]]
@@ -66,10 +67,20 @@ class Batch(NamedTuple):
 class Related:
     """A finding, and what explains it."""
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, finding: Finding, is_known: bool) -> None:
         self.finding = finding
+        self.is_known = is_known  # the user's suppressions will set it aside
         self.cause: Related | None = None
         self.outcome: Outcome | None = None
+
+
+def _explains(cause: Related, effect: Finding, rule: Cause) -> bool:
+    """One that will be set aside must not take a crash, or another line's mistake, with it."""
+    if cause.is_known and not (
+        rule.outcome is Outcome.SUPPRESS and set(effect.places) <= set(cause.finding.places)
+    ):
+        return False
+    return rule.when(cause.finding, effect)
 
 
 def _link(effects: Iterable[Related], rule: Cause, candidates: Iterable[Related]) -> None:
@@ -77,13 +88,15 @@ def _link(effects: Iterable[Related], rule: Cause, candidates: Iterable[Related]
     causes = [one for one in shown if rule.admits(one.finding)]
     for effect in effects:
         if not effect.cause and rule.covers(effect.finding):
-            effect.cause = next((c for c in causes if rule.when(c.finding, effect.finding)), None)
+            effect.cause = next((c for c in causes if _explains(c, effect.finding, rule)), None)
             effect.outcome = rule.outcome if effect.cause else None
 
 
-def relate(batches: Sequence[Batch]) -> list[Related]:
+def relate(batches: Sequence[Batch], known: Suppressions | None = None) -> list[Related]:
     """Only an earlier detector's error can hide a finding, so no two can hide each other."""
-    groups = [[Related(finding) for finding in batch.findings] for batch in batches]
+    groups = [
+        [Related(f, bool(known and known.cover(f))) for f in batch.findings] for batch in batches
+    ]
     for position, (effects, batch) in enumerate(zip(groups, batches)):
         for rule in batch.explained_by if effects else ():
             later = groups[position + 1 :] if rule.outcome is Outcome.LINK else []

@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from .. import exit_status, log
+from .. import environment, exit_status, log
 from ..cluster.targets import find_cluster
 from ..errors import UsageError
 from ..read import procfs
@@ -30,7 +30,9 @@ def run_command(command: Sequence[str], held: bool) -> list[str]:
     options = ["--held-start", "--stall-after", "1000000000"] if held else []
     if log.is_enabled():
         options.append("--verbose")
-    return [sys.executable, "-m", "mpidbg", "run", "--hold", *options, "--", *command]
+    # A time limit or --repeat that is meant for tests must not cut a debugging session short.
+    python = ["env", "-u", environment.OPTIONS.name, sys.executable]
+    return [*python, "-m", "mpidbg", "run", "--hold", *options, "--", *command]
 
 
 def notice_of_run(pid: int, topic: str) -> str | None:

@@ -6,7 +6,7 @@ import hashlib
 import os
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ..rankset import name_ranks
 from . import roles, variants
@@ -49,6 +49,7 @@ class Finding:
     subject: Hashable = field(default=None, compare=False)
     sides: Sequence[Side] = field(default=(), compare=False)  # of a mismatch; not in reports
     variables: list[Difference] = field(default_factory=list)  # that separate its ranks
+    suppressed_by: str | None = None  # the FILE:LINE of the entry that has set it aside
 
     @classmethod
     def of(
@@ -84,6 +85,14 @@ class Finding:
         return [where for where in self.locations if where.role not in roles.BYSTANDERS]
 
     @property
+    def blamed(self) -> list[Location]:
+        own = self.own_locations
+        return own[:1] + [where for where in own[1:] if where.role not in roles.INCIDENTAL]
+
+    def is_at_least(self, severity: Severity) -> bool:
+        return get_args(Severity).index(self.severity) <= get_args(Severity).index(severity)
+
+    @property
     def places(self) -> tuple[Hashable, ...]:
         """Its own source lines, in order."""
         return tuple(where.site.place for where in self.own_locations)
@@ -100,11 +109,17 @@ class Finding:
         It has no line numbers, addresses, ranks or words of ours, and no variant, since one
         mistake can fail in several ways. Changing it would outdate what users have saved.
         """
-        own = self.own_locations
-        blamed = own[:1] + [where for where in own[1:] if where.role not in roles.INCIDENTAL]
-        statements = sorted({_statement(where.site.where) for where in blamed})
+        statements = sorted({_statement(where.site.where) for where in self.blamed})
         text = "\n".join([self.kind, *statements]).encode(errors="backslashreplace")
         return hashlib.blake2b(text, digest_size=_FINGERPRINT_BYTES).hexdigest()
+
+
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """The first of those that several jobs have in common, and the gravest first."""
+    firsts: dict[Hashable, Finding] = {}
+    for found in findings:
+        firsts.setdefault((found.fingerprint, found.severity, found.places), found)
+    return sorted(firsts.values(), key=lambda found: get_args(Severity).index(found.severity))
 
 
 def _statement(frame: Frame | None) -> str:

@@ -21,6 +21,7 @@ from .mpi import Buffer, Call, CallCounter, Comm, Datatype, Request
 from .numbers import Trapping
 from .observations import Abort, ConcurrentCalls, FatalError, Kind, Observation, WrongThread, select
 from .slots import slotted
+from .suppressions import Suppressions
 
 
 @slotted
@@ -247,6 +248,8 @@ class Job:
     out_of_memory: bool = False  # the kernel killed a process for that as the first rank ended
     # Why a file has no lines, by its path.
     line_problems: dict[str, str] = field(default_factory=dict)
+    suppressions: Suppressions | None = field(default=None, compare=False)
+    suppressed: list[Finding] = field(default_factory=list)  # set aside, and so not in `findings`
 
     def __repr__(self) -> str:
         kinds = dict.fromkeys(finding.kind for finding in self.findings)

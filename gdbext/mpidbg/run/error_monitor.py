@@ -135,7 +135,7 @@ class ErrorMonitor:
         ]
         job.findings = errors + [found for found in job.findings if found.severity != "error"]
         # What a job in motion has hidden this time gets another try.
-        shown = {found.kind for found in job.findings}
+        shown = {found.kind for found in (*job.findings, *job.suppressed)}
         if kinds.VARIABLE_MISMATCH in shown:  # which takes the place of the overrun that it causes
             shown.add(kinds.BUFFER_OVERRUN)
         self._examined.update(f.identity for f in suspects if f.kind in shown)

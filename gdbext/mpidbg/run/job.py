@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -25,13 +26,15 @@ from ..cluster.node import Node
 from ..cluster.remotes import Assignment
 from ..errors import MpidbgError, UsageError
 from ..model import Finding, Job
+from ..model.findings import distinct
 from ..model.launcher_names import LAUNCHER
 from ..output import check_writable, say, warn
 from ..phrases import counted
 from ..read import procfs
 from ..read.processes.hosts import announced_hosts
 from ..read.processes.job_folders import JobFolder
-from ..render.findings import findings_lines
+from ..render.findings import findings_lines, note_lines, suppression_notes
+from ..report.suppression_file import unused_notes
 from .artifacts import Artifacts
 from .child import Child, addresses_fixed, as_own_status
 from .daemons import Daemons, stay_behind
@@ -47,11 +50,13 @@ _log = logging.getLogger(__name__)
 _DYING_SECONDS = 2.0  # a launcher does not wait for the ranks that it has killed
 
 
-def _status_of(jobs: Sequence[Job], child: Child) -> int:
+def _status_of(jobs: Sequence[Job], child: Child, options: RunOptions) -> int:
     """Negative for a signal."""
     if child.has_timed_out:
         return exit_status.CUT_SHORT
-    return exit_status.of_jobs(jobs) or child.status or 0
+    # A launcher that we end at a suppressed deadlock may exit with 0.
+    unfinished = -signal.SIGTERM if child.was_ended else 0
+    return exit_status.of_jobs(jobs, options.reports.fail_on) or child.status or unfinished
 
 
 def _is_launch(options: RunOptions, folder: JobFolder) -> bool:
@@ -76,7 +81,9 @@ def _cluster(folder: JobFolder, options: RunOptions) -> Cluster:
     rendezvous = folder.notice("hosts") or ""
     assignment = Assignment(rendezvous, is_run=True, sites=options.watch_sites)
     hosts = partial(announced_hosts, Path(rendezvous or os.devnull))
-    return Cluster(Node.of_folder(folder, options.watch_sites), assignment, hosts)
+    cluster = Cluster(Node.of_folder(folder, options.watch_sites), assignment, hosts)
+    cluster.suppressions = options.suppressions
+    return cluster
 
 
 def _start(options: RunOptions, environment: Mapping[str, str]) -> Child:
@@ -115,6 +122,9 @@ def _run_checked(
         jobs, notes = supervisor.jobs, supervisor.notes
         if not (jobs or notes or steps.jobs or child.status) and _is_launch(options, folder):
             steps.tell("unreached")
+        suppressed = [found for job in jobs for found in job.suppressed]
+        notes += unused_notes(options.suppressions, suppressed)
+        supervisor.tell_notes(suppression_notes(suppressed))
         supervisor.tell_notes([*(note for job in jobs for note in job.notes), *notes])
         has_mpi = jobs or folder.notice("launched") or cluster.remotes.links
         if not (has_mpi or child.status or child.was_ended or options.repeat):
@@ -131,15 +141,15 @@ def _run_checked(
         cluster.close()
         if not (daemons and daemons.processes):
             remove_unless_in_use(folder, _DYING_SECONDS if child and child.status else 0)
-    artifacts.is_wanted = not options.repeat or bool(_status_of(jobs, child))
+    artifacts.is_wanted = not options.repeat or bool(_status_of(jobs, child, options))
     artifacts.save([*jobs, *steps.jobs], notes)
     if daemons and daemons.processes:
         stay_behind(daemons, partial(_follow_daemons, daemons, options, folder))
     return child, jobs
 
 
-def _run_once(options: RunOptions, warned: list[list[Finding]]) -> int:
-    """Negative for a signal. `warned` gets its warnings, if it has any."""
+def _run_once(options: RunOptions, warned: list[list[Finding]], suppressed: list[Finding]) -> int:
+    """Negative for a signal. It adds to `warned` if it has warnings, and to `suppressed`."""
     with contextlib.ExitStack() as cleanup:
         try:
             shim = shim_for(find_mpicc(options.command, options.mpicc), say)
@@ -152,11 +162,12 @@ def _run_once(options: RunOptions, warned: list[list[Finding]]) -> int:
             child, jobs = _run_unchecked(options, f"{error}. The job runs unchecked.")
         else:
             child, jobs = _run_checked(options, shim, folder, cleanup.close)
-    status = _status_of(jobs, child)
+    status = _status_of(jobs, child, options)
     _log.debug("the command ended with status %s, and ours is %d", child.status, status)
     if options.repeat:
         if warnings := [f for job in jobs for f in job.findings if f.severity == "warning"]:
             warned.append([] if warned else warnings)
+        suppressed[:] = distinct([*suppressed, *(f for job in jobs for f in job.suppressed)])
         child.restore_signals()
         if child.was_signalled and not status:
             return exit_status.CUT_SHORT
@@ -172,9 +183,13 @@ def run(options: RunOptions) -> int:
     if options.report_folder != ".":
         check_writable(os.path.join(options.report_folder, "mpidbg-*.json"))
     warned: list[list[Finding]] = []
-    once = partial(_run_once, options, warned)
+    suppressed: list[Finding] = []
+    once = partial(_run_once, options, warned, suppressed)
     status = repeat(options.repeat, once, not options.hold) if options.repeat else once()
     if warned and not status and not options.hold:
         say(f"{counted(len(warned), 'run')} had warnings; those of the first:")
         warn(findings_lines(warned[0]))
+    if options.repeat and not status and not options.hold:
+        unused = unused_notes(options.suppressions, suppressed)
+        warn(note_lines([*suppression_notes(suppressed), *unused]))
     return as_own_status(status)

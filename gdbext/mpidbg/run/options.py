@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..model.suppressions import Suppressions
 from ..output import Reports
+from ..report.suppression_file import bundled_suppressions
 from ..snapshot.control_block import SitePattern
 
 STALL_SECONDS = 30.0
@@ -17,6 +19,7 @@ class RunOptions:
     level: str = "check"
     mpicc: str | None = None
     reports: Reports = field(default_factory=Reports)
+    suppressions: Suppressions = field(default_factory=bundled_suppressions)
     timeout: float | None = None
     stall_after: float = STALL_SECONDS
     sync_sends: bool = False

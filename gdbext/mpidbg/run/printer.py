@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..analysis.identity import Places, match_earlier
 from ..model import Finding, Job, Location, kinds
+from ..model.findings import distinct
 from ..model.kinds import Kind
 from ..output import warn
 from ..phrases import short_site
@@ -36,6 +37,7 @@ class FindingPrinter:
     def __init__(self) -> None:
         self._told: list[_Told] = []
         self._with_variables: list[Finding] = []
+        self._suppressed: list[Finding] = []
 
     def _pair(self, findings: Sequence[Finding]) -> dict[int, _Told]:
         """What was told of each before, by its position."""
@@ -95,8 +97,16 @@ class FindingPrinter:
     def forget(self, kind: Kind) -> None:
         self._told = [told for told in self._told if told.finding.kind != kind]
 
+    def keep_suppressed(self, job: Job) -> None:
+        """They stay in the report as errors do, so that their entries do not seem unused."""
+        self._suppressed = job.suppressed = distinct([*job.suppressed, *self._suppressed])
+
     def restore(self, job: Job) -> None:
         """An error stays in the report, even if the records that proved it are gone by now."""
+        self.keep_suppressed(job)
         present = {*self._pair(job.findings).values()}
+        for position, told in self._pair(job.suppressed).items():
+            if set(told.places) < set(job.suppressed[position].places):  # it grew into a known one
+                present.add(told)
         early = (told.finding for told in self._told if told.is_early and told not in present)
         job.findings[:0] = [found for found in early if found.severity == "error"]

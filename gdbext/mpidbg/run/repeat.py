@@ -8,42 +8,12 @@ import shutil
 import stat
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from ..output import say, warn
+from ..output import say
 from ..phrases import counted
-
-_BAR = 30
-_LINES_IN_A_LOG = 10
-
-
-class _Progress:
-    """A bar on a terminal, and a few lines elsewhere."""
-
-    def __init__(self, total: int) -> None:
-        self._total, self._began = total, time.monotonic()
-        self._is_terminal = os.isatty(2)
-
-    def show(self, done: int) -> None:
-        filled = _BAR * done // self._total
-        text = f"mpidbg: [{'#' * filled:{_BAR}}] {done}/{self._total} runs passed"
-        if done:
-            left = (time.monotonic() - self._began) / done * (self._total - done)
-            text += f", {left // 3600:.0f}:{left // 60 % 60:02.0f}:{left % 60 // 1:02.0f} to go"
-        if self._is_terminal:
-            self._draw(text)
-        elif done and done % max(self._total // _LINES_IN_A_LOG, 1) == 0:
-            warn([text])
-
-    def _draw(self, text: str) -> None:
-        with contextlib.suppress(OSError):
-            os.write(2, f"\r{text}\x1b[K".encode())
-
-    def clear(self) -> None:
-        if self._is_terminal:
-            self._draw("")
+from ..progress import Progress
 
 
 @contextlib.contextmanager
@@ -66,7 +36,7 @@ def _input_position() -> int | None:
     return None
 
 
-def _attempt(run: Callable[[], int], progress: _Progress, number: int) -> int:
+def _attempt(run: Callable[[], int], progress: Progress, number: int) -> int:
     is_one_stream = os.path.sameopenfile(1, 2)
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         status = 1
@@ -87,7 +57,7 @@ def _attempt(run: Callable[[], int], progress: _Progress, number: int) -> int:
 
 def repeat(times: int, run: Callable[[], int], is_quiet: bool) -> int:
     """The status of the first run that fails, or 0."""
-    progress, position = _Progress(times), _input_position()
+    progress, position = Progress(times, "runs passed"), _input_position()
     for done in range(times):
         progress.show(done)
         if position is not None:

@@ -47,7 +47,8 @@ class Shutdown:
 
     def _reason_to_end(self, world: World) -> str | None:
         if world.verdict and not self._options.hold:
-            what = ", which is deadlocked" if world.verdict.deadlocked and world.at_error else ""
+            is_unclear = world.at_error or world.verdict.suppressed
+            what = ", which is deadlocked" if world.verdict.deadlocked and is_unclear else ""
             what = " at its first error" if world.verdict is world.at_error else what
             return f"{what}; --hold would keep it for `mpidbg attach`"
         return ", whose crashed process hangs in its signal handler" if world.is_wedged else None

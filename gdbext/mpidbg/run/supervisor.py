@@ -188,6 +188,7 @@ class Supervisor:
                 continue
             if job := world.error_monitor.check(counts, self._worlds.notes.blind_spots):
                 self._worlds.notes.tell_blind_spots(job)
+                world.printer.keep_suppressed(job)
                 errors = [found for found in job.findings if found.severity == "error"]
                 if world.printer.tell(errors, is_early=True):
                     world.printer.restore(job)

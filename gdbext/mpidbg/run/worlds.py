@@ -155,11 +155,13 @@ class Worlds:
 
     @staticmethod
     def _adds_to_report(job: Job, others: Iterable[Job]) -> bool:
-        """A clean world is kept only for a blind spot that no other has."""
-        spots = blind_spots_of(job).keys()
-        return bool(
-            job.findings or (spots and spots - {s for o in others for s in blind_spots_of(o)})
-        )
+        """A clean world is kept only for a blind spot or a known finding that no other has."""
+
+        def remarks(one: Job) -> set[object]:
+            return {*blind_spots_of(one), *((f.fingerprint, f.places) for f in one.suppressed)}
+
+        own = remarks(job)
+        return bool(job.findings or (own and own.difference(*map(remarks, others))))
 
     def collect(self, world: World, is_over: bool) -> None:
         stuck = world.verdict if world.verdict and world.verdict.deadlocked else None

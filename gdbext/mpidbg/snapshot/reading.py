@@ -166,6 +166,8 @@ def learn_lines(live: LiveJob, symbols: Symbols) -> None:
 def finish_job(job: Job, shown: Sequence[Site] = ()) -> Job:
     """Adds the findings, and the notes on why any of their sites or of `shown` has no line."""
     job.findings, notes, job.coverage, job.deadlocked, job.picture = analyse(job)
+    if job.suppressions:
+        job.findings, job.suppressed = job.suppressions.split(job.findings)
     sites = [location.site for finding in job.findings for location in finding.locations]
     job.notes += notes + line_notes([*sites, *shown], job.line_problems)
     return job

@@ -11,10 +11,12 @@ from dataclasses import replace
 from .. import exit_status
 from ..errors import MpidbgError, UsageError
 from ..model import Frame, Job, Site
+from ..model.suppressions import Suppressions
 from ..output import Reports, say, show
 from ..phrases import counted
 from ..read.symbols.source import SourceFiles
 from ..render.findings import verdict_lines
+from ..report.suppression_file import apply_suppressions
 from .analysis.folding import Folder
 from .analysis.job import job_of
 from .model import Log
@@ -30,10 +32,11 @@ def _distinct(paths: Sequence[str], reports: Reports) -> list[str]:
         by_file.setdefault(path if path == "-" else os.path.realpath(path), path)
     if not by_file:
         raise UsageError("give valgrind's logs, or - for standard input")
-    if reports.json and os.path.realpath(reports.json) in by_file:
-        raise UsageError(
-            f"the report would replace the log {reports.json}; give --json another name"
-        )
+    for option, path in reports.paths.items():
+        if log := by_file.get(os.path.realpath(path)):
+            raise UsageError(
+                f"the report would replace the log {log}; give --{option} another name"
+            )
     return list(by_file.values())
 
 
@@ -61,7 +64,9 @@ def _lines(job: Job, logs: Sequence[Log]) -> Iterator[str]:
     yield f"mpidbg: {findings} from {reports}"
 
 
-def summarise_logs(paths: Sequence[str], reports: Reports) -> int:
+def summarise_logs(
+    paths: Sequence[str], reports: Reports, known: Suppressions | None = None
+) -> int:
     """A log that cannot be read costs only itself, but then the job does not pass for clean."""
     distinct = _distinct(paths, reports)
     reports.check()
@@ -81,7 +86,9 @@ def summarise_logs(paths: Sequence[str], reports: Reports) -> int:
         logs.append(log)
     job = job_of(logs, folder)
     _add_source(job)
+    if known:
+        apply_suppressions(known, [job])
     reports.write([job], problems)
     if logs:
         show(_lines(job, logs), sys.stdout)
-    return exit_status.of_jobs([job]) or failure
+    return exit_status.of_jobs([job], reports.fail_on) or failure

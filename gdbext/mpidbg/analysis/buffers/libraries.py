@@ -20,8 +20,8 @@ def _split(site: Site) -> tuple[str | None, list[Frame], list[Frame]]:
 def excuse_library(finding: Finding) -> Finding:
     """Makes a note of what one call into a library did all by itself.
 
-    ScaLAPACK, for one, sends from the buffer of a pending receive whose message cannot come yet.
-    The standard forbids that, but the program that calls it is correct and cannot mend it.
+    The program that calls it may well be correct, and cannot mend it. The faults that we have
+    looked into are in report/libraries.supp, which also holds where a library is linked statically.
     """
     if len(finding.locations) != 2:
         return finding

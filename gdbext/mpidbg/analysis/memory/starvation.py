@@ -55,7 +55,7 @@ def is_jammed(rank: Rank, job: Job, channels: Channels) -> bool:
 
 def starves_for_good(job: Job) -> bool:
     """A rank has such a finding at a limit of its own, and no thread that could free something."""
-    findings = (found for found in job.findings if found.kind == kinds.OUT_OF_MEMORY)
+    findings = (f for f in (*job.findings, *job.suppressed) if f.kind == kinds.OUT_OF_MEMORY)
     starving = {number for found in findings for number in found.ranks}
 
     def has_limit(rank: Rank) -> bool:
