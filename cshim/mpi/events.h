@@ -30,6 +30,22 @@ void on_received(const struct call *call, const MPI_Status *status);
  * they hold. Without the lock. */
 void on_data_moved(const struct call *call, const MPI_Status *status);
 
+/* A message has been counted, as the `latest` of its channel. `posted` is as in struct receipt. */
+void on_message_sent(const struct mpidbg_channel *channel);
+void on_message_received(const struct mpidbg_arguments *arguments,
+                         const struct mpidbg_channel *channel, unsigned call, uint64_t posted);
+
+/* A probe has found a message, or a blocking collective has succeeded. Without the lock. */
+void on_message_probed(const struct call *call);
+void on_collective_left(const struct call *call);
+
+/* Something was communicated, or may have been, that no counter shows. If that is lasting, the
+ * ordinals of later messages may be wrong too. */
+void on_counts_doubted(bool is_lasting);
+
+/* MPI has raised an error in the call. */
+void on_call_failed(const struct call *call);
+
 /* The program has called MPI_Finalize, so whatever is still pending has had its last chance. */
 void on_finalize(const struct call *call);
 

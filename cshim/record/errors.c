@@ -2,6 +2,7 @@
 
 #include "calls.h"
 #include "comms/comm.h"
+#include "mpi/events.h"
 #include "record/collective_counts.h"
 #include "record/doubts.h"
 #include "record/message_counts.h"
@@ -75,6 +76,7 @@ static void settle_collective(const struct call *call, int code) {
 
 /* Brings the counters into line with what a failed call has done, and doubts only the rest. */
 static void settle(const struct call *call, int code) {
+  on_call_failed(call);
   if (call->traits & (CALL_SENDS | CALL_RECEIVES)) {
     if (!(call->traits & CALL_PERSISTENT))
       settle_message(call, code);

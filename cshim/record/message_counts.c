@@ -1,6 +1,7 @@
 #include "record/message_counts.h"
 
 #include "comms/comm.h"
+#include "mpi/events.h"
 #include "record/channel.h"
 #include "record/counter.h"
 #include "record/doubts.h"
@@ -130,6 +131,7 @@ void counts_add_send(struct mpidbg_arguments *arguments, uint32_t site, unsigned
   }
   arguments->ordinal = count_message(memo, self.index, data->bytes);
   arguments->counter = memo->index;
+  on_message_sent(memo->channel);
 }
 
 RARE void counts_take_back_send(const struct mpidbg_arguments *arguments, uint32_t site,
@@ -169,7 +171,9 @@ int64_t counts_add_receive(const struct mpidbg_arguments *arguments, struct rece
   if (UNLIKELY(place < channel->last_posted || *memo->is_probed))
     channel->unordered = true;
   channel->last_posted = MAX(channel->last_posted, place);
-  return count_message(memo, receipt.thread, receipt.bytes);
+  int64_t ordinal = count_message(memo, receipt.thread, receipt.bytes);
+  on_message_received(arguments, channel, receipt.call, receipt.posted);
+  return ordinal;
 }
 
 void counts_leave_receive(struct call *call, const MPI_Status *status) {

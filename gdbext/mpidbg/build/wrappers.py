@@ -198,6 +198,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     posts = bool(handle) or row.kind == "rma"
     has_status = parameters[-1].name == "status"
     does = traits_of(name)
+    is_probe = row.kind in ("probe", "poll") and bool(_TAG.search(row.describe))
     receives_now = has_status and does.receives
     may_receive = does.receives or (row.kind == "collective" and row.describe)
     status = "status" if has_status and row.any_length else "NULL"
@@ -235,6 +236,8 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         *_before(name, row, parameters),
         f"int result = {real};",
         f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
+        "if (!result) on_collective_left(call);" if row.kind == "collective" and not posts else "",
+        f"if ({found}) on_message_probed(call);" if is_probe else "",
         f"if ({found}) {{ {row.after} }}" if row.after else "",
         "if (!result) on_received(call, status);" if has_status and row.any_length else "",
         f"if (!result) on_data_moved(call, {status});" if may_receive and not posts else "",
