@@ -14,7 +14,7 @@ TEST_PACKAGES := clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy 
 	libpetsc-real-dev libhdf5-openmpi-dev pkg-config iproute2 procps python3-clustershell musl-tools
 BENCH_PACKAGES := time
 
-C_FILES = $(shell find cshim tests examples -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find cshim gdbext/mpidbg/read/races tests examples -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: demo check test lint format matrix coverage bench clean
 .PHONY: quick-lint quick-tests tidy all-tests environment check-environment test-environment

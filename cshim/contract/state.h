@@ -21,6 +21,7 @@
 #include "contract/fences.h"
 #include "contract/gaps.h"
 #include "contract/incidents.h"
+#include "contract/log.h"
 #include "contract/memory.h"
 #include "contract/numbers.h"
 #include "contract/observations.h"
@@ -57,6 +58,7 @@ enum mpidbg_table_id {
   MPIDBG_TABLE_COUNTERS,
   MPIDBG_TABLE_CHANNELS,
   MPIDBG_TABLE_ALLOCATIONS,
+  MPIDBG_TABLE_ACTIONS,
   MPIDBG_TABLE_WORDS,
   MPIDBG_TABLE_COUNT,
 };
@@ -184,6 +186,7 @@ struct mpidbg_header {
   struct mpidbg_fences fences;
   struct mpidbg_memory memory;
   struct mpidbg_trapping trapping;
+  struct mpidbg_log log;
   struct mpidbg_table tables[MPIDBG_TABLE_COUNT];
 };
 

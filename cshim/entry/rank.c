@@ -18,6 +18,7 @@
 #include "mpi/object.h"
 #include "mpi/session.h"
 #include "numbers/setup.h"
+#include "order/log.h"
 #include "record/active_buffers.h"
 #include "record/allocations.h"
 #include "record/buffer.h"
@@ -121,6 +122,7 @@ static void fill_state(enum mpidbg_start place) {
   buffers_init();
   claims_init();
   requests_init();
+  log_init();
   python_init();
   python_trace_init();
   allocations_publish();

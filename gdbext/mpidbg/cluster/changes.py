@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.contract import names_of
+from ..read.races.log import log_counts
 from ..read.state.file import State
 
 # What the shim notes of correct programs too.
@@ -29,6 +30,7 @@ class ChangeCounts(NamedTuple):
     sites: int = 0
     findings: int = 0  # of the shim's own, that may be errors
     records: int = 0  # which a reading takes its time by
+    logs: int = 0  # ranks that have logged anything
 
     @classmethod
     def total(cls, parts: Iterable[ChangeCounts | None]) -> ChangeCounts:
@@ -54,6 +56,7 @@ def sample_rank(state: State, before: RankSample | None) -> RankSample:
             return RankSample(ChangeCounts(1, -1, state.used("sites"), findings), index)
         findings += names_of("observation_kind").get(kind) not in _NO_FAULTS
     records = sum(map(state.used, ("counters", "requests", "observations", "comms", "datatypes")))
+    logs = int(log_counts(state).written > 0)
     return RankSample(
-        ChangeCounts(1, changes, state.used("sites"), findings, records), max(first, last)
+        ChangeCounts(1, changes, state.used("sites"), findings, records, logs), max(first, last)
     )

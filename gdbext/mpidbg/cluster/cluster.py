@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -22,6 +22,7 @@ from ..wire import MethodCall
 from .changes import ChangeCounts
 from .job_folder import announce_this_host, answer_host
 from .node import Node, Stacks
+from .races import RaceFinder
 from .remotes import Assignment, Remotes
 from .separation import add_variables
 from .status import JobStatus
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from typing_extensions import Concatenate, ParamSpec
 
     P = ParamSpec("P")
+K = TypeVar("K")
 T = TypeVar("T")
 
 
@@ -51,6 +53,10 @@ class _Access(NamedTuple):
     def copy_array(self, layout: ArrayLayout) -> bytes:
         library()  # here first: other nodes share the cache, but may have no compiler
         return self.cluster.call(self.host, Node.copy_array, self.world, self.rank, layout)
+
+
+def _joined(parts: Iterable[Mapping[K, T]]) -> dict[K, T]:
+    return {key: value for part in parts for key, value in part.items()}
 
 
 def _merged(parts: Sequence[Job]) -> Job:
@@ -86,6 +92,7 @@ class Cluster:
         self.remotes = Remotes(assignment or Assignment())
         self.errors: list[str] = []  # of the latest call on other nodes
         self.suppressions = bundled_suppressions()  # for the jobs that it reads
+        self._race_finders: dict[str, RaceFinder] = {}  # of the worlds that have logs
 
     def each(
         self, method: Callable[Concatenate[Node, P], T], *arguments: P.args, **keywords: P.kwargs
@@ -150,7 +157,21 @@ class Cluster:
                 statuses[name] = JobStatus(
                     so_far.ranks + status.ranks, so_far.is_damaged or status.is_damaged
                 )
+        for ended in self._race_finders.keys() - statuses.keys():
+            del self._race_finders[ended]
         return statuses
+
+    def _race_finder(self, world: str) -> RaceFinder:
+        if world not in self._race_finders:
+            self._race_finders[world] = RaceFinder(
+                lambda wanted: _joined(self.ask(Node.read_logs, world, wanted))
+            )
+        return self._race_finders[world]
+
+    def follow_logs(self) -> None:
+        """Of the worlds that change_counts() has seen to have any. Call it often."""
+        for finder in self._race_finders.values():
+            finder.follow()
 
     def change_counts(self) -> dict[str, ChangeCounts]:
         """Of the worlds whose ranks are all through MPI_Init."""
@@ -158,6 +179,9 @@ class Cluster:
         for answer in self.ask(Node.change_counts):
             for name, counts in answer.items():
                 parts.setdefault(name, []).append(counts)
+        for name, some in parts.items():
+            if any(counts and counts.logs for counts in some):
+                some.append(ChangeCounts(findings=self._race_finder(name).count))
         return {name: ChangeCounts.total(some) for name, some in parts.items() if all(some)}
 
     def launch(self, world: str) -> Launch:
@@ -212,6 +236,10 @@ class Cluster:
         job.suppressions = self.suppressions
         job.consistent &= not before or before == self.each(Node.progress, world)
         join_ranks(job)
+        if counters and any(rank.log.written for rank in job.ranks):
+            job.races = self._race_finder(world).settle(
+                lambda wanted: _joined(self.ask(Node.look_up_lines, world, wanted, lines))
+            )
         return job
 
     def add_setting(self, world: str, job: Job) -> None:

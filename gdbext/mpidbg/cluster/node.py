@@ -20,6 +20,7 @@ from ..model.contract import CONSTANTS
 from ..model.internals import Stillness
 from ..model.load import Load
 from ..model.memory import Allocation
+from ..model.races import LogPiece
 from ..model.values import Name, Values
 from ..read.arrays.elements import copy_of, summarize
 from ..read.cpython.raised import save_variables
@@ -30,6 +31,7 @@ from ..read.processes.job_folders import JobFolder
 from ..read.processes.launchers import Launch, launch_of
 from ..read.processes.secrets import without_secrets
 from ..read.processes.setting import note_setting
+from ..read.races.records import Line, Lines
 from ..read.rank import RankReader
 from ..read.state.file import State, StateFile
 from ..read.symbols import Symbols
@@ -45,6 +47,7 @@ from ..snapshot.gdb_interface import Gdb, GdbStacks, target_of
 from ..snapshot.gdb_pool import GdbPool
 from ..snapshot.hidden_gdbs import wait_for_pause, wait_for_turn
 from ..snapshot.load import sample_load
+from ..snapshot.logs import look_up_lines, read_logs
 from ..snapshot.memory import Sizes, allocations_of
 from ..snapshot.ompi_state import add_internals
 from ..snapshot.pause import Pause
@@ -345,6 +348,12 @@ class Node:
         self._sizes.add_to(job.ranks, live.ranks, symbols, full=stacks == "all")
         resolve(job, symbols)
         return job
+
+    def read_logs(self, name: str, wanted: Sequence[int]) -> dict[int, LogPiece]:
+        return read_logs(self._job(name), wanted)
+
+    def look_up_lines(self, name: str, wanted: set[Line], lines: bool) -> Lines:
+        return look_up_lines(self._job(name), wanted, self.symbols if lines else self._addresses)
 
     def allocations(self, name: str, ranks: Sequence[int]) -> dict[int, tuple[Allocation, ...]]:
         chosen = (process for process in self._job(name).ranks if process.rank in ranks)

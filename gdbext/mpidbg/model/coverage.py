@@ -13,6 +13,7 @@ Check = Literal[
     "buffers",
     "variables",
     "threads",
+    "races",
     "watch",
     "crashes",
     "lines",

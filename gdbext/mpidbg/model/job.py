@@ -20,6 +20,7 @@ from .memory import Memory
 from .mpi import Buffer, Call, CallCounter, Comm, Datatype, Request
 from .numbers import Trapping
 from .observations import Abort, ConcurrentCalls, FatalError, Kind, Observation, WrongThread, select
+from .races import LogCounts, Races
 from .slots import slotted
 from .suppressions import Suppressions
 
@@ -50,6 +51,7 @@ class Watching(NamedTuple):
 
 
 _UNWATCHED, _UNMEASURED, _UNTRAPPED = Watching(), Memory(), Trapping()
+_UNLOGGED, _NO_RACES = LogCounts(), Races()
 
 
 class Access(Protocol):
@@ -87,6 +89,7 @@ class Rank:
     bypasser: str = ""  # a library whose MPI calls go past the shim
     watching: Watching = _UNWATCHED
     trapping: Trapping = _UNTRAPPED
+    log: LogCounts = _UNLOGGED
     counters: list[CallCounter] = field(default_factory=list)
     folded_lines: list[CallCounter] = field(default_factory=list)  # of counters that are gone
     sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts
@@ -236,6 +239,7 @@ class Job:
     notes: list[str] = field(default_factory=list)  # what could not be shown, and the remedy
     blind_spots: list[BlindSpot] = field(default_factory=list)  # those that the reader knows of
     coverage: list[Coverage] = field(default_factory=list)
+    races: Races = _NO_RACES
     consistent: bool = True  # no rank moved while they were being read
     interrupted: bool = False  # it was told to end, so the way its ranks left means nothing
     is_ending: bool = False  # it is about to be told so

@@ -217,6 +217,7 @@ class Supervisor:
                 self._shutdown.time_out()
                 break
             self._worlds.save_if_due()
+            self._cluster.follow_logs()
             is_early = time.monotonic() < next_poll
             if (
                 is_early

@@ -12,7 +12,8 @@ from .gaps import gap_spots
 from .limits import absence_spots, motion_spots
 
 _AT_EVERY_LEVEL: tuple[Check, ...] = "deadlocks", "crashes", "lines"
-_IMPLIED = {"watch", "crashes", *OPTIONAL_CHECKS, *SELDOM_WHOLE}  # by a spot that hides all else
+# By a spot that hides all else.
+_IMPLIED = {"races", "watch", "crashes", *OPTIONAL_CHECKS, *SELDOM_WHOLE}
 
 
 def _is_in_level(check: Check, level: str) -> bool:

@@ -25,6 +25,7 @@ from ...model import (
 from ...model.calls import kind_of
 from ...model.contract import CONSTANTS, details_of, layout
 from ...model.observations import RawObservation
+from ..races.log import log_counts
 from ..state.file import State, signal_name
 from ..state.raw import blocks_in_details
 from ..symbols import SiteMaker
@@ -290,6 +291,7 @@ class RankReader:
             sync_sends=bool(header.sync_sends),
             memory=read_memory(self.state, self.site),
             trapping=read_trapping(self.state, self.site),
+            log=log_counts(self.state),
             watching=Watching(
                 self.state.watch.buffers,
                 tuple(self.state.lapses().items()),

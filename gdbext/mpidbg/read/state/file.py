@@ -122,10 +122,16 @@ class State:
             raise DamagedError(f"its table of {name} has an impossible size")
         return used
 
+    def capacity(self, name: str) -> int:
+        return int(self._tables[name].capacity)
+
+    def record_bytes(self, name: str, first: int, count: int) -> bytes:
+        size = layout(record_of(name)).size
+        return self._read(name, first * size, count * size)
+
     def record(self, name: str, index: int) -> Any:
         """For records that never change, or of a rank that is stopped."""
-        shape = layout(record_of(name))
-        return shape.unpack(self._read(name, index * shape.size, shape.size))
+        return layout(record_of(name)).unpack(self.record_bytes(name, index, 1))
 
     def _settled(
         self, name: str, offset: int, record: str, count: int, attempts: int = _ATTEMPTS

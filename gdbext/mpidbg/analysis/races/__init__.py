@@ -1,0 +1,1 @@
+"""Accesses to windows that nothing orders."""

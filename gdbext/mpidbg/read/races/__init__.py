@@ -1,0 +1,1 @@
+"""Reads the ranks' logs, and finds the races in them."""
