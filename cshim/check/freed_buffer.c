@@ -1,5 +1,6 @@
 #include "check/freed_buffer.h"
 
+#include "check/window_memory.h"
 #include "heap/allocator.h"
 #include "heap/bypass.h"
 #include "mpi/events.h"
@@ -50,6 +51,7 @@ static void report(enum mpidbg_observation_kind kind, int64_t low, int64_t high,
 }
 
 void release_check(enum mpidbg_observation_kind kind, const void *block, size_t bytes, void *pc) {
+  window_memory_release(block, pc);
   int64_t low = (int64_t)(uintptr_t)block;
   int64_t high = low + (int64_t)bytes;
   if (LIKELY(low >= high || !claims_may_meet((struct range){low, high})))

@@ -255,3 +255,10 @@ SUBSCRIBER(given_buffers, on_buffer_given)
   *latest = (struct trace_buffer){reach, datatype, region->kind};
   note(call, argument, footprint, region);
 }
+
+SUBSCRIBER(given_buffers, on_memory_exposed)
+(const struct call *call, struct buffer_argument *argument, const struct footprint *footprint,
+ const struct region *region) {
+  if (argument->on_stack) /* its bytes have no type, so only its size matters */
+    note(call, argument, footprint, region);
+}

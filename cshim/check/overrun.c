@@ -141,6 +141,12 @@ SUBSCRIBER(overrun, on_buffer_given)
     examine_displacements(call, argument);
 }
 
+SUBSCRIBER(overrun, on_memory_exposed)
+(const struct call *call, struct buffer_argument *argument, const struct footprint *footprint,
+ const struct region *region) {
+  check_bounds(call, argument, footprint, region);
+}
+
 SUBSCRIBER(overrun, on_buffer_without_bytes)
 (const struct call *call, const struct buffer_argument *argument) {
   struct buffer_argument copy = *argument;

@@ -18,6 +18,7 @@ struct comm_private {
   uint32_t children; /* creations from it so far, which all members make in the same order */
   struct request_private *first_rma; /* a window's operations that wait for synchronisation */
   uint32_t accesses;                 /* MPI_Win_start calls so far */
+  int may_access, may_flush;         /* see check/epoch_order.c */
   uint32_t first_counter;            /* of its epochs, locks and groups, which go when it does */
   bool contested;                    /* another member may know it by another's identity */
   bool returns_for_now;              /* see entry/mpi_fatal_errors.c */

@@ -45,6 +45,10 @@ enum mpidbg_observation_kind {
   MPIDBG_OBSERVED_NUMBER_MADE,    /* no fault yet: it may have been dropped */
   MPIDBG_OBSERVED_NUMBER_CARRIED, /* no fault yet: it is only passing through */
   MPIDBG_OBSERVED_UNSET_USED,
+  /* Windows: */
+  MPIDBG_OBSERVED_BROKEN_EPOCH,        /* by `posted`; `current` clashes with it, or explains it */
+  MPIDBG_OBSERVED_BAD_WINDOW,          /* `posted` gave it memory that is not there */
+  MPIDBG_OBSERVED_WINDOW_MEMORY_FREED, /* no fault yet: the window may never be used again */
   /* Against the thread level that the call at `site` got. `current` is the other thread's call. */
   MPIDBG_OBSERVED_WRONG_THREAD,
   MPIDBG_OBSERVED_CONCURRENT_CALLS,
@@ -136,6 +140,34 @@ struct mpidbg_unequal_types {
   int64_t own_bytes;
 };
 
+enum mpidbg_epoch_fault {
+  MPIDBG_EPOCH_SOUND,
+  MPIDBG_EPOCH_OUTSIDE,
+  MPIDBG_EPOCH_OUTSIDE_GROUP,
+  MPIDBG_EPOCH_NOT_LOCKED,
+  MPIDBG_EPOCH_FALSE_NOSUCCEED,
+  MPIDBG_EPOCH_FALSE_NOPRECEDE,
+  MPIDBG_EPOCH_NESTED,
+  MPIDBG_EPOCH_UNOPENED,
+  MPIDBG_EPOCH_LEFT_OPEN,
+};
+
+struct mpidbg_broken_epoch {
+  uint32_t fault;       /* enum mpidbg_epoch_fault */
+  uint32_t has_pending; /* the window has operations that are not complete */
+};
+
+enum mpidbg_memory_fault {
+  MPIDBG_MEMORY_NULL,
+  MPIDBG_MEMORY_GONE,     /* it was freed before it was given */
+  MPIDBG_MEMORY_FREED,    /* at `site`, and then `current` used the window */
+  MPIDBG_MEMORY_RETURNED, /* its frame has, and likewise */
+};
+
+struct mpidbg_bad_window {
+  uint32_t fault; /* enum mpidbg_memory_fault */
+};
+
 enum mpidbg_thread_level {
   MPIDBG_THREAD_SINGLE,
   MPIDBG_THREAD_FUNNELED,
@@ -188,6 +220,8 @@ union mpidbg_details {
   struct mpidbg_number number_made;
   struct mpidbg_number number_carried;
   struct mpidbg_number unset_used;
+  struct mpidbg_broken_epoch broken_epoch;
+  struct mpidbg_bad_window bad_window;
   struct mpidbg_thread_levels wrong_thread;
   struct mpidbg_thread_levels concurrent_calls;
   struct mpidbg_mpi_error fatal_error;
@@ -217,7 +251,7 @@ struct mpidbg_observation {
   uint32_t message; /* text: MPI's or the program's, in which readers mask secrets */
   uint64_t count;
   struct mpidbg_operation posted;  /* what it is about */
-  struct mpidbg_operation current; /* what has collided with that */
+  struct mpidbg_operation current; /* what has collided with that, or has failed to complete it */
   union mpidbg_details details;
 };
 

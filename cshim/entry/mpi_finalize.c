@@ -20,6 +20,9 @@ static void begin_finalize(struct call *call) {
     return; /* the rank goes on in those */
   fatal_deinit();
   call_reenter(call);
+  state_lock();
+  on_finalize_begun(call);
+  state_unlock();
 }
 
 /* MPI_Finalize first deletes the attributes of MPI_COMM_SELF, the oldest last. So from here on, no

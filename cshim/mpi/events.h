@@ -49,6 +49,9 @@ void on_call_failed(const struct call *call);
 /* The program has called MPI_Finalize, so whatever is still pending has had its last chance. */
 void on_finalize(const struct call *call);
 
+/* MPI_Finalize has run the program's callbacks, and no session goes on. */
+void on_finalize_begun(const struct call *call);
+
 /* A request was posted or started. Later it ends: it completes, fails, is freed or is lost. */
 void on_request_started(const struct request_private *request);
 void on_request_ended(const struct request_private *request);
@@ -81,6 +84,9 @@ void on_rma_accessed(const struct call *call, const struct rma_access *access);
 void on_window_synchronising(const struct call *call, const struct window_sync *sync);
 void on_window_synchronised(const struct call *call, const struct window_sync *sync);
 
+/* In place of those two, for a call that a callback makes within another. With the lock. */
+void on_window_synchronised_unseen(uint32_t comm);
+
 /* MPI_Init or MPI_Session_init has succeeded, with these thread levels. Without the lock. */
 void on_mpi_opened(const struct call *call, int required, int provided);
 
@@ -103,6 +109,10 @@ void on_shim_left(bool paused);
 void on_buffer_given(const struct call *call, struct buffer_argument *argument,
                      const struct footprint *footprint, const struct region *region);
 void on_buffers_given(const struct call *call);
+
+/* Likewise for a window's memory, which has to fit its variable but is no buffer in flight. */
+void on_memory_exposed(const struct call *call, struct buffer_argument *argument,
+                       const struct footprint *footprint, const struct region *region);
 
 /* In place of on_buffer_given(), if it has no bytes that we know, or lies outside all memory. */
 void on_buffer_without_bytes(const struct call *call, const struct buffer_argument *argument);

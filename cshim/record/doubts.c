@@ -48,10 +48,22 @@ RARE void doubt_comm(uint32_t comm, enum mpidbg_counter_kind kind, enum mpidbg_c
           comm);
 }
 
+/* Another tool passes the program's call on under its other name. */
+static bool is_of_callback(const struct call *call, unsigned id) {
+  return !self.locked && !call_is_mpis(call) && !(self.call && self.call->record->call == id);
+}
+
+RARE void doubt_nested_sync(const struct call *call, unsigned id, uint64_t window_key) {
+  if (!is_of_callback(call, id))
+    return;
+  state_lock();
+  on_window_synchronised_unseen(comm_find(window_key));
+  state_unlock();
+}
+
 RARE void doubt_nested_call(const struct call *call, unsigned id, uint64_t comm_key,
                             enum mpidbg_counter_kind kind) {
-  /* Another tool passes the program's call on under its other name. */
-  if (self.locked || call_is_mpis(call) || (self.call && self.call->record->call == id))
+  if (!is_of_callback(call, id))
     return;
   change_begin();
   doubt_comm(comm_find(comm_key), kind, MPIDBG_CAUSE_CALLBACK);

@@ -20,4 +20,7 @@ void doubt_uncounted(uint32_t comm, int64_t times);
 void doubt_nested_call(const struct call *call, unsigned id, uint64_t comm_key,
                        enum mpidbg_counter_kind kind);
 
+/* Likewise, for one that synchronises a window. */
+void doubt_nested_sync(const struct call *call, unsigned id, uint64_t window_key);
+
 #endif

@@ -4,6 +4,7 @@
 #include "comms/comm.h"
 #include "mpi/bypassed_calls.h"
 #include "record/buffer.h"
+#include "record/epoch_state.h"
 #include "record/plan.h"
 #include "record/request.h"
 #include "stack/site.h"
@@ -48,8 +49,11 @@ struct mpidbg_operation operation_of_call(const struct call *call, enum mpidbg_r
 
 struct mpidbg_observation observation_of_buffer(enum mpidbg_observation_kind kind, uint32_t buffer,
                                                 uint32_t site) {
-  return (struct mpidbg_observation){
-      .kind = kind, .site = site, .posted = operation_of_buffer(buffer)};
+  return (struct mpidbg_observation){.kind = kind,
+                                     .site = site,
+                                     .posted = operation_of_buffer(buffer),
+                                     .current =
+                                         window_idle_flush(request_at(buffer_at(buffer)->request))};
 }
 
 struct mpidbg_observation observation_of_call(enum mpidbg_observation_kind kind,

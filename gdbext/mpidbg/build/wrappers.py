@@ -228,6 +228,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         before,
         "if (!call_open(call)) {",
         _nested(name, row, key),
+        f"doubt_nested_sync(call, CALL_{_short(name)}, {key});" if row.moves_epoch else "",
         f"int result = {real};",
         finally_,
         "return result;",

@@ -17,6 +17,7 @@ _NO_FAULTS = (
     "fitted",
     "returned_error",
     "late_call",
+    "window_memory_freed",
     "number_made",
     "number_carried",
 )

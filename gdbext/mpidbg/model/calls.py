@@ -31,6 +31,7 @@ class Row(NamedTuple):
     varying: bool = False  # it has a count for each peer
     has_blocks: bool = False  # a buffer of it has a block for each peer
     needs_everyone: bool = False  # it cannot end before all have joined, unless it has no data
+    moves_epoch: bool = False  # it opens or closes an epoch of its window
 
 
 class Traits(NamedTuple):
@@ -46,6 +47,8 @@ class Traits(NamedTuple):
     needs_everyone: bool = False
     makes: str = ""
     frees: str = ""
+    exposes: bool = False  # it gives memory of the program's to a window
+    opens_epoch: str = ""  # the call that closes it
 
     @property
     def sends(self) -> bool:
@@ -90,6 +93,7 @@ def _sync(row: Row, kind: str, *fields: str) -> Row:
     return row._replace(
         prepare=f"{sync} on_window_synchronising(call, &sync); {row.prepare}",
         after=f"{row.after} on_window_synchronised(call, &sync);",
+        moves_epoch=kind not in ("FLUSH", "FLUSH_LOCAL", "MEMORY"),
     )
 
 
@@ -482,6 +486,15 @@ _WAITING = (
 )
 
 
+_EPOCH_ENDS = {
+    "Win_fence": "MPI_Win_fence",
+    "Win_post": "MPI_Win_wait",
+    "Win_start": "MPI_Win_complete",
+    "Win_lock": "MPI_Win_unlock",
+    "Win_lock_all": "MPI_Win_unlock_all",
+}
+
+
 def _forms(name: str) -> dict[str, str]:
     """As the standard spells them."""
     group, _, verb = name.partition("_")
@@ -501,6 +514,8 @@ def _traits(row: Row, name: str, form: str) -> Traits:
         needs_everyone=row.needs_everyone,
         makes=row.makes,
         frees=row.frees,
+        exposes=name in ("Win_create", "Win_attach"),
+        opens_epoch=_EPOCH_ENDS.get(name, ""),
     )
 
 

@@ -12,6 +12,7 @@ Check = Literal[
     "requests",
     "buffers",
     "variables",
+    "epochs",
     "threads",
     "races",
     "watch",

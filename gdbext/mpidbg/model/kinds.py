@@ -116,6 +116,18 @@ REQUEST_LEAK = declare("request-leak", "requests", "A request is still pending a
 UNRECEIVED_MESSAGE = declare(
     "unreceived-message", "messages", "A message was sent and never received."
 )
+RMA_SYNC = declare(
+    "rma-sync",
+    "epochs",
+    "A one-sided call comes outside its epoch, epochs overlap or stay open, an assertion is false,"
+    " or the wrong target is flushed. See [Epochs](epochs.md).",
+    variants.OUTSIDE_EPOCH,
+    variants.NESTED_EPOCH,
+    variants.UNOPENED_EPOCH,
+    variants.OPEN_EPOCH,
+    variants.ASSERTION,
+    variants.INSTRUCTION,
+)
 THREAD_LEVEL = declare(
     "thread-level",
     "threads",

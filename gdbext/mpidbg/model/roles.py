@@ -20,6 +20,12 @@ BUILT = Role("built")
 COMMITTED = Role("committed")
 REACHED_FROM = Role("reached from")
 
+# Of a window.
+OPENED = Role("opened")
+CLOSED = Role("closed")
+FLUSHED = Role("flushed")
+EXPOSED = Role("exposed")
+
 # Of memory.
 ALLOCATED = Role("allocated")
 REFUSED = Role("refused")

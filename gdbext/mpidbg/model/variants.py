@@ -24,6 +24,13 @@ PAIRS = Variant("pairs")  # the counts that each rank gives for each other
 ABSENCE = Variant("absence")
 OWN_BLOCKS = Variant("own-blocks")  # one rank's send and receive arguments
 
+# Of the epochs of windows.
+OUTSIDE_EPOCH = Variant("outside-epoch")
+NESTED_EPOCH = Variant("nested-epoch")
+UNOPENED_EPOCH = Variant("unopened-epoch")
+OPEN_EPOCH = Variant("open-epoch")
+ASSERTION = Variant("assertion")
+
 # Of MPI errors.
 TRUNCATED_MESSAGE = Variant("truncated-message")
 TRUNCATED_COLLECTIVE = Variant("truncated-collective")

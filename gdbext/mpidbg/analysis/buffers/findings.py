@@ -9,6 +9,7 @@ from typing import Any
 from ...model import BlindSpot, Finding, Observation, Rank, kinds, observations, variants
 from ..causes import Cause, Outcome
 from ..detectors import Stage, detector
+from ..epochs.flushes import name_wrong_flush
 from ..facts import Facts
 from . import in_flight, overruns
 from .libraries import excuse_library
@@ -36,7 +37,8 @@ _WORDINGS: dict[type[Observation], Callable[[Any, int], Finding]] = {
 
 def buffer_finding(seen: Observation, rank: int) -> Finding:
     (seen,) = observations.select([seen], *_WORDINGS)
-    return excuse_library(replace(_WORDINGS[type(seen)](seen, rank), count=seen.times))
+    finding = replace(_WORDINGS[type(seen)](seen, rank), count=seen.times)
+    return name_wrong_flush(excuse_library(finding), seen)
 
 
 def _worded(seen: Observation, rank: Rank) -> Finding:
@@ -55,7 +57,9 @@ def _findings_of(rank: Rank) -> Iterator[Finding]:
     told = rank.all_observed(observations.Oversized, *_WORDINGS)
     overrun = {_line_of(seen) for seen in told if isinstance(seen, observations.OutOfBounds)}
     told += (seen for seen in map(local_overrun, given) if seen and _line_of(seen) not in overrun)
-    viewed = [(one, one.variables.first) for one in given if one.variables]
+    viewed = [
+        (one, one.variables.first) for one in given if one.variables and not overruns.is_window(one)
+    ]
     mismatches = [
         (one, found) for one, views in viewed if (found := mismatch(one, views, rank.rank))
     ]

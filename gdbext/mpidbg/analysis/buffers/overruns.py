@@ -4,7 +4,17 @@ from __future__ import annotations
 
 import re
 
-from ...model import Datatype, Finding, Location, Rank, Severity, kinds, roles, variants
+from ...model import (
+    Datatype,
+    Finding,
+    Location,
+    Observation,
+    Rank,
+    Severity,
+    kinds,
+    roles,
+    variants,
+)
 from ...model.calls import traits_of
 from ...model.observations import (
     Fitted,
@@ -31,7 +41,16 @@ def origin_of(datatype: Datatype | None) -> list[Location]:
     return [line for line in lines if line.site.where and line.site.where.owner == "user"]
 
 
+def is_window(seen: Observation) -> bool:
+    """It is about the memory that a call gives to a window, and not about a buffer."""
+    return traits_of(seen.posted.call).exposes
+
+
 def _overrun_advice(seen: OutOfBounds, element_bytes: int) -> str:
+    if is_window(seen):
+        return (
+            "Check the size, which is in bytes whatever the unit of displacements, and the address."
+        )
     # Where each block has a datatype of its own, displacements are in bytes.
     if traits_of(seen.posted.call).varying and element_bytes:
         return "Check the counts and the displacements: both are in elements, not in bytes."
@@ -56,12 +75,15 @@ def overrun(
         f" of {home}, which has {counted(seen.object_bytes, 'byte')}"
     )
     verb = "starts before" if seen.start < 0 else "runs past the end of"
+    noun, role = (
+        ("the window", roles.EXPOSED) if is_window(seen) else (NOUNS[seen.role], roles.POSTED)
+    )
     return Finding.of(
         kinds.BUFFER_OVERRUN,
-        f"{NOUNS[seen.role]} {verb} {home}",
+        f"{noun} {verb} {home}",
         [rank],
         [
-            Location(roles.POSTED, seen.site, f"{detail}; {outcome}" if outcome else detail),
+            Location(role, seen.site, f"{detail}; {outcome}" if outcome else detail),
             *origin_of(operand.datatype),
         ],
         _overrun_advice(seen, operand.datatype.size if operand.datatype else 0),

@@ -96,6 +96,13 @@ _GAPS = {
         " whose waits are not followed",
         is_local=True,
     ),
+    "epochs": _Gap(
+        ["epochs"],
+        "{count} windows were not followed, as a callback synchronised them or memory was short",
+    ),
+    "window_memory": _Gap(
+        ["buffers"], "{count} pieces of windows' memory were past the limit, and may go unnoticed"
+    ),
     "handlers": _Gap(
         _COMPARED, "{count} error handlers were past the limit, so their errors pass unseen"
     ),
@@ -178,7 +185,7 @@ def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
     for library in sorted({rank.bypasser for rank in ranks} - {""}):
         where = [rank.rank for rank in ranks if rank.bypasser == library]
         reason = f"the MPI calls of {library} bypass the shim"
-        checks = *_COMPARED, "requests", *_BUFFERS, "threads", *OPTIONAL_CHECKS
+        checks = *_COMPARED, "requests", *_BUFFERS, "epochs", "threads", *OPTIONAL_CHECKS
         yield BlindSpot(checks, reason, where, "blind")
     for name, gap in _GAPS.items():
         if counts := {rank.rank: rank.gaps[name] for rank in ranks if name in rank.gaps}:

@@ -111,7 +111,13 @@ def _may_have_failed(rank: Rank) -> bool:
 @detector(
     Stage.MPI_ERROR,
     Cause([variants.NULL_BUFFER]),
-    Cause([kinds.THREAD_LEVEL], of=[variants.PLAIN], when=on_its_ranks, outcome=Outcome.LINK),
+    Cause([kinds.RMA_SYNC], outcome=Outcome.FOLD),
+    Cause(
+        [kinds.THREAD_LEVEL, kinds.RMA_SYNC],
+        of=[variants.PLAIN],
+        when=on_its_ranks,
+        outcome=Outcome.LINK,
+    ),
     Cause([kinds.TRUNCATION], of=[variants.TRUNCATED_MESSAGE], when=anywhere),
     Cause([kinds.COLLECTIVE_MISMATCH], of=[variants.TRUNCATED_COLLECTIVE], when=anywhere),
 )

@@ -21,8 +21,14 @@ from .wording import WaitWording, has_near_miss
 
 # After one of these, a call may never complete.
 _BLOCKERS = Cause(
-    [kinds.COLLECTIVE_MISMATCH, kinds.TRUNCATION, kinds.MPI_ERROR, kinds.THREAD_LEVEL],
-    but=[variants.OWN_BLOCKS],
+    [
+        kinds.COLLECTIVE_MISMATCH,
+        kinds.TRUNCATION,
+        kinds.MPI_ERROR,
+        kinds.THREAD_LEVEL,
+        kinds.RMA_SYNC,
+    ],
+    but=[variants.OWN_BLOCKS, variants.OUTSIDE_EPOCH, variants.INSTRUCTION],
     when=anywhere,
 )
 
