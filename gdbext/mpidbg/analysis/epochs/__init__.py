@@ -1,0 +1,1 @@
+"""The epochs of windows, their bounds and their memory."""

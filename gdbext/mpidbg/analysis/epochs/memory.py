@@ -1,0 +1,97 @@
+"""Windows over memory that is null, too small, freed or in a frame that has returned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...model import Finding, Location, Observation, Rank, kinds, roles, variants
+from ...model.contract import names_of
+from ...phrases import counted
+from ..detectors import Stage, detector
+from ..facts import Facts
+from .wording import ending_in, is_call, step
+
+_KEEP_IT = "Keep the memory until MPI_Win_free or MPI_Win_detach has returned."
+
+
+@dataclass(frozen=True)
+class BadWindow(Observation):
+    """`posted` gave the memory. `current`, if any, has used the window since that went."""
+
+    fault: int = 0
+
+
+class WindowMemoryFreed(Observation):
+    """No fault by itself, as the window may never be used again."""
+
+
+def _use(seen: Observation) -> list[Location]:
+    use = seen.current
+    return [step(roles.NOTICED, use, "the window is still in use")] if use and is_call(use) else []
+
+
+def _freed(seen: Observation, rank: Rank) -> Finding:
+    return Finding.of(
+        kinds.BUFFER_FREE,
+        "a window's memory was freed before the window",
+        [rank.rank],
+        [Location(roles.FREED, seen.site), step(roles.EXPOSED, seen.posted), *_use(seen)],
+        _KEEP_IT,
+        count=seen.times,
+    )
+
+
+def _returned(seen: Observation, rank: Rank) -> Finding:
+    return Finding.of(
+        kinds.BUFFER_SCOPE,
+        "a window's memory went out of scope before the window was freed",
+        [rank.rank],
+        [step(roles.EXPOSED, seen.posted), *_use(seen)],
+        f"It is a local variable of a function that has returned. {_KEEP_IT}",
+        count=seen.times,
+    )
+
+
+def _given(seen: Observation, rank: Rank) -> list[Location]:
+    memory = seen.posted.arguments.main
+    detail = f"{counted(memory.bytes or 0, 'byte')} at {memory.address or 0:#x}"
+    remarks = filter(None, [detail, ending_in(seen.posted, rank)])
+    return [Location(roles.EXPOSED, seen.site, "; ".join(remarks))]
+
+
+def _null(seen: Observation, rank: Rank) -> Finding:
+    return Finding.of(
+        kinds.BUFFER_OVERRUN,
+        "a window's memory is a null pointer",
+        [rank.rank],
+        _given(seen, rank),
+        "A rank that exposes nothing has to give a size of 0.",
+        variant=variants.NULL_BUFFER,
+        count=seen.times,
+    )
+
+
+def _gone(seen: Observation, rank: Rank) -> Finding:
+    return Finding.of(
+        kinds.BUFFER_FREE,
+        "a window is given memory that has been freed",
+        [rank.rank],
+        _given(seen, rank),
+        "The pointer is that of a heap block which is no longer there.",
+        count=seen.times,
+    )
+
+
+_WORDINGS = {"null": _null, "gone": _gone, "freed": _freed, "returned": _returned}
+
+
+@detector(Stage.MISUSE)
+def bad_windows(facts: Facts) -> Iterator[Finding]:
+    for rank in facts.ranks:
+        bad = rank.all_observed(BadWindow)
+        for seen in bad:
+            if wording := _WORDINGS.get(names_of("memory_fault").get(seen.fault, "")):
+                yield wording(seen, rank)
+        if rank.crash and not bad:  # other ranks may have written there
+            yield from (_freed(freed, rank) for freed in rank.all_observed(WindowMemoryFreed))

@@ -1,0 +1,58 @@
+/* Windows over memory that is not there. Nothing is accessed, so one job can run them all.
+ * A comment gives the kind that leads with its line, the variant, and the marker of the finding's second line. */
+#include <mpi.h>
+#include <stdlib.h>
+
+#define EXPOSE(base, bytes, window) MPI_Win_create(base, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, window)
+
+static int table[10];
+
+static __attribute__((noinline)) void over_a_local(MPI_Win *window) {
+  int cells[10];
+  EXPOSE(cells, sizeof cells, window); // finds buffer-scope plain returned
+}
+
+static __attribute__((noinline)) void too_small_a_local(void) {
+  MPI_Win window;
+  int cells[10], others[100];
+  EXPOSE(cells, 11 * sizeof(int), &window); // finds buffer-overrun plain
+  MPI_Win_free(&window);
+  EXPOSE(others, sizeof others, &window);
+  MPI_Win_free(&window);
+}
+
+int main(int argc, char **argv) {
+  MPI_Win window;
+  MPI_Init(&argc, &argv);
+  EXPOSE(table, sizeof table * sizeof(int), &window); // finds buffer-overrun plain
+  MPI_Win_free(&window);
+  too_small_a_local();
+  over_a_local(&window);
+  MPI_Win_free(&window); // returned
+
+  int *volatile cells = malloc(1000);
+  EXPOSE(cells, 1000 * sizeof(int), &window); // finds buffer-overrun plain
+  MPI_Win_free(&window);
+  EXPOSE(cells + 10, 100, &window); // inside
+  free(cells);                      // finds buffer-free plain inside
+  MPI_Win_free(&window);
+  cells = malloc(3000);
+  free(cells);
+  EXPOSE(cells, 3000, &window); // finds buffer-free plain
+  MPI_Win_free(&window);
+
+  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  for (int turn = 0; turn < 100000; turn++) {
+    MPI_Alloc_mem(64, MPI_INFO_NULL, (void *)&cells);
+    MPI_Win_attach(window, cells, 64); // attached
+    if (turn < 99999)
+      MPI_Win_detach(window, cells);
+    MPI_Free_mem(cells); // finds buffer-free plain attached
+  }
+  MPI_Win_free(&window);
+
+  /* MPICH ends the job here. */
+  EXPOSE(NULL, 40, &window); // finds buffer-overrun null-buffer
+  MPI_Win_free(&window);
+  MPI_Finalize();
+}
