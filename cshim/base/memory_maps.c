@@ -22,15 +22,19 @@ char *memory_maps_read(void) {
   return used ? text.data : NULL;
 }
 
-bool memory_maps_is_ordinary(struct range range) {
+static bool is_of_a_device(const char *line) {
+  return strstr(line, " /dev/") && !strstr(line, " /dev/shm/") && !strstr(line, " /dev/zero");
+}
+
+static bool is_writable(struct range range, bool may_be_shared) {
   for (char *line = memory_maps_read(), *end; line && (end = strchr(line, '\n')); line = end + 1) {
     *end = '\0';
     int64_t low = (int64_t)strtoull(line, &line, 16);
     int64_t high = (int64_t)strtoull(line + 1, &line, 16);
     if (high <= range.low)
       continue;
-    if (low > range.low || strncmp(line, " rw-p", 5) != 0 || strstr(line, " /dev/") ||
-        strstr(line, "hugepage"))
+    if (low > range.low || strncmp(line, " rw-p", may_be_shared ? 4 : 5) != 0 ||
+        is_of_a_device(line) || strstr(line, "hugepage"))
       return false;
     range.low = high;
     if (range.low >= range.high)
@@ -38,3 +42,7 @@ bool memory_maps_is_ordinary(struct range range) {
   }
   return false;
 }
+
+bool memory_maps_is_ordinary(struct range range) { return is_writable(range, false); }
+
+bool memory_maps_is_writable_ram(struct range range) { return is_writable(range, true); }

@@ -11,4 +11,7 @@ char *memory_maps_read(void);
  * its protection can be changed and put back. Asks the kernel; the lock is held. */
 bool memory_maps_is_ordinary(struct range range);
 
+/* The same, but it may be shared. */
+bool memory_maps_is_writable_ram(struct range range);
+
 #endif

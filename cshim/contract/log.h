@@ -25,7 +25,8 @@ enum mpidbg_action_kind {
   MPIDBG_ACTION_COMPLETE, /* the accesses so far to this object and peer; with a lock, an unlock */
   MPIDBG_ACTION_FINISH,   /* likewise those with this ticket */
   MPIDBG_ACTION_LOCK,
-  MPIDBG_ACTION_LOOK, /* MPI_Win_sync, or another sign that the rank polls its own memory */
+  MPIDBG_ACTION_POLL, /* the rank may have read a flag in its own memory */
+  MPIDBG_ACTION_LOOK, /* and may have set one, as around MPI_Win_sync */
   /* A meeting is named by `object`, `peer`, `content` and `position`. What its givers did before it
    * precedes what its takers do after it. `count` is the number of ranks on the other side. */
   MPIDBG_ACTION_GIVE,

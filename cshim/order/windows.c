@@ -62,18 +62,13 @@ SUBSCRIBER(windows, on_comm_forgotten)(uint32_t comm) {
   *window = (struct logged_window){0};
 }
 
-struct mpidbg_action windows_own_access(uint32_t window, enum mpidbg_access access) {
+void windows_locate_own(struct mpidbg_action *action, uint32_t window) {
   const struct logged_window *logged = logged_window(window);
   const struct mpidbg_comm *comm = comm_at(window);
-  return (struct mpidbg_action){
-      .kind = MPIDBG_ACTION_ACCESS,
-      .access = access,
-      .flags = MPIDBG_IS_INSTANT | logged->lock_on_all | logged->peers[comm->rank].lock,
-      .peer = header->rank,
-      .object = comm->identity,
-      .count = 1,
-      .epoch = comm->collectives,
-  };
+  action->flags |= logged->lock_on_all | logged->peers[comm->rank].lock;
+  action->peer = header->rank;
+  action->object = comm->identity;
+  action->epoch = comm->collectives;
 }
 
 /* A footprint needs an address, and a datatype's bytes may lie on either side of that. */

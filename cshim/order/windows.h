@@ -37,8 +37,8 @@ static inline struct logged_window *logged_window(uint32_t window) {
   return ((size_t)window + 1) * sizeof *found <= logged_windows.bytes && found->size ? found : NULL;
 }
 
-/* All but the bytes and the line of an access to the rank's own part of a logged window. */
-struct mpidbg_action windows_own_access(uint32_t window, enum mpidbg_access access);
+/* Makes it an action on the rank's own part of a logged window, under the locks that it has now. */
+void windows_locate_own(struct mpidbg_action *action, uint32_t window);
 
 /* An access to `count` elements of a datatype, from `access->offset` on. */
 void windows_log_elements(struct mpidbg_action access, int64_t count, uint32_t datatype);

@@ -12,15 +12,16 @@
 #define SITE_STEPS (20 * MILLISECOND)
 #define FIRST_PROTECTING (500 * MILLISECOND)
 #define LEFT_OF_BATCH (1000 * MILLISECOND)
+#define FIRST_WAITING (300 * MILLISECOND)
 #define FEWEST_STEPS (2 * MILLISECOND)
 
-enum { SHARE = 8, MOST_TICKS = 1000 };
+enum { SHARE = 8, WAITING_IN_SHARE = 4, MOST_TICKS = 1000 };
 
 /* Someone who names the lines to watch wants the answer more than the speed. */
 enum { NARROWED_FACTOR = 20 };
 enum { LARGEST_BATCH = 2000, EACH_IN_BATCH = 30000 };
 
-static int64_t steps, window, protecting;
+static int64_t steps, window, protecting, waiting;
 static int64_t refilled;
 
 int64_t budget_now(void) { return nanoseconds(CLOCK_MONOTONIC); }
@@ -37,6 +38,7 @@ void budget_begin_window(void) {
     refilled = tick;
     steps = MAX(steps, MIN(steps + share, factor * FIRST_STEPS));
     protecting = MAX(protecting, MIN(protecting + share, factor * FIRST_PROTECTING));
+    waiting = MIN(waiting + share / WAITING_IN_SHARE, FIRST_WAITING);
   }
   window = steps >= FEWEST_STEPS ? steps / 2 : 0;
 }
@@ -70,6 +72,12 @@ void budget_spend_stepping(int64_t since) {
   int64_t cost = MIN(2 * (budget_now() - since), LONGEST_STEP);
   window -= cost;
   steps -= cost;
+}
+
+bool budget_take_wait(void) {
+  bool may = waiting >= MILLISECOND;
+  waiting -= may ? MILLISECOND : 0;
+  return may;
 }
 
 bool budget_can_protect(void) { return protecting > 0; }

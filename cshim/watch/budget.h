@@ -1,8 +1,8 @@
 /* Keeps watching to a share of the run time. Callers hold the lock.
  *
- * There are two allowances: for stepping over accesses to a buffer's neighbours, and for raising
- * and lowering the protections. Each starts full, so a short job is watched exactly, and refills
- * as time passes.
+ * There are allowances for stepping over accesses to a buffer's neighbours, for raising and
+ * lowering the protections, and for waiting. Each starts full, so a short job is watched exactly,
+ * and refills as time passes.
  */
 #ifndef MPIDBG_WATCH_BUDGET_H
 #define MPIDBG_WATCH_BUDGET_H
@@ -24,6 +24,9 @@ void budget_grant_batch(size_t stretches);
 bool budget_has_steps(void);
 bool budget_allows_step(void);
 void budget_spend_stepping(int64_t since);
+
+/* A millisecond, in which a thread lets the others catch up: see window_fault.h. */
+bool budget_take_wait(void);
 
 bool budget_can_protect(void);
 

@@ -10,6 +10,7 @@
 #include "watch/violation.h"
 #include "watch/watch.h"
 #include "watch/watched_buffer.h"
+#include "watch/window_fault.h"
 
 enum { SEGV_BY_PROTECTION_KEY = 4 }; /* a value of si_code that older headers do not know */
 
@@ -74,8 +75,9 @@ static bool is_harmless(uint32_t buffer, int64_t address, int64_t page, const uc
                              is_read_for_its_neighbours(&footprint, address, page, context));
 }
 
-/* With the lock. False if the fault is not ours. */
-static bool examine_fault(int64_t address, ucontext_t *context, struct violation *violation) {
+/* With the lock. False if the fault is not ours. `is_new` is for window_fault_learn(). */
+static bool examine_fault(int64_t address, ucontext_t *context, struct violation *violation,
+                          bool *is_new) {
   static THREAD_LOCAL uint64_t retried;
   struct range byte = {address, address + 1};
   int64_t page = range_outer_pages(byte).low;
@@ -88,7 +90,8 @@ static bool examine_fault(int64_t address, ucontext_t *context, struct violation
   *violation = violation_find(byte, instruction_access(context), true);
   if (violation->buffer && is_harmless(violation->buffer, address, page, context))
     violation->buffer = 0;
-  if (!violation->buffer && !begin_step(address, page, context))
+  *is_new = !violation->buffer && !window_fault_log(address, context);
+  if (!violation->buffer && !*is_new && !begin_step(address, page, context))
     watch_give_up_page(page, MPIDBG_LAPSE_NEIGHBOURS);
   return true;
 }
@@ -98,6 +101,7 @@ bool fault_claim(const siginfo_t *info, ucontext_t *context) {
   bool may_be_ours = (info->si_code == SEGV_ACCERR || info->si_code == SEGV_BY_PROTECTION_KEY) &&
                      !watch_is_forked();
   struct violation violation = {0};
+  bool is_new = false;
   bool trapping = syscall_trap_set(false);
   protection_open_keys(true);
   if (may_be_ours && self.locked) {
@@ -108,11 +112,14 @@ bool fault_claim(const siginfo_t *info, ucontext_t *context) {
       protection_open_page(range_outer_pages((struct range){address, address + 1}).low);
   } else if (may_be_ours) {
     state_lock();
-    may_be_ours = examine_fault(instruction_address(context, address), context, &violation);
+    address = instruction_address(context, address);
+    may_be_ours = examine_fault(address, context, &violation, &is_new);
     state_unlock();
   }
   if (violation.buffer)
     violation_report(&violation, context);
+  else if (is_new)
+    window_fault_learn(address, context);
   else
     syscall_trap_set(trapping);
   return may_be_ours;

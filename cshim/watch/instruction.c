@@ -5,6 +5,7 @@
 #include "stack/module.h"
 #include "watch/x86_decoder.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #if defined(__x86_64__)
@@ -27,6 +28,19 @@ enum access instruction_access(const ucontext_t *context) {
 
 unsigned instruction_vector_bytes(const ucontext_t *context) {
   return x86_vector_bytes((const uint8_t *)REGISTER(RIP));
+}
+
+unsigned instruction_stored_bytes(const ucontext_t *context) {
+  return x86_stored_bytes((const uint8_t *)REGISTER(RIP));
+}
+
+uintptr_t instruction_libc_caller(const ucontext_t *context) {
+  uintptr_t word = 0;
+  int saved_errno = errno;
+  if (is_in_libc(context))
+    memory_fetch(&word, REGISTER(RSP), sizeof word);
+  errno = saved_errno;
+  return word;
 }
 
 bool instruction_is_masked(const ucontext_t *context) {
@@ -125,6 +139,16 @@ int64_t instruction_address(const ucontext_t *context, int64_t fault) {
 }
 
 unsigned instruction_vector_bytes(const ucontext_t *context) {
+  (void)context;
+  return 0;
+}
+
+unsigned instruction_stored_bytes(const ucontext_t *context) {
+  (void)context;
+  return 0;
+}
+
+uintptr_t instruction_libc_caller(const ucontext_t *context) {
   (void)context;
   return 0;
 }

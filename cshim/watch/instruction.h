@@ -31,6 +31,13 @@ bool instruction_is_masked(const ucontext_t *context);
 /* The width of a packed vector operand; 0 for any other. */
 unsigned instruction_vector_bytes(const ucontext_t *context);
 
+/* The same, only for a plain store of a whole vector. */
+unsigned instruction_stored_bytes(const ucontext_t *context);
+
+/* In the C library, the top word of the stack, where a function such as memcpy() has its return
+ * address. Otherwise, or if that cannot be read, 0. */
+uintptr_t instruction_libc_caller(const ucontext_t *context);
+
 void instruction_set_stepping(ucontext_t *context, bool stepping);
 
 /* Makes the system call that was trapped run again, and gets its six arguments. */

@@ -91,6 +91,10 @@ int protection_plan_add(const struct footprint *footprint, enum mpidbg_role role
   return addition.has_edges ? PLANNED_WITH_EDGES : PLANNED;
 }
 
+void protection_plan_add_edges(struct range range) {
+  ranges_add(&touched[MPIDBG_ROLE_RECV], range_outer_pages(range));
+}
+
 /* Buffers that lie end to end count as one, which spares a protection for each seam. */
 static bool plan_pages(int role) {
   bool fits = true;

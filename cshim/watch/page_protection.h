@@ -28,6 +28,9 @@ void protection_plan_begin(void);
 int protection_plan_add(const struct footprint *footprint, enum mpidbg_role role);
 bool protection_plan_end(void);
 
+/* Between those: every access to its pages is to be stepped over. */
+void protection_plan_add_edges(struct range range);
+
 /* Protects the plan's pages, but for `spared`, which is normalized. */
 void protection_apply(bool edges, const struct ranges *spared);
 void protection_lift(void);

@@ -40,6 +40,22 @@ static size_t advance(struct cursor *cursor, size_t bytes) {
   return cursor->part < cursor->end ? cursor->part->iov_len - cursor->offset : 0;
 }
 
+/* Shared memory cannot be forced. Its rank opens it in its next MPI call, or once it has no time
+ * left for steps, and MPI need not make progress before that. A page that stays readable is not one
+ * that we have protected. */
+static ssize_t write_patiently(int fd, pid_t pid, const void *ours, size_t bytes, off_t theirs) {
+  enum { MOST_REFUSALS = 1000, PAUSE_MICROSECONDS = 50 };
+  char byte = 0;
+  struct iovec here = {&byte, 1}, there = {(void *)theirs, 1};
+  ssize_t done = 0;
+  for (int refusals = 0; (done = pwrite(fd, ours, bytes, theirs)) < 0; usleep(PAUSE_MICROSECONDS)) {
+    refusals = syscall(SYS_process_vm_readv, pid, &here, 1, &there, 1, 0) == 1 ? refusals + 1 : 0;
+    if (level < MPIDBG_LEVEL_WATCH || refusals == MOST_REFUSALS || pread(fd, &byte, 1, theirs) != 1)
+      break;
+  }
+  return done;
+}
+
 ssize_t peer_copy(enum peer_direction direction, pid_t pid, const struct iovec *local_parts,
                   unsigned long local_count, const struct iovec *remote_parts,
                   unsigned long remote_count, unsigned long flags) {
@@ -61,7 +77,7 @@ ssize_t peer_copy(enum peer_direction direction, pid_t pid, const struct iovec *
     char *ours = (char *)local.part->iov_base + local.offset;
     off_t theirs = (off_t)((uintptr_t)remote.part->iov_base + remote.offset);
     done = direction == PEER_READ ? pread(fd, ours, MIN(here, there), theirs)
-                                  : pwrite(fd, ours, MIN(here, there), theirs);
+                                  : write_patiently(fd, pid, ours, MIN(here, there), theirs);
     done = done ? done : -1;
   }
   if (fd >= 0)

@@ -1,6 +1,7 @@
 /* MPI copies large messages straight between the memories of two ranks. The kernel refuses that on
  * a page that the other rank has protected, even if only a neighbour is watched, and MPI would
- * complain. So a refused copy is made again through /proc/PID/mem, which ignores protections. */
+ * complain. So a refused copy is made again through /proc/PID/mem, which ignores protections.
+ * For writing to shared memory it does not, so pages of that are made unreadable or left alone. */
 #ifndef MPIDBG_WATCH_PEER_COPY_H
 #define MPIDBG_WATCH_PEER_COPY_H
 

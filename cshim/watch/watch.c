@@ -113,7 +113,7 @@ bool watch_pause(void) {
   watching.paused_threads++;
   if (watching.has_tails) {
     tails_lower();
-    if (watch_threads_others_run())
+    if (watch_threads_have_others(true))
       tails_note_lapse(MPIDBG_BREACH_THREADS);
   }
   if (protection_is_applied()) {

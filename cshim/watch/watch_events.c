@@ -5,6 +5,7 @@
 #include "watch/debugger.h"
 #include "watch/watch.h"
 #include "watch/watched_buffer.h"
+#include "watch/watched_window.h"
 
 SUBSCRIBER(watch_events, on_request_started)(const struct request_private *request) {
   if (UNLIKELY(watch_is_on())) {
@@ -26,6 +27,12 @@ SUBSCRIBER(watch_events, on_request_ended)(const struct request_private *request
 SUBSCRIBER(watch_events, on_buffer_released)(const struct buffer_private *buffer) {
   if (UNLIKELY(buffer->watch_slot))
     watched_remove(buffer->index);
+}
+
+SUBSCRIBER(watch_events, on_rma_access)(const struct call *call, const struct rma_access *access) {
+  (void)access;
+  if (UNLIKELY(level == MPIDBG_LEVEL_WATCH) && call->comm)
+    watched_windows_log_buffers(call);
 }
 
 SUBSCRIBER(watch_events, on_mpi_bypassed)(void) { watch_stop(); }

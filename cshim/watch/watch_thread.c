@@ -63,10 +63,10 @@ bool watch_threads_all_traced(void) {
   return count && process_thread_count() == count;
 }
 
-bool watch_threads_others_run(void) {
+bool watch_threads_have_others(bool running) {
   for (const struct watch_thread *thread = threads; thread; thread = thread->next)
     if (thread != self.watch && !thread->is_mpis && !thread->is_ending &&
-        !thread->step.is_system_call)
+        !(running && (thread->step.is_system_call || thread->is_held)))
       return true;
   return false;
 }

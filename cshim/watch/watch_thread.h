@@ -12,7 +12,7 @@
 
 #include "watch/system_calls.h"
 
-enum { MOST_OPENED = 8, COMPARED_BYTES = 64, THREAD_BLOCK_BYTES = 4096 };
+enum { MOST_OPENED = 8, COMPARED_BYTES = 64, THREAD_BLOCK_BYTES = 4096, KNOWN_ACCESSES = 61 };
 
 /* What the thread is allowed to do, up to the trap after its next instruction. */
 struct step {
@@ -26,14 +26,24 @@ struct step {
   char before[COMPARED_BYTES];
 };
 
+/* An instruction that loads or stores in a window: see window_fault.h. */
+struct known_access {
+  uintptr_t pc, sp, caller;
+  uint64_t calls; /* of MPI, that the thread had made */
+  uint32_t site;  /* 0 if it is MPI's own */
+  bool is_tested, is_atomic;
+};
+
 struct watch_thread {
   volatile char selector; /* see signals/syscall_trap.h */
   bool traced;
   bool is_ending;
   bool is_mpis;
+  bool is_held; /* at an access to a window */
   int tid;
   struct range local_storage; /* which the kernel and our handlers may use at any time */
   struct step step;
+  struct known_access accesses[KNOWN_ACCESSES];
   struct watch_thread *next;
 };
 
@@ -42,7 +52,9 @@ void watch_thread_create(bool traps_system_calls);
 
 /* These want the lock held. */
 bool watch_threads_all_traced(void);
-bool watch_threads_others_run(void); /* of the program's, and outside a system call */
+
+/* Of the program's. One that is `running` is neither in a system call nor held. */
+bool watch_threads_have_others(bool running);
 
 /* The pages that the calling thread's system call needs; or else all the others that threads need.
  */

@@ -12,6 +12,7 @@
 #include "watch/debugger.h"
 #include "watch/page_protection.h"
 #include "watch/state.h"
+#include "watch/watched_window.h"
 
 struct watched_buffer {
   struct range bounds;
@@ -36,7 +37,7 @@ static struct watched_buffer *watched_at(size_t position) {
   return (struct watched_buffer *)entries.data + position;
 }
 
-size_t watched_count(void) { return count; }
+size_t watched_count(void) { return count + watched_windows_count(); }
 
 static uint8_t *site_flags(uint32_t site) {
   static uint8_t spare;
@@ -85,6 +86,8 @@ static bool is_protectable(struct range bounds) {
   const struct region *region = region_of(bounds.low);
   if (!pages_are_ordinary(bounds.low, bounds.high))
     return false;
+  if (watched_windows_have_allocated(bounds))
+    return true;
   if (region->kind == REGION_STACK && !self.stack_checked) {
     self.stack_checked = true;
     self.stack_is_ordinary = memory_maps_is_ordinary(bounds); /* it may be executable */
@@ -192,6 +195,7 @@ void watched_remove(uint32_t buffer) {
 }
 
 void watched_remove_all(void) {
+  watched_windows_remove_in(EVERYWHERE);
   while (count)
     watched_remove(watched_at(0)->buffer);
 }
@@ -206,6 +210,7 @@ static void lapse(struct watched_buffer *watched, enum mpidbg_lapse cause) {
 
 void watched_remove_in(struct range pages) {
   watched_note_lapse(MPIDBG_LAPSE_MEMORY, pages, false);
+  watched_windows_remove_in(pages);
   for (size_t i = count; i--;)
     if (ranges_meet(watched_at(i)->bounds, pages))
       watched_remove(watched_at(i)->buffer);
@@ -215,19 +220,22 @@ void watched_remove_in(struct range pages) {
 bool watched_have_stale_keys(void) { return keys_are_stale; }
 
 void watched_plan(void) {
-  if (!plan_is_stale)
+  if (!watched_windows_are_stale() && !plan_is_stale)
     return;
   /* Each wait in a batch would go through all the others. Without keys, none has to. */
   bool gives_up = count > LARGE_BATCH && !budget_can_protect();
   plan_is_stale = gives_up;
   keys_are_stale = false;
   protection_plan_begin();
+  watched_windows_plan();
   for (size_t i = 0; i < count && !gives_up; i++) {
     struct watched_buffer *watched = watched_at(i);
     struct footprint footprint;
     int planned = buffer_footprint(watched->buffer, &footprint)
                       ? protection_plan_add(&footprint, watched->role)
                       : 0;
+    if (watched_windows_have_allocated(watched->bounds)) /* see peer_copy.h */
+      protection_plan_add_edges(watched->bounds);
     unlapsed[watched->has_edges] -= !watched->lapsed;
     watched->has_edges = planned != PLANNED;
     unlapsed[watched->has_edges] += !watched->lapsed;
@@ -255,6 +263,7 @@ uint32_t watched_find_violation(struct range range, bool is_write, int64_t *byte
 }
 
 void watched_note_lapse(enum mpidbg_lapse cause, struct range range, bool edges_only) {
+  watched_windows_note_lapse(range);
   /* Those that have not lapsed are the newest. */
   for (size_t i = count; (unlapsed[true] || (unlapsed[false] && !edges_only)) && i--;) {
     struct watched_buffer *watched = watched_at(i);

@@ -20,7 +20,7 @@ void watched_remove(uint32_t buffer);
 void watched_remove_in(struct range pages);
 void watched_remove_all(void);
 
-size_t watched_count(void);
+size_t watched_count(void); /* with the parts of windows */
 
 /* Brings the plan of page protections up to date. */
 void watched_plan(void);

@@ -20,6 +20,14 @@ unsigned x86_vector_bytes(const uint8_t *code) {
   return is_scalar(vector) || vector.broadcast ? 0 : vector.bytes;
 }
 
+unsigned x86_stored_bytes(const uint8_t *code) {
+  struct x86_head vector = x86_head(code);
+  unsigned opcode = vector.opcode;
+  bool stores_reals = (opcode == 0x11 || opcode == 0x29 || opcode == 0x2b) && vector.prefix < 2;
+  bool stores_integers = (opcode == 0x7f || opcode == 0xe7) && vector.prefix;
+  return vector.map == 1 && !vector.mask && (stores_reals || stores_integers) ? vector.bytes : 0;
+}
+
 bool x86_is_masked(const uint8_t *code) { return is_masked(x86_head(code)); }
 
 /* An `and` alone is how fabs() is done. */

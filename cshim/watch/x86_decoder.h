@@ -8,6 +8,9 @@
 /* The width of a packed vector operand; 0 for any other. */
 unsigned x86_vector_bytes(const uint8_t *code);
 
+/* The same, only for a plain store of a whole vector. */
+unsigned x86_stored_bytes(const uint8_t *code);
+
 /* Whether a mask decides which lanes it touches. */
 bool x86_is_masked(const uint8_t *code);
 

@@ -53,6 +53,7 @@ _PREAMBLE = """\
 #include "record/request_post.h"
 #include "watch/debugger.h"
 #include "watch/watch.h"
+#include "watch/window_fault.h"
 #include "wrappers.h"
 
 typedef uintptr_t word;
@@ -282,6 +283,7 @@ static __attribute__((noinline)) int careful_{_short(name)}(struct call *call{mo
     ending_end_late_call(late);
     return result;
   }}
+  window_fault_await_others();
   bool paused = watch_is_on() && !self.locked && (watch_pause() || !call_is_nested(call));
   int result = wrap_{_short(name)}(call{typed});
   if (paused)

@@ -67,7 +67,7 @@ static bool is_heard_by(const struct hint *signal, const struct hint *listener) 
   bool is_same_place = signal->object == listener->object && signal->peer == listener->peer;
   switch (signal->kind) {
   case HINT_WRITE:
-    if (listener->kind == HINT_LOOK)
+    if (listener->kind == HINT_LOOK || listener->kind == HINT_POLL)
       return listener->moment.rank == signal->peer;
     return listener->kind == HINT_FETCH && is_same_place && signal->low < listener->high &&
            listener->low < signal->high;

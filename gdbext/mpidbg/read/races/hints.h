@@ -11,6 +11,7 @@ enum hint_kind {
   HINT_WRITE,  /* signals to a fetch of its bytes, and to its target */
   HINT_UNLOCK, /* signals to a lock that it would have held up */
   HINT_LOOK,   /* listens to writes, and signals the rank's own stores to fetches and gets */
+  HINT_POLL,   /* only listens to writes */
   HINT_FETCH,
   HINT_GET,
   HINT_LOCK,

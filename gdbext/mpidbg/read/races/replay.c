@@ -66,7 +66,7 @@ static void note_load(struct judge *judge, struct rank *rank, const struct mpidb
                latest->object == load->object;
   if (spins || load->flags & MPIDBG_IS_TESTED || rank->has_just_looked) {
     suspects_note_poll(judge, rank->now.rank, load->site, spins ? POLLING_SPINS : POLLING_TESTS);
-    hints_add(judge, rank, HINT_LOOK, NULL);
+    hints_add(judge, rank, HINT_POLL, NULL);
   }
   rank->latest_load = *load;
 }
@@ -98,7 +98,8 @@ static void make_access(struct judge *judge, struct rank *rank, struct mpidbg_ac
   accesses_add(judge, rank, &action);
   rank->now.tick++; /* what it fetches comes too late for itself */
   hints_add_for_access(judge, rank, &action);
-  if (action.access == MPIDBG_ACCESS_LOAD)
+  /* One that lasts comes again when it is over. */
+  if (action.access == MPIDBG_ACCESS_LOAD && action.flags & MPIDBG_IS_INSTANT)
     note_load(judge, rank, &action);
 }
 
@@ -141,6 +142,9 @@ static void perform(struct judge *judge, struct rank *rank, const struct step *s
     break;
   case MPIDBG_ACTION_LOCK:
     hints_add(judge, rank, HINT_LOCK, action);
+    break;
+  case MPIDBG_ACTION_POLL:
+    hints_add(judge, rank, HINT_POLL, NULL);
     break;
   case MPIDBG_ACTION_LOOK:
     look(judge, rank);
