@@ -63,6 +63,7 @@ static void predict(uint64_t period) {
   for (uint64_t i = 0, first = header->log.written - period; i < period; i++) {
     const struct mpidbg_action *last = stored(first + i), *before = stored(first + i - period);
     loop.predictions[i] = (struct prediction){
+        {0},
         *last,
         (int64_t)((uint64_t)last->offset - before->offset),
         (int64_t)((uint64_t)last->position - before->position),
@@ -119,9 +120,9 @@ static void set_flags(bool is_unsure) {
   action_log.flags = is_unsure || shared_count ? MPIDBG_IS_UNSURE : 0;
 }
 
-__attribute__((noinline)) void log_write(struct mpidbg_action action) {
+__attribute__((noinline)) void log_write(const struct mpidbg_action *action) {
   set_flags(false);
-  if (loop.is_armed && action_is(&action, &loop.predictions->action)) {
+  if (loop.is_armed && action_is(action, &loop.predictions->action)) {
     begin_repeating();
     return;
   }
@@ -129,8 +130,8 @@ __attribute__((noinline)) void log_write(struct mpidbg_action action) {
   loop.is_armed = false;
   if (header->log.written - reminded_at > REMINDER_DISTANCE + DISTANCE_FOR_OBJECT * object_count)
     remind_of_objects();
-  if (store(&action))
-    seek_period(&action);
+  if (store(action))
+    seek_period(action);
 }
 
 __attribute__((noinline)) void log_append_slowly(struct mpidbg_action action) {
@@ -175,6 +176,13 @@ bool log_open(uint32_t comm, uint64_t object, int64_t unit) {
   for (meeting.kind = MPIDBG_ACTION_GIVE; meeting.kind <= MPIDBG_ACTION_TAKE; meeting.kind++)
     log_append_slowly(meeting);
   return true;
+}
+
+/* Its handle may come back for another. */
+SUBSCRIBER(log, on_datatype_forgotten)(uint32_t datatype) {
+  (void)datatype;
+  for (size_t i = 0; action_log.expected && i < MPIDBG_LONGEST_PERIOD; i++)
+    loop.predictions[i].key = (struct log_key){0};
 }
 
 SUBSCRIBER(log, on_comm_forgotten)(uint32_t comm) {

@@ -7,7 +7,18 @@
 
 #include "base/state_file.h"
 
+/* The raw arguments of a call, which decide its action but for the position. They do so within a
+ * loop that runs as predicted, since all else that matters is changed only by logged actions. */
+struct log_key {
+  uint32_t site, window;
+  int32_t target;
+  uint16_t call, op;
+  int64_t count;
+  uint64_t datatype;
+};
+
 struct prediction {
+  struct log_key key; /* of the call that it last came true for; or zero */
   struct mpidbg_action action;
   int64_t offset_step, position_step;
   uint32_t epoch_step, ticket_step;
@@ -39,7 +50,7 @@ void log_share_memory(int change);
 void log_expect_source(bool is_missing);
 
 /* Off the fast path. */
-void log_write(struct mpidbg_action action);
+void log_write(const struct mpidbg_action *action);
 void log_append_slowly(struct mpidbg_action action);
 
 static inline bool action_is(const struct mpidbg_action *a, const struct mpidbg_action *b) {
@@ -59,17 +70,36 @@ static inline void prediction_advance(struct prediction *prediction) {
   action->ticket += prediction->ticket_step;
 }
 
-/* Only while the log is on. log_append_slowly() is the same without the inlining. */
-static inline void log_append(struct mpidbg_action action) {
-  struct prediction *expected = action_log.expected;
-  action.flags |= action_log.flags;
-  if (UNLIKELY(!expected || !action_is(&action, &expected->action))) {
-    log_write(action);
-    return;
-  }
+static inline void prediction_confirm(struct prediction *expected) {
   prediction_advance(expected);
   action_log.expected = expected->next;
   __atomic_store_n(action_log.repeats, *action_log.repeats + 1, __ATOMIC_RELAXED);
+}
+
+/* Only while the log is on. log_append_slowly() is the same without the inlining. Returns the
+ * prediction that has come true, which may be given a key, or NULL. */
+static inline struct prediction *log_append(struct mpidbg_action action) {
+  struct prediction *expected = action_log.expected;
+  action.flags |= action_log.flags;
+  if (UNLIKELY(!expected || !action_is(&action, &expected->action))) {
+    log_write(&action);
+    return NULL;
+  }
+  prediction_confirm(expected);
+  return expected;
+}
+
+/* Appends the expected action if the call is the same as last time, without working it out. */
+static inline bool log_repeat(struct log_key key, int64_t position) {
+  struct prediction *expected = action_log.expected;
+  if (UNLIKELY(!expected || expected->action.position != position ||
+               expected->key.site != key.site || expected->key.window != key.window ||
+               expected->key.target != key.target || expected->key.call != key.call ||
+               expected->key.op != key.op || expected->key.count != key.count ||
+               expected->key.datatype != key.datatype))
+    return false;
+  prediction_confirm(expected);
+  return true;
 }
 
 /* See MPIDBG_IS_UNSURE. */

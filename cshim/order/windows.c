@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/words.h"
+#include "calls.h"
 #include "comms/comm.h"
 #include "comms/members.h"
 #include "mpi/events.h"
@@ -9,6 +10,7 @@
 #include "order/meetings.h"
 #include "types/datatype.h"
 #include "types/footprint.h"
+#include "types/signature.h"
 
 #include <stdlib.h>
 
@@ -103,6 +105,59 @@ void windows_log_elements(struct mpidbg_action access, int64_t count, uint32_t d
     header->log.skipped++;
 }
 
+static void describe_accumulate(struct mpidbg_action *action, const struct call *call,
+                                uint32_t datatype) {
+  const struct mpidbg_datatype *type = datatype_at(datatype);
+  action->access = MPIDBG_ACCESS_ACCUMULATE;
+  action->op = call->record->arguments.op;
+  action->content = signature_hash(type->signature);
+  /* The bytes of pairs do not tell where an element begins. */
+  action->element_bytes = type->fields ? 1 : datatype_private(datatype)->element_bytes;
+  if (call->record->arguments.recv.has)
+    action->flags |= MPIDBG_IS_FETCH;
+}
+
+static void log_access(const struct call *call, const struct rma_access *access,
+                       const struct logged_window *window) {
+  const struct mpidbg_call *record = call->record;
+  const struct mpidbg_comm *comm = comm_at(call->comm);
+  const struct window_peer *peer = &window->peers[access->target];
+  uint32_t datatype = datatype_find(access->datatype);
+  struct mpidbg_action action = {
+      .kind = MPIDBG_ACTION_ACCESS,
+      .access = access->kind == RMA_GET ? MPIDBG_ACCESS_GET : MPIDBG_ACCESS_PUT,
+      .flags = window->lock_on_all | peer->lock | (access->kind == RMA_GET ? MPIDBG_IS_FETCH : 0),
+      .peer = peer->world_rank,
+      .object = comm->identity,
+      .site = record->site,
+      .call = record->call,
+      .length = (int64_t)((uint64_t)access->count * datatype_at(datatype)->size),
+      .count = 1,
+      .position = access->displacement,
+      .epoch = comm->collectives,
+  };
+  action.flags |= action.length <= MPIDBG_SIGNAL_BYTES ? MPIDBG_IS_SMALL : 0;
+  if (access->kind != RMA_PUT && access->kind != RMA_GET)
+    describe_accumulate(&action, call, datatype);
+  if (access->kind != RMA_PUT &&
+      (CALL_FAMILIES[record->call] == CALL_FAMILIES[CALL_Rget] ||
+       CALL_FAMILIES[record->call] == CALL_FAMILIES[CALL_Rget_accumulate]))
+    action.ticket = log_ticket(record->arguments.recv.address);
+  if (UNLIKELY(!datatype_private(datatype)->dense)) {
+    windows_log_elements(action, access->count, datatype);
+    return;
+  }
+  struct prediction *fulfilled = log_append(action);
+  if (fulfilled && !action.ticket)
+    fulfilled->key = key_of_access(call, access);
+}
+
+void windows_note_access(const struct call *call, struct rma_access access) {
+  const struct logged_window *window = logged_window(call->comm);
+  if (LIKELY(window && (uint32_t)access.target < window->size && access.count > 0))
+    log_access(call, &access, window);
+}
+
 void windows_note_end(const struct request_private *request) {
   const struct mpidbg_arguments *arguments = &request->record->arguments;
   uint32_t index = id_index(arguments->comm);
@@ -153,36 +208,52 @@ static void open_epoch(uint32_t index, const struct window_sync *sync) {
   free(world_ranks);
 }
 
-/* Logs it for the target, and returns where its lock is kept. NULL if there is no such target. */
-static uint16_t *log_for_target(uint32_t index, const struct window_sync *sync,
-                                enum mpidbg_action_kind kind, unsigned flags) {
+/* Where the target's lock is kept, and an action for it. No lock if there is no such target. */
+struct target {
+  uint16_t *lock;
+  struct mpidbg_action action;
+};
+
+static struct target target_of(uint32_t index, const struct window_sync *sync,
+                               enum mpidbg_action_kind kind) {
   struct logged_window *window = logged_window(index);
-  bool is_for_all = sync->is_for_all || sync->kind == SYNC_COMPLETE;
-  if (!is_for_all && (uint32_t)sync->target >= window->size)
-    return NULL;
-  struct window_peer *peer = &window->peers[is_for_all ? 0 : sync->target];
-  uint16_t *lock = is_for_all ? &window->lock_on_all : &peer->lock;
-  log_append((struct mpidbg_action){.kind = kind,
-                                    .flags = sync->kind == SYNC_UNLOCK ? *lock : flags,
-                                    .peer = is_for_all ? MPIDBG_EVERY_RANK : peer->world_rank,
-                                    .object = comm_at(index)->identity});
-  return lock;
+  struct target target = {
+      NULL, {.kind = kind, .peer = MPIDBG_EVERY_RANK, .object = comm_at(index)->identity}};
+  if (window && (sync->is_for_all || sync->kind == SYNC_COMPLETE)) {
+    target.lock = &window->lock_on_all;
+  } else if (window && (uint32_t)sync->target < window->size) {
+    target.lock = &window->peers[sync->target].lock;
+    target.action.peer = window->peers[sync->target].world_rank;
+  }
+  return target;
+}
+
+void windows_note_flush(const struct call *call, struct window_sync sync) {
+  struct target target = target_of(call->comm, &sync, MPIDBG_ACTION_COMPLETE);
+  target.action.flags = sync.kind == SYNC_FLUSH_LOCAL ? MPIDBG_IS_FETCH : 0;
+  struct prediction *fulfilled = target.lock ? log_append(target.action) : NULL;
+  if (fulfilled)
+    fulfilled->key = key_of_flush(call, &sync);
 }
 
 static void note_release(uint32_t index, const struct window_sync *sync) {
-  uint16_t *lock = log_for_target(index, sync, MPIDBG_ACTION_COMPLETE,
-                                  sync->kind == SYNC_FLUSH_LOCAL ? MPIDBG_IS_FETCH : 0);
-  if (lock && sync->kind == SYNC_UNLOCK)
-    *lock = 0;
+  struct target target = target_of(index, sync, MPIDBG_ACTION_COMPLETE);
+  if (!target.lock)
+    return;
+  target.action.flags = *target.lock;
+  *target.lock = 0;
+  log_append(target.action);
   if (sync->kind == SYNC_COMPLETE)
     meet_group(index, MPIDBG_ACTION_GIVE, COMPLETED);
 }
 
 static void note_lock(uint32_t index, const struct window_sync *sync) {
-  unsigned flags = MPIDBG_IS_LOCKED | (sync->is_exclusive ? MPIDBG_IS_EXCLUSIVE : 0);
-  uint16_t *lock = log_for_target(index, sync, MPIDBG_ACTION_LOCK, flags);
-  if (lock)
-    *lock = flags;
+  struct target target = target_of(index, sync, MPIDBG_ACTION_LOCK);
+  if (!target.lock)
+    return;
+  *target.lock = MPIDBG_IS_LOCKED | (sync->is_exclusive ? MPIDBG_IS_EXCLUSIVE : 0);
+  target.action.flags = *target.lock;
+  log_append(target.action);
 }
 
 void windows_note_before(const struct call *call, const struct window_sync *sync) {

@@ -3,6 +3,7 @@
 #define MPIDBG_ORDER_WINDOWS_H
 
 #include "mpi/one_sided.h"
+#include "order/log.h"
 #include "record/request.h"
 
 struct window_peer {
@@ -42,6 +43,26 @@ void windows_locate_own(struct mpidbg_action *action, uint32_t window);
 
 /* An access to `count` elements of a datatype, from `access->offset` on. */
 void windows_log_elements(struct mpidbg_action access, int64_t count, uint32_t datatype);
+
+static inline struct log_key key_of_access(const struct call *call,
+                                           const struct rma_access *access) {
+  bool has_op = access->kind == RMA_ACCUMULATE;
+  return (struct log_key){call->record->site,
+                          call->comm,
+                          access->target,
+                          call->record->call,
+                          has_op ? call->record->arguments.op : 0,
+                          access->count,
+                          HANDLE_KEY(access->datatype)};
+}
+
+static inline struct log_key key_of_flush(const struct call *call, const struct window_sync *sync) {
+  return (struct log_key){.window = call->comm, .target = sync->target, .call = call->record->call};
+}
+
+/* For those that log_repeat() has not taken. */
+void windows_note_access(const struct call *call, struct rma_access access);
+void windows_note_flush(const struct call *call, struct window_sync sync);
 
 /* Of a request that the program has a handle for. */
 void windows_note_end(const struct request_private *request);
