@@ -12,6 +12,10 @@ static __attribute__((noinline)) enum reading sum_in_general(const struct buffer
   struct footprint footprint;
   if (!buffer_footprint(buffer->index, &footprint))
     return READ_REFUSED;
+  int64_t piece = buffer->piece_bytes;
+  if (piece) /* as they were summed */
+    footprint.single = (struct mpidbg_run){footprint.low, piece, piece,
+                                           (footprint.high - footprint.low) / piece, 0};
   /* The program may have protected it since. */
   return checksum(&footprint,
                   buffer->argument.plain && pages_are_ordinary(footprint.low, footprint.high), sum);
@@ -20,8 +24,8 @@ static __attribute__((noinline)) enum reading sum_in_general(const struct buffer
 static inline enum reading sum_buffer(const struct buffer_private *buffer, uint64_t *sum) {
   const struct buffer_argument *argument = &buffer->argument;
   int64_t low = argument->bounds.low, high = argument->bounds.high;
-  if (UNLIKELY(!argument->plain || !argument->is_dense || !checksum_is_short(high - low) ||
-               !pages_are_ordinary(low, high))) {
+  if (UNLIKELY(!argument->plain || buffer->piece_bytes || !argument->is_dense ||
+               !checksum_is_short(high - low) || !pages_are_ordinary(low, high))) {
     uint64_t general = 0;
     enum reading reading = sum_in_general(buffer, &general);
     *sum = general;
@@ -38,6 +42,13 @@ SUBSCRIBER(changed_buffer, on_buffer_started)(struct buffer_private *buffer) {
     if (UNLIKELY(!buffer->summed))
       note_gap(MPIDBG_GAP_UNREADABLE);
   }
+}
+
+SUBSCRIBER(changed_buffer, on_buffer_grown)(struct buffer_private *buffer) {
+  struct range bounds = buffer->argument.bounds;
+  if (buffer->summed)
+    buffer->sum +=
+        checksum_of_piece(bounds.low, bounds.high - buffer->piece_bytes, buffer->piece_bytes);
 }
 
 static RARE void report(const struct call *call, uint32_t buffer, enum reading reading) {

@@ -95,6 +95,21 @@ static __attribute__((flatten)) bool sum_run(const struct mpidbg_run *run, void 
   return false;
 }
 
+static __attribute__((noinline)) uint64_t sum_long_piece(int64_t origin, int64_t start,
+                                                         int64_t bytes) {
+  struct total total = {origin, 0};
+  sum_run(&(struct mpidbg_run){start, bytes, 0, 1, 0}, &total);
+  return total.sum;
+}
+
+uint64_t checksum_of_piece(int64_t origin, int64_t start, int64_t bytes) {
+  if (bytes == sizeof(double))
+    return sum_part(start - origin, (const char *)start, sizeof(double));
+  if (bytes == sizeof(float))
+    return sum_part(start - origin, (const char *)start, sizeof(float));
+  return sum_long_piece(origin, start, bytes);
+}
+
 /* A copy of some of the memory. There is one, since the lock is held. */
 struct window {
   int64_t low, high;

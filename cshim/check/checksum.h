@@ -13,4 +13,7 @@ enum reading checksum(const struct footprint *footprint, bool plain, uint64_t *s
 bool checksum_is_short(int64_t bytes);
 uint64_t checksum_of_short(const char *data, size_t bytes);
 
+/* What one plain block adds to the sum of a buffer that starts at `origin`. */
+uint64_t checksum_of_piece(int64_t origin, int64_t start, int64_t bytes);
+
 #endif

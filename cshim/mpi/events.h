@@ -124,6 +124,9 @@ void on_buffer_restarted(const struct call *call, uint32_t buffer,
 /* A request's buffer is in flight from now on. */
 void on_buffer_started(struct buffer_private *buffer);
 
+/* It has taken in one more piece at its end: see record/joined_operations.h. */
+void on_buffer_grown(struct buffer_private *buffer);
+
 /* The program learns that its request is complete. `call` is NULL within another call, and
  * `received` is the length of the message, or negative if that is not known. */
 void on_buffer_completed(const struct call *call, struct buffer_private *buffer, int64_t received);

@@ -186,6 +186,20 @@ void buffer_unclaim(struct buffer_private *buffer) {
     forget_unfiled();
 }
 
+static __attribute__((noinline)) void claim_anew(struct buffer_private *buffer) {
+  buffer_unclaim(buffer);
+  buffer_claim(buffer);
+}
+
+void buffer_claim_up_to(struct buffer_private *buffer, int64_t high) {
+  struct range *bounds = &unfiled_bounds[buffer->argument.role];
+  buffer->argument.bounds.high = high;
+  if (UNLIKELY(buffer->claimed == FILED))
+    claim_anew(buffer);
+  else
+    __atomic_store_n(&bounds->high, MAX(bounds->high, high), __ATOMIC_RELAXED);
+}
+
 void buffers_unclaim(struct buffer_private *first) {
   for (struct buffer_private *buffer = first; buffer; buffer = buffer->next)
     buffer_unclaim(buffer);

@@ -51,6 +51,9 @@ bool claims_may_meet(struct range range);
 void buffer_claim(struct buffer_private *buffer);
 void buffer_unclaim(struct buffer_private *buffer);
 
+/* Lengthens a dense one that is claimed, and has no area. */
+void buffer_claim_up_to(struct buffer_private *buffer, int64_t high);
+
 /* All of a request's, given the first. */
 void buffers_unclaim(struct buffer_private *first);
 

@@ -30,6 +30,7 @@ struct buffer_private *buffers_create(uint32_t request, const struct buffer_argu
     own->next = first;
     own->argument = *argument;
     own->summed = false;
+    own->piece_bytes = 0;
     own->scope.slot = NULL;
     own->clearance.memory.word = NULL;
     own->clearance.area = NULL;

@@ -49,6 +49,7 @@ struct buffer_private {
   uint32_t watch_slot;         /* one more than its place among the watched buffers */
   bool summed;                 /* `sum` is its checksum, from the start of the send */
   uint64_t sum;
+  int64_t piece_bytes;  /* of each operation that it stands for, or 0: see joined_operations.h */
   uint32_t *counted_in; /* while it is claimed */
   struct buffer_argument argument;
   struct scope scope;

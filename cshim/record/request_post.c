@@ -5,6 +5,7 @@
 #include "mpi/events.h"
 #include "mpi/session.h"
 #include "record/buffer_events.h"
+#include "record/joined_operations.h"
 #include "record/plan.h"
 #include "record/proxy_request.h"
 #include "record/request_end.h"
@@ -125,6 +126,10 @@ void request_post(struct call *call, unsigned traits, MPI_Request *handle) {
   if (handle && UNLIKELY(*handle == mpi.request_null))
     return;
   change_begin();
+  if (!handle && operation_join(call)) {
+    change_end();
+    return;
+  }
   struct request_private *request =
       LIKELY(handle) ? open_with_handle(call, traits, handle) : open_without_handle(call, traits);
   if (LIKELY(request)) {
