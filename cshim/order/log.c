@@ -27,6 +27,7 @@ static int shared_count;
 /* The search for a period, among the actions that are written out since number `first`. */
 static struct {
   uint64_t first, period, streak;
+  uint64_t proven_shape; /* at which the latest loop was found; it may be one inside another */
   uint64_t shapes[MPIDBG_LONGEST_PERIOD];
   uint64_t numbers[1 << SHAPE_BITS]; /* of the latest action with such a shape */
   struct prediction predictions[MPIDBG_LONGEST_PERIOD];
@@ -89,7 +90,8 @@ static void seek_period(const struct mpidbg_action *action) {
   }
   *previous = number;
   loop.shapes[number % MPIDBG_LONGEST_PERIOD] = shape;
-  if (loop.period && ++loop.streak >= MAX(loop.period, SHORTEST_STREAK) &&
+  uint64_t shortest = shape == loop.proven_shape ? 0 : SHORTEST_STREAK;
+  if (loop.period && ++loop.streak >= MAX(loop.period, shortest) &&
       2 * loop.period < pool.table->used)
     predict(loop.period);
 }
@@ -102,6 +104,7 @@ static void forget_period(void) {
 }
 
 static void begin_repeating(void) {
+  loop.proven_shape = loop.shapes[(header->log.written - 1) % MPIDBG_LONGEST_PERIOD];
   struct mpidbg_action repeat = {.kind = MPIDBG_ACTION_REPEAT, .length = loop.period, .count = 1};
   action_log.repeats = &store(&repeat)->count;
   forget_period();

@@ -6,7 +6,9 @@
 #include "order/windows.h"
 
 SUBSCRIBER(order_events, on_call)(const struct call *call) {
-  if (UNLIKELY(action_log.is_on) && call->traits & (CALL_SENDS | CALL_JOINS | CALL_SYNCHRONISES))
+  /* Of those that synchronise only some ranks, just a window's follow plans. */
+  if (UNLIKELY(action_log.is_on) &&
+      call->traits & (CALL_SENDS | CALL_JOINS | (call->plan ? 0 : CALL_SYNCHRONISES)))
     meetings_note_call(call);
 }
 
