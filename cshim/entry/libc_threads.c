@@ -10,6 +10,7 @@
 #include "watch/python_trace.h"
 #include "watch/setup.h"
 #include "watch/watch.h"
+#include "watch/window_fault.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -75,6 +76,7 @@ static void *begin_thread(void *context) {
   volatile char *distance = __builtin_alloca(watch_adopt_new_thread() + 1);
   *distance = 0;
   atomic_store(&start->begun, true);
+  window_fault_await_maker();
   void *result = routine(argument);
   *distance = 0; /* or this would be a tail call */
   return result;

@@ -136,21 +136,35 @@ void window_fault_learn(int64_t address, const ucontext_t *context) {
   errno = saved_errno;
 }
 
-/* One that has just been woken still counts as in its system call. */
-static bool should_await(bool is_first) {
-  deferral_begin();
-  state_lock();
-  bool should = (protection_covers_edges() || !is_first) && watch_threads_have_others(!is_first) &&
-                budget_take_wait();
-  state_unlock();
-  deferral_end();
-  return should;
-}
-
-void window_fault_await_others(void) {
+/* Sleeps for as long as the condition holds, within the budget. */
+static void await(bool (*is_worth_it)(int slice)) {
   if (LIKELY(!watched_windows_count()) || self.paused || self.locked || watch_is_forked())
     return;
-  syscall_trap_set(false);
-  for (int slice = 0; slice < MOST_AWAITED_SLICES && should_await(!slice); slice++)
+  bool trapping = syscall_trap_set(false);
+  for (int slice = 0; slice < MOST_AWAITED_SLICES; slice++) {
+    deferral_begin();
+    state_lock();
+    bool waits = is_worth_it(slice) && budget_take_wait();
+    state_unlock();
+    deferral_end();
+    if (!waits)
+      break;
     sleep_a_slice();
+  }
+  syscall_trap_set(trapping);
 }
+
+/* One that has just been woken still counts as in its system call. */
+static bool may_others_access(int slice) {
+  return slice ? watch_threads_have_others(true)
+               : protection_covers_edges() && watch_threads_have_others(false);
+}
+
+void window_fault_await_others(void) { await(may_others_access); }
+
+static bool is_any_paused(int slice) {
+  (void)slice;
+  return watching.paused_threads;
+}
+
+void window_fault_await_maker(void) { await(is_any_paused); }

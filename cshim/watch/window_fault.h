@@ -17,4 +17,7 @@ void window_fault_learn(int64_t address, const ucontext_t *context);
 /* Before an MPI call lifts the protections. Without the lock. */
 void window_fault_await_others(void);
 
+/* In a new thread, whose maker has lifted them. Without the lock. */
+void window_fault_await_maker(void);
+
 #endif

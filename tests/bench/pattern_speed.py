@@ -30,6 +30,7 @@ PATTERNS = {
     "`MPI_Alltoallv`": (C, "alltoallv"),
     "`MPI_Iallreduce`": (C, "iallreduce"),
     "`MPI_Put` between fences": (C, "put"),
+    "`MPI_Put` along an array, one flush": (C, "stream"),
     "`MPI_Get` and `MPI_Win_flush`": (C, "get"),
     "`MPI_Iprobe` in vain": (C, "iprobe"),
     "`MPI_Test` in vain": (C, "test"),

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAIRS = 32, THREADS = 4, DEPTH = 40, TAGS = 32000, POOL_BYTES = 64 << 20, POLLS = 64 };
+enum { PAIRS = 32, THREADS = 4, DEPTH = 40, TAGS = 32000, POOL_BYTES = 64 << 20, POLLS = 64, STREAM = 100000 };
 
 static const double SECONDS = 0.3;
 
@@ -114,6 +114,14 @@ static void put_fence(struct side *side) {
   MPI_Win_fence(0, window);
 }
 
+static void put_stream(struct side *side) {
+  long puts = count > 1 ? pairs : STREAM;
+  MPI_Win_lock_all(0, window);
+  for (long i = 0; i < puts; i++)
+    MPI_Put(side->out + i * bytes, count, MPI_DOUBLE, peer, i * (MPI_Aint)bytes, count, MPI_DOUBLE, window);
+  MPI_Win_unlock_all(window);
+}
+
 static void get_locked(struct side *side) {
   MPI_Win_lock(MPI_LOCK_SHARED, peer, 0, window);
   for (int i = 0; i < pairs; i++) {
@@ -190,11 +198,16 @@ static const struct pattern {
     {"alltoallv", transpose},   {"iallreduce", reduce_later},
     {"put", put_fence},         {"get", get_locked},
     {"iprobe", probe},          {"test", test},
-    {"testany", test_any},
+    {"testany", test_any},      {"stream", put_stream},
 };
+
+static int has_window(const struct pattern *pattern) {
+  return pattern->step == put_fence || pattern->step == put_stream || pattern->step == get_locked;
+}
 
 static void prepare(const struct pattern *pattern, int threads) {
   size_t room = 2 * pairs * bytes + (pattern->step == new_buffers ? POOL_BYTES : 0);
+  room += pattern->step == put_stream ? STREAM * sizeof(double) : 0;
   for (int i = 0; i < threads; i++) {
     sides[i].out = memset(malloc(room), 1, room);
     sides[i].in = memset(malloc(room), 1, room);
@@ -205,7 +218,7 @@ static void prepare(const struct pattern *pattern, int threads) {
   MPI_Type_vector(count > 1 ? count : 2, 1, pairs, MPI_DOUBLE, &strided);
   MPI_Type_commit(&strided);
   void *base = NULL;
-  if (pattern->step == put_fence || pattern->step == get_locked)
+  if (has_window(pattern))
     MPI_Win_allocate((MPI_Aint)room, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
 }
 
@@ -219,7 +232,7 @@ static void finish(const struct pattern *pattern) {
       MPI_Wait(request, MPI_STATUS_IGNORE);
     }
   }
-  if (pattern->step == put_fence || pattern->step == get_locked)
+  if (has_window(pattern))
     MPI_Win_free(&window);
 }
 

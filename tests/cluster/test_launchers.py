@@ -66,6 +66,14 @@ def test_a_correct_job(cluster, build, launcher):
     assert_nothing_left(cluster)
 
 
+def test_a_race_between_nodes(cluster, build):
+    program = cluster.copy_in(build("scattered_race.c"))
+    cluster.run([*RUN, "--", *LAUNCHERS["srun"], program])
+    (finding,) = report(cluster)["findings"]
+    assert (finding["kind"], finding["ranks"]) == ("rma-race", [3, 5])
+    assert places(finding)[:2] == [at("scattered_race.c", "BUG")] * 2
+
+
 def test_the_log_has_the_lines_of_other_nodes(cluster, build):
     done = cluster.run([*RUN, "-v", "--", *LAUNCHERS["srun"], cluster.copy_in(build("heat.c"))])
     assert done.returncode == 0 and report(cluster)["notes"] == []

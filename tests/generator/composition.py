@@ -5,7 +5,17 @@ from __future__ import annotations
 import random
 from typing import Callable, NamedTuple
 
-from . import collectives, communicators, endurance, heap, messages, numbers, reuse, variables
+from . import (
+    collectives,
+    communicators,
+    endurance,
+    heap,
+    messages,
+    numbers,
+    races,
+    reuse,
+    variables,
+)
 from .program import Comm, Program, Scope, Step
 
 
@@ -93,8 +103,12 @@ FENCES = Theme(
     },
     ("--redzones", "--level", "watch"),
 )
-_THEMES = FENCES, NUMBERS, VARIABLES  # the last seeds first
-ALL_BUGS = {**BUGS, **REUSE_BUGS, **VARIABLES.bugs, **NUMBERS.bugs, **FENCES.bugs}
+RACES = Theme(
+    230_000,
+    dict.fromkeys(("contested slot", "unflushed slot"), Bug("rma-race", (races.shared_slots,))),
+)
+_THEMES = RACES, FENCES, NUMBERS, VARIABLES  # the last seeds first
+ALL_BUGS = {**BUGS, **REUSE_BUGS, **VARIABLES.bugs, **NUMBERS.bugs, **FENCES.bugs, **RACES.bugs}
 
 # With their weights.
 _POINT_TO_POINT = {
@@ -185,6 +199,7 @@ def _threads(program, scope, bug=None):
 def _middle(program, scope, bug):
     """The step that has the bug, if there is one, perhaps inside another."""
     needs_main_thread = bug in ("early exit", "write before fence", "unmapped in flight")
+    needs_main_thread |= bug in RACES.bugs
     needs_main_thread |= bug in FENCES.bugs  # tails are open while another thread is in MPI
     if program.has_threads and not needs_main_thread and program.chance(0.5):
         return _threads(program, scope, bug)

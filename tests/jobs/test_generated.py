@@ -8,6 +8,7 @@ from tests.generator.composition import (
     FENCES,
     FIRST_REUSE_SEED,
     NUMBERS,
+    RACES,
     REUSE_BUGS,
     VARIABLES,
 )
@@ -67,3 +68,8 @@ def test_writes_at_the_end_of_a_block(campaign, is_buggy):
 @pytest.mark.parametrize("is_buggy", [False, True])
 def test_nans_and_unset_values(campaign, is_buggy):
     check(campaign, NUMBERS.first_seed, is_buggy)
+
+
+@pytest.mark.parametrize("is_buggy", [False, True])
+def test_turns_with_the_slots_of_a_window(campaign, is_buggy):
+    check(campaign, RACES.first_seed + 2 * is_buggy, is_buggy)

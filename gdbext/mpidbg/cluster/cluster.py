@@ -157,9 +157,12 @@ class Cluster:
                 statuses[name] = JobStatus(
                     so_far.ranks + status.ranks, so_far.is_damaged or status.is_damaged
                 )
-        for ended in self._race_finders.keys() - statuses.keys():
-            del self._race_finders[ended]
         return statuses
+
+    def forget(self, world: str) -> None:
+        """One that has ended. A later one may have its name."""
+        self._race_finders.pop(world, None)
+        self.ask(Node.forget, world)
 
     def _race_finder(self, world: str) -> RaceFinder:
         if world not in self._race_finders:

@@ -132,7 +132,7 @@ class Shutdown:
             if termination.advance(bool(living)):
                 self._terminations.remove(termination)
                 for name in termination.worlds:
-                    self._cluster.ask(Node.forget, name)
+                    self._cluster.forget(name)
 
     def _end_command(self, worlds: list[World]) -> None:
         def let_aborts_pass() -> None:

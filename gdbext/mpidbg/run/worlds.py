@@ -184,7 +184,7 @@ class Worlds:
         if has_died and not world.is_examined:
             self.examine(world, job)
         if is_over:
-            self._cluster.ask(Node.forget, world.name)
+            self._cluster.forget(world.name)
 
     def collect_ended(self, name: str, status: JobStatus) -> None:
         world = self.get(name)

@@ -37,9 +37,10 @@ def _location(race: Race, access: RacingAccess) -> Location:
     words = [f"{what} with {access.op}" if access.op else what, f"on rank {access.rank}"]
     if access.lock:
         words.append(f"under {'a shared' if access.lock == 'shared' else 'an exclusive'} lock")
-    where = _place(race, run.offset, run.offset + run.length)
-    if run.blocks > 1:
-        where += f", and {run.blocks - 1:,} more like them every {run.stride:,} bytes"
+    start = run.offset
+    if run.blocks > 1:  # the block that races
+        start += (race.shared.start - start) // run.stride * run.stride
+    where = _place(race, start, start + run.length) + (", among others" if run.blocks > 1 else "")
     role = roles.WRITTEN if _writes(access) else roles.READ
     return Location(role, access.site, f"{' '.join(words)}: {where}")
 
@@ -68,7 +69,7 @@ def _advice(first: RacingAccess, second: RacingAccess) -> str:
 def _window_name(race: Race, facts: Facts) -> str:
     comms = (comm for rank in facts.ranks for comm in (*rank.comms, *rank.freed_comms))
     named = (comm.given_name for comm in comms if comm.identity == race.object)
-    return next(filter(None, named), "a window")
+    return next((f"the window {name}" for name in named if name), "a window")
 
 
 def _finding(race: Race, facts: Facts) -> Finding:
