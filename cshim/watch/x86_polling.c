@@ -1,9 +1,10 @@
 #include "watch/x86_polling.h"
 
-enum { MOST_INSTRUCTIONS = 8, RAX = 0, IN_MEMORY = 16, TWO_BYTES = 0x100, LOCK = 0xf0 };
+enum { MOST_INSTRUCTIONS = 16, RAX = 0, IN_MEMORY = 16, TWO_BYTES = 0x100, LOCK = 0xf0 };
 
 struct instruction {
-  unsigned opcode;  /* with TWO_BYTES after 0f */
+  unsigned opcode; /* with TWO_BYTES after 0f */
+  unsigned rex;
   unsigned reg, rm; /* numbers of registers; `rm` may be IN_MEMORY */
   uint64_t address; /* how it spells its memory operand */
   const uint8_t *past_opcode, *past_operands;
@@ -12,7 +13,7 @@ struct instruction {
 static struct instruction decode(const uint8_t *code) {
   struct instruction found = {0};
   code += *code == 0x66;
-  unsigned rex = (*code & 0xf0) == 0x40 ? *code++ : 0;
+  unsigned rex = found.rex = (*code & 0xf0) == 0x40 ? *code++ : 0;
   found.opcode = *code == 0x0f ? TWO_BYTES | *++code : *code;
   found.past_opcode = ++code;
   unsigned mode = *code >> 6, base = *code & 7;
@@ -47,7 +48,7 @@ static void move(struct copies *copies, const struct instruction *one, unsigned 
     copies->address = one->address;
 }
 
-/* Programs seldom compare a floating-point number that they have only just loaded. */
+/* At once, or right after a plain load. */
 static bool is_compared_as_real(const uint8_t *code) {
   struct x86_head head = x86_head(code);
   if (head.map == 1 && head.opcode == 0x10 && head.prefix >= 2) {
@@ -59,7 +60,7 @@ static bool is_compared_as_real(const uint8_t *code) {
 }
 
 bool x86_load_is_tested(const uint8_t *code) {
-  enum { AND = 4, CMP = 7 };
+  enum { AND = 4, CMP = 7, KEPT_BY_CALLS = 0xf028 };
   struct copies copies = {0, decode(code).address};
   if (is_compared_as_real(code))
     return true;
@@ -90,6 +91,21 @@ bool x86_load_is_tested(const uint8_t *code) {
       break;
     case 0x88 ... 0x89:
       move(&copies, &one, one.reg, one.rm);
+      break;
+    /* A poll may make a call, as for progress, before it looks at the value. */
+    case 0x31: /* xor */
+      copies.registers &= ~(1U << one.rm);
+      break;
+    case 0x8d: /* lea */
+      copies.registers &= ~(1U << one.reg);
+      break;
+    case 0xb8 ... 0xbf: /* mov of a number */
+      copies.registers &= ~(1U << ((one.opcode & 7) | (one.rex & X86_B) << 3));
+      code = one.past_opcode + (one.rex & X86_W ? 8 : 4);
+      break;
+    case 0xe8: /* call */
+      copies.registers &= KEPT_BY_CALLS;
+      code = one.past_opcode + 4;
       break;
     case 0x5d: /* pop %rbp */
     case 0x90:

@@ -5,7 +5,7 @@
 
 #include "base/x86.h"
 
-enum { X86_POLLING_REACH = 144 }; /* no more bytes are read */
+enum { X86_POLLING_REACH = 208 }; /* no more bytes are read */
 
 /* Whether what the first instruction loads is only moved about, and then compared or returned. */
 bool x86_load_is_tested(const uint8_t *code);

@@ -2,6 +2,7 @@
 #include "property.h"
 
 #include "watch/x86_decoder.h"
+#include "watch/x86_polling.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,5 +80,41 @@ PROPERTY(the_decoder_reads_only_the_head_of_any_bytes) {
     CHECK(bytes == 0 || bytes == 16 || bytes == 32 || bytes == 64 || (bytes == 128 && *code == 0x62));
     CHECK(x86_part_in_choice(code) <= X86_CHOOSES);
   }
+  free(code);
+}
+
+static const struct {
+  const char *text;
+  char code[X86_POLLING_REACH];
+  bool is_tested;
+} loads[] = {
+    {"mov (%rax), %eax; cmp $1, %eax", "\x8b\x00\x83\xf8\x01", true},
+    {"cmpl $0, 4(%rbx,%rcx,4)", "\x83\x7c\x8b\x04\x00", true},
+    {"mov (%rax), %edx; mov -20(%rbp), %eax; cmp %eax, %edx", "\x8b\x10\x8b\x45\xec\x39\xc2", true},
+    {"mov (%rax), %eax; mov %eax, -4(%rbp); mov -4(%rbp), %ecx; test %ecx, %ecx", "\x8b\x00\x89\x45\xfc\x8b\x4d\xfc\x85\xc9", true},
+    {"movzbl 16(%rip), %r9d; test %r9b, %r9b", "\x44\x0f\xb6\x0d\x10\x00\x00\x00\x45\x84\xc9", true},
+    {"mov (%rax), %eax; pop %rbp; ret", "\x8b\x00\x5d\xc3", true},
+    {"movsd 8(%rax), %xmm0; ucomisd %xmm1, %xmm0", "\xf2\x0f\x10\x40\x08\x66\x0f\x2e\xc1", true},
+    {"mov (%rax), %ebx; mov $1, %edi; call f; test %ebx, %ebx", "\x8b\x18\xbf\x01\x00\x00\x00\xe8\x00\x00\x00\x00\x85\xdb", true},
+    {"mov (%rax), %eax; mov %eax, %esi; call f; test %eax, %eax", "\x8b\x00\x89\xc6\xe8\x00\x00\x00\x00\x85\xc0", false},
+    {"add (%rax), %edx; add $4, %rax; cmp %rax, %rbx", "\x03\x10\x48\x83\xc0\x04\x48\x39\xc3", false},
+    {"mov (%rax), %edx; cmp %rax, %rbx", "\x8b\x10\x48\x39\xc3", false},
+    {"mov (%rax), %eax; mov -20(%rbp), %eax; cmp $1, %eax", "\x8b\x00\x8b\x45\xec\x83\xf8\x01", false},
+    {"movsd (%rax), %xmm0; addsd %xmm1, %xmm0", "\xf2\x0f\x10\x00\xf2\x0f\x58\xc1", false},
+};
+
+PROPERTY(a_load_is_followed_to_its_test_and_no_further_than_the_reach) {
+  for (size_t i = 0; i < COUNT_OF(loads); i++) {
+    puts(loads[i].text);
+    CHECK(x86_load_is_tested((const uint8_t *)loads[i].code) == loads[i].is_tested);
+    CHECK(!x86_is_atomic((const uint8_t *)loads[i].code));
+  }
+  CHECK(x86_is_atomic((const uint8_t[X86_POLLING_REACH]){0xf0, 0x0f, 0xc1, 0x02})); /* lock xadd */
+  CHECK(x86_is_atomic((const uint8_t[X86_POLLING_REACH]){0x87, 0x02}));             /* xchg */
+  static const uint8_t longest[] = {0x66, 0x48, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0};
+  uint8_t *code = malloc(X86_POLLING_REACH);
+  for (size_t i = 0; i < X86_POLLING_REACH; i++)
+    code[i] = longest[i % sizeof longest];
+  CHECK(!x86_load_is_tested(code));
   free(code);
 }

@@ -107,9 +107,11 @@ static void complete(struct judge *judge, struct rank *rank, const struct mpidbg
   bool had_work = completions_apply(judge, rank, action);
   if (action->flags & MPIDBG_IS_LOCKED)
     hints_add(judge, rank, HINT_UNLOCK, action);
-  /* An idle flush or unlock of its own part serves a rank as MPI_Win_sync does. */
-  if (!had_work && action->peer == rank->now.rank)
+  /* A rank that polls may unlock its own part in place of MPI_Win_sync, or keep flushing it. */
+  bool is_idle = !had_work && action->peer == rank->now.rank;
+  if (is_idle && (action->flags & MPIDBG_IS_LOCKED || rank->idled_at > rank->now.stretch_start))
     hints_add(judge, rank, HINT_LOOK, NULL);
+  rank->idled_at = is_idle ? rank->now.tick : 0;
 }
 
 static void close_place(struct judge *judge, struct key key) {

@@ -88,6 +88,7 @@ struct rank {
   const struct meeting *just_given;
   struct completion *until_break;
   struct mpidbg_action latest_load; /* in this stretch */
+  uint64_t idled_at; /* the tick of its latest flush, if that was of itself and for nothing */
   bool has_just_looked, has_just_loaded;
   uint64_t hint_count, first_of_stretch;
   uint64_t forgotten_until; /* a tick, up to which hints are gone */
