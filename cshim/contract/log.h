@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #define MPIDBG_LONGEST_PERIOD 64
+#define MPIDBG_EXCERPT_BYTES 72
 #define MPIDBG_SIGNAL_BYTES 16 /* an access of no more may be to a flag that somebody polls */
 
 /* Ranks are world ranks. In place of a `peer`, MPIDBG_EVERY_RANK stands for all the targets of a
@@ -31,10 +32,20 @@ enum mpidbg_action_kind {
    * precedes what its takers do after it. `count` is the number of ranks on the other side. */
   MPIDBG_ACTION_GIVE,
   MPIDBG_ACTION_TAKE,
-  MPIDBG_ACTION_OPEN, /* an object with the unit `length`; repeated for readers that come late */
+  /* An object with the unit `length`, of which the rank has `count` bytes, or -1 if that varies. It
+   * is repeated for readers that come late. */
+  MPIDBG_ACTION_OPEN,
   MPIDBG_ACTION_CLOSE,
-  MPIDBG_ACTION_BREAK, /* anything may have happened, and recent accesses may not have */
-  MPIDBG_ACTION_STOP,  /* the rank logs no more for now */
+  MPIDBG_ACTION_ATTACH, /* `length` bytes at `offset`; -1 says that a new window has none yet */
+  MPIDBG_ACTION_DETACH,
+  /* `content` has bits of enum mpidbg_mode. `position` is equal in the calls that match. */
+  MPIDBG_ACTION_FENCE,
+  MPIDBG_ACTION_POST,
+  MPIDBG_ACTION_START,
+  MPIDBG_ACTION_EXCERPT, /* ends in the next MPIDBG_EXCERPT_BYTES of the data of the next access */
+  MPIDBG_ACTION_OFFENCE, /* only in a struct mpidbg_race; `content` is an enum mpidbg_offence */
+  MPIDBG_ACTION_BREAK,   /* anything may have happened, and recent accesses may not have */
+  MPIDBG_ACTION_STOP,    /* the rank logs no more for now */
   /* `count` further actions, which go on as the 2 * `length` before did: each is that of one period
    * earlier, with the same step in its last four fields. The latest one's count may still grow. */
   MPIDBG_ACTION_REPEAT,
@@ -44,7 +55,9 @@ enum mpidbg_access {
   MPIDBG_ACCESS_GET,
   MPIDBG_ACCESS_PUT,
   MPIDBG_ACCESS_ACCUMULATE, /* `content` tells its predefined type, or is 0; no `op` for a swap */
-  MPIDBG_ACCESS_DATA,       /* a write that does no harm to another with the same `content` */
+  /* A write to a file, which does no harm to another of the same data. `content` is all of that if
+   * it fits, or else its hash or 0, and its excerpt has come before: see types/excerpt.h. */
+  MPIDBG_ACCESS_DATA,
   /* The rest are to the rank's own part of a window. */
   MPIDBG_ACCESS_LOAD,
   MPIDBG_ACCESS_STORE,
@@ -61,8 +74,33 @@ enum mpidbg_action_flag {
   MPIDBG_IS_SMALL = 16,  /* of a whole operation: see MPIDBG_SIGNAL_BYTES */
   MPIDBG_IS_FETCH = 32,  /* an access with a result, or a completion of only those */
   MPIDBG_IS_FENCE = 64,
-  MPIDBG_IS_TESTED = 128, /* a load whose value decides a branch */
-  MPIDBG_IS_VECTOR = 256, /* a load of which the program may want only a part */
+  MPIDBG_IS_TESTED = 128,    /* a load whose value decides a branch */
+  MPIDBG_IS_VECTOR = 256,    /* a load of which the program may want only a part */
+  MPIDBG_IS_UNCHECKED = 512, /* a lock with MPI_MODE_NOCHECK */
+  MPIDBG_IS_UNREAD = 1024,   /* a write whose data could not be had */
+};
+
+enum mpidbg_mode {
+  MPIDBG_MODE_NOCHECK = 1,
+  MPIDBG_MODE_NOPUT = 2,
+  MPIDBG_MODE_NOPRECEDE = 4,
+  MPIDBG_MODE_NOSUCCEED = 8,
+};
+
+/* What two actions of different ranks show, other than a race. */
+enum mpidbg_offence {
+  /* An operation, and the opening of the target's window or the detaching of its memory. */
+  MPIDBG_OFFENCE_OUTSIDE,
+  MPIDBG_OFFENCE_UNATTACHED,
+  MPIDBG_OFFENCE_DETACHED,
+  /* A call with that assertion, and one that matches it without. */
+  MPIDBG_OFFENCE_LONE_NOPRECEDE,
+  MPIDBG_OFFENCE_LONE_NOSUCCEED,
+  MPIDBG_OFFENCE_LONE_NOCHECK,
+  MPIDBG_OFFENCE_FALSE_NOPUT,    /* a fence or post, and an operation that writes */
+  MPIDBG_OFFENCE_EARLY_START,    /* a start with MPI_MODE_NOCHECK, and its post */
+  MPIDBG_OFFENCE_CONTESTED_LOCK, /* two locks, of which at least one has MPI_MODE_NOCHECK */
+  MPIDBG_OFFENCE_UNCOMPARED,     /* two writes to a file that race, if their data differs */
 };
 
 struct mpidbg_action {

@@ -175,6 +175,7 @@ struct mpidbg_comm {
   uint64_t handle;
   uint64_t object_class;
   uint64_t identity; /* equal on all its members; 0 where that cannot be known */
+  uint64_t object;   /* what the log calls a file: see contract/log.h */
   uint16_t kind;     /* enum mpidbg_comm_kind */
   uint16_t call;     /* call number */
   uint32_t site;

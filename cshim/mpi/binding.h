@@ -30,6 +30,7 @@
   X(Errhandler_free)                                                                               \
   X(Error_class)                                                                                   \
   X(Error_string)                                                                                  \
+  X(File_get_position)                                                                             \
   X(Get_elements_x)                                                                                \
   X(Get_library_version)                                                                           \
   X(Graph_neighbors)                                                                               \
@@ -38,6 +39,7 @@
   X(Group_rank)                                                                                    \
   X(Group_size)                                                                                    \
   X(Group_translate_ranks)                                                                         \
+  X(Pack)                                                                                          \
   X(Query_thread)                                                                                  \
   X(Request_free)                                                                                  \
   X(Request_get_status)                                                                            \

@@ -87,6 +87,27 @@ void on_window_synchronised(const struct call *call, const struct window_sync *s
 /* In place of those two, for a call that a callback makes within another. With the lock. */
 void on_window_synchronised_unseen(uint32_t comm);
 
+/* Before a post or a start, for each rank of its group. With the lock. */
+void on_epoch_counted(const struct call *call, const struct mpidbg_counter *counter, int assertion);
+
+/* Those of files come without the lock too: a write before MPI sees it, the others afterwards. */
+struct file_write {
+  MPI_File file;
+  bool is_at_pointer; /* the individual one */
+  bool is_split;
+  int64_t offset;
+  const void *buffer;
+  int64_t count;
+  MPI_Datatype datatype;
+};
+
+void on_file_opened(const struct call *call, MPI_File file, const char *name, int mode);
+void on_file_view_set(const struct call *call, int64_t displacement, MPI_Datatype etype,
+                      MPI_Datatype filetype, const char *representation);
+void on_file_made_atomic(const struct call *call, bool is_atomic);
+void on_file_write(const struct call *call, const struct file_write *write);
+void on_file_write_ended(const struct call *call); /* a split one */
+
 /* MPI_Init or MPI_Session_init has succeeded, with these thread levels. Without the lock. */
 void on_mpi_opened(const struct call *call, int required, int provided);
 

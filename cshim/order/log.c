@@ -153,7 +153,12 @@ void log_expect_source(bool is_missing) {
     forget_period();
 }
 
-bool log_open(uint32_t comm, uint64_t object, int64_t unit) {
+void log_switch_on(void) {
+  action_log.is_on = true;
+  header->novelty += !action_log.starts++;
+}
+
+bool log_open(uint32_t comm, uint64_t object, int64_t unit, int64_t bytes) {
   const struct mpidbg_comm *made = comm_at(comm);
   if (level < MPIDBG_LEVEL_CHECK)
     return false;
@@ -165,11 +170,11 @@ bool log_open(uint32_t comm, uint64_t object, int64_t unit) {
                                   .object = object,
                                   .site = made->site,
                                   .call = made->call,
-                                  .length = unit};
+                                  .length = unit,
+                                  .count = bytes};
   *object_at(object_count++) = (struct object){comm, opening};
   if (!action_log.is_on) {
-    action_log.is_on = true;
-    header->novelty += !action_log.starts++;
+    log_switch_on();
     log_unsure();
   }
   log_append_slowly(opening);

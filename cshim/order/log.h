@@ -41,7 +41,10 @@ void log_init(void);
 
 /* All members have just made this window or file together. Keeps the log on until it is freed.
  * False if it cannot be followed, as at level `record`. */
-bool log_open(uint32_t comm, uint64_t object, int64_t unit);
+bool log_open(uint32_t comm, uint64_t object, int64_t unit, int64_t bytes);
+
+/* Before log_open(), for one who can tell what the rank has heard so far. */
+void log_switch_on(void);
 
 /* For as long as the rank shares memory with others, through which it may hear from them unseen. */
 void log_share_memory(int change);

@@ -140,6 +140,9 @@ static void note_collective(enum mpidbg_action_kind kind, const struct mpidbg_ar
     return;
   }
   const struct mpidbg_comm *comm = comm_at(index);
+  if (comm->kind == MPIDBG_COMM_FILE && arguments->send.has &&
+      !is_form_of(call, CALL_File_write_ordered, CALL_File_write_ordered_begin))
+    return; /* each rank may write its part without waiting for the others */
   int64_t givers = comm->size + comm->remote_size, takers = givers;
   bool gives = kind == MPIDBG_ACTION_GIVE;
   if (arguments->has_root && comm->kind == MPIDBG_COMM_INTRA) {

@@ -1,6 +1,8 @@
 /* What the log does at the recorder's events. It is on the fast path, so a program that has no
  * window only has a flag tested. */
 #include "mpi/events.h"
+#include "order/claims.h"
+#include "order/files.h"
 #include "order/log.h"
 #include "order/meetings.h"
 #include "order/windows.h"
@@ -46,7 +48,8 @@ SUBSCRIBER(order_events, on_counts_doubted)(bool is_lasting) { meetings_note_dou
 
 SUBSCRIBER(order_events, on_call_failed)(const struct call *call) {
   if (action_log.is_on && call->comm)
-    log_append_slowly((struct mpidbg_action){.kind = MPIDBG_ACTION_BREAK});
+    log_append_slowly(
+        (struct mpidbg_action){.kind = MPIDBG_ACTION_BREAK, .call = call->record->call});
 }
 
 static inline bool has_handle(const struct request_private *request) {
@@ -62,6 +65,7 @@ SUBSCRIBER(order_events, on_request_ended)(const struct request_private *request
   if (UNLIKELY(action_log.is_on) && has_handle(request)) {
     meetings_note_end(request);
     windows_note_end(request);
+    files_note_end(request);
   }
 }
 
@@ -75,6 +79,8 @@ SUBSCRIBER(order_events, on_rma_access)(const struct call *call, const struct rm
 /* Fences are logged as the collectives that they are. */
 SUBSCRIBER(order_events, on_window_synchronising)
 (const struct call *call, const struct window_sync *sync) {
+  if (sync->kind == SYNC_FENCE && action_log.is_on)
+    claims_note_fence(call, sync->assertion);
   enum window_sync_kind kind = sync->kind;
   if (kind == SYNC_FLUSH || kind == SYNC_FLUSH_LOCAL) {
     state_lock();

@@ -28,7 +28,8 @@ static void add_window(uint32_t index, const struct window_memory *memory) {
     header->log.skipped++;
     return;
   }
-  if (!log_open(index, comm_at(index)->identity, memory->unit)) {
+  if (!log_open(index, comm_at(index)->identity, memory->unit,
+                memory->flavour == WINDOW_DYNAMIC ? -1 : memory->bytes)) {
     memory_release(peers, size * sizeof *peers);
     return;
   }
@@ -247,12 +248,15 @@ static void note_release(uint32_t index, const struct window_sync *sync) {
     meet_group(index, MPIDBG_ACTION_GIVE, COMPLETED);
 }
 
-static void note_lock(uint32_t index, const struct window_sync *sync) {
-  struct target target = target_of(index, sync, MPIDBG_ACTION_LOCK);
+static void note_lock(const struct call *call, const struct window_sync *sync) {
+  struct target target = target_of(call->comm, sync, MPIDBG_ACTION_LOCK);
   if (!target.lock)
     return;
   *target.lock = MPIDBG_IS_LOCKED | (sync->is_exclusive ? MPIDBG_IS_EXCLUSIVE : 0);
-  target.action.flags = *target.lock;
+  target.action.flags =
+      *target.lock | (sync->assertion & MPI_MODE_NOCHECK ? MPIDBG_IS_UNCHECKED : 0);
+  target.action.site = call->record->site;
+  target.action.call = call->record->call;
   log_append(target.action);
 }
 
@@ -276,7 +280,7 @@ void windows_note_after(const struct call *call, const struct window_sync *sync)
   }
   state_lock();
   if (logged_window(call->comm) && sync->kind == SYNC_LOCK)
-    note_lock(call->comm, sync);
+    note_lock(call, sync);
   else if (logged_window(call->comm))
     meet_group(call->comm, MPIDBG_ACTION_TAKE, COMPLETED);
   state_unlock();

@@ -2,6 +2,7 @@
 
 #include "comms/comm.h"
 #include "comms/members.h"
+#include "mpi/events.h"
 #include "record/counter.h"
 #include "record/doubts.h"
 
@@ -26,7 +27,8 @@ static struct mpidbg_counter *counter_of_peer(const struct call *call,
   return counter_at(index);
 }
 
-void epoch_open(const struct call *call, enum mpidbg_counter_kind kind, MPI_Group group) {
+void epoch_open(const struct call *call, enum mpidbg_counter_kind kind, MPI_Group group,
+                int assertion) {
   int size = 0;
   if (!call->comm || group == mpi.group_null || !group)
     return;
@@ -46,6 +48,8 @@ void epoch_open(const struct call *call, enum mpidbg_counter_kind kind, MPI_Grou
       counter->last = window->open_access;
       counter->count++;
     }
+    if (counter && kind != MPIDBG_COUNTER_GROUPED)
+      on_epoch_counted(call, counter, assertion);
   }
   change_end();
   free(world_ranks);

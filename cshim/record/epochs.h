@@ -8,7 +8,8 @@
 
 /* Before MPI_Win_post (MPIDBG_COUNTER_EXPOSED), MPI_Win_start (MPIDBG_COUNTER_ACCESSED) or
  * MPI_Comm_create_group (MPIDBG_COUNTER_GROUPED). */
-void epoch_open(const struct call *call, enum mpidbg_counter_kind kind, MPI_Group group);
+void epoch_open(const struct call *call, enum mpidbg_counter_kind kind, MPI_Group group,
+                int assertion);
 void epoch_complete(const struct call *call);
 
 enum lock_state { UNLOCKED, LOCKED_SHARED, LOCKED_EXCLUSIVE };

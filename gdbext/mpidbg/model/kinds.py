@@ -54,7 +54,9 @@ BUFFER_OVERLAP = declare(
 BUFFER_OVERRUN = declare(
     "buffer-overrun",
     "buffers",
-    "A buffer reaches outside its heap block or variable, or its pointer is null.",
+    "A buffer reaches outside its heap block or variable, or its pointer is null. Or a one-sided"
+    " operation reaches [outside its target's window](epochs.md#outside-the-targets-window).",
+    variants.OUTSIDE_WINDOW,
     variants.NULL_BUFFER,
     variants.OVERSIZED_RECEIVE,
 )

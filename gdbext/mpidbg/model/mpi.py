@@ -41,6 +41,7 @@ class Comm:
     open_access: int = 0  # the number of the MPI_Win_start that is not yet complete
     folded_tags: range = _NO_TAGS  # around those of its channels that have left their table
     grid: Grid | None = None
+    object: int = 0  # what races call a file
 
     @property
     def name(self) -> str:

@@ -34,6 +34,7 @@ class RacingAccess(NamedTuple):
     lock: Literal["shared", "exclusive"] | None
     op: str | None
     content: int  # see enum mpidbg_access
+    position: int = 0  # a displacement that `run` does not include
 
 
 class Race(NamedTuple):
@@ -43,6 +44,7 @@ class Race(NamedTuple):
     shared: range  # the first bytes that both touch
     made: Site  # of a window
     made_by: str  # the call
+    offence: str = ""  # if it is no plain race: see enum mpidbg_offence
 
 
 class Races(NamedTuple):

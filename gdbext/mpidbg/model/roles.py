@@ -24,6 +24,7 @@ REACHED_FROM = Role("reached from")
 OPENED = Role("opened")
 CLOSED = Role("closed")
 FLUSHED = Role("flushed")
+DETACHED = Role("detached")
 EXPOSED = Role("exposed")
 
 # Of memory.

@@ -10,6 +10,7 @@ PLAIN = Variant("")
 
 # Of buffers.
 NULL_BUFFER = Variant("null-buffer")
+OUTSIDE_WINDOW = Variant("outside-window")  # at the target of a one-sided operation
 OVERSIZED_RECEIVE = Variant("oversized-receive")  # its count is too large, but its message may fit
 INSTRUCTION = Variant("instruction")  # caught in the act, so the rank can be held there
 

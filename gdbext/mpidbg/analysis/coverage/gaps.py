@@ -103,6 +103,11 @@ _GAPS = {
     "window_memory": _Gap(
         ["buffers"], "{count} pieces of windows' memory were past the limit, and may go unnoticed"
     ),
+    "writes": _Gap(
+        ["races"],
+        "{count} writes to files were not compared in full, as their view is too intricate or does"
+        " not hold native data",
+    ),
     "handlers": _Gap(
         _COMPARED, "{count} error handlers were past the limit, so their errors pass unseen"
     ),

@@ -94,5 +94,9 @@ def _finding(race: Race, facts: Facts) -> Finding:
 
 @detector(Stage.MISMATCH)
 def window_races(facts: Facts) -> Iterator[Finding]:
-    findings = [_finding(race, facts) for race in proven_races(facts) if race.owner is not None]
+    findings = [
+        _finding(race, facts)
+        for race in proven_races(facts)
+        if race.owner is not None and not race.offence
+    ]
     yield from sorted(findings, key=lambda finding: finding.ranks)

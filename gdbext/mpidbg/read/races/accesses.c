@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "completion.h"
+#include "contents.h"
+#include "offences.h"
 #include "suspects.h"
 #include "types/footprint.h"
 
@@ -21,9 +23,8 @@ bool access_in_bytes(struct mpidbg_action *access, int64_t unit) {
          access_end(access) <= LAST_BYTE;
 }
 
-/* One index holds all places, each somewhere else. */
 static int64_t base_of(const struct mpidbg_action *access) {
-  return 1 + (int64_t)(hash_mix(access->object, access->peer) >> 8);
+  return index_base(access->object, access->peer);
 }
 
 static struct footprint footprint_of(const struct access *access) {
@@ -57,8 +58,6 @@ static bool are_compatible(const struct access *x, const struct access *y, int64
     return have_like_operations(x, y) &&
            (!a->content || !b->content ||
             (a->content == b->content && a->element_bytes && shift % a->element_bytes == 0));
-  if (a->access == MPIDBG_ACCESS_DATA && b->access == MPIDBG_ACCESS_DATA)
-    return !a->content || !b->content || a->content == b->content;
   /* A compiler may load a whole vector for the sake of the part that nobody writes. */
   return (a->flags & MPIDBG_IS_VECTOR && (shift < 0 || shift + a->length > b->length)) ||
          (b->flags & MPIDBG_IS_VECTOR && (shift > 0 || b->length - shift > a->length));
@@ -96,8 +95,15 @@ static void compare(struct judge *judge, const struct access *earlier, const str
   }
   struct footprint one = footprint_of(earlier), other = footprint_of(later);
   int64_t found = footprint_overlap(&one, &other, INT32_MAX), byte = found - base_of(a);
-  if (found > 0 && !are_compatible(earlier, later, byte) && suspects_want(judge, earlier, later))
-    suspects_add(judge, earlier, later, byte,
+  if (found <= 0 || are_compatible(earlier, later, byte) || !suspects_want(judge, earlier, later))
+    return;
+  enum likeness likeness =
+      a->access == MPIDBG_ACCESS_DATA ? contents_compare(judge, earlier, later) : CONTENTS_DIFFER;
+  struct access marked = *earlier;
+  if (likeness == CONTENTS_UNKNOWN)
+    marked.action = as_offence(marked.action, MPIDBG_OFFENCE_UNCOMPARED);
+  if (likeness != CONTENTS_ALIKE)
+    suspects_add(judge, &marked, later, byte,
                  MIN(block_start(a, byte) + a->length, block_start(b, byte) + b->length));
 }
 
@@ -124,6 +130,7 @@ static bool visit(uint32_t number, void *context) {
 static void let_go(struct judge *judge, const struct access *access) {
   clock_drop(judge, access->moment.clock);
   completion_drop(judge, access->completion);
+  contents_drop(judge, access->excerpt);
 }
 
 /* By rank, the latest of its ticks that all the others have heard of. */
@@ -143,7 +150,7 @@ static bool is_crowded(const struct slab *slab) { return slab->count > slab->cap
 
 static bool is_short_of_room(const struct judge *judge) {
   return is_crowded(&judge->accesses) || is_crowded(&judge->clocks) ||
-         is_crowded(&judge->pending.rows);
+         is_crowded(&judge->pending.rows) || is_crowded(&judge->parts);
 }
 
 /* Drops those that are past racing, and as many of the oldest besides. */
@@ -169,7 +176,7 @@ static void sweep(struct judge *judge, uint32_t unwanted) {
 }
 
 static void make_room(struct judge *judge) {
-  if (judge->accesses.count < judge->sweep_at)
+  if (judge->accesses.count < judge->sweep_at && !is_crowded(&judge->parts))
     return;
   sweep(judge, 0);
   if (is_short_of_room(judge))
@@ -185,7 +192,8 @@ void accesses_add(struct judge *judge, struct rank *rank, const struct mpidbg_ac
   struct access fresh = {{.low = base + action->offset, .high = base + access_end(action)},
                          *action,
                          moment_hold(rank->now),
-                         completion_for(judge, rank, action)};
+                         completion_for(judge, rank, action),
+                         contents_take(judge, rank, action)};
   struct search search = {.judge = judge, .later = &fresh};
   if (range_index_search(&judge->index, fresh.span.low, fresh.span.high, visit, &search, &steps))
     judge->unjudged++;

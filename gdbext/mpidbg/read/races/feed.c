@@ -1,7 +1,9 @@
 #include "feed.h"
 
 #include "accesses.h"
+#include "assertions.h"
 #include "base/memory.h"
+#include "bounds.h"
 #include "types/layout.h"
 
 /* Turns of a loop that are replayed one by one on either side of its summary. */
@@ -15,6 +17,7 @@ void feed_openings(struct judge *judge, int32_t rank, const struct mpidbg_action
       continue;
     struct place *place = needed(judge, table_add(&judge->places, place_key(action->object, rank)));
     place->unit = action->length;
+    place->bytes = action->count;
     place->site = action->site;
     place->call = action->call;
   }
@@ -37,6 +40,8 @@ static struct meeting *announce(struct judge *judge, const struct mpidbg_action 
 static void push(struct judge *judge, struct rank *rank, const struct mpidbg_action *action) {
   if (!scratch_reserve(&rank->steps, (rank->step_count + 1) * sizeof(struct step)))
     needed(judge, NULL);
+  assertions_read(judge, action);
+  bounds_read(judge, rank, action);
   bool meets = action->kind == MPIDBG_ACTION_GIVE || action->kind == MPIDBG_ACTION_TAKE;
   ((struct step *)rank->steps.data)[rank->step_count++] =
       (struct step){*action, meets ? announce(judge, action) : NULL, judge->round};
@@ -83,6 +88,7 @@ static bool sum_up_access(const struct judge *judge, struct mpidbg_action *acces
   struct mpidbg_run run = {access->offset, access->length, access->stride, access->count, 0};
   if (MAX(step, -step) > LAST_BYTE / turns || !run_repeat(&run, turns, step))
     return false;
+  access->flags |= step && access->access == MPIDBG_ACCESS_DATA ? IS_MERGED : 0;
   access->offset = run.offset;
   access->length = run.length;
   access->stride = run.stride;

@@ -1,6 +1,9 @@
 /* What judge.py calls. See state.h. */
+#include "assertions.h"
 #include "base/memory.h"
+#include "bounds.h"
 #include "completion.h"
+#include "contents.h"
 #include "feed.h"
 #include "hints.h"
 #include "replay.h"
@@ -28,15 +31,19 @@ struct summary {
 };
 
 EXPORT void judge_delete(struct judge *judge) {
-  struct slab *slabs[] = {&judge->clocks, &judge->completions, &judge->accesses, &judge->hints};
-  struct table *tables[] = {&judge->places, &judge->meetings, &judge->pending,
-                            &judge->polls,  &judge->suspects, &judge->races};
+  struct slab *slabs[] = {&judge->clocks, &judge->completions, &judge->accesses, &judge->hints,
+                          &judge->parts};
+  struct table *tables[] = {&judge->places, &judge->meetings,   &judge->pending,
+                            &judge->polls,  &judge->suspects,   &judge->races,
+                            &judge->claims, &judge->attachments};
   for (size_t i = 0; i < COUNT_OF(slabs); i++)
     slab_deinit(slabs[i]);
   for (size_t i = 0; i < COUNT_OF(tables); i++)
     table_deinit(tables[i]);
-  for (size_t order = 0; order < SPAN_TABLES; order++)
+  for (size_t order = 0; order < SPAN_TABLES; order++) {
     memory_release(judge->index.tables[order], sizeof(uint32_t) << order);
+    memory_release(judge->attached.tables[order], sizeof(uint32_t) << order);
+  }
   for (int32_t rank = 0; judge->ranks && rank < judge->size; rank++)
     scratch_release(&judge->ranks[rank].steps);
   scratch_release(&judge->kept);
@@ -60,7 +67,8 @@ static bool allocate(struct judge *judge) {
          slab_init(&judge->pending.rows, sizeof(struct pending), 2 * ACCESSES) &&
          slab_init(&judge->polls.rows, sizeof(struct poll), POLLS) &&
          slab_init(&judge->suspects.rows, sizeof(struct suspect), SUSPECTS) &&
-         slab_init(&judge->races.rows, sizeof(struct race), RACES) &&
+         slab_init(&judge->races.rows, sizeof(struct race), RACES) && assertions_init(judge) &&
+         bounds_init(judge) && contents_init(judge) &&
          scratch_reserve(&judge->kept, ACCESSES * sizeof(uint32_t)) &&
          range_index_init(&judge->index, judge->accesses.items, sizeof(struct access));
 }

@@ -20,7 +20,7 @@ MOST_RANKS = 1024  # each has a clock of all the others
 _FOLDER = Path(__file__).parent
 _OF_THE_SHIM = """
     contract/*.h base/shim.h base/state_file.h base/memory.[ch] base/map.[ch] base/range_index.[ch]
-    types/layout.[ch] types/footprint.[ch]
+    base/ranges.h types/layout.[ch] types/footprint.[ch] types/excerpt.[ch]
 """.split()
 SOURCES = [
     *sorted(_FOLDER.glob("*.[ch]")),

@@ -51,6 +51,7 @@ def _access(action: Any, line: Line, lines: Lines) -> RacingAccess:
         "exclusive" if is_exclusive else "shared" if is_locked else None,
         op_name(action.op),
         action.content,
+        action.position,
     )
 
 
@@ -62,4 +63,7 @@ def race_of(raw: Any, lines: Lines) -> Race:
         None if first.peer == CONSTANTS["EVERY_RANK"] else first.peer,
         range(raw.low, raw.high),
         *lines.get(_making(raw), (NOWHERE, "")),
+        names_of("offence").get(first.content, "?")
+        if first.kind == CONSTANTS["ACTION_OFFENCE"]
+        else "",
     )

@@ -1,7 +1,10 @@
 #include "replay.h"
 
 #include "accesses.h"
+#include "assertions.h"
+#include "bounds.h"
 #include "completion.h"
+#include "contents.h"
 #include "hints.h"
 #include "suspects.h"
 
@@ -77,11 +80,6 @@ static void look(struct judge *judge, struct rank *rank) {
   hints_add(judge, rank, HINT_LOOK, NULL);
 }
 
-static int64_t unit_of(const struct judge *judge, const struct mpidbg_action *access) {
-  const struct place *place = table_find(&judge->places, place_key(access->object, access->peer));
-  return place ? place->unit : 0;
-}
-
 static void make_access(struct judge *judge, struct rank *rank, struct mpidbg_action action) {
   if (action.access > MPIDBG_ACCESS_RESULT || action.op > MPIDBG_OP_USER || action.peer < 0 ||
       (action.peer >= judge->size && action.peer != MPIDBG_EVERY_RANK))
@@ -123,6 +121,10 @@ static void close_place(struct judge *judge, struct key key) {
 static void perform(struct judge *judge, struct rank *rank, const struct step *step) {
   const struct mpidbg_action *action = &step->action;
   uint64_t hint_count = rank->hint_count;
+  if (action->kind == MPIDBG_ACTION_FENCE && !action->flags) { /* a part of its meeting */
+    assertions_replay(judge, rank, action);
+    return;
+  }
   /* Whoever hears that the rank has joined a collective knows of its doubts about that too. */
   rank->now.tick +=
       action->kind != MPIDBG_ACTION_TAKE || !rank->just_given || step->meeting != rank->just_given;
@@ -132,6 +134,9 @@ static void perform(struct judge *judge, struct rank *rank, const struct step *s
   rank->is_logging = action->kind != MPIDBG_ACTION_STOP;
   if (action->flags & MPIDBG_IS_UNSURE)
     hints_add(judge, rank, HINT_UNSURE, NULL);
+  assertions_replay(judge, rank, action);
+  bounds_replay(judge, rank, action);
+  contents_replay(judge, rank, action);
   switch (action->kind) {
   case MPIDBG_ACTION_ACCESS:
     make_access(judge, rank, *action);
@@ -187,7 +192,7 @@ static bool must_wait(const struct judge *judge, const struct step *step) {
   const struct mpidbg_action *action = &step->action;
   bool is_new = step->round == judge->round; /* so that what it needs may yet be read */
   if (action->kind == MPIDBG_ACTION_ACCESS)
-    return is_new && action->position && !unit_of(judge, action);
+    return is_new && bounds_may_change(judge, action);
   return action->kind == MPIDBG_ACTION_TAKE &&
          (step->meeting->arrived < step->meeting->announced ||
           (is_new && step->meeting->announced < action->count));

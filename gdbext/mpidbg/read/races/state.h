@@ -22,6 +22,7 @@ enum { HINT_SHORTCUTS = 256, RECENT_ACTIONS = 2 * MPIDBG_LONGEST_PERIOD };
 
 /* Beside enum mpidbg_action_flag: it stands for many turns of a loop that completes as it goes. */
 enum { IS_SUMMARY = 1 << 15 };
+enum { IS_MERGED = 1 << 14 }; /* its bytes are those of many turns, whose data is not known */
 
 /* Shared, and not changed while it is. */
 struct clock {
@@ -48,6 +49,9 @@ struct completion {
 struct place {
   struct row row;
   int64_t unit; /* 0 until it is known */
+  int64_t bytes;
+  uint64_t
+      whole_since; /* its owner's `breaks` plus one, as long as none has hidden an attachment */
   uint32_t site, call, epoch;
 };
 
@@ -56,6 +60,7 @@ struct access {
   struct mpidbg_action action; /* with all of its first byte in `offset` */
   struct moment moment;
   struct completion *completion; /* NULL for an instant one */
+  uint32_t excerpt;              /* see contents.h */
 };
 
 struct meeting {
@@ -82,6 +87,7 @@ struct rank {
   int64_t repeated;  /* of that one's count */
   uint64_t literals; /* how many of `recent` follow each other */
   struct mpidbg_action recent[RECENT_ACTIONS];
+  uint64_t breaks; /* at which actions were lost */
   struct scratch steps;
   size_t first_step, step_count;
   /* Replaying: */
@@ -91,7 +97,8 @@ struct rank {
   uint64_t idled_at; /* the tick of its latest flush, if that was of itself and for nothing */
   bool has_just_looked, has_just_loaded;
   uint64_t hint_count, first_of_stretch;
-  uint64_t forgotten_until; /* a tick, up to which hints are gone */
+  uint64_t forgotten_until;                   /* a tick, up to which hints are gone */
+  uint32_t first_part, last_part, part_count; /* see contents.h */
   uint64_t shortcuts[HINT_SHORTCUTS];
 };
 
@@ -108,6 +115,13 @@ struct judge {
   int64_t comparing_ends; /* for this round, by footprint_steps */
   uint64_t lost;          /* actions that were overwritten, or came too fast */
   uint64_t unjudged;      /* accesses that were past some limit */
+  struct table claims;    /* see assertions.h */
+  uint16_t lock_flags;    /* of all locks so far */
+  bool has_noput;
+  struct table attachments; /* see bounds.h */
+  struct range_index attached;
+  uint32_t purged_round;
+  struct slab parts; /* see contents.h */
   jmp_buf overflow;
 };
 
@@ -134,6 +148,11 @@ static inline void clock_drop(struct judge *judge, struct clock *clock) {
 
 static inline struct key place_key(uint64_t object, int32_t owner) {
   return (struct key){{object, owner}};
+}
+
+/* One index holds all places, each somewhere else. */
+static inline int64_t index_base(uint64_t object, int32_t owner) {
+  return 1 + (int64_t)(hash_mix(object, owner) >> 8);
 }
 
 static inline bool is_own_memory(const struct mpidbg_action *access) {

@@ -60,6 +60,7 @@ def _comm(state: State, site: Callable[[int], Site], raw: Any) -> Comm:
         open_access=raw.open_access,
         folded_tags=range(raw.first_folded_tag, raw.last_folded_tag + 1),
         grid=_grid(raw.grid, raw.size),
+        object=raw.object,
     )
 
 
