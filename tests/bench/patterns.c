@@ -131,6 +131,33 @@ static void get_locked(struct side *side) {
   MPI_Win_unlock(peer, window);
 }
 
+static void put_exposed(struct side *side) {
+  static MPI_Group everyone;
+  if (!side->round)
+    MPI_Comm_group(side->comm, &everyone);
+  MPI_Win_post(everyone, 0, window);
+  MPI_Win_start(everyone, 0, window);
+  for (int i = 0; i < pairs; i++)
+    MPI_Put(side->out + i * bytes, count, MPI_DOUBLE, peer, i * (MPI_Aint)bytes, count, MPI_DOUBLE, window);
+  MPI_Win_complete(window);
+  MPI_Win_wait(window);
+}
+
+static void put_locked(struct side *side) {
+  for (int i = 0; i < pairs; i++) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, peer, 0, window);
+    MPI_Put(side->out, count, MPI_DOUBLE, peer, 0, count, MPI_DOUBLE, window);
+    MPI_Win_unlock(peer, window);
+  }
+}
+
+static MPI_File file;
+
+static void write_parts(struct side *side) {
+  for (int i = 0; i < pairs; i++)
+    MPI_File_write_at(file, (i * size + rank) * (MPI_Offset)bytes, side->out + i * bytes, count, MPI_DOUBLE, MPI_STATUS_IGNORE);
+}
+
 static void probe(struct side *side) {
   for (int i = 0, found = 0; i < POLLS; i++)
     MPI_Iprobe(peer, 0, side->comm, &found, MPI_STATUS_IGNORE);
@@ -199,10 +226,13 @@ static const struct pattern {
     {"put", put_fence},         {"get", get_locked},
     {"iprobe", probe},          {"test", test},
     {"testany", test_any},      {"stream", put_stream},
+    {"exposed", put_exposed},   {"locked", put_locked},
+    {"write", write_parts},     {"beside_file", exchange},
 };
 
 static int has_window(const struct pattern *pattern) {
-  return pattern->step == put_fence || pattern->step == put_stream || pattern->step == get_locked;
+  return pattern->step == put_fence || pattern->step == put_stream || pattern->step == get_locked || pattern->step == put_exposed ||
+         pattern->step == put_locked;
 }
 
 static void prepare(const struct pattern *pattern, int threads) {
@@ -217,6 +247,8 @@ static void prepare(const struct pattern *pattern, int threads) {
   }
   MPI_Type_vector(count > 1 ? count : 2, 1, pairs, MPI_DOUBLE, &strided);
   MPI_Type_commit(&strided);
+  if (pattern->step == write_parts || !strcmp(pattern->name, "beside_file"))
+    MPI_File_open(MPI_COMM_WORLD, "parts", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
   void *base = NULL;
   if (has_window(pattern))
     MPI_Win_allocate((MPI_Aint)room, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
@@ -234,6 +266,8 @@ static void finish(const struct pattern *pattern) {
   }
   if (has_window(pattern))
     MPI_Win_free(&window);
+  if (file)
+    MPI_File_close(&file);
 }
 
 int main(int argc, char **argv) {

@@ -9,6 +9,8 @@ from . import (
     collectives,
     communicators,
     endurance,
+    epochs,
+    files,
     heap,
     messages,
     numbers,
@@ -107,8 +109,28 @@ RACES = Theme(
     230_000,
     dict.fromkeys(("contested slot", "unflushed slot"), Bug("rma-race", (races.shared_slots,))),
 )
-_THEMES = RACES, FENCES, NUMBERS, VARIABLES  # the last seeds first
+_ENDINGS = "mpi-error", "crash"
+EPOCHS = Theme(
+    300_000,
+    {
+        **dict.fromkeys(
+            (
+                "after unlock",
+                "second unlock",
+                "nested lock",
+                "outside group",
+                "false NOPUT",
+                "false NOPRECEDE",
+            ),
+            Bug("rma-sync", (epochs.epochs,), _ENDINGS),
+        ),
+        "past the window": Bug("buffer-overrun", (epochs.epochs,), _ENDINGS),
+    },
+)
+FILES = Theme(350_000, {"shared element": Bug("io-conflict", (files.parts,))})
+_THEMES = FILES, EPOCHS, RACES, FENCES, NUMBERS, VARIABLES  # the last seeds first
 ALL_BUGS = {**BUGS, **REUSE_BUGS, **VARIABLES.bugs, **NUMBERS.bugs, **FENCES.bugs, **RACES.bugs}
+ALL_BUGS.update({**EPOCHS.bugs, **FILES.bugs})
 
 # With their weights.
 _POINT_TO_POINT = {
@@ -199,7 +221,7 @@ def _threads(program, scope, bug=None):
 def _middle(program, scope, bug):
     """The step that has the bug, if there is one, perhaps inside another."""
     needs_main_thread = bug in ("early exit", "write before fence", "unmapped in flight")
-    needs_main_thread |= bug in RACES.bugs
+    needs_main_thread |= bug in {*RACES.bugs, *EPOCHS.bugs, *FILES.bugs}
     needs_main_thread |= bug in FENCES.bugs  # tails are open while another thread is in MPI
     if program.has_threads and not needs_main_thread and program.chance(0.5):
         return _threads(program, scope, bug)

@@ -5,7 +5,7 @@ import pytest
 from tests.support.commands import checked
 from tests.support.marks import assert_finds_the_marked
 from tests.support.mpi import IS_MPICH, mpirun
-from tests.support.programs import at
+from tests.support.programs import at, place
 
 BROKEN = "broken_epochs.c"
 
@@ -29,6 +29,21 @@ def test_a_hang_is_explained_by_the_epoch_that_was_left_open(build):
     outcome = checked(mpirun(2, build(BROKEN), "never_completed"))
     assert outcome.kinds == ["rma-sync"], outcome.stderr
     assert outcome.places()["opened"] == at(BROKEN, "never_completed")
+
+
+def test_what_two_ranks_contradict_is_named(build):
+    outcome = checked(mpirun(2, build("contradictions.c"), "all"))
+    assert_finds_the_marked(outcome, "contradictions.c")
+    assert "bytes 32 to 35" in outcome.stderr and "32 bytes, in units of 4" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind"), [("lone_nocheck", "rma-sync"), ("fatal", "buffer-overrun")]
+)
+def test_a_contradiction_explains_the_end_of_its_job(build, scenario, kind):
+    outcome = checked(mpirun(2, build("contradictions.c"), scenario), "--stop-on-error")
+    assert outcome.kinds == [kind], outcome.stderr
+    assert place(outcome.findings[0]["locations"][0]) == at("contradictions.c", scenario)
 
 
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])

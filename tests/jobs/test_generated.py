@@ -5,7 +5,9 @@ import pytest
 from tests.generator.campaign import Campaign, Case
 from tests.generator.composition import (
     BUGS,
+    EPOCHS,
     FENCES,
+    FILES,
     FIRST_REUSE_SEED,
     NUMBERS,
     RACES,
@@ -73,3 +75,9 @@ def test_nans_and_unset_values(campaign, is_buggy):
 @pytest.mark.parametrize("is_buggy", [False, True])
 def test_turns_with_the_slots_of_a_window(campaign, is_buggy):
     check(campaign, RACES.first_seed + 2 * is_buggy, is_buggy)
+
+
+@pytest.mark.parametrize("is_buggy", [False, True])
+@pytest.mark.parametrize("seed", [EPOCHS.first_seed, FILES.first_seed], ids=["epochs", "files"])
+def test_epochs_and_files(campaign, seed, is_buggy):
+    check(campaign, seed, is_buggy)

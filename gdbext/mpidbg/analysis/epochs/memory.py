@@ -10,7 +10,7 @@ from ...model.contract import names_of
 from ...phrases import counted
 from ..detectors import Stage, detector
 from ..facts import Facts
-from .wording import ending_in, is_call, step
+from .wording import ending_at, is_call, step
 
 _KEEP_IT = "Keep the memory until MPI_Win_free or MPI_Win_detach has returned."
 
@@ -56,7 +56,7 @@ def _returned(seen: Observation, rank: Rank) -> Finding:
 def _given(seen: Observation, rank: Rank) -> list[Location]:
     memory = seen.posted.arguments.main
     detail = f"{counted(memory.bytes or 0, 'byte')} at {memory.address or 0:#x}"
-    remarks = filter(None, [detail, ending_in(seen.posted, rank)])
+    remarks = filter(None, [detail, ending_at(seen.site, rank)])
     return [Location(roles.EXPOSED, seen.site, "; ".join(remarks))]
 
 

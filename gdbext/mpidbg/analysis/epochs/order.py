@@ -14,7 +14,7 @@ from ...model.variants import Variant
 from ..causes import Cause
 from ..detectors import Stage, detector
 from ..facts import Facts
-from .wording import ending_in, is_call, step, target_of
+from .wording import ending_at, is_call, step, target_of
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def _findings(seen: BrokenEpoch, rank: Rank) -> Iterator[Finding]:
     if not wording:
         return
     message, advice, variant = wording(call, other)
-    locations = [step(roles.CALLED, call, ending_in(call, rank))]
+    locations = [step(roles.CALLED, call, ending_at(call.site, rank))]
     if is_call(seen.current):
         is_closed = wording is _false_nosucceed
         locations.append(step(roles.CLOSED if is_closed else _role_of(other), other))

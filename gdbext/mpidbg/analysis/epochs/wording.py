@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from ...model import Location, Rank, Request
+from ...model import Location, Rank, Request, Site
 from ...model.observations import FatalError
+from ...model.races import RacingAccess
 from ...model.roles import Role
 from ...phrases import describe_peer
+from ..facts import Facts
 
 
 def is_call(request: Request | None) -> bool:
@@ -26,7 +28,14 @@ def step(role: Role, request: Request, remark: str = "") -> Location:
     return Location(role, request.site, f"{detail}; {remark}" if remark else detail)
 
 
-def ending_in(request: Request, rank: Rank) -> str:
+def ending_at(site: Site, rank: Rank) -> str:
     """The `mpi-error` is folded into our finding, which then has to say why the job ended."""
     error = rank.observed(FatalError)
-    return "MPI ended the job here" if error and error.site.place == request.site.place else ""
+    return "MPI ended the job here" if error and error.site.place == site.place else ""
+
+
+def side(role: Role, access: RacingAccess, facts: Facts, remark: str = "") -> Location:
+    """One of two ranks' calls that break a rule together."""
+    endings = (ending_at(access.site, rank) for rank in facts.ranks if rank.rank == access.rank)
+    remarks = filter(None, [f"{access.call} on rank {access.rank}", remark, *endings])
+    return Location(role, access.site, "; ".join(remarks))
