@@ -1,6 +1,8 @@
 /* Only the debug information knows a variable's type and size, and only the rank knows where its
  * pointers lead. So the first time that a line gives MPI a buffer, this notes the registers of each
  * frame and the pointers that lead there. Readers find the variables, and compare. */
+#include "check/given_buffers.h"
+
 #include "base/memory.h"
 #include "heap/pointer_chains.h"
 #include "heap/region.h"
@@ -116,11 +118,13 @@ static bool add_array(struct mpidbg_observation *seen, uintptr_t address) {
 }
 
 /* Readers pair each frame with that of the site, so the site must lack none. */
-static uint32_t site_with_every_frame(const struct call *call) {
-  if (!(~call->trace->kept & ((UINT64_C(2) << call->trace->depth) - 1)))
-    return call->record->site;
+static uint32_t site_if_whole(const struct call *call) {
+  return ~call->trace->kept & ((UINT64_C(2) << call->trace->depth) - 1) ? 0 : call->record->site;
+}
+
+static uint32_t site_with_every_frame(uintptr_t pc) {
   struct stack stack;
-  stack_take(&stack, call->pc);
+  stack_take(&stack, pc);
   return site_with_python(site_of_whole_stack(&stack));
 }
 
@@ -130,24 +134,28 @@ static enum mpidbg_home home_in(const struct region *region) {
   return region->kind == REGION_HEAP ? MPIDBG_HOME_HEAP : MPIDBG_HOME_UNKNOWN;
 }
 
-static bool add_surroundings(struct mpidbg_observation *seen, const struct call *call,
-                             const struct footprint *footprint, const struct region *region) {
+bool given_add_surroundings(struct mpidbg_observation *seen, uintptr_t pc, uint32_t site,
+                            struct range bytes, const struct region *region) {
   struct mpidbg_given_buffer *given = &seen->details.given_buffer;
   struct mpidbg_frame frames[MPIDBG_STACK_DEPTH];
   state_unlock();
-  unsigned depth = stack_take_registers(frames, call->pc);
-  seen->site = seen->posted.site = site_with_every_frame(call);
+  unsigned depth = stack_take_registers(frames, pc);
+  seen->site = seen->posted.site = site ? site : site_with_every_frame(pc);
   state_lock();
-  *given = (struct mpidbg_given_buffer){region->low, region->high, .home = home_in(region)};
+  given->low = region->low;
+  given->high = region->high;
+  given->home = home_in(region);
   for (unsigned i = 0; region->kind == REGION_STACK && i + 1 < depth; i++)
-    if ((int64_t)frames[i].sp <= footprint->low && footprint->low < (int64_t)frames[i + 1].sp)
-      *given = (struct mpidbg_given_buffer){(int64_t)frames[i].sp, (int64_t)frames[i + 1].sp,
-                                            .home = MPIDBG_HOME_STACK};
+    if ((int64_t)frames[i].sp <= bytes.low && bytes.low < (int64_t)frames[i + 1].sp) {
+      given->low = (int64_t)frames[i].sp;
+      given->high = (int64_t)frames[i + 1].sp;
+      given->home = MPIDBG_HOME_STACK;
+    }
   if (!seen->site || given->home == MPIDBG_HOME_UNKNOWN)
     return seen->site;
   const struct mpidbg_pointer *pointers = NULL;
-  struct range target = {given->low, footprint->low + 1};
-  given->pointer_count = pointer_chains_to(target, footprint->high, frames, depth, &pointers);
+  struct range target = {given->low, bytes.low + 1};
+  given->pointer_count = pointer_chains_to(target, bytes.high, frames, depth, &pointers);
   given->pointers = words_store(pointers, given->pointer_count * sizeof *pointers);
   given->frame_count = depth;
   given->frames = words_store(frames, depth * sizeof *frames);
@@ -162,8 +170,9 @@ static RARE void note_first(struct note fresh, const struct call *call,
   struct mpidbg_observation seen = observation_for(call, argument);
   if (index && datatype_at(argument->datatype)->run_count <= MOST_HELD_RUNS)
     datatype_hold(argument->datatype); /* the reader needs its layout, long after it is freed */
-  if (index &&
-      (add_array(&seen, argument->address) || add_surroundings(&seen, call, footprint, &region)))
+  if (index && (add_array(&seen, argument->address) ||
+                given_add_surroundings(&seen, call->pc, site_if_whole(call),
+                                       (struct range){footprint->low, footprint->high}, &region)))
     note_at(index)->observation = observation_replace(0, &seen);
   else
     note_gap(MPIDBG_GAP_LOCALS);

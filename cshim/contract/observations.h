@@ -9,6 +9,7 @@
 #ifndef MPIDBG_CONTRACT_OBSERVATIONS_H
 #define MPIDBG_CONTRACT_OBSERVATIONS_H
 
+#include "contract/handles.h"
 #include "contract/numbers.h"
 #include "contract/records.h"
 
@@ -37,6 +38,16 @@ enum mpidbg_observation_kind {
   /* No fault yet, but a line's first buffer, which readers hold against its variable: */
   MPIDBG_OBSERVED_GIVEN_BUFFER,
   MPIDBG_OBSERVED_GIVEN_ARRAY, /* of numpy's */
+  /* Handles and other arguments: see contract/handles.h. */
+  MPIDBG_OBSERVED_FREED_HANDLE,
+  MPIDBG_OBSERVED_UNCOMMITTED,
+  MPIDBG_OBSERVED_LIVE_HANDLES,
+  MPIDBG_OBSERVED_GIVEN_OUTPUT, /* no fault yet, like a given buffer */
+  MPIDBG_OBSERVED_BAD_OUTPUT,   /* it leaves its memory, or without a home, has none */
+  MPIDBG_OBSERVED_FORTRAN_CALL,
+  MPIDBG_OBSERVED_WRAPPED_NUMBER,
+  MPIDBG_OBSERVED_SELF_OVERLAP,
+  MPIDBG_OBSERVED_LARGE_TAG,
   /* The two buffers of a collective disagree about this rank's own block: */
   MPIDBG_OBSERVED_UNEQUAL_BLOCKS,
   MPIDBG_OBSERVED_UNEQUAL_TYPES, /* their signatures differ, which may yet be aliases */
@@ -118,6 +129,11 @@ struct mpidbg_given_buffer {
   uint32_t frame_count;
   uint32_t pointers; /* words: pointer_count of struct mpidbg_pointer: see heap/pointer_chains.h */
   uint32_t pointer_count;
+  /* Only of an output, whose operand has no datatype: */
+  uint32_t output;   /* enum mpidbg_output */
+  uint16_t position; /* among the arguments, in the caller's language */
+  uint8_t is_filled; /* or else its count is only an upper bound */
+  uint8_t is_fortran;
 };
 
 /* In which an array's elements lie without a gap. One with a single axis has both. */
@@ -214,6 +230,15 @@ union mpidbg_details {
   struct mpidbg_wild_datatype wild_datatype;
   struct mpidbg_given_buffer given_buffer;
   struct mpidbg_given_array given_array;
+  struct mpidbg_bad_handle freed_handle;
+  struct mpidbg_bad_handle uncommitted;
+  struct mpidbg_live_handles live_handles;
+  struct mpidbg_given_buffer given_output;
+  struct mpidbg_given_buffer bad_output;
+  struct mpidbg_fortran_call fortran_call;
+  struct mpidbg_wrapped_number wrapped_number;
+  struct mpidbg_self_overlap self_overlap;
+  struct mpidbg_large_tag large_tag;
   struct mpidbg_unequal_blocks unequal_blocks;
   struct mpidbg_unequal_types unequal_types;
   struct mpidbg_number number_escaped;

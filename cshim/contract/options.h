@@ -19,6 +19,7 @@
   OPTION(NANS, BY_RUN)           /* trace NaNs and infinities */                                   \
   OPTION(UNINITIALIZED, BY_RUN)  /* fill fresh heap blocks, and trace what they are filled with */ \
   OPTION(ALL_TRAPS, BY_RUN)      /* never pause the floating-point traps */                        \
+  OPTION(LEAKS, BY_RUN)          /* list every handle that is not freed */                         \
   OPTION(SYNC_SENDS, BY_RUN)     /* make standard sends synchronous */                             \
   OPTION(WATCH_BY_SITE, BY_RUN)  /* ask `mpidbg run` which call sites to watch */                  \
   OPTION(WATCH_SIZE, BY_RUN)     /* fence only heap blocks of so many bytes, at any cost */        \

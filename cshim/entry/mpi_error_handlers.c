@@ -58,10 +58,9 @@ static handler *relay_for(handler *function) {
 }
 
 #define WRAP_CREATE(Kind)                                                                          \
-  int wrap_##Kind##_create_errhandler(                                                             \
-      struct call *call, MPI_##Kind##_errhandler_function *function, MPI_Errhandler *created) {    \
+  WRAPPER(Kind##_create_errhandler, function, created) {                                           \
     return REAL(call, Kind##_create_errhandler)(                                                   \
-        (MPI_##Kind##_errhandler_function *)relay_for((handler *)function), created);              \
+        (__typeof__(function))relay_for((handler *)function), created);                            \
   }
 
 WRAP_CREATE(Comm)

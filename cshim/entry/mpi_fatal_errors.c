@@ -175,7 +175,7 @@ static MPI_Errhandler instead_of(MPI_Errhandler handler, MPI_Errhandler ours) {
   return standing_in && handler == mpi.errors_are_fatal ? ours : handler;
 }
 
-int wrap_Comm_set_errhandler(struct call *call, MPI_Comm comm, MPI_Errhandler handler) {
+WRAPPER(Comm_set_errhandler, comm, handler) {
   int result = REAL(call, Comm_set_errhandler)(comm, instead_of(handler, for_comms));
   bool is_ours = standing_in && handler == for_comms; /* as another tool passes it on */
   if (result != MPI_SUCCESS || !FALLS_BACK)
@@ -191,7 +191,7 @@ int wrap_Comm_set_errhandler(struct call *call, MPI_Comm comm, MPI_Errhandler ha
   return result;
 }
 
-int wrap_Win_set_errhandler(struct call *call, MPI_Win window, MPI_Errhandler handler) {
+WRAPPER(Win_set_errhandler, window, handler) {
   return REAL(call, Win_set_errhandler)(window, instead_of(handler, for_windows));
 }
 
@@ -205,7 +205,7 @@ int wrap_Win_set_errhandler(struct call *call, MPI_Win window, MPI_Errhandler ha
     mpi.Errhandler_free(&ours);                                                                    \
   } while (0)
 
-int wrap_Comm_get_errhandler(struct call *call, MPI_Comm comm, MPI_Errhandler *handler) {
+WRAPPER(Comm_get_errhandler, comm, handler) {
   int result = REAL(call, Comm_get_errhandler)(comm, handler);
   if (result == MPI_SUCCESS && standing_in && (*handler == for_comms || *handler == by_default))
     DISGUISE(Comm, comm, handler);
@@ -214,7 +214,7 @@ int wrap_Comm_get_errhandler(struct call *call, MPI_Comm comm, MPI_Errhandler *h
   return result;
 }
 
-int wrap_Win_get_errhandler(struct call *call, MPI_Win window, MPI_Errhandler *handler) {
+WRAPPER(Win_get_errhandler, window, handler) {
   int result = REAL(call, Win_get_errhandler)(window, handler);
   if (result == MPI_SUCCESS && standing_in && *handler == for_windows)
     DISGUISE(Win, window, handler);

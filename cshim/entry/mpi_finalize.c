@@ -5,6 +5,7 @@
 #include "heap/redzone.h"
 #include "mpi/events.h"
 #include "mpi/session.h"
+#include "record/handles.h"
 #include "record/proxy_request.h"
 #include "watch/watch.h"
 #include "wrappers.h"
@@ -48,11 +49,12 @@ void finalize_follow_callbacks(void) {
 }
 
 static void stop_running(void) {
+  handles_finish();
   header->phase = MPIDBG_PHASE_FINALIZED;
   recording = false;
 }
 
-int wrap_Finalize(struct call *call) {
+WRAPPER(Finalize) {
   crash_if_handling();
   redzones_check();
   bool outermost = !finalizing && call_enter(call, CALL_Finalize, 0);
@@ -80,7 +82,7 @@ int wrap_Finalize(struct call *call) {
 }
 
 #ifdef HAVE_MPI_Session_init
-int wrap_Session_finalize(struct call *call, MPI_Session *session) {
+WRAPPER(Session_finalize, session) {
   if (!session || !call_enter(call, CALL_Session_finalize, 0))
     return REAL(call, Session_finalize)(session);
   call_forward(call);

@@ -65,21 +65,20 @@ static int finish_init(int result, int required) {
   return result;
 }
 
-int wrap_Init(struct call *call, int *argc, char ***argv) {
+WRAPPER(Init, argc, argv) {
   if (call_enter(call, CALL_Init, 0))
     call_forward(call);
   return finish_init(REAL(call, Init)(argc, argv), MPI_THREAD_SINGLE);
 }
 
-int wrap_Init_thread(struct call *call, int *argc, char ***argv, int required, int *provided) {
+WRAPPER(Init_thread, argc, argv, required, provided) {
   if (call_enter(call, CALL_Init_thread, 0))
     call_forward(call);
   return finish_init(REAL(call, Init_thread)(argc, argv, required, provided), required);
 }
 
 #ifdef HAVE_MPI_Session_init
-int wrap_Session_init(struct call *call, MPI_Info info, MPI_Errhandler handler,
-                      MPI_Session *session) {
+WRAPPER(Session_init, info, handler, session) {
   if (!call_enter(call, CALL_Session_init, 0))
     return REAL(call, Session_init)(info, handler, session);
   call_forward(call);

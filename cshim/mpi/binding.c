@@ -63,7 +63,7 @@ const char *binding_library(void) {
   return symbol && dladdr(symbol, &found) ? found.dli_fname : NULL;
 }
 
-static void *library_symbol(const char *name) {
+void *binding_in_library(const char *name) {
   void *symbol = dlsym(library, name);
   if (!symbol)
     dlerror();
@@ -74,15 +74,15 @@ static void *library_symbol(const char *name) {
 /* Open MPI's handles are addresses of variables. The program's own copy of one comes first. */
 static void *predefined(const char *name) {
   void *symbol = dlsym(RTLD_DEFAULT, name);
-  return symbol ? symbol : library_symbol(name);
+  return symbol ? symbol : binding_in_library(name);
 }
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global) ((type)predefined(#global))
 #endif
 
 static bool has_our_interface(void) {
-  bool is_open_mpi = library_symbol("ompi_mpi_comm_world") != NULL;
-  bool is_mpich = library_symbol("MPIR_Dup_fn") != NULL;
+  bool is_open_mpi = binding_in_library("ompi_mpi_comm_world") != NULL;
+  bool is_mpich = binding_in_library("MPIR_Dup_fn") != NULL;
 #if defined(OPEN_MPI)
   return is_open_mpi && !is_mpich;
 #elif defined(MPICH)
@@ -97,6 +97,8 @@ static void find_handles(void) {
   mpi.comm_self = MPI_COMM_SELF;
   mpi.comm_null = MPI_COMM_NULL;
   mpi.group_null = MPI_GROUP_NULL;
+  mpi.group_empty = MPI_GROUP_EMPTY;
+  mpi.info_null = MPI_INFO_NULL;
   mpi.errors_are_fatal = MPI_ERRORS_ARE_FATAL;
   mpi.errors_return = MPI_ERRORS_RETURN;
   mpi.request_null = MPI_REQUEST_NULL;
@@ -116,7 +118,7 @@ bool binding_init(void) {
   if (!library || !has_our_interface())
     return false;
   bool complete = true;
-#define X(name) complete &= (mpi.name = library_symbol("PMPI_" #name)) != NULL;
+#define X(name) complete &= (mpi.name = binding_in_library("PMPI_" #name)) != NULL;
   QUERIES(X)
 #undef X
   find_handles();
@@ -128,7 +130,7 @@ bool binding_is_newer(void) {
 #ifdef HAVE_MPI_Isendrecv
   return false;
 #else
-  return library_symbol("PMPI_Isendrecv") != NULL;
+  return binding_in_library("PMPI_Isendrecv") != NULL;
 #endif
 }
 

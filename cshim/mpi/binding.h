@@ -17,6 +17,7 @@
   X(Comm_create_errhandler)                                                                        \
   X(Comm_create_keyval)                                                                            \
   X(Comm_free_keyval)                                                                              \
+  X(Comm_get_attr)                                                                                 \
   X(Comm_get_errhandler)                                                                           \
   X(Comm_group)                                                                                    \
   X(Comm_rank)                                                                                     \
@@ -87,7 +88,8 @@ struct mpi {
 #undef X
   struct range code;
   MPI_Comm comm_world, comm_self, comm_null;
-  MPI_Group group_null;
+  MPI_Group group_null, group_empty;
+  MPI_Info info_null;
   MPI_Errhandler errors_are_fatal, errors_return;
   MPI_Request request_null;
   MPI_Message message_no_proc;
@@ -105,6 +107,9 @@ extern struct mpi mpi;
 
 /* The definition that the program would have called without the shim. */
 void *binding_next(const char *name);
+
+/* Its own definition of a name, or NULL. Only after binding_init(). */
+void *binding_in_library(const char *name);
 
 /* The file of the MPI library in this process, or NULL. */
 const char *binding_library(void);

@@ -8,13 +8,14 @@
 #include "heap/bypass.h"
 #include "heap/fenced_allocator.h"
 #include "mpi/events.h"
+#include "mpi/parameters.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <strings.h>
 
-bool mpi_is_bypassed;
+bool mpi_is_bypassed, handles_are_bypassed;
 
 FIND_NEXT(dlclose)
 
@@ -36,6 +37,8 @@ static const void *base_of(const void *address) {
 void bypassed_calls_init(void) {
   if (may_start_unseen)
     unchecked_tell("started", "");
+  if (handles_are_bypassed)
+    note_gap(MPIDBG_GAP_HANDLE_CALLS);
   if (!mpi_is_bypassed)
     return;
   header->bypasser = words_store_text(bypasser, strlen(bypasser), 0);
@@ -74,7 +77,7 @@ static bool is_mpi_name(const char *name) {
   return !strncmp(name + (name[0] == 'P'), "MPI", strlen("MPI"));
 }
 
-/* Whether the shim wraps this call, and a look-up in `library` finds another definition. */
+/* Whether the shim records this call, and a look-up in `library` finds another definition. */
 static bool leads_past_us(void *library, const char *name) {
   if (!is_mpi_name(name))
     return false;
@@ -82,9 +85,13 @@ static bool leads_past_us(void *library, const char *name) {
   const void *found = base_of(dlsym(library, name));
   if (!found || found == ours)
     return false;
-  Dl_info shim;
-  void *own = dladdr(bypasser, &shim) ? dlopen(shim.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-  return own && dlsym(own, name);
+  unsigned id = call_number(name + (name[0] == 'P'));
+  if (id >= FIRST_LIGHT_CALL && call_parameters[id].changes_handles) {
+    handles_are_bypassed = true;
+    if (recording)
+      note_gap(MPIDBG_GAP_HANDLE_CALLS);
+  }
+  return id != CALL_NONE && id < FIRST_LIGHT_CALL;
 }
 
 static bool is_binding_name(const char *name) {

@@ -11,6 +11,7 @@
 
 #pragma GCC visibility push(hidden)
 extern bool mpi_is_bypassed;
+extern bool handles_are_bypassed; /* by light calls, which hide nothing else */
 #pragma GCC visibility pop
 
 /* Whether a finding of this kind may be no more than the effect of calls that went unseen. */

@@ -12,13 +12,14 @@ static struct mpidbg_call *latest(void) {
 }
 
 /* After a jump, the seal may lie untouched in a later and larger frame. */
-bool call_is_nested(const struct call *call) {
+bool call_is_within(const struct call *call, const struct call *outer) {
   enum { LARGEST_FRAME = 1 << 12 };
-  const struct call *outer = self.call;
   return (uintptr_t)call < (uintptr_t)outer && outer->seal == ~(uintptr_t)outer &&
          (uintptr_t)outer->return_slot - (uintptr_t)outer < LARGEST_FRAME &&
          *outer->return_slot == outer->pc;
 }
+
+bool call_is_nested(const struct call *call) { return call_is_within(call, self.call); }
 
 /* A callback that ends in a tail call leaves MPI as the caller. */
 static bool runs_attribute_callbacks(unsigned id) {

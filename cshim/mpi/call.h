@@ -103,6 +103,7 @@ void call_begin_at(struct call *call, unsigned id, unsigned traits, uint32_t sit
 bool call_repeats_poll(const struct call *call, unsigned id);
 void call_repeat_poll(struct call *call);
 
+bool call_is_within(const struct call *call, const struct call *outer);
 bool call_is_nested(const struct call *call);
 /* Whether MPI itself makes this nested call, rather than a tool or a callback. */
 bool call_is_mpis(const struct call *call);

@@ -12,6 +12,7 @@ struct buffer_argument;
 struct buffer_private;
 struct call;
 struct footprint;
+struct invocation;
 struct region;
 struct request_private;
 
@@ -19,6 +20,22 @@ struct request_private;
 
 /* The call's arguments are in its record, and MPI is about to see them. */
 void on_call(const struct call *call);
+
+/* Before MPI sees an outermost call that leaves no record: see mpi/invocation.h. Only from level
+ * `check` up, and without the lock. */
+void on_light_call(unsigned id, uintptr_t pc);
+
+/* A call has failed. */
+void on_error(const struct mpidbg_operation *failed);
+
+/* A send with a tag that is negative or above 32,767 looks for its counter, as its first does. */
+void on_unportable_tag(uint32_t site, unsigned call, int tag);
+
+/* A call, perhaps within another, was given a request that has no record. */
+void on_unknown_request(MPI_Request handle);
+
+/* An outermost call has started a persistent request. */
+void on_request_restarted(const struct call *call, const struct request_private *request);
 
 /* The thread has jumped out of its latest call, which shows only now that it makes another. */
 void on_call_abandoned(void);
@@ -66,6 +83,9 @@ void on_comm_retired(uint32_t comm);
 /* The handle of a communicator, window, file or datatype is about to stop leading to its record. */
 void on_comm_forgotten(uint32_t comm);
 void on_datatype_forgotten(uint32_t datatype);
+
+/* The program frees an operation of its own. */
+void on_op_freed(void);
 
 /* The events of one-sided calls come without the lock. Except where a window is made, `call->comm`
  * is the window's index, or 0 for one that we do not know. */
@@ -125,6 +145,14 @@ void on_shim_left(bool paused);
 /* From level `check` up. A check that reports a buffer sets its `faulty`, and the later ones then
  * leave it alone. The events before a call or a restart are left out while a plan holds, so a check
  * that goes by more than the arguments, the stack and the memory calls plan_veto(). */
+
+/* Before MPI sees a call with handles or outputs. For a light one, the lock may be let go. */
+void on_arguments(struct invocation *invocation);
+
+/* A collective's buffer has a count and a displacement for each peer. One bit of `absent` stands
+ * for each of the first 64 whose block is ignored. This comes at every level. */
+void on_blocks_given(const struct call *call, enum mpidbg_role role, const struct blocks *blocks,
+                     int peers, uint64_t absent);
 
 /* Before MPI sees the call: each of its buffers, and then all of them together. */
 void on_buffer_given(const struct call *call, struct buffer_argument *argument,

@@ -57,6 +57,8 @@ static void describe_blocks(struct call *call, enum mpidbg_role role, const stru
         call, (struct buffer_argument){operand->address, operand->count, datatype, .role = role});
     return;
   }
+  if (varying)
+    on_blocks_given(call, role, blocks, peers.count, peers.absent);
   operand->count = operand->bytes = 0;
   for (int peer = 0; peer < peers.count; peer++) {
     struct buffer_argument argument = block_of(blocks, peer, datatype);

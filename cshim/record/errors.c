@@ -25,6 +25,7 @@ void errors_report(struct mpidbg_observation seen, int code) {
       code, errors_is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
   state_lock();
   observation_report_message(&seen, text);
+  on_error(&seen.posted);
   state_unlock();
 }
 

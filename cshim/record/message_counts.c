@@ -41,6 +41,8 @@ static inline struct counter_key key_of(struct message message) {
 
 /* The key's peer is a rank of the communicator. */
 static __attribute__((noinline)) uint32_t find_message(struct counter_key key, uint32_t comm) {
+  if (UNLIKELY((unsigned)key.tag > INT16_MAX) && key.kind == MPIDBG_COUNTER_SEND)
+    on_unportable_tag(key.site, key.call, key.tag);
   key.identity = comm_at(comm)->identity;
   key.peer = comm_world_rank(comm, key.peer);
   return key.peer >= 0 ? counter_find(&key, comm) : 0;

@@ -9,6 +9,7 @@ enum { CAPACITY = PLAN_CHUNK * PLAN_CHUNKS };
 static struct plan_cache *caches;
 static struct plan *newest; /* of all threads */
 static uint64_t plans_made;
+static uint64_t first_with_user_op; /* a serial number, or 0 */
 static uint32_t requests_kept, most_requests_kept = 4096;
 
 static void destroy_request(struct request_private *request) {
@@ -64,6 +65,8 @@ struct plan *plan_add(const struct plan *fresh) {
   *plan = *fresh;
   plan->successor = plan;
   plan->serial = ++plans_made;
+  if (plan->arguments.op == MPIDBG_OP_USER && !first_with_user_op)
+    first_with_user_op = plan->serial;
   plan->next = *plan->bucket;
   plan->older = newest;
   plan->cache = self.plans;
@@ -162,6 +165,8 @@ static bool uses_datatype(const struct plan *plan, uint32_t id) {
          operand_datatype(&plan->arguments.recv) == id || plan->share.datatype == id;
 }
 
+static bool uses_op(const struct plan *plan, uint32_t op) { return plan->arguments.op == op; }
+
 static bool is_own(const struct plan *plan, uint32_t unused) {
   (void)unused;
   return plan->cache == self.plans;
@@ -175,6 +180,12 @@ SUBSCRIBER(plan, on_comm_forgotten)(uint32_t comm) {
 SUBSCRIBER(plan, on_datatype_forgotten)(uint32_t datatype) {
   if (datatype_private(datatype)->first_plan)
     drop_since(datatype_private(datatype)->first_plan, uses_datatype, datatype_at(datatype)->id);
+}
+
+SUBSCRIBER(plan, on_op_freed)(void) {
+  if (first_with_user_op)
+    drop_since(first_with_user_op, uses_op, MPIDBG_OP_USER);
+  first_with_user_op = 0;
 }
 
 SUBSCRIBER(plan, on_finalize)(const struct call *call) {

@@ -69,10 +69,14 @@ static __attribute__((noinline)) void report_class(const struct mpidbg_request *
 
 /* NULL if there is none. Changes `*handle` to what MPI knows. */
 static inline struct mpidbg_request *look_up_one(struct given *given, MPI_Request *handle) {
+  MPI_Request given_handle = *handle;
   struct request_private *request = given->request =
       UNLIKELY(*handle == mpi.request_null) ? NULL : request_find(handle);
-  if (UNLIKELY(!request))
+  if (UNLIKELY(!request)) {
+    if (given_handle != mpi.request_null)
+      on_unknown_request(given_handle);
     return NULL;
+  }
   struct mpidbg_request *record = request->record;
   given->number = record->number;
   if (UNLIKELY(object_has_changed(record->handle, record->object_class)))

@@ -39,13 +39,16 @@ PATTERNS = {
     "`MPI_Iprobe` in vain": (C, "iprobe"),
     "`MPI_Test` in vain": (C, "test"),
     "`MPI_Testany` of 64 in vain": (C, "testany"),
+    "`MPI_Comm_rank`": (C, "rank"),
+    "`MPI_Pack`": (C, "pack"),
+    "A datatype is made, committed and freed": (C, "datatypes"),
     "Fortran, `mpif.h`": (FORTRAN, "exchange"),
     "Fortran, `use mpi`": (FORTRAN, "exchange", "-DUSE_MPI"),
     "Fortran, `use mpi_f08`": (FORTRAN, "exchange", "-DUSE_MPI_F08"),
     "mpi4py, arrays": (PYTHON, "arrays"),
     "mpi4py, pickled objects": (PYTHON, "objects"),
 }
-_WITHOUT_DATA = "barrier", "iprobe", "test", "testany"
+_WITHOUT_DATA = "barrier", "iprobe", "test", "testany", "rank", "pack", "datatypes"
 _MPIS = {"Open MPI": "openmpi", "MPICH": "mpich"}
 _POSTS_IN_ROUND = 64
 _FEW_ROUNDS, _MANY_ROUNDS = 200, 1200

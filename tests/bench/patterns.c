@@ -180,6 +180,26 @@ static void test_any(struct side *side) {
     MPI_Testany(2 * PAIRS, side->requests, &position, &done, MPI_STATUS_IGNORE);
 }
 
+static void ask(struct side *side) {
+  for (int i = 0, answer = 0; i < POLLS; i++)
+    MPI_Comm_rank(side->comm, &answer);
+}
+
+static void make_datatypes(struct side *side) {
+  for (int i = 0; i < POLLS; i++) {
+    MPI_Datatype column;
+    MPI_Type_vector(2, 1, 2, MPI_DOUBLE, &column);
+    MPI_Type_commit(&column);
+    MPI_Type_free(&column);
+  }
+}
+
+static void pack(struct side *side) {
+  char packed[POLLS * sizeof(double)];
+  for (int i = 0, position = 0; i < POLLS; i++)
+    MPI_Pack(side->out, 1, MPI_DOUBLE, packed, sizeof packed, &position, side->comm);
+}
+
 struct turn {
   struct side *side;
   long rounds;
@@ -216,18 +236,33 @@ static const struct pattern {
   const char *name;
   void (*step)(struct side *);
 } patterns[] = {
-    {"exchange", exchange},     {"threads", exchange},
-    {"tags", new_tags},         {"buffers", new_buffers},
-    {"columns", columns},       {"deep", deep},
-    {"waitany", wait_any},      {"persistent", persistent},
-    {"sendrecv", send_receive}, {"barrier", barrier},
-    {"bcast", broadcast},       {"allreduce", reduce},
-    {"alltoallv", transpose},   {"iallreduce", reduce_later},
-    {"put", put_fence},         {"get", get_locked},
-    {"iprobe", probe},          {"test", test},
-    {"testany", test_any},      {"stream", put_stream},
-    {"exposed", put_exposed},   {"locked", put_locked},
-    {"write", write_parts},     {"beside_file", exchange},
+    {"exchange", exchange},
+    {"threads", exchange},
+    {"tags", new_tags},
+    {"buffers", new_buffers},
+    {"columns", columns},
+    {"deep", deep},
+    {"waitany", wait_any},
+    {"persistent", persistent},
+    {"sendrecv", send_receive},
+    {"barrier", barrier},
+    {"bcast", broadcast},
+    {"allreduce", reduce},
+    {"alltoallv", transpose},
+    {"iallreduce", reduce_later},
+    {"put", put_fence},
+    {"get", get_locked},
+    {"iprobe", probe},
+    {"test", test},
+    {"testany", test_any},
+    {"stream", put_stream},
+    {"exposed", put_exposed},
+    {"locked", put_locked},
+    {"write", write_parts},
+    {"beside_file", exchange},
+    {"rank", ask},
+    {"datatypes", make_datatypes},
+    {"pack", pack},
 };
 
 static int has_window(const struct pattern *pattern) {

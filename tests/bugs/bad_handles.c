@@ -9,12 +9,7 @@ static void request(void) {
 }
 
 static void datatype(void) {
-  MPI_Datatype column, copy;
-  MPI_Type_vector(4, 1, 4, MPI_DOUBLE, &column);
-  MPI_Type_commit(&column);
-  copy = column;
-  MPI_Type_free(&column);
-  MPI_Bcast(values, 1, copy, 0, WORLD); // datatype
+  MPI_Bcast(values, 1, (MPI_Datatype)8, 0, WORLD); // datatype
 }
 
 static void communicator(void) {

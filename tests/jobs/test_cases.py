@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.commands import checked
 from tests.support.machine import CAN_TRAP, TESTS
-from tests.support.mpi import MPI, mpirun
+from tests.support.mpi import IS_MPICH, MPI, mpirun
 from tests.support.programs import at, place
 
 CASES = {
@@ -48,7 +48,8 @@ def test_other_bug_is_reported_on_its_line(build, name):
     options = ["--sync-sends"] if kind == "unsafe-send" else CASES[name].get("options", "").split()
     outcome = checked(command(build, name), *options)
     effects = CASES[name].get("also", "").split()
-    assert (outcome.status, outcome.kinds) == (66, [kind, *effects]), outcome.stderr
+    status = 0 if kind == "handle-leak" and not IS_MPICH else 66  # a warning, until MPI runs out
+    assert (outcome.status, outcome.kinds) == (status, [kind, *effects]), outcome.stderr
     assert at(name, "BUG") in map(place, outcome.findings[0]["locations"][:2])
 
 

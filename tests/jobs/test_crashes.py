@@ -134,7 +134,8 @@ def test_variables_are_those_of_the_function_that_crashed(build):
 @pytest.mark.parametrize("kind", ["request", "datatype", "communicator", "argument"])
 def test_a_bad_argument_is_the_cause_of_a_crash_in_mpi(build, kind):
     name = "bad_argument.f90" if kind == "argument" else "bad_handles.c"
-    outcome = checked(mpirun(2, build(name), kind), env={"MALLOC_PERTURB_": "170"})
+    level = "record" if kind == "argument" else "check"  # which would name it before the crash
+    outcome = checked(mpirun(2, build(name), kind), "--level", level)
     assert outcome.kinds == ["crash"] and f"bad {kind} passed to MPI" in outcome.stderr, (
         outcome.stderr
     )

@@ -19,6 +19,8 @@ GENERATED = {
     "mpi_features.h": "mpi",
     "mpi_headers.h": "mpi",
     "calls.h": "mpi",
+    "parameter_table.h": "mpi",
+    "light_entries.h": "entry",
     "launcher_names.h": "crash",
     "wrappers.h": "entry",
 }

@@ -28,7 +28,7 @@ def test_each_kind_has_a_class_with_the_fields_of_its_struct():
     classes = {kind_name(kind.__name__): kind for kind in subclasses(Observation)}
     empty = bytes(layout("observation").size)
     for name in set(names_of("observation_kind").values()) - {"nothing"}:
-        own = {field.name for field in fields(classes[name])} - COMMON - {"variables"}
+        own = {field.name for field in fields(classes[name])} - COMMON - {"variables", "is_passed"}
         assert own == details_of(name, empty).keys(), name
 
 

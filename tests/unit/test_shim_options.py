@@ -30,7 +30,7 @@ def test_the_shim_reads_every_option_and_no_other_variable():
 
 def test_every_option_reaches_every_node(tmp_path, monkeypatch):
     switches = "held_start", "cores", "keep_going", "no_aslr", "redzones", "sync_sends"
-    switches += "nans", "uninitialized", "all_traps"
+    switches += "nans", "uninitialized", "all_traps", "leaks"
     options = {**dict.fromkeys(switches, True), "watch_sites": ["halo.c:1"], "watch_size": 0}
     here, there = variables_of_job(
         tmp_path, monkeypatch, dict.fromkeys(SET_BY_USER, "2"), **options

@@ -63,6 +63,11 @@ def add_arguments(parser: Parser) -> None:
         help="Make standard sends synchronous, to show a deadlock that buffering hides.",
     )
     parser.add_argument(
+        "--leaks",
+        action="store_true",
+        help="Report every handle that is never freed, and not only those that pile up.",
+    )
+    parser.add_argument(
         "--nans",
         action="store_true",
         help="Name the line that made a NaN or an infinity, once it reaches MPI or the output.",
@@ -171,6 +176,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("--watch-site needs --level watch")
     if (arguments.nans or arguments.uninitialized) and arguments.level == "record":
         raise UsageError("--nans and --uninitialized need level check or watch")
+    if arguments.leaks and arguments.level == "record":
+        raise UsageError("--leaks needs level check or watch")
     if arguments.all_traps and not (arguments.nans or arguments.uninitialized):
         raise UsageError("--all-traps needs --nans or --uninitialized")
     has_size = arguments.watch_size is not None
@@ -199,6 +206,7 @@ def main(arguments: argparse.Namespace) -> int:
         cores=arguments.cores,
         redzones=arguments.redzones or has_size,
         no_aslr=arguments.no_aslr,
+        leaks=arguments.leaks,
         nans=arguments.nans,
         all_traps=arguments.all_traps,
         uninitialized=arguments.uninitialized,

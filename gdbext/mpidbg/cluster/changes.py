@@ -13,6 +13,9 @@ from ..read.state.file import State
 _NO_FAULTS = (
     "given_buffer",
     "given_array",
+    "given_output",
+    "fortran_call",
+    "live_handles",
     "oversized",
     "fitted",
     "returned_error",

@@ -13,6 +13,8 @@ Check = Literal[
     "buffers",
     "variables",
     "epochs",
+    "handles",
+    "arguments",
     "threads",
     "races",
     "watch",

@@ -71,6 +71,24 @@ BUFFER_WRITE = declare(
 BUFFER_READ = declare(
     "buffer-read", "watch", "A receive buffer in flight is read.", variants.INSTRUCTION
 )
+INVALID_HANDLE = declare(
+    "invalid-handle",
+    "handles",
+    "A handle is used or freed after it was freed, or a datatype is used before it is committed."
+    " See [Handles and arguments](handles.md).",
+)
+HANDLE_LEAK = declare(
+    "handle-leak",
+    "handles",
+    "The handles that one line makes pile up, or under `--leaks`, any handle is never freed.",
+    severity="warning",
+)
+INVALID_ARGUMENT = declare(
+    "invalid-argument",
+    "arguments",
+    "A count, displacement or tag has overflowed, a receive names a byte twice, a result does not"
+    " fit its variable, or a Fortran call lacks its `ierror`.",
+)
 DEADLOCK = declare(
     "deadlock", "deadlocks", "Ranks wait for each other, and none of them can ever go on."
 )

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, TypeVar
 
+from .calls import buffer_position
 from .code import Site
 from .contract import names_of
 from .declared import Views
@@ -175,7 +176,16 @@ class GivenBuffer(Given):
     frame_count: int = 0
     pointers: bytes = b""
     pointer_count: int = 0
+    output: int = 0  # these four are only of a GivenOutput
+    position: int = 0
+    is_filled: int = 0
+    is_fortran: int = 0
     variables: Views | None = None
+
+    @property
+    def argument(self) -> int | None:
+        """Its position among the call's."""
+        return buffer_position(self.posted.call, self.role)
 
     @property
     def home_name(self) -> str:

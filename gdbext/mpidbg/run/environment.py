@@ -33,6 +33,7 @@ def job_environment(shim: Path, folder: JobFolder, options: RunOptions) -> dict[
             HELD_START=options.held_start and str(os.getpid()),
             HELD_ABORT=options.cores or bool(options.scripts),
             KEEP_GOING=options.keep_going,
+            LEAKS=options.leaks,
             NANS=options.nans,
             NO_ASLR=options.no_aslr,
             REDZONES=options.redzones,

@@ -33,6 +33,7 @@ class RunOptions:
     cores: bool = False
     redzones: bool = False
     no_aslr: bool = False
+    leaks: bool = False
     nans: bool = False
     all_traps: bool = False
     uninitialized: bool = False

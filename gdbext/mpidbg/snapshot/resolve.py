@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..model import BlindSpot, Job
+from ..model.arguments import FortranCall, GivenOutput
 from ..model.observations import GivenBuffer, select
 from ..read.symbols import Symbols
 from ..read.symbols.source import lines_around
@@ -17,12 +18,25 @@ def _add_variables(job: Job, symbols: Symbols) -> None:
         (rank, position, given)
         for rank in job.ranks
         for position, seen in enumerate(rank.observations)
-        for given in select([seen], GivenBuffer)
+        for given in select([seen], GivenBuffer, GivenOutput)
         if given.variables is None
     ]
     found = symbols.views([given for _, _, given in places])
     for (rank, position, given), views in zip(places, found):
         rank.observations[position] = replace(given, frames=b"", pointers=b"", variables=views)
+
+
+def _add_ierrors(job: Job, symbols: Symbols) -> None:
+    """Whether each Fortran line passes one."""
+    places = [
+        (rank, position, call)
+        for rank in job.ranks
+        for position, seen in enumerate(rank.observations)
+        for call in select([seen], FortranCall)
+    ]
+    found = symbols.passes_arguments([(call.site, call.position) for _, _, call in places])
+    for (rank, position, call), is_passed in zip(places, found):
+        rank.observations[position] = replace(call, is_passed=is_passed)
 
 
 def _add_crash_sources(job: Job) -> None:
@@ -41,6 +55,7 @@ def resolve(job: Job, symbols: Symbols) -> None:
     """
     symbols.resolve()
     _add_variables(job, symbols)
+    _add_ierrors(job, symbols)
     add_line_variables(job, symbols)
     _add_crash_sources(job)
     job.line_problems = symbols.line_problems

@@ -90,7 +90,10 @@ _WRONG_COUNTS = Cause(
 )
 
 
-@detector(Stage.MISUSE, _WRONG_COUNTS)
+_WRONG_ARGUMENT = Cause([kinds.INVALID_ARGUMENT], of=[kinds.BUFFER_OVERRUN, kinds.BUFFER_OVERLAP])
+
+
+@detector(Stage.MISUSE, _WRONG_ARGUMENT, _WRONG_COUNTS)
 def misused_buffers(facts: Facts) -> Iterator[Finding | BlindSpot]:
     yield from buffer_findings(facts.ranks)
     yield from unknown_types(facts.ranks)

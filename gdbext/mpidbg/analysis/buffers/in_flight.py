@@ -139,15 +139,16 @@ def overlap(seen: Overlap, rank: int) -> Finding:
 def aliased(seen: Observation, rank: int) -> Finding:
     call = seen.posted.call
     advice = "Pass MPI_IN_PLACE for the buffer that is already in place, or use a second one."
-    which = "send and receive buffers"
+    which, kind = "send and receive buffers", kinds.BUFFER_OVERLAP
     if seen.role == seen.current_role:
+        kind = kinds.INVALID_ARGUMENT
         which, advice = "receive blocks", "Give each rank's block displacements of its own."
     elif traits_of(call).kind == "sendrecv":
         advice = "Use MPI_Sendrecv_replace, or a second buffer."
     advice += " If they are two variables, then a count is too large for one of them."
     called = Location(roles.CALLED, seen.site, describe_transfer(seen.posted.arguments))
     message = f"the {which} of {call} overlap"
-    return Finding.of(kinds.BUFFER_OVERLAP, message, [rank], [called], advice)
+    return Finding.of(kind, message, [rank], [called], advice)
 
 
 def changed(seen: Observation, rank: int) -> Finding:

@@ -59,12 +59,16 @@ def _overrun_advice(seen: OutOfBounds, element_bytes: int) -> str:
     return "Check the count and the datatype: a count is in elements of the datatype, not in bytes."
 
 
+def variable_name(symbol: str) -> str:
+    """gcc numbers a function's static variables, and gfortran puts a module's name first."""
+    return re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", symbol)
+
+
 def overrun(
     seen: OutOfBounds, rank: int, outcome: str = "", severity: Severity = "error"
 ) -> Finding:
     """`outcome` says what became of a receive that a shorter message would fit."""
-    # gcc numbers a function's static variables, and gfortran puts a module's name first.
-    name = re.sub(r"\.\d+$|^__\w+_MOD_|^_Z(L|Z.*E)\d+", "", seen.symbol)
+    name = variable_name(seen.symbol)
     home = f"the variable {name}" if name else "its heap block"
     home = "its function's stack frame" if name == "(stack)" else home
     arguments = seen.posted.arguments

@@ -11,6 +11,7 @@ from ...phrases import counted
 
 _COMPARED: tuple[Check, ...] = "deadlocks", "messages", "collectives"
 _BUFFERS: tuple[Check, ...] = "buffers", "variables", "watch"
+_OF_CALLS: tuple[Check, ...] = "epochs", "handles", "arguments", "threads"
 
 
 class _Gap(NamedTuple):
@@ -75,6 +76,9 @@ _GAPS = {
         ("buffers", "variables"), "{count} buffers were past the limit for finding their variables"
     ),
     "shapes": _Gap(["variables"], "{count} datatypes were past the limit for one line"),
+    "handles": _Gap(["handles"], "{count} handles were past the limit"),
+    "handle_calls": _Gap(["handles"], "a library makes or frees handles past the shim"),
+    "outputs": _Gap(["arguments"], "{count} results were past the limit for finding variables"),
     "deep_locals": _Gap(
         ("buffers", "variables"),
         "{count} buffers on the stack lay more than 30 calls above their MPI call,"
@@ -190,7 +194,7 @@ def gap_spots(ranks: Sequence[Rank]) -> Iterator[BlindSpot]:
     for library in sorted({rank.bypasser for rank in ranks} - {""}):
         where = [rank.rank for rank in ranks if rank.bypasser == library]
         reason = f"the MPI calls of {library} bypass the shim"
-        checks = *_COMPARED, "requests", *_BUFFERS, "epochs", "threads", *OPTIONAL_CHECKS
+        checks = *_COMPARED, "requests", *_BUFFERS, *_OF_CALLS, *OPTIONAL_CHECKS
         yield BlindSpot(checks, reason, where, "blind")
     for name, gap in _GAPS.items():
         if counts := {rank.rank: rank.gaps[name] for rank in ranks if name in rank.gaps}:

@@ -13,7 +13,7 @@ from .limits import absence_spots, motion_spots
 
 _AT_EVERY_LEVEL: tuple[Check, ...] = "deadlocks", "crashes", "lines"
 # By a spot that hides all else.
-_IMPLIED = {"races", "watch", "crashes", *OPTIONAL_CHECKS, *SELDOM_WHOLE}
+_IMPLIED = {"races", "handles", "arguments", "watch", "crashes", *OPTIONAL_CHECKS, *SELDOM_WHOLE}
 
 
 def _is_in_level(check: Check, level: str) -> bool:

@@ -102,6 +102,21 @@ class Symbols:
         """For buffers of resolved sites. None for one that was not looked up."""
         return self._given.views(buffers) if self._with_lines else [None] * len(buffers)
 
+    def passes_arguments(self, calls: Sequence[tuple[Site, int]]) -> list[bool | None]:
+        """Whether the user's call at each site has an argument at that position. None: unknown."""
+        asked: dict[Module, set[tuple[int, int]]] = defaultdict(set)
+        starts = [(self._steps_of(site)[:1], position) for site, position in calls]
+        for steps, position in starts if self._with_lines else ():
+            if steps and steps[0][1] == "user" and (module := steps[0][0].module):
+                asked[module].add((steps[0][0].offset, position))
+        found = {module: self._module(module).passes(own) for module, own in asked.items()}
+        return [
+            found[module].get((steps[0][0].offset, position))
+            if steps and (module := steps[0][0].module) and module in found
+            else None
+            for steps, position in starts
+        ]
+
     def scalars(self, frames: Iterable[SiteFrame]) -> dict[SiteFrame, list[Scalar]]:
         """The variables in scope, for the user's own frames among these."""
         places = {

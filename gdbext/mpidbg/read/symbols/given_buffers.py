@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from ...model import Buffer, Owner, Site
-from ...model.calls import buffer_position
 from ...model.code import Address, Module
 from ...model.contract import layout
 from ...model.declared import Views
@@ -27,7 +26,7 @@ def _key(given: GivenBuffer, buffer: Buffer) -> Hashable:
     datatype, later = buffer.datatype, given.later
     return (
         (given.site, given.role, given.home, datatype.signature, datatype.extent, buffer.elements),
-        (buffer.address - given.low, given.high - given.low),
+        (given.argument, buffer.address - given.low, given.high - given.low),
         later and (later.address - given.low, later.elements),
     )
 
@@ -52,7 +51,7 @@ def _moments(
                 Moment(
                     given.posted.call,
                     buffer,
-                    buffer_position(given.posted.call, given.role),
+                    given.argument,
                     given.home_name,
                     range(given.low, given.high),
                     range(raw[0][1], raw[-1][1]),

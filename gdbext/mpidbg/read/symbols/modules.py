@@ -11,6 +11,7 @@ from ...errors import DamagedError, MpidbgError
 from ...model.code import Module
 from ...model.declared import Views
 from ...model.ownership import is_mpi4py
+from .call_arguments import passes_argument
 from .call_lines import OutgoingCall, outgoing_call
 from .debug_info import DebugInfo, SourceLine
 from .elf import Elf, shared_elf
@@ -53,6 +54,7 @@ class ModuleSymbols:
         self.lines: dict[int, list[SourceLine]] = {}  # by instruction; each has at least one
         self.calls: dict[int, OutgoingCall | None] = {}  # by return address
         self.scalars: dict[int, list[Scalar]] = {}  # by instruction
+        self._passes: dict[tuple[int, int], bool | None] = {}
         self.why_no_lines: str | None = None  # to be said if a frame is shown without one
         self.failure: str | None = None  # why debug information that it has went unread
         self._has_given_up = False
@@ -133,6 +135,15 @@ class ModuleSymbols:
             with contextlib.suppress(OSError):
                 found = self._from_dwarf(elf, lambda info: [views_of(info, m) for m in moments])
         return found or [Views()] * len(moments)
+
+    def passes(self, calls: set[tuple[int, int]]) -> dict[tuple[int, int], bool | None]:
+        """By return address and position: whether the call has that argument."""
+        new, found = calls - self._passes.keys(), None
+        if new and (elf := self._open()):
+            with contextlib.suppress(OSError):
+                found = self._from_dwarf(elf, lambda i: {c: passes_argument(i, *c) for c in new})
+        self._passes.update(found or dict.fromkeys(new))
+        return self._passes
 
     def look_up_scalars(self, instructions: set[int]) -> None:
         """Adds them to `scalars`."""
