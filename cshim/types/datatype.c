@@ -68,7 +68,11 @@ static void store(struct mpidbg_datatype fresh, const struct typemap *map) {
   bool dense =
       fresh.run_count == 1 && run->count == 1 && !run->offset && run->length == fresh.extent;
   *datatype_private(index) = (struct datatype_private){
-      .references = 1, .serial = ++committed, .scattered = map->scattered, .dense = dense};
+      .references = 1,
+      .serial = ++committed,
+      .scattered = map->scattered,
+      .dense = dense,
+      .elements_apart = dense && fresh.size == fresh.extent ? INT64_MAX : 0};
   note_elements(index, &map->signature);
 }
 
@@ -77,6 +81,12 @@ static void forget(uint32_t index) {
   datatype_at(index)->freed = true;
   map_remove(&datatype_by_handle, datatype_at(index)->handle, index);
   datatype_drop(index);
+}
+
+void datatype_forget(MPI_Datatype handle) {
+  uint32_t index = datatype_find(handle);
+  if (index)
+    forget(index);
 }
 
 static void add(MPI_Datatype handle, const char *name, uint32_t site) {

@@ -16,7 +16,7 @@ struct datatype_private {
   uint32_t link;
   uint32_t references;
   /* MPICH gives one handle out many times, so no free is known to be its last. The record stays
-   * until the handle is committed again. */
+   * until the handle is committed again, or record/handles.c has counted its last. */
   bool is_shared;
   uint64_t first_plan;    /* the serial number of the first that used it, or 0: see record/plan.h */
   uint64_t serial;        /* never reused */
@@ -24,6 +24,7 @@ struct datatype_private {
   bool dense;             /* its elements start at their address, and leave no gap */
   uint8_t real_width;     /* if it is made of floats alone, or of doubles alone; else 0 */
   uint32_t element_bytes; /* of the predefined type that it is made of; else its size */
+  int64_t elements_apart; /* so many are known to name no byte twice: see check/self_overlap.c */
 };
 
 #pragma GCC visibility push(hidden)
@@ -56,6 +57,9 @@ static inline void datatype_hold(uint32_t index) {
 }
 
 void datatype_retire(uint32_t index);
+
+/* The program has freed its last reference, so even a shared record can go. */
+void datatype_forget(MPI_Datatype handle);
 
 static inline void datatype_drop(uint32_t index) {
   if (index && !--datatype_private(index)->references)

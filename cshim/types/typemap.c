@@ -63,13 +63,9 @@ static bool contents_init(struct contents *contents, MPI_Datatype datatype) {
 }
 
 static void contents_deinit(struct contents *contents) {
-  for (int64_t i = 0; i < contents->type_count; i++) {
-    amount n[4];
-    int combiner = MPI_COMBINER_NAMED;
-    GET_ENVELOPE(contents->types[i], n, &combiner);
-    if (!is_predefined(combiner))
+  for (int64_t i = 0; i < contents->type_count; i++)
+    if (!typemap_is_predefined(contents->types[i]))
       mpi.Type_free(&contents->types[i]);
-  }
   free(contents->numbers);
   free(contents->types);
 }
@@ -279,6 +275,13 @@ void typemap_init(struct typemap *map, MPI_Datatype datatype) {
   describe(map, datatype, 0);
   layout_finish(&map->layout);
   map->layout.unknown |= !agrees_with_mpi(map, datatype);
+}
+
+bool typemap_is_predefined(MPI_Datatype datatype) {
+  amount n[4] = {0};
+  int combiner = MPI_COMBINER_NAMED;
+  GET_ENVELOPE(datatype, n, &combiner);
+  return is_predefined(combiner);
 }
 
 int64_t typemap_part_count(MPI_Datatype datatype) {

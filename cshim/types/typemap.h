@@ -24,6 +24,7 @@ void typemap_init(struct typemap *map, MPI_Datatype datatype);
 void typemap_deinit(struct typemap *map);
 
 /* How many datatypes its constructor was given. */
+bool typemap_is_predefined(MPI_Datatype datatype);
 int64_t typemap_part_count(MPI_Datatype datatype);
 
 #endif

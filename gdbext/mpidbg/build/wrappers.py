@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from ..model.calls import Row, calls_by_name, traits_of
 from ..model.elements import ELEMENTS
+from .parameters import handles_of, outputs_of, parameter_table
+from .prototypes import Declared, declared_calls, why_unwrapped
 
 WRAPPER_FILES = 2  # so that they compile side by side
 
-_PROTOTYPE = re.compile(r"\b(?:int|MPI_Fint)\s+P(MPIX?_\w+)\s*\(([^()]*)\)")
-_PARAMETER = re.compile(r"(.*?)\w+\s*((?:\[\w*\]\s*)*)", re.DOTALL)
+_MOST_LIGHT_PARAMETERS = 12  # that entry/light_calls.c passes on
 _KEYS = {"MPI_Comm": "COMM_KEY", "MPI_Win": "WINDOW_KEY", "MPI_File": "FILE_KEY"}
 _CREATED = {f"{handle}*" for handle in (*_KEYS, "MPI_Datatype")}
 
@@ -46,6 +47,7 @@ _PREAMBLE = """\
 #include "record/doubts.h"
 #include "record/epochs.h"
 #include "record/errors.h"
+#include "record/handles.h"
 #include "record/matched_message.h"
 #include "record/plan_following.h"
 #include "record/plan_making.h"
@@ -58,6 +60,14 @@ _PREAMBLE = """\
 
 typedef uintptr_t word;
 """
+# WRAPPER(Wait, request, status) starts a definition with the types that this mpi.h has.
+_BY_HAND = """\
+#include "calls.h"
+#include "mpi/binding.h"
+#include "mpi/call.h"
+
+#define WRAPPER(name, ...) WRAPPER_##name(__VA_ARGS__)
+"""
 
 
 class Parameter(NamedTuple):
@@ -65,23 +75,8 @@ class Parameter(NamedTuple):
     name: str
 
 
-def declared_calls(header: str) -> dict[str, list[str]]:
-    """The parameter types of each call in a preprocessed mpi.h."""
-    return {
-        name: [_type_of(part) for part in parameters.split(",") if part.strip() != "void"]
-        for name, parameters in _PROTOTYPE.findall(header)
-        if "..." not in parameters
-    }
-
-
-def _type_of(declaration: str) -> str:
-    match = _PARAMETER.fullmatch(declaration.strip())
-    named = match and match[1].strip() not in ("", "const")
-    text = match[1] + "*" * match[2].count("[") if match and named else declaration
-    return re.sub(r"\s*\*\s*", "*", " ".join(text.split()))
-
-
-def _name_parameters(name: str, row: Row, types: list[str]) -> list[Parameter]:
+def _name_parameters(name: str, row: Row, declared: list[Declared]) -> list[Parameter]:
+    types = [one.type for one in declared]
     names = row.parameters.split()
     names += ["_"] * (len(types) - len(names))
     if (row.any_length or traits_of(name).receives) and types[-1] == "MPI_Status*":
@@ -127,6 +122,37 @@ def _counting(name: str, row: Row) -> Iterator[str]:
         yield "counts_add_collective(call);"
 
 
+class _Checks(NamedTuple):
+    """C for a call's handles and outputs, in the order in which the wrapper needs it."""
+
+    first: str = ""
+    nested: str = ""
+    after_nested: str = ""
+    described: str = ""  # left out while the call follows a plan
+    last: str = ""
+
+
+def _checks(name: str, parameters: list[Parameter], declared: list[Declared]) -> _Checks:
+    words = ", ".join(f"(word){parameter.name}" for parameter in parameters)
+    invocation = f"{{call, (const word[]){{{words}}}, .id = CALL_{_short(name)}}}"
+    handles = list(handles_of(name, declared))
+    changed = [(handle.use, handle.kind) for handle in handles if handle.is_changed]
+    posted = f"if (!result) handles_lend_request(*{parameters[-1].name});" if changed else ""
+    if not handles and not any(output.item_bytes for output in outputs_of(name, declared)):
+        return _Checks()
+    if changed in ([], [("LENDS", "REQUEST")]):
+        described = f"invocation_check(&(struct invocation){invocation});"
+        return _Checks(after_nested=posted, described=described)
+    leave = "handles_leave(&invocation, result);"
+    return _Checks(
+        f"struct invocation invocation = {invocation};",
+        "handles_enter_nested(&invocation);",
+        leave,
+        "invocation_check(&invocation);",
+        leave,
+    )
+
+
 def _can_plan(name: str, row: Row, parameters: list[Parameter]) -> bool:
     """Whether it comes often, and its arguments' values decide all: none is an array to read."""
     if row.varying or row.makes or row.frees or traits_of(name).persistent:
@@ -135,7 +161,9 @@ def _can_plan(name: str, row: Row, parameters: list[Parameter]) -> bool:
     return has_group and row.kind in _PLANNED_KINDS
 
 
-def _planning(name: str, row: Row, parameters: list[Parameter], flags: str) -> tuple[str, str]:
+def _planning(
+    name: str, row: Row, parameters: list[Parameter], flags: str, checks: _Checks
+) -> tuple[str, str]:
     """What comes between call_open() and the real call, after any function that it needs."""
     describing = list(_describing(row, parameters, _comm_key(row, parameters)))
     words = set(re.findall(r"\w+", " ".join(describing)))
@@ -147,8 +175,8 @@ def _planning(name: str, row: Row, parameters: list[Parameter], flags: str) -> t
         if name not in (tag for _, tag in tags)
     ]
     key = f"PLAN_KEY({', '.join(keys)})"
-    declared = "".join(f", {type_} {name}" for type_, name in used)
-    long_way = [*describing, *_counting(name, row), f"plan_forward(call, {key});"]
+    declared = "".join(f", {type_} {name}" for type_, name in parameters)
+    long_way = [*describing, checks.described, *_counting(name, row), f"plan_forward(call, {key});"]
     by_plan = [
         *(f"operand_of(call, {role})->tag = {tag};" for role, tag in tags),
         *_counting(name, row),
@@ -166,7 +194,7 @@ def _planning(name: str, row: Row, parameters: list[Parameter], flags: str) -> t
         f"static FAST_WRAPPER void begin_{_short(name)}(struct call *call{declared})"
         f" {{ {by_search} }}\n",
         f"if (LIKELY(plan_follow_next({facts}, {key}))) {{ {' '.join(by_plan)} }}"
-        f" else begin_{_short(name)}(call{''.join(f', {p.name}' for p in used)});",
+        f" else begin_{_short(name)}(call{''.join(f', {p.name}' for p in parameters)});",
     )
 
 
@@ -194,7 +222,7 @@ def _nested(name: str, row: Row, key: str) -> str:
     return f"doubt_nested_call(call, CALL_{_short(name)}, {key}, MPIDBG_COUNTER_DOUBTED_{doubt});"
 
 
-def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
+def _wrapper(name: str, row: Row, parameters: list[Parameter], checks: _Checks) -> str:
     handle = parameters[-1].name if parameters[-1].type == "MPI_Request*" else ""
     posts = bool(handle) or row.kind == "rma"
     has_status = parameters[-1].name == "status"
@@ -220,17 +248,21 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
     flags = " | ".join(trait for trait, has in traits.items() if has) or "0"
     leave = f"call_leave(call, call_outcome(result, {found}));"
     helper = ""
-    steps = *_describing(row, parameters, key), *_counting(name, row), "call_forward(call);"
+    described = *_describing(row, parameters, key), checks.described
+    steps = *described, *_counting(name, row), "call_forward(call);"
     forward = f"call_begin(call, CALL_{_short(name)}, {flags}); {' '.join(steps)}"
     if _can_plan(name, row, parameters):
-        helper, forward = _planning(name, row, parameters, flags)
+        helper, forward = _planning(name, row, parameters, flags, checks)
     lines = [
         row.first,
         before,
+        checks.first,
         "if (!call_open(call)) {",
         _nested(name, row, key),
         f"doubt_nested_sync(call, CALL_{_short(name)}, {key});" if row.moves_epoch else "",
+        checks.nested,
         f"int result = {real};",
+        checks.after_nested,
         finally_,
         "return result;",
         "}",
@@ -240,6 +272,7 @@ def _wrapper(name: str, row: Row, parameters: list[Parameter]) -> str:
         f"if (UNLIKELY(result)) errors_returned(call, result, {'status' if receives_now else 0});",
         "if (!result) on_collective_left(call);" if row.kind == "collective" and not posts else "",
         f"if ({found}) on_message_probed(call);" if is_probe else "",
+        checks.last,
         f"if ({found}) {{ {row.after} }}" if row.after else "",
         "if (!result) on_received(call, status);" if has_status and row.any_length else "",
         f"if (!result) on_data_moved(call, {status});" if may_receive and not posts else "",
@@ -310,7 +343,20 @@ EXPORT int entry_{symbol}({words}) __asm__("{symbol}");
     )
 
 
-def _features(declared: dict[str, list[str]], header: str) -> str:
+def _light_entries(light: list[str], declared: dict[str, list[Declared]], ids: list[str]) -> str:
+    """Lines for the macros of entry/mpi_light.c. Fortran has no large-count names."""
+    lines = []
+    for number, name in enumerate(ids, 1):
+        if name in light:
+            lines += [f"C_ENTRY({name}, {number}, 0)", f"C_ENTRY(P{name}, {number}, 1)"]
+        if name.startswith("MPI_") and not name.endswith("_c") and not why_unwrapped(name):
+            lines.append(f"FORTRAN_ENTRY({name.lower()}_, {number}, 2)")
+            if any(output.content == "REQUESTS" for output in outputs_of(name, declared[name])):
+                lines.append(f"FORTRAN_ENTRY({name.lower()}_f08_, {number}, 3)")
+    return "".join(f"__asm__({line});\n" for line in lines)
+
+
+def _features(declared: dict[str, list[Declared]], header: str) -> str:
     macros = set(re.findall(r"^#define (MPI_\w+)", header, re.MULTILINE))
     datatypes = [
         f"X({name}, {element.numbers if element.number == 'real' and not element.has_index else 0})"
@@ -323,17 +369,23 @@ def _features(declared: dict[str, list[str]], header: str) -> str:
 
 def generate(header: str) -> dict[str, str]:
     """The generated sources by file name. `header` is mpi.h after `cc -E -dD`."""
-    declared = declared_calls(re.sub(r"^#.*", "", header, flags=re.MULTILINE))
+    declared = declared_calls(header)
     rows = {name: row for name, (row, _) in calls_by_name().items() if name in declared}
-    by_hand = ['#include "calls.h"', '#include "mpi/binding.h"', '#include "mpi/call.h"']
+    others = (name for name in declared if name not in rows and not why_unwrapped(name))
+    light = [name for name in others if len(declared[name]) <= _MOST_LIGHT_PARAMETERS]
+    ids = [*rows, *light]
+    by_hand = [_BY_HAND]
     files = [f"wrappers{number}.c" for number in range(WRAPPER_FILES)]
     parts = dict.fromkeys([*files, "fast_wrappers.c"], _PREAMBLE)
     for number, (name, row) in enumerate(rows.items()):
         parameters = _name_parameters(name, row, declared[name])
         if row.by_hand:
-            by_hand.append(f"{_signature(name, parameters)};")
+            names = ", ".join(parameter.name for parameter in parameters)
+            signature = _signature(name, parameters)
+            by_hand += [f"{signature};", f"#define WRAPPER_{_short(name)}({names}) {signature}"]
+        checks = _checks(name, parameters, declared[name])
         parts["fast_wrappers.c" if name in _FAST else files[number % WRAPPER_FILES]] += (
-            "" if row.by_hand else _wrapper(name, row, parameters)
+            "" if row.by_hand else _wrapper(name, row, parameters, checks)
         ) + _entries(name, row, parameters)
     # By the number of its first call.
     families: dict[str, int] = {}
@@ -341,13 +393,16 @@ def generate(header: str) -> dict[str, str]:
     calls = [
         "#pragma once",
         "#include <stdint.h>",
-        f"enum {{ CALL_NONE, {', '.join(f'CALL_{_short(name)}' for name in rows)} }};",
-        f'#define CALL_NAMES "? {" ".join(rows)}"',
+        f"enum {{ CALL_NONE, {', '.join(f'CALL_{_short(name)}' for name in ids)}, CALL_COUNT }};",
+        f"enum {{ FIRST_LIGHT_CALL = {len(rows) + 1} }};",
+        f'#define CALL_NAMES "? {" ".join(ids)}"',
         f"static const uint16_t CALL_FAMILIES[] = {{0, {', '.join(map(str, numbers))}}};",
     ]
     return {
         "mpi_features.h": _features(declared, header),
         "calls.h": "\n".join(calls) + "\n",
         "wrappers.h": "\n".join(by_hand) + "\n",
+        "parameter_table.h": parameter_table({name: declared[name] for name in ids}),
+        "light_entries.h": _light_entries(light, declared, ids),
         **parts,
     }

@@ -24,7 +24,7 @@ class Row(NamedTuple):
     makes: str = ""  # the kind of object that it makes; most are in the parameter `created`
     frees: str = ""  # the kind of object that its first parameter frees
     any_length: bool = False  # its count is only an upper bound on what it receives
-    by_hand: bool = False  # the shim has its wrap_NAME()
+    by_hand: bool = False  # the shim has its WRAPPER(NAME, ...)
     nonblocking: bool = False  # already under these names
     mode: str = ""  # of a send: "standard", "buffered", "synchronous" or "ready"
     family: str = ""  # the call that its names match as on other ranks, if not each as itself

@@ -1,0 +1,1 @@
+"""Arguments that MPI would crash on, or silently accept."""

@@ -1,0 +1,1 @@
+"""Handles that are used after their end, or never freed."""

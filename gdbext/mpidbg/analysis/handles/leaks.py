@@ -1,0 +1,71 @@
+"""Lines whose handles pile up, and under `--leaks`, all whose handles are never freed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ...model import Finding, Location, Observation, Rank, kinds, roles
+from ...model.observations import FatalError
+from ...phrases import counted
+from ..detectors import Stage, detector
+from ..facts import Facts
+from .wording import handle_kind
+
+_FEWEST_TO_EXHAUST = 500  # MPICH has room for about 2,000 communicators, and some builds for fewer
+
+
+@dataclass(frozen=True)
+class LiveHandles(Observation):
+    """Of the line in `posted`. The numbers are exact once the rank has finalized."""
+
+    handle: int = 0
+    piles_up: int = 0
+    live: int = 0
+    made: int = 0
+
+
+def _leak(seen: LiveHandles, rank: Rank) -> Finding:
+    kind, is_over = handle_kind(seen.handle), rank.phase == "finalized"
+    if is_over:
+        detail = f"{seen.live:,} of {counted(seen.made, kind.noun)} never freed"
+    else:
+        detail = f"about {counted(seen.live, kind.noun)} not freed so far"
+    if seen.piles_up:
+        message = f"the {kind.noun}s that this line makes pile up"
+        advice = f"Free each with {kind.freeing_call}, or make one and keep it."
+    else:
+        message = f"{kind.with_article} is never freed"
+        advice = f"Free it with {kind.freeing_call} before MPI_Finalize."
+    made = Location(roles.MADE, seen.site, f"{seen.posted.call}; {detail}")
+    return Finding.of(
+        kinds.HANDLE_LEAK, message, [rank.rank], [made], advice, count=seen.live, subject=kind
+    )
+
+
+def _lines_of(rank: Rank) -> list[LiveHandles]:
+    """The largest first, as it speaks for the other callers of its line."""
+    if rank.bypasser or "handle_calls" in rank.gaps:  # they may have been freed unseen
+        return []
+    lines = (seen for seen in rank.all_observed(LiveHandles) if seen.live)
+    kept = (seen for seen in lines if seen.piles_up or rank.phase == "finalized")
+    return sorted(kept, key=lambda seen: (-seen.piles_up, -seen.live))
+
+
+def _exhausted(seen: LiveHandles, rank: Rank) -> Finding | None:
+    """If the line then failed to make another."""
+    error = rank.observed(FatalError)
+    if not error or error.site.place != seen.site.place or seen.live < _FEWEST_TO_EXHAUST:
+        return None
+    leak = _leak(seen, rank)
+    summary = error.message.partition("\n")[0].partition(", error stack")[0]
+    return replace(leak, severity="error", message=f"{leak.message}, until MPI fails: {summary}")
+
+
+@detector(Stage.DAMAGE)
+def handle_leaks(facts: Facts) -> Iterator[Finding]:
+    lines = [(seen, rank) for rank in facts.ranks for seen in _lines_of(rank)]
+    fatal = {seen.site.place: found for seen, rank in lines if (found := _exhausted(seen, rank))}
+    for seen, rank in lines:
+        leak, worst = _leak(seen, rank), fatal.get(seen.site.place)
+        yield replace(leak, severity="error", message=worst.message) if worst else leak
