@@ -11,6 +11,7 @@ from . import (
     endurance,
     epochs,
     files,
+    handles,
     heap,
     messages,
     numbers,
@@ -26,6 +27,7 @@ class Bug(NamedTuple):
     hosts: tuple[Callable, ...]  # the steps that can have it
     consequences: tuple[str, ...] = ()  # the kinds of what MPI may then do in the same step
     other_kind: str = ""  # which is as right
+    severity: str = "error"
 
 
 _TRANSFER = (messages.transfer,)
@@ -128,9 +130,19 @@ EPOCHS = Theme(
     },
 )
 FILES = Theme(350_000, {"shared element": Bug("io-conflict", (files.parts,))})
-_THEMES = FILES, EPOCHS, RACES, FENCES, NUMBERS, VARIABLES  # the last seeds first
-ALL_BUGS = {**BUGS, **REUSE_BUGS, **VARIABLES.bugs, **NUMBERS.bugs, **FENCES.bugs, **RACES.bugs}
-ALL_BUGS.update({**EPOCHS.bugs, **FILES.bugs})
+HANDLES = Theme(
+    400_000,
+    {
+        "stale handle": Bug("invalid-handle", (handles.lifetimes,)),
+        "second free": Bug("invalid-handle", (handles.lifetimes,)),
+        "uncommitted type": Bug("invalid-handle", (handles.lifetimes,)),
+        "lost handles": Bug("handle-leak", (handles.tables,), severity="warning"),
+        "short statuses": Bug("invalid-argument", (handles.statuses,), ("mpi-error", "crash")),
+    },
+)
+_THEMES = HANDLES, FILES, EPOCHS, RACES, FENCES, NUMBERS, VARIABLES  # the last seeds first
+ALL_BUGS = {**BUGS, **REUSE_BUGS}
+ALL_BUGS.update(pair for theme in reversed(_THEMES) for pair in theme.bugs.items())
 
 # With their weights.
 _POINT_TO_POINT = {
@@ -223,6 +235,7 @@ def _middle(program, scope, bug):
     needs_main_thread = bug in ("early exit", "write before fence", "unmapped in flight")
     needs_main_thread |= bug in {*RACES.bugs, *EPOCHS.bugs, *FILES.bugs}
     needs_main_thread |= bug in FENCES.bugs  # tails are open while another thread is in MPI
+    needs_main_thread |= bug in HANDLES.bugs  # another thread could get the stale value
     if program.has_threads and not needs_main_thread and program.chance(0.5):
         return _threads(program, scope, bug)
     name = _plant(program, scope, bug) if bug else messages.transfer(program, scope)

@@ -60,7 +60,7 @@ def _of_correct(generated, outcome):
 def _of_buggy(generated, outcome):
     bug = ALL_BUGS[generated.bug]
     planted, partners = _marked(generated, PLANTED), _marked(generated, PARTNER)
-    errors = [f for f in _serious(outcome) if f["severity"] == "error"]
+    errors = [f for f in _serious(outcome) if f["severity"] == bug.severity]
     kinds = bug.kind, bug.other_kind
     named = [f for f in errors if f["kind"] in kinds and planted.intersection(_lines(f))]
     if not named:
@@ -80,7 +80,7 @@ def _of_buggy(generated, outcome):
             yield f"unrelated: {_describe(finding)}"
     if outcome.timed_out:
         yield "unproven: the job hung until its timeout"
-    elif outcome.status != 66:
+    elif outcome.status != (66 if bug.severity == "error" else 0):
         yield f"status: {outcome.status}"
 
 

@@ -9,6 +9,7 @@ from tests.generator.composition import (
     FENCES,
     FILES,
     FIRST_REUSE_SEED,
+    HANDLES,
     NUMBERS,
     RACES,
     REUSE_BUGS,
@@ -56,6 +57,12 @@ def test_bug_after_reuse_is_named_with_and_without_plans(campaign, bug):
 @pytest.mark.parametrize("is_buggy", [False, True])
 @pytest.mark.parametrize("seed", range(VARIABLES.first_seed, VARIABLES.first_seed + 2))
 def test_typed_variables(campaign, seed, is_buggy):
+    check(campaign, seed, is_buggy)
+
+
+@pytest.mark.parametrize("is_buggy", [False, True])
+@pytest.mark.parametrize("seed", range(HANDLES.first_seed, HANDLES.first_seed + 2))
+def test_handles(campaign, seed, is_buggy):
     check(campaign, seed, is_buggy)
 
 

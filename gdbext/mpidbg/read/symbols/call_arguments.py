@@ -8,6 +8,7 @@ call. The argument is missing if no way to the call sets its place. In any doubt
 from __future__ import annotations
 
 import contextlib
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -41,7 +42,7 @@ _WRITES_NONE = opcodes(
 )
 _PUSHES, _POPS = opcodes("50-57 68 6a"), opcodes("58-5f")
 _MOVE, _CALL, _INDIRECT, _MULTIPLY, _WITH_CONSTANT = 0x89, 0xE8, 0xFF, 0xF7, (0x81, 0x83)
-_ADD, _SUBTRACT, _COMPARE, _CALL_SELECTOR, _PUSH_SELECTOR = 0, 5, 7, 2, 6
+_ADD, _SUBTRACT, _COMPARE, _CALL_SELECTOR, _JUMP_SELECTOR, _PUSH_SELECTOR = 0, 5, 7, 2, 4, 6
 
 
 class _Place(NamedTuple):
@@ -87,12 +88,28 @@ class _Code:
     """Some instructions of one function."""
 
     def __init__(self, info: DebugInfo, function: Symbol, code: Sequence[Instruction]) -> None:
-        self._info, self._function, self._code = info, function, code
+        self._info, self._function = info, function
         self._is_unoptimised = optimisation_level(info.producer(function.address)) == "0"
-        self._indices = {one.address: index for index, one in enumerate(code)}
-        self._jumps: dict[int | None, list[int]] = defaultdict(list)
-        for index, one in enumerate(code):
-            self._jumps[one.target].append(index)
+        self._code = [one for one in code if not one.is_padding]
+        self._starts_function = code[0].address == function.address
+        self._addresses = [one.address for one in self._code]
+        self._jumps: dict[int, list[int]] = defaultdict(list)  # by indices
+        self._switches: list[int] = []
+        for index, one in enumerate(self._code):
+            if one.target is not None and code[0].address <= one.target <= code[-1].address:
+                self._jumps[bisect_left(self._addresses, one.target)].append(index)
+            elif (one.opcode, one.selector) == (_INDIRECT, _JUMP_SELECTOR):
+                self._switches.append(index)
+
+    def _sources(self, index: int) -> list[int]:
+        """What may run just before it. A case of a switch may follow a call that never returns."""
+        sources = self._jumps.get(index, [])
+        if not index:
+            return sources
+        previous = self._code[index - 1]
+        goes_on = previous.goes_on and index - 1 not in self._switches
+        switches = self._switches if not goes_on or _is_call(previous) else []
+        return [*sources, *switches, *([index - 1] if goes_on else [])]
 
     def _clobbers(self, call: Instruction) -> bool:
         """An optimiser knows which registers the functions of its own file leave alone."""
@@ -129,18 +146,16 @@ class _Code:
 
     def sets(self, call: int, place: _Place) -> bool | None:
         """None if some way to the call comes from other code."""
-        pending, is_whole = [(self._indices[call], place)], True
+        pending, is_whole = [(self._addresses.index(call), place)], True
         seen: set[tuple[int, _Place | bool]] = set()
         while pending and len(seen) < _MOST_STEPS:
             index, place = pending.pop()
-            address = self._code[index].address
-            earlier = self._jumps.get(address, [])
-            earlier = [*earlier, index - 1] if index and self._code[index - 1].goes_on else earlier
-            if address == self._function.address and self._is_parameter(place):
+            sources = self._sources(index)
+            is_start = not index and self._starts_function
+            if is_start and self._is_parameter(place):
                 return True
-            is_padding = self._code[index].is_padding
-            is_whole &= bool(earlier) or address == self._function.address or is_padding
-            for source in earlier:
+            is_whole &= bool(sources) or is_start
+            for source in sources:
                 before = self._before(self._code[source], place)
                 if before is True:
                     return True
@@ -173,11 +188,11 @@ def passes_argument(info: DebugInfo, return_address: int, position: int) -> bool
     # Nearly always it is set just before. Decoding falls into step from wherever it starts.
     near = max(function.address, branch.address - _NEAR_BYTES)
     for start in range(near, min(near + _LONGEST_INSTRUCTION, branch.address)):
-        with contextlib.suppress(DamagedError, KeyError):
+        with contextlib.suppress(DamagedError, ValueError, IndexError):
             if _decoded(info, function, start, branch.end).sets(branch.address, place):
                 return True
             break
-    with contextlib.suppress(DamagedError, KeyError):
+    with contextlib.suppress(DamagedError, ValueError, IndexError):
         if function.size <= _LARGEST_FUNCTION:
             return _whole(info, function).sets(branch.address, place)
     return None
