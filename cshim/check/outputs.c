@@ -50,16 +50,11 @@ static bool count_in(struct map *map, uint64_t key, uint32_t most) {
 static bool is_mpis_constant(uintptr_t address) {
   Dl_info found;
   state_unlock();
-  bool is_mpis = dladdr((const void *)address, &found) && found.dli_sname &&
-                 binding_in_library(found.dli_sname);
-  static const char *const pointers[] = {"MPI_F_STATUS_IGNORE", "MPI_F_STATUSES_IGNORE",
-                                         "MPI_F08_STATUS_IGNORE", "MPI_F08_STATUSES_IGNORE"};
-  for (size_t i = 0; i < COUNT_OF(pointers) && !is_mpis; i++) {
-    const uintptr_t *pointer = dlsym(RTLD_DEFAULT, pointers[i]);
-    pointer = pointer ? pointer : binding_in_library(pointers[i]);
-    is_mpis = pointer && *pointer == address;
-  }
-  dlerror();
+  static const char *const bindings[] = {"mpi_init_", "mpi_init_f08_", "PMPI_Init"};
+  const char *name = dladdr((const void *)address, &found) ? found.dli_sname : NULL;
+  bool is_mpis = false;
+  for (size_t i = 0; name && !is_mpis && i < COUNT_OF(bindings); i++)
+    is_mpis = binding_in_scope_of(binding_next(bindings[i]), name);
   state_lock();
   return is_mpis;
 }

@@ -19,23 +19,9 @@ struct fortran_binding fortran_bindings[CALL_COUNT][2];
 
 static struct map noted_lines;
 
-static void *in_scope_of(uintptr_t pc, const char *name) {
-  Dl_info caller, definer, own;
-  void *library =
-      dladdr((void *)pc, &caller) ? dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-  void *symbol = library ? dlsym(library, name) : NULL;
-  if (symbol && dladdr(symbol, &definer) && dladdr(fortran_bindings, &own) &&
-      definer.dli_fbase != own.dli_fbase)
-    dlopen(definer.dli_fname, RTLD_LAZY | RTLD_NOLOAD); /* so that the address stays good */
-  else
-    symbol = NULL;
-  if (library)
-    dlclose(library);
-  return symbol;
-}
-
 /* Privately loaded libraries may each have their own, as serial MUMPS has beside a real MPI. */
-static RARE void *resolve(struct fortran_binding *binding, unsigned id, bool is_f08, uintptr_t pc) {
+static RARE void *resolve(struct fortran_binding *binding, unsigned id, bool is_f08, uintptr_t pc,
+                          bool *is_real) {
   char call[CALL_NAME_BYTES], name[CALL_NAME_BYTES + sizeof "_f08_"];
   int saved_errno = errno;
   call_name(id, call);
@@ -44,14 +30,16 @@ static RARE void *resolve(struct fortran_binding *binding, unsigned id, bool is_
     *letter = (char)(isupper(*letter) ? *letter - 'A' + 'a' : *letter);
   void *next = dlsym(RTLD_NEXT, name);
   struct range callers = next ? (struct range){0, INT64_MAX} : module_segment((void *)pc);
-  if (!next && !(next = in_scope_of(pc, name)))
+  if (!next && !(next = binding_in_scope_of((void *)pc, name)))
     next = rank_resolve(&(void *){NULL}, name);
-  dlerror();
+  *is_real = binding_in_scope_of(next, "PMPI_Init");
   void *first = NULL;
   if (__atomic_compare_exchange_n(&binding->next, &first, next, false, __ATOMIC_SEQ_CST,
                                   __ATOMIC_SEQ_CST) ||
-      first == next)
+      first == next) {
+    binding->is_real = *is_real;
     binding->callers = callers;
+  }
   errno = saved_errno;
   return next;
 }
@@ -116,12 +104,13 @@ void *fortran_call_enter(struct invocation *invocation, bool is_f08) {
   uintptr_t pc = invocation->call->pc;
   bool is_known = (int64_t)pc >= binding->callers.low && (int64_t)pc < binding->callers.high;
   void *next = LIKELY(is_known) ? __atomic_load_n(&binding->next, __ATOMIC_ACQUIRE) : NULL;
+  bool is_real = binding->is_real;
   if (UNLIKELY(!next))
-    next = resolve(binding, invocation->id, is_f08, pc);
+    next = resolve(binding, invocation->id, is_f08, pc, &is_real);
   bool is_init = invocation->id == CALL_Init || invocation->id == CALL_Init_thread;
-  if (UNLIKELY(is_init) && !recording && binding_library())
+  if (UNLIKELY(is_init) && !recording && is_real)
     rank_prepare_opening(true); /* or its own ierror could not be reported */
-  bool is_checked = recording && level >= MPIDBG_LEVEL_CHECK;
+  bool is_checked = is_real && recording && level >= MPIDBG_LEVEL_CHECK;
   if (is_checked && (self.locked || invocation_outer(invocation->call)))
     return next;
   bool is_varying = is_checked && has_arrays(parameters_of(invocation));

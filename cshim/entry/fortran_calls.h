@@ -6,13 +6,14 @@
 #include "base/ranges.h"
 #include "mpi/invocation.h"
 
-#define FORTRAN_BINDING_BYTES 0x218
+#define FORTRAN_BINDING_BYTES 0x220
 
 /* The entry points in entry/mpi_light.c jump straight to `next` from a line that has passed. */
 struct fortran_binding {
   uintptr_t passed[64]; /* return addresses, by their bits 3 to 8 */
   void *next;
   struct range callers; /* that `next` is known to be right for */
+  bool is_real;         /* it leads to an MPI, and is no stub for a serial build */
 };
 
 #pragma GCC visibility push(hidden)

@@ -56,6 +56,24 @@ void *binding_next(const char *name) {
   return symbol;
 }
 
+static void *open_library_at(const void *address) {
+  Dl_info found;
+  return address && dladdr(address, &found) ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                                            : NULL;
+}
+
+void *binding_in_scope_of(const void *address, const char *name) {
+  void *object = open_library_at(address);
+  void *symbol = object ? dlsym(object, name) : NULL;
+  if (symbol && is_ours(symbol))
+    symbol = NULL;
+  open_library_at(symbol); /* it stays open, so the address stays good */
+  if (object)
+    dlclose(object);
+  dlerror();
+  return symbol;
+}
+
 const char *binding_library(void) {
   /* By a call that tools and serial stub libraries do not define. */
   Dl_info found;

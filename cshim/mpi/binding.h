@@ -111,6 +111,9 @@ void *binding_next(const char *name);
 /* Its own definition of a name, or NULL. Only after binding_init(). */
 void *binding_in_library(const char *name);
 
+/* The definition that the library around this address finds for itself, or NULL. Slow. */
+void *binding_in_scope_of(const void *address, const char *name);
+
 /* The file of the MPI library in this process, or NULL. */
 const char *binding_library(void);
 

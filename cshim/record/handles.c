@@ -102,7 +102,7 @@ static inline void check_parameter(struct invocation *invocation,
   uintptr_t word = invocation->words[parameter.position];
   if (!parameter.is_list && parameter.use < USE_FREES) {
     uint64_t value = handle_in_word(parameter.kind, word);
-    if (handle_may_matter(parameter.kind, value) && is_significant(invocation, parameter.use))
+    if (is_significant(invocation, parameter.use) && handle_may_matter(parameter.kind, value))
       handles_check(invocation, parameter, value);
     return;
   }

@@ -1,6 +1,8 @@
 /* Each line that is marked `finds` uses a handle that it must not. The words after the kind are the marks of the lines that the finding
  * names too. */
 #include "refused.h"
+#include <stdio.h>
+#include <sys/resource.h>
 
 static int numbers[64], results[64], size;
 
@@ -117,7 +119,10 @@ static void requests(void) {
 /* A million calls, and more freed handles than are remembered, come first. */
 static void warm_up(void) {
   static MPI_Datatype many[10000];
+  struct rusage early, late;
   for (int round = 0; round < 25; round++) {
+    if (round == 5)
+      getrusage(RUSAGE_SELF, &early);
     for (int i = 0; i < 10000; i++) {
       MPI_Type_contiguous(2, MPI_INT, &many[i]);
       MPI_Type_commit(&many[i]);
@@ -127,6 +132,8 @@ static void warm_up(void) {
       MPI_Type_free(&many[i]);
     }
   }
+  getrusage(RUSAGE_SELF, &late);
+  printf("%ld KiB more\n", late.ru_maxrss - early.ru_maxrss);
 }
 
 int main(int argc, char **argv) {

@@ -26,7 +26,7 @@ def by_place(outcome):
 
 
 def with_tool(build, name, *flags, mpi=MPI):
-    tool = build("refusing_tool.c", "-shared", "-fPIC", mpi=None)
+    tool = build("refusing_tool.c", "-shared", "-fPIC", "-Wl,--no-as-needed", mpi=mpi)
     return build(name, *flags, "-Wl,--no-as-needed", str(tool), mpi=mpi)
 
 
@@ -45,6 +45,7 @@ def test_each_stale_handle_is_named_with_its_making_and_its_free(build, mpi):
     }
     assert found == expected, outcome.stderr
     assert "handles" not in outcome.blind
+    assert not warm_up or int(outcome.stdout.split()[0]) < 2048
     assert "a communicator was freed twice" in outcome.stderr
 
 
@@ -107,3 +108,21 @@ def test_each_wrong_argument_is_named(build, name, optimisation):
     found = {where: [one["kind"], one["severity"]] for where, one in by_place(outcome).items()}
     expected = {where: [*words, "error"][:2] for where, words in marked(name).items()}
     assert found == expected, outcome.stderr
+
+
+def test_handles_that_are_made_past_the_shim_stop_only_their_check(build):
+    outcome = checked(mpirun(1, build("unseen_handles.c")), "--leaks")
+    outcome.assert_clean()
+    assert outcome.blind.keys() == {"handles"}
+    history = outcome.report["ranks"][0]["threads"][0]["history"]
+    assert [call["call"] for call in history] == ["MPI_Init", "MPI_Barrier", "MPI_Finalize"]
+
+
+@pytest.mark.parametrize("mpi", BOTH_MPIS)
+def test_private_fortran_libraries_keep_their_own_mpi(build, mpi):
+    """One has the stubs of a serial build, and the other is the first to use the real bindings."""
+    name, flags = "private_binding.F90", ("-shared", "-fPIC")
+    serial, real = build(name, *flags, "-DSERIAL", mpi=None), build(name, *flags, mpi=mpi)
+    outcome = checked(mpirun(2, build("unseen_handles.c", mpi=mpi), real, serial, real, mpi=mpi))
+    outcome.assert_clean()
+    assert sorted(outcome.stdout.split()) == ["1", "1", "2", "2", "2", "2"]

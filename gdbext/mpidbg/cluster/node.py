@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from ..analysis.arguments.outputs import output_findings
 from ..analysis.buffers.findings import buffer_findings
 from ..analysis.identity import merge_duplicates
 from ..errors import DamagedError, MpidbgError
@@ -206,7 +207,7 @@ class Node:
         before = cpu_seconds()
         job = read_job(self._job(name), self.symbols)
         resolve(job, self.symbols)
-        findings = merge_duplicates(buffer_findings(job.ranks))
+        findings = merge_duplicates([*buffer_findings(job.ranks), *output_findings(job.ranks)])
         errors = [found for found in findings if found.severity == "error"]
         return len(errors), cpu_seconds() - before
 

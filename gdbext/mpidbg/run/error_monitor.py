@@ -17,6 +17,7 @@ from ..cluster.changes import ChangeCounts
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node, cpu_seconds
 from ..model import Finding, Job, kinds
+from ..model.arguments import FortranCall, GivenOutput
 from ..model.observations import GivenBuffer, UncaughtException
 from ..snapshot.reading import finish_job
 from .hang_detector import HangDetector
@@ -107,6 +108,11 @@ class ErrorMonitor:
             for one in rank.all_observed(GivenBuffer)
             if one.buffer and one.site.where and one.site.where.owner == "user"
         }
+        for rank in job.ranks:
+            for output in rank.all_observed(GivenOutput):
+                given[output.site.place, "recv", output.items, output.position] = False
+            for call in rank.all_observed(FortranCall):
+                given[call.site.place, "recv", 0, call.position] = False
         is_late = time.monotonic() - self._began > _VARIABLES_DELAY
         is_due = any(is_late or given[key] for key in given.keys() - self._given)
         if not is_due or self._variables.left <= 0:

@@ -82,18 +82,19 @@ def _own_variable(views: Sequence[View]) -> View | None:
     return view if view and view.is_certain else None
 
 
-def _of_integer(seen: GivenOutput, buffer: Buffer, view: View, rank: int) -> Finding | None:
+def _of_integer(seen: GivenOutput, buffer: Buffer, view: View, rank: Rank) -> Finding | None:
     """Implicit typing makes a real number of `rank` or `size`. Work arrays lend their room."""
     parts = view.parts_at(0)
     if seen.content != "number" or not parts or parts[0].type.kind == "array":
         return None
     leaf = parts[-1].type
     is_wider = leaf.kind == "signed" and (leaf.size or 0) > buffer.bytes
-    if leaf.kind != "real" and not is_wider:
+    has_wide_binding = "Intel" in rank.library  # its ILP64 library is for the same mpi.h
+    if leaf.kind != "real" and (not is_wider or has_wide_binding):
         return None
     message = f"{view.name} is {leaf.name}, but {seen.posted.call} writes an integer"
     message += f" of {buffer.bytes} bytes"
-    return _finding(seen, rank, message, view.name, "warning")
+    return _finding(seen, rank.rank, message, view.name, "warning")
 
 
 def _array_member(view: View, offset: int) -> Part | None:
@@ -102,12 +103,12 @@ def _array_member(view: View, offset: int) -> Part | None:
     return next((part for part in members if part.type.kind == "array"), None)
 
 
-def _misfit(seen: GivenOutput, buffer: Buffer, rank: int) -> Finding | None:
+def _misfit(seen: GivenOutput, buffer: Buffer, rank: Rank) -> Finding | None:
     view = _own_variable(seen.variables.first) if seen.variables else None
     if not view or view.end is None:
         return None
     if view.end < buffer.bytes:
-        return _overrun(seen, buffer, rank, f"the variable {view.name}", view.end)
+        return _overrun(seen, buffer, rank.rank, f"the variable {view.name}", view.end)
     # Programs wait for two arrays that lie side by side, and pack from one member into the next.
     first = _array_member(view, 0) if seen.content not in ("packed", "data") else None
     beyond = _array_member(view, first.end) if first and first.end else None
@@ -115,7 +116,7 @@ def _misfit(seen: GivenOutput, buffer: Buffer, rank: int) -> Finding | None:
     is_own = first and (first.type.size or 0) >= buffer.bytes // max(seen.items, 1)
     if first and is_own and 0 < (first.end or 0) < buffer.bytes and not is_continued:
         home = f"the member {first.member} of {view.name}"
-        return _overrun(seen, buffer, rank, home, first.end or 0)
+        return _overrun(seen, buffer, rank.rank, home, first.end or 0)
     return _of_integer(seen, buffer, view, rank)
 
 
@@ -149,7 +150,7 @@ def _findings_of(rank: Rank) -> Iterator[Finding | None]:
         if (buffer := seen.buffer) and isinstance(seen, BadOutput):
             yield _outside_memory(seen, buffer, rank.rank)
         elif buffer:
-            yield _misfit(seen, buffer, rank.rank)
+            yield _misfit(seen, buffer, rank)
 
 
 def output_findings(ranks: Sequence[Rank]) -> Iterator[Finding]:

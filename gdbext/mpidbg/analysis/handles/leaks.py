@@ -12,7 +12,8 @@ from ..detectors import Stage, detector
 from ..facts import Facts
 from .wording import handle_kind
 
-_FEWEST_TO_EXHAUST = 500  # MPICH has room for about 2,000 communicators, and some builds for fewer
+# Before its end, a program may yet come back to a table that it has just filled.
+_LARGE_PILE = 500
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,15 @@ def _lines_of(rank: Rank) -> list[LiveHandles]:
     if rank.bypasser or "handle_calls" in rank.gaps:  # they may have been freed unseen
         return []
     lines = (seen for seen in rank.all_observed(LiveHandles) if seen.live)
-    kept = (seen for seen in lines if seen.piles_up or rank.phase == "finalized")
+    is_over = rank.phase == "finalized"
+    kept = (seen for seen in lines if is_over or (seen.piles_up and seen.live >= _LARGE_PILE))
     return sorted(kept, key=lambda seen: (-seen.piles_up, -seen.live))
 
 
 def _exhausted(seen: LiveHandles, rank: Rank) -> Finding | None:
     """If the line then failed to make another."""
     error = rank.observed(FatalError)
-    if not error or error.site.place != seen.site.place or seen.live < _FEWEST_TO_EXHAUST:
+    if not error or error.site.place != seen.site.place:
         return None
     leak = _leak(seen, rank)
     summary = error.message.partition("\n")[0].partition(", error stack")[0]
