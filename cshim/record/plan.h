@@ -79,14 +79,18 @@ static inline bool plan_has_key(const struct plan *plan, const uint64_t *key, si
   return true;
 }
 
+/* Never, unless it moves. */
+static inline bool plan_has_room_for(const struct plan *plan, uint64_t address) {
+  return plan->room.low <= (int64_t)address && (int64_t)address < plan->room.high;
+}
+
 /* A plan that moves is filed without the first word of its key, which is its buffer's address. */
 static inline struct plan *plan_find(const struct call *call, unsigned id, const uint64_t *key,
                                      size_t words, bool moves) {
   struct plan *plan = *plan_bucket(self.plans, plan_hash(call, key + moves, words - moves));
   while (plan && UNLIKELY(plan->trace != call->trace || plan->site != call->record->site ||
                           plan->id != id || !plan_has_key(plan, key, moves, words) ||
-                          (moves && ((int64_t)key[0] < plan->room.low ||
-                                     (int64_t)key[0] >= plan->room.high))))
+                          (moves && !plan_has_room_for(plan, key[0]))))
     plan = plan->next;
   return plan;
 }

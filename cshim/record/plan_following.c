@@ -85,13 +85,14 @@ bool plan_follow_next(struct call *call, unsigned id, unsigned traits, const uin
   if (UNLIKELY(!self.latest_plan))
     return false;
   struct plan *plan = self.latest_plan->successor;
-  if (UNLIKELY(plan->pc != call->pc || !plan_has_key(plan, key, 0, words) ||
-               plan->sp != (uintptr_t)call || plan->id != id ||
-               !witness_holds_whole(&plan->stack) ||
+  bool must_move = plan->key[0] != key[0];
+  if (UNLIKELY(plan->pc != call->pc || (must_move && !plan_has_room_for(plan, key[0])) ||
+               !plan_has_key(plan, key, 1, words) || plan->sp != (uintptr_t)call ||
+               plan->id != id || !witness_holds_whole(&plan->stack) ||
                trace_first_difference(plan->trace, (uintptr_t)call)))
     return false;
   state_lock();
-  if (UNLIKELY(!plan->serial || !passes(plan, traits))) {
+  if (UNLIKELY(!plan->serial || (must_move && !move(plan, key[0])) || !passes(plan, traits))) {
     state_unlock();
     return false;
   }
