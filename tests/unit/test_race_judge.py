@@ -81,16 +81,16 @@ class Run:
     def barrier(self, *_):
         self.meet(range(self.size), range(self.size), EVERY)
 
-    def judged(self, spoil=lambda first, actions: (first, actions)):
+    def judged(self, spoil=lambda first, actions: (first, actions), skimmed=0):
         """Each round reads each rank at a moment of its own."""
-        judge, last = Judge(self.size), len(self.moments) - 1
+        judge, last, ends = Judge(self.size), len(self.moments) - 1, [0] * self.size
         for start in range(0, last + 100, 15):
             pieces = {}
-            for rank, wanted in enumerate(judge.wants()):
-                end = self.moments[min(start + self.chooser.randrange(15), last)][rank]
+            for rank, wanted in enumerate(ends):
+                end = ends[rank] = self.moments[min(start + self.chooser.randrange(15), last)][rank]
                 first, actions = spoil(wanted, self.logs[rank][wanted:end])
                 pieces[rank] = LogPiece(self.size, first, b"".join(actions))
-            assert judge.take_round(pieces)
+            assert judge.take_round(pieces, start < last and self.chooser.random() < skimmed)
         races = map(judge.race, range(judge.summary().races))
         return {tuple(sorted(line.site for line in lines_of(raw)[:2])) for raw in races}, judge
 
@@ -112,7 +112,7 @@ def test_it_makes_up_no_race_when_actions_are_lost():
             lost = chooser.randint(0, len(actions)) if chooser.random() < 0.15 else 0
             return first + lost, actions[lost:]
 
-        found, _ = run.judged(lose)
+        found, _ = run.judged(lose, skimmed=0.05)
         assert found <= run.races, seed
         kept += len(found) / max(len(run.races), 1)
     assert kept > 200 / 10

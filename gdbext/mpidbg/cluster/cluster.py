@@ -240,7 +240,10 @@ class Cluster:
         job.consistent &= not before or before == self.each(Node.progress, world)
         join_ranks(job)
         if counters and any(rank.log.written for rank in job.ranks):
-            job.races = self._race_finder(world).settle(
+            finder = self._race_finder(world)
+            if lines:  # a reading without them has to be cheap
+                finder.settle()
+            job.races = finder.races(
                 lambda wanted: _joined(self.ask(Node.look_up_lines, world, wanted, lines))
             )
         return job

@@ -350,7 +350,7 @@ class Node:
         resolve(job, symbols)
         return job
 
-    def read_logs(self, name: str, wanted: Sequence[int]) -> dict[int, LogPiece]:
+    def read_logs(self, name: str, wanted: Mapping[int, int]) -> dict[int, LogPiece]:
         return read_logs(self._job(name), wanted)
 
     def look_up_lines(self, name: str, wanted: set[Line], lines: bool) -> Lines:

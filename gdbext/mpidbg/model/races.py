@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from .code import Site
+from .contract import layout
 from .mpi import Run
 
 
@@ -23,6 +24,13 @@ class LogPiece(NamedTuple):
     world_size: int
     first: int  # the number of the first
     data: bytes
+
+    @property
+    def last_action(self) -> LogPiece:
+        """With which the next piece should start, since a repeat's count may still grow."""
+        size = layout("action").size
+        skipped = max(len(self.data) // size - 1, 0)
+        return self._replace(first=self.first + skipped, data=self.data[skipped * size :])
 
 
 class RacingAccess(NamedTuple):

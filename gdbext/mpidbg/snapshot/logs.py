@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
 from ..errors import DamagedError
 from ..model.races import LogPiece
@@ -16,13 +16,13 @@ from ..read.symbols import Symbols
 _ACTIONS_IN_ROUND, _FEWEST_FOR_RANK = 1 << 20, 4096
 
 
-def read_logs(live: LiveJob, wanted: Sequence[int]) -> dict[int, LogPiece]:
-    """By rank, as `wanted` is unless it is empty. Those that cannot be read are left out."""
+def read_logs(live: LiveJob, wanted: Mapping[int, int]) -> dict[int, LogPiece]:
+    """`wanted` has the first action of each rank. Those that cannot be read are left out."""
     pieces = {}
     for process in live.ranks:
         if process.state and not process.is_in_doubt:
             most = max(_ACTIONS_IN_ROUND // max(process.state.header.size, 1), _FEWEST_FOR_RANK)
-            first = wanted[process.rank] if process.rank < len(wanted) else 0
+            first = wanted.get(process.rank, 0)
             with contextlib.suppress(DamagedError, OSError):
                 pieces[process.rank] = read_log(process.state, first, most)
     return pieces

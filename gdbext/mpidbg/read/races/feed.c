@@ -48,6 +48,10 @@ static void push(struct judge *judge, struct rank *rank, const struct mpidbg_act
 }
 
 void feed_break(struct judge *judge, struct rank *rank) {
+  const struct step *steps = rank->steps.data;
+  if (rank->step_count > rank->first_step &&
+      steps[rank->step_count - 1].action.kind == MPIDBG_ACTION_BREAK)
+    return;
   push(judge, rank, &(struct mpidbg_action){.kind = MPIDBG_ACTION_BREAK});
 }
 
@@ -61,18 +65,24 @@ struct loop {
   int64_t period;
 };
 
+/* From `first`, so many times the step to `second`. */
+static struct mpidbg_action extrapolate(const struct mpidbg_action *first,
+                                        const struct mpidbg_action *second, uint64_t steps) {
+  struct mpidbg_action action = *second;
+  action.offset = (int64_t)(first->offset + steps * ((uint64_t)second->offset - first->offset));
+  action.position =
+      (int64_t)(first->position + steps * ((uint64_t)second->position - first->position));
+  action.epoch = first->epoch + steps * (second->epoch - first->epoch);
+  action.ticket = first->ticket + steps * (second->ticket - first->ticket);
+  return action;
+}
+
 /* As MPIDBG_ACTION_REPEAT says, counting from 0. */
 static struct mpidbg_action repetition(struct loop loop, int64_t number) {
+  const struct mpidbg_action *recent = loop.rank->recent;
   uint64_t place = loop.rank->literals - loop.period + number % loop.period;
-  uint64_t turns = number / loop.period + 1;
-  struct mpidbg_action action = loop.rank->recent[place % RECENT_ACTIONS];
-  const struct mpidbg_action *before = &loop.rank->recent[(place - loop.period) % RECENT_ACTIONS];
-  action.offset = (int64_t)(action.offset + turns * ((uint64_t)action.offset - before->offset));
-  action.position =
-      (int64_t)(action.position + turns * ((uint64_t)action.position - before->position));
-  action.epoch += turns * (action.epoch - before->epoch);
-  action.ticket += turns * (action.ticket - before->ticket);
-  return action;
+  return extrapolate(&recent[(place - loop.period) % RECENT_ACTIONS],
+                     &recent[place % RECENT_ACTIONS], number / loop.period + 2);
 }
 
 /* Makes an access stand for itself in so many turns. False if one run of bytes cannot say that. */
@@ -119,6 +129,37 @@ static bool sum_up(const struct judge *judge, struct loop loop, int64_t first, i
   return true;
 }
 
+/* Whether the two are neighbours in every turn, and can be one run. That is then in `access`. */
+static bool join(const struct judge *judge, struct mpidbg_action *access,
+                 const struct mpidbg_action *next) {
+  const struct place *place = table_find(&judge->places, place_key(access->object, access->peer));
+  struct mpidbg_action one = *access, other = *next;
+  if (one.kind != MPIDBG_ACTION_ACCESS || one.count != 1 || other.count != 1 || !place ||
+      memcmp(access, next, offsetof(struct mpidbg_action, length)) != 0 ||
+      one.epoch != other.epoch || one.ticket != other.ticket || one.flags & MPIDBG_IS_VECTOR ||
+      place->unit <= 0 || !access_in_bytes(&one, place->unit) ||
+      !access_in_bytes(&other, place->unit) || access_end(&one) != other.offset)
+    return false;
+  access->length += next->length;
+  return true;
+}
+
+/* One turn, and the one after it, with neighbouring accesses joined. Returns its length. */
+static int64_t condense(const struct judge *judge, struct loop loop, int64_t first,
+                        struct mpidbg_action turns[2][MPIDBG_LONGEST_PERIOD]) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < loop.period; i++) {
+    struct mpidbg_action now = repetition(loop, first + i);
+    struct mpidbg_action then = repetition(loop, first + i + loop.period);
+    struct mpidbg_action joined[2] = {turns[0][MAX(count - 1, 0)], turns[1][MAX(count - 1, 0)]};
+    bool joins = count && join(judge, &joined[0], &now) && join(judge, &joined[1], &then);
+    count += !joins;
+    turns[0][count - 1] = joins ? joined[0] : now;
+    turns[1][count - 1] = joins ? joined[1] : then;
+  }
+  return count;
+}
+
 /* Each returns how many steps it has made. */
 
 static int64_t push_repetitions(struct judge *judge, struct rank *rank, struct loop loop,
@@ -129,6 +170,23 @@ static int64_t push_repetitions(struct judge *judge, struct rank *rank, struct l
     push(judge, rank, &action);
   }
   return count;
+}
+
+/* Whole turns, of which the first are lost if there are too many. */
+static int64_t push_turns(struct judge *judge, struct rank *rank, struct loop loop, int64_t turns,
+                          int64_t allowance) {
+  struct mpidbg_action body[2][MPIDBG_LONGEST_PERIOD] = {0};
+  int64_t length = condense(judge, loop, rank->repeated, body);
+  int64_t skipped = MAX(turns - MAX(allowance, 0) / length, 0);
+  if (skipped)
+    lose(judge, rank, skipped * loop.period);
+  for (int64_t turn = skipped; turn < turns; turn++)
+    for (int64_t i = 0; i < length; i++) {
+      struct mpidbg_action action = extrapolate(&body[0][i], &body[1][i], turn);
+      push(judge, rank, &action);
+    }
+  rank->repeated += turns * loop.period;
+  return (turns - skipped) * length;
 }
 
 static int64_t push_loop(struct judge *judge, struct rank *rank, struct loop loop, int64_t end,
@@ -144,11 +202,9 @@ static int64_t push_loop(struct judge *judge, struct rank *rank, struct loop loo
       push(judge, rank, &summary[i]);
     rank->repeated += turns * loop.period;
   }
-  int64_t excess = end - rank->repeated - MAX(allowance - made, 0);
-  if (excess > 0) {
-    lose(judge, rank, excess);
-    rank->repeated += excess;
-  }
+  int64_t turns = (end - rank->repeated) / loop.period;
+  if (turns >= FEWEST_SUMMED_UP)
+    made += push_turns(judge, rank, loop, turns, allowance - made);
   return made + push_repetitions(judge, rank, loop, end);
 }
 
@@ -156,7 +212,7 @@ static int64_t push_repeat(struct judge *judge, struct rank *rank,
                            const struct mpidbg_action *repeat, int64_t allowance) {
   if (repeat->count <= rank->repeated)
     return 0;
-  if (repeat->length > 0 && repeat->length <= MPIDBG_LONGEST_PERIOD &&
+  if (allowance != FEED_SKIMS && repeat->length > 0 && repeat->length <= MPIDBG_LONGEST_PERIOD &&
       2 * (uint64_t)repeat->length <= rank->literals && repeat->count < MOST_REPEATS)
     return push_loop(judge, rank, (struct loop){rank, repeat->length}, repeat->count, allowance);
   lose(judge, rank, MIN(repeat->count - rank->repeated, MOST_REPEATS));
@@ -175,20 +231,24 @@ static void drop_replayed(struct rank *rank) {
 void feed_actions(struct judge *judge, struct rank *rank, uint64_t first,
                   const struct mpidbg_action *actions, size_t count, int64_t allowance) {
   drop_replayed(rank);
-  if (first != rank->next) {
+  if (first > rank->next || first + count < rank->next) {
     lose(judge, rank, first > rank->next ? first - rank->next : 1);
     rank->next = first;
     rank->literals = rank->repeated = 0;
   }
-  for (size_t i = 0; i < count; i++, rank->next++) {
+  for (size_t i = rank->next - first; i < count; i++, rank->next++) {
     struct mpidbg_action action = actions[i];
     if (action.kind != MPIDBG_ACTION_REPEAT) {
       action.flags &= ~IS_SUMMARY;
       rank->recent[rank->literals++ % RECENT_ACTIONS] = action;
-      push(judge, rank, &action);
+      if (allowance == FEED_SKIMS)
+        lose(judge, rank, 1);
+      else
+        push(judge, rank, &action);
       continue;
     }
-    allowance -= push_repeat(judge, rank, &action, allowance);
+    int64_t made = push_repeat(judge, rank, &action, allowance);
+    allowance -= allowance == FEED_SKIMS ? 0 : made;
     if (i + 1 == count)
       break; /* its count may still grow */
     rank->literals = rank->repeated = 0;

@@ -8,7 +8,11 @@
 void feed_openings(struct judge *judge, int32_t rank, const struct mpidbg_action *actions,
                    size_t count);
 
-/* `first` is the number of the first. Of a long loop, only the last `allowance` actions count. */
+/* An allowance by which all is lost, but for what it takes to understand the actions to come. */
+#define FEED_SKIMS INT64_MIN
+
+/* `first` is the number of the first, and some may have been fed before. Long loops are cut down to
+ * the allowance of steps. */
 void feed_actions(struct judge *judge, struct rank *rank, uint64_t first,
                   const struct mpidbg_action *actions, size_t count, int64_t allowance);
 

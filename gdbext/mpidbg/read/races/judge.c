@@ -89,12 +89,7 @@ EXPORT struct judge *judge_create(int32_t size) {
   return judge;
 }
 
-/* The number of the first action that it wants of the rank next time. */
-EXPORT uint64_t judge_wants(const struct judge *judge, int32_t rank) {
-  return judge->ranks[rank].next;
-}
-
-static void run_round(struct judge *judge, const struct piece *pieces) {
+static void run_round(struct judge *judge, const struct piece *pieces, bool skims) {
   int64_t busy = 0;
   for (int32_t rank = 0; rank < judge->size; rank++) {
     feed_openings(judge, rank, pieces[rank].actions, MAX(pieces[rank].count, 0));
@@ -104,19 +99,20 @@ static void run_round(struct judge *judge, const struct piece *pieces) {
     const struct piece *piece = &pieces[rank];
     if (piece->count >= 0)
       feed_actions(judge, &judge->ranks[rank], piece->first, piece->actions, piece->count,
-                   STEPS_IN_ROUND / MAX(busy, 1));
+                   skims ? FEED_SKIMS : STEPS_IN_ROUND / MAX(busy, 1));
     else if (judge->ranks[rank].is_logging)
       feed_break(judge, &judge->ranks[rank]);
   }
   judge->comparing_ends = footprint_steps + COMPARING_IN_ROUND;
-  replay(judge);
+  if (!skims)
+    replay(judge);
 }
 
 /* There is a piece for each rank. False if it has overflowed, and can only give its results. */
-EXPORT bool judge_round(struct judge *judge, const struct piece *pieces) {
+EXPORT bool judge_round(struct judge *judge, const struct piece *pieces, bool skims) {
   if (setjmp(judge->overflow))
     return false;
-  run_round(judge, pieces);
+  run_round(judge, pieces, skims);
   return true;
 }
 

@@ -47,8 +47,7 @@ def _library() -> ctypes.CDLL:
     prototypes: dict[str, tuple[Any, ...]] = {
         "create": (pointer, number),
         "delete": (None, pointer),
-        "wants": (ctypes.c_uint64, pointer, number),
-        "round": (ctypes.c_bool, pointer, pointer),
+        "round": (ctypes.c_bool, pointer, pointer, ctypes.c_bool),
         "sum_up": (None, pointer, pointer),
         "race": (pointer, pointer, number),
     }
@@ -74,12 +73,8 @@ class Judge:
         if self._judge:
             self._library.judge_delete(self._judge)
 
-    def wants(self) -> list[int]:
-        """By rank, the number of the action at which the next piece should start."""
-        return [self._library.judge_wants(self._judge, rank) for rank in range(self.size)]
-
-    def take_round(self, pieces: Mapping[int, LogPiece]) -> bool:
-        """All of them were read after those of the round before.
+    def take_round(self, pieces: Mapping[int, LogPiece], skims: bool = False) -> bool:
+        """All of them were read after those of the round before. What it `skims` counts as lost.
 
         False if it has run out of room. It then has its results, but takes no more rounds.
         """
@@ -87,7 +82,7 @@ class Judge:
         for rank in filter(pieces.__contains__, range(self.size)):
             _, first, data = pieces[rank]
             given[rank] = _Piece(data, first, len(data) // layout("action").size)
-        return bool(self._library.judge_round(self._judge, given))
+        return bool(self._library.judge_round(self._judge, given, skims))
 
     def summary(self) -> Summary:
         numbers = (ctypes.c_uint64 * len(Summary._fields))()
