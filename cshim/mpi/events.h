@@ -56,9 +56,8 @@ void on_message_received(const struct mpidbg_arguments *arguments,
 void on_message_probed(const struct call *call);
 void on_collective_left(const struct call *call);
 
-/* Something was communicated, or may have been, that no counter shows. If that is lasting, the
- * ordinals of later messages may be wrong too. */
-void on_counts_doubted(bool is_lasting);
+/* Something was communicated, or may have been, that no counter shows. `kind` is the doubt's. */
+void on_counts_doubted(enum mpidbg_counter_kind kind);
 
 /* MPI has raised an error in the call. */
 void on_call_failed(const struct call *call);

@@ -17,7 +17,8 @@ struct link {
 static struct scratch links;
 static uint32_t listed_start; /* the start of the log that they belong to */
 static uint64_t posted_before_log;
-static bool is_doubted; /* the ordinals of receives may be wrong, from now on */
+static bool is_doubted;         /* the ordinals of receives may be wrong, from now on */
+static bool doubts_collectives; /* likewise */
 
 static struct mpidbg_arguments probe; /* the latest that found a message */
 static uint64_t matched;              /* messages that a probe has taken, and no receive yet */
@@ -158,6 +159,8 @@ static void note_collective(enum mpidbg_action_kind kind, const struct mpidbg_ar
                                     .object = comm->identity,
                                     .count = gives ? takers : givers,
                                     .position = (int64_t)arguments->ordinal});
+  if (doubts_collectives && !gives)
+    log_unsure();
 }
 
 void meetings_note_call(const struct call *call) {
@@ -208,8 +211,9 @@ void meetings_note_end(const struct request_private *request) {
   }
 }
 
-void meetings_note_doubt(bool is_lasting) {
-  is_doubted |= is_lasting;
+void meetings_note_doubt(enum mpidbg_counter_kind kind) {
+  is_doubted |= kind == MPIDBG_COUNTER_LOST || kind == MPIDBG_COUNTER_DOUBTED_MESSAGES;
+  doubts_collectives |= kind == MPIDBG_COUNTER_DOUBTED_COLLECTIVES;
   if (action_log.is_on)
     log_unsure();
 }

@@ -35,6 +35,6 @@ void meetings_note_start(const struct request_private *request);
 void meetings_note_end(const struct request_private *request);
 
 /* Also while the log is off. */
-void meetings_note_doubt(bool is_lasting);
+void meetings_note_doubt(enum mpidbg_counter_kind kind);
 
 #endif

@@ -44,7 +44,9 @@ SUBSCRIBER(order_events, on_collective_left)(const struct call *call) {
     note_locked(meetings_note_return, call);
 }
 
-SUBSCRIBER(order_events, on_counts_doubted)(bool is_lasting) { meetings_note_doubt(is_lasting); }
+SUBSCRIBER(order_events, on_counts_doubted)(enum mpidbg_counter_kind kind) {
+  meetings_note_doubt(kind);
+}
 
 SUBSCRIBER(order_events, on_call_failed)(const struct call *call) {
   if (action_log.is_on && call->comm)

@@ -65,10 +65,20 @@ SUBSCRIBER(windows, on_comm_forgotten)(uint32_t comm) {
   *window = (struct logged_window){0};
 }
 
+SUBSCRIBER(windows, on_window_synchronised_unseen)(uint32_t comm) {
+  struct logged_window *window = logged_window(comm);
+  if (!window)
+    return;
+  header->log.skipped += !window->is_lost;
+  window->is_lost = true;
+  log_append_slowly((struct mpidbg_action){.kind = MPIDBG_ACTION_BREAK});
+}
+
 void windows_locate_own(struct mpidbg_action *action, uint32_t window) {
   const struct logged_window *logged = logged_window(window);
   const struct mpidbg_comm *comm = comm_at(window);
   action->flags |= logged->lock_on_all | logged->peers[comm->rank].lock;
+  action->kind = logged->is_lost ? MPIDBG_ACTION_NONE : action->kind;
   action->peer = header->rank;
   action->object = comm->identity;
   action->epoch = comm->collectives;
@@ -155,7 +165,8 @@ static void log_access(const struct call *call, const struct rma_access *access,
 
 void windows_note_access(const struct call *call, struct rma_access access) {
   const struct logged_window *window = logged_window(call->comm);
-  if (LIKELY(window && (uint32_t)access.target < window->size && access.count > 0))
+  if (LIKELY(window && !window->is_lost && (uint32_t)access.target < window->size &&
+             access.count > 0))
     log_access(call, &access, window);
 }
 

@@ -22,6 +22,7 @@ struct logged_window {
   uint32_t size; /* 0 if it is not logged */
   uint16_t lock_on_all;
   bool shares_memory;
+  bool is_lost; /* its locks and fences are not known any more, so its accesses are left out */
   struct epoch_group origins, targets;
   struct map epoch_counts; /* by world rank and side */
 };

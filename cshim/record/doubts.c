@@ -5,7 +5,7 @@
 #include "record/counter.h"
 
 static RARE void doubt(struct counter_key key, uint32_t comm) {
-  on_counts_doubted(true);
+  on_counts_doubted(key.kind);
   uint32_t index = counter_find(&key, comm);
   if (index && !counter_at(index)->count++ && !key.site && self.call)
     counter_at(index)->site = self.call->record->site;
@@ -13,7 +13,7 @@ static RARE void doubt(struct counter_key key, uint32_t comm) {
 
 /* Only after the call has succeeded would it be sure that the communicator is one at all. */
 RARE void doubt_uncounted(uint32_t comm, int64_t times) {
-  on_counts_doubted(false);
+  on_counts_doubted(MPIDBG_COUNTER_UNCOUNTED);
   struct counter_key key = {.kind = MPIDBG_COUNTER_UNCOUNTED,
                             .cause = comm ? MPIDBG_CAUSE_FOREIGN : MPIDBG_CAUSE_UNKNOWN};
   uint32_t index = counter_find(&key, 0);

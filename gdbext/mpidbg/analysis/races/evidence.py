@@ -27,6 +27,9 @@ def unseen_races(facts: Facts) -> Iterator[Finding | BlindSpot]:
         reason = races.problem or "some calls were not seen, and may have ordered the ranks"
         yield BlindSpot(["races"], reason, list(logs), "blind")
         return
+    if logs and any(facts.uncertain.blind_spots()):
+        reason = "messages or collectives that could not be counted may have ordered the ranks"
+        yield BlindSpot(["races"], reason, list(logs))
     if races.lost:
         reason = f"{races.lost:,} logged calls went by faster than they could be read and judged"
         yield BlindSpot(["races"], reason, list(logs))
@@ -35,8 +38,8 @@ def unseen_races(facts: Facts) -> Iterator[Finding | BlindSpot]:
         yield BlindSpot(["races"], reason, list(logs))
     if skipped := {rank: log.skipped for rank, log in logs.items() if log.skipped}:
         reason = (
-            f"{sum(skipped.values()):,} accesses or windows were left out, as their datatype is too"
-            " intricate or their group reaches another job"
+            f"{sum(skipped.values()):,} accesses or windows were left out, for an intricate"
+            " datatype, a group that reaches another job, or a callback that synchronises"
         )
         yield BlindSpot(["races"], reason, list(skipped))
     if unwatched := {rank: log.unwatched for rank, log in logs.items() if log.unwatched}:
