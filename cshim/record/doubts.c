@@ -5,7 +5,8 @@
 #include "record/counter.h"
 
 static RARE void doubt(struct counter_key key, uint32_t comm) {
-  on_counts_doubted(key.kind);
+  if (!comm || comm_at(comm)->size + comm_at(comm)->remote_size > 1)
+    on_counts_doubted(key.kind);
   uint32_t index = counter_find(&key, comm);
   if (index && !counter_at(index)->count++ && !key.site && self.call)
     counter_at(index)->site = self.call->record->site;
