@@ -22,13 +22,16 @@ def action(kind, **fields):
     return ACTION.pack(*{**values, "kind": CONSTANTS[f"ACTION_{kind}"]}.values())
 
 
+OPENING = action("OPEN", object=WINDOW, length=4, count=4096)
+
+
 class Run:
     """Ranks under MPI_Win_lock_all. Each knows the set of accesses that are complete before now."""
 
     def __init__(self, seed):
         self.chooser = random.Random(seed)
         self.size = self.chooser.randint(2, 5)
-        self.logs = [[action("OPEN", object=WINDOW, length=4)] for _ in range(self.size)]
+        self.logs = [[OPENING] for _ in range(self.size)]
         self.known = [set() for _ in range(self.size)]
         self.accesses, self.races = [], set()
         self.ordinals = itertools.count(1)
@@ -134,3 +137,34 @@ def test_it_outlives_any_damage(byte):
 
         _, judge = run.judged(damage)
         assert judge.summary().races <= 1024
+
+
+@pytest.mark.parametrize("has_fences", [False, True])
+def test_one_turn_deep_in_a_loop_races_with_a_later_rank(has_fences):
+    """Rank 0 puts two neighbours in each turn. Rank 1 gets the second of those of one turn."""
+    turns, chosen = 50_000, 33_333
+
+    def access(site, kind, position, turn):
+        fields = {"position": position, "length": LENGTH, "count": 1, "epoch": turn * has_fences}
+        return action("ACCESS", access=CONSTANTS[kind], object=WINDOW, site=site, **fields)
+
+    def ending(turn):
+        name = {"object": WINDOW, "peer": EVERY, "position": turn + 1, "count": 2}
+        meeting = [action("GIVE", **name), action("TAKE", **name)] if has_fences else []
+        return [action("COMPLETE", object=WINDOW, peer=EVERY), *meeting]
+
+    def puts(turn):
+        return [*(access(1, "ACCESS_PUT", 2 * turn + i, turn) for i in range(2)), *ending(turn)]
+
+    def loop(body, count):
+        period = len(body(0))
+        return [*body(0), *body(1), action("REPEAT", length=period, count=period * (count - 2))]
+
+    opening = action("OPEN", object=WINDOW, length=LENGTH, count=2 * turns * LENGTH)
+    get = access(2, "ACCESS_GET", 2 * chosen + 1, chosen)
+    logs = [opening, *loop(puts, turns)], [opening, *loop(ending, chosen), get, *ending(chosen)]
+    judge = Judge(2)
+    for _ in range(5):
+        judge.take_round({rank: LogPiece(2, 0, b"".join(log)) for rank, log in enumerate(logs)})
+    assert judge.summary() == (0, 0, 1, 0)
+    assert judge.race(0).low == (2 * chosen + 1) * LENGTH

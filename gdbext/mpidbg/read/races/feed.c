@@ -48,9 +48,10 @@ static void push(struct judge *judge, struct rank *rank, const struct mpidbg_act
 }
 
 void feed_break(struct judge *judge, struct rank *rank) {
-  const struct step *steps = rank->steps.data;
-  if (rank->step_count > rank->first_step &&
-      steps[rank->step_count - 1].action.kind == MPIDBG_ACTION_BREAK)
+  const struct step *latest = rank->step_count > rank->first_step
+                                  ? (struct step *)rank->steps.data + rank->step_count - 1
+                                  : NULL;
+  if (latest && latest->action.kind == MPIDBG_ACTION_BREAK && !latest->action.call)
     return;
   push(judge, rank, &(struct mpidbg_action){.kind = MPIDBG_ACTION_BREAK});
 }
@@ -134,7 +135,8 @@ static bool join(const struct judge *judge, struct mpidbg_action *access,
                  const struct mpidbg_action *next) {
   const struct place *place = table_find(&judge->places, place_key(access->object, access->peer));
   struct mpidbg_action one = *access, other = *next;
-  if (one.kind != MPIDBG_ACTION_ACCESS || one.count != 1 || other.count != 1 || !place ||
+  if (one.kind != MPIDBG_ACTION_ACCESS || one.access == MPIDBG_ACCESS_DATA || one.count != 1 ||
+      other.count != 1 || !place ||
       memcmp(access, next, offsetof(struct mpidbg_action, length)) != 0 ||
       one.epoch != other.epoch || one.ticket != other.ticket || one.flags & MPIDBG_IS_VECTOR ||
       place->unit <= 0 || !access_in_bytes(&one, place->unit) ||
