@@ -114,11 +114,13 @@ void window_memory_release(const void *block, void *pc) {
 }
 
 /* Memory may go once a window is never used again, even if that is not freed. */
-static RARE void examine_use(const struct call *call) {
+static RARE void examine_use(const struct call *call, bool lets_go) {
   state_lock();
   struct window *window = window_at(call->comm);
   if (window && window->lost_memory.call) {
-    report(MPIDBG_MEMORY_FREED, call->comm, window->lost_memory, window->freed_at, call);
+    bool is_idle = lets_go && (window->has_ended_exposure || comm_at(call->comm)->size == 1);
+    report(is_idle ? MPIDBG_MEMORY_FREED_IDLE : MPIDBG_MEMORY_FREED, call->comm,
+           window->lost_memory, window->freed_at, call);
     window->lost_memory.call = 0;
   }
   for (uint32_t i = local_count; i--;) {
@@ -130,9 +132,9 @@ static RARE void examine_use(const struct call *call) {
   state_unlock();
 }
 
-static void note_use(const struct call *call) {
+static void note_use(const struct call *call, bool lets_go) {
   if (UNLIKELY(__atomic_load_n(&local_count, __ATOMIC_RELAXED) || has_lost_any))
-    examine_use(call);
+    examine_use(call, lets_go);
 }
 
 static void forget(uint32_t window) {
@@ -148,7 +150,7 @@ SUBSCRIBER(window_memory, on_window_synchronising)
 (const struct call *call, const struct window_sync *sync) {
   if (sync->kind == SYNC_FLUSH || sync->kind == SYNC_FLUSH_LOCAL || !call->comm)
     return;
-  note_use(call);
+  note_use(call, sync->kind == SYNC_FREE);
   if (sync->kind == SYNC_FREE) { /* an attribute's callback may free the memory within that call */
     state_lock();
     forget(call->comm);
@@ -186,7 +188,7 @@ SUBSCRIBER(window_memory, on_window_created)
 
 SUBSCRIBER(window_memory, on_window_attached)
 (const struct call *call, const struct window_memory *memory) {
-  note_use(call);
+  note_use(call, false);
   state_lock();
   follow(call, call->comm, memory);
   state_unlock();
@@ -195,7 +197,7 @@ SUBSCRIBER(window_memory, on_window_attached)
 SUBSCRIBER(window_memory, on_window_detached)(const struct call *call, uintptr_t base) {
   if (level < MPIDBG_LEVEL_CHECK)
     return;
-  note_use(call);
+  note_use(call, true);
   state_lock();
   const struct region *region = region_of((int64_t)base);
   uint32_t index =
@@ -214,6 +216,10 @@ static bool is_null(const struct window_memory *memory) {
   return maps && memory->base + memory->bytes <= strtoull(maps, NULL, 16);
 }
 
+static uintptr_t first_break; /* libraries' constructors may have blocks below it that we missed */
+
+__attribute__((constructor)) static void note_break(void) { first_break = (uintptr_t)sbrk(0); }
+
 /* Whether an address in no live block is where glibc had one. Such a block comes after the word
  * with its size, either below the break or at the start of a mapping that has gone with it. */
 static bool was_heap_block(const struct window_memory *memory) {
@@ -224,7 +230,7 @@ static bool was_heap_block(const struct window_memory *memory) {
     return false;
   if (!memory_is_mapped(base))
     return base % page_bytes() == HEADER;
-  return base < end && memory_fetch(&size, base - sizeof size, sizeof size) &&
+  return first_break < base && base < end && memory_fetch(&size, base - sizeof size, sizeof size) &&
          !((size &= ~(uint64_t)FLAGS) % HEADER) && size >= (uint64_t)memory->bytes &&
          size <= end - base + HEADER;
 }

@@ -94,6 +94,11 @@ static size_t take_excerpt(const struct writer *writer, struct mpidbg_run run, s
   return length;
 }
 
+/* Then its excerpt fits in the action itself. */
+static bool is_short(const struct mpidbg_run *run) {
+  return run->count * run->length <= (int64_t)sizeof(uint64_t);
+}
+
 static void log_data(struct writer *writer, struct mpidbg_run run, struct mpidbg_action *access) {
   static struct scratch excerpt;
   size_t length = take_excerpt(writer, run, &excerpt);
@@ -101,7 +106,7 @@ static void log_data(struct writer *writer, struct mpidbg_run run, struct mpidbg
     access->flags |= MPIDBG_IS_UNREAD;
     return;
   }
-  if (length <= sizeof access->content) {
+  if (is_short(&run)) {
     memcpy(&access->content, excerpt.data, length);
     return;
   }
@@ -124,8 +129,7 @@ static bool log_run(const struct mpidbg_run *run, void *context) {
   access.length = run->length;
   access.stride = run->stride;
   access.count = run->count;
-  bool is_short = run->count * run->length <= (int64_t)sizeof access.content;
-  if (writer->excerpts < MOST_EXCERPTS || is_short)
+  if (writer->excerpts < MOST_EXCERPTS || is_short(run))
     log_data(writer, *run, &access);
   log_append_slowly(access);
   return ++writer->runs > MOST_RUNS;

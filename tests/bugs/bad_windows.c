@@ -36,9 +36,14 @@ int main(int argc, char **argv) {
   EXPOSE(cells + 10, 100, &window); // inside
   free(cells);                      // finds buffer-free plain inside
   MPI_Win_free(&window);
-  cells = malloc(3000);
+  cells = malloc(100);
+  EXPOSE(cells, 100, &window); // idle
+  MPI_Win_fence(0, window);
+  free(cells); // finds buffer-free plain idle
+  MPI_Win_free(&window);
+  cells = malloc(100000);
   free(cells);
-  EXPOSE(cells, 3000, &window); // finds buffer-free plain
+  EXPOSE(cells, 100000, &window); // finds buffer-free plain
   MPI_Win_free(&window);
 
   MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);

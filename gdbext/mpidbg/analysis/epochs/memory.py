@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...model import Finding, Location, Observation, Rank, kinds, roles, variants
 from ...model.contract import names_of
@@ -40,6 +40,11 @@ def _freed(seen: Observation, rank: Rank) -> Finding:
         _KEEP_IT,
         count=seen.times,
     )
+
+
+def _freed_idle(seen: Observation, rank: Rank) -> Finding:
+    """Many programs do this, among them MPICH's own tests, and it can do no harm."""
+    return replace(_freed(seen, rank), severity="error" if rank.crash else "note")
 
 
 def _returned(seen: Observation, rank: Rank) -> Finding:
@@ -83,7 +88,13 @@ def _gone(seen: Observation, rank: Rank) -> Finding:
     )
 
 
-_WORDINGS = {"null": _null, "gone": _gone, "freed": _freed, "returned": _returned}
+_WORDINGS = {
+    "null": _null,
+    "gone": _gone,
+    "freed": _freed,
+    "freed_idle": _freed_idle,
+    "returned": _returned,
+}
 
 
 @detector(Stage.MISUSE)
