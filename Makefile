@@ -11,10 +11,11 @@ RUN_PACKAGES := gcc g++ gfortran gdb elfutils openmpi-bin libopenmpi-dev tmux
 TEST_PACKAGES := clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy \
 	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4 \
 	valgrind valgrind-mpi openssh-server openssh-client munge slurmctld slurmd slurm-client \
-	libpetsc-real-dev libhdf5-openmpi-dev pkg-config iproute2 procps python3-clustershell musl-tools
+	libpetsc-real-dev libhdf5-openmpi-dev pkg-config iproute2 procps python3-clustershell python3-tqdm \
+	musl-tools
 BENCH_PACKAGES := time
 
-C_FILES = $(shell find cshim gdbext/mpidbg/read/races tests examples -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find cshim gdbext tests examples -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: demo check test lint format matrix coverage bench clean
 .PHONY: quick-lint quick-tests tidy all-tests environment check-environment test-environment

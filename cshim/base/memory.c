@@ -125,6 +125,11 @@ void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset) {
   return map(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, offset);
 }
 
+bool memory_replace(void *address, size_t bytes) {
+  return map(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0);
+}
+
 bool memory_is_mapped(uint64_t address) {
   int saved_errno = errno;
   unsigned char is_resident = 0;

@@ -25,6 +25,9 @@ bool memory_commit(void *reserved, size_t bytes);
 bool memory_map_file(void *reserved, size_t bytes, int fd, uint64_t offset);
 void *memory_map_copy(void *address, size_t bytes, int fd, uint64_t offset);
 
+/* Puts zeroed memory in place of a mapping. */
+bool memory_replace(void *address, size_t bytes);
+
 /* With any protection. True if the kernel does not say. */
 bool memory_is_mapped(uint64_t address);
 

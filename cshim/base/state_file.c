@@ -25,19 +25,22 @@ static uint64_t soft_limit(int resource) {
   return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
+int file_map_more(void *reserved, size_t bytes, int fd, uint64_t offset) {
+  if (offset + bytes > soft_limit(RLIMIT_FSIZE))
+    return EFBIG; /* asking the kernel would raise SIGXFSZ */
+  int error;
+  do
+    error = posix_fallocate(fd, (off_t)offset, (off_t)bytes);
+  while (error == EINTR);
+  return error || memory_map_file(reserved, bytes, fd, offset) ? error : errno;
+}
+
 /* Opens the file anew each time: programs close and reuse descriptors that are not theirs. */
 static int append(void *reserved, size_t bytes, int open_flags) {
-  if (file_bytes + bytes > soft_limit(RLIMIT_FSIZE))
-    return EFBIG; /* asking the kernel would raise SIGXFSZ */
   int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | open_flags, 0600);
   if (fd < 0)
     return errno;
-  int error;
-  do
-    error = posix_fallocate(fd, (off_t)file_bytes, (off_t)bytes);
-  while (error == EINTR);
-  if (!error && !memory_map_file(reserved, bytes, fd, file_bytes))
-    error = errno;
+  int error = file_map_more(reserved, bytes, fd, file_bytes);
   close(fd);
   if (!error)
     file_bytes += bytes;

@@ -31,7 +31,9 @@ struct pool {
   uint32_t first_free;
 };
 
-/* Returns 0 or an errno value. */
+/* Allocates that part of any file, and maps it. Returns 0 or an errno value, as the next does. */
+int file_map_more(void *reserved, size_t bytes, int fd, uint64_t offset);
+
 int state_file_open(const char *directory);
 void state_file_publish(void);
 

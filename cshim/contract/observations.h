@@ -12,6 +12,7 @@
 #include "contract/handles.h"
 #include "contract/numbers.h"
 #include "contract/records.h"
+#include "contract/replay.h"
 
 enum mpidbg_observation_kind {
   MPIDBG_OBSERVED_NOTHING, /* the record is free */
@@ -63,6 +64,7 @@ enum mpidbg_observation_kind {
   /* Against the thread level that the call at `site` got. `current` is the other thread's call. */
   MPIDBG_OBSERVED_WRONG_THREAD,
   MPIDBG_OBSERVED_CONCURRENT_CALLS,
+  MPIDBG_OBSERVED_DEPARTED, /* from the trace that it replays */
   /* Errors and endings: */
   MPIDBG_OBSERVED_FATAL_ERROR,
   MPIDBG_OBSERVED_RETURNED_ERROR,
@@ -250,6 +252,7 @@ union mpidbg_details {
   struct mpidbg_bad_window bad_window;
   struct mpidbg_thread_levels wrong_thread;
   struct mpidbg_thread_levels concurrent_calls;
+  struct mpidbg_departed departed;
   struct mpidbg_mpi_error fatal_error;
   struct mpidbg_mpi_error returned_error;
   struct mpidbg_abort abort;

@@ -130,6 +130,8 @@ enum mpidbg_event {
   MPIDBG_EVENT_QUESTION, /* a site */
   MPIDBG_EVENT_POSTED,   /* the index of a request from a site that was chosen */
   MPIDBG_EVENT_OVERRUN,  /* the rank's latest incident is a write past a heap block */
+  MPIDBG_EVENT_REACHED,  /* the number of the call that a replay was to stop at */
+  MPIDBG_EVENT_DEPARTED, /* an observation */
 };
 
 struct mpidbg_watch {
@@ -166,9 +168,11 @@ struct mpidbg_header {
   uint32_t call_names;    /* text: the names of the call numbers, space-separated */
   uint32_t python_module; /* the module that holds the interpreter */
   uint32_t sync_sends;
-  uint32_t waiting;  /* enum mpidbg_start: where it is held until `control.start` */
-  uint32_t segments; /* text: the path of Open MPI's shared memory, up to the local rank */
-  uint32_t fifos;    /* words: fifo_count of uint64_t: each local rank's FIFO head, or 0 */
+  uint32_t steering;     /* bits of enum mpidbg_steering */
+  uint32_t forced_waits; /* calls and requests that a replay has made wait for one thing */
+  uint32_t waiting;      /* enum mpidbg_start: where it is held until `control.start` */
+  uint32_t segments;     /* text: the path of Open MPI's shared memory, up to the local rank */
+  uint32_t fifos;        /* words: fifo_count of uint64_t: each local rank's FIFO head, or 0 */
   uint32_t fifo_count;
   uint64_t environment; /* words: see base/environment.h */
   uint64_t ending;      /* the signal that ends it, or MPIDBG_ENDED_...; SIGKILL leaves 0 */

@@ -7,6 +7,7 @@
 #include "mpi/session.h"
 #include "record/handles.h"
 #include "record/proxy_request.h"
+#include "trace/setup.h"
 #include "watch/watch.h"
 #include "wrappers.h"
 
@@ -50,6 +51,7 @@ void finalize_follow_callbacks(void) {
 
 static void stop_running(void) {
   handles_finish();
+  steering_finish();
   header->phase = MPIDBG_PHASE_FINALIZED;
   recording = false;
 }

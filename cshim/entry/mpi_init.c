@@ -11,6 +11,7 @@
 #include "ompi/segments.h"
 #include "signals/actions.h"
 #include "signals/alarm.h"
+#include "trace/setup.h"
 #include "types/datatype.h"
 #include "wrappers.h"
 
@@ -32,7 +33,8 @@ static void start_running(void) {
   datatypes_add_predefined();
   regions_refresh();
   fatal_init();
-  if (!has_run) {
+  bool is_first = !has_run;
+  if (is_first) {
     early_exit_init();
     python_exception_init();
   }
@@ -42,6 +44,8 @@ static void start_running(void) {
   actions_publish_all();
   alarm_publish();
   header->phase = MPIDBG_PHASE_RUNNING;
+  if (is_first)
+    steering_start();
 }
 
 static bool is_init(const struct call *call) {

@@ -28,6 +28,7 @@
 #include "stack/module.h"
 #include "stack/python.h"
 #include "stack/site.h"
+#include "trace/setup.h"
 #include "types/datatype.h"
 #include "watch/debugger.h"
 #include "watch/python_trace.h"
@@ -57,6 +58,7 @@ static void describe_process(void) {
   header->level = level;
   plans_are_on = !option_is_set(OPTION_NO_PLANS);
   header->sync_sends = sync_sends = option_is_set(OPTION_SYNC_SENDS);
+  steering_publish();
   header->pid = getpid();
   header->start_time = process_start_time(getpid());
   header->rank = launcher_rank();

@@ -8,8 +8,10 @@
 #include "mpi_features.h"
 #include "mpi_headers.h"
 
-/* What the shim calls for its own use. All are local: it sends no messages. */
+/* What the shim calls for its own use. It sends no messages, but for the barrier of
+ * `--sync-collectives`. */
 #define QUERIES(X)                                                                                 \
+  X(Barrier)                                                                                       \
   X(Cart_get)                                                                                      \
   X(Cart_shift)                                                                                    \
   X(Cartdim_get)                                                                                   \
@@ -41,6 +43,7 @@
   X(Group_size)                                                                                    \
   X(Group_translate_ranks)                                                                         \
   X(Pack)                                                                                          \
+  X(Iprobe)                                                                                        \
   X(Query_thread)                                                                                  \
   X(Request_free)                                                                                  \
   X(Request_get_status)                                                                            \

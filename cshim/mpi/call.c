@@ -143,7 +143,7 @@ void call_leave(struct call *call, enum mpidbg_call_state state) {
   call->record->state = state;
   call->seal = 0;
   self.call = NULL;
-  if (state == MPIDBG_CALL_EMPTY && !python_present) {
+  if (state == MPIDBG_CALL_EMPTY && !python_present && !header->steering) {
     self.idle_trace = call->trace;
     self.idle_record = call->record;
   }

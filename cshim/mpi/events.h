@@ -72,6 +72,9 @@ void on_finalize_begun(const struct call *call);
 void on_request_started(const struct request_private *request);
 void on_request_ended(const struct request_private *request);
 
+/* The program learns that it is complete, before its buffers are let go. `status` may be NULL. */
+void on_request_completed(const struct request_private *request, const MPI_Status *status);
+
 /* A request's buffer is no longer MPI's, or has had its finding. It may come more than once. */
 void on_buffer_released(const struct buffer_private *buffer);
 

@@ -35,6 +35,23 @@ static inline unsigned context_programs_traps(const ucontext_t *context) {
   return ~context->uc_mcontext.fpregs->cwd & ALL_EXCEPTIONS;
 }
 
+/* Around arithmetic of the shim's own: no traps, no slow denormals, and no trace in the flags. */
+struct fpu_setting {
+  unsigned mxcsr;
+};
+
+static inline struct fpu_setting fpu_borrow(void) {
+  enum { FLUSH_TO_ZERO = 0x8040 };
+  struct fpu_setting programs = {__builtin_ia32_stmxcsr()};
+  __builtin_ia32_ldmxcsr(ALL_EXCEPTIONS << MASK_SHIFT | FLUSH_TO_ZERO |
+                         (programs.mxcsr & ALL_EXCEPTIONS));
+  return programs;
+}
+
+static inline void fpu_give_back(struct fpu_setting programs) {
+  __builtin_ia32_ldmxcsr(programs.mxcsr);
+}
+
 void fpu_init(void);
 
 /* For a change. It makes the kernel load the value, even if the unit had never been used. */
@@ -64,6 +81,23 @@ static inline unsigned fpu_traps(void) { return 0; }
 static inline void fpu_set_traps(unsigned traps) { (void)traps; }
 
 static inline unsigned fpu_programs_traps(void) { return 0; }
+
+struct fpu_setting {
+  uint64_t control, status;
+};
+
+static inline struct fpu_setting fpu_borrow(void) {
+  struct fpu_setting programs = {0, fpu_flags()};
+  __asm__ volatile("mrs %0, fpcr; msr fpcr, xzr" : "=r"(programs.control) : : "memory");
+  return programs;
+}
+
+static inline void fpu_give_back(struct fpu_setting programs) {
+  __asm__ volatile("msr fpcr, %0; msr fpsr, %1"
+                   :
+                   : "r"(programs.control), "r"(programs.status)
+                   : "memory");
+}
 
 #endif
 

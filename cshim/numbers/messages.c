@@ -1,11 +1,9 @@
 #include "numbers/messages.h"
 
-#include "comms/comm.h"
-#include "heap/mprotected.h"
 #include "mpi/status.h"
 #include "numbers/arming.h"
 #include "numbers/scan.h"
-#include "record/plan.h"
+#include "record/buffer_data.h"
 
 static void add_earlier_call(struct mpidbg_observation *seen) {
   const struct mpidbg_thread *thread = self.record;
@@ -38,41 +36,26 @@ static bool is_reduction(const struct mpidbg_arguments *arguments) {
   return arguments->op != MPIDBG_OP_NONE && arguments->op < MPIDBG_OP_REPLACE;
 }
 
-/* With MPI_IN_PLACE, and in MPI_Sendrecv_replace, the receive buffer goes out first. */
-static bool goes_out(const struct buffer_argument *argument,
-                     const struct mpidbg_arguments *arguments) {
-  if (argument->role == MPIDBG_ROLE_SEND)
-    return true;
-  if (arguments->send.has & MPIDBG_HAS_DATA)
-    return arguments->send.has & MPIDBG_HAS_TAG && arguments->send.address == argument->address;
-  uint32_t comm = id_index(arguments->comm);
-  return arguments->op && comm && comm_at(comm)->kind == MPIDBG_COMM_INTRA;
-}
-
 static void scan_buffer(struct scan scan, const struct buffer_argument *argument,
                         const struct mpidbg_arguments *arguments, int64_t received) {
   const struct datatype_private *datatype = datatype_private(argument->datatype);
-  struct buffer_argument filled = *argument;
   struct footprint footprint;
-  if (scan.is_received ? argument->role != MPIDBG_ROLE_RECV : !goes_out(argument, arguments))
+  if (scan.is_received ? argument->role != MPIDBG_ROLE_RECV
+                       : !argument_goes_out(argument, arguments))
     return;
-  if (received >= 0)
-    filled.count = MIN(filled.count, received / MAX(datatype_at(argument->datatype)->size, 1));
-  if (argument->faulty || !argument_footprint(&filled, &footprint))
+  if (!argument_data(argument, received, &footprint))
     return;
   scan.real_width = datatype->real_width;
   scan.element_bytes = MAX(datatype->element_bytes, 1);
-  /* A receive's memory may have been freed, and its pages may be watched, by now. */
-  scan.is_plain = argument->plain && level != MPIDBG_LEVEL_WATCH &&
-                  pages_are_ordinary(footprint.low, footprint.high);
+  scan.is_plain = argument_is_plain(argument, &footprint);
   scan.is_in_reduction = scan.is_received && arguments->op;
   scan.op = !scan.is_received && is_reduction(arguments) ? arguments->op : MPIDBG_OP_NONE;
   scan_footprint(&scan, &footprint);
 }
 
 static void scan_call(const struct call *call, bool is_received, int64_t received) {
-  const struct buffer_argument *buffers = call->plan ? call->plan->buffers : call_buffers();
-  unsigned count = call->plan ? call->plan->buffer_count : call->buffer_count;
+  unsigned count = 0;
+  const struct buffer_argument *buffers = buffers_of_call(call, &count);
   struct scan scan = {.is_received = is_received, .describe = describe_call, .subject = call};
   for (unsigned i = 0; i < count; i++)
     scan_buffer(scan, &buffers[i], &call->record->arguments, received);

@@ -4,8 +4,9 @@
 #include "numbers/arming.h"
 #include "numbers/origins.h"
 #include "numbers/unset.h"
+#include "types/stretches.h"
 
-enum { GROUP_BYTES = 256, COPIED_BYTES = 4096 };
+enum { GROUP_BYTES = 256 };
 
 struct pass {
   const struct scan *scan;
@@ -14,13 +15,6 @@ struct pass {
   uint64_t last_key;    /* of the number before, whose like need no second look */
   unsigned unmarked;    /* a bit for each sort of number without a mark that it has met */
   bool has_searched;    /* for the allocation of half a word */
-};
-
-/* A stretch of the footprint, or a copy of one. */
-struct stretch {
-  const uint8_t *bytes;
-  size_t length;
-  uintptr_t address;
 };
 
 static bool has_received[MPIDBG_ODDITY_TAINTED + 1];
@@ -251,7 +245,8 @@ static void find_own_nans(struct pass *pass, struct stretch stretch) {
     }
 }
 
-static void scan_stretch(struct pass *pass, struct stretch stretch) {
+static void scan_stretch(struct stretch stretch, void *context) {
+  struct pass *pass = context;
   const struct scan *scan = pass->scan;
   if (scan->real_width == sizeof(double)) {
     each_odd_number(pass, stretch, 0, sizeof(double), examine_real);
@@ -268,27 +263,8 @@ static void scan_stretch(struct pass *pass, struct stretch stretch) {
   pass->bytes_before += (int64_t)stretch.length;
 }
 
-static bool scan_run(const struct mpidbg_run *run, void *context) {
-  static uint8_t copy[COPIED_BYTES];
-  struct pass *pass = context;
-  for (int64_t block = 0; block < run->count; block++) {
-    uintptr_t address = run->offset + block * run->stride;
-    if (pass->scan->is_plain) {
-      scan_stretch(pass, (struct stretch){(const uint8_t *)address, run->length, address});
-      continue;
-    }
-    for (int64_t done = 0; done < run->length; done += COPIED_BYTES) {
-      size_t length = MIN(run->length - done, COPIED_BYTES);
-      if (!memory_fetch(copy, address + done, length))
-        return true;
-      scan_stretch(pass, (struct stretch){copy, length, address + done});
-    }
-  }
-  return false;
-}
-
 void scan_footprint(const struct scan *scan, const struct footprint *footprint) {
   struct pass pass = {scan, .bounds = {footprint->low, footprint->high}};
-  if (footprint_visit(footprint, footprint->low, footprint->high, scan_run, &pass))
+  if (!footprint_read(footprint, scan->is_plain, scan_stretch, &pass))
     note_gap(MPIDBG_GAP_UNSCANNED);
 }

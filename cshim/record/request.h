@@ -21,7 +21,9 @@ struct request_private {
   uint32_t thread; /* that posted or started it */
   uint32_t traits; /* of the call that made it */
   bool in_window;  /* is in the list of its window and target */
+  bool is_forced;  /* a replay has put a source or a tag in place of its wildcard */
   int target;
+  uint64_t wildcard; /* its number among those of a trace, if it is one */
   struct request_private *next_rma, *previous_rma;
   struct plan *plan; /* that gets it back, if that still has this serial number */
   uint64_t plan_serial;

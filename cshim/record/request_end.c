@@ -84,6 +84,7 @@ static int64_t count(struct request_private *request, const MPI_Status *status) 
 static void check_and_count(struct request_private *request, const struct call *call,
                             const MPI_Status *status) {
   int64_t received = count(request, status);
+  on_request_completed(request, status);
   if (LIKELY(level >= MPIDBG_LEVEL_CHECK))
     buffers_complete(request->buffers, call, received);
 }

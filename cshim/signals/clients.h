@@ -12,6 +12,7 @@
 /* In the order in which they are asked. Those that cause signals on purpose come first. */
 enum signal_client_id {
   SIGNAL_CLIENT_NUMBERS,
+  SIGNAL_CLIENT_TRACE,
   SIGNAL_CLIENT_WATCH,
   SIGNAL_CLIENT_PYTHON,
   SIGNAL_CLIENT_CRASH,

@@ -21,6 +21,10 @@ struct search {
   uint64_t located; /* one bit for each */
 };
 
+const struct mpidbg_module *module_at(uint32_t index) {
+  return (const struct mpidbg_module *)pool.records + index;
+}
+
 void modules_init(void) {
   pool_init(&pool, MPIDBG_TABLE_MODULES, sizeof(struct mpidbg_module), sizeof(uint32_t), CAPACITY);
 }
@@ -83,7 +87,7 @@ struct key {
 
 static bool matches(uint32_t index, const void *sought) {
   const struct key *key = sought;
-  const struct mpidbg_module *module = (const struct mpidbg_module *)pool.records + index;
+  const struct mpidbg_module *module = module_at(index);
   return ((const uint32_t *)pool.privates)[index] == key->name &&
          module->build_id_bytes == key->module.build_id_bytes &&
          memcmp(module->build_id, key->module.build_id, sizeof module->build_id) == 0 &&

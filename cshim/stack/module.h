@@ -7,6 +7,8 @@
 
 void modules_init(void);
 
+const struct mpidbg_module *module_at(uint32_t index);
+
 /* Turns addresses into the frame words of contract/state.h, in place. Takes the lock itself,
  * because the loader's own lock must come first. */
 void modules_locate(uint64_t *addresses, unsigned count);

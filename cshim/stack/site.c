@@ -42,6 +42,10 @@ struct key {
   uint64_t words[MPIDBG_STACK_DEPTH * sizeof(struct mpidbg_python_frame) / sizeof(uint64_t)];
 };
 
+const struct mpidbg_site *site_at(uint32_t index) {
+  return (const struct mpidbg_site *)pool.records + index;
+}
+
 void sites_init(void) {
   pool_init(&pool, MPIDBG_TABLE_SITES, sizeof(struct mpidbg_site), sizeof(struct site_private),
             CAPACITY);
@@ -107,7 +111,7 @@ static uint64_t make_key(struct key *key, const struct frames *stack, uint32_t m
 
 static bool matches(uint32_t index, const void *sought) {
   const struct key *key = sought;
-  const struct mpidbg_site *site = (const struct mpidbg_site *)pool.records + index;
+  const struct mpidbg_site *site = site_at(index);
   return site->depth == key->site.depth && site->native == key->site.native &&
          site->exact == key->site.exact && site->is_python == key->site.is_python &&
          memcmp(words_at(site->frames), key->words, key->bytes) == 0;

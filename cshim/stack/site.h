@@ -20,6 +20,8 @@ struct code {
 
 void sites_init(void);
 
+const struct mpidbg_site *site_at(uint32_t index);
+
 /* Turns the `word` of each from an address into a frame word. Not under the lock. */
 void codes_locate(struct code *codes, unsigned count);
 

@@ -97,15 +97,21 @@ void debugger_hold_leaving(void) {
     unlink(first);
 }
 
+bool debugger_tell(enum mpidbg_event event, uint64_t value) {
+  if (CONTROL->debugger != MPIDBG_DEBUGGER_ATTACHED)
+    return false;
+  state_lock();
+  announce(event, value);
+  state_unlock();
+  return true;
+}
+
+void debugger_hold(void) { hold_for_reader(UINT64_MAX); }
+
 void debugger_stop_at(uint32_t seen) {
-  if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED) {
-    state_lock();
-    announce(MPIDBG_EVENT_HIT, seen);
-    state_unlock();
-  } else if (level == MPIDBG_LEVEL_WATCH && observation_is_first(seen) &&
-             !option_is_set(OPTION_KEEP_GOING)) {
-    hold_for_reader(UINT64_MAX);
-  }
+  if (!debugger_tell(MPIDBG_EVENT_HIT, seen) && level == MPIDBG_LEVEL_WATCH &&
+      observation_is_first(seen) && !option_is_set(OPTION_KEEP_GOING))
+    debugger_hold();
 }
 
 bool debugger_holds_without_state(void) {
@@ -117,13 +123,9 @@ void debugger_stop_at_overrun(void) {
     sigmask_set(~(SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT)));
     while (job_is_supervised())
       usleep(POLL_MICROSECONDS);
-  } else if (!mpidbg_state || header->pid != getpid()) {
-    return;
-  } else if (CONTROL->debugger == MPIDBG_DEBUGGER_ATTACHED && !self.locked) {
-    state_lock();
-    announce(MPIDBG_EVENT_OVERRUN, 0);
-    state_unlock();
-  } else if (!option_is_set(OPTION_KEEP_GOING)) {
-    hold_for_reader(UINT64_MAX);
+  } else if (mpidbg_state && header->pid == getpid() &&
+             (self.locked || !debugger_tell(MPIDBG_EVENT_OVERRUN, 0)) &&
+             !option_is_set(OPTION_KEEP_GOING)) {
+    debugger_hold();
   }
 }

@@ -27,6 +27,12 @@ void debugger_hold_abort(void);
  * variables with those of the others. No lock. */
 void debugger_hold_leaving(void);
 
+/* Raises an event for gdb. False if none is attached. No lock. */
+bool debugger_tell(enum mpidbg_event event, uint64_t value);
+
+/* Waits until a reader lets it go, or the job is ended. No lock. */
+void debugger_hold(void);
+
 /* Stops the thread at a guilty instruction, until gdb lets it go or the job is ended. No lock. */
 void debugger_stop_at(uint32_t seen);
 

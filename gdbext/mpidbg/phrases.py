@@ -6,6 +6,8 @@ import os
 from collections.abc import Collection, Iterable
 
 from .model import Arguments, Call, Comm, Datatype, Frame, Operand, Peer, Rank, Site
+from .model.calls import traits_of
+from .model.contract import CONSTANTS, names_of
 from .model.internals import Damage, describe_word
 from .model.memory import Allocation, Backlog, Refusal
 from .rankset import name_ranks
@@ -136,6 +138,24 @@ def describe_call(call: Call, typed: bool = False) -> str:
         more = f" and {call.request_count - 1} more" if call.request_count > 1 else ""
         details = f"request #{call.request}{more}"
     return f"{call.name}({details})"
+
+
+def describe_step(step: str, call: str, peer_word: int, tag_word: int) -> str:
+    """An event of a trace, from its words: see the shim's contract/trace.h."""
+    rank, party = peer_word - CONSTANTS["PARTY_RANK_0"], names_of("party").get(peer_word, "")
+    peer = f"rank {rank}" if rank >= 0 else _SPECIAL_PEERS.get(party, "a rank of another job")
+    tag = f", tag {tag_word - 1}" if tag_word else ""
+    if step in ("received", "found"):
+        verb = "takes" if step == "received" else "finds"
+        return f"{call} {verb} a message from {peer}{tag}" if peer_word else f"{call} is cancelled"
+    traits = traits_of(call)
+    name = f"the result of {call}" if step == "result" else call
+    if not peer_word:
+        return name
+    if traits.kind == "collective":
+        return f"{name} with root {peer.removeprefix('rank ')}"
+    is_inward = not traits.sends and traits.kind in ("recv", "matched_recv", "probe", "poll")
+    return f"{name} {'from' if is_inward else 'to'} {peer}{tag}"
 
 
 def describe_members(comm: Comm) -> str:

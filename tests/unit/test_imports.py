@@ -31,7 +31,7 @@ LOADED_BY_GDB = [
 LAYERS = [
     *LOADED_BY_GDB,
     {"progress"},
-    {"build", "valgrind", "plot"},
+    {"build", "valgrind", "plot", "trace"},
     {"run", "interactive"},
     {"cli"},
     {"__main__"},

@@ -12,7 +12,7 @@ SHIM = ROOT / "cshim"
 # Each may include only from itself and from those before it.
 FOLDERS = [
     *("contract", "base", "stack", "signals", "heap", "mpi", "types", "comms", "record"),
-    *("order", "ompi", "check", "numbers", "crash", "watch", "entry"),
+    *("order", "ompi", "check", "numbers", "crash", "watch", "trace", "entry"),
 ]
 # What the build writes, and the lowest folder that may include each.
 GENERATED = {

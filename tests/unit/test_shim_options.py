@@ -5,7 +5,7 @@ import re
 from mpidbg.read.processes.job_folders import JobFolder
 from mpidbg.read.state.options import SET_BY_RUN, SET_BY_USER
 from mpidbg.run import environment
-from mpidbg.run.options import RunOptions
+from mpidbg.run.options import RunOptions, Steering, StopAt
 from tests.support.machine import ROOT
 
 
@@ -32,6 +32,7 @@ def test_every_option_reaches_every_node(tmp_path, monkeypatch):
     switches = "held_start", "cores", "keep_going", "no_aslr", "redzones", "sync_sends"
     switches += "nans", "uninitialized", "all_traps", "leaks"
     options = {**dict.fromkeys(switches, True), "watch_sites": ["halo.c:1"], "watch_size": 0}
+    options["steering"] = Steering("a", 4096, "b", StopAt(0, 1), 0, "c", sync_collectives=True)
     here, there = variables_of_job(
         tmp_path, monkeypatch, dict.fromkeys(SET_BY_USER, "2"), **options
     )

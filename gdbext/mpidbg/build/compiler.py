@@ -40,7 +40,7 @@ _FAST_PATH = """
     record/request.c record/request_post.c record/request_end.c record/proxy_request.c
     check/*.c numbers/number_events.c watch/watch_events.c entry/mpi_wait.c entry/mpi_test.c
     record/joined_operations.c order/order_events.c
-    mpi/parameters.c entry/light_calls.c
+    mpi/parameters.c entry/light_calls.c trace/trace_events.c
 """.split()
 # Packing neighbouring fields into vectors only lengthens that path. A function that is merged with
 # its twin takes nothing in. Following each variable through so much inlining lengthens the build.

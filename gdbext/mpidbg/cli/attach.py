@@ -17,6 +17,7 @@ from ..interactive.held_start import debug_command
 from ..interactive.prompt import check_options, gdb_command
 from ..model.gdb_options import is_for_editor, value_of
 from ._options import Parser, add_command_to_start, add_source_path, add_target
+from ._steering import add_replay, replay_options
 
 
 def add_arguments(parser: Parser) -> None:
@@ -27,6 +28,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--only", type=int, metavar="RANK", help="Attach to just this rank of a running job."
     )
+    add_replay(parser)
     add_source_path(parser)
 
 
@@ -41,6 +43,9 @@ def main(arguments: argparse.Namespace) -> int:
     options = arguments.gdb_options
     check_options(options)
     for_gdb = [word for option in options for word in option.words]
+    for_run = replay_options(arguments)
+    if arguments.stop_at:
+        for_gdb[:0] = ["-ex", "mpi continue"]
     if arguments.command:
         if arguments.only is not None:
             raise UsageError("--only needs a job that runs; `mpidbg tmux --ranks` starts one")
@@ -49,7 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
         if is_for_editor(options):
             relay_output()
             output = output or sys.stderr.fileno()
-        return debug_command(arguments.command, for_gdb, output)
+        return debug_command(arguments.command, for_run, for_gdb, output)
     # Fail here if there is no such job, rather than give the user an empty prompt.
     cluster, _ = find_cluster(arguments.target, arguments.slurm)
     cluster.close()

@@ -1,6 +1,6 @@
-"""Print the raw records of the ranks' states, to debug mpidbg itself.
+"""Print the calls in a trace, or the raw records of the ranks' states.
 
-The names are those of the shim's headers in cshim/contract/. Fields that are zero are left out.
+For a state, the names are those of the shim's headers in cshim/contract/. Fields that are zero are left out.
 The ranks are not stopped, and only those on this node are read.
 """
 
@@ -20,6 +20,8 @@ from ..rankset import select_ranks
 from ..read.processes.raw_states import open_raw_state, state_paths
 from ..read.state.raw import TABLES, RawState
 from ..render.raw_records import header_lines, record_lines
+from ..trace.folder import Trace, is_trace
+from ..trace.listing import trace_lines
 from ._options import Parser
 
 _PARTS = ["header", *TABLES]
@@ -27,11 +29,11 @@ _LINES_AT_ONCE = 1000  # a table may have a million records
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.usage = "%(prog)s [OPTIONS] [PID | STATE... | CORES... | FOLDER]"
+    parser.usage = "%(prog)s [OPTIONS] [TRACE | PID | STATE... | CORES... | FOLDER]"
     parser.add_argument(
         "target",
         nargs="*",
-        metavar="PID | STATE | CORE | FOLDER",
+        metavar="TRACE | PID | STATE | CORE | FOLDER",
         help="PID is the process id of the launcher, of `mpidbg run` or of any rank."
         " Leave it out if you have only one job. A folder stands for the states or cores in it.",
     )
@@ -63,7 +65,23 @@ def _lines(path: Path, state: RawState, parts: Collection[str]) -> Iterator[str]
                 yield from record_lines(f"{name}[{index}]", record)
 
 
+def _show_all(lines: Iterator[str]) -> None:
+    while some := list(islice(lines, _LINES_AT_ONCE)):
+        show(some, sys.stdout)
+
+
+def _dump_trace(folder: str, ranks: str) -> int:
+    trace = Trace(folder)
+    trace.require_ranks()
+    _show_all(trace_lines(trace, select_ranks(ranks, {own.rank for _, own in trace.rank_traces()})))
+    for problem in trace.problems():
+        say(problem)
+    return 0
+
+
 def main(arguments: argparse.Namespace) -> int:
+    if len(arguments.target) == 1 and is_trace(arguments.target[0]):
+        return _dump_trace(arguments.target[0], arguments.ranks)
     states: dict[Path, RawState] = {}
     for path in state_paths(arguments.target):
         try:
@@ -76,7 +94,5 @@ def main(arguments: argparse.Namespace) -> int:
     chosen = select_ranks(arguments.ranks, set(ranks.values()))
     for path in sorted(states, key=ranks.__getitem__):
         if ranks[path] in chosen:
-            lines = _lines(path, states[path], arguments.tables or _PARTS)
-            while some := list(islice(lines, _LINES_AT_ONCE)):
-                show(some, sys.stdout)
+            _show_all(_lines(path, states[path], arguments.tables or _PARTS))
     return 0

@@ -25,6 +25,7 @@ from ._options import (
     reports_of,
     suppressions_of,
 )
+from ._steering import add_steering, steering_of
 
 
 def _count(text: str) -> int:
@@ -62,6 +63,7 @@ def add_arguments(parser: Parser) -> None:
         action="store_true",
         help="Make standard sends synchronous, to show a deadlock that buffering hides.",
     )
+    add_steering(parser)
     parser.add_argument(
         "--leaks",
         action="store_true",
@@ -211,6 +213,7 @@ def main(arguments: argparse.Namespace) -> int:
         all_traps=arguments.all_traps,
         uninitialized=arguments.uninitialized,
         repeat=arguments.repeat,
+        steering=steering_of(arguments),
         held_start=arguments.held_start,
     )
     return run(options)

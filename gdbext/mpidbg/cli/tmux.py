@@ -6,6 +6,7 @@ import argparse
 
 from ..interactive.tmux import tmux
 from ._options import Parser, add_command_to_start, add_source_path, add_target
+from ._steering import add_replay, replay_options
 
 
 def add_arguments(parser: Parser) -> None:
@@ -17,8 +18,10 @@ def add_arguments(parser: Parser) -> None:
         default="all",
         help="Open panes for these ranks: `all` (the default), a set like `0,3-5`, or `suspects`.",
     )
+    add_replay(parser)
     add_source_path(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    return tmux(arguments.target, arguments.command, arguments.slurm, arguments.ranks)
+    for_run = replay_options(arguments)
+    return tmux(arguments.target, arguments.command, for_run, arguments.slurm, arguments.ranks)

@@ -236,13 +236,14 @@ class Node:
         return bool(self._evidence or self._stillness), blocked
 
     def expect_debugger(self, name: str, ranks: Sequence[int]) -> list[int]:
-        """Returns those that take single steps. They start no more, as gdb takes traps."""
+        """Returns those that raise events or take single steps. They start no more of those."""
         watched = [
             process
             for process in self._job(name).living
             if process.rank in ranks and process.state and not process.core
             if process.state.header.level == CONSTANTS["LEVEL_WATCH"]
             or process.state.trapping.can_trap
+            or process.state.header.steering & CONSTANTS["STEERING_REPLAY"]
         ]
         for process in watched:
             set_debugger(process, CONSTANTS["DEBUGGER_GONE"])

@@ -25,14 +25,14 @@ _POLL_SECONDS = 0.02
 _EXIT_SECONDS = 5  # for the launcher to exit after its ranks
 
 
-def run_command(command: Sequence[str], held: bool) -> list[str]:
+def run_command(command: Sequence[str], for_run: Sequence[str], held: bool) -> list[str]:
     """Stalls are not reported for a held job, since its ranks will stand at breakpoints."""
     options = ["--held-start", "--stall-after", "1000000000"] if held else []
     if log.is_enabled():
         options.append("--verbose")
     # A time limit or --repeat that is meant for tests must not cut a debugging session short.
     python = ["env", "-u", environment.OPTIONS.name, sys.executable]
-    return [*python, "-m", "mpidbg", "run", "--hold", *options, "--", *command]
+    return [*python, "-m", "mpidbg", "run", "--hold", *options, *for_run, "--", *command]
 
 
 def notice_of_run(pid: int, topic: str) -> str | None:
@@ -78,7 +78,7 @@ class _HeldRun:
 
     def _launch(self) -> None:
         self.process = subprocess.Popen(
-            run_command(self._command, held=True),
+            self._command,
             stdin=subprocess.DEVNULL,
             stdout=self._output,
             stderr=self._output,
@@ -130,13 +130,16 @@ def _debug(run: _HeldRun, gdb_arguments: Sequence[str]) -> int:
 
 
 def debug_command(
-    command: Sequence[str], gdb_arguments: Sequence[str], output: int | None = None
+    command: Sequence[str],
+    for_run: Sequence[str],
+    gdb_arguments: Sequence[str],
+    output: int | None = None,
 ) -> int:
     """Like a program that gdb has started, the job ends when gdb does.
 
     `output` is a descriptor for all that the job prints.
     """
-    run = _HeldRun(command, output)
+    run = _HeldRun(run_command(command, for_run, held=True), output)
     try:
         if not run.wait_until_ready():
             return run.process.returncode

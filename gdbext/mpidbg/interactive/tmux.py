@@ -274,13 +274,19 @@ def _open_panes(screen: _Screen, words: Sequence[str], slurm: str | None, chosen
                         left, since = now, time.monotonic()
 
 
-def tmux(words: Sequence[str], command: Sequence[str], slurm: str | None, chosen: str) -> int:
+def tmux(
+    words: Sequence[str],
+    command: Sequence[str],
+    for_run: Sequence[str],
+    slurm: str | None,
+    chosen: str,
+) -> int:
     screen = _Screen()
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, _interrupt)
     try:
         if command:
-            screen.add_job(run_command(command, held=chosen.strip().lower() != "suspects"))
+            screen.add_job(run_command(command, for_run, held=chosen.strip().lower() != "suspects"))
             screen.show()
             pid = screen.tmux.panes()[screen.job_pane].pid
             while not (is_ready := notice_of_run(pid, "ready")) and screen.is_in_use():

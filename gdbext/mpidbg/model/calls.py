@@ -30,6 +30,8 @@ class Row(NamedTuple):
     family: str = ""  # the call that its names match as on other ranks, if not each as itself
     varying: bool = False  # it has a count for each peer
     has_blocks: bool = False  # a buffer of it has a block for each peer
+    flow: str = ""  # whose part a result needs: "everyone", "from_root" or "to_root"; else some
+    is_whole: bool = False  # its result is all of the data, not this rank's part of it
     needs_everyone: bool = False  # it cannot end before all have joined, unless it has no data
     moves_epoch: bool = False  # it opens or closes an epoch of its window
 
@@ -44,6 +46,8 @@ class Traits(NamedTuple):
     mode: str = ""
     varying: bool = False
     has_blocks: bool = False
+    flow: str = ""
+    is_whole: bool = False
     needs_everyone: bool = False
     makes: str = ""
     frees: str = ""
@@ -64,12 +68,21 @@ def _message(role: str, buffer: str = "buf, count, type", envelope: str = "peer,
     return f"describe_message(call, {role}, {buffer}, {envelope});"
 
 
+_WHOLE = "bcast", "gather", "allgather", "reduce", "allreduce"
+_FLOWS = {
+    **dict.fromkeys(("bcast", "scatter"), "from_root"),
+    **dict.fromkeys(("gather", "reduce"), "to_root"),
+    **dict.fromkeys(("allgather", "alltoall", "allreduce", "reduce_scatter"), "everyone"),
+}
+
+
 def _collective(names: str, parameters: str, function: str, *buffers: str) -> Row:
     root = "describe_root(call, root);" if parameters.endswith("root") else ""
     describe = f"{root} describe_{function}(call, {', '.join(buffers)});"
     varying = any(buffer.startswith(("VARYING", "TYPED")) for buffer in buffers)
     has_blocks = function not in ("bcast", "reduce", "allreduce", "exscan")
-    return Row("collective", names, parameters, describe, varying=varying, has_blocks=has_blocks)
+    row = Row("collective", names, parameters, describe, varying=varying, has_blocks=has_blocks)
+    return row._replace(flow=_FLOWS.get(function, ""), is_whole=function in _WHOLE)
 
 
 def _rma(role: str, buffer: str = "buf, count, type") -> str:
@@ -263,7 +276,7 @@ ROWS = (
     ),
     _collective("Reduce", "out in n type _ root", "reduce", "out", _RESULT),
     _ALLREDUCE._replace(needs_everyone=True),
-    _ALLREDUCE._replace(names="Scan"),
+    _ALLREDUCE._replace(names="Scan", flow="", is_whole=False),
     _collective("Exscan", "out in n type", "exscan", "out", _RESULT),
     _collective("Reduce_scatter_block", "out in n type", "reduce_scatter", "out", _RESULT),
     _collective(
@@ -522,6 +535,8 @@ def _traits(row: Row, name: str, form: str) -> Traits:
         mode=row.mode,
         varying=row.varying,
         has_blocks=row.has_blocks,
+        flow=row.flow,
+        is_whole=row.is_whole,
         needs_everyone=row.needs_everyone,
         makes=row.makes,
         frees=row.frees,

@@ -95,6 +95,8 @@ class Rank:
     sketches: dict[str, bytes] = field(default_factory=dict, repr=False)  # their counts
     freed_comms: list[Comm] = field(default_factory=list)  # the latest few
     sync_sends: bool = False
+    sync_collectives: bool = False
+    is_held_to_trace: bool = False  # a replay has it wait for less than its calls say
     memory: Memory = _UNMEASURED
     crash: Crash | None = None
     overruns: list[Overrun] = field(default_factory=list)

@@ -17,7 +17,7 @@ Severity = Literal["error", "warning", "note"]  # the gravest first
 
 
 class Declaration(NamedTuple):
-    check: Check | None  # whose coverage says if it could be found; None for another tool's
+    check: Check | None  # whose coverage says if it could be found; None if it has none
     help: str  # in Markdown: when it is reported
     variants: tuple[Variant, ...]  # besides the plain one
     severity: Severity  # unless a finding has a reason for a milder one
@@ -96,6 +96,11 @@ UNSAFE_SEND = declare(
     "unsafe-send",
     "deadlocks",
     "The job deadlocks under `--sync-sends`, so it relies on MPI buffering its sends.",
+)
+UNSAFE_COLLECTIVE = declare(
+    "unsafe-collective",
+    "deadlocks",
+    "The job deadlocks under `--sync-collectives`, so it relies on a collective returning early.",
 )
 STALL = declare(
     "stall",
@@ -201,11 +206,28 @@ UNINITIALIZED = declare(
     "Under `--uninitialized`, heap memory that was never set is used in floating-point arithmetic"
     " or in a reduction.",
 )
+DIVERGENCE = declare(
+    "divergence",
+    None,
+    "`mpidbg diff` finds that two runs differ, or a run departs from the trace that it replays.",
+    variants.CALLS,
+    variants.AMOUNTS,
+    variants.CONTENTS,
+    variants.MATCH,
+    variants.ABSENCE,
+    variants.ROUNDING,
+    variants.REPLAY,
+)
+MESSAGE_RACE = declare(
+    "message-race",
+    None,
+    "Under `--shuffle --repeat`, the job fails if a wildcard or a wait makes another legal choice.",
+)
 VALGRIND = declare(
     "valgrind", None, "valgrind's logs hold an error in the program.", *variants.MEMCHECK.values()
 )
 
 # Ranks that wait for each other for ever.
-CYCLES = frozenset({DEADLOCK, UNSAFE_SEND})
+CYCLES = frozenset({DEADLOCK, UNSAFE_SEND, UNSAFE_COLLECTIVE})
 # How a job ends.
 ENDINGS = frozenset({CRASH, MPI_ERROR, EARLY_EXIT, OUT_OF_MEMORY})

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from .crash import Overrun
+from .findings import Finding
 from .observations import Observation
 
 
@@ -36,3 +37,4 @@ class Notice(NamedTuple):
     observation: Observation | None = None  # of an access to a buffer
     when: str = ""  # whether the rank stands "before" or "after" that access
     overrun: Overrun | None = None  # of a heap block, at which the rank has stopped
+    finding: Finding | None = None  # at which it has stopped

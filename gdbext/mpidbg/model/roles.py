@@ -44,6 +44,11 @@ NOTICED = Role("noticed")
 SEEN = Role("seen")
 ALSO = Role("also")
 
+# Of two runs.
+IN_A = Role("in A")
+IN_B = Role("in B")
+MISSING = Role("missing")
+
 # How a rank ended.
 CRASHED = Role("crashed")
 RAISED = Role("raised")

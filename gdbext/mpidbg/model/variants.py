@@ -32,6 +32,13 @@ UNOPENED_EPOCH = Variant("unopened-epoch")
 OPEN_EPOCH = Variant("open-epoch")
 ASSERTION = Variant("assertion")
 
+
+# What two runs differ in, besides CALLS, AMOUNTS and ABSENCE.
+CONTENTS = Variant("contents")
+MATCH = Variant("match")
+ROUNDING = Variant("rounding")
+REPLAY = Variant("replay")  # a run cannot follow its trace
+
 # Of MPI errors.
 TRUNCATED_MESSAGE = Variant("truncated-message")
 TRUNCATED_COLLECTIVE = Variant("truncated-collective")

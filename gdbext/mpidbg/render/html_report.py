@@ -25,29 +25,29 @@ _MOST_GROUPS = 40
 _RANKS_SHOWN_PER_GROUP = 4
 
 
-def _text(text: str) -> str:
+def as_html(text: str) -> str:
     return escape(printable(text))
 
 
 def _block(lines: Iterable[str]) -> str:
-    return "<pre>" + "\n".join(_text(line.rstrip()) for line in lines) + "</pre>"
+    return "<pre>" + "\n".join(as_html(line.rstrip()) for line in lines) + "</pre>"
 
 
-def _finding(finding: Finding) -> Iterator[str]:
+def finding_html(finding: Finding) -> Iterator[str]:
     times = f", {finding.count} times" if finding.count > len(finding.ranks) else ""
-    label = _text(f"{finding.kind}, {name_ranks(finding.ranks)}{times}")
+    label = as_html(f"{finding.kind}, {name_ranks(finding.ranks)}{times}")
     yield f'<section class="finding {finding.severity}"><h3><b>{finding.severity}:</b>'
-    yield f'{_text(finding.message)} <span class="quiet">({label})</span></h3><table>'
+    yield f'{as_html(finding.message)} <span class="quiet">({label})</span></h3><table>'
     for role, site, detail in finding.locations:
         path = site.where.file if site.where and site.where.file else ""
-        yield f'<tr><th>{_text(role)}</th><td><span class="place" title="{_text(path)}">'
-        yield _text(", ".join([describe_site(site), *called_from(site)])) + "</span>"
+        yield f'<tr><th>{as_html(role)}</th><td><span class="place" title="{as_html(path)}">'
+        yield as_html(", ".join([describe_site(site), *called_from(site)])) + "</span>"
         if site.where and site.where.text:
-            yield f"<code>{_text(site.where.text)}</code>"
-        yield f"<div>{_text(detail)}</div></td></tr>"
-    yield f"</table><p>{_text(finding.advice)}</p>"
+            yield f"<code>{as_html(site.where.text)}</code>"
+        yield f"<div>{as_html(detail)}</div></td></tr>"
+    yield f"</table><p>{as_html(finding.advice)}</p>"
     if finding.variables:
-        yield f"<p>{_text(separating_heading(finding.variables))}</p>"
+        yield f"<p>{as_html(separating_heading(finding.variables))}</p>"
         yield _block(map(difference_line, finding.variables))
     yield "</section>"
 
@@ -60,10 +60,10 @@ def _requests(ranks: Sequence[Rank]) -> Iterator[str]:
         total = sum(len(by_number[number].requests) for number in numbers)
         shown = numbers if len(ranks) <= _MOST_GROUPS else numbers[:_RANKS_SHOWN_PER_GROUP]
         if not places:
-            yield f"<p>{_text(name_ranks(numbers))}: none</p>"
+            yield f"<p>{as_html(name_ranks(numbers))}: none</p>"
             continue
         details = "<details open>" if len(groups) <= 4 else "<details>"
-        yield f"{details}<summary>{_text(name_ranks(numbers))}:"
+        yield f"{details}<summary>{as_html(name_ranks(numbers))}:"
         yield f"{counted(total, 'request')} from {counted(len(places), 'line')}</summary>"
         yield _block(request_lines(by_number[number] for number in shown))
         if len(shown) < len(numbers):
@@ -76,12 +76,12 @@ def _requests(ranks: Sequence[Rank]) -> Iterator[str]:
 
 def _job(job: Job) -> Iterator[str]:
     libraries = sorted({rank.library for rank in job.ranks if rank.library})
-    yield f'<p class="quiet">{_text(", ".join([counted(len(job.ranks), "rank"), *libraries]))}</p>'
+    yield f'<p class="quiet">{as_html(", ".join([counted(len(job.ranks), "rank"), *libraries]))}</p>'
     yield "<h2>Findings</h2>"
     if not job.findings:
         yield "<p>None.</p>"
     for finding in job.findings[:_MOST_FINDINGS]:
-        yield from _finding(finding)
+        yield from finding_html(finding)
     if len(job.findings) > _MOST_FINDINGS:
         yield f"<p>and {len(job.findings) - _MOST_FINDINGS} more; --json has them all</p>"
     if groups := job.picture():
@@ -103,16 +103,20 @@ def _job(job: Job) -> Iterator[str]:
         yield "<h2>Setting</h2>" + _block(setting_lines(job.setting))
 
 
-def page_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[str]:
+def page_of(body: Iterable[str], notes: Iterable[str]) -> Iterator[str]:
     style = Path(__file__).with_name("page.css").read_text()
     yield '<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
     yield f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
     yield '<meta name="viewport" content="width=device-width">\n'
     yield f"<title>mpidbg report</title>\n<style>\n{style}</style>\n<h1>mpidbg report</h1>\n"
-    for job in jobs:
-        yield from (f"{line}\n" for line in _job(job))
-    known = suppression_notes(found for job in jobs for found in job.suppressed)
-    if every_note := dict.fromkeys([*known, *(note for job in jobs for note in job.notes), *notes]):
+    yield from (f"{line}\n" for line in body)
+    if every_note := dict.fromkeys(notes):
         yield "<h2>Notes</h2>\n"
-        yield from (f"<p>{_text(note)}</p>\n" for note in every_note)
+        yield from (f"<p>{as_html(note)}</p>\n" for note in every_note)
     yield "</html>\n"
+
+
+def page_chunks(jobs: Sequence[Job], notes: Sequence[str] = ()) -> Iterator[str]:
+    known = suppression_notes(found for job in jobs for found in job.suppressed)
+    every_note = [*known, *(note for job in jobs for note in job.notes), *notes]
+    return page_of((line for job in jobs for line in _job(job)), every_note)

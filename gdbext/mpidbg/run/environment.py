@@ -11,7 +11,21 @@ from ..cluster.job_folder import create_rendezvous
 from ..read import procfs
 from ..read.processes.job_folders import JobFolder
 from ..read.state.options import SET_BY_RUN, SET_BY_USER, shim_variables
-from .options import RunOptions
+from .options import RunOptions, Steering
+
+
+def _steering_variables(steering: Steering) -> dict[str, str]:
+    rank, call = map(str, steering.stop_at) if steering.stop_at else ("", "")
+    return shim_variables(
+        CHOICES=steering.choices or "",
+        REPLAY=steering.replay or "",
+        SEED=steering.seed is not None and str(steering.seed),
+        STOP_CALL=call,
+        STOP_RANK=rank,
+        SYNC_COLLECTIVES=steering.sync_collectives,
+        TRACE=steering.trace or "",
+        TRACE_LIMIT=str(steering.trace_limit) if steering.trace else "",
+    )
 
 
 def job_environment(shim: Path, folder: JobFolder, options: RunOptions) -> dict[str, str]:
@@ -42,6 +56,7 @@ def job_environment(shim: Path, folder: JobFolder, options: RunOptions) -> dict[
             WATCH_BY_SITE=bool(options.watch_sites),
             WATCH_SIZE=options.watch_size is not None and str(options.watch_size),
         ),
+        **_steering_variables(options.steering),
     }
     rendezvous = create_rendezvous(folder, cache, settings)
     return {

@@ -39,7 +39,7 @@ from .artifacts import Artifacts
 from .child import Child, addresses_fixed, as_own_status
 from .daemons import Daemons, stay_behind
 from .environment import job_environment
-from .options import RunOptions
+from .options import Outcome, RunOnce, RunOptions
 from .repeat import repeat
 from .supervisor import Supervisor
 from .termination import wait_out
@@ -96,19 +96,19 @@ def _start(options: RunOptions, environment: Mapping[str, str]) -> Child:
         raise SystemExit(exit_status.NOT_FOUND if missing else exit_status.NOT_EXECUTABLE) from None
 
 
-def _run_unchecked(options: RunOptions, reason: str) -> tuple[Child, list[Job]]:
+def _run_unchecked(options: RunOptions, reason: str) -> tuple[Child, Outcome]:
     """The job may have queued for hours: it runs, whatever is wrong with us."""
     job = unchecked_job([unchecked(reason)])
     say(*job.notes)
     child = _start(options, procfs.environment(os.getpid()))
     wait_out(child, options.timeout)
     options.reports.write([job])
-    return child, []
+    return child, Outcome(_status_of([], child, options))
 
 
 def _run_checked(
     options: RunOptions, shim: Path, folder: JobFolder, unlock: Callable[[], None]
-) -> tuple[Child, list[Job]]:
+) -> tuple[Child, Outcome]:
     daemons, child, environment = None, None, job_environment(shim, folder, options)
     cluster, steps = _cluster(folder, options), UncheckedSteps(folder)
     try:
@@ -141,15 +141,22 @@ def _run_checked(
         cluster.close()
         if not (daemons and daemons.processes):
             remove_unless_in_use(folder, _DYING_SECONDS if child and child.status else 0)
-    artifacts.is_wanted = not options.repeat or bool(_status_of(jobs, child, options))
-    artifacts.save([*jobs, *steps.jobs], notes)
+    outcome = Outcome(_status_of(jobs, child, options), jobs)
+    artifacts.is_wanted = not options.repeat or bool(outcome.status)
+    save = partial(artifacts.save, [*jobs, *steps.jobs], notes)
+    if options.defers_saving and outcome.status:
+        outcome = outcome._replace(save=save)
+    else:
+        save()
     if daemons and daemons.processes:
         stay_behind(daemons, partial(_follow_daemons, daemons, options, folder))
-    return child, jobs
+    return child, outcome
 
 
-def _run_once(options: RunOptions, warned: list[list[Finding]], suppressed: list[Finding]) -> int:
-    """Negative for a signal. It adds to `warned` if it has warnings, and to `suppressed`."""
+def _run_once(
+    warned: list[list[Finding]], suppressed: list[Finding], options: RunOptions
+) -> Outcome:
+    """It adds to `warned` if it has warnings, and to `suppressed`."""
     with contextlib.ExitStack() as cleanup:
         try:
             shim = shim_for(find_mpicc(options.command, options.mpicc), say)
@@ -159,10 +166,10 @@ def _run_once(options: RunOptions, warned: list[list[Finding]], suppressed: list
         except UsageError:
             raise
         except MpidbgError as error:
-            child, jobs = _run_unchecked(options, f"{error}. The job runs unchecked.")
+            child, outcome = _run_unchecked(options, f"{error}. The job runs unchecked.")
         else:
-            child, jobs = _run_checked(options, shim, folder, cleanup.close)
-    status = _status_of(jobs, child, options)
+            child, outcome = _run_checked(options, shim, folder, cleanup.close)
+    status, jobs = outcome.status, outcome.jobs
     _log.debug("the command ended with status %s, and ours is %d", child.status, status)
     if options.repeat:
         if warnings := [f for job in jobs for f in job.findings if f.severity == "warning"]:
@@ -170,8 +177,23 @@ def _run_once(options: RunOptions, warned: list[list[Finding]], suppressed: list
         suppressed[:] = distinct([*suppressed, *(f for job in jobs for f in job.suppressed)])
         child.restore_signals()
         if child.was_signalled and not status:
-            return exit_status.CUT_SHORT
-    return status
+            status = exit_status.CUT_SHORT
+    return outcome._replace(status=status, was_signalled=child.was_signalled)
+
+
+def _run_all(options: RunOptions, run_once: RunOnce) -> int:
+    def each(run: Callable[[], int]) -> int:
+        return repeat(options.repeat, run, not options.hold) if options.repeat else run()
+
+    steering = options.steering
+    if not (steering.trace or steering.replay or steering.seed is not None):
+        return each(lambda: run_once(options).status)
+    from .shuffling import ShuffledRuns  # most runs need neither
+    from .steering import Runs
+
+    kind = Runs if steering.seed is None else ShuffledRuns
+    with contextlib.closing(kind(run_once, options)) as runs:
+        return runs.finish(each(runs))
 
 
 def run(options: RunOptions) -> int:
@@ -184,8 +206,7 @@ def run(options: RunOptions) -> int:
         check_writable(os.path.join(options.report_folder, "mpidbg-*.json"))
     warned: list[list[Finding]] = []
     suppressed: list[Finding] = []
-    once = partial(_run_once, options, warned, suppressed)
-    status = repeat(options.repeat, once, not options.hold) if options.repeat else once()
+    status = _run_all(options, partial(_run_once, warned, suppressed))
     if warned and not status and not options.hold:
         say(f"{counted(len(warned), 'run')} had warnings; those of the first:")
         warn(findings_lines(warned[0]))

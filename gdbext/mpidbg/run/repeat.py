@@ -9,11 +9,13 @@ import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import IO
+from typing import IO, TypeVar
 
 from ..output import say
 from ..phrases import counted
 from ..progress import Progress
+
+_Result = TypeVar("_Result")
 
 
 @contextlib.contextmanager
@@ -27,11 +29,9 @@ def _diverted(fd: int, file: IO[bytes]) -> Iterator[None]:
         os.close(original)
 
 
-def _input_position() -> int | None:
+def input_position() -> int | None:
     """Of a file, which each run then reads from the same place."""
     with contextlib.suppress(OSError):
-        if stat.S_ISFIFO(os.fstat(0).st_mode):
-            say("standard input is a pipe, so only the first run can read it; use < FILE")
         return os.lseek(0, 0, os.SEEK_CUR)
     return None
 
@@ -55,13 +55,27 @@ def _attempt(run: Callable[[], int], progress: Progress, number: int) -> int:
     return status
 
 
+def _rewind(position: int | None) -> None:
+    if position is not None:
+        os.lseek(0, position, os.SEEK_SET)
+
+
+def silently(run: Callable[[], _Result], position: int | None) -> _Result:
+    """One more run, whose output is of no interest."""
+    _rewind(position)
+    with open(os.devnull, "wb") as nowhere, _diverted(1, nowhere), _diverted(2, nowhere):
+        return run()
+
+
 def repeat(times: int, run: Callable[[], int], is_quiet: bool) -> int:
     """The status of the first run that fails, or 0."""
-    progress, position = Progress(times, "runs passed"), _input_position()
+    with contextlib.suppress(OSError):
+        if stat.S_ISFIFO(os.fstat(0).st_mode):
+            say("standard input is a pipe, so only the first run can read it; use < FILE")
+    progress, position = Progress(times, "runs passed"), input_position()
     for done in range(times):
         progress.show(done)
-        if position is not None:
-            os.lseek(0, position, os.SEEK_SET)
+        _rewind(position)
         if not is_quiet:
             progress.clear()
         if status := _attempt(run, progress, done + 1) if is_quiet else run():

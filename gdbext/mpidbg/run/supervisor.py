@@ -27,6 +27,7 @@ _ANSWER_SECONDS = 0.01
 _PAUSES_PER_POLL, _LONGEST_PAUSE = 20, 1
 _CALM_PAUSES_PER_POLL, _LONGEST_CALM = 1000, 10
 _SAMPLE_SECONDS, _PAUSES_PER_SAMPLE = 0.25, 1000
+_HOLDING = variants.INSTRUCTION, variants.REPLAY  # the rank waits for us at these
 _SAME_ENDING_SECONDS = 2  # a batch system sends several signals for one
 
 
@@ -118,7 +119,7 @@ class Supervisor:
         if not all(process.held or not process.alive for process in status.ranks):
             time.sleep(GATHER_SECONDS)
         job = self._worlds.snapshot(world)
-        if any(f.severity == "error" and f.variant == variants.INSTRUCTION for f in job.findings):
+        if any(f.severity == "error" and f.variant in _HOLDING for f in job.findings):
             return job
         is_wanted = self._options.cores or self._options.scripts
         if is_wanted and any(rank.aborted for rank in job.ranks) and not world.is_examined:

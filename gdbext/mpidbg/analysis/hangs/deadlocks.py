@@ -41,12 +41,32 @@ def _is_standard_send(wait: Wait) -> bool:
     return wait.kind == "send" and traits_of(name_of(wait.operation)).mode == "standard"
 
 
+def _may_return_early(wait: Wait, rank: Rank) -> bool:
+    """Whether it could be only our own barrier that the rank waits in."""
+    traits, arguments = traits_of(name_of(wait.operation)), wait.operation.arguments
+    if not (rank.sync_collectives and wait.kind == "collective" and traits.blocks):
+        return False
+    is_root = arguments.root in (rank.rank, "root")
+    needs_all = traits.flow == "everyone" or (traits.flow == "to_root" and is_root)
+    return bool(arguments.send or arguments.recv) and not needs_all
+
+
 def _cycle_finding(waits: list[Wait], hang: Hang, wording: WaitWording) -> Finding:
     ranks = sorted({wait.rank for wait in waits})
     who = f"{_ranks_wait(ranks)} for {'each other' if len(ranks) > 1 else 'itself'}"
     if differing := differing_calls((w.rank, w.call.site, w.call.name) for w in waits):
         who += f": {differing}"
     locations = wording.explain(waits)
+    early = [wait for wait in waits if _may_return_early(wait, hang.waiting.ranks[wait.rank])]
+    if early and not has_near_miss(locations):
+        return Finding.of(
+            kinds.UNSAFE_COLLECTIVE,
+            f"if {name_of(early[0].operation)} synchronises, {who}",
+            ranks,
+            wording.explain([*early, *(wait for wait in waits if wait not in early)]),
+            "MPI need not let a rank leave a collective before all have entered it. Have all ranks"
+            " call it at the same point, or use its nonblocking form.",
+        )
     sends = list(filter(_is_standard_send, waits))
     if not sends or has_near_miss(locations):
         return Finding.of(kinds.DEADLOCK, f"deadlock: {who}", ranks, locations)
@@ -100,6 +120,8 @@ def _endless_waits(facts: Facts) -> list[Wait]:
     """A rank that was killed counts with the call that it was in."""
     ranks = facts.hang.waiting.ranks
     waits = [] if facts.has_failed else facts.hang.stuck_waits
+    if any(wait.kind == "replay" for wait in waits):  # which has a finding of its own
+        return []
     return [wait for wait in waits if ranks[wait.rank].alive or ranks[wait.rank].died]
 
 

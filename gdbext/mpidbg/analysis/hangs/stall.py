@@ -70,6 +70,7 @@ def stall(facts: Facts) -> Iterator[Finding]:
     if job.stalled_for is None or facts.deadlocked or facts.has_crashed:
         return
     waits = [w for w in hang.waiting.waits if ranks[w.rank].alive and w.rank not in hang.stuck]
+    waits = [wait for wait in waits if wait.kind != "replay"]
     waiting = {wait.rank for wait in waits} | hang.stuck
     awaited = hang.awaited(waits) - waiting
     busy = [rank for rank in ranks.values() if rank.alive and rank.rank not in waiting]

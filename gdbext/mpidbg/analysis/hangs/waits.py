@@ -22,6 +22,7 @@ from .windows import Windows
 # How long nothing must have changed before a wait that might end by itself counts as stuck.
 QUIET_SECONDS = 0.25
 _SLOWEST_BYTES_PER_SECOND = 20e6
+_REPLAY_SECONDS = 10.0  # for a message that may be on its way
 
 
 class Wait(NamedTuple):
@@ -30,7 +31,7 @@ class Wait(NamedTuple):
     rank: int
     call: Call  # that the thread is blocked in
     operation: Operation  # the same, or one of its requests
-    kind: str  # "recv", "send", "collective" or "window"
+    kind: str  # "recv", "send", "collective", "window" or "replay"
     node: int
     patience: float  # the quiet that proves it; 0 where the counters alone do
 
@@ -104,6 +105,7 @@ class WaitGraph:
         self._latecomers: dict[int, tuple[list[int], list[int]]] = {}
         self._unstarted: dict[tuple[int, int, int], list[int]] = {}
         self.left = {rank.rank for rank in self.ranks.values() if has_left(rank)}
+        self._is_held_to_trace = any(rank.is_held_to_trace for rank in ranks)
         self._may_be_ending = not all(rank.quiet for rank in ranks if rank.alive)
         for number in range(self.size):
             self.graph.define(number, self._needs_of_rank(self.ranks.get(number)))
@@ -123,6 +125,21 @@ class WaitGraph:
         return needs
 
     def _need_of_thread(self, rank: Rank, thread: Thread, call: Call) -> int:
+        own = self._need_of_call(rank, thread, call)
+        traits = traits_of(call.name)
+        is_waiting = traits.kind == "poll" or (traits.blocks and traits.kind != "collective")
+        if not (self._is_held_to_trace and is_waiting):
+            return own
+        # A wildcard may not take what it seems to. All that is known is that some rank must move.
+        node = self.graph.add([self._any_rank])
+        self.waits.append(Wait(rank.rank, call, call, "replay", node, _REPLAY_SECONDS))
+        return self.graph.add([own, node], needs_all=True)
+
+    @cached_property
+    def _any_rank(self) -> int:
+        return self.graph.add(range(self.size))
+
+    def _need_of_call(self, rank: Rank, thread: Thread, call: Call) -> int:
         kind = kind_of(call.name)
         if call.arguments.unknown_requests and not call.request_count:
             # Without the shim, all that may be known is that it needs one of these.

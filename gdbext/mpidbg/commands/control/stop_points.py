@@ -150,6 +150,8 @@ def announce(notices: Sequence[Notice]) -> None:
         if notice.overrun:
             show(finding_lines(stopped_write(notice.rank, notice.overrun)))
             show([f"Stopped in rank {notice.rank}, at that instruction."])
+        if notice.finding:
+            show(finding_lines(notice.finding))
         if point := _points.get(notice.ends):
             point.ranks.discard(notice.rank)
             if not point.ranks:

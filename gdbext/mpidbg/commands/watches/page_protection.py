@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import gdb
 
+from ...analysis.replay.departures import departure_finding
 from ...errors import MpidbgError, UsageError
 from ...model.contract import CONSTANTS, names_of
 from ...model.motion import Notice
@@ -116,7 +117,21 @@ def _on_overrun(watched: WatchList, reader: RankReader, value: int) -> bool:
     return True
 
 
+def _on_reached(watched: WatchList, reader: RankReader, number: int) -> bool:
+    traps.tell(Notice(watched.process.rank, f"stopped at call {number} of its trace"))
+    return True
+
+
+def _on_departed(watched: WatchList, reader: RankReader, index: int) -> bool:
+    seen = reader.observation(reader.state.record("observations", index))
+    finding = departure_finding(seen, [watched.process.rank], reader.state.header.size)
+    traps.tell(Notice(watched.process.rank, "", finding=finding))
+    return True
+
+
 _HANDLERS = {
+    "reached": _on_reached,
+    "departed": _on_departed,
     "overrun": _on_overrun,
     "over": _on_completed,
     "hit": _on_hit,

@@ -289,6 +289,8 @@ class RankReader:
             sketches=self.state.sketches(),
             freed_comms=[comm for comm in self.comms.values() if comm.freed],
             sync_sends=bool(header.sync_sends),
+            sync_collectives=bool(header.steering & CONSTANTS["STEERING_SYNC_COLLECTIVES"]),
+            is_held_to_trace=bool(header.forced_waits),
             memory=read_memory(self.state, self.site),
             trapping=read_trapping(self.state, self.site),
             log=log_counts(self.state),

@@ -1,0 +1,1 @@
+"""Runs that follow a trace."""

@@ -1,0 +1,163 @@
+"""`--shuffle`: tries other orders, and names the receive whose choice makes a run fail."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from .. import exit_status
+from ..errors import MpidbgError
+from ..model import Finding, kinds
+from ..output import Reports, say, warn
+from ..phrases import counted
+from ..render.findings import finding_lines
+from ..trace.choices import Choice, choices_in, write_choices
+from ..trace.folder import Trace, prepare_folder
+from ..trace.races import first_choices, race_finding
+from .options import Outcome, RunOnce, RunOptions, Steering
+from .repeat import input_position, silently
+from .steering import Runs, keep_trace, run_traced
+
+_UNGUIDED_EVERY = 4  # runs, for the choices that the first run did not have
+
+
+class ShuffledRuns(Runs):
+    """With `--repeat`, the first run is a plain one, which shows where there is a choice."""
+
+    def __init__(self, run_once: RunOnce, options: RunOptions) -> None:
+        super().__init__(run_once, options)
+        self._seed = options.steering.seed or 0
+        self._input = input_position()
+        self._runs = 0
+        self._outcome = Outcome(0)
+        self._steering = options.steering  # of the latest run
+        kept = options.steering.trace
+        name = f"mpidbg-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}.trace"
+        self._folder = kept or os.path.abspath(os.path.join(options.report_folder, name))
+        self._is_kept = bool(kept)
+        prepare_folder(self._folder)
+        # Inside it, since all nodes can write there.
+        self._scratch = tempfile.mkdtemp(dir=self._folder, prefix="shuffle-")
+        self._first, self._guide, self._other = (
+            tempfile.mkdtemp(dir=self._scratch) for _ in range(3)
+        )
+        say(f"shuffling with --seed {self._seed}")
+
+    @cached_property
+    def _plain(self) -> Trace:
+        return Trace(self._first, "the first run")
+
+    @cached_property
+    def _choices(self) -> list[Choice]:
+        return choices_in(self._plain)
+
+    @property
+    def _lines(self) -> list[Hashable]:
+        return [*dict.fromkeys(choice.line for choice in self._choices)]
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the latest run is."""
+        return self._runs == 1 and (self._options.repeat or 1) > 1
+
+    def _next_steering(self) -> Steering:
+        """An odd seed takes what comes last, which is the rarest order, so that is tried first."""
+        base = replace(self._options.steering, seed=self._seed)
+        if self._runs == 1:
+            return replace(base, seed=None) if self._is_plain else base
+        seed = 2 * self._seed + self._runs - 1
+        if not self._choices or (self._runs - 1) % _UNGUIDED_EVERY == 0:
+            return replace(base, seed=seed + (self._runs - 1) // _UNGUIDED_EVERY % 2)
+        return replace(base, seed=seed, choices=self._guide)
+
+    def __call__(self) -> int:
+        self._runs += 1
+        if self._runs == 2:
+            for name in os.listdir(self._folder):
+                if os.path.isfile(path := os.path.join(self._folder, name)):
+                    os.rename(path, os.path.join(self._first, name))
+            write_choices(self._guide, self._plain, self._choices, {*self._lines})
+        self._steering = self._next_steering()
+        options = replace(self._options, steering=self._steering, defers_saving=True)
+        self._outcome = run_traced(self._run_once, options, self._folder)
+        return self._outcome.status
+
+    def _fails(self, steering: Steering) -> bool | None:
+        """None if the run proves nothing."""
+        options = replace(
+            self._options,
+            reports=Reports(fail_on=self._options.reports.fail_on),
+            steering=steering,
+            defers_saving=True,
+            hold=False,
+            cores=False,
+            scripts=(),
+            report_folder=self._scratch,
+        )
+        outcome = silently(lambda: run_traced(self._run_once, options, self._other), self._input)
+        if outcome.was_signalled:
+            raise KeyboardInterrupt
+        has_departed = any(f.kind == kinds.DIVERGENCE for job in outcome.jobs for f in job.findings)
+        return None if has_departed else bool(outcome.status)
+
+    def _replay_fails(self, folder: str) -> bool | None:
+        return self._fails(replace(self._steering, seed=None, choices=None, replay=folder))
+
+    def _fails_with(self, lines: Sequence[Hashable]) -> bool:
+        write_choices(self._guide, self._plain, self._choices, {*lines})
+        return bool(self._fails(self._steering))
+
+    def _narrowed(self, lines: Sequence[Hashable]) -> Sequence[Hashable]:
+        """Halves them for as long as shuffling one half alone fails too."""
+        while len(lines) > 1 and self._steering.choices:
+            halves = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+            if not (half := next(filter(self._fails_with, halves), None)):
+                break
+            lines = half
+        return lines
+
+    def _race(self) -> Finding | None:
+        """A run may also fail by chance, so the order counts only if replaying shows it to."""
+        choices = first_choices(self._plain, Trace(self._folder))
+        if not choices:
+            say("that run took every message and request in the same order as the first")
+            return None
+        say("checking whether the order of its messages made that run fail")
+        if not self._replay_fails(self._folder) or self._replay_fails(self._first) is not False:
+            say("it did not: replaying the two orders does not tell the runs apart")
+            return None
+        guilty = self._narrowed([*choices])
+        return race_finding([choices[line] for line in guilty], self._runs)
+
+    def finish(self, status: int) -> int:
+        outcome = self._outcome
+        self._is_kept |= bool(status)
+        try:
+            race = None
+            if status and self._runs > 1 and outcome.jobs and not outcome.was_signalled:
+                race = self._race()
+            if race and not self._options.suppressions.cover(race):
+                outcome.jobs[0].findings.insert(0, race)
+                warn(finding_lines(race))
+                status = exit_status.FINDINGS
+        except MpidbgError as error:
+            say(f"the two runs cannot be compared: {error}")
+        finally:
+            outcome.save()
+        if not status and self._runs > 1:
+            say(f"{counted(len(self._lines), 'line')} had a choice in the first run")
+        if self._is_kept:
+            keep_trace(self._folder)
+        if status:
+            trace = Trace(self._folder, os.path.relpath(self._folder), checks_events=False)
+            say(f"to run it again under gdb: {trace.replay_command()}")
+        return status
+
+    def close(self) -> None:
+        shutil.rmtree(self._scratch if self._is_kept else self._folder, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Traces: reading them, comparing two, and finding where a run had a choice."""
