@@ -60,7 +60,7 @@ def _outcome(status, stdout, stderr, report):
 def mpidbg(*arguments, **options):
     """Also reads the JSON report, for the commands that have one."""
     report = Path("report.json")
-    extra = ["--json", report] if arguments[0] in ("run", "inspect") else []
+    extra = ["--json", report] if arguments[0] in ("run", "inspect", "diff") else []
     done = run([*MPIDBG, arguments[0], *extra, *arguments[1:]], **options)
     return _outcome(done.returncode, done.stdout, done.stderr, report)
 
