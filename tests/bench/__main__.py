@@ -12,6 +12,7 @@ from tests.bench import (
     look_speed,
     pattern_speed,
     run_speed,
+    trace_speed,
 )
 from tests.support.commands import checked
 from tests.support.mpi import MPI_SETTINGS, mpi_tool
@@ -23,6 +24,7 @@ SECTIONS = {
     "instructions": pattern_speed.instructions,
     "programs": run_speed.programs,
     "numbers": run_speed.numbers,
+    "traces": trace_speed.traces,
     "heap": run_speed.heap,
     "fences": run_speed.fences,
     "pending": run_speed.pending,

@@ -100,7 +100,7 @@ def _lammps(steps):
     return ["lmp", "-in", "in.melt"]
 
 
-def _time_lammps(tool):
+def time_lammps(tool):
     front, fewer = (_valgrind(), _FEWER_WHERE_SLOW) if tool == "valgrind" else ([], 1)
     stdout = output_of(under(tool, mpirun(2, *front, *_lammps(3000 // fewer)))).stdout
     return figure(stdout, "Loop time of") * fewer
@@ -117,7 +117,7 @@ def _time_hpcc(tool):
 
 def programs(_):
     heading("Real programs: time against native", "", "Native", *LEVELS)
-    for title, measure in ("LAMMPS", _time_lammps), ("hpcc", _time_hpcc):
+    for title, measure in ("LAMMPS", time_lammps), ("hpcc", _time_hpcc):
         values = in_turns({t: partial(measure, t) for t in ("native", *LEVELS)})
         row(title, duration(median(values["native"])), *(ratios(values, t) for t in LEVELS))
 
@@ -133,7 +133,7 @@ def numbers(build):
     heading("Wrong numbers: time against native", "", "Native", *tools)
     seconds = Workloads(build).seconds
     measures = {
-        "LAMMPS": _time_lammps,
+        "LAMMPS": time_lammps,
         "halo stencil": lambda tool: seconds(tool, *MESSAGES["halo stencil"]),
         "Messages of 256 KiB of doubles": partial(_time_doubles, build),
         "An exception on every turn": lambda tool: seconds(tool, "harmless", 10**9),
@@ -160,7 +160,7 @@ def fences(build):
     heading("Heap overruns: time against native", "", "Native", *tools)
     seconds = Workloads(build).seconds
     measures = {
-        "LAMMPS": _time_lammps,
+        "LAMMPS": time_lammps,
         "hpcc": _time_hpcc,
         "numpy": _time_numpy,
         "malloc and free": lambda tool: seconds(tool, "heap", 5_000_000, 1, ranks=1),

@@ -8,6 +8,7 @@ from tests.support.mpi import mpirun
 from tests.support.processes import is_running_freely, processes_marked, run, wait_until
 from tests.support.programs import line_with
 from tests.support.screen import Screen
+from tests.support.traces import traced, two_runs
 
 HOST = os.uname().nodename
 
@@ -75,6 +76,18 @@ def test_chosen_ranks_of_a_running_job_spread_over_windows_and_it_runs_on(build,
     assert all(map(is_running_freely, pids))
     job.process.terminate()
     job.finish()
+    assert_nothing_left(state_folder)
+
+
+def test_panes_on_a_replay(build, state_folder):
+    job = two_runs(build, ranks=2)
+    traced("good", job)
+    screen = tmux("--replay", "good", "--stop-at", "1:13", "--", *job)
+    screen.shows(r"rank \d at two_runs.c:\d+", 2)
+    screen.type("continue")
+    screen.shows("rank 1: stopped at call 13 of its trace")
+    screen.press("F10")
+    screen.close()
     assert_nothing_left(state_folder)
 
 

@@ -24,6 +24,7 @@ def _options():
     add("--seeds", type=_seeds, default="0-1999", help="such as 0-99,250; default: 0-1999")
     add("--only", choices=["correct", "buggy"], help="default: one of each for each seed")
     add("--both-ways", action="store_true", help="also run without plans, and compare the reports")
+    add("--steered", action="store_true", help="shuffle correct programs, and replay that run")
     add("--mpi", action="append", help="openmpi, mpich or a prefix; several take seeds in turn")
     add("--workers", type=int, default=2 * len(os.sched_getaffinity(0)), help="jobs at once")
     add("--checkout", type=Path, default=ROOT, help="whose mpidbg to run")
@@ -43,7 +44,7 @@ def _show(result, parser, options):
     title = f"seed {case.seed} on {case.mpi}, {generated.bug or 'correct'}"
     if result.complaints:
         again = ["--seeds", str(case.seed), "--only", case.sort, "--mpi", case.mpi]
-        again += ["--both-ways"] * options.both_ways
+        again += [flag for flag in ("--both-ways", "--steered") if flag in sys.argv]
         if options.checkout != ROOT:
             again += ["--checkout", str(options.checkout)]
         lines = *result.complaints, f"kept in {result.folder}", f"{parser.prog} {shlex.join(again)}"
@@ -67,6 +68,7 @@ def _summarise(results, mpis):
 
 def main():
     parser, options = _options()
+    options.only = "correct" if options.steered else options.only
     mpis = options.mpi or ["openmpi", "mpich"]
     sorts = [options.only == "buggy"] if options.only else [False, True]
     cases = [Case(seed, sort, mpis[seed % len(mpis)]) for seed in options.seeds for sort in sorts]
@@ -76,7 +78,7 @@ def main():
     start, results = time.monotonic(), []
 
     def run(case):
-        results.append(result := campaign.run(case, options.both_ways))
+        results.append(result := campaign.run(case, options.both_ways, options.steered))
         _show(result, parser, options)
 
     with ThreadPoolExecutor(options.workers) as pool:

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from mpidbg.trace.folder import Trace
+from mpidbg.trace.kernel import events_of
 from tests.support import commands
 from tests.support.commands import MPIDBG
 from tests.support.comparison import NO_PLANS
@@ -52,6 +54,15 @@ class Result(NamedTuple):
     compared_in_full: bool
 
 
+def _without_data(folder):
+    """Some programs send memory that they have never set."""
+    return [
+        (trace.rank, one.own.step, one.own.call, one.peer_word, one.tag_word, one.amount)
+        for _, trace in Trace(str(folder)).rank_traces()
+        for one in events_of(trace, lambda shape: True)
+    ]
+
+
 class Campaign:
     def __init__(self, folder, mpis, checkout=ROOT, timeout=DEADLINE):
         self._folder, self._timeout = Path(folder).resolve(), timeout
@@ -84,7 +95,7 @@ class Campaign:
         done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
-    def _launch(self, case, generated, folder, without_plans=False):
+    def _launch(self, case, generated, folder, *more, without_plans=False):
         prefix = "unplanned-" * without_plans
         files = [folder / (prefix + name) for name in ("stdout", "stderr", "report.json")]
         shared = Path(tempfile.mkdtemp(prefix="generated-", dir="/dev/shm"))
@@ -98,7 +109,7 @@ class Campaign:
         try:
             with files[0].open("w") as out, files[1].open("w") as err:
                 status = subprocess.call(
-                    [sys.executable, "-m", "mpidbg", "run", *options, "--", *job],
+                    [sys.executable, "-m", "mpidbg", "run", *options, *more, "--", *job],
                     cwd=folder,
                     env=environment,
                     stdin=subprocess.DEVNULL,
@@ -114,7 +125,16 @@ class Campaign:
             timed_out=time.monotonic() - start >= self._timeout,
         )
 
-    def run(self, case, both_ways=False):
+    def _steer(self, case, generated, folder):
+        """A shuffled run must be clean too, and a replay of it must make the same choices."""
+        shuffled = "--seed", str(case.seed), "--sync-collectives", "--trace", "shuffled"
+        for options in shuffled, ("--replay", "shuffled", "--trace", "replayed"):
+            if found := complaints(generated, self._launch(case, generated, folder, *options)):
+                return [f"{options[0]}: {complaint}" for complaint in found]
+        is_exact = _without_data(folder / "shuffled") == _without_data(folder / "replayed")
+        return [] if is_exact else ["inexact: the replay has other events than its trace"]
+
+    def run(self, case, both_ways=False, steered=False):
         start, generated = time.monotonic(), generate(case.seed, case.is_buggy)
         folder = self._folder / f"{case.sort}-{Path(case.mpi).name}-{case.seed}"
         shutil.rmtree(folder, ignore_errors=True)
@@ -128,8 +148,12 @@ class Campaign:
         for number in range(generated.libraries):
             library = "-shared", "-fPIC", f"-DLIBRARY={number}", "-o", folder / library_path(number)
             self._compile(case.mpi, folder / SOURCE, *library, *flags)
-        outcome = self._launch(case, generated, folder)
-        found, in_full = complaints(generated, outcome), False
+        if steered:
+            found = self._steer(case, generated, folder)
+        else:
+            outcome = self._launch(case, generated, folder)
+            found = complaints(generated, outcome)
+        in_full = False
         if both_ways:
             unplanned = self._launch(case, generated, folder, without_plans=True)
             more, in_full = disagreements(generated, outcome, unplanned)

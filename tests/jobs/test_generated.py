@@ -54,6 +54,12 @@ def test_bug_after_reuse_is_named_with_and_without_plans(campaign, bug):
     check(campaign, FIRST_REUSE_SEED + list(REUSE_BUGS).index(bug), is_buggy=True, both_ways=True)
 
 
+@pytest.mark.parametrize("seed", [4, 5])
+def test_correct_program_is_shuffled_and_replayed(campaign, seed):
+    result = campaign.run(Case(seed, False, MPIS[seed % 2]), steered=True)
+    assert result.complaints == [], (result.folder / "stderr").read_text()
+
+
 @pytest.mark.parametrize("is_buggy", [False, True])
 @pytest.mark.parametrize("seed", range(VARIABLES.first_seed, VARIABLES.first_seed + 2))
 def test_typed_variables(campaign, seed, is_buggy):
