@@ -1,5 +1,5 @@
 /* Builds datatypes, posts buffers and touches bytes as its input says. After each post and each
- * touch it prints whether the shim had a finding for that. */
+ * touch it prints whether the shim had a finding for that, and whether it was a receive that names a byte twice. */
 #include "contract/state.h"
 #include <dlfcn.h>
 #include <mpi.h>
@@ -16,13 +16,14 @@ static int next(void) {
   return scanf("%31s", word) == 1 ? (int)strtol(word, NULL, 10) : -1;
 }
 
-static unsigned long findings(void) {
+static unsigned long findings(int of_self_overlap) {
   const struct mpidbg_header *const *state = dlsym(RTLD_DEFAULT, "mpidbg_state");
   const struct mpidbg_table *table = &(*state)->tables[MPIDBG_TABLE_OBSERVATIONS];
   unsigned long total = 0;
   const struct mpidbg_observation *seen = (const struct mpidbg_observation *)table->address;
   for (uint32_t i = 1; i < table->used; i++)
-    total += seen[i].kind == MPIDBG_OBSERVED_GIVEN_BUFFER ? 0 : seen[i].count;
+    if (seen[i].kind != MPIDBG_OBSERVED_GIVEN_BUFFER && (seen[i].kind == MPIDBG_OBSERVED_SELF_OVERLAP) == of_self_overlap)
+      total += seen[i].count;
   return total;
 }
 
@@ -83,7 +84,7 @@ int main(int argc, char **argv) {
   types[2] = MPI_DOUBLE;
   type_count = 3;
   for (char letter; scanf(" %c", &letter) == 1;) {
-    unsigned long before = findings();
+    unsigned long before = findings(0), overlaps = findings(1);
     if (letter == 'S' || letter == 'R') {
       MPI_Datatype type = types[next()];
       int count = next();
@@ -110,7 +111,7 @@ int main(int argc, char **argv) {
       construct(letter);
       continue;
     }
-    printf("%d\n", findings() != before);
+    printf("%d%d\n", findings(0) != before, findings(1) != overlaps);
   }
   MPI_Finalize();
   free((void *)arena);

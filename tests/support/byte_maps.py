@@ -13,9 +13,10 @@ class Type(NamedTuple):
     number: int
     bytes: frozenset
     extent: int
+    size: int  # with a byte that it names twice counted twice
 
 
-BASIC = [Type(number, frozenset(range(size)), size) for number, size in enumerate((1, 4, 8))]
+BASIC = [Type(number, frozenset(range(size)), size, size) for number, size in enumerate((1, 4, 8))]
 
 
 class Trial:
@@ -26,6 +27,7 @@ class Trial:
         self.lines = []
         self.expected = []
         self._types = len(BASIC)
+        self._repeats_bytes = {}  # by the line that would receive into a buffer
 
     def _construct(self, letter, *arrays):
         self.lines.append(" ".join(map(str, [letter, len(arrays[0]), *itertools.chain(*arrays)])))
@@ -87,13 +89,14 @@ class Trial:
         covered = frozenset(start + byte for start, one in copies for byte in one.bytes)
         span = max(covered) - min(covered) + 1
         extent = self.random.choice([span, span, span + 3, 1, 4, 8])
-        return Type(self._construct("r", [number], [0], [extent], [0]), covered, extent)
+        size = sum(one.size for _, one in copies)
+        return Type(self._construct("r", [number], [0], [extent], [0]), covered, extent, size)
 
     def column(self, stride):
         rows = self.random.randint(2, 5)
         number = self._construct("h", [0], [1], [stride], [rows])
         covered = frozenset(range(0, rows * stride, stride))
-        return Type(self._construct("r", [number], [0], [1], [0]), covered, 1)
+        return Type(self._construct("r", [number], [0], [1], [0]), covered, 1, rows)
 
     def buffer(self, datatype, near):
         """Its words for the interpreter, and its bytes; None if it does not fit."""
@@ -102,12 +105,14 @@ class Trial:
         )
         start = near + self.random.randint(-40, 40)
         covered = {start + i * datatype.extent + b for i in range(count) for b in datatype.bytes}
+        words = f"{datatype.number} {count} {start}"
+        self._repeats_bytes[f"R {words}"] = len(covered) < count * datatype.size
         fits = min(covered) >= 0 and max(covered) < ARENA
-        return (f"{datatype.number} {count} {start}", covered) if fits else None
+        return (words, covered) if fits else None
 
     def expect(self, line, finding):
         self.lines.append(line)
-        self.expected.append((finding, line))
+        self.expected.append((finding, self._repeats_bytes.get(line, False), line))
 
 
 def play(build, trials, *options, env=None):
@@ -117,8 +122,9 @@ def play(build, trials, *options, env=None):
     outcome = checked(command, *options, env=env)
     answers = iter(outcome.stdout.split())
     for trial in trials:
-        for finding, line in trial.expected:
-            answer = next(answers) == "1"
+        for finding, repeats_bytes, line in trial.expected:
+            answer, has_self_overlap = (digit == "1" for digit in next(answers))
+            assert has_self_overlap == repeats_bytes, f"{line!r} in {trial.lines}"
             assert finding in (answer, None), f"{line!r} in {trial.lines}\n{outcome.stderr[:500]}"
-    expected = [finding for trial in trials for finding, _ in trial.expected]
+    expected = [finding for trial in trials for finding, _, _ in trial.expected]
     assert min(expected.count(True), expected.count(False)) > 20
