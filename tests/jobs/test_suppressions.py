@@ -32,6 +32,7 @@ def test_a_written_file_survives_an_edit_and_hides_no_other_mistake(job):
     moved = source(NAME).read_text().replace("#include <mpi.h>", "\n\n#include <mpi.h>")
     Path(NAME).write_text(moved.replace("MPI_Isend(&value, 1,", "\tMPI_Isend( &value,\n1,"))
     assert not run([mpi_tool("mpicc"), "-g", f"-I{TESTS}/programs", NAME, "-o", "moved"]).returncode
+    Path(NAME).touch()  # as a later job of a CI pipeline checks it out again
 
     same = checked(mpirun(2, "./moved", "old", "mismatch"), *KNOWN)
     assert (same.status, same.findings, len(saved_reports())) == (0, [], 1)

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 Owner = Literal["user", "library", "mpi", "python", "runtime"]
 
+EDITED = "(file changed since the build) "  # before the text of a frame
+
 
 class Module(NamedTuple):
     """A program or library that a process has loaded."""

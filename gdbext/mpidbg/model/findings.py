@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 
 from ..rankset import name_ranks
 from . import roles, variants
-from .code import Frame, Site
+from .code import EDITED, Frame, Site
 from .kinds import REGISTRY, Kind, Severity
 from .roles import Role
 from .values import Difference
@@ -127,4 +127,5 @@ def _statement(frame: Frame | None) -> str:
     if not frame:
         return ""
     file = os.path.basename(frame.file or frame.module or "")
-    return "\t".join([file, frame.function or "", "".join((frame.text or "").split())])
+    text = (frame.text or "").removeprefix(EDITED)  # a fresh checkout is newer than a kept build
+    return "\t".join([file, frame.function or "", "".join(text.split())])

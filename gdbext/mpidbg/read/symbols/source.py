@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ... import environment
 from ...model import Frame
+from ...model.code import EDITED
 from ...model.secrets import without_passwords
 from .statements import Statements
 
@@ -85,7 +86,7 @@ class SourceFiles:
         if (path, number) not in self._statements:
             self._statements[path, number] = self._files[path].at(number)[:_LONGEST_STATEMENT]
         text = self._statements[path, number]
-        return f"(file changed since the build) {text}" if edited else text
+        return EDITED + text if edited else text
 
     def with_text(self, frame: Frame) -> Frame:
         """Of a frame of the user's. A file that has moved has the date of its copying."""
