@@ -56,7 +56,7 @@ static void on_comm_error(MPI_Comm *comm, int *code, ...) {
 /* In MPICH, an object whose handler was never set has none, and uses what MPI_COMM_SELF has at the
  * time, or else MPI_COMM_WORLD. So only the latter gets ours, and those that inherit it from there
  * have to be sent back. */
-#ifdef MPICH
+#ifdef MPICH_FAMILY
 enum { FALLS_BACK = true };
 #else
 enum { FALLS_BACK = false };

@@ -105,6 +105,8 @@ static bool has_our_interface(void) {
   return is_open_mpi && !is_mpich;
 #elif defined(MPICH)
   return is_mpich && !is_open_mpi;
+#elif defined(MPICH_FAMILY)
+  return !is_mpich && !is_open_mpi && library_symbol("MPIR_Err_create_code");
 #else
   return !is_open_mpi && !is_mpich;
 #endif

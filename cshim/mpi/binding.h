@@ -8,6 +8,11 @@
 #include "mpi_features.h"
 #include "mpi_headers.h"
 
+/* The standard ABI does not say whose library will be loaded. We accept only MPICH's kin for it. */
+#if defined(MPICH) || (!defined(OPEN_MPI) && MPI_ABI_VERSION > 0)
+#define MPICH_FAMILY
+#endif
+
 /* What the shim calls for its own use. It sends no messages, but for the barrier of
  * `--sync-collectives`. */
 #define QUERIES(X)                                                                                 \

@@ -3,7 +3,7 @@
 #include "base/lock.h"
 #include "mpi/session.h"
 
-#ifdef MPICH
+#ifdef MPICH_FAMILY
 /* MPICH 4 aborts at 262,144 live requests, and most of those must remain the program's. */
 enum { LIMIT = 1 << 14 };
 #else

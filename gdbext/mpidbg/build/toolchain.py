@@ -42,11 +42,14 @@ def _beside_library(program: Elf) -> Iterator[str]:
     needed = [name for name in program.needed() if MPI_LIBRARY.match(name)]
     if not needed:
         return
+    wrapper = "mpicc_abi" if any(name.startswith("libmpi_abi.") for name in needed) else "mpicc"
     folders = [*program.search_path(), *os.environ.get("LD_LIBRARY_PATH", "").split(":")]
     for folder in filter(None, folders):
         if Path(folder, needed[0]).exists():
-            yield os.path.normpath(os.path.join(folder, "../bin/mpicc"))
+            yield os.path.normpath(os.path.join(folder, "../bin", wrapper))
             break
+    if wrapper != "mpicc":
+        yield wrapper
     # Debian installs both side by side, under these names.
     if needed[0].startswith("libmpich"):
         yield "mpicc.mpich"
