@@ -6,18 +6,27 @@ from collections.abc import Iterator
 
 from ...model import CallCounter, Finding, Location, Rank, Request, kinds, roles
 from ...model.calls import kind_of
+from ...model.observations import UncaughtException
 from ...phrases import counted, describe_transfer
 from ..causes import Cause
 from ..detectors import Stage, detector
 from ..facts import Facts
+from ..hangs.waits import is_finalizing
 from .wording import describe_content, describe_route
 
 _MOST_CANDIDATES = 3
 
 
+def _has_finished(facts: Facts) -> bool:
+    """MPICH 5 aborts inside MPI_Finalize if a message was never received."""
+    ended = (r.phase == "finalized" or (is_finalizing(r) and not r.alive) for r in facts.ranks)
+    is_raised = any(rank.observed(UncaughtException) for rank in facts.ranks)
+    return facts.finished or (facts.consistent and all(ended) and not is_raised)
+
+
 @detector(Stage.LEFTOVER, Cause())
 def unreceived_messages(facts: Facts) -> Iterator[Finding]:
-    if not (facts.checking and facts.finished):
+    if not (facts.checking and _has_finished(facts)):
         return
     for route, channel, count in facts.traffic.unwanted():
         senders = channel.senders_of(channel.sent) or [CallCounter("send", 0, route.target, None)]
