@@ -112,6 +112,8 @@ void *memory_reserve(size_t bytes) {
 }
 
 bool memory_commit(void *reserved, size_t bytes) {
+  if (!bytes)
+    return true; /* QEMU 7.2 refuses an empty range */
   return cover(reserved, bytes) &&
          syscall(SYS_mprotect, reserved, page_round_up(bytes), PROT_READ | PROT_WRITE) == 0;
 }

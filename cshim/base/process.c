@@ -55,7 +55,9 @@ size_t process_read(pid_t pid, const char *file, char *text, size_t bytes) {
 
 uint64_t process_stat(pid_t pid, enum stat_field wanted) {
   char text[512];
-  const char *at = process_read(pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+  char file[32]; /* the first thread's, since QEMU makes up that of the process */
+  snprintf(file, sizeof file, "task/%d/stat", pid);
+  const char *at = process_read(pid, file, text, sizeof text) ? strrchr(text, ')') : NULL;
   for (unsigned field = 2; at && field < wanted; field++)
     at = strchr(at + 1, ' ');
   return at ? strtoull(at, NULL, 10) : 0;

@@ -19,6 +19,8 @@ SHIM = ROOT / "cshim"
 TESTS = sorted(Path(__file__).parent.glob("*.c"))
 PROPERTIES = [name for test in TESTS for name in re.findall(r"PROPERTY\((\w+)\)", test.read_text())]
 SEEDS = range(int(os.environ.get("TEST_SEEDS", "2")))
+COMPILER = os.environ.get("TEST_CC", "gcc")
+EMULATOR = os.environ.get("TEST_EMULATOR", "").split()
 FLAGS = [
     *C_FLAGS,
     *("-O1", "-g1", "-Wall", "-Wextra", "-Werror", "-iquote", SHIM),
@@ -47,7 +49,7 @@ def program(tmp_path_factory):
         folder.mkdir(parents=True)
 
     def gcc(target, *arguments):
-        done = run(["gcc", *flags, *arguments, "-o", folder / target])
+        done = run([COMPILER, *flags, *arguments, "-o", folder / target])
         assert done.returncode == 0, done.stderr
         return folder / target
 
@@ -62,5 +64,5 @@ def program(tmp_path_factory):
 def test_property(program, name):
     for seed in SEEDS:
         # LeakSanitizer needs ptrace, which a container may forbid.
-        done = run([program, name, seed], env={"ASAN_OPTIONS": "detect_leaks=0"})
+        done = run([*EMULATOR, program, name, seed], env={"ASAN_OPTIONS": "detect_leaks=0"})
         assert done.returncode == 0, f"seed {seed}\n{done.stdout[-100:]}{done.stderr}"
