@@ -12,7 +12,7 @@ TEST_PACKAGES := clang-tidy git mpich libmpich-dev python3-mpi4py python3-numpy 
 	lammps lammps-examples hpcc scalapack-mpi-test chromium libjemalloc2 libtcmalloc-minimal4 \
 	valgrind valgrind-mpi openssh-server openssh-client munge slurmctld slurmd slurm-client \
 	libpetsc-real-dev libhdf5-openmpi-dev pkg-config iproute2 procps python3-clustershell python3-tqdm \
-	musl-tools
+	musl-tools bubblewrap
 BENCH_PACKAGES := time
 
 C_FILES = $(shell find cshim gdbext tests examples -name '*.[ch]' -o -name '*.cpp')

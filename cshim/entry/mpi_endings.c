@@ -1,5 +1,6 @@
 #include "entry/mpi_endings.h"
 
+#include "base/container.h"
 #include "calls.h"
 #include "crash/hold.h"
 #include "record/errors.h"
@@ -26,6 +27,7 @@ void ending_note_fatal(int code, void *pc) {
   else
     seen.site = site_here((uintptr_t)pc);
   errors_report(seen, code);
+  container_wait_for_reader();
   debugger_hold_abort();
   if (errors_is_truncation(code)) /* the ranks disagree about a count */
     debugger_hold_leaving();
@@ -55,6 +57,7 @@ void ending_note_abort(const struct call *call, int code) {
       observation_of_call(MPIDBG_OBSERVED_ABORT, call, MPIDBG_ROLE_SEND);
   seen.details.abort.code = code;
   observation_report(&seen);
+  container_wait_for_reader();
 }
 
 void ending_note_nested_abort(const struct call *call, int code) {

@@ -1,4 +1,5 @@
 #include "entry/mpi_finalize.h"
+#include "base/container.h"
 
 #include "crash/crash.h"
 #include "entry/mpi_fatal_errors.h"
@@ -54,6 +55,7 @@ static void stop_running(void) {
   steering_finish();
   header->phase = MPIDBG_PHASE_FINALIZED;
   recording = false;
+  container_wait_for_reader();
 }
 
 WRAPPER(Finalize) {

@@ -1,31 +1,17 @@
 """The shim is loaded into every program of a job, whichever C library that has."""
 
-import os
 import re
-from pathlib import Path
 
 import pytest
 
 from mpidbg.build import libc_stubs
 from mpidbg.build.shim import shim_for
 from tests.support.commands import checked
-from tests.support.machine import MPICH_5, OLD_GLIBC
+from tests.support.machine import MPICH_5
 from tests.support.mpi import mpi_tool, mpirun
+from tests.support.old_libc import build_for_old_glibc
 from tests.support.processes import run
 from tests.support.programs import source
-
-SYSROOT = Path(OLD_GLIBC, f"{os.uname().machine}-conda-linux-gnu/sysroot")
-(LOADER,) = (SYSROOT / "lib64").glob("ld-linux-*")
-
-
-def build_for_old_glibc(name, *flags):
-    folders = f"{SYSROOT}/lib64", f"{SYSROOT}/usr/lib64", f"{MPICH_5}/lib"
-    linking = [f"-Wl,--dynamic-linker={LOADER},--disable-new-dtags", f"-B{SYSROOT}/usr/lib64"]
-    linking += [word for folder in folders for word in (f"-L{folder}", f"-Wl,-rpath,{folder}")]
-    compiling = f"--sysroot={SYSROOT}", "-g", "-pthread", f"-I{MPICH_5}/include"
-    done = run(["gcc", *compiling, source(name), *linking, *flags, "-ldl", "-o", "old"])
-    assert done.returncode == 0, done.stderr
-    return "./old"
 
 
 def test_the_shim_needs_nothing_newer_than_glibc_2_17():

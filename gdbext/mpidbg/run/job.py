@@ -27,7 +27,7 @@ from ..cluster.remotes import Assignment
 from ..errors import MpidbgError, UsageError
 from ..model import Finding, Job
 from ..model.findings import distinct
-from ..model.launcher_names import LAUNCHER
+from ..model.launcher_names import CONTAINERS, LAUNCHER
 from ..output import check_writable, say, warn
 from ..phrases import counted
 from ..read import procfs
@@ -121,7 +121,11 @@ def _run_checked(
         steps.finish()
         jobs, notes = supervisor.jobs, supervisor.notes
         if not (jobs or notes or steps.jobs or child.status) and _is_launch(options, folder):
-            steps.tell("unreached")
+            is_contained = any(os.path.basename(word) in CONTAINERS for word in options.command)
+            needed = ",".join(
+                sorted({str(shim.parents[1]), str(folder.path.parent)} - {"/dev/shm"})
+            )
+            steps.tell("container" if is_contained else "unreached", detail=needed)
         suppressed = [found for job in jobs for found in job.suppressed]
         notes += unused_notes(options.suppressions, suppressed)
         supervisor.tell_notes(suppression_notes(suppressed))

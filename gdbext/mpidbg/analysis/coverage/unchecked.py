@@ -29,6 +29,11 @@ _CAUSES = {
         "no process on this node called MPI_Init through the shim;"
         " the program must be linked to MPI's shared library and inherit LD_PRELOAD"
     ),
+    "container": (
+        "no rank in the container reached the shim, for which it must share {detail}, /dev/shm,"
+        " the environment and the process ids with the host; for Apptainer, add --bind {detail},"
+        " and leave out --contain, --containall, --cleanenv and --pid"
+    ),
     "inspected": (
         "this job runs without the shim, so there are only stacks;"
         " start it with `mpidbg run --` for requests and checks"

@@ -19,6 +19,7 @@ from ...read.symbols.owners import frame_owner
 from ...snapshot.gdb_interface import Target
 from ...snapshot.hidden_gdbs import wait_for_turn
 from ..console import quietly, settings
+from .moved_sources import use_files_of
 
 _DEEPEST = 256
 SILENCE = {
@@ -97,6 +98,7 @@ def attach_to(pid: int) -> None:
         try:
             _select_empty_inferior()
             wait_for_turn([pid])
+            use_files_of(pid)
             quietly(f"attach {pid}")
         except gdb.error as error:
             if not inferior_of(pid):

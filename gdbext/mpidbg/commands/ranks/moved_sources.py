@@ -1,4 +1,4 @@
-"""Tells gdb where the sources are that `--source-path` finds."""
+"""Tells gdb where the sources are that `--source-path` finds, or a container holds."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 import gdb
 
 from ...errors import MpidbgError
+from ...read.containers import root_of
 from ...read.symbols import libdw
 from ...read.symbols.owners import module_owner
 from ...read.symbols.source import current_path, source_folders
@@ -57,6 +58,15 @@ def _on_new_file(event: Any) -> None:
             quietly(f"set substitute-path {_quoted(old)} {_quoted(folders[old])}")
         # A rule misses a name such as ../src/halo.c if the folder of the build has not moved too.
         _search([os.path.dirname(new) for new in files.values()])
+
+
+def use_files_of(pid: int) -> None:
+    """By itself, gdb would enter the rank's container, which takes privileges."""
+    sysroot = str(gdb.parameter("sysroot"))
+    is_stale = sysroot.startswith("/proc/") and not os.path.exists(sysroot)  # as after a restart
+    if (root := root_of(pid)) and (sysroot == "target:" or is_stale):
+        quietly(f"set sysroot {root}")
+        _search([root])
 
 
 def follow_source_path() -> None:

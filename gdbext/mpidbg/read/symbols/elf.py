@@ -16,6 +16,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ...errors import DamagedError
+from ..containers import reachable
 
 _LARGEST_SECTION = 1 << 30
 _PT_LOAD, _PT_INTERP, _PT_NOTE = 1, 3, 4
@@ -345,5 +346,6 @@ def _opened(path: str, *_identity: int) -> Elf:
 
 def shared_elf(path: str) -> Elf:
     """Parsed once, as all ranks of a job load the same files."""
+    path = reachable(path)
     status = os.stat(path)
     return _opened(path, status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)

@@ -9,6 +9,7 @@ from functools import lru_cache
 from ...errors import DamagedError
 from ...model import Owner, ownership
 from ...model.ownership import Binary
+from ..containers import reachable
 from .distributions import installed_package, package_owner
 from .elf import shared_elf
 
@@ -28,12 +29,13 @@ def binary_at(path: str) -> Binary | None:
 
 @lru_cache(maxsize=_MOST_FILES)
 def module_owner(path: str) -> Owner:
-    return ownership.module_owner(path, binary_at(path), package_owner(path))
+    return ownership.module_owner(path, binary_at(path), package_owner(reachable(path)))
 
 
 @lru_cache(maxsize=_MOST_FILES)
 def script_owner(path: str) -> Owner:
-    return ownership.script_owner(path, package_owner(path), os.path.exists(path))
+    way = reachable(path)
+    return ownership.script_owner(path, package_owner(way), os.path.exists(way))
 
 
 def script_owners(paths: Sequence[str]) -> list[Owner]:

@@ -10,6 +10,7 @@ from ... import environment
 from ...model import Frame
 from ...model.code import EDITED
 from ...model.secrets import without_passwords
+from ..containers import reachable
 from .statements import Statements
 
 _LARGEST_FILE = 64 << 20
@@ -27,7 +28,7 @@ def source_folders() -> list[str]:
 def current_path(path: str) -> str:
     """For a file that is gone, the one under `--source-path` whose path ends most like its own."""
     folders = source_folders()
-    if not folders or os.path.isfile(path):
+    if not folders or os.path.isfile(reachable(path)):
         return path
     parts = [part for part in os.path.normpath(path).split("/") if part not in ("", "..")]
     endings = ("/".join(parts[first:]) for first in range(len(parts)))
@@ -39,14 +40,14 @@ def current_path(path: str) -> str:
 def find_source(folder: str, name: str) -> str:
     """As gdb does: in the compiler's folder, and then in ours, in case the sources have moved."""
     given, base = os.path.join(folder, name), os.path.basename(name)
-    if current_path(given) != given:
+    if current_path(given) != given or reachable(given) != given:
         return os.path.normpath(given)  # whose code it is also depends on where it was
     found = filter(os.path.isfile, (given, name, os.path.join(folder, base), base))
     return next(map(os.path.realpath, found), os.path.normpath(given))
 
 
 def _lines_of(path: str) -> list[bytes]:
-    path = current_path(path)
+    path = reachable(current_path(path))
     try:
         readable = os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE
         return Path(path).read_bytes().splitlines() if readable else []
@@ -67,6 +68,10 @@ def lines_around(path: str, number: int) -> dict[int, str]:
     return dict(enumerate(map(_text, _lines_of(path)[first - 1 : number + _CONTEXT]), first))
 
 
+def _changed_at(path: str) -> float:
+    return os.path.getmtime(reachable(path))
+
+
 class SourceFiles:
     def __init__(self) -> None:
         self._files: dict[str, Statements] = {}
@@ -80,7 +85,8 @@ class SourceFiles:
         if not 0 < number <= len(self._files[path].lines):
             return None
         try:
-            edited = module and os.path.getmtime(path) > os.path.getmtime(module)
+            is_image = reachable(path) != path  # whose files have the dates of their copying
+            edited = module and not is_image and _changed_at(path) > _changed_at(module)
         except (OSError, ValueError):
             return None
         if (path, number) not in self._statements:

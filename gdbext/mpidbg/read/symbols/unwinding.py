@@ -45,7 +45,9 @@ def _tables(path: str) -> CallFrames:
 def _rule_in(module: Module, instruction: int) -> FrameRule | None:
     with contextlib.suppress(OSError, ValueError, DamagedError):
         if module.build_id in ("", shared_elf(module.path).build_id):  # or else it was rebuilt
-            return _tables(module.path).rule(instruction, (FRAME_POINTER, RETURN_ADDRESS))
+            return _tables(shared_elf(module.path).path).rule(
+                instruction, (FRAME_POINTER, RETURN_ADDRESS)
+            )
     return None
 
 
