@@ -22,11 +22,29 @@ static bool is_usable(void) {
          !(status.st_mode & 077);
 }
 
+bool job_shares_namespace(const char *kind) {
+  char path[PATH_MAX];
+  char ours[48] = "";
+  char readers[48] = "";
+  snprintf(path, sizeof path, "%s/%s.notice", directory, kind);
+  if (readlink(path, readers, sizeof readers - 1) <= 0)
+    return true;
+  snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+  return readlink(path, ours, sizeof ours - 1) <= 0 || strcmp(ours, readers) == 0;
+}
+
+/* Under other process ids, the reader would watch and signal the wrong processes. */
+static void leave_if_apart(void) {
+  if (!job_shares_namespace("pid"))
+    strcpy(directory, "/none");
+}
+
 bool job_is_on(void) {
   const char *name = directory[0] ? NULL : option_value(OPTION_JOB);
   if (name && strlen(name) < sizeof directory) {
     strcpy(directory, name);
     is_elsewhere = !is_usable() && option_is_set(OPTION_HOSTS);
+    leave_if_apart();
     if (is_elsewhere)
       snprintf(shared_directory, sizeof shared_directory, "%s", option_value(OPTION_HOSTS));
     if (is_elsewhere && launcher_rank() >= 0)
@@ -36,8 +54,10 @@ bool job_is_on(void) {
 }
 
 const char *job_directory(void) {
-  if (job_is_on() && is_elsewhere)
+  if (job_is_on() && is_elsewhere) {
     rendezvous_wait(directory, sizeof directory);
+    leave_if_apart();
+  }
   is_elsewhere = false;
   return is_usable() ? directory : NULL;
 }

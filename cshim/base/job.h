@@ -16,6 +16,9 @@ const char *job_directory(void);
 /* The folder that all nodes share; NULL on the node of `mpidbg run`. */
 const char *job_shared_directory(void);
 
+/* Whether the folder's reader has the same "mnt" or "pid" namespace. True if that is not known. */
+bool job_shares_namespace(const char *kind);
+
 /* Leaves a link in the folder, named after the topic, for readers that come later. */
 void job_leave_notice(const char *topic, const char *detail);
 

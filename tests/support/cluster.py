@@ -146,8 +146,12 @@ class BatchJob(_Running):
 class Cluster:
     """A command is a list of words or a shell script. It starts in its user's home."""
 
-    def __init__(self, *folders):
-        """The folders are seen on every node as the checkout is: read-only, at their own paths."""
+    def __init__(self, *folders, slurm=""):
+        """The folders are seen on every node as the checkout is: read-only, at their own paths.
+
+        `slurm` is added to slurm.conf.
+        """
+        self._slurm = f"MORE_SLURM={slurm}"
         self._shared = [ROOT, *(Path(folder).resolve() for folder in folders)]
         self._numbers = itertools.count(1)
         self._commands = []
@@ -156,7 +160,7 @@ class Cluster:
         self._log = tempfile.TemporaryFile("a+", errors="replace")
         script = TESTS / "support/cluster.sh"
         self._keeper = _start_as_root(
-            ["sh", script, "keep", os.geteuid(), os.getegid(), *self._shared],
+            [self._slurm, "sh", script, "keep", os.geteuid(), os.getegid(), *self._shared],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -243,9 +247,9 @@ class Cluster:
         copy.chmod(0o755)
         return self.home_inside(user) / copy.name
 
-    def copy_shim_in(self, user="alice"):
+    def copy_shim_in(self, user="alice", mpi="openmpi"):
         """Saves the user's first `mpidbg run` from building it."""
-        shim = shim_for(mpi_tool("mpicc", "openmpi"), print)
+        shim = shim_for(mpi_tool("mpicc", mpi), print)
         copy = self.copy_in(shim, user)
         cached = f".cache/mpidbg/{shim.parent.name}/{shim.name}"
         done = self.run(f"install -D {copy} {cached} && rm -f {copy}", user)

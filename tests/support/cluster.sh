@@ -3,6 +3,7 @@
 #
 # Usage, as root: cluster.sh keep UID GID CHECKOUT [FOLDER...]
 # UID and GID are those of the tests. Every node sees the checkout and the folders, read-only.
+# MORE_SLURM is added to slurm.conf.
 # The one line of output names a temporary folder, which the nodes know as $base.
 set -eu
 umask 022
@@ -108,6 +109,7 @@ KillWait=1
 ReturnToService=2
 NodeName=n[1-3] CPUs=2 RealMemory=2000
 PartitionName=all Nodes=ALL Default=YES
+${MORE_SLURM-}
 END
 }
 

@@ -4,9 +4,9 @@ import os
 
 from tests.support.machine import OPEN_MPI_5
 
-# TEST_MPI is openmpi or mpich for Debian's, or the prefix of another Open MPI.
+# TEST_MPI is openmpi or mpich for Debian's, or the prefix of another MPI.
 MPI = os.environ.get("TEST_MPI", "openmpi")
-IS_MPICH = MPI == "mpich"
+IS_MPICH = MPI == "mpich" or os.path.exists(f"{MPI}/bin/hydra_pmi_proxy")  # or one of its kin
 PYTHON = os.environ.get("TEST_PYTHON", "/usr/bin/python3")
 
 _LOCAL_TRANSPORTS = {

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from mpidbg.build.shim import shim_for
-from tests.support.machine import MPICH_5, ROOT, TESTS
+from tests.support.machine import ROOT, TESTS
 from tests.support.mpi import MPI, mpi_tool
 from tests.support.processes import locked, run
 
@@ -46,7 +46,7 @@ def _compiler_command(path, flags, mpi):
     wrapper = {".c": "mpicc", ".cpp": "mpicxx"}.get(path.suffix, "mpif90")
     compiler = mpi_tool(wrapper, mpi) if mpi else "gcc"
     command = [compiler, "-g", f"-I{TESTS}/programs", f"-iquote{ROOT}/cshim", path, *flags]
-    if mpi == MPICH_5:
+    if "/" in (mpi or ""):
         command.append(f"-Wl,-rpath,{mpi}/lib")
     if wrapper == "mpif90":
         command.append("-fallow-argument-mismatch")

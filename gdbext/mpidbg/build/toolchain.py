@@ -76,7 +76,9 @@ def find_mpicc(command: Sequence[str], chosen: str | None) -> str:
     # The library that the program will load counts most, the launcher's installation next.
     by_library = [name for program in programs_in(command) for name in _beside_library(program)]
     crays = ["cc"] if "CRAYPE_VERSION" in os.environ else []
-    for name in (*by_library, *_beside_launcher(command), "mpicc", *crays):
+    # With Cray's MPI loaded, an mpicc on PATH may well be conda's.
+    on_path = [*crays, "mpicc"] if "CRAY_MPICH_DIR" in os.environ else ["mpicc", *crays]
+    for name in (*by_library, *_beside_launcher(command), *on_path):
         path = shutil.which(name)
         if path:
             return os.path.abspath(path)

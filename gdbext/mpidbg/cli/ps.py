@@ -11,6 +11,7 @@ from ..model.secrets import Secrets
 from ..output import show
 from ..read import procfs
 from ..read.processes.discovery import LiveJob, live_jobs
+from ..read.processes.ssh_launches import ssh_links
 from ..render.terminal import columns, shorten
 
 
@@ -39,6 +40,11 @@ def main(_: argparse.Namespace) -> int:
         if all(row[0] != str(folder.owner) for row in rows):
             command = shlex.join(_command(folder.owner)).partition(" -- ")[2]
             rows.append((str(folder.owner), "", "yes", "on other nodes", shorten(command, 80)))
+    for pid in dict.fromkeys(link.pid for link in ssh_links() if link.target):
+        above = set(map(str, procfs.ancestors(pid)))
+        if all(row[0] not in above for row in rows):
+            command = shorten(shlex.join(_command(pid)), 80)
+            rows.append((str(pid), "", "no", "on other nodes", command))
     table = columns([("pid", "ranks", "shim", "rank pids", "program"), *rows])
     show(table if rows else ["You have no MPI job on this node."], sys.stdout)
     return 0

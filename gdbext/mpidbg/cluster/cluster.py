@@ -91,6 +91,7 @@ class Cluster:
         self.local, self._hosts = local, hosts
         self.remotes = Remotes(assignment or Assignment())
         self.errors: list[str] = []  # of the latest call on other nodes
+        self._answered: set[Host] = set()
         self.suppressions = bundled_suppressions()  # for the jobs that it reads
         self._race_finders: dict[str, RaceFinder] = {}  # of the worlds that have logs
 
@@ -130,8 +131,25 @@ class Cluster:
     def problems(self) -> list[str]:
         return [*self.remotes.problems, *self.errors]
 
+    def _follow_ssh_links(self, launch: str) -> None:
+        """From node to node, until no link leads to a new one."""
+        tried: set[Host] = set()
+        while True:
+            names, linked = set[str](), set[Host]()
+            for host, (name, hosts) in self.each(Node.linked_hosts, launch).items():
+                if host and name in names:  # a second way to a node, whose ranks would count twice
+                    self.remotes.links[host].is_gone = True
+                names.add(name)
+                linked.update(host for host in hosts if not host.is_this_one)
+            if not linked - tried:
+                return
+            self.remotes.connect(sorted(linked - tried))
+            tried |= linked
+
     def _connect(self) -> None:
         assignment = self.remotes.assignment
+        if assignment.ssh_launch and not self.remotes.links:
+            self._follow_ssh_links(assignment.ssh_launch)
         known = self._hosts()
         hosts = [host for host in known if not host.is_this_one]
         fresh = [host for host in hosts if host not in self.remotes.links]
@@ -143,6 +161,10 @@ class Cluster:
             and not any(h.is_this_one for h in known)
         ):
             announce_this_host(Path(assignment.rendezvous))
+        own = {host for host in known if host.is_this_one and assignment.is_run}
+        for host in own - self._answered:  # in case a rank here, in a container, missed our folder
+            answer_host(Path(assignment.rendezvous), host, None)
+        self._answered |= own
         for host in fresh if assignment.is_run else ():
             if self.remotes.links[host].problem:  # its ranks need not wait any longer
                 answer_host(Path(assignment.rendezvous), host, None)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ..errors import DamagedError, MpidbgError
 from ..model.contract import CONSTANTS
+from ..read.containers import NAMESPACES, namespace
 from ..read.processes.discovery import LiveJob, jobs_in
 from ..read.processes.hosts import Host
 from ..read.processes.job_folders import (
@@ -39,6 +40,8 @@ def create_folder() -> JobFolder:
                 os.posix_fallocate(probe.fileno(), 0, _ROOM_NEEDED)
             path = Path(tempfile.mkdtemp(prefix=folder_prefix(), dir=root))
             if folder := job_folder(path):
+                for kind in NAMESPACES:
+                    folder.give_notice(kind, namespace("self", kind) or "unknown")
                 return folder
             path.rmdir()
             causes.append(f"{root}: cannot be made private")

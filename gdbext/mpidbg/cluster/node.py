@@ -28,10 +28,12 @@ from ..read.cpython.raised import save_variables
 from ..read.ompi import observe_stillness
 from ..read.processes.activity import Evidence, Progress, observe, progress_of
 from ..read.processes.discovery import LiveJob, RankProcess, add_unrecorded, jobs_in, refresh
+from ..read.processes.hosts import Host
 from ..read.processes.job_folders import JobFolder
 from ..read.processes.launchers import Launch, launch_of
 from ..read.processes.secrets import without_secrets
 from ..read.processes.setting import note_setting
+from ..read.processes.ssh_launches import linked_hosts
 from ..read.races.records import Line, Lines
 from ..read.rank import RankReader
 from ..read.state.file import State, StateFile
@@ -57,6 +59,7 @@ from ..snapshot.reading import learn_lines, read_job
 from ..snapshot.resolve import resolve
 from ..wire import MethodCall
 from .changes import ChangeCounts, RankSample, sample_rank
+from .containers import ContainedRanks
 from .exit_order import ExitOrder
 from .job_folder import remove_segments
 from .progress import ProgressCheck
@@ -97,6 +100,7 @@ class Node:
         self._settings: dict[str, Callable[[], Setting]] = {}
         self._matched: set[SitePattern] = set()
         self._progress = ProgressCheck(folder)
+        self._contained = ContainedRanks(folder, self.symbols)
         self._samples: dict[State, RankSample] = {}
         self.jobs: dict[str, LiveJob] = {}
 
@@ -168,6 +172,7 @@ class Node:
 
     def statuses(self) -> dict[str, JobStatus]:
         self.jobs = {job.name: job for job in self._find_jobs()}
+        self._contained.update(self.jobs.values())
         statuses = {}
         for name, live in self.jobs.items():
             self._answer_questions(live)
@@ -210,6 +215,10 @@ class Node:
         findings = merge_duplicates([*buffer_findings(job.ranks), *output_findings(job.ranks)])
         errors = [found for found in findings if found.severity == "error"]
         return len(errors), cpu_seconds() - before
+
+    def linked_hosts(self, ssh_launch: str) -> tuple[str, list[Host]]:
+        """With this node's own name."""
+        return os.uname().nodename, linked_hosts(ssh_launch)
 
     def launch(self, name: str) -> Launch:
         return launch_of(process.pid for process in self._job(name).living)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from .. import environment, log
 from ..paths import PACKAGE
-from ..read.processes.hosts import Host
+from ..read.processes.hosts import Host, slurm_job_options
 
 KEEP_ALIVE_SECONDS = 20
 # What modules set for Python and gdb, and the user's own choices.
@@ -50,7 +50,7 @@ def without_slurm_settings() -> dict[str, str]:
 def srun_on(host: Host) -> list[str]:
     """One task, which takes nothing away from the job's own steps."""
     shape = "--overlap --nodes=1 --ntasks=1 --cpus-per-task=1 --mem=0 --gres=none --mpi=none"
-    where = f"--jobid={host.slurm_job}", f"--nodelist={host.name}"
+    where = *slurm_job_options(host), f"--nodelist={host.name}"
     return ["srun", *where, *shape.split(), "--job-name=mpidbg", "--quiet", "--chdir=/"]
 
 

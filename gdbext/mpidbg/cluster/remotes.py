@@ -18,6 +18,7 @@ from ..phrases import counted
 from ..read import procfs
 from ..read.processes.discovery import LiveJob, live_jobs
 from ..read.processes.hosts import Host
+from ..read.processes.ssh_launches import ssh_links
 from ..snapshot.control_block import SitePattern
 from ..wire import MethodCall, Receiver, SilenceError, decode, encode, send
 from .remote_command import module_command, node_seconds
@@ -36,12 +37,17 @@ class Assignment(NamedTuple):
     slurm_job: str = ""  # or those of a Slurm job
     is_run: bool = False  # the reader is that run's own, and keeps their folder
     sites: Sequence[SitePattern] = ()
+    ssh_launch: str = ""  # in place of the first two: those of a launch without the shim
 
     def _concerns(self, job: LiveJob) -> bool:
         if self.rendezvous:
             return bool(job.folder and job.folder.notice("hosts") == self.rendezvous)
+        if self.ssh_launch:
+            starters = {link.pid for link in ssh_links() if link.launch == self.ssh_launch}
+            return any(starters.intersection(procfs.ancestors(rank.pid)) for rank in job.living[:1])
         environments = (procfs.environment(rank.pid) for rank in job.living)
-        return any(found.get("SLURM_JOB_ID") == self.slurm_job for found in environments)
+        names = "SLURM_JOB_ID", "SLURM_JOB_ID_HET_GROUP_0"
+        return any(found.get(name) == self.slurm_job for found in environments for name in names)
 
     def jobs(self) -> list[LiveJob]:
         """On this node."""

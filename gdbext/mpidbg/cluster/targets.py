@@ -15,7 +15,8 @@ from ..read.processes.cores import job_of_cores
 from ..read.processes.discovery import LiveJob, find_job, live_jobs
 from ..read.processes.hosts import announced_hosts, slurm_hosts
 from ..read.processes.job_folders import JobFolder, job_folders
-from ..read.state.options import HOSTS_VARIABLE
+from ..read.processes.ssh_launches import ssh_links
+from ..read.state.options import HOSTS_VARIABLE, JOB_VARIABLE
 from .cluster import Cluster
 from .node import Node
 from .remotes import Assignment
@@ -87,6 +88,23 @@ def _spread_run(pid: int | None) -> str | None:
     return next(iter(runs), None)
 
 
+def _ssh_launch(pid: int | None) -> str | None:
+    """That which the pid is part of, or else the user's only job, if it is one."""
+    links = [link for link in ssh_links() if JOB_VARIABLE not in procfs.environment(link.pid)]
+    if pid is not None:
+        above = set(procfs.ancestors(pid))
+        links = [link for link in links if link.pid in above or pid in procfs.ancestors(link.pid)]
+    launches, has_others = {link.launch for link in links}, False
+    if pid is None and launches:
+        jobs, spread = live_jobs(), Assignment(ssh_launch=min(launches)).jobs()
+        if any(job.folder for job in jobs):
+            return None
+        has_others = len(jobs) > len(spread)
+    if len(launches) > 1 or has_others:
+        raise UsageError("there are several jobs; name one by a pid (see `mpidbg ps`)")
+    return next(iter(launches), None)
+
+
 def _local(live: LiveJob) -> tuple[Cluster, str]:
     return Cluster(Node.of_jobs(lambda: [live])), live.name
 
@@ -128,6 +146,9 @@ def find_cluster(words: Sequence[str], slurm: str | None = None) -> tuple[Cluste
         assignment = Assignment(rendezvous)
         hosts = partial(announced_hosts, Path(rendezvous))
         return _over_nodes(Cluster(Node.of_jobs(assignment.jobs), assignment, hosts), pid)
+    if launch := _ssh_launch(pid):
+        assignment = Assignment(ssh_launch=launch)
+        return _over_nodes(Cluster(Node.of_jobs(assignment.jobs), assignment), pid)
     try:
         return _local(find_job(pid))
     except UsageError:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import subprocess
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +26,11 @@ class Host(NamedTuple):
     @property
     def is_this_one(self) -> bool:
         return self.name.partition(".")[0] == os.uname().nodename.partition(".")[0]
+
+
+def host_named(name: str) -> Host | None:
+    """One to reach by ssh, unless the name could be taken for anything else."""
+    return Host(name) if _ENTRY.fullmatch(f"{name}@") else None
 
 
 def announced_hosts(rendezvous: Path) -> list[Host]:
@@ -46,10 +53,45 @@ def _slurm(*command: str) -> str:
     return os.fsdecode(done.stdout)
 
 
+class _Component(NamedTuple):
+    """A Slurm job, or one of the parts of a heterogeneous one."""
+
+    job: str  # which is the first part's
+    group: str  # empty unless it is a part
+    nodes: str  # in Slurm's notation
+
+    @property
+    def hosts(self) -> list[Host]:
+        names = _slurm("scontrol", "show", "hostnames", self.nodes).split()
+        return [Host(name, self.job) for name in names]
+
+
+def _components(job: str) -> list[_Component]:
+    listing = _slurm("squeue", "-h", f"--jobs={job}", "--states=running", "--format=%A %i %U %N")
+    rows = (line.split() for line in listing.splitlines())
+    found = []
+    for number, shown, _, nodes in (r for r in rows if len(r) == 4 and r[2] == str(os.getuid())):
+        leader, _, group = shown.partition("+")
+        found.append(_Component(leader if group else number, group, nodes))
+    if found and found[0].group and found[0].job != job:
+        return _components(found[0].job)
+    return found if found and found[0].group else found[:1]
+
+
 def slurm_hosts(job: str) -> list[Host]:
     """Empty unless it is a running job of this user's. JOB may be an array's task, like 7_2."""
-    listing = _slurm("squeue", "-h", f"--jobs={job}", "--states=running", "--format=%A %U %N")
-    number, user, nodes = [*listing.split(), "", "", ""][:3]
-    if user != str(os.getuid()):
-        return []
-    return [Host(name, number) for name in _slurm("scontrol", "show", "hostnames", nodes).split()]
+    return list(dict.fromkeys(host for component in _components(job) for host in component.hosts))
+
+
+@cache
+def _parts_by_node(job: str) -> dict[str, _Component]:
+    with contextlib.suppress(MpidbgError):
+        return {host.name: part for part in _components(job) if part.group for host in part.hosts}
+    return {}
+
+
+def slurm_job_options(host: Host) -> list[str]:
+    """For an srun on that node. It would take the first part of a heterogeneous job."""
+    if part := _parts_by_node(host.slurm_job).get(host.name):
+        return [f"--jobid={part.job}", f"--het-group={part.group}"]
+    return [f"--jobid={host.slurm_job}"]

@@ -1,0 +1,98 @@
+"""Hydra across nodes, and Slurm's rarer forms. The matrix runs the first with other MPIs too."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.support.cluster import MODEST, MPIRUN_SSH, NODES, SRUN, Cluster
+from tests.support.mpi import IS_MPICH, MPI, mpi_tool
+from tests.support.programs import at, place
+
+HYDRA_MPI = MPI if IS_MPICH else "mpich"
+NAME = "across_nodes.c"
+RUN = ["mpidbg", "run", "--json", "report.json", "--"]
+SETTINGS = {"FI_PROVIDER": "tcp", "UCX_TLS": "self,tcp", "I_MPI_FABRICS": "ofi"}
+SETTINGS |= {
+    name: os.environ[name] for name in ("I_MPI_ROOT", "FI_PROVIDER_PATH") if name in os.environ
+}
+
+
+@pytest.fixture
+def cluster():
+    # Only the backfill scheduler starts heterogeneous jobs.
+    slurm = """
+SchedulerType=sched/backfill
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
+SlurmctldParameters=enable_configless
+"""
+    with Cluster(*([HYDRA_MPI] if "/" in HYDRA_MPI else []), slurm=slurm) as started:
+        yield started
+
+
+def hydra(ranks):
+    return [mpi_tool("mpiexec", HYDRA_MPI), "-hosts", ",".join(NODES), "-ppn", "1", "-n", ranks]
+
+
+def report(cluster):
+    return json.loads((cluster.home() / "report.json").read_text())
+
+
+def assert_both_named(cluster, done, hosts):
+    assert done.returncode == 66, done.stdout + done.stderr
+    found = {one["kind"]: set(map(place, one["locations"])) for one in report(cluster)["findings"]}
+    assert found == {
+        "type-mismatch": {at(NAME, "sent"), at(NAME, "received")},
+        "deadlock": {at(NAME, "ring")},
+    }, done.stderr
+    assert [rank["host"] for rank in report(cluster)["ranks"]] == hosts
+
+
+def test_hydra_over_ssh(cluster, build):
+    cluster.copy_shim_in(mpi=HYDRA_MPI)
+    program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI))
+    done = cluster.run([*RUN, *hydra(3), *MODEST, program], env=SETTINGS)
+    assert_both_named(cluster, done, list(NODES))
+
+
+@pytest.mark.debian
+def test_a_heterogeneous_slurm_job(cluster, build):
+    cluster.copy_shim_in()
+    program = cluster.copy_in(build(NAME))
+    salloc = "salloc", "--quiet", "-N1", "-n2", ":", "-N2", "-n2"
+    srun = "srun", "--mpi=pmix", *MODEST, program, ":", *MODEST, program
+    done = cluster.run([*salloc, *RUN, *srun])
+    assert_both_named(cluster, done, ["n1", "n1", "n2", "n3"])
+
+
+@pytest.mark.debian
+def test_configless_slurm(cluster, build):
+    cluster.copy_shim_in()
+    program = cluster.copy_in(build(NAME))
+    cluster.admin("mount -t tmpfs tmpfs /etc/slurm")
+    assert cluster.run(["sinfo"]).returncode
+    done = cluster.run([*RUN, *SRUN, *MODEST, program], env={"SLURM_CONF_SERVER": "head"})
+    assert_both_named(cluster, done, sorted(NODES * 2))
+
+
+def ranks_seen_from(cluster, node, *target):
+    done = cluster.run(
+        ["mpidbg", "inspect", "--no-stacks", "--json", "report.json", *target], node=node
+    )
+    assert done.returncode in (0, 66), done.stderr
+    return [rank["host"] for rank in report(cluster)["ranks"]]
+
+
+@pytest.mark.debian
+def test_a_job_without_the_shim_is_found_on_all_its_nodes(cluster, build):
+    chain = "--mca", "routed_radix", "1"  # each daemon starts the next, as in a large job
+    job = cluster.start([*MPIRUN_SSH, *chain, *MODEST, cluster.copy_in(build(NAME))]).ready(6)
+    assert f"{job.pid} " in cluster.run(["mpidbg", "ps"]).stdout
+    assert ranks_seen_from(cluster, "head", job.pid) == sorted(NODES * 2)
+    assert ranks_seen_from(cluster, "n3") == sorted(NODES * 2)
+    job.send_signal(signal.SIGTERM)
+    job.finish()
+    program = cluster.copy_in(build(NAME, mpi="mpich"))
+    cluster.start([*hydra(3), *MODEST, program], node="n1", env=SETTINGS).ready(3)
+    assert ranks_seen_from(cluster, "n2") == list(NODES)
