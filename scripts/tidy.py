@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SOURCES = """
     cshim/*/*.c tests/programs/*.c tests/programs/*.cpp tests/cases/ok_*.c tests/cases/ok_*.cpp
     tests/bench/*.c tests/generator/*.c tests/real/*.c tests/shim/*.c
-    gdbext/mpidbg/read/races/*.c gdbext/mpidbg/trace/*.c
+    gdbext/mpidbg/read/*/*.c gdbext/mpidbg/trace/*.c
 """.split()
 
 

@@ -55,7 +55,8 @@ static void close_events(void) {
 
 static void put_chunk(enum mpidbg_chunk_kind kind, const void *data, size_t bytes) {
   memcpy(at + sizeof(struct mpidbg_chunk), data, bytes);
-  put_header(at, (struct mpidbg_chunk){kind, bytes, adler32(data, bytes)});
+  put_header(at,
+             (struct mpidbg_chunk){kind, bytes, adler32(at + sizeof(struct mpidbg_chunk), bytes)});
   at += sizeof(struct mpidbg_chunk) + bytes;
 }
 

@@ -19,15 +19,16 @@
 #define ARGUMENT(i) words[i]
 
 enum { NOWHERE = -1 };
+enum picks { NO, ANY, SOME };
 
 /* Where a call has the parameters that matter here. */
 struct positions {
   const char *name;
   int8_t source; /* followed by the tag and the communicator */
   int8_t flag;
-  int8_t status;                /* if its wrapper does not tell us of the message */
-  enum { NO, ANY, SOME } picks; /* with a count, the requests, and then the results */
-  bool waits;                   /* and does nothing else until a message has come */
+  int8_t status; /* if its wrapper does not tell us of the message */
+  uint8_t picks; /* with a count, the requests, and then the results */
+  bool waits;    /* and does nothing else until a message has come */
 };
 
 static const struct positions known[] = {

@@ -43,7 +43,9 @@ bool call_is_traced(const struct call *call) {
   }
 }
 
-static uint64_t party_of(uint32_t comm, int rank) {
+static inline uint64_t party_of(uint32_t comm, int rank) {
+  if (LIKELY(rank >= 0 && comm && comm_at(comm)->handle == COMM_KEY(mpi.comm_world)))
+    return MPIDBG_PARTY_RANK_0 + (uint64_t)rank;
   if (rank == MPI_ANY_SOURCE)
     return MPIDBG_PARTY_ANY;
   if (rank == MPI_PROC_NULL)
@@ -75,14 +77,16 @@ static unsigned marks_of(struct subject subject) {
   return marks;
 }
 
-static void begin(struct event *event, enum mpidbg_step step, struct subject subject) {
+static inline __attribute__((always_inline)) void begin(struct event *event, enum mpidbg_step step,
+                                                        struct subject subject) {
   const struct mpidbg_arguments *arguments = subject.arguments;
   uint32_t comm = id_index(arguments->comm);
-  *event = (struct event){
-      .shape = {subject.site, comm ? comm_at(comm)->size : 0, step, marks_of(subject),
-                arguments->op},
-      .call = subject.call,
-  };
+  /* In parts: the compiler would clear the whole with a string instruction, which starts slowly. */
+  event->shape =
+      (struct mpidbg_shape){subject.site,  comm ? comm_at(comm)->size : 0, step, marks_of(subject),
+                            arguments->op, MPIDBG_CONTENT_BYTES,           0};
+  event->call = subject.call;
+  memset(event->words, 0, sizeof event->words);
   const struct mpidbg_operand *operand = arguments->send.has ? &arguments->send : &arguments->recv;
   if (subject.traits & CALL_JOINS) {
     event->words[MPIDBG_WORD_PEER] = arguments->has_root ? party_of(comm, arguments->root) : 0;

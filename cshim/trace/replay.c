@@ -116,8 +116,8 @@ void replay_open(const char *path, uint64_t stop_at) {
   if (first.size != header->size) {
     if (header->rank == 0) { /* which every trace has */
       next.words[MPIDBG_WORD_AMOUNT] = first.size;
-      depart(MPIDBG_DEPARTURE_RANKS,
-             &(struct event){.shape.site = self.call->record->site, self.call->record->call});
+      depart(MPIDBG_DEPARTURE_RANKS, &(struct event){.shape.site = self.call->record->site,
+                                                     .call = self.call->record->call});
     }
     return;
   }

@@ -101,6 +101,10 @@ static __attribute__((noinline)) void add_with_any(const uint8_t *data, uint64_t
 }
 
 static void add_steps(const uint8_t *data, uint64_t steps) {
+  if (!total.steps) {
+    total.checksum = total.locator = 0;
+    total.sum = total.moment = total.size = 0;
+  }
   struct fpu_setting programs = fpu_borrow();
   add_with_any(data, steps);
   fpu_give_back(programs);
@@ -126,8 +130,10 @@ static void add_stretch(struct stretch stretch, void *context) {
 }
 
 void summary_begin(struct event *event) {
-  memset(&total, 0, offsetof(__typeof__(total), stage) + MPIDBG_TRACE_PLAIN_BYTES);
   total.event = event;
+  total.bytes = total.staged = total.steps = 0;
+  total.is_unreadable = false;
+  memset(total.stage, 0, MPIDBG_TRACE_PLAIN_BYTES);
 }
 
 /* False for a long double, most of whose kinds have bytes that nobody sets. */

@@ -73,7 +73,7 @@ def add_steering(parser: Parser) -> None:
     parser.add_argument(
         "--sync-collectives",
         action="store_true",
-        help="Make blocking collectives synchronise, to show a deadlock that an early return hides.",
+        help="Make collectives synchronise, to show a deadlock that an early return hides.",
     )
     parser.add_argument(
         "--trace",

@@ -1,7 +1,7 @@
 """Print the calls in a trace, or the raw records of the ranks' states.
 
-For a state, the names are those of the shim's headers in cshim/contract/. Fields that are zero are left out.
-The ranks are not stopped, and only those on this node are read.
+For a state, the names are those of the shim's headers in cshim/contract/, and fields that are zero
+are left out. The ranks are not stopped, and only those on this node are read.
 """
 
 from __future__ import annotations

@@ -76,7 +76,8 @@ def _requests(ranks: Sequence[Rank]) -> Iterator[str]:
 
 def _job(job: Job) -> Iterator[str]:
     libraries = sorted({rank.library for rank in job.ranks if rank.library})
-    yield f'<p class="quiet">{as_html(", ".join([counted(len(job.ranks), "rank"), *libraries]))}</p>'
+    summary = ", ".join([counted(len(job.ranks), "rank"), *libraries])
+    yield f'<p class="quiet">{as_html(summary)}</p>'
     yield "<h2>Findings</h2>"
     if not job.findings:
         yield "<p>None.</p>"

@@ -33,7 +33,8 @@ def _plot(curve: Curve) -> Iterator[str]:
     last = len(curve.errors) - 1
     points = [(_LEFT + _WIDTH * i / max(last, 1), _height(e)) for i, e in enumerate(curve.errors)]
     for i in {last * quarter // 4 for quarter in range(5)}:
-        yield f'<text x="{points[i][0]:.0f}" y="{_TOP + _HEIGHT + 18}">{i * curve.stride + 1:,}</text>'
+        place = f'x="{points[i][0]:.0f}" y="{_TOP + _HEIGHT + 18}"'
+        yield f"<text {place}>{i * curve.stride + 1:,}</text>"
     yield f'<text x="{_LEFT + _WIDTH // 2}" y="{_TOP + _HEIGHT + 36}">iteration</text>'
     yield f'<polyline points="{" ".join(f"{x:.1f},{y:.1f}" for x, y in points)}"/>'
     for i, ((x, y), error) in enumerate(zip(points, curve.errors)):

@@ -66,8 +66,9 @@ def race_finding(choices: Sequence[OtherChoice], run: int) -> Finding:
         Location(
             roles.WAITS if one.failed.own.step == "pick" else roles.RECEIVED,
             one.site,
-            f"rank {one.failed.trace.rank}, iteration {iteration_of(one.failed):,}: {one.failed.own.call}"
-            f" took {_taken(one.failed)} in run {run}, but {_taken(one.passed)} in run 1, which passed",
+            f"rank {one.failed.trace.rank}, iteration {iteration_of(one.failed):,}:"
+            f" {one.failed.own.call} took {_taken(one.failed)} in run {run},"
+            f" but {_taken(one.passed)} in run 1, which passed",
         )
         for one in shown
     ]

@@ -174,7 +174,8 @@ def jump_finding(places: Places, jumps: Sequence[Jump]) -> Finding:
     ]
     return Finding.of(
         kinds.DIVERGENCE,
-        f"the runs first differ in the result of {jump.b.own.call}, at iteration {jump.iteration:,}",
+        f"the runs first differ in the result of {jump.b.own.call},"
+        f" at iteration {jump.iteration:,}",
         range(max(jump.a.trace.size, jump.b.trace.size)),
         locations,
         f"{advice} {_elements(jump.a, jump.b) if jump.a.is_whole else ''}".strip(),
@@ -185,7 +186,8 @@ def jump_finding(places: Places, jumps: Sequence[Jump]) -> Finding:
 def drift_finding(places: Places, drift: Jump) -> Finding:
     return Finding.of(
         kinds.DIVERGENCE,
-        f"rounding noise grows beyond {drift.error:g} at iteration {drift.iteration:,}, with no jump",
+        f"rounding noise grows beyond {drift.error:g} at iteration {drift.iteration:,},"
+        " with no jump",
         range(max(drift.a.trace.size, drift.b.trace.size)),
         _jump_locations(places, drift),
         f"It grows step by step, up to {drift.noise:.0e}, as it does in any chaotic system.",

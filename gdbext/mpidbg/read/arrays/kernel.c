@@ -78,6 +78,8 @@ static inline float from_half(uint16_t bits) {
   return bits >> 15 ? -size : size;
 }
 
+/* Its macros take types and operators, and its 8-bit integers are numbers. */
+/* NOLINTBEGIN(bugprone-macro-parentheses, bugprone-signed-char-misuse) */
 #define AS_IS(x) (x)
 #define IS_TRUE(x) ((x) != 0)
 
@@ -179,3 +181,4 @@ REAL(c8, float, float, AS_IS, 2, double, double)
 REAL(c16, double, double, AS_IS, 2, double, long double)
 REAL(c32, long double, long double, AS_IS, 2, long double, long double)
 REAL(c32q, quad, long double, AS_IS, 2, long double, long double)
+/* NOLINTEND(bugprone-macro-parentheses, bugprone-signed-char-misuse) */
