@@ -42,6 +42,7 @@ enum mpidbg_observation_kind {
   /* Handles and other arguments: see contract/handles.h. */
   MPIDBG_OBSERVED_FREED_HANDLE,
   MPIDBG_OBSERVED_UNCOMMITTED,
+  MPIDBG_OBSERVED_RESET_HANDLE, /* no fault unless the call fails: null, as a free has left it */
   MPIDBG_OBSERVED_LIVE_HANDLES,
   MPIDBG_OBSERVED_GIVEN_OUTPUT, /* no fault yet, like a given buffer */
   MPIDBG_OBSERVED_BAD_OUTPUT,   /* it leaves its memory, or without a home, has none */
@@ -235,6 +236,7 @@ union mpidbg_details {
   struct mpidbg_given_array given_array;
   struct mpidbg_bad_handle freed_handle;
   struct mpidbg_bad_handle uncommitted;
+  struct mpidbg_bad_handle reset_handle;
   struct mpidbg_live_handles live_handles;
   struct mpidbg_given_buffer given_output;
   struct mpidbg_given_buffer bad_output;

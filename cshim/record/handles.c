@@ -1,5 +1,6 @@
 #include "record/handles.h"
 
+#include "base/memory.h"
 #include "base/options.h"
 #include "mpi/bypassed_calls.h"
 #include "mpi/events.h"
@@ -14,6 +15,13 @@ static bool is_open;
 static bool has_lost_count; /* so a handle that seems new may not be */
 static THREAD_LOCAL uint64_t freed_by_outermost;
 static THREAD_LOCAL uint64_t own_calls; /* the recorded ones that have made or freed a handle */
+
+/* By kind: the latest free, until another call gives the program a null handle. */
+static struct reset {
+  uintptr_t variable; /* 0 if there is none */
+  uint64_t null;      /* what it has put there */
+  struct handle handle;
+} resets[MPIDBG_HANDLE_COUNT];
 
 static bool are_followed(void) {
   return is_open && level >= MPIDBG_LEVEL_CHECK && !handles_are_bypassed;
@@ -48,10 +56,10 @@ static bool is_accountable(const struct invocation *invocation) {
          (pc < mpi.code.low || pc >= mpi.code.high);
 }
 
-static RARE void report(struct invocation *invocation, struct handle handle, bool is_freeing) {
-  bool is_freed = handle.state == HANDLE_FREED;
+static RARE void report(enum mpidbg_observation_kind kind, struct invocation *invocation,
+                        struct handle handle, bool is_freeing) {
   struct mpidbg_observation seen = {
-      .kind = is_freed ? MPIDBG_OBSERVED_FREED_HANDLE : MPIDBG_OBSERVED_UNCOMMITTED,
+      .kind = kind,
       .site = invocation_site(invocation),
       .posted = {.call = handle.made_call, .site = handle.made_site},
       .current = {.call = handle.freed_call, .site = handle.freed_site},
@@ -77,7 +85,22 @@ static bool is_reissued(unsigned kind, uint64_t value) {
          (header->gaps[MPIDBG_GAP_REQUESTS] || request_find(&(MPI_Request){(MPI_Request)value}));
 }
 
+/* A null handle does not say where it is from. But the variable of the latest free may still be
+ * there, and still be null. */
+static RARE void check_null(struct invocation *invocation, struct handle_parameter as) {
+  struct reset reset = resets[as.kind];
+  int64_t address = (int64_t)reset.variable;
+  uint64_t present = 0;
+  bool has_returned = address >= self.stack_low && address < (int64_t)invocation->call;
+  if (!has_returned && are_followed() && is_accountable(invocation) &&
+      memory_fetch(&present, reset.variable, handle_bytes(as.kind)) && present == reset.null)
+    report(MPIDBG_OBSERVED_RESET_HANDLE, invocation, reset.handle, as.use == USE_FREES);
+  resets[as.kind].variable = 0;
+}
+
 void handles_check(struct invocation *invocation, struct handle_parameter as, uint64_t value) {
+  if (UNLIKELY(value == resets[as.kind].null) && resets[as.kind].variable)
+    check_null(invocation, as);
   const struct handle *handle = find_given(as.kind, value);
   if (!handle || !are_followed())
     return;
@@ -86,7 +109,7 @@ void handles_check(struct invocation *invocation, struct handle_parameter as, ui
   bool needs_commit = as.use >= USE_MOVES && as.use <= USE_MOVES_EITHER;
   if ((handle->state == HANDLE_FREED || (handle->state == HANDLE_UNCOMMITTED && needs_commit)) &&
       is_accountable(invocation) && !is_reissued(as.kind, value))
-    report(invocation, *handle, as.use == USE_FREES);
+    report(handle->state == HANDLE_FREED ? MPIDBG_OBSERVED_FREED_HANDLE : MPIDBG_OBSERVED_UNCOMMITTED, invocation, *handle, as.use == USE_FREES);
 }
 
 static bool is_significant(const struct invocation *invocation, enum handle_use use) {
@@ -134,14 +157,18 @@ static __attribute__((noinline)) void free_one(struct invocation *invocation, un
     return;
   invocation->freed = value;
   references_drop(&handle->references, variable);
+  if (!invocation->is_nested) {
+    handle->freed_site = site;
+    handle->freed_call = invocation->id;
+    resets[kind].handle = *handle;
+    resets[kind].variable = 0;
+  }
   if (handle->references)
     return;
   if (!is_accountable(invocation)) {
     lose_track(handle);
     return;
   }
-  handle->freed_site = site;
-  handle->freed_call = invocation->id;
   handle_table_set(handle, HANDLE_FREED);
   if (kind == MPIDBG_HANDLE_DATATYPE)
     datatype_forget((MPI_Datatype)value);
@@ -267,8 +294,11 @@ static void settle_one(struct invocation *invocation, struct handle_parameter pa
                        uintptr_t variable) {
   uint64_t value = load(parameter.kind, variable);
   bool is_new = parameter.use != USE_COMMITS && parameter.use != USE_LENDS;
-  if (is_constant(parameter, value))
+  if (is_constant(parameter, value)) {
+    if (value == resets[parameter.kind].null)
+      __atomic_store_n(&resets[parameter.kind].variable, 0, __ATOMIC_RELAXED);
     return;
+  }
   int fortran = is_new && !invocation->is_nested ? fortran_of(parameter.kind, value) : -1;
   state_lock();
   struct handle *handle = is_new ? NULL : handle_table_find(parameter.kind, value);
@@ -278,6 +308,19 @@ static void settle_one(struct invocation *invocation, struct handle_parameter pa
     handle_table_remove(handle);
   else if (handle && handle->state == HANDLE_UNCOMMITTED)
     handle_table_set(handle, HANDLE_LIVE);
+  state_unlock();
+}
+
+/* Null is a legal info and a legal request. */
+static void note_reset(unsigned kind, uintptr_t variable) {
+  if (kind == MPIDBG_HANDLE_INFO || kind == MPIDBG_HANDLE_REQUEST)
+    return;
+  state_lock();
+  struct reset *reset = &resets[kind];
+  if (!reset->null)
+    *handle_suspects(handle_key(kind, load(kind, variable))) |= 1U << 31; /* for good */
+  reset->variable = variable;
+  reset->null = load(kind, variable);
   state_unlock();
 }
 
@@ -295,8 +338,11 @@ void handles_leave(struct invocation *invocation, int result) {
     return;
   const struct parameters *parameters = parameters_of(invocation);
   own_calls += invocation->call->record != NULL;
-  if (result != MPI_SUCCESS && invocation->freed)
-    take_back_free(parameters->handles[0].kind, invocation->freed);
+  struct handle_parameter first = parameters->handles[0];
+  if (invocation->freed && result != MPI_SUCCESS)
+    take_back_free(first.kind, invocation->freed);
+  else if (invocation->freed && !invocation->is_nested)
+    note_reset(first.kind, invocation->words[first.position]);
   bool is_passed_on = invocation->is_nested && !invocation->call->record &&
                       invocation_outer(invocation->call) == invocation->id;
   for (unsigned i = 0; result == MPI_SUCCESS && i < parameters->handle_count; i++) {

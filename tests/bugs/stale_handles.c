@@ -134,6 +134,7 @@ static void warm_up(void) {
   }
   getrusage(RUSAGE_SELF, &late);
   printf("%ld KiB more\n", late.ru_maxrss - early.ru_maxrss);
+  fflush(stdout);
 }
 
 int main(int argc, char **argv) {
@@ -146,5 +147,8 @@ int main(int argc, char **argv) {
   operations_and_infos();
   windows_and_files();
   requests();
-  return MPI_Finalize();
+  MPI_Comm last;
+  MPI_Comm_dup(SELF, &last); // last_made
+  MPI_Comm_free(&last); // last_freed
+  return MPI_Comm_size(last, &size); // finds invalid-handle last_freed last_made
 }

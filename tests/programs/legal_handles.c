@@ -82,6 +82,9 @@ static void freed_while_pending(void) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   MPI_Comm_free(&comm);
   check(sum[1] == size);
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  check(MPI_Comm_size(comm, sum) != MPI_SUCCESS);
   /* These are ignored. */
   MPI_Gather(one, 1, MPI_INT, results, 1, rank ? kept : MPI_INT, 0, WORLD);
   MPI_Allgather(MPI_IN_PLACE, 1, kept, results, 1, MPI_INT, WORLD);

@@ -16,6 +16,7 @@ _NO_FAULTS = (
     "given_output",
     "fortran_call",
     "live_handles",
+    "reset_handle",
     "large_tag",
     "oversized",
     "fitted",

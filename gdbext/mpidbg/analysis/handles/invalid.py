@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ...model import Finding, Location, Observation, Site, kinds, roles
+from ...model import Finding, Location, Observation, Rank, Site, kinds, roles
+from ...model.observations import FatalError, UncaughtException
 from ..detectors import Stage, detector
 from ..facts import Facts
 from .wording import handle_kind
@@ -21,6 +22,10 @@ class FreedHandle(Observation):
 
 class Uncommitted(FreedHandle):
     pass
+
+
+class ResetHandle(FreedHandle):
+    """It is null, and so still is the variable of the latest free of its kind."""
 
 
 def _line(role: roles.Role, site: Site, call: str) -> Location:
@@ -58,6 +63,25 @@ def _uncommitted(seen: Uncommitted, rank: int) -> Finding:
     )
 
 
+def _has_failed(seen: ResetHandle, rank: Rank) -> bool:
+    """Some calls allow a null handle, and a program may try one to see the error."""
+    errors = [*rank.all_observed(FatalError), *rank.all_observed(UncaughtException)]
+    sites = [*(error.site for error in errors), *([rank.crash.site] if rank.crash else [])]
+    return any(site.place == seen.site.place for site in sites)
+
+
+def _reset(seen: ResetHandle, rank: int) -> Finding:
+    kind, found = handle_kind(seen.handle), _freed(seen, rank)
+    used, freed, *made = found.locations
+    freed = freed._replace(detail="the latest of its kind, whose variable is still null")
+    return replace(
+        found,
+        message=f"{seen.symbol} was given a null {kind.noun}, as a free leaves it",
+        locations=[used, freed, *made],
+        advice=f"{kind.freeing_call} sets its variable to null. Free it after its last use, once.",
+    )
+
+
 @detector(Stage.MISUSE)
 def invalid_handles(facts: Facts) -> Iterator[Finding]:
     for rank in facts.ranks:
@@ -67,3 +91,5 @@ def invalid_handles(facts: Facts) -> Iterator[Finding]:
                 if isinstance(seen, Uncommitted)
                 else _freed(seen, rank.rank)
             )
+        failed = (seen for seen in rank.all_observed(ResetHandle) if _has_failed(seen, rank))
+        yield from (_reset(seen, rank.rank) for seen in failed)
