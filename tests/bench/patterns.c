@@ -186,6 +186,7 @@ static void ask(struct side *side) {
 }
 
 static void make_datatypes(struct side *side) {
+  (void)side;
   for (int i = 0; i < POLLS; i++) {
     MPI_Datatype column;
     MPI_Type_vector(2, 1, 2, MPI_DOUBLE, &column);

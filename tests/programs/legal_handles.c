@@ -91,12 +91,14 @@ static void freed_while_pending(void) {
 }
 
 static int copy_inner(MPI_Comm comm, int key, void *extra, void *value, void *copy, int *flag) {
+  (void)comm, (void)key, (void)extra;
   MPI_Comm *inner = *(MPI_Comm **)copy = malloc(sizeof *inner);
   *flag = 1;
   return MPI_Comm_dup(*(MPI_Comm *)value, inner);
 }
 
 static int delete_inner(MPI_Comm comm, int key, void *value, void *extra) {
+  (void)key, (void)extra;
   MPI_Group group;
   MPI_Comm_rank(comm, &numbers[1]);
   MPI_Comm_group(comm, &group);

@@ -1,6 +1,8 @@
 /* A PMPI tool that passes calls on, or refuses them while `refusing` is set. So one job can make
  * many mistakes, each of which MPI itself would crash on. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 
 typedef long word;

@@ -1,5 +1,7 @@
 /* With arguments, it prints the size of the job as each of those libraries sees it. Without, it makes handles past the shim. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
