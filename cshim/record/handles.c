@@ -109,7 +109,9 @@ void handles_check(struct invocation *invocation, struct handle_parameter as, ui
   bool needs_commit = as.use >= USE_MOVES && as.use <= USE_MOVES_EITHER;
   if ((handle->state == HANDLE_FREED || (handle->state == HANDLE_UNCOMMITTED && needs_commit)) &&
       is_accountable(invocation) && !is_reissued(as.kind, value))
-    report(handle->state == HANDLE_FREED ? MPIDBG_OBSERVED_FREED_HANDLE : MPIDBG_OBSERVED_UNCOMMITTED, invocation, *handle, as.use == USE_FREES);
+    report(handle->state == HANDLE_FREED ? MPIDBG_OBSERVED_FREED_HANDLE
+                                         : MPIDBG_OBSERVED_UNCOMMITTED,
+           invocation, *handle, as.use == USE_FREES);
 }
 
 static bool is_significant(const struct invocation *invocation, enum handle_use use) {

@@ -148,7 +148,7 @@ int main(int argc, char **argv) {
   windows_and_files();
   requests();
   MPI_Comm last;
-  MPI_Comm_dup(SELF, &last); // last_made
-  MPI_Comm_free(&last); // last_freed
+  MPI_Comm_dup(SELF, &last);         // last_made
+  MPI_Comm_free(&last);              // last_freed
   return MPI_Comm_size(last, &size); // finds invalid-handle last_freed last_made
 }
