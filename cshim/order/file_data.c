@@ -69,12 +69,14 @@ static int64_t offset_in_data(const struct writer *writer, int64_t byte) {
 
 /* Equal on any CPU, unlike check/checksum.h. Never 0. */
 static uint64_t hash_of(const char *data, int64_t bytes) {
-  uint64_t hash = 0, word = 0;
-  for (; bytes >= (int64_t)sizeof word; data += sizeof word, bytes -= sizeof word) {
-    memcpy(&word, data, sizeof word);
-    hash = hash_mix(hash, word);
+  uint64_t sum = 0, sum_of_sums = 0, word = 0;
+#pragma GCC unroll 8
+  for (int64_t at = 0; at < bytes / (int64_t)sizeof word; at++) {
+    memcpy(&word, data + at * sizeof word, sizeof word);
+    sum_of_sums += sum += word ^ word >> 32; /* or the high bits of doubles would soon be lost */
   }
-  return hash_bytes(hash, data, bytes) | 1;
+  size_t rest = bytes % sizeof word;
+  return hash_bytes(hash_mix(sum, sum_of_sums), data + bytes - rest, rest) | 1;
 }
 
 /* Into the scratch. Returns its length, or 0 if it cannot be read. */

@@ -8,14 +8,16 @@ enum { WHOLE_BYTES = 256, WHOLE_BLOCK_BYTES = 32, DENSITY = 4, BLOCK_DENSITY = 2
 /* A number from `first` to `last` is chosen if it is nearer to either than `density` times its
  * lowest bit. Returns the next after `number`, or last + 1. */
 static int64_t next_chosen(int64_t number, struct range ends, int64_t density) {
-  int64_t next = ends.high + 1;
-  for (int64_t step = 1; next > number + 1 && step <= ends.high; step *= 2) {
-    int64_t multiple = (number & -step) + step;
-    if (multiple - ends.low < density * step)
-      return MIN(next, multiple); /* a larger step can only lead further */
-    next = MIN(next, (MAX(number, ends.high - density * step) & -step) + step);
+  int64_t next = ends.high + 1, distance = MIN(number - ends.low, ends.high - number);
+  /* Finer steps are taken only nearer to an end, and coarser ones can only lead further. */
+  int64_t step =
+      distance < 4 * density ? 1 : INT64_C(1) << (62 - __builtin_clzll(distance / density));
+  for (;; step *= 2) {
+    int64_t multiple = (number & -step) + step, last_stretch = ends.high - density * step;
+    if (multiple - ends.low < density * step || multiple > last_stretch)
+      return MIN(next, multiple);
+    next = MIN(next, (last_stretch & -step) + step);
   }
-  return next;
 }
 
 /* The first piece of the present block that does not begin before `from`. */

@@ -83,6 +83,17 @@ PROPERTY(an_excerpt_is_short_and_lies_in_its_run) {
   }
 }
 
+PROPERTY(an_excerpt_has_the_cells_that_are_near_an_end_for_their_alignment) {
+  for (int trial = 0; trial < 300; trial++) {
+    int64_t first = random_size(30), last = first + 32 + random_size(13);
+    struct excerpt excerpt = excerpt_of((struct mpidbg_run){8 * first, 8 * (last + 1 - first), 0, 1, 0});
+    for (int64_t cell = first; cell <= last; cell++)
+      if (MIN(cell - first, last - cell) < 4 * (cell & -cell))
+        CHECK(excerpt_next(&excerpt) && excerpt.piece.low == 8 * cell);
+    CHECK(!excerpt_next(&excerpt));
+  }
+}
+
 PROPERTY(writes_that_overlap_at_their_ends_have_a_byte_to_compare) {
   for (int trial = 0; trial < 5000; trial++) {
     int64_t shared = random_size(20), before = random_size(24) - 1, after = random_size(24) - 1, rows = one_in(2) ? 1 : random_size(8);
