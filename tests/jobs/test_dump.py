@@ -13,6 +13,7 @@ from tests.support.commands import Background, mpidbg
 from tests.support.mpi import mpirun
 
 SECRET = "q7-horse-battery"
+FILLED = {*TABLES} - {"actions"}  # in a job without a window
 
 
 def held_job(build, *options):
@@ -50,7 +51,7 @@ def test_every_target_shows_the_same_records(build):
         assert dump(target) == whole
     assert records(dump(cores, "-t", "requests")) == records(dump(job.pid, "-t", "requests"))
     assert dump(second) == dump(job.pid, "-r", "1") == whole[whole.index("rank 1: ") :]
-    assert parts_in(whole) == {"header", *TABLES}
+    assert parts_in(whole) == {"header", *FILLED}
     for pattern in (
         r"    phase=running",
         r"    history\[\d+\] .*call=MPI_Allreduce state=returned .* op=sum .*",
@@ -135,7 +136,7 @@ def test_damage_costs_one_line_and_only_its_own_part(build, capsys):
         offset = generator.choice(used[:150] if generator.random() < 0.5 else used)
         garbage = generator.choice([generator.randbytes(4), bytes([generator.randrange(256)])])
         status, lines, _ = dumped(overwritten(offset, garbage))
-        assert status == 0 and len(parts_in("\n".join(lines))) >= len(TABLES)
+        assert status == 0 and len(parts_in("\n".join(lines))) >= len(FILLED)
         assert SECRET not in str(lines)
     for length in 0, 9, 2000, *generator.sample(range(len(intact)), 8):
         status, lines, complaints = dumped(intact[:length])

@@ -92,6 +92,7 @@ def test_a_race_is_told_while_the_job_runs_and_by_inspect(build):
     job = Background(mpirun(2, build(LATE), "before_a_wait")).ready(2)
     job.wait_for(lambda: "[rma-race]" in job.stderr, "the race was told")
     assert_has_only_the_late_race(mpidbg("inspect", job.pid))
+    assert "kind=access access=put" in mpidbg("dump", job.pid, "-t", "actions").stdout
     open_gate()
     outcome = job.finish()
     assert_has_only_the_late_race(outcome)
