@@ -68,7 +68,9 @@ def test_a_correct_job(cluster, build, launcher):
 
 def test_a_race_between_nodes(cluster, build):
     program = cluster.copy_in(build("scattered_race.c"))
-    cluster.run([*RUN, "--", *LAUNCHERS["srun"], program])
+    # Debian turns off the only windows that work over TCP.
+    done = cluster.run(["env", "OMPI_MCA_osc=pt2pt", *RUN, "--", *LAUNCHERS["srun"], program])
+    assert done.returncode == 66, done.stderr
     (finding,) = report(cluster)["findings"]
     assert (finding["kind"], finding["ranks"]) == ("rma-race", [3, 5])
     assert places(finding)[:2] == [at("scattered_race.c", "BUG")] * 2
