@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from mpidbg.build.shim import shim_for
+from mpidbg.read.races import judge
 from tests.support.machine import ROOT, TESTS
 from tests.support.mpi import mpi_tool
 from tests.support.processes import DEADLINE, wait_until
@@ -248,12 +249,13 @@ class Cluster:
         return self.home_inside(user) / copy.name
 
     def copy_shim_in(self, user="alice", mpi="openmpi"):
-        """Saves the user's first `mpidbg run` from building it."""
+        """Saves the user's first `mpidbg run` from building it, and the judge of races."""
         shim = shim_for(mpi_tool("mpicc", mpi), print)
-        copy = self.copy_in(shim, user)
-        cached = f".cache/mpidbg/{shim.parent.name}/{shim.name}"
-        done = self.run(f"install -D {copy} {cached} && rm -f {copy}", user)
-        assert done.returncode == 0, done.stderr
+        for built in shim, Path(judge.library()._name):
+            copy = self.copy_in(built, user)
+            cached = f".cache/mpidbg/{built.parent.name}/{built.name}"
+            done = self.run(f"install -D {copy} {cached} && rm -f {copy}", user)
+            assert done.returncode == 0, done.stderr
 
     def processes(self, node, user="alice"):
         listing = self.admin(["ps", "-eww", "-o", "user=,stat=,pid=,args="], node)

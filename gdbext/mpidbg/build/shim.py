@@ -31,11 +31,19 @@ def _fingerprint(mpicc: str) -> str:
 
 
 def _build(toolchain: Toolchain, target: Path) -> None:
-    from .compiler import compile_shim  # most runs build nothing
+    # Most runs build nothing.
+    from concurrent.futures import ThreadPoolExecutor
+
+    from ..read.races import judge
+    from .compiler import compile_shim
 
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix="build-") as folder:
-        compile_shim(toolchain, Path(folder), LIBRARY_NAME, DEBUG_COPY_NAME)
+        with ThreadPoolExecutor(1) as beside:
+            # Or it would be built as a job ends, when Slurm is about to take the nodes away. If it
+            # fails, a job that needs it tries again, and says why.
+            beside.submit(judge.library)
+            compile_shim(toolchain, Path(folder), LIBRARY_NAME, DEBUG_COPY_NAME)
         # Each in one step, since many jobs of an array may all be building it.
         for name in DEBUG_COPY_NAME, LIBRARY_NAME:
             os.replace(Path(folder, name), target.parent / name)

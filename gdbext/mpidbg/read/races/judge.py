@@ -41,7 +41,7 @@ class Summary(NamedTuple):
 
 
 @cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     loaded = load_library("races", SOURCES, OPTIONS, os.confstr("CS_GNU_LIBC_VERSION") or "")
     pointer, number = ctypes.c_void_p, ctypes.c_int32
     prototypes: dict[str, tuple[Any, ...]] = {
@@ -64,7 +64,7 @@ class Judge:
         self._judge = None
         if not 0 < size <= MOST_RANKS:
             raise MpidbgError(f"races are sought only in jobs of up to {MOST_RANKS:,} ranks")
-        self.size, self._library = size, _library()
+        self.size, self._library = size, library()
         self._judge = self._library.judge_create(size)
         if not self._judge:
             raise MpidbgError("there was no memory for seeking races")
