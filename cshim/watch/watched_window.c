@@ -18,9 +18,9 @@ enum { MOST_PARTS = 256 };
 
 struct part {
   struct range bounds;
-  int64_t base; /* of displacements */
-  uint32_t window;
+  int64_t base;         /* of displacements */
   struct witness block; /* that its heap block is still there; without a word for other memory */
+  uint32_t window;
   bool is_allocated, is_watched, has_lapsed;
 };
 
@@ -52,7 +52,7 @@ static void add(uint32_t window, const struct window_memory *memory) {
     return;
   struct part part = {{low, low + memory->bytes},
                       memory->flavour == WINDOW_DYNAMIC ? 0 : low,
-                      window,
+                      .window = window,
                       .is_allocated =
                           memory->flavour == WINDOW_ALLOCATED || memory->flavour == WINDOW_SHARED};
   /* In a shared window, the other ranks load and store too, and nobody sees that. */
