@@ -33,6 +33,7 @@ def test_calls_that_overlap_are_both_named(build, level):
     outcome = outcome_of(build, level, "overlap" if level == SINGLE else "turns,overlap")
     assert outcome.kinds == ["thread-level"], outcome.stderr
     assert outcome.places() == lines(called="intruder", initialized="level", meanwhile="lingerer")
+    assert outcome.findings[0]["variant"] == "at-once"
     assert "Ask for MPI_THREAD_MULTIPLE" in outcome.findings[0]["advice"]
 
 

@@ -158,6 +158,7 @@ THREAD_LEVEL = declare(
     "threads",
     "MPI is called from a thread, or from two at once, that the provided thread level does not"
     " allow. See [Threads](threads.md).",
+    variants.AT_ONCE,
 )
 MPI_ERROR = declare(
     "mpi-error",

@@ -39,6 +39,9 @@ MATCH = Variant("match")
 ROUNDING = Variant("rounding")
 REPLAY = Variant("replay")  # a run cannot follow its trace
 
+# Of thread levels.
+AT_ONCE = Variant("at-once")  # calls have overlapped, which may have damaged MPI's own data
+
 # Of MPI errors.
 TRUNCATED_MESSAGE = Variant("truncated-message")
 TRUNCATED_COLLECTIVE = Variant("truncated-collective")

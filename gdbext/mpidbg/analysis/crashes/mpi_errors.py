@@ -111,7 +111,7 @@ def _may_have_failed(rank: Rank) -> bool:
 @detector(
     Stage.MPI_ERROR,
     Cause([variants.NULL_BUFFER, kinds.INVALID_HANDLE, kinds.INVALID_ARGUMENT, kinds.HANDLE_LEAK]),
-    Cause([kinds.RMA_SYNC, variants.OUTSIDE_WINDOW], outcome=Outcome.FOLD),
+    Cause([kinds.RMA_SYNC, variants.OUTSIDE_WINDOW, variants.AT_ONCE], outcome=Outcome.FOLD),
     Cause(
         [kinds.THREAD_LEVEL, kinds.RMA_SYNC],
         of=[variants.PLAIN],

@@ -10,6 +10,7 @@ from ...model.internals import Damage, Internals, describe_word
 from ...model.observations import LostClass
 from ...phrases import describe_damage, short_site
 from ...rankset import fold
+from ..causes import Cause, anywhere
 from ..crashes.arguments import unknown_handle
 from ..detectors import Stage, detector
 from ..facts import Facts
@@ -119,7 +120,7 @@ def _of_freed(rank: Rank) -> list[Damage]:
     return [d for d in rank.internals.damage if d.expected in classes and d.address not in live]
 
 
-@detector(Stage.DAMAGE)
+@detector(Stage.DAMAGE, Cause([variants.AT_ONCE], when=anywhere))
 def damaged_structures(facts: Facts) -> list[Finding]:
     job = facts.job
     lost = [(r, seen) for r in job.ranks for seen in r.all_observed(LostClass)]

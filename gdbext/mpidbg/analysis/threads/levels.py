@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from ...model import Finding, Location, Rank, kinds, roles
+from ...model import Finding, Location, Rank, kinds, roles, variants
 from ...model.contract import names_of
 from ...model.observations import ConcurrentCalls, WrongThread
 from ..detectors import Stage, detector
@@ -81,6 +81,7 @@ def _finding(faults: Sequence[tuple[Rank, WrongThread]]) -> Finding:
         (rank.rank for rank, _ in faults),
         locations,
         _advice(first, bool(overlaps)),
+        variant=variants.AT_ONCE if overlaps else variants.PLAIN,
         count=sum(seen.times for seen in strays or overlaps),
     )
 
