@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..analysis.coverage.limits import line_notes
 from ..analysis.hangs.cut_short import cut_short_note, positions, stall_of
 from ..analysis.memory.starvation import starves_for_good
+from ..analysis.threads.levels import hangs_of_threads
 from ..cluster.cluster import Cluster
 from ..cluster.status import JobStatus
 from ..model import Finding, Job, kinds
@@ -115,7 +116,9 @@ class HangDetector:
         job = self._cluster.read(self._world)
         # Only the ranks' own evidence makes a proof, whatever the counters say.
         is_quiet = all(r.quiet if r.alive else r.rank not in self._living for r in job.ranks)
-        is_over = is_quiet and (finish_job(job).deadlocked or starves_for_good(job))
+        is_over = is_quiet and (
+            finish_job(job).deadlocked or starves_for_good(job) or hangs_of_threads(job)
+        )
         return job if is_over else None
 
     def _waited(self) -> float:

@@ -3,14 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
-from ...model import Finding, Location, Rank, kinds, roles, variants
+from ...model import Finding, Job, Location, Rank, kinds, roles, variants
 from ...model.contract import names_of
 from ...model.observations import ConcurrentCalls, WrongThread
 from ..detectors import Stage, detector
 from ..facts import Facts
+from ..hangs.waits import has_left
 
 _MOST_OTHER_LINES = 2
+_SECONDS, _LONG_TRANSFER = 4, 1 << 24  # no shorter transfer takes that long
+
+
+def _waits_in_vain(rank: Rank) -> bool:
+    arguments = [operation.arguments for operation in rank.operations]
+    moving = sum(
+        operand.bytes or 0 for one in arguments for operand in (one.send, one.recv) if operand
+    )
+    is_in_file = any(one.comm and one.comm.kind == "file" for one in arguments)
+    is_slow = moving >= _LONG_TRANSFER or is_in_file
+    return rank.quiet >= _SECONDS and bool(rank.calls) and not (rank.free_threads or is_slow)
+
+
+def hangs_of_threads(job: Job) -> bool:
+    """Calls that overlap can make MPI lose a message, which the counts then show as still due."""
+    waiting = [rank for rank in job.ranks if not has_left(rank)]
+    is_damaged = any(rank.observed(ConcurrentCalls) for rank in job.ranks)
+    return is_damaged and bool(waiting) and all(map(_waits_in_vain, waiting))
 
 
 def _level(number: int) -> str:
@@ -92,4 +112,7 @@ def thread_levels(facts: Facts) -> Iterator[Finding]:
     for rank in facts.ranks:
         for seen in rank.all_observed(WrongThread, ConcurrentCalls):
             by_opening.setdefault(seen.site.place, []).append((rank, seen))
-    return map(_finding, by_opening.values())
+    for finding in map(_finding, by_opening.values()):
+        is_unproven_hang = not facts.hang.is_deadlocked and hangs_of_threads(facts.job)
+        ending = ", and the job hangs" if is_unproven_hang else ""
+        yield replace(finding, message=finding.message + ending)
