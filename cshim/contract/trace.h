@@ -120,6 +120,14 @@ enum mpidbg_match_word {
   MPIDBG_MATCH_OVERTAKEN = 4, /* how many wildcards were posted after its own */
 };
 
+/* A file that is named like the trace, with .inferred added, has one of these for each wildcard
+ * request that never completed, but must have taken a certain message. */
+struct mpidbg_inferred_match {
+  uint64_t wildcard; /* its number among the rank's, from 1 */
+  int32_t rank;      /* in MPI_COMM_WORLD */
+  int32_t tag;
+};
+
 enum mpidbg_party {
   MPIDBG_PARTY_NONE, /* of a receive: it was cancelled */
   MPIDBG_PARTY_ANY,

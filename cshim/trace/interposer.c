@@ -2,6 +2,7 @@
 
 #include "calls.h"
 #include "mpi/parameters.h"
+#include "mpi/session.h"
 #include "record/peer_blocks.h"
 #include "trace/file.h"
 #include "trace/recorder.h"
@@ -93,7 +94,11 @@ static bool has_found(const struct passage *passage) {
   return passage->has->flag == NOWHERE || *result_at(passage, passage->has->flag);
 }
 
+/* A program may poll only to let MPI get on with other work. */
 static int find_nothing(const struct passage *passage) {
+  int ignored = 0;
+  if (session_has_world())
+    mpi.Iprobe(0, 0, mpi.comm_self, &ignored, MPI_STATUS_IGNORE);
   if (passage->has->picks)
     *result_at(passage, FIRST_RESULT) = passage->has->picks == ANY ? MPI_UNDEFINED : 0;
   if (passage->has->flag != NOWHERE)
@@ -168,9 +173,7 @@ static void force_match(const struct passage *passage) {
   uintptr_t *envelope = passage->words + passage->has->source;
   int source = (int)envelope[0], tag = (int)envelope[1];
   bool is_wildcard = source == MPI_ANY_SOURCE || (tag == MPI_ANY_TAG && source != MPI_PROC_NULL);
-  int own =
-      passage->call->comm && !is_inter(passage->call) ? comm_at(passage->call->comm)->rank : 0;
-  if (is_wildcard && replay_match(own, &source, &tag)) {
+  if (is_wildcard && replay_match(passage->call, &source, &tag)) {
     was_forced = passage->call->traits & CALL_POSTS;
     envelope[0] = source;
     envelope[1] = tag;

@@ -6,9 +6,13 @@
 #include "mpi/binding.h"
 #include "mpi/parameters.h"
 #include "record/observation.h"
+#include "record/peer_blocks.h"
 #include "trace/coding.h"
 #include "trace/steering.h"
 #include "watch/debugger.h"
+
+#include <limits.h>
+#include <stdio.h>
 
 /* A loop that polls for a certain time may do so more often than it did. */
 enum { SPARE_POLLS = 20, SPARE_SECONDS = 3 };
@@ -21,7 +25,7 @@ struct known_shape {
 };
 
 struct match {
-  enum { UNKNOWN, CANCELLED, MATCHED } state;
+  enum { UNKNOWN, CANCELLED, MATCHED, INFERRED } state;
   int source, tag;
 };
 
@@ -73,6 +77,17 @@ static bool read_matches(struct decoder events) {
                          (int)words[MPIDBG_MATCH_SOURCE], (int)words[MPIDBG_WORD_TAG] - 1};
   }
   return true;
+}
+
+static void read_inferred_matches(const char *trace) {
+  char path[PATH_MAX];
+  size_t bytes = 0;
+  snprintf(path, sizeof path, "%s.inferred", trace);
+  const struct mpidbg_inferred_match *all = (const void *)map_whole_file(path, &bytes);
+  for (size_t i = 0; all && i < bytes / sizeof *all; i++)
+    if (all[i].wildcard < matches.bytes / sizeof(struct match))
+      ((struct match *)matches.data)[all[i].wildcard] =
+          (struct match){INFERRED, all[i].rank, all[i].tag};
 }
 
 static void advance(void) {
@@ -127,6 +142,7 @@ void replay_open(const char *path, uint64_t stop_at) {
   struct shape_memory *memories = memory_allocate(2UL * shape_count * sizeof *memories);
   if (!memories || !read_matches(decoder_of(file, bytes, memories + shape_count, shape_count)))
     return;
+  read_inferred_matches(path);
   decoder = decoder_of(file, bytes, memories, shape_count);
   advance();
 }
@@ -165,15 +181,26 @@ bool replay_poll_finds(const struct event *poll) {
   return false;
 }
 
-bool replay_match(int own_rank, int *source, int *tag) {
+/* Negative if it is no peer. */
+static int peer_of(const struct call *call, int world_rank) {
+  int peer = call->comm ? peer_count(call) : 0;
+  while (--peer >= 0 && comm_world_rank(call->comm, peer) != world_rank)
+    continue;
+  return peer;
+}
+
+bool replay_match(const struct call *call, int *source, int *tag) {
   if (!replay_is_on || (progress.wildcards + 1) * sizeof(struct match) > matches.bytes)
     return false;
   struct match match = ((struct match *)matches.data)[progress.wildcards];
-  if (match.state == UNKNOWN)
+  if (match.state == INFERRED)
+    match.source = peer_of(call, match.source);
+  else if (match.state == CANCELLED) /* it took nothing, and must not take another's message now */
+    match = (struct match){CANCELLED, MAX(peer_of(call, header->rank), 0), UNUSED_TAG};
+  if (match.state == UNKNOWN || match.source < 0)
     return false;
-  /* One that was cancelled took nothing, and must not take another's message now. */
-  *source = match.state == MATCHED ? match.source : own_rank;
-  *tag = match.state == MATCHED ? match.tag : UNUSED_TAG;
+  *source = match.source;
+  *tag = match.tag;
   return true;
 }
 

@@ -26,7 +26,7 @@ bool replay_poll_finds(const struct event *poll);
 /* These do not. */
 
 /* Puts in place of the latest wildcard what it took. False if the trace does not tell. */
-bool replay_match(int own_rank, int *source, int *tag);
+bool replay_match(const struct call *call, int *source, int *tag);
 
 /* The place of the request that is to complete next, or -1 if the call has no more. */
 int64_t replay_pick(void);

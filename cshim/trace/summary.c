@@ -2,6 +2,8 @@
 
 #include "numbers/fpu.h"
 #include "record/buffer_data.h"
+#include "stack/python.h"
+#include "trace/pickles.h"
 #include "types/stretches.h"
 
 enum { LANES = 4, STEP_BYTES = LANES * sizeof(uint64_t), STAGE_BYTES = 1 << 12 };
@@ -196,10 +198,24 @@ static __attribute__((noinline)) void put_summary(uint64_t *into) {
   fpu_give_back(programs);
 }
 
+/* mpi4py's lower-case calls send even a single number as a pickle, which counts as that number. */
+static void unpickle(struct mpidbg_shape *shape) {
+  uint64_t number = 0;
+  enum mpidbg_content content = pickled_number(total.stage, total.bytes, &number);
+  if (content == MPIDBG_CONTENT_BYTES)
+    return;
+  shape->content = content;
+  shape->width = total.bytes = sizeof number;
+  memset(total.stage, 0, MPIDBG_TRACE_PLAIN_BYTES);
+  memcpy(total.stage, &number, sizeof number);
+}
+
 void summary_end(void) {
   struct event *event = total.event;
   if (total.is_unreadable || !total.bytes)
     return;
+  if (UNLIKELY(python_present) && event->shape.content == MPIDBG_CONTENT_BYTES && !total.steps)
+    unpickle(&event->shape);
   event->shape.marks |= MPIDBG_MARK_DATA;
   event->words[MPIDBG_WORD_AMOUNT] = total.bytes;
   if (total.bytes <= MPIDBG_TRACE_PLAIN_BYTES)

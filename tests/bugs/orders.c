@@ -66,6 +66,17 @@ static void overtaken(void) {
   }
 }
 
+/* It hangs before it learns what its wildcard has taken. */
+static void stolen(void) {
+  int values[2];
+  MPI_Request request;
+  if (rank)
+    return send_in_turn(0);
+  MPI_Irecv(&values[0], 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request); // stolen
+  MPI_Recv(&values[1], 1, MPI_INT, 2, 0, WORLD, MPI_STATUS_IGNORE);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* Its second run fails, whatever the order. */
 static void unlucky(void) {
   int value = 0;
@@ -95,5 +106,5 @@ static void stuck_in_sum(void) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, WORLD);
 }
 
-SCENARIO_MAIN(SCENARIO(late_rival), SCENARIO(posted_early), SCENARIO(first_to_complete), SCENARIO(overtaken), SCENARIO(unlucky),
-              SCENARIO(early_broadcast), SCENARIO(stuck_in_sum))
+SCENARIO_MAIN(SCENARIO(late_rival), SCENARIO(posted_early), SCENARIO(first_to_complete), SCENARIO(overtaken), SCENARIO(stolen),
+              SCENARIO(unlucky), SCENARIO(early_broadcast), SCENARIO(stuck_in_sum))

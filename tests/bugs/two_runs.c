@@ -83,6 +83,8 @@ int main(int argc, char **argv) {
   for (step = 1; step <= atoi(argv[2]); step++) {
     if (rank == 2 && step == 7)
       heat[rows][123] += has("element") ? 0.25 : has("rounding") ? 1e-14 : 0;
+    if (has("first") && rank == 1 && step == 1)
+      memset(heat[rows], 0, 16);
     if (has("killed") && rank == 1 && step == 7)
       raise(SIGKILL);
     if (!has("stale") || size == 1 || step != 7)

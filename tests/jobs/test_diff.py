@@ -61,6 +61,9 @@ def test_a_changed_element_is_named_where_it_began_and_gdb_stops_there(build, go
     shown = run([*MPIDBG, verb, *commands, *words]).stdout
     assert "$1 = 7\n$2 = 2\n" in shown and at(NAME, "send_down") in shown.split("$2")[1], shown
 
+    traced("first", two_runs(build, "first"))
+    assert "More than one element differs" in diff("good", "first").findings[0]["advice"]
+
     ignored = diff("good", "bad", "--ignore", at(NAME, "send_down"))
     assert ignored.places()["in A"] != at(NAME, "send_down")
 
@@ -157,3 +160,36 @@ def test_a_summary_has_the_sum_and_points_at_a_changed_bit_in_any_layout(build):
         assert dense.data[:3] == gappy.data[:3]
         assert dense.values == [pytest.approx(float(total), rel=1e-10)]
         assert changed_unit(dense, changed) == int(element)
+
+
+RESULTS = """
+import sys, numpy
+from mpi4py import MPI
+comm, fault, began = MPI.COMM_WORLD, sys.argv[1], MPI.Wtime()
+terms = numpy.array_split(numpy.sin(numpy.arange(1, 401.0)) * 1e3, comm.size)[comm.rank]
+for step in range(1, 6):
+    wrong = fault if step == 4 and comm.size > 1 else ""
+    comm.allreduce(terms.sum() * (1.1 if wrong == "pickled" else 1))
+    balance = numpy.array([terms.sum() - numpy.sin(numpy.arange(1, 401.0)).sum() * 1e3 / comm.size])
+    comm.Allreduce(MPI.IN_PLACE, balance)
+    joules = numpy.array([(terms**2).sum() * (1.1e-25 if wrong == "tiny" else 1e-25)])
+    comm.Allreduce(MPI.IN_PLACE, joules)
+    part = numpy.array_split(numpy.arange(400.0), comm.size)[comm.rank]
+    comm.Gather(part[::-1].copy() if wrong == "order" else part, numpy.empty(400))
+comm.reduce(MPI.Wtime() - began, op=MPI.MAX)
+comm.Allreduce(MPI.IN_PLACE, numpy.array([len(terms)]), op=MPI.MAX)
+"""
+
+
+def test_results_that_are_pickled_tiny_cancelled_or_out_of_order():
+    Path("results.py").write_text(RESULTS)
+    for fault, ranks in ("one", 1), ("none", 2), ("pickled", 2), ("tiny", 2), ("order", 2):
+        traced(fault, mpirun(ranks, "results.py", fault))
+    same = diff("one", "none")
+    same.assert_clean()
+    assert "results.py:16 (400 against 200)" in same.stdout
+    for fault, line in ("pickled", 8), ("tiny", 12), ("order", 14):
+        outcome = diff("one", fault)
+        assert outcome.places()["in B"] == f"results.py:{line}", outcome.stdout
+        assert "at iteration 4" in outcome.stdout
+    assert diff("none", "order").places()["in B"] == "results.py:14"

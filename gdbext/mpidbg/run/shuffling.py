@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,12 +19,14 @@ from ..phrases import counted
 from ..render.findings import finding_lines
 from ..trace.choices import Choice, choices_in, write_choices
 from ..trace.folder import Trace, prepare_folder
-from ..trace.races import first_choices, race_finding
+from ..trace.pending import save_inferred_matches
+from ..trace.races import OtherChoice, other_choices, race_finding
 from .options import Outcome, RunOnce, RunOptions, Steering
 from .repeat import input_position, silently
 from .steering import Runs, keep_trace, run_traced
 
 _UNGUIDED_EVERY = 4  # runs, for the choices that the first run did not have
+_MOST_TRIES, _SECONDS_FOR_MOMENT = 16, 30  # of the runs that narrow a race down
 
 
 class ShuffledRuns(Runs):
@@ -34,7 +36,7 @@ class ShuffledRuns(Runs):
         super().__init__(run_once, options)
         self._seed = options.steering.seed or 0
         self._input = input_position()
-        self._runs = 0
+        self._runs = self._tries = 0
         self._outcome = Outcome(0)
         self._steering = options.steering  # of the latest run
         kept = options.steering.trace
@@ -82,7 +84,7 @@ class ShuffledRuns(Runs):
             for name in os.listdir(self._folder):
                 if os.path.isfile(path := os.path.join(self._folder, name)):
                     os.rename(path, os.path.join(self._first, name))
-            write_choices(self._guide, self._plain, self._choices, {*self._lines})
+            write_choices(self._guide, self._plain, self._choices)
         self._steering = self._next_steering()
         options = replace(self._options, steering=self._steering, defers_saving=True)
         self._outcome = run_traced(self._run_once, options, self._folder)
@@ -109,31 +111,53 @@ class ShuffledRuns(Runs):
     def _replay_fails(self, folder: str) -> bool | None:
         return self._fails(replace(self._steering, seed=None, choices=None, replay=folder))
 
-    def _fails_with(self, lines: Sequence[Hashable]) -> bool:
-        write_choices(self._guide, self._plain, self._choices, {*lines})
+    def _fails_with(self, choices: Sequence[Choice]) -> bool:
+        write_choices(self._guide, self._plain, choices)
+        self._tries += 1
         return bool(self._fails(self._steering))
 
-    def _narrowed(self, lines: Sequence[Hashable]) -> Sequence[Hashable]:
-        """Halves them for as long as shuffling one half alone fails too."""
-        while len(lines) > 1 and self._steering.choices:
-            halves = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+    def _narrowed(
+        self, choices: list[Choice], key: Callable[[Choice], Hashable], most_tries: int
+    ) -> list[Choice]:
+        """Halves them by that key, for as long as shuffling one half alone fails too."""
+        while len(keys := [*dict.fromkeys(map(key, choices))]) > 1 and self._tries < most_tries:
+            later = {*keys[len(keys) // 2 :]}
+            halves = (
+                [one for one in choices if (key(one) in later) == side] for side in (True, False)
+            )
             if not (half := next(filter(self._fails_with, halves), None)):
                 break
-            lines = half
-        return lines
+            choices = half
+        return choices
+
+    def _guilty(self, others: list[OtherChoice]) -> list[OtherChoice]:
+        """First the line, and then the moment, if the runs are short."""
+        lines, last = {one.site.place for one in others}, max(one.moment for one in others)
+        choices = [one for one in self._choices if one.line in lines and one.moment <= last]
+        if len(others) == 1 or not self._steering.choices:
+            return others
+        choices.sort(key=lambda one: one.moment)
+        choices = self._narrowed(choices, lambda one: one.line, _MOST_TRIES)
+        affordable = int(_SECONDS_FOR_MOMENT / (self._plain.run.seconds or 1))
+        choices = self._narrowed(choices, lambda one: one.moment, min(affordable, _MOST_TRIES))
+        kept, moments = {one.line for one in choices}, {one.moment for one in choices}
+        on_lines = [one for one in others if one.site.place in kept]
+        return [one for one in on_lines if one.moment in moments] or on_lines or others
 
     def _race(self) -> Finding | None:
         """A run may also fail by chance, so the order counts only if replaying shows it to."""
-        choices = first_choices(self._plain, Trace(self._folder))
-        if not choices:
-            say("that run took every message and request in the same order as the first")
+        failed = Trace(self._folder)
+        if not (others := other_choices(self._plain, failed)):
+            say(
+                "no message or request is known to have come in another order than in the first run"
+            )
             return None
         say("checking whether the order of its messages made that run fail")
+        save_inferred_matches(failed)
         if not self._replay_fails(self._folder) or self._replay_fails(self._first) is not False:
             say("it did not: replaying the two orders does not tell the runs apart")
             return None
-        guilty = self._narrowed([*choices])
-        return race_finding([choices[line] for line in guilty], self._runs)
+        return race_finding(self._guilty(others), self._runs)
 
     def finish(self, status: int) -> int:
         outcome = self._outcome

@@ -11,6 +11,7 @@ from dataclasses import replace
 from ..errors import MpidbgError, UsageError
 from ..output import say
 from ..trace.folder import Trace, clear_folder, prepare_folder, write_run
+from ..trace.pending import save_inferred_matches
 from .options import Outcome, RunOnce, RunOptions
 
 
@@ -54,6 +55,7 @@ def keep_trace(folder: str) -> None:
             say(problem)
         if not trace.jobs:
             return say(f"no trace was written: no rank started MPI, or could write to {name}")
+        save_inferred_matches(trace)
         trace.save_lines()
     except MpidbgError as error:
         say(f"the trace has no source lines of its own: {error}")

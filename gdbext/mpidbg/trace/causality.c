@@ -223,12 +223,15 @@ static struct contest contest_of(const struct game *game, uint64_t rank) {
   struct contest contest = {
       event_at(player->cursor), rank, player->wildcards - words[MPIDBG_MATCH_OVERTAKEN], 0,
       find(game, taken_by(message_key(role, taken, rank, tag), rank))->count + 1};
-  for (uint64_t source = 0; taken < game->size && source < game->size; source++)
-    contest.rivals +=
-        source != taken &&
-        has_more(game,
-                 message_key(role, source, rank, role->marks & MPIDBG_MARK_ANY_TAG ? ANY_TAG : tag),
-                 rank, 1);
+  if (role->marks & MPIDBG_MARK_ANY_TAG)
+    tag = ANY_TAG;
+  for (uint64_t source = 0; taken < game->size && source < game->size; source++) {
+    struct key key = message_key(role, source, rank, tag);
+    /* A request's rival may have gone to another receive since it was posted. */
+    bool is_rival = role->marks & MPIDBG_MARK_REQUEST ? find(game, key)->count > 0
+                                                      : has_more(game, key, rank, 1);
+    contest.rivals += source != taken && is_rival;
+  }
   return contest;
 }
 

@@ -9,7 +9,7 @@ import ctypes
 import os
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from ..errors import MpidbgError
 from ..model.calls import kind_of
 from ..model.contract import CONSTANTS
 from ..output import private_file
+from .events import Event
 from .folder import Trace
 from .kernel import TAGS, ContestStruct, events_of, library, players_of
 from .partings import Ranks
@@ -30,6 +31,9 @@ _WILDCARDS, _PICKS, _SENDS = (
 _LONGEST = (1 << 31) - 1  # microseconds
 
 
+Moment = tuple[int, int, int]  # a job, a position in the trace of a rank, and that rank
+
+
 class Choice(NamedTuple):
     job: int
     rank: int
@@ -38,6 +42,7 @@ class Choice(NamedTuple):
     taken: int
     rivals: int  # for a send, microseconds
     line: Hashable  # of the receive or the wait
+    moment: Moment  # of its outcome
 
 
 def _is_send(shape: Shape) -> bool:
@@ -67,14 +72,14 @@ def _wildcards(trace: Trace, job: int, ranks: Ranks) -> Iterator[Choice]:
     turns = Counter((raw.rank, event.own.stack) for raw, event in contests)
     sends: dict[int, dict[tuple[int | None, int, int], int]] = {}
     for raw, event in contests:
-        line = trace.sites[event.own.stack].place
-        yield Choice(job, raw.rank, _WILDCARDS, raw.wildcard, event.source, raw.rivals, line)
+        where = trace.sites[event.own.stack].place, (job, event.position, raw.rank)
+        yield Choice(job, raw.rank, _WILDCARDS, raw.wildcard, event.source, raw.rivals, *where)
         if event.own.marks & Mark.REQUEST and event.peer is not None:
             if event.peer not in sends:
                 sends[event.peer] = _send_numbers(ranks[event.peer])
             if number := sends[event.peer].get((raw.rank, event.tag_word % TAGS, raw.nth)):
                 delay = _microseconds(trace) // turns[raw.rank, event.own.stack] + 1000
-                yield Choice(job, event.peer, _SENDS, number, 0, min(delay, _LONGEST), line)
+                yield Choice(job, event.peer, _SENDS, number, 0, min(delay, _LONGEST), *where)
 
 
 def _is_pick_or_deed(shape: Shape) -> bool:
@@ -86,16 +91,16 @@ def _picks(trace: Trace, job: int, own: RankTrace) -> Iterator[Choice]:
     """The rivals of one are those that complete after it, before the rank does anything else."""
     if not any(shape.step == "pick" for shape in own.shapes):
         return
-    batches: list[list[tuple[int, Shape]]] = [[]]
+    batches: list[list[Event]] = [[]]
     for event in islice(events_of(own, _is_pick_or_deed), MOST_CHOICES):
         if event.own.step == "pick":
-            batches[-1].append((event.amount, event.own))
+            batches[-1].append(event)
         elif batches[-1]:
             batches.append([])
-    picks = ((len(batch) - nth, *one) for batch in batches for nth, one in enumerate(batch, 1))
-    for number, (later, place, shape) in enumerate(picks, 1):
-        line = trace.sites[shape.stack].place
-        yield Choice(job, own.rank, _PICKS, number, place, max(later, 1), line)
+    picks = ((len(batch) - nth, one) for batch in batches for nth, one in enumerate(batch, 1))
+    for number, (later, event) in enumerate(picks, 1):
+        where = trace.sites[event.own.stack].place, (job, event.position, own.rank)
+        yield Choice(job, own.rank, _PICKS, number, event.amount, max(later, 1), *where)
 
 
 def _microseconds(trace: Trace) -> int:
@@ -110,14 +115,11 @@ def choices_in(trace: Trace) -> list[Choice]:
     ]
 
 
-def write_choices(
-    folder: str, trace: Trace, choices: Sequence[Choice], lines: Collection[Hashable]
-) -> None:
-    """Only those of these lines. Each rank gets a file, or it would shuffle everything."""
+def write_choices(folder: str, trace: Trace, choices: Iterable[Choice]) -> None:
+    """Each rank gets a file, or it would shuffle everything."""
     tables: dict[tuple[int, int, int], dict[int, Choice]] = defaultdict(dict)
     for choice in choices:
-        if choice.line in lines:
-            tables[choice.job, choice.rank, choice.chooser][choice.number] = choice
+        tables[choice.job, choice.rank, choice.chooser][choice.number] = choice
     for job, own in trace.rank_traces():
         parts = [tables[job, own.rank, chooser] for chooser in (_WILDCARDS, _PICKS, _SENDS)]
         counts = [max(part, default=0) for part in parts]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from ..errors import MpidbgError
 from ..model import Finding, kinds, variants
 from ..model.calls import traits_of
-from ..phrases import counted, short_site
+from ..phrases import counted
 from ..snapshot.control_block import SitePattern
 from . import wording
 from .events import Event
@@ -131,8 +131,7 @@ class _Differ:
             self._rerun_note(job, run, jumps[0].b if run else jumps[0].a)
         elif course.drift:
             self.verdict.findings.append(wording.drift_finding(self._places, course.drift))
-        if lines := [*dict.fromkeys(map(short_site, course.uneven))][:_MOST_ORIGINS]:
-            self.verdict.notes.append(f"one run comes more often to {', '.join(lines)}")
+        self.verdict.notes += course.remarks
 
 
 def diff(

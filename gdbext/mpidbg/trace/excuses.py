@@ -4,31 +4,40 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
 
-from ..model import Site
 from ..model.ownership import is_fortran
 from ..phrases import short_site
 from ..snapshot.control_block import SitePattern
-from .events import Event
+from .events import Event, changed_unit
 from .kernel import events_of
 from .places import Places, own_frames
-from .rank_file import Shape
+from .rank_file import Mark, Shape
 
-TIMINGS = "hold times that the program has measured"
+TIMINGS = "be times that the program has measured"
 SHARES = "depend on the number of ranks"
 
 _LONGEST_RUN = 1e6  # seconds, for a trace that does not say
+_MOST_TIMERS = 64  # in one reduction
+_SPARE_BITS = 1 << 12  # by which a grid is coarser than the number's own
 _SIBLINGS = 3  # excused calls that make their function one for statistics
 _MOST_SHOWN = 3
 _MOST_ZEROS = 1000
 
 
+def listed(lines: Iterable[str]) -> str:
+    distinct = [*dict.fromkeys(lines)]
+    more = f" and {len(distinct) - _MOST_SHOWN} more" if distinct[_MOST_SHOWN:] else ""
+    return ", ".join(distinct[:_MOST_SHOWN]) + more
+
+
 def _is_on_clock_grid(seconds: float, slack: float) -> bool:
     """A clock counts nanoseconds. Its readings as doubles lie on a coarse binary grid instead."""
     ticks = seconds * 1e9
-    return abs(ticks - round(ticks)) <= 1e-3 + ticks * slack < 0.1 or (seconds * 2**34).is_integer()
+    if abs(ticks - round(ticks)) <= 1e-3 + ticks * slack < 0.05:
+        return True
+    return (seconds / max(2.0**-34, seconds * slack * _SPARE_BITS)).is_integer()
 
 
 def _is_round(seconds: float) -> bool:
@@ -39,7 +48,10 @@ def are_durations(a: Event, b: Event, longest: float) -> bool:
     """Whether all that differs looks like differences of a clock's readings, or their mean."""
     if any((one.own.content, one.own.width) != ("reals", 8) for one in (a, b)):
         return False
-    slack, size = 1e-15 if a.is_whole else 2.0**-36, max(a.trace.size, b.trace.size)
+    is_table = a.own.marks & Mark.JOINS and a.amount <= 8 * _MOST_TIMERS
+    if not a.is_whole and (not is_table or changed_unit(a, b) is not None):
+        return False
+    slack, size = 2.0**-51 if a.is_whole else 2.0**-36, max(a.trace.size, b.trace.size)
     longest *= size if a.is_whole else a.amount // 8
     pairs = [(float(x), float(y)) for x, y in zip(a.values, b.values) if x != y]
     return bool(pairs) and all(
@@ -63,7 +75,8 @@ def _has_agreed_before(event: Event) -> bool:
 class Excuses:
     def __init__(self, places: Places, ignored: Sequence[SitePattern]) -> None:
         self._places, self._ignored = places, ignored
-        self._excused: dict[Hashable, tuple[str, Site]] = {}
+        self._excused: set[Hashable] = set()
+        self._shown: dict[str, dict[str, str]] = {TIMINGS: {}, SHARES: {}}  # by reason and line
         self._functions: Counter[tuple[Hashable, str]] = Counter()
         self._longest = max(trace.run.seconds or _LONGEST_RUN for trace in places.traces)
 
@@ -81,9 +94,10 @@ class Excuses:
 
     def add(self, a: Event, b: Event, reason: str) -> bool:
         self._functions[self._function(a), reason] += 1
-        for run, event in enumerate((a, b)):
-            site = self._places.site(run, event.own)
-            self._excused[self._places.key(run, event.own)] = reason, site
+        self._excused.update(self._places.key(run, one.own) for run, one in enumerate((a, b)))
+        values = " against ".join(", ".join(map(one.number_text, one.values)) for one in (a, b))
+        line = short_site(self._places.site(1, b.own))
+        self._shown[reason].setdefault(line, f"{line} ({values})" if reason == SHARES else line)
         return True
 
     def excuse(self, a: Event, b: Event) -> bool:
@@ -99,13 +113,11 @@ class Excuses:
         return False
 
     def notes(self) -> list[str]:
-        notes = []
-        for reason in TIMINGS, SHARES:
-            sites = [site for why, site in self._excused.values() if why == reason]
-            if lines := [*dict.fromkeys(map(short_site, sites))]:
-                more = f" and {len(lines) - _MOST_SHOWN} more" if lines[_MOST_SHOWN:] else ""
-                shown = ", ".join(lines[:_MOST_SHOWN])
-                notes.append(f"set aside, since they seem to {reason}: {shown}{more}")
+        notes = [
+            f"differences are set aside where they seem to {reason}: {listed(lines.values())}"
+            for reason, lines in self._shown.items()
+            if lines
+        ]
         unused = [
             pattern
             for pattern in self._ignored

@@ -24,6 +24,7 @@ from .rank_file import RankTrace, Stack
 
 _RANK_FILE = re.compile(r"job([1-9]\d{0,5})\.rank(0|[1-9]\d{0,6})\.trace")
 _RUN_FILE, _LINES_FILE = "run.json", "lines.json"
+INFERRED = ".inferred"  # after the name of a rank's file: see pending.py
 _LARGEST_JSON = 1 << 28
 # The keys of a frame in lines.json, which are stored and so stay as they are.
 _FRAME_KEYS: dict[str, tuple[type, ...]] = {
@@ -55,7 +56,9 @@ def prepare_folder(folder: str) -> None:
 
 
 def _is_ours(name: str) -> bool:
-    return name in (_RUN_FILE, _LINES_FILE) or bool(_RANK_FILE.fullmatch(name))
+    return name in (_RUN_FILE, _LINES_FILE) or bool(
+        _RANK_FILE.fullmatch(name.removesuffix(INFERRED))
+    )
 
 
 def is_trace(folder: str) -> bool:
@@ -159,7 +162,14 @@ class Trace:
             facts = self._stored(_RUN_FILE)
             seconds = facts["seconds"] and float(facts["seconds"])
             return Run([*map(os.fspath, facts["command"])], os.fspath(facts["directory"]), seconds)
-        except (LookupError, OSError, RecursionError, TypeError, ValueError) as error:
+        except (
+            ArithmeticError,
+            LookupError,
+            OSError,
+            RecursionError,
+            TypeError,
+            ValueError,
+        ) as error:
             self._note_damage(_RUN_FILE, error)
             return Run()
 

@@ -10,7 +10,7 @@ struct role {
   uint32_t place;     /* equal for the same stack in two runs; 0 if the other has none like it */
   uint32_t comm_size;
   uint8_t step, marks, content, width;
-  uint8_t order;
+  uint8_t order, is_sum;
   uint8_t is_ignored; /* its data is not compared */
 };
 

@@ -30,7 +30,7 @@ def _fields(type_: type, names: str) -> tuple[tuple[str, type], ...]:
 class RoleStruct(ctypes.Structure):
     _fields_ = (
         *_fields(c_uint32, "behaviour place comm_size"),
-        *_fields(c_uint8, "step marks content width order is_ignored"),
+        *_fields(c_uint8, "step marks content width order is_sum is_ignored"),
     )
 
 
@@ -53,6 +53,7 @@ class PartingStruct(ctypes.Structure):
 class SeriesStruct(ctypes.Structure):
     _fields_ = (
         *_fields(c_uint64, "count strays seen_at is_unlike has_jumped stride"),
+        *_fields(c_uint64, "has_agreed is_residue has_kept_order is_reordered"),
         *_fields(c_double, "error growth"),
         ("scales", c_double * 8),
         ("points", c_double * POINTS),
@@ -84,7 +85,7 @@ class ContestStruct(ctypes.Structure):
 @cache
 def library() -> ctypes.CDLL:
     here = Path(__file__).parent
-    sources = [here / "comparing.c", here / "causality.c", here / "kernel.h"]
+    sources = sorted(here.glob("*.[ch]"))
     sources += [SHIM_SOURCES / "trace/coding.h", SHIM_SOURCES / "contract/trace.h"]
     loaded = load_library("traces", sources, ["-iquote", str(SHIM_SOURCES)])
     pointer, cursor = c_void_p, ctypes.POINTER(CursorStruct)
@@ -126,7 +127,8 @@ def role_struct(shape: Shape, role: Role) -> RoleStruct:
     )
     return RoleStruct(
         *(role.behaviour, role.place, shape.comm_size),
-        *(step, shape.marks, content, shape.width, _order(shape), role.is_ignored),
+        *(step, shape.marks, content, shape.width, _order(shape), shape.op == "sum"),
+        role.is_ignored,
     )
 
 

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from ..model import Site
 from ..model.calls import traits_of
+from ..phrases import short_site
 from .events import Event
-from .excuses import SHARES, Excuses
+from .excuses import SHARES, Excuses, listed
 from .kernel import Cursor, FollowingStruct, Role, SeriesStruct, events_of, library
 from .places import Places
 from .rank_file import Mark, RankTrace, Shape
@@ -48,7 +49,7 @@ class Course(NamedTuple):
     drift: Jump | None  # where rounding noise first went beyond the tolerance, and how far it got
     curves: list[Curve]
     compared: int
-    uneven: list[Site]  # that one run reaches more often
+    remarks: list[str]  # on what could not be compared
 
 
 def is_shared_result(shape: Shape, size: int) -> bool:
@@ -73,13 +74,18 @@ def _is_statistic(event: Event) -> bool:
 
 
 def _is_share(jump: Jump) -> bool:
-    """Such as the most cells that any rank has. It differs from the start."""
-    larger = max(jump.a, jump.b, key=lambda event: event.trace.size)
-    are_whole = all(float(x).is_integer() for one in (jump.a, jump.b) for x in one.values)
-    is_extreme = larger.own.op in ("min", "max", "none")
-    counts_ranks = all(one.values == [one.trace.size] for one in (jump.a, jump.b))
-    is_share = (are_whole and is_extreme) or counts_ranks
-    return jump.iteration == 1 and (is_share or _is_statistic(larger))
+    """Such as the most cells or neighbours that any rank has. It differs from the start."""
+    few, many = sorted((jump.a, jump.b), key=lambda event: event.trace.size)
+    ratio = max(many.trace.size / few.trace.size / 2, 1.5)
+    pairs = [(x, y) for x, y in zip(few.values, many.values) if x != y]
+    are_whole = all(float(one).is_integer() for pair in pairs for one in pair)
+    are_ranks = all(0 <= x <= few.trace.size and 0 <= y <= many.trace.size for x, y in pairs)
+    are_parts = all(not x or x >= ratio * y >= 0 for x, y in pairs)
+    if many.own.op == "sum":
+        is_share = pairs == [(few.trace.size, many.trace.size)]
+    else:
+        is_share = many.own.op in ("min", "max", "none") and are_whole and (are_ranks or are_parts)
+    return jump.iteration == 1 and (is_share or _is_statistic(many))
 
 
 class _Follower:
@@ -175,6 +181,23 @@ def course_of(
     follower = _Follower(pair, places, excuses, is_wanted)
     jumps = [*follower.jumps(TOLERANCES if tolerance is None else (tolerance, tolerance))]
     series = [*follower.each_series()]
-    uneven = [places.site(1, shape) for shape, one in series if one.strays]
+    opaque = (
+        s
+        for s in pair[1].shapes
+        if s.content == "bytes" and is_wanted(s._replace(content="reals"), pair[1].size)
+    )
+    shapes = {
+        "one run comes more often to": [shape for shape, one in series if one.strays],
+        "too near zero to be compared:": [shape for shape, one in series if one.is_residue],
+        "only the sums are compared, since the order of the numbers differs, at": [
+            shape for shape, one in series if one.is_reordered and not one.has_jumped
+        ],
+        "bytes, structs and pickled objects are not compared, at": [*opaque],
+    }
+    remarks = [
+        f"{remark} {listed(short_site(places.site(1, shape)) for shape in some)}"
+        for remark, some in shapes.items()
+        if some
+    ]
     compared = sum(one.count for _, one in series)
-    return Course(jumps[:_MOST_JUMPS], follower.drift(), follower.curves(), compared, uneven)
+    return Course(jumps[:_MOST_JUMPS], follower.drift(), follower.curves(), compared, remarks)
