@@ -30,14 +30,7 @@ bool view_set_tile(struct file_view *view, const struct mpidbg_run *runs, uint32
 
 /* A filetype's displacements never go back, so its stream is in the order of the file. */
 static int64_t bytes_before(const struct file_view *view, int64_t byte) {
-  uint32_t first = 0;
-  for (uint32_t last = view->run_count; first < last;) {
-    uint32_t middle = first + (last - first) / 2;
-    if (view->runs[middle].reach > byte)
-      last = middle;
-    else
-      first = middle + 1;
-  }
+  uint32_t first = first_run_reaching(view->runs, view->run_count, byte);
   int64_t bytes = ((const int64_t *)view->before.data)[first];
   for (uint32_t i = first; i < view->run_count && view->runs[i].offset < byte; i++) {
     const struct mpidbg_run *run = &view->runs[i];

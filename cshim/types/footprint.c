@@ -32,18 +32,6 @@ bool footprint_init(struct footprint *footprint, uintptr_t address, int64_t coun
   return true;
 }
 
-static uint32_t first_run_reaching(const struct footprint *footprint, int64_t offset) {
-  uint32_t first = 0;
-  for (uint32_t last = footprint->run_count; first < last;) {
-    uint32_t middle = first + (last - first) / 2;
-    if (footprint->runs[middle].reach > offset)
-      last = middle;
-    else
-      first = middle + 1;
-  }
-  return first;
-}
-
 /* Visits one run of the layout in `count` elements, in as few calls as it can. */
 static bool visit_copies(struct mpidbg_run run, int64_t count, int64_t extent, run_visitor *visit,
                          void *context) {
@@ -70,7 +58,8 @@ bool footprint_visit(const struct footprint *footprint, int64_t low, int64_t hig
   if (count <= 0)
     return false;
   int64_t base = footprint->base + first * extent;
-  uint32_t i = first_run_reaching(footprint, low - base - (count - 1) * extent);
+  uint32_t i =
+      first_run_reaching(footprint->runs, footprint->run_count, low - base - (count - 1) * extent);
   for (; i < footprint->run_count && base + footprint->runs[i].offset < high; i++) {
     struct mpidbg_run run = footprint->runs[i];
     run.offset += base;

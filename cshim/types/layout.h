@@ -31,4 +31,18 @@ static inline int64_t run_end(const struct mpidbg_run *run) {
   return run->offset + (run->count - 1) * run->stride + run->length;
 }
 
+/* The first run of a finished layout that ends after `offset`, or `count`. */
+static inline uint32_t first_run_reaching(const struct mpidbg_run *runs, uint32_t count,
+                                          int64_t offset) {
+  uint32_t first = 0;
+  for (uint32_t last = count; first < last;) {
+    uint32_t middle = first + (last - first) / 2;
+    if (runs[middle].reach > offset)
+      last = middle;
+    else
+      first = middle + 1;
+  }
+  return first;
+}
+
 #endif
