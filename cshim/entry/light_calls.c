@@ -117,7 +117,6 @@ static __attribute__((noinline)) void *check_and_go(const struct entry_frame *fr
 /* Most calls only ask about a handle that is beyond suspicion, and get no further than this. */
 static inline void *go(struct entry_frame *frame, unsigned id, void *real) {
   const struct parameters *parameters = &call_parameters[id];
-  on_light_call(id, frame->pc);
   if (parameters->changes_handles | parameters->is_for_file)
     return call_through(frame, id, real);
   if (parameters->writes_in_c || parameters->count > ARGUMENT_REGISTERS ||

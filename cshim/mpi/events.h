@@ -21,10 +21,6 @@ struct request_private;
 /* The call's arguments are in its record, and MPI is about to see them. */
 void on_call(const struct call *call);
 
-/* Before MPI sees an outermost call that leaves no record: see mpi/invocation.h. Only from level
- * `check` up, and without the lock. */
-void on_light_call(unsigned id, uintptr_t pc);
-
 /* A call has failed. */
 void on_error(const struct mpidbg_operation *failed);
 

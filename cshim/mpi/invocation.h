@@ -1,6 +1,6 @@
 /* Any call, with its arguments as words, for the checks that go by mpi/parameters.h.
  *
- * A call that has no row in model/calls.py is *light*: it is checked, but leaves no record in the
+ * A call that has no row in model/calls/ is *light*: it is checked, but leaves no record in the
  * history, and the calls that it makes in turn are recorded as if it were not there. */
 #ifndef MPIDBG_MPI_INVOCATION_H
 #define MPIDBG_MPI_INVOCATION_H

@@ -23,7 +23,8 @@ def _fingerprint(mpicc: str) -> str:
     digest = hashlib.sha256(
         ascii((os.path.realpath(mpicc), status.st_mtime_ns, status.st_size, machine)).encode()
     )
-    generators = [PACKAGE / f"model/{name}.py" for name in ("calls", "elements", "launcher_names")]
+    generators = [PACKAGE / f"model/{name}.py" for name in ("elements", "launcher_names")]
+    generators += sorted(PACKAGE.glob("model/calls/*.py"))
     generators += sorted(Path(__file__).parent.glob("*.py"))
     for source in (*sorted(SHIM_SOURCES.glob("*/*.[ch]")), *generators):
         digest.update(source.read_bytes())

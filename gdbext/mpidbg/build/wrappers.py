@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..model.calls import Row, calls_by_name, traits_of
+from ..model.calls import calls_by_name, traits_of
+from ..model.calls.row import Row
 from ..model.elements import ELEMENTS
 from .parameters import handles_of, outputs_of, parameter_table
 from .prototypes import Declared, declared_calls, why_unwrapped
