@@ -26,6 +26,7 @@ CASES = {
     not in (case := dict(re.findall(r"(\w+)=(\S+)", path.read_text().partition("\n")[0])))
     # Level watch and crashes need registers, which the reader takes for this machine's.
     if case["expect"] not in ("buffer-read", "buffer-write", "crash")
+    if case["expect"] != "out-of-memory"  # QEMU ignores a limit on the address space
 }
 
 
