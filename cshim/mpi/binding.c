@@ -106,7 +106,7 @@ static bool has_our_interface(void) {
 #elif defined(MPICH)
   return is_mpich && !is_open_mpi;
 #elif defined(MPICH_FAMILY)
-  return !is_mpich && !is_open_mpi && library_symbol("MPIR_Err_create_code");
+  return !is_mpich && !is_open_mpi && binding_in_library("MPIR_Err_create_code");
 #else
   return !is_open_mpi && !is_mpich;
 #endif

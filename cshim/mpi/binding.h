@@ -13,6 +13,10 @@
 #define MPICH_FAMILY
 #endif
 
+#if defined(MPICH_FAMILY) && !defined(MPICH)
+typedef int MPI_Fint; /* which the standard ABI leaves out */
+#endif
+
 /* What the shim calls for its own use. It sends no messages, but for the barrier of
  * `--sync-collectives`. */
 #define QUERIES(X)                                                                                 \

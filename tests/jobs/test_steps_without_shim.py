@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mpidbg.build.toolchain import toolchain_of
+from mpidbg.build.toolchain import find_mpicc, toolchain_of
 from tests.support.commands import Background, checked, mpidbg
 from tests.support.machine import MPICH_5
 from tests.support.mpi import IS_MPICH, MPI_SETTINGS, PYTHON, mpi_tool, mpirun
@@ -125,7 +125,10 @@ def test_the_standard_abi():
     source = "#include <mpi.h>\nint main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }\n"
     command = mpi_tool("mpicc_abi", MPICH_5), "-xc", "-", f"-Wl,-rpath,{MPICH_5}/lib", "-o", "abi"
     assert run(command, input=source).returncode == 0
-    outcome = checked(mpirun(1, "./abi", mpi=MPICH_5))
+    assert find_mpicc(["./abi"], None) == mpi_tool(
+        "mpicc_abi", MPICH_5
+    )  # the matrix builds with it
+    outcome = checked(mpirun(1, "./abi", mpi=MPICH_5), "--mpicc", mpi_tool("mpicc", MPICH_5))
     assert outcome.status == 0 and "libmpi_abi" in the_reason(outcome)
 
 
