@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mpidbg.build.shim import _fingerprint
 from mpidbg.build.toolchain import find_mpicc, toolchain_of
 from tests.support.commands import Background, checked, mpidbg
 from tests.support.machine import MPICH_5
@@ -125,9 +126,9 @@ def test_the_standard_abi():
     source = "#include <mpi.h>\nint main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }\n"
     command = mpi_tool("mpicc_abi", MPICH_5), "-xc", "-", f"-Wl,-rpath,{MPICH_5}/lib", "-o", "abi"
     assert run(command, input=source).returncode == 0
-    assert find_mpicc(["./abi"], None) == mpi_tool(
-        "mpicc_abi", MPICH_5
-    )  # the matrix builds with it
+    own = find_mpicc(["./abi"], None)  # the matrix builds its shim
+    assert own == mpi_tool("mpicc_abi", MPICH_5)
+    assert _fingerprint(own) != _fingerprint(mpi_tool("mpicc", MPICH_5))
     outcome = checked(mpirun(1, "./abi", mpi=MPICH_5), "--mpicc", mpi_tool("mpicc", MPICH_5))
     assert outcome.status == 0 and "libmpi_abi" in the_reason(outcome)
 

@@ -23,6 +23,8 @@ def _fingerprint(mpicc: str) -> str:
     digest = hashlib.sha256(
         ascii((os.path.realpath(mpicc), status.st_mtime_ns, status.st_size, machine)).encode()
     )
+    if mpicc.endswith("_abi"):  # MPICH's is a link to its mpicc, which goes by its own name
+        digest.update(b"standard ABI")
     generators = [PACKAGE / f"model/{name}.py" for name in ("elements", "launcher_names")]
     generators += sorted(PACKAGE.glob("model/calls/*.py"))
     generators += sorted(Path(__file__).parent.glob("*.py"))
