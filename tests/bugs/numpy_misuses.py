@@ -14,6 +14,14 @@ def collected():
     world.Barrier()
 
 
+def freed_by_hand():
+    memory = MPI.Alloc_mem(4096)
+    request = world.Irecv(memory, other)
+    MPI.Free_mem(memory)
+    request.Cancel()
+    request.Wait()
+
+
 def written():
     values = np.zeros(20000)
     request = world.Isend(values, other)  # posted

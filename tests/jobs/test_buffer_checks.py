@@ -41,6 +41,7 @@ def test_legal_buffer_is_not_accused(build, scenario, level, flag):
         ("early_frees.c", ["middle_of_block"], "with the buffer at byte 311108"),
         ("section_isend.f90", [], "temporary copy of this array section"),
         ("numpy_misuses.py", ["collected"], "Python collected the numpy array"),
+        ("numpy_misuses.py", ["freed_by_hand"], "Wait for it before you free it."),
     ],
 )
 def test_the_cause_is_named(build, name, arguments, words):

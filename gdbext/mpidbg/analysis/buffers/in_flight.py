@@ -66,7 +66,7 @@ def _why_freed(seen: Freed) -> str:
             "Growing a std::vector moves its elements."
             " Reserve its size first, or wait before growing it."
         )
-    if seen.site.is_python:
+    if seen.site.is_python and "MPI_Free_mem" not in functions:
         what = "numpy array" if "_multiarray_umath" in modules else "buffer"
         return (
             f"Python collected the {what} when its last reference went."
