@@ -1,5 +1,6 @@
 #include "order/files.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/words.h"
 #include "comms/comm.h"
@@ -139,11 +140,32 @@ SUBSCRIBER(files, on_file_view_set)
 /* The end of a split collective has only the file to go by. */
 enum { SPLIT_TICKET = 2 };
 
-static bool is_compared(uint32_t comm) {
+static bool is_compared(uint32_t comm, bool *has_gaps) {
   state_lock();
   bool answer = logged_file(comm) && !logged_file(comm)->is_atomic;
+  *has_gaps = answer && logged_file(comm)->view.runs;
   state_unlock();
   return answer;
+}
+
+/* Negative if it is not known. */
+static MPI_Offset pointer_of(MPI_File file) {
+  MPI_Offset offset = -1;
+  return mpi.File_get_position(file, &offset) == MPI_SUCCESS ? offset : -1;
+}
+
+/* ROMIO finds the pointer by walking the view from the start of the file, which would make a loop
+ * of writes quadratic. So slow answers get only a share of the time. */
+static MPI_Offset pointer_within_budget(MPI_File file) {
+  enum { SLOW_NS = 10000, GRANT_NS = 100000000, SHARE = 50 };
+  static _Atomic int64_t spent;
+  int64_t before = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+  if (spent > GRANT_NS + before / SHARE)
+    return -1;
+  MPI_Offset offset = pointer_of(file);
+  int64_t taken = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - before;
+  spent += taken > SLOW_NS ? taken : 0;
+  return offset;
 }
 
 static struct mpidbg_action access_of(const struct call *call, const struct file_write *write,
@@ -163,12 +185,13 @@ static struct mpidbg_action access_of(const struct call *call, const struct file
 
 SUBSCRIBER(files, on_file_write)(const struct call *call, const struct file_write *write) {
   MPI_Offset offset = write->offset;
-  if (!action_log.is_on || write->count <= 0 || !is_compared(call->comm))
+  bool has_gaps = false;
+  if (!action_log.is_on || write->count <= 0 || !is_compared(call->comm, &has_gaps))
     return;
-  if (write->is_at_pointer && mpi.File_get_position(write->file, &offset) != MPI_SUCCESS)
-    offset = -1;
   int saved_errno = errno;
   struct file_data data = file_data_of(write->buffer, write->count, write->datatype);
+  if (write->is_at_pointer && data.bytes) /* ROMIO's walk has no end in an empty view */
+    offset = has_gaps ? pointer_within_budget(write->file) : pointer_of(write->file);
   int64_t start = 0;
   state_lock();
   const struct logged_file *file = logged_file(call->comm);

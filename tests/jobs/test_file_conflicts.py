@@ -28,6 +28,13 @@ def test_writes_with_one_possible_result_are_left_alone(build, mpi):
     assert not outcome.blind
 
 
+def test_a_pointer_that_is_slow_to_find_is_given_up(build):
+    program = build("legal_files.c", mpi="mpich")
+    outcome = checked(mpirun(2, program, "far_into_a_view", mpi="mpich"))
+    outcome.assert_clean()
+    assert "writes to files were not compared in full" in outcome.stderr
+
+
 @pytest.mark.debian
 def test_a_conflict_beneath_hdf5_has_the_users_line(build):
     program = build("hdf5_own_dataset.c", "-I/usr/include/hdf5/openmpi", "-lhdf5_openmpi")

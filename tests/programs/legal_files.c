@@ -112,4 +112,15 @@ static void all(void) {
   }
 }
 
-SCENARIO_MAIN(SCENARIO(all))
+/* To ask ROMIO for the pointer at each of these writes would take many minutes. */
+static void far_into_a_view(void) {
+  MPI_File file = open_file(WORLD, "results");
+  view_every_other(file, rank * 2 * sizeof(double));
+  MPI_File_seek(file, 20000000, MPI_SEEK_SET);
+  for (int turn = 0; turn < 20000; turn++)
+    MPI_File_write(file, own, 1, MPI_DOUBLE, IGNORE);
+  MPI_File_set_size(file, 0);
+  MPI_File_close(&file);
+}
+
+SCENARIO_MAIN(SCENARIO(all), SCENARIO(far_into_a_view))
