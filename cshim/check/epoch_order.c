@@ -262,7 +262,6 @@ static void unlock(struct window *window, struct step step) {
 }
 
 static void advance(struct window *window, const struct window_sync *sync, struct step step) {
-  window->has_ended_exposure = sync->kind == SYNC_FENCE || sync->kind == SYNC_WAIT;
   if (sync->kind == SYNC_FENCE || sync->kind == SYNC_START || sync->kind == SYNC_LOCK)
     window->fence.call = window->first_operation.call = 0;
   if (sync->kind == SYNC_FENCE && sync->assertion & MPI_MODE_NOSUCCEED) {

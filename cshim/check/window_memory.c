@@ -5,6 +5,8 @@
 #include "heap/bypass.h"
 #include "heap/inflight_filter.h"
 #include "mpi/events.h"
+#include "order/log.h"
+#include "order/windows.h"
 #include "record/buffer_events.h"
 #include "record/describe.h"
 #include "record/epoch_state.h"
@@ -24,6 +26,7 @@ struct piece {
   uint32_t count;  /* of its parts that are attached, or else the next free one */
   uintptr_t block;
   struct step given;
+  struct range bytes; /* of the window, around all of those parts */
 };
 
 struct local {
@@ -46,10 +49,13 @@ static bool is_of_window(uint32_t index, const void *window) {
   return !window || piece_at(index)->window == *(const uint32_t *)window;
 }
 
-static bool add_piece(uint32_t window, uintptr_t block, struct step given) {
+static bool add_piece(uint32_t window, uintptr_t block, struct step given, struct range bytes) {
   uint32_t index = map_find(&by_block, block, is_of_window, &window);
   if (index) {
-    piece_at(index)->count++;
+    struct piece *piece = piece_at(index);
+    piece->count++;
+    piece->bytes =
+        (struct range){MIN(piece->bytes.low, bytes.low), MAX(piece->bytes.high, bytes.high)};
     return true;
   }
   index = first_free_piece ? first_free_piece : last_piece + 1;
@@ -58,7 +64,7 @@ static bool add_piece(uint32_t window, uintptr_t block, struct step given) {
     return false;
   first_free_piece = first_free_piece ? piece_at(index)->count : 0;
   last_piece = MAX(last_piece, index);
-  *piece_at(index) = (struct piece){window, 1, block, given};
+  *piece_at(index) = (struct piece){window, 1, block, given, bytes};
   inflight_counts[inflight_slot_of_block(block)]++;
   return true;
 }
@@ -86,6 +92,18 @@ static void report(enum mpidbg_memory_fault fault, uint32_t window, struct step 
   observation_report(&seen);
 }
 
+/* Only the logs show whether other ranks still reach freed memory. There, freeing it is a write
+ * that lasts until the window lets go of it. */
+static void log_loss(uint32_t window, struct mpidbg_action action) {
+  enum { LOSS_TICKET = 2 }; /* which log_ticket() never gives */
+  if (!logged_window(window))
+    return;
+  action.ticket = LOSS_TICKET;
+  windows_locate_own(&action, window);
+  action.flags = 0; /* no lock makes it safe */
+  log_append_slowly(action);
+}
+
 void window_memory_release(const void *block, void *pc) {
   if (LIKELY(!__atomic_load_n(&by_block.count, __ATOMIC_RELAXED)))
     return;
@@ -102,6 +120,12 @@ void window_memory_release(const void *block, void *pc) {
     struct window *window = window_at(piece.window);
     remove_piece(index);
     report(MPIDBG_MEMORY_FREED, piece.window, piece.given, site, NULL);
+    log_loss(piece.window, (struct mpidbg_action){.kind = MPIDBG_ACTION_ACCESS,
+                                                  .access = MPIDBG_ACCESS_FREE,
+                                                  .site = site,
+                                                  .offset = piece.bytes.low,
+                                                  .length = piece.bytes.high - piece.bytes.low,
+                                                  .count = 1});
     if (window && !window->lost_memory.call) {
       window->lost_memory = piece.given;
       window->freed_at = site;
@@ -113,12 +137,18 @@ void window_memory_release(const void *block, void *pc) {
   errno = saved_errno;
 }
 
+static bool has_open_epoch(const struct window *window) {
+  return window->locks.count || window->lock_all.call || window->start.call || window->post.call ||
+         window->first_operation.call;
+}
+
 /* Memory may go once a window is never used again, even if that is not freed. */
 static RARE void examine_use(const struct call *call, bool lets_go) {
   state_lock();
   struct window *window = window_at(call->comm);
   if (window && window->lost_memory.call) {
-    bool is_idle = lets_go && (window->has_ended_exposure || comm_at(call->comm)->size == 1);
+    bool is_idle = lets_go && (!has_open_epoch(window) || comm_at(call->comm)->size == 1);
+    log_loss(call->comm, (struct mpidbg_action){.kind = MPIDBG_ACTION_FINISH});
     report(is_idle ? MPIDBG_MEMORY_FREED_IDLE : MPIDBG_MEMORY_FREED, call->comm,
            window->lost_memory, window->freed_at, call);
     window->lost_memory.call = 0;
@@ -169,11 +199,14 @@ static void follow(const struct call *call, uint32_t window, const struct window
   const struct region *region = region_of((int64_t)memory->base);
   struct step given = step_of(call, -1);
   struct scope scope = {0};
+  int64_t first = memory->flavour == WINDOW_DYNAMIC ? (int64_t)memory->base : 0;
+  struct range bytes = {first, first + MIN(memory->bytes, ADDRESS_LIMIT)};
   if (region->kind == REGION_STACK)
     scope = scope_of((int64_t)memory->base, call->trace);
   if (scope.slot && local_count < MOST_LOCALS)
     locals[local_count++] = (struct local){window, given, memory->base, scope};
-  else if (scope.slot || (region->kind == REGION_HEAP && !add_piece(window, region->low, given)))
+  else if (scope.slot ||
+           (region->kind == REGION_HEAP && !add_piece(window, region->low, given, bytes)))
     note_gap(MPIDBG_GAP_WINDOW_MEMORY);
 }
 

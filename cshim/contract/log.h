@@ -63,6 +63,7 @@ enum mpidbg_access {
   MPIDBG_ACCESS_STORE,
   MPIDBG_ACCESS_ORIGIN, /* an operation reads its origin buffer */
   MPIDBG_ACCESS_RESULT, /* or writes it */
+  MPIDBG_ACCESS_FREE,   /* the memory goes back to the allocator */
 };
 
 enum mpidbg_action_flag {

@@ -180,7 +180,7 @@ enum mpidbg_memory_fault {
   MPIDBG_MEMORY_NULL,
   MPIDBG_MEMORY_GONE,       /* it was freed before it was given */
   MPIDBG_MEMORY_FREED,      /* at `site`, and then `current` used the window */
-  MPIDBG_MEMORY_FREED_IDLE, /* after its last epoch, and `current` only let go of it */
+  MPIDBG_MEMORY_FREED_IDLE, /* outside an epoch, and `current` only let go of it */
   MPIDBG_MEMORY_RETURNED,   /* its frame has, and then `current` used the window */
 };
 

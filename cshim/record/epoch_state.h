@@ -17,7 +17,6 @@ struct step {
 
 struct window {
   bool is_followed;
-  bool has_ended_exposure; /* its latest call was a fence or a wait */
   /* The calls that opened its epochs. A fence opens one only if an operation follows it. */
   struct step fence, first_operation, start, post, lock_all;
   struct map locks;    /* by target: the site, plus one */

@@ -1,4 +1,4 @@
-/* Windows over memory that is not there. Nothing is accessed, so one job can run them all.
+/* Windows over memory that is not there. Nothing is written, so one job can run them all.
  * A comment gives the kind that leads with its line, the variant, and the marker of the finding's second line. */
 #include <mpi.h>
 #include <stdlib.h>
@@ -19,6 +19,27 @@ static __attribute__((noinline)) void too_small_a_local(void) {
   MPI_Win_free(&window);
   EXPOSE(others, sizeof others, &window);
   MPI_Win_free(&window);
+}
+
+/* Only a barrier tells a rank that the other has done with its memory. */
+static void under_locks(int has_barrier) {
+  MPI_Win window;
+  int rank, value, *cells = calloc(100, sizeof(int));
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  EXPOSE(cells, 100 * sizeof(int), &window); // locked
+  MPI_Win_lock(MPI_LOCK_SHARED, 1 - rank, 0, window);
+  MPI_Get(&value, 1, MPI_INT, 1 - rank, 396, 1, MPI_INT, window); // reaching
+  MPI_Win_unlock(1 - rank, window);
+  if (has_barrier) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    free(cells); // finds buffer-free plain locked
+    MPI_Win_free(&window);
+    return;
+  }
+  int *volatile apart = cells; /* or the compiler would make the two calls one */
+  free(apart);                 // finds buffer-free plain locked
+  MPI_Win_free(&window);
+  apart = NULL;
 }
 
 int main(int argc, char **argv) {
@@ -55,6 +76,9 @@ int main(int argc, char **argv) {
     MPI_Free_mem(cells); // finds buffer-free plain attached
   }
   MPI_Win_free(&window);
+
+  under_locks(1);
+  under_locks(0);
 
   /* MPICH ends the job here. */
   EXPOSE(NULL, 40, &window); // finds buffer-overrun null-buffer

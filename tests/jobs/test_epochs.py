@@ -50,8 +50,11 @@ def test_a_contradiction_explains_the_end_of_its_job(build, scenario, kind):
 def test_memory_that_is_not_there_is_named(build, optimisation):
     outcome = checked(mpirun(2, build("bad_windows.c", optimisation)))
     assert_finds_the_marked(outcome, "bad_windows.c")
-    (mild,) = [one for one in outcome.findings if one["severity"] == "note"]
-    assert place(mild["locations"][1]) == at("bad_windows.c", "idle")
+    mild = [place(one["locations"][1]) for one in outcome.findings if one["severity"] == "note"]
+    harmless = "inside", "idle", "locked", "attached"
+    assert sorted(mild) == sorted(at("bad_windows.c", marker) for marker in harmless)
+    lasts = [place(one["locations"][-1]) for one in outcome.findings if one["severity"] == "error"]
+    assert at("bad_windows.c", "reaching") in lasts
 
 
 @pytest.mark.parametrize(("level", "flag"), [("check", "-O2"), ("watch", "-O0")])

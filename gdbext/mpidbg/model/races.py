@@ -35,7 +35,7 @@ class LogPiece(NamedTuple):
 
 class RacingAccess(NamedTuple):
     rank: int
-    kind: Literal["get", "put", "accumulate", "data", "load", "store", "origin", "result"]
+    kind: Literal["get", "put", "accumulate", "data", "load", "store", "origin", "result", "free"]
     call: str  # empty for a load or a store
     site: Site
     run: Run  # of its bytes, the one that has those of the race

@@ -10,7 +10,8 @@ from ...model.contract import names_of
 from ...phrases import counted
 from ..detectors import Stage, detector
 from ..facts import Facts
-from .wording import ending_at, is_call, step
+from ..races.evidence import proven_races
+from .wording import ending_at, is_call, side, step
 
 _KEEP_IT = "Keep the memory until MPI_Win_free or MPI_Win_detach has returned."
 
@@ -43,8 +44,18 @@ def _freed(seen: Observation, rank: Rank) -> Finding:
 
 
 def _freed_idle(seen: Observation, rank: Rank) -> Finding:
-    """Many programs do this, among them MPICH's own tests, and it can do no harm."""
+    """Many programs do this, among them MPICH's own tests, and no operation can have noticed."""
     return replace(_freed(seen, rank), severity="error" if rank.crash else "note")
+
+
+def _reaching(seen: Observation, rank: Rank, facts: Facts) -> Location | None:
+    """An operation that nothing puts before the end of that memory."""
+    for race in proven_races(facts):
+        freed, other = sorted(race.accesses, key=lambda one: one.kind != "free")
+        is_this = (freed.kind, freed.rank, freed.site.place) == ("free", rank.rank, seen.site.place)
+        if is_this and other.call:
+            return side(roles.CALLED, other, facts, "it may reach the freed memory")
+    return None
 
 
 def _returned(seen: Observation, rank: Rank) -> Finding:
@@ -102,7 +113,11 @@ def bad_windows(facts: Facts) -> Iterator[Finding]:
     for rank in facts.ranks:
         bad = rank.all_observed(BadWindow)
         for seen in bad:
-            if wording := _WORDINGS.get(names_of("memory_fault").get(seen.fault, "")):
+            fault = names_of("memory_fault").get(seen.fault, "")
+            if fault == "freed_idle" and (reaching := _reaching(seen, rank, facts)):
+                finding = _freed(seen, rank)
+                yield replace(finding, locations=[*finding.locations[:2], reaching])
+            elif wording := _WORDINGS.get(fault):
                 yield wording(seen, rank)
         if rank.crash and not bad:  # other ranks may have written there
             yield from (_freed(freed, rank) for freed in rank.all_observed(WindowMemoryFreed))

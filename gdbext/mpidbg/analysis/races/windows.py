@@ -98,5 +98,6 @@ def window_races(facts: Facts) -> Iterator[Finding]:
         _finding(race, facts)
         for race in proven_races(facts)
         if race.owner is not None and not race.offence
+        if all(one.kind != "free" for one in race.accesses)  # which is a `buffer-free`
     ]
     yield from sorted(findings, key=lambda finding: finding.ranks)

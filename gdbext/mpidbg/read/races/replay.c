@@ -81,7 +81,7 @@ static void look(struct judge *judge, struct rank *rank) {
 }
 
 static void make_access(struct judge *judge, struct rank *rank, struct mpidbg_action action) {
-  if (action.access > MPIDBG_ACCESS_RESULT || action.op > MPIDBG_OP_USER || action.peer < 0 ||
+  if (action.access > MPIDBG_ACCESS_FREE || action.op > MPIDBG_OP_USER || action.peer < 0 ||
       (action.peer >= judge->size && action.peer != MPIDBG_EVERY_RANK))
     return;
   struct place *place =
