@@ -9,6 +9,7 @@
 #include "order/log.h"
 #include "order/windows.h"
 #include "types/datatype.h"
+#include "watch/budget.h"
 #include "watch/page_protection.h"
 #include "watch/state.h"
 
@@ -46,6 +47,17 @@ static bool can_protect(struct part *part) {
   return lasts && bounds.high <= region->high && memory_maps_is_ordinary(bounds);
 }
 
+/* Asking the kernel takes long, and a program may attach memory in its inner loop. */
+static bool can_protect_within_budget(struct part *part) {
+  budget_begin_window();
+  if (!budget_can_protect())
+    return false;
+  int64_t since = budget_cpu_time();
+  bool can = can_protect(part);
+  budget_spend_protecting(since);
+  return can;
+}
+
 static void add(uint32_t window, const struct window_memory *memory) {
   int64_t low = (int64_t)memory->base;
   if (!logged_window(window) || low <= 0 || memory->bytes <= 0 || memory->bytes > INT64_MAX - low)
@@ -57,7 +69,9 @@ static void add(uint32_t window, const struct window_memory *memory) {
                           memory->flavour == WINDOW_ALLOCATED || memory->flavour == WINDOW_SHARED};
   /* In a shared window, the other ranks load and store too, and nobody sees that. */
   bool is_wanted = memory->flavour != WINDOW_SHARED && !header->control.by_site;
-  if (count == MOST_PARTS || !can_protect(&part)) {
+  bool is_attached = memory->flavour == WINDOW_DYNAMIC;
+  if (count == MOST_PARTS ||
+      !(is_attached ? can_protect_within_budget(&part) : can_protect(&part))) {
     header->log.unwatched += is_wanted;
     return;
   }
