@@ -23,10 +23,10 @@ static RARE void check_request(MPI_Request handle) {
 
 SUBSCRIBER(hidden_handles, on_unknown_request)(MPI_Request handle) { check_request(handle); }
 
-/* Two starts are enough to tell a table of requests from a leak. */
+/* Two starts are mostly enough to tell a table of requests from a leak. */
 SUBSCRIBER(hidden_handles, on_request_restarted)
 (const struct call *call, const struct request_private *request) {
-  if (request->record->starts <= 2 && crowded_lines)
+  if (UNLIKELY(crowded_lines) && (request->record->starts <= 2 || piling_lines))
     check(call, USE_READS, MPIDBG_HANDLE_REQUEST, request->record->handle);
 }
 

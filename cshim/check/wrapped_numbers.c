@@ -19,7 +19,24 @@ static RARE void report(const struct call *call, enum mpidbg_role role,
   observation_report(&seen);
 }
 
+static __attribute__((noinline)) void check_type_counts(struct invocation *invocation) {
+  for (unsigned i = 0; i < parameters_of(invocation)->type_counts; i++) {
+    int64_t count = invocation_number(invocation, i);
+    if (count >= SLIGHTLY_NEGATIVE)
+      continue;
+    uint32_t site = invocation_site(invocation);
+    observation_report(&(struct mpidbg_observation){
+        .kind = MPIDBG_OBSERVED_WRAPPED_NUMBER,
+        .site = site,
+        .posted = {.call = invocation->id, .site = site},
+        .details.wrapped_number = {MPIDBG_QUANTITY_COUNT, -1, count, 0}});
+    return;
+  }
+}
+
 SUBSCRIBER(wrapped_numbers, on_arguments)(struct invocation *invocation) {
+  if (parameters_of(invocation)->type_counts && !invocation->is_nested)
+    check_type_counts(invocation);
   const struct mpidbg_call *record = invocation->call->record;
   for (int role = MPIDBG_ROLE_SEND; record && role <= MPIDBG_ROLE_RECV; role++) {
     const struct mpidbg_operand *data = role ? &record->arguments.recv : &record->arguments.send;

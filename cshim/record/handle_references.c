@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "record/observation.h"
+#include "record/plan.h"
 
 enum { MOST_REFERENCES = 1 << 18, MOST_SEARCHED = 16 };
 enum { CROWD = 16, PILE = 100, PILE_STEPS = 8, PUBLISHED_SHARE = 32 };
@@ -15,6 +16,7 @@ struct reference {
 
 struct line {
   struct reference_origin latest;
+  uint64_t first_progress;
   uint64_t made, live;
   uint64_t overwrites; /* of the variable that got the line's previous handle */
   uint64_t steps;      /* times that the program did something else between two of them */
@@ -22,10 +24,12 @@ struct line {
   uint64_t longest_lag, second_lag;
   uint64_t oldest_used; /* the ordinal of the handle with the longest */
   uint32_t observation;
+  bool had_plans_dropped;
+  bool was_set_up; /* known only at the end */
   struct mpidbg_live_handles published;
 };
 
-uint32_t crowded_lines;
+uint32_t crowded_lines, piling_lines;
 
 static struct scratch references, lines;
 static uint32_t references_made, first_free, line_count;
@@ -37,13 +41,24 @@ static struct reference *reference_at(uint32_t index) {
 
 static struct line *line_at(uint32_t index) { return (struct line *)lines.data + index; }
 
+static bool is_overwriting(const struct line *line) { return 2 * line->overwrites >= line->made; }
+
 /* A table that is filled once has a place for each handle, or comes back to the old ones. */
 static bool piles_up(const struct line *line) {
-  return line->live >= PILE && line->second_lag * PILE_STEPS < line->live &&
-         (line->steps >= PILE_STEPS || 2 * line->overwrites >= line->made);
+  return line->live >= PILE && !line->was_set_up && line->second_lag * PILE_STEPS < line->live &&
+         (line->steps >= PILE_STEPS || is_overwriting(line));
+}
+
+/* The run has mostly come after the line's last handle. A line that has lost one in each of many
+ * steps leaks even so. */
+static bool was_set_up(const struct line *line, uint64_t progress) {
+  int64_t during = (int64_t)(line->latest.progress - line->first_progress);
+  return (int64_t)(progress - line->latest.progress) > MAX(during, PILE_STEPS) &&
+         !(line->steps >= PILE_STEPS && is_overwriting(line));
 }
 
 static RARE void publish(struct line *line) {
+  piling_lines += piles_up(line) - line->published.piles_up;
   line->published =
       (struct mpidbg_live_handles){line->latest.kind, piles_up(line), line->live, line->made};
   struct mpidbg_observation seen = {
@@ -72,7 +87,8 @@ static uint32_t line_for(const struct reference_origin *origin) {
   if (index || !scratch_reserve(&lines, (line_count + 2) * sizeof(struct line)) ||
       !map_put(&line_by_site, key, line_count + 1))
     return index;
-  *line_at(++line_count) = (struct line){.latest.progress = origin->progress};
+  *line_at(++line_count) =
+      (struct line){.latest.progress = origin->progress, .first_progress = origin->progress};
   return line_count;
 }
 
@@ -97,6 +113,10 @@ bool references_add(uint32_t *list, const struct reference_origin *origin) {
   crowded_lines += ++line->live == CROWD;
   *reference_at(index) = (struct reference){origin->variable, ++line->made, number, *list};
   *list = index;
+  if (!line->had_plans_dropped && piles_up(line)) {
+    line->had_plans_dropped = true;
+    plans_drop_all(); /* or a return to the old handles would pass unseen */
+  }
   keep_published(line);
   return true;
 }
@@ -134,9 +154,10 @@ void references_note_use(uint32_t list) {
   keep_published(line);
 }
 
-void references_publish(bool all) {
+void references_publish(bool all, uint64_t progress) {
   for (uint32_t index = 1; index <= line_count; index++) {
     struct line *line = line_at(index);
+    line->was_set_up = was_set_up(line, progress);
     if ((all && line->live) || piles_up(line)) {
       publish(line);
     } else if (line->observation) { /* readers take any that they find at the end for a leak */

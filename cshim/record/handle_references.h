@@ -18,6 +18,8 @@ struct reference_origin {
 #pragma GCC visibility push(hidden)
 /* Lines with so many handles that each use of one matters. It may be read without the lock. */
 extern uint32_t crowded_lines;
+/* Those of them whose handles seem to pile up. */
+extern uint32_t piling_lines;
 #pragma GCC visibility pop
 
 /* False if there is no room. */
@@ -29,6 +31,6 @@ void references_drop(uint32_t *list, uintptr_t variable);
 void references_note_use(uint32_t list);
 
 /* At the rank's end. `all`: also for the lines whose handles do not pile up. */
-void references_publish(bool all);
+void references_publish(bool all, uint64_t progress);
 
 #endif

@@ -36,10 +36,12 @@ SUBSCRIBER(handles, on_mpi_opened)(const struct call *call, int required, int pr
   state_unlock();
 }
 
+static uint64_t progress(void) { return self.record ? self.record->calls - own_calls : 0; }
+
 void handles_finish(void) {
   state_lock();
   if (are_followed())
-    references_publish(option_is_set(OPTION_LEAKS));
+    references_publish(option_is_set(OPTION_LEAKS), progress());
   is_open = false;
   state_unlock();
 }
@@ -267,8 +269,7 @@ static bool starts_uncommitted(const struct invocation *invocation, struct handl
 static void add(struct invocation *invocation, struct handle_parameter made, uintptr_t variable,
                 int fortran) {
   struct reference_origin origin = {invocation->is_nested ? 0 : invocation_site(invocation),
-                                    invocation->id, made.kind, variable,
-                                    self.record ? self.record->calls - own_calls : 0};
+                                    invocation->id, made.kind, variable, progress()};
   uint64_t value = load(made.kind, variable);
   bool is_uncommitted = starts_uncommitted(invocation, made);
   struct handle *handle = handle_table_find(made.kind, value);

@@ -100,9 +100,11 @@ static RARE void drop_since(uint64_t serial, plan_test *test, uint32_t id) {
   }
 }
 
+RARE void plans_drop_all(void) { drop_since(0, NULL, 0); }
+
 RARE void plans_stop_keeping_requests(void) {
   if (most_requests_kept)
-    drop_since(0, NULL, 0);
+    plans_drop_all();
   most_requests_kept = 0;
 }
 

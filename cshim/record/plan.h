@@ -107,6 +107,7 @@ bool plan_cache_is_full(const struct plan_cache *cache);
 /* Gives it a place and a serial number. It may drop any other for that. NULL without memory. */
 struct plan *plan_add(const struct plan *fresh);
 void plan_drop(struct plan *plan);
+void plans_drop_all(void);
 
 /* For a check that has found something, or whose answer might be another next time. */
 static inline void plan_veto(void) { self.vetoes_plan = true; }

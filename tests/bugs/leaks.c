@@ -15,6 +15,37 @@ static MPI_Datatype row_of(int length) {
   return row;
 }
 
+/* Each handle is made when it is first needed, and at once used often enough to get a plan. */
+static void sweep(void) {
+  static MPI_Datatype cache[STEPS];
+  static MPI_Request requests[STEPS];
+  for (int i = 0; i < STEPS; i++) {
+    if (!cache[i]) {
+      MPI_Request request;
+      cache[i] = row_of(i + 1);
+      MPI_Send_init(numbers, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request); // kept
+      requests[i] = request;
+    }
+    for (int repeat = 0; repeat < 6; repeat++) {
+      MPI_Bcast(numbers, 1, cache[i], 0, MPI_COMM_SELF);
+      MPI_Start(&requests[i]);
+      MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+    }
+  }
+}
+
+/* Nothing comes back to these. */
+static void set_up(void) {
+  static MPI_Datatype types[STEPS];
+  static MPI_Comm levels[STEPS];
+  for (int i = 0; i < STEPS; i++)
+    types[i] = row_of(i + 1);
+  for (int i = 0; i < STEPS; i++) {
+    MPI_Comm_dup(MPI_COMM_SELF, &levels[i]); // kept
+    MPI_Bcast(numbers, 1, types[0], 0, levels[i]);
+  }
+}
+
 static void step(int turn) {
   MPI_Comm comm;
   MPI_Group all, again, some;
@@ -53,6 +84,9 @@ int main(int argc, char **argv) {
   MPI_Comm_dup(MPI_COMM_WORLD, &once);                                                   // kept
   MPI_Win_allocate(4, 4, MPI_INFO_NULL, once, &base, &window);                           // kept
   MPI_File_open(once, "scratch", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file); // kept
+  set_up();
+  for (int turn = 0; turn < 2; turn++)
+    sweep();
   for (int i = 0; i < STEPS; i++)
     rows[i] = row_of(i + 1);
   for (int i = 0; i < STEPS; i++)

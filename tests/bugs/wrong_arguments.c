@@ -76,6 +76,8 @@ ALONE overflows(void) {
   MPI_Datatype bytes[2] = {MPI_BYTE, MPI_BYTE};
   REFUSED(MPI_Send(mapped, (int)huge, MPI_BYTE, MPI_PROC_NULL, 0, SELF));                              // finds invalid-argument
   REFUSED(MPI_Alltoallv(mapped, long_ones, starts, MPI_BYTE, results, ones, starts, MPI_BYTE, WORLD)); // finds invalid-argument
+  REFUSED(MPI_Type_vector(2, (int)huge, 1, MPI_BYTE, bytes));                                          // finds invalid-argument
+  REFUSED(MPI_Type_create_hvector((int)huge, 1, -1000000, MPI_BYTE, bytes));                           // finds invalid-argument
   char *block = malloc(huge + 8);
   REFUSED(MPI_Alltoallw(numbers, ones, starts, bytes, block, ones, far, bytes, WORLD)); // finds invalid-argument
 }
@@ -95,6 +97,7 @@ ALONE overlaps(void) {
   REFUSED(MPI_Recv(results, 4, column, 0, 0, SELF, MPI_STATUS_IGNORE));
   REFUSED(MPI_Recv(results, 5, column, 0, 0, SELF, MPI_STATUS_IGNORE));                         // finds invalid-argument
   REFUSED(MPI_Alltoallv(numbers, twos, apart, MPI_INT, results, twos, starts, MPI_INT, WORLD)); // finds invalid-argument
+  REFUSED(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_INT, results, twos, starts, MPI_INT, WORLD));     // finds invalid-argument
 }
 
 ALONE tags(void) {

@@ -40,6 +40,14 @@ subroutine scalar_status()
   call MPI_Wait(request, status, ierr) ! finds invalid-argument
 end
 
+subroutine common_status()
+  include 'mpif.h'
+  integer :: short(3), whole(MPI_STATUS_SIZE), next(MPI_STATUS_SIZE), requests(2)
+  common /shared/ short, whole, next, requests
+  call MPI_Wait(requests(1), short, ierr) ! finds invalid-argument
+  call MPI_Waitall(2, requests, whole, ierr)
+end
+
 subroutine flat_statuses()
   include 'mpif.h'
   integer :: statuses(MPI_STATUS_SIZE), requests(4)
@@ -80,6 +88,7 @@ program wrong_arguments
   call passed_on(MPI_COMM_WORLD, ierr)
   call not_passed_on(MPI_COMM_WORLD)
   call scalar_status()
+  call common_status()
   call flat_statuses()
   call allocated_requests()
   call kinds()

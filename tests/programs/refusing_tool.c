@@ -20,6 +20,7 @@ int refusing;
 void refuse_(const int *flag) { refusing = *flag; }
 
 // clang-format off
+C(Allgatherv) C(Type_create_hvector) C(Type_vector)
 C(Accumulate) C(Allreduce) C(Alltoallv) C(Alltoallw) C(Barrier) C(Bcast) C(Cart_coords) C(Comm_create) C(Comm_dup) C(Comm_free)
 C(Comm_get_attr) C(Comm_group) C(Comm_rank) C(File_close) C(File_get_size) C(File_open) C(File_set_view) C(Gatherv)
 C(Get_processor_name) C(Group_free) C(Group_size) C(Group_translate_ranks) C(Info_free) C(Info_set) C(Irecv) C(Op_free) C(Pack)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..model.calls import calls_by_name, traits_of
@@ -188,12 +189,20 @@ def outputs_of(name: str, parameters: Sequence[Declared]) -> Iterator[Output]:
             yield Output("NUMBER", position, "", size if is_wide else integer)  # C has types
 
 
+def _type_counts(parameters: Sequence[Declared], handles: Sequence[Handle]) -> int:
+    """Of blocks, and of each block's elements. A stride may well be negative."""
+    if not any((handle.use, handle.kind) == ("MAKES", "DATATYPE") for handle in handles):
+        return 0
+    return len(list(takewhile(lambda one: one.type in _COUNTS, parameters[:2])))
+
+
 def _row(name: str, parameters: Sequence[Declared]) -> str:
     handles = list(handles_of(name, parameters))[:_MOST_OF_A_SORT]
     outputs = list(outputs_of(name, parameters))[:_MOST_OF_A_SORT]
     fields = {
         "count": len(parameters),
         "fortran_first": 2 if _is(name, _TAKES_ARGV) else 0,
+        "type_counts": _type_counts(parameters, handles),
         "wide": sum(1 << at for at, one in enumerate(parameters) if one.type in _WIDE_NUMBERS),
         "changes_handles": int(any(handle.is_changed for handle in handles)),
         "is_for_file": int(any(one.base == "MPI_File" for one in parameters)),

@@ -38,7 +38,8 @@ class LargeTag(Observation):
 
 def _wrapped(seen: WrappedNumber, rank: int) -> Finding:
     quantity = names_of("quantity").get(seen.quantity, "number")
-    detail = f"the {_SIDES[seen.role]} {quantity}"
+    has_sides = seen.posted.arguments.comm is not None
+    detail = f"the {_SIDES[seen.role]} {quantity}" if has_sides else f"the {quantity}"
     detail += f" of block {seen.block}" if seen.block >= 0 else ""
     detail += f" is {seen.value:,}"
     detail += f", which is what an int keeps of {seen.meant:,}" if seen.meant else ""

@@ -109,6 +109,10 @@ def _misfit(seen: GivenOutput, buffer: Buffer, rank: Rank) -> Finding | None:
         return None
     if view.end < buffer.bytes:
         return _overrun(seen, buffer, rank.rank, f"the variable {view.name}", view.end)
+    own = view.type.size or 0  # in a common block, its end is that of the block
+    is_status = seen.is_fortran and seen.content in ("status", "statuses")
+    if is_status and not view.start and 0 < own < buffer.bytes // max(seen.items, 1):
+        return _overrun(seen, buffer, rank.rank, f"the variable {view.name}", own)
     # Programs wait for two arrays that lie side by side, and pack from one member into the next.
     first = _array_member(view, 0) if seen.content not in ("packed", "data") else None
     beyond = _array_member(view, first.end) if first and first.end else None

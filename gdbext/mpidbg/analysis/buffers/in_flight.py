@@ -140,7 +140,8 @@ def aliased(seen: Observation, rank: int) -> Finding:
     call = seen.posted.call
     advice = "Pass MPI_IN_PLACE for the buffer that is already in place, or use a second one."
     which, kind = "send and receive buffers", kinds.BUFFER_OVERLAP
-    if seen.role == seen.current_role:
+    # With MPI_IN_PLACE, what is sent is one of the receive blocks.
+    if seen.role == seen.current_role or not seen.posted.arguments.send:
         kind = kinds.INVALID_ARGUMENT
         which, advice = "receive blocks", "Give each rank's block displacements of its own."
     elif traits_of(call).kind == "sendrecv":
