@@ -2,6 +2,7 @@
 #include "calls.h"
 #include "mpi/calling_thread.h"
 #include "mpi/events.h"
+#include "mpi/invocation.h"
 #include "mpi/session.h"
 #include "record/observation.h"
 
@@ -82,10 +83,9 @@ static bool is_in_mpi(const struct mpidbg_thread *thread) {
          !is_for_any_thread(latest->call);
 }
 
-static void report(enum mpidbg_observation_kind kind, const struct call *call,
+static void report(enum mpidbg_observation_kind kind, struct mpidbg_operation posted,
                    const struct mpidbg_thread *other) {
-  struct mpidbg_observation seen = observation_of_call(kind, call, MPIDBG_ROLE_SEND);
-  seen.site = opening_site;
+  struct mpidbg_observation seen = {.kind = kind, .site = opening_site, .posted = posted};
   seen.details.wrong_thread = levels;
   if (other) /* without its arguments, whose objects may be gone */
     seen.current =
@@ -102,9 +102,9 @@ static __attribute__((noinline)) void examine(const struct call *call) {
     return;
   }
   if (rule == RULE_MAIN_THREAD && self.record != main_thread)
-    report(MPIDBG_OBSERVED_WRONG_THREAD, call, main_thread);
+    report(MPIDBG_OBSERVED_WRONG_THREAD, operation_of_call(call, MPIDBG_ROLE_SEND), main_thread);
   if (holder && holder != self.record && is_in_mpi(holder))
-    report(MPIDBG_OBSERVED_CONCURRENT_CALLS, call, holder);
+    report(MPIDBG_OBSERVED_CONCURRENT_CALLS, operation_of_call(call, MPIDBG_ROLE_SEND), holder);
   else
     holder = self.record;
 }
@@ -112,4 +112,16 @@ static __attribute__((noinline)) void examine(const struct call *call) {
 SUBSCRIBER(thread_level, on_call)(const struct call *call) {
   if (UNLIKELY(threads_are_limited))
     examine(call);
+}
+
+/* A light call that makes or frees a handle changes MPI's tables. Infos are for any thread. */
+SUBSCRIBER(thread_level, on_arguments)(struct invocation *invocation) {
+  const struct parameters *parameters = parameters_of(invocation);
+  if (LIKELY(self.record == main_thread) || rule != RULE_MAIN_THREAD || invocation->call->record ||
+      invocation->is_nested || self.is_mpi_thread || !parameters->changes_handles ||
+      parameters->handles[0].kind == MPIDBG_HANDLE_INFO || call_is_mpis(invocation->call))
+    return;
+  uint32_t site = invocation_site(invocation);
+  report(MPIDBG_OBSERVED_WRONG_THREAD,
+         (struct mpidbg_operation){.call = invocation->id, .site = site}, main_thread);
 }

@@ -90,6 +90,27 @@ static void beside_others(void) {
   pthread_join(asker, NULL);
 }
 
+static void *make_group(void *unused) {
+  MPI_Group group;
+  MPI_Comm_group(MPI_COMM_WORLD, &group); // grouping
+  return unused;
+}
+
+/* Until then, the job looks deadlocked. */
+static void *send_late(void *unused) {
+  usleep(1200000);
+  MPI_Send(&size, 1, MPI_INT, 0, 0, MPI_COMM_SELF); // belated
+  return unused;
+}
+
+static void await_late_thread(void) {
+  pthread_t thread;
+  int got;
+  pthread_create(&thread, NULL, send_late, NULL);
+  MPI_Recv(&got, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE); // awaiting
+  pthread_join(thread, NULL);
+}
+
 static void *run(void *context) {
   char **argv = context;
   int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE}, provided;
@@ -105,6 +126,10 @@ static void *run(void *context) {
     in_threads(4, take_turns);
   if (strstr(argv[2], "overlap"))
     overlap();
+  if (strstr(argv[2], "group"))
+    in_threads(1, make_group);
+  if (strstr(argv[2], "late"))
+    await_late_thread();
   MPI_Finalize();
   return NULL;
 }

@@ -37,6 +37,18 @@ def test_calls_that_overlap_are_both_named(build, level):
     assert "Ask for MPI_THREAD_MULTIPLE" in outcome.findings[0]["advice"]
 
 
+def test_a_local_call_that_makes_a_handle_is_held_to_the_level(build):
+    outcome = outcome_of(build, FUNNELED, "group")
+    assert outcome.kinds == ["thread-level"], outcome.stderr
+    assert outcome.places() == lines(called="grouping", initialized="level", meanwhile="before")
+
+
+def test_a_wait_for_a_thread_that_breaks_the_level_is_no_deadlock(build):
+    outcome = outcome_of(build, FUNNELED, "late")
+    assert outcome.kinds == ["thread-level"], outcome.stderr
+    assert outcome.places() == lines(called="belated", initialized="level", meanwhile="awaiting")
+
+
 @pytest.mark.parametrize(
     ("level", "doings"),
     [(SINGLE, "beside"), (SERIALIZED, "beside,turns"), (MULTIPLE, "turns,overlap")],

@@ -12,7 +12,7 @@ from ..analysis.memory.starvation import starves_for_good
 from ..analysis.threads.levels import hangs_of_threads
 from ..cluster.cluster import Cluster
 from ..cluster.status import JobStatus
-from ..model import Finding, Job, kinds
+from ..model import Finding, Job, Rank, kinds
 from ..read.processes.activity import Progress
 from ..snapshot.reading import finish_job
 
@@ -30,6 +30,11 @@ _MOST_STALL_NOTES = 5
 
 def _replace_stall(job: Job, note: Finding) -> None:
     job.findings = [*(found for found in job.findings if found.kind != kinds.STALL), note]
+
+
+def _may_break_level(rank: Rank) -> bool:
+    """A thread that must not call MPI may yet do so, which would then be the finding."""
+    return rank.alive and bool(rank.quiet) and rank.free_threads and not rank.calls_from_threads
 
 
 class HangDetector:
@@ -106,6 +111,8 @@ class HangDetector:
         self._next_attempt = quiet + min(max(quiet, 0.5), _LONGEST_BACKOFF)
         before = time.process_time()
         self._proof = self._prove(quiet)
+        if self._proof and quiet < _PATIENCE and any(map(_may_break_level, self._proof.ranks)):
+            self._proof, self._next_attempt = None, _PATIENCE
         self._spent += time.process_time() - before
         _log.debug("no progress for %.1f s; deadlock proven: %s", quiet, bool(self._proof))
         return self._proof
