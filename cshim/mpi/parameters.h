@@ -42,8 +42,8 @@ enum { MOST_PARAMETERS = 16, MOST_OF_A_SORT = 6, CALL_NAME_BYTES = 64 };
 struct parameters {
   uint8_t count, handle_count, output_count;
   uint8_t fortran_first; /* the first that its Fortran binding has too */
-  uint8_t type_counts;   /* how many of its first are counts for a new datatype */
   uint16_t wide;         /* one bit for each that is a number of 64 bits */
+  uint8_t type_counts;   /* how many of its first are counts for a new datatype */
   bool changes_handles, is_for_file, writes_in_c;
   struct handle_parameter handles[MOST_OF_A_SORT];
   struct output_parameter outputs[MOST_OF_A_SORT];
