@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...model import Finding, Location, Observation, Rank, kinds, roles
+from ...model.calls import traits_of
 from ...model.observations import FatalError
 from ...phrases import counted
 from ..detectors import Stage, detector
@@ -50,7 +51,10 @@ def _lines_of(rank: Rank) -> list[LiveHandles]:
         return []
     lines = (seen for seen in rank.all_observed(LiveHandles) if seen.live)
     is_over = rank.phase == "finalized"
-    kept = (seen for seen in lines if is_over or (seen.piles_up and seen.live >= _LARGE_PILE))
+    # MPICH may abort in MPI_Finalize over windows that are left.
+    died_at_end = rank.crash and any(traits_of(call.name).kind == "finalize" for call in rank.calls)
+    least = 0 if died_at_end else _LARGE_PILE
+    kept = (seen for seen in lines if is_over or (seen.piles_up and seen.live >= least))
     return sorted(kept, key=lambda seen: (-seen.piles_up, -seen.live))
 
 
