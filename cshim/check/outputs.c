@@ -46,13 +46,15 @@ static bool count_in(struct map *map, uint64_t key, uint32_t most) {
   return count < most && map_put(map, key, count + 1);
 }
 
-/* Such as Fortran's MPI_STATUSES_IGNORE: a common block that the program shares with MPI. */
+/* Such as Fortran's MPI_STATUSES_IGNORE: a common block that the program shares with MPI. Or
+ * MPICH's MPI_UNWEIGHTED, which points at a private variable of the library. */
 static bool is_mpis_constant(uintptr_t address) {
-  Dl_info found;
+  Dl_info found = {0}, library;
   state_unlock();
   static const char *const bindings[] = {"mpi_init_", "mpi_init_f08_", "PMPI_Init"};
   const char *name = dladdr((const void *)address, &found) ? found.dli_sname : NULL;
-  bool is_mpis = false;
+  bool is_mpis =
+      dladdr(binding_next("PMPI_Init"), &library) && library.dli_fbase == found.dli_fbase;
   for (size_t i = 0; name && !is_mpis && i < COUNT_OF(bindings); i++)
     is_mpis = binding_in_scope_of(binding_next(bindings[i]), name);
   state_lock();

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import checked
+from tests.support.machine import MPICH_5
 from tests.support.mpi import MPI, mpirun
 from tests.support.programs import at, place, source
 
@@ -89,7 +90,12 @@ def test_a_leak_that_exhausts_mpi_is_the_cause_of_its_error(build):
 
 @pytest.mark.parametrize(
     ("mpi", "level", "has_tool"),
-    [(MPI, "check", True), (MPI, "watch", False), ("mpich", "check", False)],
+    [
+        (MPI, "check", True),
+        (MPI, "watch", False),
+        ("mpich", "check", False),
+        (MPICH_5, "check", False),
+    ],
 )
 def test_legal_handles_and_arguments_are_left_alone(build, mpi, level, has_tool):
     name = "legal_handles.c"

@@ -219,9 +219,19 @@ static void displacements(void) {
   MPI_Type_free(&strided);
 }
 
+/* In MPICH, MPI_UNWEIGHTED points at one int of the library's. */
+static void without_weights(void) {
+  MPI_Comm graph;
+  int peers[3] = {0}, sources[3], destinations[3], *none = MPI_UNWEIGHTED;
+  MPI_Dist_graph_create_adjacent(MPI_COMM_SELF, 3, peers, none, 3, peers, none, MPI_INFO_NULL, 0, &graph);
+  MPI_Dist_graph_neighbors(graph, 3, sources, none, 3, destinations, none);
+  MPI_Comm_free(&graph);
+}
+
 int main(int argc, char **argv) {
   int provided;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+  without_weights();
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &size);
   shared_references();
