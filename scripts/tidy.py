@@ -22,6 +22,9 @@ SOURCES = """
     gdbext/mpidbg/read/*/*.c gdbext/mpidbg/trace/*.c
 """.split()
 
+# Steps for each function. Three times as many, the default, take minutes more.
+ANALYSER_BUDGET = "-Xclang -analyzer-config -Xclang max-nodes=75000".split()
+
 
 def main() -> int:
     sources = [path for pattern in SOURCES for path in sorted(ROOT.glob(pattern))]
@@ -41,7 +44,7 @@ def main() -> int:
             if source.suffix == ".cpp":  # the shim's flags are for C
                 flags = [*toolchain.flags, "-DOMPI_SKIP_MPICXX"]
             command = ["clang-tidy", "--quiet", str(source), "--", *flags]
-            command += ["-Wall", "-Wextra"]
+            command += ["-Wall", "-Wextra", *ANALYSER_BUDGET]
             command += libraries.split() if source.parent.name == "real" else []
             done = subprocess.run(command, capture_output=True, text=True)
             print(done.stdout, done.stderr if done.returncode else "", sep="", end="")

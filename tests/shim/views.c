@@ -72,7 +72,7 @@ static bool share_a_byte(struct mpidbg_run one, struct mpidbg_run other) {
 PROPERTY(an_excerpt_is_short_and_lies_in_its_run) {
   for (int trial = 0; trial < 2000; trial++) {
     struct mpidbg_run run = {random_size(40) - 1, random_size(24), 0, one_in(2) ? 1 : random_size(12), 0};
-    run.stride = run.count > 1 ? run.length + random_size(20) : 0;
+    run.stride = run.count != 1 ? run.length + random_size(20) : 0;
     int64_t end = 0;
     for (struct excerpt excerpt = excerpt_of(run); excerpt_next(&excerpt); end = excerpt.piece.high) {
       int64_t block = run_block_after(&run, excerpt.piece.low), start = run.offset + block * run.stride;
