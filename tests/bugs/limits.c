@@ -127,8 +127,12 @@ static void words(void) { send_irregular(1 << 15); }
 
 static void nesting(void) {
   MPI_Datatype type = MPI_INT;
-  for (int i = 0; i < 210; i++)
-    MPI_Type_create_resized(type, 0, sizeof(int), &type);
+  for (int i = 0; i < 210; i++) {
+    MPI_Datatype inner = type;
+    MPI_Type_create_resized(inner, 0, sizeof(int), &type);
+    if (i)
+      MPI_Type_free(&inner);
+  }
   MPI_Type_commit(&type);
   echo(&size, 1, type);
   then_a_bug();

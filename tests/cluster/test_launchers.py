@@ -59,7 +59,9 @@ def assert_nothing_left(cluster):
 @each_launcher
 def test_a_correct_job(cluster, build, launcher):
     done = cluster.run([*RUN, "--", *LAUNCHERS[launcher], cluster.copy_in(build("heat.c"))])
-    assert (done.returncode, done.stderr) == (0, "") and "total heat" in done.stdout
+    # On a busy machine, Open MPI may warn that it lost a race with its own ssh.
+    complaints = [line for line in done.stderr.splitlines() if "setpgid" not in line]
+    assert (done.returncode, complaints) == (0, []) and "total heat" in done.stdout
     assert [(rank["host"], rank["phase"]) for rank in report(cluster)["ranks"]] == [
         (host, "finalized") for host in HOSTS
     ]

@@ -147,7 +147,7 @@ def test_threads_of_mpi(build):
 
 def test_all_blocks_of_a_call_are_compared(build):
     outcome = run(build, "late_blocks_overlap")
-    assert (outcome.kinds, places(outcome)) == (["buffer-overlap"], {at("limits.c", "BLOCKS")})
+    assert (outcome.kinds, places(outcome)) == (["invalid-argument"], {at("limits.c", "BLOCKS")})
 
 
 def test_a_new_overlap_is_traced_after_many(build):

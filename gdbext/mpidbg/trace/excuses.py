@@ -41,7 +41,10 @@ def _is_on_clock_grid(seconds: float, slack: float) -> bool:
 
 
 def _is_round(seconds: float) -> bool:
-    return float(f"{seconds:.3g}") == seconds or (seconds * 2**20).is_integer()
+    return (
+        math.isclose(float(f"{seconds:.3g}"), seconds, rel_tol=1e-12)
+        or (seconds * 2**20).is_integer()
+    )
 
 
 def are_durations(a: Event, b: Event, longest: float) -> bool:
