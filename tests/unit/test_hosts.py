@@ -37,6 +37,7 @@ def test_words_stay_words_in_the_shell_that_ssh_starts():
 def test_our_step_has_none_of_the_jobs_slurm_settings(monkeypatch):
     for name in "SLURM_NTASKS", "SRUN_CPUS_PER_TASK", "SLURM_CONF":
         monkeypatch.setenv(name, "9")
+    monkeypatch.setattr("mpidbg.read.processes.hosts._slurm", lambda *command: "")
     command = with_terminal_on(Host("n1", "77"), ["gdb"])
     assert {"--jobid=77", "--nodelist=n1"} < set(command) and command[-2:] == ["--pty", "gdb"]
     inherited = run(command[: command.index("srun")]).stdout.splitlines()
