@@ -172,7 +172,8 @@ void shuffle_delay(void) {
   int64_t start = now();
   delay = MIN(delay, patience(delayed, guide ? 1 : header->size));
   if (delay >= SHORTEST_WAIT) {
-    usleep(guide ? (uint64_t)delay : random_below(delay));
+    /* Rivals that were all delayed alike would keep their order. */
+    usleep(delay - random_below(guide ? delay / 2 : delay));
     delayed += now() - start;
   }
 }

@@ -5,7 +5,7 @@
 
 static void send_in_turn(int tag) {
   if (rank == 2)
-    usleep(50000);
+    usleep(150000);
   MPI_Send(&rank, 1, MPI_INT, 0, tag, WORLD);
 }
 
@@ -57,7 +57,7 @@ static void overtaken(void) {
   if (rank == 2)
     MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
   if (rank)
-    send_in_turn(0);
+    MPI_Send(&rank, 1, MPI_INT, 0, 0, WORLD);
   if (rank == 1)
     MPI_Send(&value, 1, MPI_INT, 2, 0, WORLD);
   if (!rank) {

@@ -77,6 +77,11 @@ static struct key taken_by(struct key key, uint64_t rank) {
   return key;
 }
 
+static struct key taken_by_name(struct key key) {
+  key.taker = UINT64_MAX;
+  return key;
+}
+
 /* Whether `givers` have each given one more than the rank has taken. */
 static bool has_more(const struct game *game, struct key key, uint64_t rank, uint64_t givers) {
   return find(game, key)->count >= givers * (find(game, taken_by(key, rank))->count + 1);
@@ -143,8 +148,14 @@ static void take(struct game *game, uint64_t rank, const struct role *role, cons
   if (!need_of(game, rank, role, words, &key, &givers) || role->step == MPIDBG_STEP_FOUND)
     return;
   add_one(game, taken_by(key, rank));
-  if (game->seeks_rivals && is_match(role))
-    add_one(game, taken_by(message_key(role, peer_of(game, words), rank, ANY_TAG), rank));
+  if (!game->seeks_rivals || !is_match(role))
+    return;
+  struct key any = message_key(role, peer_of(game, words), rank, ANY_TAG);
+  add_one(game, taken_by(any, rank));
+  if (!(role->marks & MPIDBG_MARK_ANY_SOURCE)) {
+    add_one(game, taken_by_name(key));
+    add_one(game, taken_by_name(any));
+  }
 }
 
 static bool is_choice(const struct role *role) {
@@ -227,9 +238,9 @@ static struct contest contest_of(const struct game *game, uint64_t rank) {
     tag = ANY_TAG;
   for (uint64_t source = 0; taken < game->size && source < game->size; source++) {
     struct key key = message_key(role, source, rank, tag);
-    /* A request's rival may have gone to another receive since it was posted. */
-    bool is_rival = role->marks & MPIDBG_MARK_REQUEST ? find(game, key)->count > 0
-                                                      : has_more(game, key, rank, 1);
+    /* A request's rival may since have gone to a receive that names its source. */
+    bool is_rival = has_more(game, key, rank, 1) ||
+                    (role->marks & MPIDBG_MARK_REQUEST && find(game, taken_by_name(key))->count);
     contest.rivals += source != taken && is_rival;
   }
   return contest;
