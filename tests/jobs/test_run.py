@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from mpidbg.build.shim import shim_for
 from tests.support.commands import MPIDBG, Background, checked, mpidbg
-from tests.support.mpi import IS_MPICH, mpirun
+from tests.support.mpi import IS_MPICH, mpi_tool, mpirun
 from tests.support.processes import idle_witness, processes_marked, run, wait_until
 
 OTHER_MPI = "openmpi" if IS_MPICH else "mpich"
@@ -247,7 +248,8 @@ def test_an_unwritable_cache_and_a_compiler_without_link_time_optimisation(build
 
 
 def test_a_cache_with_a_space_in_its_name(build):
-    shutil.copytree(os.environ["MPIDBG_CACHE"], "my cache")
+    built = shim_for(mpi_tool("mpicc"), print).parent  # other tests' jobs change the rest
+    shutil.copytree(built, Path("my cache", built.name))
     outcome = checked(mpirun(1, build("vector_growth.cpp")), env={"MPIDBG_CACHE": "my cache"})
     assert (outcome.status, our_lines(outcome)) == (66, [])
 
