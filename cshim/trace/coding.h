@@ -16,6 +16,14 @@
 enum { NEW_SHAPE = 1 << MPIDBG_WORD_COUNT, LONGEST_NUMBER = 9 };
 enum { LONGEST_EVENT = 1 + (1 + MPIDBG_WORD_COUNT) * LONGEST_NUMBER };
 
+static inline bool is_posting(uint64_t step) {
+  return step == MPIDBG_STEP_CALL || step == MPIDBG_STEP_START;
+}
+
+static inline bool is_match(uint64_t step) {
+  return step == MPIDBG_STEP_RECEIVED || step == MPIDBG_STEP_FOUND;
+}
+
 /* Starts zeroed. That of shape 0 stands for the start. */
 struct shape_memory {
   uint64_t words[MPIDBG_WORD_COUNT];

@@ -4,6 +4,7 @@
 
 #include "base/shim.h"
 #include "contract/trace.h"
+#include "trace/coding.h"
 
 struct event {
   struct mpidbg_shape shape;
@@ -18,13 +19,5 @@ struct progress {
 };
 
 enum { WILDCARD_MARKS = MPIDBG_MARK_ANY_SOURCE | MPIDBG_MARK_ANY_TAG };
-
-static inline bool is_posting(const struct mpidbg_shape *shape) {
-  return shape->step == MPIDBG_STEP_CALL || shape->step == MPIDBG_STEP_START;
-}
-
-static inline bool is_match(const struct mpidbg_shape *shape) {
-  return shape->step == MPIDBG_STEP_RECEIVED || shape->step == MPIDBG_STEP_FOUND;
-}
 
 #endif

@@ -138,7 +138,7 @@ void record_event(const struct event *event) {
   progress.calls += shape->step == MPIDBG_STEP_CALL;
   progress.sends += !!(shape->marks & MPIDBG_MARK_SENDS);
   if (UNLIKELY(shape->marks & WILDCARD_MARKS))
-    progress.wildcards += is_posting(shape);
+    progress.wildcards += is_posting(shape->step);
   if (UNLIKELY(replay_is_on))
     replay_follow(event);
   if (!trace_is_written)

@@ -69,9 +69,10 @@ static bool read_matches(struct decoder events) {
     const uint64_t *words = events.memories[events.shape].words;
     if (!(shape->marks & WILDCARD_MARKS))
       continue;
-    if (is_posting(shape) && !scratch_reserve(&matches, (++wildcards + 1) * sizeof(struct match)))
+    if (is_posting(shape->step) &&
+        !scratch_reserve(&matches, (++wildcards + 1) * sizeof(struct match)))
       return false;
-    if (is_match(shape) && words[MPIDBG_MATCH_OVERTAKEN] < wildcards)
+    if (is_match(shape->step) && words[MPIDBG_MATCH_OVERTAKEN] < wildcards)
       ((struct match *)matches.data)[wildcards - words[MPIDBG_MATCH_OVERTAKEN]] =
           (struct match){words[MPIDBG_WORD_PEER] ? MATCHED : CANCELLED,
                          (int)words[MPIDBG_MATCH_SOURCE], (int)words[MPIDBG_WORD_TAG] - 1};

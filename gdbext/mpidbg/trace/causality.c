@@ -97,12 +97,6 @@ static struct key collective_key(const struct role *role, const uint64_t *words)
                       0};
 }
 
-static bool is_posting(const struct role *role) { return role->step <= MPIDBG_STEP_START; }
-
-static bool is_match(const struct role *role) {
-  return role->step == MPIDBG_STEP_RECEIVED || role->step == MPIDBG_STEP_FOUND;
-}
-
 /* The rank that an event names, or `size` if that has no trace. */
 static uint64_t peer_of(const struct game *game, const uint64_t *words) {
   uint64_t peer = words[MPIDBG_WORD_PEER] - MPIDBG_PARTY_RANK_0;
@@ -113,11 +107,11 @@ static uint64_t peer_of(const struct game *game, const uint64_t *words) {
 static bool need_of(const struct game *game, uint64_t rank, const struct role *role,
                     const uint64_t *words, struct key *key, uint64_t *givers) {
   *givers = role->order && role->order != FROM_ROOT ? role->comm_size : 1;
-  if (is_match(role))
+  if (is_match(role->step))
     *key = message_key(role, peer_of(game, words), rank, words[MPIDBG_WORD_TAG] % TAGS);
   else
     *key = collective_key(role, words);
-  if (is_match(role))
+  if (is_match(role->step))
     return peer_of(game, words) < game->size;
   return role->order && key->group && (role->step == MPIDBG_STEP_RESULT || role->order == BARRIER);
 }
@@ -148,7 +142,7 @@ static void take(struct game *game, uint64_t rank, const struct role *role, cons
   if (!need_of(game, rank, role, words, &key, &givers) || role->step == MPIDBG_STEP_FOUND)
     return;
   add_one(game, taken_by(key, rank));
-  if (!game->seeks_rivals || !is_match(role))
+  if (!game->seeks_rivals || !is_match(role->step))
     return;
   struct key any = message_key(role, peer_of(game, words), rank, ANY_TAG);
   add_one(game, taken_by(any, rank));
@@ -159,7 +153,7 @@ static void take(struct game *game, uint64_t rank, const struct role *role, cons
 }
 
 static bool is_choice(const struct role *role) {
-  return is_match(role) && role->marks & MPIDBG_MARK_ANY_SOURCE;
+  return is_match(role->step) && role->marks & MPIDBG_MARK_ANY_SOURCE;
 }
 
 /* Returns whether it has moved. */
@@ -173,7 +167,7 @@ static bool play(struct game *game, uint64_t rank) {
       player->state = BEFORE;
       break;
     }
-    if (player->state == PAST && is_posting(role))
+    if (player->state == PAST && is_posting(role->step))
       give(game, rank, role, words_of(cursor));
     has_moved |= player->state == PAST;
     player->state = WITHIN;
@@ -213,7 +207,7 @@ bool find_origins(struct player *players, uint64_t size, struct claim *claims) {
     struct claim *claim = &claims[rank];
     claim->is_origin = player->cursor && event_at(player->cursor).position >= player->stop;
     for (int run = 0; run < 2; run++)
-      claim->is_origin &= !claim->roles[run] || is_posting(claim->roles[run]) ||
+      claim->is_origin &= !claim->roles[run] || is_posting(claim->roles[run]->step) ||
                           can_pass(&game, rank, claim->roles[run], claim->words[run]);
   }
   free(game.counters);

@@ -83,7 +83,7 @@ def _wildcards(trace: Trace, job: int, ranks: Ranks) -> Iterator[Choice]:
 
 
 def _is_pick_or_deed(shape: Shape) -> bool:
-    is_call = shape.step in ("call", "start") and kind_of(shape.call) not in ("wait_any", "poll")
+    is_call = shape.is_posting and kind_of(shape.call) not in ("wait_any", "poll")
     return is_call or shape.step == "pick"
 
 

@@ -8,10 +8,10 @@ import os
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from ..errors import DamagedError, MpidbgError, UsageError
 from ..model import Frame, Owner, Site
@@ -26,6 +26,7 @@ _RANK_FILE = re.compile(r"job([1-9]\d{0,5})\.rank(0|[1-9]\d{0,6})\.trace")
 _RUN_FILE, _LINES_FILE = "run.json", "lines.json"
 INFERRED = ".inferred"  # after the name of a rank's file: see pending.py
 _LARGEST_JSON = 1 << 28
+_DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 # The keys of a frame in lines.json, which are stored and so stay as they are.
 _FRAME_KEYS: dict[str, tuple[type, ...]] = {
     "function": (str, type(None)),
@@ -36,6 +37,8 @@ _FRAME_KEYS: dict[str, tuple[type, ...]] = {
     "owner": (str,),
     "text": (str, type(None)),
 }
+
+_T = TypeVar("_T")
 
 
 class Run(NamedTuple):
@@ -88,6 +91,17 @@ def _frame(stored: Any) -> Frame:
     if not is_sound or values["owner"] not in get_args(Owner):
         raise ValueError("that is no frame")
     return Frame(**values)
+
+
+def _sites(lines: Any, stacks: Iterable[Stack]) -> dict[Stack, Site]:
+    frames = [*map(_frame, lines["frames"])]
+    found = ((stack, lines["stacks"].get(_digest(stack))) for stack in stacks)
+    return {stack: Site([frames[i] for i in own]) for stack, own in found if own}
+
+
+def _run(facts: Any) -> Run:
+    seconds = facts["seconds"] and float(facts["seconds"])
+    return Run([*map(os.fspath, facts["command"])], os.fspath(facts["directory"]), seconds)
 
 
 class Trace:
@@ -147,31 +161,22 @@ class Trace:
         if not self.jobs:
             raise UsageError(f"{self.name} holds no trace; make one with `mpidbg run --trace`")
 
-    def _stored(self, name: str) -> Any:
-        with open(os.path.join(self.folder, name), "rb") as file:
-            return json.loads(file.read(_LARGEST_JSON))
-
-    def _note_damage(self, name: str, error: Exception) -> None:
-        if not isinstance(error, FileNotFoundError):
+    def _stored(self, name: str, convert: Callable[[Any], _T], otherwise: _T) -> _T:
+        """One of the JSON files, which a trace can do without."""
+        path = os.path.join(self.folder, name)
+        try:
+            with open(path, "rb") as file:
+                return convert(json.loads(file.read(_LARGEST_JSON)))
+        except FileNotFoundError:
+            pass
+        except (OSError, *_DAMAGE) as error:
             cause = getattr(error, "strerror", "it is damaged")
             self._notes.append(f"{os.path.join(self.name, name)} cannot be read: {cause}")
+        return otherwise
 
     @cached_property
     def run(self) -> Run:
-        try:
-            facts = self._stored(_RUN_FILE)
-            seconds = facts["seconds"] and float(facts["seconds"])
-            return Run([*map(os.fspath, facts["command"])], os.fspath(facts["directory"]), seconds)
-        except (
-            ArithmeticError,
-            LookupError,
-            OSError,
-            RecursionError,
-            TypeError,
-            ValueError,
-        ) as error:
-            self._note_damage(_RUN_FILE, error)
-            return Run()
+        return self._stored(_RUN_FILE, _run, Run())
 
     def replay_command(self, *options: str) -> str:
         """For a shell: the run again, under gdb."""
@@ -185,28 +190,11 @@ class Trace:
         ranks = (trace for job in self.jobs.values() for trace in job.values())
         return {shape.stack for trace in ranks for shape in trace.shapes}
 
-    def _stored_sites(self, stacks: Iterable[Stack]) -> dict[Stack, Site]:
-        try:
-            lines = self._stored(_LINES_FILE)
-            frames = [*map(_frame, lines["frames"])]
-            found = ((stack, lines["stacks"].get(_digest(stack))) for stack in stacks)
-            return {stack: Site([frames[i] for i in own]) for stack, own in found if own}
-        except (
-            AttributeError,
-            LookupError,
-            OSError,
-            RecursionError,
-            TypeError,
-            ValueError,
-        ) as error:
-            self._note_damage(_LINES_FILE, error)
-            return {}
-
     @cached_property
     def sites(self) -> dict[Stack, Site]:
         """As they were saved, or else from the binaries, if those are still the same."""
-        stacks = self._stacks()
-        sites, symbols = self._stored_sites(stacks), Symbols()
+        stacks, symbols = self._stacks(), Symbols()
+        sites = self._stored(_LINES_FILE, lambda lines: _sites(lines, stacks), dict[Stack, Site]())
         sites.update({stack: symbols.site(*stack) for stack in stacks - sites.keys()})
         symbols.resolve()
         return sites

@@ -50,7 +50,7 @@ def _is_deed(shape: Shape, depends_on_timing: bool) -> bool:
         return not is_copy and not (depends_on_timing and shape.marks & Mark.REQUEST)
     if traits.kind in ("wait_all", "wait_any", "poll") and shape.step == "call":
         return not depends_on_timing
-    return shape.step in ("call", "start")
+    return shape.is_posting
 
 
 class Comparison:

@@ -26,8 +26,8 @@ Channel = tuple[int, int]  # the words of a peer and a tag
 
 
 def _is_of_receive(shape: Shape) -> bool:
-    is_posting = shape.step in ("call", "start") and kind_of(shape.call) == "recv"
-    return is_posting or bool(shape.marks & Mark.WILDCARD) or shape.step == "received"
+    posts_one = shape.is_posting and kind_of(shape.call) == "recv"
+    return posts_one or bool(shape.marks & Mark.WILDCARD) or shape.step == "received"
 
 
 def _was_sent(ranks: Ranks, target: int, channel: Channel, received: int) -> bool:
@@ -53,11 +53,10 @@ def inferred_matches(ranks: Ranks, own: RankTrace) -> dict[int, Event]:
     received, waiting, wildcards = Counter[Channel](), Counter[Channel](), 0
     for event in events_of(own, _is_of_receive):
         shape, channel = event.own, (event.peer_word, event.tag_word)
-        is_posting = shape.step in ("call", "start")
         received[channel] += shape.step == "received"
         if not shape.marks & Mark.WILDCARD:
-            waiting[channel] += 1 if is_posting else -1
-        elif not is_posting:
+            waiting[channel] += 1 if shape.is_posting else -1
+        elif not shape.is_posting:
             pending.pop(wildcards - event.words[CONSTANTS["MATCH_OVERTAKEN"]], None)
         else:
             wildcards += 1

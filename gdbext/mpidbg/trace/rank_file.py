@@ -54,6 +54,11 @@ class Shape(NamedTuple):
     content: str = "bytes"
     width: int = 1
 
+    @property
+    def is_posting(self) -> bool:
+        """A call, or the start of a persistent request that stands for one."""
+        return self.step in ("call", "start")
+
 
 class _Fields:
     """Takes one thing after another out of a chunk."""

@@ -62,7 +62,7 @@ def _elements(a: Event, b: Event) -> str:
 def _calls_until(places: Places, run: int, start: Event, sought: Shape) -> int | None:
     """How many calls it makes before one from the place of `sought`, which is the other run's."""
     key = places.key(1 - run, sought)
-    calls = events_of(start.trace, lambda shape: shape.step in ("call", "start"), start.position)
+    calls = events_of(start.trace, lambda shape: shape.is_posting, start.position)
     ahead = enumerate(islice(calls, _FURTHEST_CALLS))
     return next((count for count, one in ahead if places.key(run, one.own) == key), None)
 
