@@ -77,12 +77,12 @@ int main(int argc, char **argv) {
   static MPI_Datatype rows[STEPS], spare[STEPS], history[STEPS];
   static MPI_Request requests[STEPS];
   MPI_Comm once;
-  MPI_Win window;
+  MPI_Win window; /* empty, or UCX would assert in MPI_Finalize */
   MPI_File file;
   int *base;
   MPI_Init(&argc, &argv);
   MPI_Comm_dup(MPI_COMM_WORLD, &once);                                                   // kept
-  MPI_Win_allocate(4, 4, MPI_INFO_NULL, once, &base, &window);                           // kept
+  MPI_Win_allocate(0, 4, MPI_INFO_NULL, once, &base, &window);                           // kept
   MPI_File_open(once, "scratch", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file); // kept
   set_up();
   for (int turn = 0; turn < 2; turn++)

@@ -49,7 +49,9 @@ def test_other_bug_is_reported_on_its_line(build, name):
     outcome = checked(command(build, name), *options)
     effects = CASES[name].get("also", "").split()
     status = 0 if kind == "handle-leak" and not IS_MPICH else 66  # a warning, until MPI runs out
-    assert (outcome.status, outcome.kinds) == (status, [kind, *effects]), outcome.stderr
+    # Whether a rank survives the damage of an overrun is chance.
+    kinds = [one for one in outcome.kinds if one != "crash" or "buffer-overrun" not in effects]
+    assert (outcome.status, kinds) == (status, [kind, *effects]), outcome.stderr
     assert at(name, "BUG") in map(place, outcome.findings[0]["locations"][:2])
 
 

@@ -146,9 +146,8 @@ def test_python_ranks_and_the_jobs_of_a_script(tmp_path):
     program.unlink()
     outcome = diff("a", "b")
     assert outcome.places()["in B"] == "sums.py:5" and "in job 2" in outcome.stdout
-    assert (
-        details(outcome.findings[0])[1] == "iteration 4: MPI_Allreduce, MPI_SUM, 2 floats: 3, 3.1"
-    )
+    pattern = r"iteration 4: MPI_Allreduce(_c)?, MPI_SUM, 2 floats: 3, 3\.1"
+    assert re.fullmatch(pattern, details(outcome.findings[0])[1])
 
 
 def test_a_summary_has_the_sum_and_points_at_a_changed_bit_in_any_layout(build):

@@ -66,6 +66,9 @@ class Builder:
         if mpi not in (None, MPI):
             with locked(self._folder / Path(mpi).name):
                 shim_for(mpi_tool("mpicc", mpi), print)
+        if mpi == "mpich":
+            yielding = self("yielding.c", "-O2", "-shared", "-fPIC", mpi=None)
+            flags = *flags, "-Wl,--push-state,--no-as-needed", yielding, "-Wl,--pop-state"
         command = _compiler_command(path, flags, mpi)
         folder = self._folder / hashlib.sha256(repr(command).encode()).hexdigest()[:8]
         program = folder / path.stem
