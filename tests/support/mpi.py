@@ -33,6 +33,7 @@ MPI_SETTINGS = {
     "MPICH_CC": "gcc",
     "MPICH_CXX": "g++",
     "MPICH_FC": "gfortran",
+    "UCX_LOG_LEVEL": "fatal",  # short of memory, it prints three lines for every poll
     "OPENBLAS_NUM_THREADS": "1",
     # An MPI's own choice may use any interface. scripts/matrix allows it in a network of its own.
     **({} if os.environ.get("TEST_TRANSPORTS") == "default" else _LOCAL_TRANSPORTS),
