@@ -55,12 +55,14 @@ def are_durations(a: Event, b: Event, longest: float) -> bool:
     if not a.is_whole and (not is_table or changed_unit(a, b) is not None):
         return False
     slack, size = 2.0**-51 if a.is_whole else 2.0**-36, max(a.trace.size, b.trace.size)
-    longest *= size if a.is_whole else a.amount // 8
+    # A sum of the ranks' times can exceed the run, but their mean cannot.
+    longest_mean = longest if a.is_whole else longest * (a.amount // 8)
+    longest_sum = longest * size if a.is_whole else longest_mean
     pairs = [(float(x), float(y)) for x, y in zip(a.values, b.values) if x != y]
     return bool(pairs) and all(
         all(
-            0 <= one <= longest
-            and (_is_on_clock_grid(one, slack) or _is_on_clock_grid(one * size, slack))
+            (0 <= one <= longest_sum and _is_on_clock_grid(one, slack))
+            or (0 <= one <= longest_mean and _is_on_clock_grid(one * size, slack))
             for one in pair
         )
         and not all(map(_is_round, pair))
