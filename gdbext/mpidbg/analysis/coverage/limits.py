@@ -14,6 +14,8 @@ def watch_notes(ranks: Sequence[Rank]) -> list[str]:
     if not any(rank.level == "watch" for rank in ranks):
         return []
     total = sum(rank.watching.buffers for rank in ranks)
+    if not total and any(rank.watching.blocks for rank in ranks):
+        return []  # the run is about fences, which have their own note
     lapses: Counter[str] = Counter()
     for rank in ranks:
         lapses.update(dict(rank.watching.lapses))
