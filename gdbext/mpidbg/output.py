@@ -46,7 +46,7 @@ def drop_unwritten() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _is_stream(path: str) -> bool:
+def is_stream(path: str) -> bool:
     return path.startswith(("/dev/std", "/dev/fd/")) or (
         os.path.exists(path) and not os.path.isfile(path)
     )
@@ -65,7 +65,7 @@ def check_writable(path: str) -> None:
     try:
         if os.path.isdir(path):
             raise UsageError(f"cannot write {path}: it is a folder; name a file")
-        if not _is_stream(path):
+        if not is_stream(path):
             folder = os.path.dirname(os.path.realpath(path))
             tempfile.TemporaryFile(dir=folder).close()
             sweep_partial_files(folder)
@@ -78,7 +78,7 @@ def private_file(path: str, mode: Literal["w", "wb"]) -> Iterator[IO[Any]]:
     """The file appears whole or not at all."""
     encoding = None if "b" in mode else "utf-8"
     try:
-        if _is_stream(path):
+        if is_stream(path):
             with open(path, mode.replace("w", "a"), encoding=encoding) as stream:
                 yield stream
             return
@@ -141,5 +141,5 @@ class Reports(NamedTuple):
 
     def files(self) -> Reports:
         """Those where a second writing replaces the first, as it does not in a pipe."""
-        lasting: dict[str, Any] = {n: None for n, path in self.paths.items() if _is_stream(path)}
+        lasting: dict[str, Any] = {n: None for n, path in self.paths.items() if is_stream(path)}
         return self._replace(**lasting)._replace(suppressions=None)

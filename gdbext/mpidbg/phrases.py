@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from collections.abc import Collection, Iterable
 
@@ -236,3 +237,8 @@ def describe_backlog(backlog: Backlog) -> str:
         f"{counted(backlog.messages, 'message')} from {name_ranks(backlog.sources)} wait for"
         f" rank {backlog.target}, with {in_units(backlog.bytes)} of data"
     )
+
+
+def hint(word: str, choices: Collection[str], otherwise: str) -> str:
+    closest = difflib.get_close_matches(word, choices, 1)
+    return f"did you mean {closest[0]}?" if closest else otherwise

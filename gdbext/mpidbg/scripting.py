@@ -25,6 +25,7 @@ def find_script(text: str) -> str:
         name, *arguments = [text] if os.path.isfile(text) else shlex.split(text) or [text]
     except ValueError:
         raise UsageError(f"a quotation in {text} is not closed") from None
+    name = os.path.expanduser(name)
     bundled = {path.stem: path for path in sorted(_BUNDLED.glob("[a-z]*.py"))}
     path = name if os.path.isfile(name) else bundled.get(name.removesuffix(".py"))
     if not path:

@@ -51,5 +51,10 @@ def test_installed_package(build, repository, origin):
     assert ("building the shim" in done.stderr) == (origin == "wheel"), done.stderr
     assert done.returncode == 66 and "push_back" in done.stderr and "MPI_Isend" in done.stderr
     assert len((done.stdout + done.stderr).splitlines()) <= 15
+    succeed("env/bin/mpidbg", "examples")
+    assert set(os.listdir("mpidbg-examples")) == {
+        "demo",
+        *(p.name for p in ROOT.glob("examples/*.*")),
+    }
     loader = succeed("env/bin/mpidbg", "gdb-script").strip()
     assert "mpi watch --" in succeed(GDB, "-nx", "-batch", "-x", loader, "-ex", "help mpi")

@@ -1,9 +1,13 @@
 """What all subcommands share."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from mpidbg import cli, log
 from mpidbg.version import VERSION
+from tests.support.machine import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -56,3 +60,37 @@ def test_verbose_shows_the_traceback_of_a_bug(options, variable, broken_ps, caps
     assert cli.main(["ps", *options]) == 125
     text = capsys.readouterr().err
     assert "Traceback (most recent call last)" in text and "in fail\n" in text
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "answer"),
+    [
+        ("", 2, "commands:"),
+        ("help", 0, "commands:"),
+        ("help run", 0, "--level"),
+        ("mpirun -n 2 ./app", 2, "try `mpidbg run -- mpirun -n 2 ./app`"),
+        ("-- ./job.sh", 2, "try `mpidbg run -- ./job.sh`"),
+        ("Atach", 2, "did you mean attach?"),
+        ("-v run -- true", 2, "the command must come first"),
+        ("--level watch run -- true", 2, "the command must come first"),
+        ("run --suppression known -- true", 2, "did you mean --suppressions?"),
+        ("merge --serif=a .", 2, "did you mean --sarif?"),
+    ],
+)
+def test_a_first_guess_gets_the_right_words(line, status, answer, capsys):
+    with pytest.raises(SystemExit) as stop:
+        raise SystemExit(cli.main(line.split()))
+    assert stop.value.code == status and answer in "".join(capsys.readouterr())
+
+
+def test_the_examples_are_copied_and_replace_nothing(capsys):
+    assert cli.main(["examples", "my/own"]) == 0
+    shipped = {path.name for path in ROOT.glob("examples/*.*")} | {"demo"}
+    assert set(os.listdir("my/own")) == shipped and os.access("my/own/demo", os.X_OK)
+    Path("my/own/heat.c").write_text("edited")
+    Path("my/own/ring.c").unlink()
+    assert cli.main(["examples", "my/own"]) == 0
+    assert Path("my/own/heat.c").read_text() == "edited" and Path("my/own/ring.c").exists()
+    assert "Copied 1 file to my/own, and kept" in capsys.readouterr().out
+    assert cli.main(["examples", "my/own/heat.c"]) == 2
+    assert "cannot write to my/own/heat.c" in capsys.readouterr().err

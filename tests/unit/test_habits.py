@@ -37,6 +37,7 @@ def test_bash_completes_commands_options_and_values(printed):
         "run --report-dir scr": "scratch",
         "run -- mkfif": "mkfifo",
         "run -- mpirun -n 2 scri": "script",
+        "attach -- mkfif": "mkfifo",
         "explain deadl": "deadlock",
         "inspect scri": "script",
     }
@@ -57,6 +58,7 @@ def test_zsh_and_the_manual_page_have_every_option(printed):
             r"^  (?:-\w.*?)?(--[\w-]+)", cli.subcommand_parser(name).format_help(), re.M
         )
         assert all(flag in zsh and flag in page for flag in flags if flag != "--help"), name
+    assert ":FILE:LINE:" not in zsh and '"(*):' not in zsh  # it would run LINE, and stop at one
     assert "--held-start" not in zsh + page and zsh.startswith("#compdef mpidbg")
     assert all(f".B {word}\n" in page for word in (*kinds.REGISTRY, environment.OPTIONS.name))
 
@@ -72,6 +74,15 @@ def test_every_kind_is_explained_with_options_that_exist(printed):
         assert "".join(sections().get(kind, "").split()) in "".join(text.split())
         quoted = " ".join(re.findall("`(.*?)`", text, re.S))
         assert {word for word in shlex.split(quoted) if word.startswith("--")} <= flags, kind
+
+
+@pytest.mark.parametrize(
+    ("word", "kind"),
+    [("null-buffer", "buffer-overrun"), ("leak", "handle-leak"), ("hang", "deadlock")],
+)
+def test_a_word_that_is_no_kind_leads_to_some(word, kind, printed, capsys):
+    assert cli.main(["explain", word]) == 2
+    assert kind in capsys.readouterr().err
 
 
 def test_a_new_kind_needs_only_its_declaration(printed, monkeypatch, capsys):

@@ -64,6 +64,7 @@ def saved(*findings, name="mpidbg-1.json"):
         "function:Halo::send variant:null-buffer",
         "function:push library:libsolver*",
         "file:halo.*",
+        "file:halo.cpp, function:send;",
         "file:./legacy/",
         "kind:buffer-overrun\xa0caller:main",
         'source:"put( a[i],2"',
@@ -82,6 +83,7 @@ def test_an_entry_covers_its_finding(text):
         f"deadlock {FOUND.fingerprint}",
         f"{FOUND.fingerprint} function:other",
         "function:main",
+        "deadlock: function:send",
         "function:end",
         "function:bystander",
         "function:PMPI_Isend",
@@ -102,6 +104,8 @@ def test_an_entry_covers_no_other(text):
         ("*", "add a fingerprint or a pattern"),
         ("deadlock 0123456789abcde", "16 hexadecimal digits"),
         ("deadlock fuction:f", "did you mean function"),
+        ("deadlock src/a.c:12", "did you mean file:src/a.c"),
+        ("deadlock solve", "function:NAME"),
         ("deadlock function:", "a pattern must follow"),
         ("deadlock file:a.c:12", "would not survive an edit"),
         ("deadlock source:MPI_Send(a, b)", "quote a pattern"),
@@ -186,6 +190,58 @@ def test_merging_shows_each_finding_of_a_folder_once(capsys, monkeypatch):
     assert capsys.readouterr().out.endswith("mpidbg: 1 finding in 2 reports\n")
     monkeypatch.setenv("MPIDBG_OPTIONS", "--fail-on Warning")
     assert [cli.main(["merge", ".", *more]) for more in ([], ["--fail-on", "error"])] == [66, 0]
+
+
+def test_merging_finds_reports_of_any_name_and_depth_and_survives_a_damaged_one(capsys):
+    Path("build/tests").mkdir(parents=True)
+    saved(WARNING, name="build/tests/solver.json")
+    Path("build/compile_commands.json").write_text("[]")
+    assert cli.main(["merge", "build", "./build/../build/tests"]) == 0
+    assert capsys.readouterr().out.endswith("mpidbg: 1 finding in 1 report\n")
+    Path("build/mpidbg-2.json").write_text('{"form')
+    assert cli.main(["merge", "--sarif", "all", "build"]) == 125
+    assert "left out: the report build/mpidbg-2.json is cut off" in capsys.readouterr().out
+    assert len(json.loads(Path("all").read_text())["runs"][0]["results"]) == 1
+    saved(FOUND, name="build/tests/mpidbg-3.json")
+    assert cli.main(["merge", "build"]) == 66
+
+
+def test_merging_calls_no_entry_unused_that_the_suite_ran_with(capsys, monkeypatch):
+    loaded(FOUND.fingerprint), saved(WARNING)
+    cli.main(["merge", "--suppressions", "known", "."])
+    assert "nothing matched" in capsys.readouterr().out
+    monkeypatch.setenv("MPIDBG_OPTIONS", "--suppressions known")
+    cli.main(["merge", "."])
+    assert "nothing matched" not in capsys.readouterr().out
+
+
+def test_one_command_starts_a_file_and_then_uses_it():
+    command = ["merge", "--suppressions", "known", "--write-suppressions", "./known", saved(FOUND)]
+    assert [cli.main(command), cli.main(command)] == [66, 0]
+
+
+@pytest.mark.parametrize("other", ["--junit", "--write-suppressions"])
+def test_two_options_cannot_write_one_file(other, capsys):
+    Path("known").write_text("deadlock *")
+    assert cli.main(["merge", "--sarif", "known", other, "./known", saved(FOUND)]) == 2
+    assert "both name" in capsys.readouterr().err and Path("known").read_text() == "deadlock *"
+    assert cli.main(["merge", "--sarif", os.devnull, other, os.devnull, saved(FOUND)]) == 66
+
+
+def test_junit_does_not_pass_a_command_that_started_no_job():
+    Reports(junit="tests.xml").write([])
+    assert ElementTree.parse("tests.xml").find("testsuite/testcase/skipped") is not None
+
+
+def test_the_variable_may_use_a_tilde_and_is_named_in_a_conflict(capsys, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("look.py").touch()
+    monkeypatch.setenv("MPIDBG_OPTIONS", "--report-dir ~/r --mpicc=~/cc --script ~/look.py --nans")
+    given = cli.subcommand_parser("run").parse_command_line(["--", "app"])
+    paths = given.report_dir, given.mpicc, *given.scripts
+    assert {Path(path).parent for path in paths} == {Path.cwd()}
+    assert cli.main(["run", "--level", "record", "--", "true"]) == 2
+    assert "MPIDBG_OPTIONS" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

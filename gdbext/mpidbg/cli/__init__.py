@@ -9,14 +9,18 @@ from __future__ import annotations
 
 import io
 import logging
+import shlex
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from .. import exit_status, log
 from ..errors import MpidbgError, UsageError
 from ..garbage import collect_seldom
+from ..model.launcher_names import LAUNCHER
 from ..output import drop_unwritten, say
+from ..phrases import hint
 from ..version import VERSION
 from ._parsers import main_parser, subcommand_parser, subcommands, summary
 
@@ -33,12 +37,27 @@ def _without_editors_order(words: Sequence[str]) -> Sequence[str]:
     return ["attach", words[0], *words[end:], *words[2:end]]
 
 
+def _refuse(words: Sequence[str]) -> NoReturn:
+    """Words that do not start with a subcommand."""
+    parser = main_parser()
+    if not words:
+        parser.exit(exit_status.USAGE, parser.format_help())
+    if words[0] == "--" or "/" in words[0] or LAUNCHER.fullmatch(words[0]):
+        command = shlex.join(words[1:] if words[0] == "--" else words) or "COMMAND"
+        raise UsageError(f"{words[0]!r} is no command of mpidbg; try `mpidbg run -- {command}`")
+    if not words[0].startswith("-"):
+        advice = hint(words[0].lower(), subcommands(), "`mpidbg --help` lists them")
+        raise UsageError(f"{words[0]!r} is no command of mpidbg; {advice}")
+    parser.parse_known_args([words[0], "run"])  # prints the help or the version, and exits
+    parser.error("the command must come first, and its options after it")
+
+
 def _run(words: Sequence[str]) -> int:
     words = _without_editors_order(words)
+    if words and words[0] == "help":
+        words = [*words[1:2], "--help"]
     if not words or words[0] not in subcommands():
-        parser = main_parser()
-        parser.parse_args(words)  # prints the help, the version or what is wrong, and exits
-        parser.error("the command must come first")
+        _refuse(words)
     arguments = subcommand_parser(words[0]).parse_command_line(words[1:])
     if arguments.verbose:
         log.enable()

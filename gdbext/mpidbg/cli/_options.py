@@ -13,16 +13,26 @@ from .. import environment, log
 from ..errors import UsageError
 from ..model.gdb_options import split_options
 from ..model.suppressions import Suppressions
-from ..output import Reports
+from ..output import Reports, is_stream
+from ..phrases import hint
 from ..report.suppression_file import load_suppressions
 
 
-class _VariableParser(argparse.ArgumentParser):
+class _HintingParser(argparse.ArgumentParser):
+    def parse_all(self, words: Sequence[str], given: argparse.Namespace) -> argparse.Namespace:
+        arguments, unknown = self.parse_known_args(words, given)
+        if unknown:
+            advice = hint(unknown[0].partition("=")[0], self._option_string_actions, "")
+            self.error(f"unrecognized arguments: {' '.join(unknown)}; {advice}".rstrip("; "))
+        return arguments
+
+
+class _VariableParser(_HintingParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{environment.OPTIONS.name}: {message}")
 
 
-class Parser(argparse.ArgumentParser):
+class Parser(_HintingParser):
     """Can take `-- COMMAND...` in place of other positional arguments, which argparse cannot."""
 
     starts_jobs = False
@@ -46,16 +56,16 @@ class Parser(argparse.ArgumentParser):
         if not self.takes_all_of_the_environment:
             _add_judging(parser)
             return parser.parse_known_args(words)[0]
-        arguments = parser.parse_args(words)
+        arguments = parser.parse_all(words, argparse.Namespace())
         if arguments.command:
             parser.error(f"{arguments.command[0]!r} is not an option")
         return arguments
 
     def _parse_options(self, words: Sequence[str]) -> argparse.Namespace:
         if not self.passes_options_to_gdb:
-            return self.parse_args(words, self._from_environment() or argparse.Namespace())
+            return self.parse_all(words, self._from_environment() or argparse.Namespace())
         for_gdb, ours = split_options(words, self._option_string_actions)
-        return self.parse_args(ours, argparse.Namespace(gdb_options=for_gdb))
+        return self.parse_all(ours, argparse.Namespace(gdb_options=for_gdb))
 
     def parse_command_line(self, words: Sequence[str]) -> argparse.Namespace:
         if not (self.starts_jobs and "--" in words):
@@ -161,8 +171,22 @@ def add_ci_options(parser: Parser) -> None:
     parser.add_argument("--junit", metavar="FILE", help="Also write the findings as JUnit XML.")
 
 
+def shared_suppressions() -> list[str]:
+    """The files that MPIDBG_OPTIONS gives to every run of a suite."""
+    parser = Parser()
+    add_ci_options(parser)
+    paths: list[str] = parser.parse_command_line([]).suppressions
+    return paths
+
+
 def suppressions_of(arguments: argparse.Namespace) -> Suppressions:
-    return load_suppressions(arguments.suppressions)
+    """A file that `--write-suppressions` is about to make counts as empty."""
+    written = os.path.realpath(os.path.expanduser(arguments.write_suppressions or os.devnull))
+    return load_suppressions(
+        path
+        for path in arguments.suppressions
+        if os.path.exists(path) or os.path.realpath(path) != written
+    )
 
 
 def reports_of(arguments: argparse.Namespace, inputs: Iterable[str | Path] = ()) -> Reports:
@@ -176,6 +200,12 @@ def reports_of(arguments: argparse.Namespace, inputs: Iterable[str | Path] = ())
     for option, path in zip(names, (json, html, sarif, junit)):
         if path and os.path.isfile(path) and os.path.realpath(path) in read:
             raise UsageError(f"--{option} would replace {path}, which is to be read")
+    options: dict[str, str] = {}
+    for name, path in zip(names, (json, html, sarif, junit, suppressions)):
+        if path and not is_stream(path):
+            option = f"--{name.replace('_', '-')}"
+            if (other := options.setdefault(os.path.realpath(path), option)) != option:
+                raise UsageError(f"{other} and {option} both name {path}; give each its own file")
     return Reports(json, html, sarif, junit, suppressions, arguments.fail_on)
 
 
@@ -201,6 +231,7 @@ def add_mpicc(parser: Parser) -> None:
     parser.add_argument(
         "--mpicc",
         default=environment.MPICC.value or None,
+        type=os.path.expanduser,
         metavar="PATH",
         help="Use this C compiler of the job's MPI, in case mpidbg picks the wrong one.",
     )

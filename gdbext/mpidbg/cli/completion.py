@@ -6,6 +6,7 @@ Put `eval "$(mpidbg completion bash)"` in ~/.bashrc, or its like after compinit 
 from __future__ import annotations
 
 import argparse
+import re
 
 import shtab
 
@@ -26,6 +27,12 @@ _mpidbg_command_or_file() {
     "zsh": """
 _mpidbg_command() {
   [[ $words[1] != -- ]] || { shift words; (( CURRENT-- )) }
+  _normal
+}
+_mpidbg_command_or_file() {
+  local dashes=$words[(i)--]
+  (( dashes < CURRENT )) || { _files; return }
+  shift $dashes words; (( CURRENT -= dashes ))
   _normal
 }
 """,
@@ -53,11 +60,18 @@ def _completer(action: argparse.Action) -> dict[str, str] | None:
 
 def main(arguments: argparse.Namespace) -> int:
     parsers = {name: subcommand_parser(name) for name in subcommands()}
-    for action in (action for parser in parsers.values() for action in parser._actions):
-        if action.metavar == "KIND":
-            action.choices = sorted(REGISTRY)
-        if completer := _completer(action):
-            vars(action)["complete"] = completer
+    for parser in parsers.values():
+        for action in parser._actions:
+            if action.metavar == "KIND":
+                action.choices = sorted(REGISTRY)
+            if parser.starts_jobs and action.dest == "target":
+                vars(action)["complete"] = dict.fromkeys(_PREAMBLES, "_mpidbg_command_or_file")
+            elif completer := _completer(action):
+                vars(action)["complete"] = completer
+            if isinstance(action.metavar, str):  # zsh would run what follows a colon
+                action.metavar = action.metavar.replace(":", " and ")
     preamble = _PREAMBLES[arguments.shell]
-    print(shtab.complete(main_parser(parsers), arguments.shell, preamble=preamble), flush=True)
+    script = shtab.complete(main_parser(parsers), arguments.shell, preamble=preamble)
+    # Of a list of arguments, shtab has zsh complete only the first.
+    print(re.sub(r'^  "\(\*\)::?', '  "*:', script, flags=re.MULTILINE), flush=True)
     return 0

@@ -9,8 +9,9 @@ from .. import analysis  # noqa: F401 (a check may declare its kind in its own f
 from ..errors import UsageError
 from ..model.kinds import REGISTRY, Kind
 from ..output import show
-from ..render.explanations import explanation_lines, kind_lines
-from ..report.suppression_file import hint, kind_named
+from ..phrases import hint
+from ..render.explanations import explanation_lines, kind_lines, kinds_about
+from ..report.suppression_file import kind_named
 from ._options import Parser
 
 
@@ -29,7 +30,9 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     kind = Kind(kind_named("-".join(arguments.kind.split())))
     if kind not in REGISTRY:
-        advice = hint(kind, REGISTRY, "`mpidbg explain` lists the kinds")
+        related = ", ".join(kinds_about(kind))
+        unknown = hint(kind, REGISTRY, "`mpidbg explain` lists the kinds")
+        advice = f"it comes up under {related}" if related else unknown
         raise UsageError(f"{arguments.kind!r} is no kind of finding; {advice}")
     show(explanation_lines(kind), sys.stdout)
     return 0

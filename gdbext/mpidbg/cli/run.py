@@ -6,11 +6,15 @@ Findings go to standard error.
 from __future__ import annotations
 
 import argparse
+import os
 import re
 from functools import partial
 
 from .. import environment
 from ..errors import UsageError
+from ..model.launcher_names import DAEMON, LAUNCHER, RANK_VARIABLES
+from ..output import say
+from ..read import procfs
 from ..run.job import run
 from ..run.options import STALL_SECONDS, RunOptions
 from ..snapshot.control_block import SitePattern
@@ -159,6 +163,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--report-dir",
         default=environment.REPORT_DIR.value or ".",
+        type=os.path.expanduser,
         metavar="FOLDER",
         help="Save the report and cores of a failed run in this folder, which must exist and be"
         " writable. The default is the current folder.",
@@ -170,7 +175,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--held-start", action="store_true", help=argparse.SUPPRESS)
 
 
-def main(arguments: argparse.Namespace) -> int:
+def _options_of(arguments: argparse.Namespace) -> RunOptions:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise UsageError("give the command to run: mpidbg run -- mpirun -n 4 ./app")
@@ -189,7 +194,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("give either --stop-on-error or --keep-going")
     if arguments.hold and arguments.keep_going:  # one may come from MPIDBG_OPTIONS
         raise UsageError("give either --hold or --keep-going")
-    options = RunOptions(
+    return RunOptions(
         command,
         level=arguments.level or ("watch" if arguments.watch_sites or has_size else "check"),
         mpicc=arguments.mpicc,
@@ -216,4 +221,28 @@ def main(arguments: argparse.Namespace) -> int:
         steering=steering_of(arguments),
         held_start=arguments.held_start,
     )
+
+
+def _is_first_of_several_ranks() -> bool:
+    """As in `mpirun -n 4 mpidbg run ./app`, which is where valgrind would go."""
+    # Unlike its executable, anyone may read the name of root's slurmstepd.
+    parent = os.path.basename("".join(procfs.command_line(os.getppid())[:1]).partition(":")[0])
+    return bool(LAUNCHER.fullmatch(parent) or DAEMON.fullmatch(parent)) and any(
+        os.environ.get(rank) == "0" and os.environ.get(size, "1") != "1"
+        for rank, size in RANK_VARIABLES
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    try:
+        options = _options_of(arguments)
+    except UsageError as error:
+        if environment.OPTIONS.value:
+            raise UsageError(f"{error} ({environment.OPTIONS.name} gives options too)") from None
+        raise
+    if _is_first_of_several_ranks():
+        say(
+            "each rank has an mpidbg of its own, so hangs and mismatches go unseen."
+            " Put `mpidbg run --` before the launcher."
+        )
     return run(options)

@@ -69,6 +69,7 @@ class Pattern(NamedTuple):
         if key == "source":
             glob = f"*{_unspaced(glob)}*"
         elif key in ("file", "library"):
+            glob = os.path.expanduser(glob)
             glob = os.path.normpath(f"{glob}*" if glob.endswith("/") else glob)
         # Brackets are common in source text, so only * and ? are special.
         regex = fnmatch.translate(glob.removesuffix("()").replace("[", "[[]"))

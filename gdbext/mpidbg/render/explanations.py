@@ -43,6 +43,17 @@ def kind_lines() -> Iterator[str]:
         yield from _wrapped(plain(declared.help), " " * width, kind.ljust(width))
 
 
+def kinds_about(term: str) -> list[Kind]:
+    """Those that have it in their name or as a variant, or else those whose text mentions it."""
+    if owners := [k for k, one in REGISTRY.items() if term in (*one.variants, *k.split("-"))]:
+        return owners
+    words = re.compile(r"\b" + r"\W+".join(map(re.escape, term.split("-"))), re.IGNORECASE)
+    texts = {
+        kind: f"{kind} {one.help} {sections().get(kind, '')}" for kind, one in REGISTRY.items()
+    }
+    return [kind for kind, text in texts.items() if len(term) > 2 and words.search(text)]
+
+
 def explanation_lines(kind: Kind) -> Iterator[str]:
     declared = REGISTRY[kind]
     yield Styled((kind, "strong"), " (", (declared.severity, declared.severity), ")")

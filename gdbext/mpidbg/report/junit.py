@@ -43,6 +43,8 @@ def _add_coverage(suite: Element, jobs: Sequence[Job]) -> None:
     entries = (one for job in jobs for one in job.coverage if one.check not in SELDOM_WHOLE)
     if reasons := dict.fromkeys(entry.reason for entry in entries if entry.state == "blind"):
         _add(case, "skipped", message="; ".join(reasons))
+    elif not jobs:
+        _add(case, "skipped", message="no MPI job was seen")
 
 
 def junit_chunks(jobs: Sequence[Job], notes: Sequence[str], fail_on: Severity) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import fcntl
 import os
 import re
@@ -16,7 +15,7 @@ from ..errors import MpidbgError, UsageError
 from ..model import Finding, Job
 from ..model.kinds import REGISTRY
 from ..model.suppressions import KEYS, Entry, Pattern, Suppressions
-from ..phrases import describe_site
+from ..phrases import describe_site, hint
 from ..render.terminal import as_text, shorten
 
 BUNDLED = str(Path(__file__).with_name("libraries.supp"))
@@ -41,11 +40,6 @@ _HEADING = [
 
 def _quoted(word: str) -> str:
     return repr(shorten(word, 60))
-
-
-def hint(word: str, choices: Collection[str], otherwise: str) -> str:
-    closest = difflib.get_close_matches(word, choices, 1)
-    return f"did you mean {closest[0]}?" if closest else otherwise
 
 
 def kind_named(word: str) -> str:
@@ -74,18 +68,24 @@ def _unknown(word: str, is_first: bool) -> ValueError:
         return ValueError(f"{_quoted(word)} is no fingerprint, which is 16 hexadecimal digits")
     if word == "{":
         return ValueError("this is valgrind's format; give that file to valgrind itself")
+    if source := re.fullmatch(r"([\w*/.-]+\.\w+)(:\d+)?", word):
+        return ValueError(f"{_quoted(word)} has no key; did you mean file:{source[1]}?")
     if is_first:
         advice = hint(kind_named(word), REGISTRY, "`mpidbg explain` lists the kinds")
         return ValueError(f"{_quoted(word)} is no kind of finding; {advice}")
     return ValueError(
         f"{_quoted(word)} is neither a fingerprint nor a KEY:PATTERN;"
-        " quote a pattern that has spaces, and start a comment with #"
+        " write a function as function:NAME, quote a pattern that has spaces,"
+        " and start a comment with #"
     )
 
 
 def _entry(path: str, number: int, line: str) -> Entry | None:
     if len(line.partition("#")[0].rstrip()) > _LONGEST_ENTRY:
         raise ValueError(f"it is past the limit of {_LONGEST_ENTRY:,} characters for an entry")
+    first, colon, rest = line.partition(": ")
+    if colon and kind_named(first.strip()) in REGISTRY:  # it only looks like a key
+        line = f"{first} {rest}"
     words = [match for match in _WORD.finditer(line) if not match[0].startswith("#")]
     kind, fingerprint, patterns, is_everywhere = None, None, [], False
     for match in words:
@@ -93,6 +93,8 @@ def _entry(path: str, number: int, line: str) -> Entry | None:
         word = match["word"] or match["double"] or match["single"] or match["bare"] or ""
         if key and (match["bare"] or "").startswith(('"', "“", "'")):
             raise ValueError(f"the quote after {key}: is never closed")
+        if match["bare"] and key != "source":
+            word = word.rstrip(",;")
         if key and key not in ("kind", "fingerprint"):
             patterns.append(_pattern(key, word))
         elif _FINGERPRINT.fullmatch(word.lower()) and not fingerprint:
@@ -157,13 +159,16 @@ def unused_notes(suppressions: Suppressions, findings: Iterable[Finding]) -> Ite
         yield f"{path}: nothing matched {entries} {named}"
 
 
-def apply_suppressions(suppressions: Suppressions, jobs: Sequence[Job]) -> None:
+def apply_suppressions(
+    suppressions: Suppressions, jobs: Sequence[Job], used_elsewhere: Collection[str] = ()
+) -> None:
     """To jobs that were analysed without them. The last job gets the notes on unused entries."""
     for job in jobs:
         job.findings, suppressed = suppressions.split(job.findings)
         job.suppressed += suppressed
     if jobs:
-        jobs[-1].notes += unused_notes(suppressions, (f for job in jobs for f in job.suppressed))
+        own = Suppressions(one for one in suppressions.entries if one.path not in used_elsewhere)
+        jobs[-1].notes += unused_notes(own, (f for job in jobs for f in job.suppressed))
 
 
 def _entry_lines(finding: Finding) -> Iterator[str]:

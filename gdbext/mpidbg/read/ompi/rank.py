@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from ...errors import DamagedError
 from ...model.internals import Damage, Internals, Message
+from ...model.launcher_names import RANK_VARIABLES
 from ..memory.space import Space
 from .comms import Comms, own_name, world_size
 from .envelopes import Directory
@@ -19,11 +20,6 @@ from .requests import Requests
 _THREAD_MULTIPLE = 3
 _ATTEMPTS = 4
 _GLANCES = 100
-_LAUNCHERS = (
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-)
 
 
 def world_position(space: Space, environment: Mapping[str, str]) -> tuple[int, int] | None:
@@ -34,7 +30,7 @@ def world_position(space: Space, environment: Mapping[str, str]) -> tuple[int, i
         rank, size = own_name(library, layout)[1], world_size(library, layout)
         if 0 <= rank < size:
             return rank, size
-    for names in _LAUNCHERS:
+    for names in RANK_VARIABLES:
         rank_text, size_text = (environment.get(name, "") for name in names)
         if rank_text.isdecimal() and size_text.isdecimal():
             return int(rank_text), int(size_text)
