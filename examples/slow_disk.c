@@ -2,7 +2,9 @@
 #include <mpi.h>
 #include <unistd.h>
 
-static void write_log(void) { usleep(200000); /* stands for a slow disk */ }
+static void write_log(void) {
+  usleep(200000); // stands for a slow disk
+}
 
 int main(int argc, char **argv) {
   int rank;
