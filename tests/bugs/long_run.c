@@ -210,6 +210,8 @@ int main(int argc, char **argv) {
     if (wears("windows") && step % 100 == 0)
       use_window();
   }
+  if (strstr(wear, "freed"))
+    MPI_Barrier(WORLD); /* MPICH does not match a freed receive during MPI_Finalize */
   puts("ready");
   fflush(stdout);
   while (access("wait", F_OK) == 0 && access("go", F_OK) != 0)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import MPIDBG, checked
-from tests.support.mpi import MPI, mpirun
+from tests.support.mpi import IS_MPICH, MPI, mpirun
 from tests.support.processes import run
 from tests.support.programs import at, place
 from tests.support.traces import diff, traced, two_runs
@@ -39,7 +39,8 @@ def test_a_program_that_is_right_in_any_order_stays_clean(build):
 
 @pytest.mark.parametrize("scenario", ["late_rival", "posted_early", "first_to_complete", "stolen"])
 def test_a_rare_race_is_found_and_named(build, scenario):
-    outcome = checked(job(build, scenario), *SHUFFLE)
+    is_unproven = scenario == "stolen" and IS_MPICH  # whose queues do not show what a wildcard took
+    outcome = checked(job(build, scenario), *SHUFFLE, *(["--timeout", "8"] if is_unproven else []))
     race = outcome.findings[0]
     assert (outcome.status, race["kind"]) == (66, "message-race"), outcome.stderr
     assert [place(where) for where in race["locations"]] == [at(NAME, scenario)]

@@ -22,15 +22,17 @@ int H5open(void) { return 0; }
 #endif
 
 void MPI_Send_halo(int *cell) {
-  MPI_Send(cell, 1, MPI_INT, 0, 0, MPI_COMM_SELF); // overlap
+  MPI_Send(cell, 1, MPI_INT, 0, 1, MPI_COMM_SELF); // overlap
 }
 
 void exchange(void) {
-  static int cell;
-  MPI_Request request;
-  MPI_Irecv(&cell, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+  static int cell, other; /* MPICH aborts rather than copy a cell onto itself */
+  MPI_Request requests[2];
+  MPI_Irecv(&cell, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
+  MPI_Irecv(&other, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &requests[1]);
   MPI_Send_halo(&cell);
-  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Send(&(int){0}, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
 void assemble(void) { MPI_Barrier(MPI_COMM_WORLD); }
