@@ -20,6 +20,9 @@ from .job_folders import JobFolder, job_folder, job_folders
 from .worlds import Member, placements
 
 _RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"
+_SIZE_VARIABLES = "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"
+# What names a job that runs without the shim, alike on all its nodes. The first that is set.
+_WORLD_VARIABLES = "PMIX_NAMESPACE", "I_MPI_HYDRA_UUID", "PALS_APID", "SLURM_STEP_ID"
 
 
 @dataclass
@@ -101,6 +104,12 @@ def _open_state(path: Path) -> State:
 def launcher_rank(environment: Mapping[str, str]) -> int | None:
     text = next((environment[name] for name in _RANK_VARIABLES if name in environment), "")
     return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
+def launcher_size(environment: Mapping[str, str]) -> int:
+    """How many ranks the job has, or 0 if its launcher does not say."""
+    text = next((environment[name] for name in _SIZE_VARIABLES if name in environment), "")
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
 def _process_of(incident: Incident, worlds: dict[str, LiveJob], folder: JobFolder) -> RankProcess:
@@ -244,7 +253,8 @@ def live_jobs(unrecorded: bool = True) -> list[LiveJob]:
     for ranks, home in zip(launched, homes):
         if not any(_join(job, ranks) for job in jobs):
             problems = [p for job in recorded if job.folder == home for p in job.problems]
-            name = procfs.environment(ranks[0].pid).get("PMIX_NAMESPACE", "")
+            given = procfs.environment(ranks[0].pid)
+            name = next((given[name] for name in _WORLD_VARIABLES if name in given), "")
             jobs.append(LiveJob(ranks, home, problems, name))
     return jobs
 
