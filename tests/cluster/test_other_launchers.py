@@ -2,7 +2,7 @@
 
 import json
 import os
-import signal
+import shlex
 
 import pytest
 
@@ -91,8 +91,30 @@ def test_a_job_without_the_shim_is_found_on_all_its_nodes(cluster, build):
     assert f"{job.pid} " in cluster.run(["mpidbg", "ps"]).stdout
     assert ranks_seen_from(cluster, "head", job.pid) == sorted(NODES * 2)
     assert ranks_seen_from(cluster, "n3") == sorted(NODES * 2)
-    job.send_signal(signal.SIGTERM)
-    job.finish()
-    program = cluster.copy_in(build(NAME, mpi="mpich"))
-    cluster.start([*hydra(3), *MODEST, program], node="n1", env=SETTINGS).ready(3)
+
+
+def test_hydra_jobs_without_the_shim_are_found_on_all_their_nodes(cluster, build):
+    """Intel's is made to start its daemons in a tree, as in a large job."""
+    program = [*MODEST, cluster.copy_in(build(NAME, mpi=HYDRA_MPI))]
+    settings = {**SETTINGS, "I_MPI_HYDRA_BRANCH_COUNT": "2"}
+    job = cluster.start([*hydra(3), *program], env=settings).ready(3)
+    assert f"{job.pid} " in cluster.run(["mpidbg", "ps"]).stdout
     assert ranks_seen_from(cluster, "n2") == list(NODES)
+    other = cluster.start([*hydra(2), *program], node="n1", env=settings).ready(2)
+    assert ranks_seen_from(cluster, "head", job.pid) == list(NODES)
+    assert ranks_seen_from(cluster, "n1", other.pid) == ["n1", "n2"]
+    assert "there are several jobs" in cluster.run(["mpidbg", "inspect"], node="n2").stderr
+
+
+@pytest.mark.debian
+def test_slurm_steps_without_the_shim_are_told_apart(cluster, build):
+    program = shlex.join(map(str, [*MODEST, cluster.copy_in(build(NAME))]))
+    step = "srun --mpi=pmix --overlap --nodes=2 --ntasks=2"
+    script = f"""{step} -w n1,n2 {program} >first &
+        until [ -s first ]; do sleep 0.1; done
+        {step} -w n2,n3 {program}"""
+    job = cluster.sbatch(script).ready(2)
+    assert f"{job.job_id}.STEP" in cluster.run(["mpidbg", "inspect", job.job_id]).stderr
+    assert ranks_seen_from(cluster, "head", f"{job.job_id}.0") == ["n1", "n2"]
+    assert ranks_seen_from(cluster, "n3") == ["n2", "n3"]
+    assert "For a Slurm job, give its id" in cluster.run(["mpidbg", "inspect"]).stderr

@@ -131,25 +131,28 @@ class Cluster:
     def problems(self) -> list[str]:
         return [*self.remotes.problems, *self.errors]
 
-    def _follow_ssh_links(self, launch: str) -> None:
+    def _follow_ssh_links(self) -> None:
         """From node to node, until no link leads to a new one."""
         tried: set[Host] = set()
         while True:
-            names, linked = set[str](), set[Host]()
-            for host, (name, hosts) in self.each(Node.linked_hosts, launch).items():
+            names, linked, known = set[str](), set[Host](), self.remotes.assignment.ssh_launch
+            addresses = set(known)
+            for host, (name, hosts, more) in self.each(Node.linked_hosts, known).items():
                 if host and name in names:  # a second way to a node, whose ranks would count twice
                     self.remotes.links[host].is_gone = True
                 names.add(name)
+                addresses |= more
                 linked.update(host for host in hosts if not host.is_this_one)
             if not linked - tried:
                 return
+            self.remotes.assignment = Assignment(ssh_launch=sorted(addresses))
             self.remotes.connect(sorted(linked - tried))
             tried |= linked
 
     def _connect(self) -> None:
         assignment = self.remotes.assignment
         if assignment.ssh_launch and not self.remotes.links:
-            self._follow_ssh_links(assignment.ssh_launch)
+            self._follow_ssh_links()
         known = self._hosts()
         hosts = [host for host in known if not host.is_this_one]
         fresh = [host for host in hosts if host not in self.remotes.links]

@@ -18,7 +18,7 @@ from ..phrases import counted
 from ..read import procfs
 from ..read.processes.discovery import LiveJob, live_jobs
 from ..read.processes.hosts import Host
-from ..read.processes.ssh_launches import ssh_links
+from ..read.processes.ssh_launches import links_of
 from ..snapshot.control_block import SitePattern
 from ..wire import MethodCall, Receiver, SilenceError, decode, encode, send
 from .remote_command import module_command, node_seconds
@@ -37,13 +37,12 @@ class Assignment(NamedTuple):
     slurm_job: str = ""  # or those of a Slurm job
     is_run: bool = False  # the reader is that run's own, and keeps their folder
     sites: Sequence[SitePattern] = ()
-    ssh_launch: str = ""  # in place of the first two: those of a launch without the shim
+    ssh_launch: Sequence[str] = ()  # in place of the first two: a shimless launch's addresses
 
-    def _concerns(self, job: LiveJob) -> bool:
+    def _concerns(self, job: LiveJob, starters: set[int]) -> bool:
         if self.rendezvous:
             return bool(job.folder and job.folder.notice("hosts") == self.rendezvous)
         if self.ssh_launch:
-            starters = {link.pid for link in ssh_links() if link.launch == self.ssh_launch}
             return any(starters.intersection(procfs.ancestors(rank.pid)) for rank in job.living[:1])
         environments = (procfs.environment(rank.pid) for rank in job.living)
         names = "SLURM_JOB_ID", "SLURM_JOB_ID_HET_GROUP_0"
@@ -51,7 +50,8 @@ class Assignment(NamedTuple):
 
     def jobs(self) -> list[LiveJob]:
         """On this node."""
-        return list(filter(self._concerns, live_jobs()))
+        starters = {link.pid for link in links_of(self.ssh_launch)} if self.ssh_launch else set()
+        return [job for job in live_jobs() if self._concerns(job, starters)]
 
 
 @dataclass
