@@ -110,7 +110,7 @@ def _run_checked(
     options: RunOptions, shim: Path, folder: JobFolder, unlock: Callable[[], None]
 ) -> tuple[Child, Outcome]:
     daemons, child, environment = None, None, job_environment(shim, folder, options)
-    cluster, steps = _cluster(folder, options), UncheckedSteps(folder)
+    cluster, steps = _cluster(folder, options), UncheckedSteps(folder, shim.parents[1])
     try:
         artifacts = Artifacts(options)
         child = _start(options, environment)
@@ -120,18 +120,17 @@ def _run_checked(
         supervisor.run()
         steps.finish()
         jobs, notes = supervisor.jobs, supervisor.notes
-        if not (jobs or notes or steps.jobs or child.status) and _is_launch(options, folder):
-            is_contained = any(os.path.basename(word) in CONTAINERS for word in options.command)
-            needed = ",".join(
-                sorted({str(shim.parents[1]), str(folder.path.parent)} - {"/dev/shm"})
-            )
-            steps.tell("container" if is_contained else "unreached", detail=needed)
+        is_launch = _is_launch(options, folder) or bool(cluster.remotes.links)
+        if is_launch and not (jobs or steps.jobs or child.status):
+            if any(os.path.basename(word) in CONTAINERS for word in options.command):
+                steps.tell("container")
+            elif not notes:
+                steps.tell("unreached")
         suppressed = [found for job in jobs for found in job.suppressed]
         notes += unused_notes(options.suppressions, suppressed)
         supervisor.tell_notes(suppression_notes(suppressed))
         supervisor.tell_notes([*(note for job in jobs for note in job.notes), *notes])
-        has_mpi = jobs or folder.notice("launched") or cluster.remotes.links
-        if not (has_mpi or child.status or child.was_ended or options.repeat):
+        if not (jobs or is_launch or child.status or child.was_ended or options.repeat):
             daemons = Daemons(child, folder)
     except Exception as error:
         if child and child.status is None:

@@ -45,6 +45,12 @@ def mpi_program(start: ProgramStart) -> str | None:
     return next((path for path in paths if uses_mpi(path, scripts=True)), None)
 
 
+def only_queues(start: ProgramStart) -> bool:
+    """Whether it is an sbatch that returns before its job has run."""
+    waits = "SBATCH_WAIT" in os.environ or not {"--wait", "-W"}.isdisjoint(start.words)
+    return os.path.basename(start.words[0]) == "sbatch" and not waits
+
+
 def narrow_export(start: ProgramStart) -> str | None:
     """What srun or sbatch is to pass on, without the values, unless that includes the shim."""
     chosen = start.detail

@@ -23,13 +23,22 @@ from ..analysis.coverage.unchecked import unchecked_for
 from ..model import BlindSpot, Job
 from ..output import warn
 from ..read import procfs
+from ..read.containers import root_of
 from ..read.memory.space import LiveSpace
+from ..read.processes.discovery import launcher_rank, launcher_size
 from ..read.processes.job_folders import JobFolder
 from ..read.processes.programs import has_static_mpi
 from ..read.state.options import JOB_VARIABLE
 from ..render.findings import note_lines
 from ..snapshot.reading import finish_job
-from .program_starts import ProgramStart, mpi_program, names_launcher, narrow_export, parse_start
+from .program_starts import (
+    ProgramStart,
+    mpi_program,
+    names_launcher,
+    narrow_export,
+    only_queues,
+    parse_start,
+)
 
 _F_SETPIPE_SZ = 1031
 _ROOM = 1 << 20
@@ -56,9 +65,10 @@ def unchecked_job(spots: Sequence[BlindSpot]) -> Job:
 
 
 class UncheckedSteps:
-    def __init__(self, folder: JobFolder) -> None:
+    def __init__(self, folder: JobFolder, cache: Path) -> None:
         """Before the command starts."""
         self._folder = folder
+        self._to_bind = ",".join(sorted({str(cache), str(folder.path.parent)} - {"/dev/shm"}))
         self._spots: dict[tuple[str, str], BlindSpot] = {}  # by cause and program
         self._named: set[int] = set()  # processes below which there is no more to learn
         self._escaped: dict[int, float] = {}  # those that lost the shim, and when
@@ -84,6 +94,9 @@ class UncheckedSteps:
         topic = "slurm" if os.path.basename(command[0]) in ("srun", "sbatch") else "program"
         exported = os.environ.get("SRUN_EXPORT_ENV") or os.environ.get("SLURM_EXPORT_ENV") or "ALL"
         first = ProgramStart(topic, exported, pid, "", command)
+        is_first_of_many = launcher_rank(os.environ) == 0 and launcher_size(os.environ) > 1
+        if is_first_of_many and not names_launcher(command[0]) and mpi_program(first):
+            self.tell("inside", command[0])
         self._thread = threading.Thread(target=self._follow, args=[first], daemon=True)
         # The main thread waits for signals, and must get them all.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -110,6 +123,8 @@ class UncheckedSteps:
         return [unchecked_job([*self._spots.values()])] if self._spots else []
 
     def tell(self, cause: str, program: str = "", detail: str = "") -> None:
+        if cause == "container":
+            program, detail = "", self._to_bind
         key = cause, os.path.basename(program)
         if key not in self._spots and len(self._spots) < _MOST_STEPS:
             self._spots[key] = unchecked_for(*key, detail)
@@ -123,6 +138,10 @@ class UncheckedSteps:
         if cause == "started":
             self._suspects.pop(start.pid if is_local else 0, None)
             self._spots.pop(("bypass", os.path.basename(program)), None)
+        if cause == "container":
+            return self.tell(cause)
+        if cause == "slurm" and only_queues(start):
+            return self.tell("queued")
         if cause == "slurm" and not (detail := narrow_export(start) or ""):
             return
         if cause in ("environment", "slurm"):
@@ -179,7 +198,7 @@ class UncheckedSteps:
             return
         start = ProgramStart("environment", "", pid, f"/proc/{pid}/cwd", words)
         if space.has_mpi:
-            self._name(pid, "environment", program)
+            self._name(pid, "container" if root_of(pid) else "environment", program)
         elif names_launcher(words[0]) and (launched := mpi_program(start)):
             self._name(pid, "environment", launched)
 

@@ -26,11 +26,19 @@ _CAUSES = {
     ),
     "bypass": "{program} starts MPI through {detail}, whose calls bypass the shim",
     "unreached": (
-        "no process on this node called MPI_Init through the shim;"
-        " the program must be linked to MPI's shared library and inherit LD_PRELOAD"
+        "no process called MPI_Init through the shim; the program must be linked to MPI's shared"
+        " library and inherit LD_PRELOAD, and its node must see mpidbg's cache (MPIDBG_CACHE)"
+    ),
+    "queued": (
+        "a job that sbatch only queues is out of reach;"
+        " put `mpidbg run --` inside its script, before srun or mpirun"
+    ),
+    "inside": (
+        "each rank of {program} has an mpidbg of its own, so they are not compared;"
+        " put `mpidbg run --` before the launcher"
     ),
     "container": (
-        "no rank in the container reached the shim, for which it must share {detail}, /dev/shm,"
+        "ranks in a container cannot reach the shim unless it shares {detail}, /dev/shm,"
         " the environment and the process ids with the host; for Apptainer, add --bind {detail},"
         " and leave out --contain, --containall, --cleanenv and --pid"
     ),
