@@ -18,10 +18,12 @@ LAUNCHER = mpirun(2, "")[:-1]
             ["sh", "-c", "echo no partition >&2; exit 1"],
             r"fails even without mpidbg \(no partition\)",
         ),
+        (["sh", "-c", '[ "$0" = test ] && test "$@"'], "it starts other programs"),
+        (["sh", "-c", '[ "$2" = / ]'], "its ranks cannot see .* set MPIDBG_CACHE"),
         (["sh", "-c", '"$0" && "$0"'], "starts each rank as a job of its own"),
         (["env", "-u", "LD_PRELOAD", *LAUNCHER], "works, but .* runs without the shim"),
     ],
-    ids=["refused", "singletons", "unchecked"],
+    ids=["refused", "other_mpi", "unshared", "singletons", "unchecked"],
 )
 def test_the_cause_is_named(build, tmp_path, launcher, cause):
     with pytest.raises(MpidbgError, match=cause):

@@ -37,7 +37,8 @@ def default_launcher(mpicc: str) -> list[str]:
     raise MpidbgError(f"there is no mpirun or mpiexec: load your MPI's module, or {_YOUR_OWN}")
 
 
-def _run(command: Sequence[str], seconds: float, mpicc: str) -> tuple[int, str]:
+def _run(command: Sequence[str], seconds: float, mpicc: str) -> tuple[int | None, str]:
+    """The status is None if it did not end in time."""
     variables = {k: v for k, v in mpi_environment(mpicc).items() if k != environment.OPTIONS.name}
     # A file and not a pipe, which the launcher's daemons may keep open.
     with tempfile.TemporaryFile("w+", errors="replace") as output:
@@ -45,16 +46,16 @@ def _run(command: Sequence[str], seconds: float, mpicc: str) -> tuple[int, str]:
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=variables
         ) as process:
             try:
-                process.wait(seconds)
+                status: int | None = process.wait(seconds)
             except subprocess.TimeoutExpired:
                 process.terminate()  # a launcher that is killed leaves its ranks behind
                 try:
                     process.wait(_SECONDS / 6)
                 finally:
                     process.kill()
-                return 1, f"it did not end within {seconds:g} s"
+                status = None
         output.seek(0)
-        return process.returncode, output.read(1 << 16)
+        return status, output.read(1 << 16)
 
 
 def _gist(output: str) -> str:
@@ -62,11 +63,30 @@ def _gist(output: str) -> str:
     return shorten(" ".join(words), 240) or "it printed nothing"
 
 
-def _check_plain_run(command: Sequence[str], shown: str, mpicc: str) -> None:
-    status, output = _run(command, _SECONDS, mpicc)
+def _remedy(launcher: Sequence[str], program: str, mpicc: str) -> str:
+    """For a job that fails without mpidbg, from what the launcher can still run."""
+    if _run([*launcher, "test", "-e", program], _SECONDS, mpicc)[0] == 0:
+        if any(os.path.basename(word) == "srun" for word in launcher):
+            return "it starts other programs, so choose another --mpi= from `srun --mpi=list`"
+        return f"it starts other programs, so see that it is the launcher of {mpicc}"
+    if _run([*launcher, "test", "-e", "/"], _SECONDS, mpicc)[0] == 0:
+        cache = Path(program).parents[1]
+        return f"its ranks cannot see {cache}, so set MPIDBG_CACHE to a folder that they share"
+    return "give the launcher and options that your jobs use, after `mpidbg doctor --`"
+
+
+def _check_plain_run(launcher: Sequence[str], program: str, mpicc: str) -> None:
+    shown = shlex.join(launcher)
+    status, output = _run([*launcher, program], _SECONDS, mpicc)
     sizes = re.findall(r"world of (\d+)", output)
+    if status is None:
+        raise MpidbgError(
+            f"`{shown}` does not end within {_SECONDS} s, even without mpidbg ({_gist(output)});"
+            " if it waits in a queue, try again inside an allocation"
+        )
     if status or not sizes:
-        raise MpidbgError(f"`{shown}` fails even without mpidbg ({_gist(output)}); {_YOUR_OWN}")
+        remedy = _remedy(launcher, program, mpicc)
+        raise MpidbgError(f"`{shown}` fails even without mpidbg ({_gist(output)}); {remedy}")
     if sizes == ["1"]:
         raise MpidbgError(f"`{shown}` starts only one rank; ask it for two")
     if set(sizes) == {"1"}:
@@ -93,7 +113,7 @@ def try_job(mpicc: str, launcher: Sequence[str], shared: Path) -> str:
     with tempfile.TemporaryDirectory(dir=shared, prefix="doctor-") as folder:
         program, report = f"{folder}/trial_job", f"{folder}/report.json"
         status, output = _run([mpicc, "-g", str(_SOURCE), "-o", program], _SECONDS, mpicc)
-        if status:
+        if status != 0:
             raise MpidbgError(f"{mpicc} cannot build a small program: {_gist(output)}")
         options = "--mpicc", mpicc, "--json", report, "--report-dir", folder
         run = sys.executable, "-m", "mpidbg", "run", *options, "--timeout", str(_SECONDS), "--"
@@ -101,6 +121,6 @@ def try_job(mpicc: str, launcher: Sequence[str], shared: Path) -> str:
         jobs = load_report(report) if os.path.exists(report) else []
         if verdict := _verdict(jobs, shown):
             return verdict
-        _check_plain_run([*launcher, program], shown, mpicc)
+        _check_plain_run(launcher, program, mpicc)
         notes = "; ".join(note for job in jobs for note in job.notes)
         raise MpidbgError(f"`{shown}` works, but its job was not checked: {notes or _gist(output)}")

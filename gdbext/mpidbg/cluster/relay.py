@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import shlex
 import signal
 from typing import Any
@@ -25,6 +26,7 @@ _log = logging.getLogger(__spec__.name)  # __name__ is __main__
 
 _GOODBYE_SECONDS = 3
 _MOST_NODES = 1 << 16
+_TASK_ENDED = re.compile(rb"srun: error: \S+: task 0: ")  # which follows the reader's own reason
 
 
 class _Reader(EventHandler):  # type: ignore[misc]
@@ -36,7 +38,8 @@ class _Reader(EventHandler):  # type: ignore[misc]
             send(1, (self._host, msg, None))
             return
         _log.debug("%s: %s", self._host.name, os.fsdecode(msg))
-        if sname == "stderr" and msg.strip():
+        is_afterword = self._complaint and _TASK_ENDED.match(msg)
+        if sname == "stderr" and msg.strip() and not is_afterword:
             self._complaint = os.fsdecode(msg.strip()[:300])
 
     def ev_close(self, worker: Any, timedout: bool) -> None:
