@@ -118,3 +118,17 @@ def test_slurm_steps_without_the_shim_are_told_apart(cluster, build):
     assert ranks_seen_from(cluster, "head", f"{job.job_id}.0") == ["n1", "n2"]
     assert ranks_seen_from(cluster, "n3") == ["n2", "n3"]
     assert "For a Slurm job, give its id" in cluster.run(["mpidbg", "inspect"]).stderr
+
+
+@pytest.mark.debian
+def test_nodes_that_slurm_knows_by_other_names(cluster, build):
+    cluster.copy_shim_in()
+    for node in NODES:
+        cluster.admin(["hostname", f"ip-{node}"], node)
+    program = cluster.copy_in(build(NAME))
+    shape = ["--nodes=2", "--ntasks=2"]
+    command = ["mpidbg", "run", "--hold", "--", "srun", "--mpi=pmix", *MODEST, program]
+    job = cluster.sbatch(command, options=shape)
+    job.wait_for(lambda: "held for you" in job.stderr, "it was held")
+    for node, target in ("n1", [job.job_id]), ("n2", []):
+        assert ranks_seen_from(cluster, node, *target) == ["ip-n1", "ip-n2"]

@@ -135,12 +135,9 @@ class Cluster:
         """From node to node, until no link leads to a new one."""
         tried: set[Host] = set()
         while True:
-            names, linked, known = set[str](), set[Host](), self.remotes.assignment.ssh_launch
-            addresses = set(known)
-            for host, (name, hosts, more) in self.each(Node.linked_hosts, known).items():
-                if host and name in names:  # a second way to a node, whose ranks would count twice
-                    self.remotes.links[host].is_gone = True
-                names.add(name)
+            known = self.remotes.assignment.ssh_launch
+            linked, addresses = set[Host](), set(known)
+            for hosts, more in self.ask(Node.linked_hosts, known):
                 addresses |= more
                 linked.update(host for host in hosts if not host.is_this_one)
             if not linked - tried:

@@ -17,7 +17,7 @@ from ..errors import DamagedError, MpidbgError
 from ..model.contract import CONSTANTS
 from ..read.containers import NAMESPACES, namespace
 from ..read.processes.discovery import LiveJob, jobs_in
-from ..read.processes.hosts import Host
+from ..read.processes.hosts import Host, this_host
 from ..read.processes.job_folders import (
     JobFolder,
     candidate_roots,
@@ -82,9 +82,8 @@ def create_rendezvous(folder: JobFolder, cache: Path, settings: Mapping[str, str
 
 def announce_this_host(rendezvous: Path) -> None:
     """So that a look from another node comes here too."""
-    job = os.environ.get("SLURM_JOB_ID", "")
     with contextlib.suppress(OSError):
-        (rendezvous / str(Host(os.uname().nodename, job))).symlink_to("here")
+        (rendezvous / str(this_host())).symlink_to("here")
 
 
 def answer_host(rendezvous: Path, host: Host, folder: Path | None) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Callable, Mapping, Sequence
 
 from ..errors import DamagedError
@@ -113,10 +112,10 @@ class NodeWorlds:
             answers[name] = ChangeCounts.total([*parts, overruns]) if all(parts) else None
         return answers
 
-    def linked_hosts(self, ssh_launch: Sequence[str]) -> tuple[str, list[Host], set[str]]:
-        """With this node's own name, and the addresses by which the launch is known here."""
+    def linked_hosts(self, ssh_launch: Sequence[str]) -> tuple[list[Host], set[str]]:
+        """With the addresses by which the launch is known here."""
         links = links_of(ssh_launch)
-        return os.uname().nodename, linked_hosts(links), {link.address for link in links}
+        return linked_hosts(links), {link.address for link in links}
 
     def worlds_of_step(self, step: str) -> list[str]:
         """Those with a rank here in that step of a Slurm job."""

@@ -106,7 +106,7 @@ class _Reader:
         serial, assignment, host = self._questions.receive()
         with _node_for(assignment, host) as node, contextlib.suppress(OSError):
             try:
-                send(self._answers, (serial, None, None))
+                send(self._answers, (serial, os.uname().nodename, None))
                 while question := self._next_question(node):
                     self._answer(node, *question)
                 send(self._answers, (-1, None, None))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import logging
+import os
 import subprocess
 import time
 from collections.abc import Iterable, Sequence
@@ -75,6 +76,7 @@ class Remotes:
         self.links: dict[Host, _Link] = {}
         self._relay: subprocess.Popen[bytes] | None = None
         self._serial = 0
+        self._reached = {os.uname().nodename}  # by the names that the nodes give themselves
         self._answers: dict[Host, tuple[Any, str | None]] = {}
 
     @property
@@ -141,7 +143,10 @@ class Remotes:
                 self.links[host] = _Link(0)
                 self._send(host, module_command("mpidbg.cluster.reader"), self.assignment, host)
                 self.links[host].heard += node_seconds()  # Python has to start
-            self.gather()
+            for host, (name, _) in self.gather().items():
+                # By a second name, a node's ranks would count twice. A run's readers share none.
+                self.links[host].is_gone |= name in self._reached and not self.assignment.is_run
+                self._reached.add(name)
 
     def _begin(self) -> None:
         while self._relay and self._listen(0):

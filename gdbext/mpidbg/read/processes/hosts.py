@@ -25,7 +25,14 @@ class Host(NamedTuple):
 
     @property
     def is_this_one(self) -> bool:
-        return self.name.partition(".")[0] == os.uname().nodename.partition(".")[0]
+        names = os.uname().nodename, this_host().name
+        return any(self.name.partition(".")[0] == name.partition(".")[0] for name in names)
+
+
+def this_host() -> Host:
+    """Slurm may know a node by another name than its own, as in most clouds."""
+    job = os.environ.get("SLURM_JOB_ID", "")
+    return Host((job and os.environ.get("SLURMD_NODENAME")) or os.uname().nodename, job)
 
 
 def host_named(name: str) -> Host | None:
