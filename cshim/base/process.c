@@ -53,6 +53,28 @@ size_t process_read(pid_t pid, const char *file, char *text, size_t bytes) {
   return MAX(length, 0);
 }
 
+bool process_variable(pid_t pid, const char *name, char *value, size_t bytes) {
+  char chunk[1024];
+  size_t named = strlen(name) + 1; /* with the = */
+  size_t at = 0;                   /* in the entry */
+  bool differs = false;
+  bool is_found = false;
+  int fd = process_open(pid, "environ");
+  for (ssize_t got; fd >= 0 && !is_found && (got = read(fd, chunk, sizeof chunk)) > 0;)
+    for (ssize_t i = 0; i < got && !is_found; i++) {
+      if (at < named)
+        differs |= chunk[i] != (name[at] ? name[at] : '=');
+      else if (!differs)
+        value[MIN(at - named, bytes - 1)] = at - named < bytes - 1 ? chunk[i] : '\0';
+      is_found = !chunk[i] && !differs;
+      differs &= chunk[i] != '\0';
+      at = chunk[i] ? at + 1 : 0;
+    }
+  if (fd >= 0)
+    close(fd);
+  return is_found;
+}
+
 uint64_t process_stat(pid_t pid, enum stat_field wanted) {
   char text[512];
   char file[32]; /* the first thread's, since QEMU makes up that of the process */

@@ -21,6 +21,10 @@ unsigned process_thread_count(void);
 int process_open(pid_t pid, const char *file);
 size_t process_read(pid_t pid, const char *file, char *text, size_t bytes);
 
+/* Whether the process started with that variable; false for another user's. The value is cut to
+ * fit. */
+bool process_variable(pid_t pid, const char *name, char *value, size_t bytes);
+
 /* The fields of /proc/PID/stat, as proc(5) numbers them. */
 enum stat_field {
   STAT_PARENT = 4,

@@ -1,6 +1,7 @@
 #include "base/rendezvous.h"
 
 #include "base/options.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,16 +9,32 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { POLL_MICROSECONDS = 20000, POLLS = 1500 };
+enum { POLL_MICROSECONDS = 20000, POLLS = 1500, DEEPEST = 64 };
+
+/* NODE@JOB, or NODE@ if the way here was ssh. Hydra gives every rank its own node's Slurm
+ * variables, so the outermost process that has them is the one to believe. */
+static void name_node(char *entry, size_t bytes) {
+  char node[256] = "";
+  char unused[1];
+  const char *job = getenv("SLURM_JOB_ID");
+  pid_t pid = getpid();
+  for (int depth = 0; job && pid && depth < DEEPEST; depth++) {
+    if (!process_variable(pid, "SLURMD_NODENAME", node, sizeof node) && node[0] &&
+        process_variable(pid, "SSH_CONNECTION", unused, sizeof unused))
+      job = NULL;
+    pid = (pid_t)process_stat(pid, STAT_PARENT);
+  }
+  if (!job || !node[0])
+    gethostname(node, sizeof node - 1);
+  snprintf(entry, bytes, "%s@%s", node, job ? job : "");
+}
 
 static bool name_entry(char *path, size_t bytes, const char *suffix) {
-  char host[256] = "";
+  static char entry[320];
   const char *folder = option_value(OPTION_HOSTS);
-  const char *job = getenv("SLURM_JOB_ID");
-  const char *node = job ? getenv("SLURMD_NODENAME") : NULL;
-  gethostname(host, sizeof host - 1);
-  return folder && (size_t)snprintf(path, bytes, "%s/%s@%s%s", folder, node ? node : host,
-                                    job ? job : "", suffix) < bytes;
+  if (!entry[0])
+    name_node(entry, sizeof entry);
+  return folder && (size_t)snprintf(path, bytes, "%s/%s%s", folder, entry, suffix) < bytes;
 }
 
 bool rendezvous_announce(void) {

@@ -37,21 +37,10 @@ static pid_t parent_of(pid_t pid) { return (pid_t)process_stat(pid, STAT_PARENT)
 
 /* Whether that process was started with this one's value. False for another user's. */
 static bool shares(pid_t pid, const char *name) {
-  char wanted[160];
-  char chunk[1024];
-  size_t length = snprintf(wanted, sizeof wanted, "%s=%s", name, getenv(name)) + 1;
-  length = length > sizeof wanted ? sizeof wanted - 1 : length;
-  int fd = process_open(pid, "environ");
-  size_t matched = 0;
-  bool differs = false;
-  for (ssize_t got; fd >= 0 && matched < length && (got = read(fd, chunk, sizeof chunk)) > 0;)
-    for (ssize_t i = 0; i < got && matched < length; i++) {
-      differs = chunk[i] && (differs || chunk[i] != wanted[matched]);
-      matched = !differs && chunk[i] == wanted[matched] ? matched + 1 : 0;
-    }
-  if (fd >= 0)
-    close(fd);
-  return matched == length;
+  char value[160];
+  const char *own = getenv(name);
+  return own && process_variable(pid, name, value, sizeof value) &&
+         strncmp(value, own, sizeof value - 1) == 0;
 }
 
 static int number(const char *name, int otherwise) {

@@ -56,6 +56,16 @@ def test_hydra_over_ssh(cluster, build):
     assert_both_named(cluster, done, list(NODES))
 
 
+def test_hydra_in_a_batch_job(cluster, build):
+    """It copies the first node's Slurm variables to the ranks of all."""
+    cluster.copy_shim_in(mpi=HYDRA_MPI)
+    program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI))
+    for way in "slurm", "ssh":
+        launcher = mpi_tool("mpiexec", HYDRA_MPI), "-bootstrap", way, "-ppn", "1", "-n", "3"
+        job = cluster.sbatch([*RUN, *launcher, *MODEST, program], env=SETTINGS)
+        assert_both_named(cluster, job.finish(), list(NODES))
+
+
 @pytest.mark.debian
 def test_a_heterogeneous_slurm_job(cluster, build):
     cluster.copy_shim_in()
