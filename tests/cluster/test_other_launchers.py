@@ -139,6 +139,6 @@ def test_nodes_that_slurm_knows_by_other_names(cluster, build):
     shape = ["--nodes=2", "--ntasks=2"]
     command = ["mpidbg", "run", "--hold", "--", "srun", "--mpi=pmix", *MODEST, program]
     job = cluster.sbatch(command, options=shape)
-    job.wait_for(lambda: "held for you" in job.stderr, "it was held")
+    job.wait_for(lambda: f"attach {job.job_id} on any" in job.stderr, "it was held")
     for node, target in ("n1", [job.job_id]), ("n2", []):
         assert ranks_seen_from(cluster, node, *target) == ["ip-n1", "ip-n2"]

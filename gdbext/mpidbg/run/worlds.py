@@ -14,6 +14,7 @@ from ..cluster.node import Node, Stacks
 from ..cluster.status import JobStatus
 from ..model import Job, kinds
 from ..output import say
+from ..read.processes.hosts import this_host
 from ..scripting import run_scripts
 from ..snapshot.reading import finish_job
 from .artifacts import Artifacts
@@ -151,7 +152,9 @@ class Worlds:
         if self._options.hold:
             self.on_ready()
         if self._options.hold and not self._options.held_start:
-            say(f"the job is held for you: mpidbg attach {os.getpid()}")
+            job = this_host().slurm_job  # whose output is read on another node, where no pid helps
+            anywhere = f" on this node, or mpidbg attach {job} on any" if job else ""
+            say(f"the job is held for you: mpidbg attach {os.getpid()}{anywhere}")
 
     @staticmethod
     def _adds_to_report(job: Job, others: Iterable[Job]) -> bool:
