@@ -94,6 +94,7 @@ def test_a_wrong_tag_and_what_its_proof_needs(build):
     job = look.job()
     (finding,) = job.findings
     assert job.deadlocked and finding.message == "deadlock: ranks 0-1 wait for each other"
+    assert activity(look.with_frames(0, lambda _: []).job().ranks[0]) == "not recorded"
     barrier = at(PROGRAM, "BARRIER")
     assert described(finding) == [
         (

@@ -52,8 +52,8 @@ def activity(rank: Rank) -> str:
         return "held at a guilty instruction"
     if latest is None and rank.phase == "starting":
         return "before MPI_Init"
-    if latest is None:
-        return "not recorded" if rank.phase == "unrecorded" else "outside MPI"
+    if latest is None:  # without the shim, only a stack shows whether it is in a call
+        return "outside MPI" if rank.phase != "unrecorded" and rank.stack.stack else "not recorded"
     if latest.repeats and latest.state in ("running", "empty"):
         return f"polling {call}"
     return f"in {call}" if latest.state == "running" else f"outside MPI, after {call}"
