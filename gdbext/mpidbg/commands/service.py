@@ -20,6 +20,7 @@ from ..wire import MethodCall, Receiver, decode, encode, send
 from .arrays.layouts import layout_of
 from .console import quietly
 from .lookup.evaluation import evaluate
+from .ranks.calls import no_calls
 from .ranks.inferiors import detach_from, inferior_for, keeping_selection, select_target
 from .ranks.moved_sources import follow_source_path
 from .ranks.shared_libraries import read_all_libraries, read_eagerly, read_lazily
@@ -68,6 +69,7 @@ def _stopped(target: Target) -> Iterator[None]:
 
 
 class ThisGdb:
+    @no_calls()
     def read_stacks(
         self, targets: Sequence[Target], attach: bool
     ) -> tuple[dict[int, GdbStacks], list[str]]:
@@ -85,6 +87,7 @@ class ThisGdb:
         with _stopped(*targets):
             return layout_of(targets[0], expression)
 
+    @no_calls()
     def read_variables(
         self, targets: Sequence[Target], wanted: Sequence[Name], with_all: bool, attach: bool
     ) -> dict[int, Values]:
@@ -104,6 +107,7 @@ class ThisGdb:
                 subprocess.run(["fallocate", "--dig-holes", f"{name}.partial"])
             os.rename(f"{name}.partial", name)
 
+    @no_calls()
     def run(self, targets: Sequence[Target], module: str, call: MethodCall) -> list[Any]:
         read_eagerly()
         return [call.apply(importlib.import_module(f"{__package__}.{module}"), targets)]

@@ -13,6 +13,7 @@ from ...model.motion import Halt, Motion, Notice
 from ...read import procfs
 from ...snapshot.gdb_interface import Target
 from ..console import quietly, settings
+from ..ranks.calls import users_calls
 from ..ranks.inferiors import SILENCE, inferior_for, select_target
 from . import python_breakpoints, traps
 from .breakpoints import lines_of
@@ -29,7 +30,7 @@ def _resume(command: str, pid: int, seconds: float) -> None:
     events: list[Any] = []
     gdb.events.stop.connect(note := events.append)
     try:
-        with interrupt_after(pid, seconds):
+        with interrupt_after(pid, seconds), users_calls():
             quietly(command)
     finally:
         gdb.events.stop.disconnect(note)

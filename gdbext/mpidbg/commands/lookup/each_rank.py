@@ -13,6 +13,7 @@ from ...model.answers import Answer, Part
 from ...model.expressions import changes_program, expression_command
 from ...snapshot.gdb_interface import Target
 from ..console import quietly, settings
+from ..ranks.calls import users_calls
 from ..ranks.inferiors import keeping_selection, select_target
 from ..values.conversion import LARGE_VALUES, symbols_of
 from ..values.flat import LARGEST_ARRAY
@@ -59,7 +60,8 @@ def _with_names_resolved(command: str) -> tuple[str, Resolved]:
 def _printed(command: str) -> str:
     """gdb announces a change of frame on the terminal, where it would not be merged."""
     if not _CHANGES_FRAME.match(command):
-        return quietly(command)
+        with users_calls():
+            return quietly(command)
     with settings({"suppress-cli-notifications": "on"}):
         text = quietly(command)
     return text or quietly("frame")

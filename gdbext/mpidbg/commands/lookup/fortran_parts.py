@@ -67,11 +67,12 @@ _Operand()
 def with_operands_deferred(text: str) -> str:
     """gdb first tries what follows `.and.` with zeros for values, and follows those as pointers.
 
-    It also reads `.not. a%n == 1` as `((.not. a)%n) == 1`.
+    That trial fails on an array that is not allocated, too. gdb also reads `.not. a%n == 1` as
+    `((.not. a)%n) == 1`.
     """
     for start, end in reversed([*right_operands(text)]):
         operand, is_negated = text[start:end], text[:start].lower().endswith(".not.")
-        if re.search(r"\W" if is_negated else r"%|\$_mpi_", operand.strip()):
+        if re.search(r"\W" if is_negated else r"[%(*]|\$_mpi_", operand.strip()):
             text = f"{text[:start]} $_mpi_operand({fortran_string(operand)}) {text[end:]}"
     return text
 

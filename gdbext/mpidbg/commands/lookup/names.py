@@ -23,6 +23,7 @@ from ...model.expressions import (
     with_plain_literals,
 )
 from ..console import quietly, settings
+from ..ranks.calls import no_calls
 from ..ranks.inferiors import frames, is_users
 from ..values.conversion import LARGE_VALUES
 from .fortran_parts import (
@@ -296,6 +297,7 @@ def resolve(expression: str) -> Resolved:
     return Resolved(text, _where(start, hits), _place(hits), loss)
 
 
+@no_calls()
 def resolve_here(expression: str) -> Resolved:
     """Without a look at the callers, and leaving to gdb whatever is no variable of the user's."""
     here = _with_scope(gdb.selected_frame())
