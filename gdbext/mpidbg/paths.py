@@ -14,8 +14,17 @@ PACKAGE = Path(__file__).resolve().parent
 SHIM_SOURCES = PACKAGE / "cshim"
 GDB_SCRIPT = PACKAGE.with_suffix(".py")
 ROOM_TO_BUILD = 32 << 20  # bytes; a cache with less is not used
+_RUN_MODULE = (
+    "import sys; sys.path[:] = filter(None, sys.path); import runpy;"
+    " runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
+)
 
 _gdb_hangs = False
+
+
+def run_module(python: str, module: str) -> list[str]:
+    """Like `python -m`, under which a user's `random.py` or `mpidbg.py` would pass for a module."""
+    return [python, "-c", _RUN_MODULE, module]
 
 
 def gdb_seconds() -> float:

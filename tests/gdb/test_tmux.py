@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from pathlib import Path
 
 from tests.support.commands import MPIDBG, Background
 from tests.support.mpi import mpirun
@@ -13,10 +15,10 @@ from tests.support.traces import traced, two_runs
 HOST = os.uname().nodename
 
 
-def tmux(*arguments):
+def tmux(*arguments, program=MPIDBG):
     return Screen(
         lambda words: run(words, env={"TERM": "xterm", "LANG": "C.UTF-8"}),
-        [*MPIDBG, "tmux", *arguments],
+        [*program, "tmux", *arguments],
     )
 
 
@@ -76,6 +78,17 @@ def test_chosen_ranks_of_a_running_job_spread_over_windows_and_it_runs_on(build,
     assert all(map(is_running_freely, pids))
     job.process.terminate()
     job.finish()
+    assert_nothing_left(state_folder)
+
+
+def test_files_in_the_users_folder_do_not_pass_for_modules(build, state_folder):
+    for name in "mpidbg.py", "argparse.py", "runpy.py":
+        Path(name).write_text("raise SystemExit('the wrong file')")
+    installed = Path(sys.executable).with_name("mpidbg")
+    screen = tmux("--", *mpirun(1, build("heat.c")), program=[installed])
+    screen.shows(r"rank 0 at heat.c:\d+")
+    screen.press("F10")
+    assert "exit status 0" in screen.close()
     assert_nothing_left(state_folder)
 
 

@@ -16,6 +16,7 @@ from .. import environment
 from ..build.toolchain import mpi_environment
 from ..errors import MpidbgError
 from ..model import Job, kinds
+from ..paths import run_module
 from ..phrases import counted
 from ..render.terminal import shorten
 from ..report.load import load_report
@@ -116,7 +117,7 @@ def try_job(mpicc: str, launcher: Sequence[str], shared: Path) -> str:
         if status != 0:
             raise MpidbgError(f"{mpicc} cannot build a small program: {_gist(output)}")
         options = "--mpicc", mpicc, "--json", report, "--report-dir", folder
-        run = sys.executable, "-m", "mpidbg", "run", *options, "--timeout", str(_SECONDS), "--"
+        run = *run_module(sys.executable, "mpidbg"), "run", *options, f"--timeout={_SECONDS}", "--"
         _, output = _run([*run, *launcher, program], 2 * _SECONDS, mpicc)
         jobs = load_report(report) if os.path.exists(report) else []
         if verdict := _verdict(jobs, shown):

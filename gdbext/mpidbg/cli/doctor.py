@@ -60,7 +60,7 @@ def _gdb() -> str:
 
 
 def _attaching() -> str:
-    command = [sys.executable, "-c", _TRACEABLE]
+    command = [sys.executable, "-I", "-c", _TRACEABLE]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         next(iter(process.stdout or ()), None)  # until it is ready
         with contextlib.closing(GdbPool()) as debugger:

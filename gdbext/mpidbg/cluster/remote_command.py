@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import environment, log
-from ..paths import PACKAGE
+from ..paths import PACKAGE, run_module
 from ..read.processes.hosts import Host, slurm_job_options
 
 KEEP_ALIVE_SECONDS = 20
@@ -35,7 +35,8 @@ def module_command(module: str, *arguments: str) -> list[str]:
     """It works on any node that shares this installation."""
     given = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
     settings = [f"{name}={value}" for name, value in {**given, **log.inherited_setting()}.items()]
-    return ["env", *settings, f"PYTHONPATH={PACKAGE.parent}", python(), "-m", module, *arguments]
+    settings.append(f"PYTHONPATH={PACKAGE.parent}")
+    return ["env", *settings, *run_module(python(), module), *arguments]
 
 
 def without_slurm_settings() -> dict[str, str]:

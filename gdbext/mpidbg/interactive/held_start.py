@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from .. import environment, exit_status, log
 from ..cluster.targets import find_cluster
 from ..errors import UsageError
+from ..paths import run_module
 from ..read import procfs
 from ..read.processes.job_folders import job_folders
 from ..wire import Receiver, send
@@ -31,8 +32,8 @@ def run_command(command: Sequence[str], for_run: Sequence[str], held: bool) -> l
     if log.is_enabled():
         options.append("--verbose")
     # A time limit or --repeat that is meant for tests must not cut a debugging session short.
-    python = ["env", "-u", environment.OPTIONS.name, sys.executable]
-    return [*python, "-m", "mpidbg", "run", "--hold", *options, *for_run, "--", *command]
+    mpidbg = ["env", "-u", environment.OPTIONS.name, *run_module(sys.executable, "mpidbg")]
+    return [*mpidbg, "run", "--hold", *options, *for_run, "--", *command]
 
 
 def notice_of_run(pid: int, topic: str) -> str | None:
