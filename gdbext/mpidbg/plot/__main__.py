@@ -20,7 +20,7 @@ try:
     from .lines import lines
 except ImportError as error:
     sys.exit(
-        f"{sys.executable} lacks {error.name}; run `pip install 'mpidbg[plot]'`,"
+        f"{error.name} is missing; run `{sys.executable} -m pip install matplotlib`,"
         " or set MPIDBG_PYTHON to a Python that has matplotlib"
     )
 
