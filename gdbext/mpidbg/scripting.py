@@ -9,6 +9,7 @@ import shlex
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from .errors import UsageError
@@ -16,7 +17,9 @@ from .model import Job
 from .output import say
 from .paths import PACKAGE
 
-_BUNDLED = PACKAGE / "scripts"
+
+def bundled_scripts() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PACKAGE.glob("scripts/[a-z]*.py"))}
 
 
 def find_script(text: str) -> str:
@@ -26,7 +29,7 @@ def find_script(text: str) -> str:
     except ValueError:
         raise UsageError(f"a quotation in {text} is not closed") from None
     name = os.path.expanduser(name)
-    bundled = {path.stem: path for path in sorted(_BUNDLED.glob("[a-z]*.py"))}
+    bundled = bundled_scripts()
     path = name if os.path.isfile(name) else bundled.get(name.removesuffix(".py"))
     if not path:
         raise UsageError(f"there is no script {name}; those bundled are {', '.join(bundled)}")

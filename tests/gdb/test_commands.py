@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,18 @@ def test_help_completion_and_mistakes(ring):
     assert commands.split("\n") == ["mpi rank", "mpi ranks", ""]
     assert re.findall(r"\d", ranks) == list("0123")
     assert [len(mistake.splitlines()) for mistake in mistakes] == [1] * 5
+
+
+def test_a_bundled_script_is_completed_and_takes_arguments(ring):
+    Path("first.py").touch()
+    bundled, own, answer = gdb_answers(
+        ring.pid,
+        "complete mpi script odd_",
+        "complete mpi script fir",
+        "mpi script odd_one_out size 'rank / 3'",
+    )
+    assert bundled == "mpi script odd_one_out\n" and own.startswith("mpi script first.py")
+    assert answer == "size\n  ranks 0-3: 4\nrank / 3\n  rank 3: 1\n  ranks 0-2: 0\n"
 
 
 def test_long_options_and_text_as_typed(ring):

@@ -1,8 +1,9 @@
-"""Which variables differ between the ranks? MPIDBG_EXPRESSIONS lists them, with semicolons."""
+"""Which variables differ between the ranks? Name them as arguments or in MPIDBG_EXPRESSIONS."""
 
 from __future__ import annotations
 
 import os
+import sys
 
 from mpidbg import Job, MpidbgError, Rank
 from mpidbg.analysis.differences import first_difference
@@ -23,7 +24,8 @@ def shown(value: object) -> str:
     return f"({value})" if isinstance(value, MpidbgError) else shorten(repr(value), 200)
 
 
-named = [part.strip() for part in os.environ.get("MPIDBG_EXPRESSIONS", "").split(";")]
+given = ";".join(sys.argv[1:]) or os.environ.get("MPIDBG_EXPRESSIONS", "")
+named = [part.strip() for part in given.split(";")]
 crashed = [name for rank in job.ranks if rank.crash for name in rank.crash.locals]
 expressions = dict.fromkeys([*filter(None, named)] or crashed)
 for expression in expressions:
@@ -37,4 +39,4 @@ for expression in expressions:
             place, ours, usual = found
             print(f"    {place} is {shown(ours)}, and {shown(usual)} on {name_ranks(groups[-1])}")
 if not expressions:
-    print("Name some variables, like MPIDBG_EXPRESSIONS='step; dt'.")
+    print("Name some variables, as in `odd_one_out step dt`.")

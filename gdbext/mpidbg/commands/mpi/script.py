@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import glob
 from argparse import Namespace
 
 import gdb
 
-from ...scripting import find_script, run_scripts
+from ...scripting import bundled_scripts, find_script, run_scripts
 from .. import session
 from ..arguments import Parser
 from ..base import Command
@@ -17,7 +18,6 @@ class Script(Command):
 
     name = "script"
     covers_job = True
-    completer = gdb.COMPLETE_FILENAME
 
     def add_arguments(self, parser: Parser) -> None:
         parser.add_argument(
@@ -31,3 +31,7 @@ class Script(Command):
 
     def run(self, arguments: Namespace) -> None:
         run_scripts([arguments.path], session.required().examine())
+
+    def complete_positional(self, text: str) -> int | list[str]:
+        names = [name for name in bundled_scripts() if name.startswith(text)]
+        return names if names and not glob.glob(f"{glob.escape(text)}*") else gdb.COMPLETE_FILENAME
