@@ -38,6 +38,7 @@ def test_every_view_lists_every_message(build, shim):
         and fifos.partition("mpidbg:")[0] in outcome.stdout
     )
     assert "unexpected" in queues and "rank 1:" not in queues
+    assert "without the shim" not in fifos + queues
     assert (
         "ompi_communicator_t" in world
         and "alive" in world

@@ -38,6 +38,7 @@ def test_a_job_from_its_first_line_to_its_end(build):
         "print step": "= 5\n",
         "mpi step -r 2": f"rank 2 at {heat('double before')}\n",
         "mpi continue -r all": "ranks 0-3 ended\n",
+        "mpi step": "ranks 0-3 ended\n",
     }
     command = mpirun(4, build("heat.c"))
     (start, *answers), done = started(command, *script)
@@ -132,7 +133,7 @@ def test_ranks_that_were_killed_while_they_stood_still(build):
     )
     commands = "mpi break relax", "mpi continue", "source kill.py", "mpi finish"
     (*_, end), done = started(mpirun(2, build("heat.c")), *commands)
-    assert "None of those ranks is attached" in end and "No such process" not in done.stderr
+    assert "ranks 0-1 ended" in end and "No such process" not in done.stderr
 
 
 def test_ctrl_c_stops_them_all(build):

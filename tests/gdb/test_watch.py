@@ -11,6 +11,7 @@ from tests.support.mpi import mpirun
 from tests.support.programs import at, line_of
 
 PROGRAM = "overwrite_later.c"
+HIDDEN = "maint info breakpoints"
 
 
 def watched(build, mode, *commands):
@@ -39,19 +40,19 @@ def test_stops_on_a_read_of_a_receive_buffer(build):
 def test_ignores_mpi_and_ends_with_the_request(build):
     end = f"break {PROGRAM}:{line_of(PROGRAM, 'FINALIZE')}"
     job, (*_, stop, left) = watched(
-        build, "wait", "mpi watch -r 1", end, "OPEN", "continue", "info watchpoints"
+        build, "wait", "mpi watch -r 1", end, "OPEN", "continue", HIDDEN
     )
     assert "error" not in stop and "hit Breakpoint" in stop
     assert "request #2 is over" in stop
-    assert left == "No watchpoints.\n"
+    assert "watchpoint" not in left
     job.finish().assert_clean()
 
 
 def test_unwatch(build):
-    _, (_, one, rest, left) = watched(
-        build, "write", "mpi watch", "mpi unwatch 1", "mpi unwatch", "info watchpoints"
-    )
-    assert ("1 request." in one, "3 requests." in rest, left) == (True, True, "No watchpoints.\n")
+    commands = "mpi watch", HIDDEN, "info watchpoints", "mpi unwatch 1", "mpi unwatch", HIDDEN
+    _, (said, hidden, listed, one, rest, left) = watched(build, "write", *commands)
+    assert "Hardware" not in said and "hw watchpoint" in hidden and listed == "No watchpoints.\n"
+    assert "1 request." in one and "3 requests." in rest and "watchpoint" not in left
 
 
 def touching(build, scenario, *commands, level="check", env=None):

@@ -12,6 +12,7 @@ import gdb
 from ..analysis.coverage.gaps import gap_spots
 from ..analysis.coverage.limits import line_notes
 from ..analysis.coverage.summary import blind_spot_notes
+from ..analysis.coverage.unchecked import FROM_OPEN_MPI
 from ..garbage import without_collection
 from ..model import Job
 from ..render.findings import note_lines
@@ -105,5 +106,8 @@ class View(Command):
         job.ranks = [rank for rank in job.ranks if rank.rank in chosen]
         show(self.lines(job, arguments))
         missing_lines = line_notes(shown_sites(job.ranks), job.line_problems)
-        blind = blind_spot_notes(job.ranks, [*job.blind_spots, *gap_spots(job.ranks)])
+        spots = [*job.blind_spots, *gap_spots(job.ranks)]
+        if self.needs_open_mpi:  # the shim would add nothing to this view
+            spots = [spot for spot in spots if spot != FROM_OPEN_MPI]
+        blind = blind_spot_notes(job.ranks, spots)
         show(note_lines([*job.notes, *blind, *missing_lines]))

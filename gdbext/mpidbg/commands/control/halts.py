@@ -55,6 +55,7 @@ def show_halts(halts: Mapping[int, Halt], is_start: bool = False) -> None:
     for file, line in dict.fromkeys((halt.file, halt.line) for halt in stopped if halt.line):
         if text := lines_around(file, line).get(line):
             show([f"{line}  {text.expandtabs(4)}"])
-            # gfortran 12 does this to `call MPI_Init(ierror)` from the module mpi.
-            if is_start and re.match(r"\s*end(\s*program\b|\s*$)", text, re.IGNORECASE):
+            # gfortran 12 does this to `call MPI_Init(ierror)` from the module mpi, and g++
+            # to a main() that has an array of variable length.
+            if is_start and re.match(r"\s*(end\s*program\b|(end|})\s*$)", text, re.IGNORECASE):
                 show(["This is the first statement; the compiler has given it that line."])

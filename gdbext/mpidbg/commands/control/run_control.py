@@ -50,6 +50,11 @@ def _wait_for_halts(
             return halts
 
 
+def _ended_before(job: session.Session, ranks: Sequence[int]) -> dict[int, Halt]:
+    living = {process.rank for process in job.statuses() if process.alive}
+    return {rank: Halt("ended") for rank in ranks if rank not in living}
+
+
 def run_ranks(
     job: session.Session,
     ranks: Sequence[int],
@@ -72,7 +77,7 @@ def run_ranks(
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         notices = [notice for some in job.ask(stepping.end, []) for notice in some]
         stop_points.announce(sorted(notices, key=lambda notice: notice.rank))
-    show_halts(halts, is_start=action == "start")
+    show_halts(halts or _ended_before(job, ranks), is_start=action == "start")
     stopped = {rank: halt.tid for rank, halt in halts.items() if halt.state == "stopped"}
     remote_rank.select_after_run(job, current, stopped)
     if stopped or any(halt.state == "running" for halt in halts.values()):

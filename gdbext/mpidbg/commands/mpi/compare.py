@@ -48,7 +48,7 @@ def _survey(values: Mapping[int, Values]) -> Iterator[str]:
     differing = len(grouped) + len(individual) + len(numbers)
     if total := differing + sum(len(one.ranks) > 1 for one in alike):
         verb = "differs" if differing == 1 else "differ"
-        yield f"Of {counted(total, 'value')} on {name_ranks(values)}, {differing:,} {verb}."
+        yield f"{differing:,} of {counted(total, 'value')} {verb} between {name_ranks(values)}."
     else:
         yield "These ranks have no variable in common. Was the program compiled with -g?"
 

@@ -107,7 +107,7 @@ def _on_new_site(watched: WatchList, reader: RankReader, site: int) -> bool:
 def _on_posted(watched: WatchList, reader: RankReader, index: int) -> bool:
     raw = reader.state.record("requests", index)
     if watched.sites and len(_numbers_to_follow(watched)) < SLOTS:
-        add_watchpoints(watched.process, [(reader.request(raw), list(reader.buffers(raw)))], True)
+        add_watchpoints(watched.process, [(reader.request(raw), list(reader.buffers(raw)))])
         set_named(watched.process, _numbers_to_follow(watched))
     return False
 
