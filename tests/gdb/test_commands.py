@@ -141,8 +141,9 @@ def test_help_completion_and_mistakes(ring):
 
 def test_a_bundled_script_is_completed_and_takes_arguments(ring):
     Path("first.py").touch()
-    bundled, own, answer = gdb_answers(
+    _, bundled, own, answer = gdb_answers(
         ring.pid,
+        f"cd {os.getcwd()}",
         "complete mpi script odd_",
         "complete mpi script fir",
         "mpi script odd_one_out size 'rank / 3'",

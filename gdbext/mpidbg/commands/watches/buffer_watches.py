@@ -139,7 +139,9 @@ def unwatch(
             points = [point for point in points if point.request.number == number]
             watched.numbers.pop(number, None)
         else:
-            points = [p for p in points if p.visible and p.request.number not in watched.numbers]
+            points = [
+                p for p in points if not p.by_site and p.request.number not in watched.numbers
+            ]
             watched.up_to = 0
         dropped |= {(target.rank, point.request.number) for point in points}
         remove_watchpoints(points)

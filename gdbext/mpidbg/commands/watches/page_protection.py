@@ -84,7 +84,7 @@ def apply_watch_list(process: RankProcess) -> None:
 
 def _on_completed(watched: WatchList, _: RankReader, number: int) -> bool:
     points = [point for point in watchpoints_of(watched.process) if point.request.number == number]
-    if number in watched.numbers or any(point.visible for point in points):
+    if number in watched.numbers or any(not point.by_site for point in points):
         text = f"request #{number} is over, and no longer watched"
         traps.tell(Notice(watched.process.rank, text, watched.numbers.pop(number, 0)))
     remove_watchpoints(points, running=True)
@@ -107,7 +107,7 @@ def _on_new_site(watched: WatchList, reader: RankReader, site: int) -> bool:
 def _on_posted(watched: WatchList, reader: RankReader, index: int) -> bool:
     raw = reader.state.record("requests", index)
     if watched.sites and len(_numbers_to_follow(watched)) < SLOTS:
-        add_watchpoints(watched.process, [(reader.request(raw), list(reader.buffers(raw)))])
+        add_watchpoints(watched.process, [(reader.request(raw), list(reader.buffers(raw)))], True)
         set_named(watched.process, _numbers_to_follow(watched))
     return False
 

@@ -33,12 +33,13 @@ def report_access(process: RankProcess, seen: Observation, when: str) -> None:
 class BufferWatchpoint(traps.Trap):
     registers = 1
 
-    def __init__(self, process: RankProcess, request: Request, chunk: Chunk) -> None:
+    def __init__(self, process: RankProcess, request: Request, chunk: Chunk, by_site: bool) -> None:
         # Reading a send buffer is legal.
         kind = gdb.WP_WRITE if chunk.buffer.role == "send" else gdb.WP_ACCESS
         expression = f"*(unsigned {_UNSIGNED[chunk.bytes]} *) {chunk.address:#x}"
         super().__init__(expression, [target_of(process)], type=gdb.BP_WATCHPOINT, wp_class=kind)
         self.process, self.request, self.chunk = process, request, chunk
+        self.by_site = by_site  # set as a watched line posted it, and not by a command
 
     def _observe(self) -> Observation | None:
         reader = fresh_reader(self.process)
@@ -66,14 +67,16 @@ def watchpoints_of(process: RankProcess) -> list[BufferWatchpoint]:
     return [point for point in points if process.pid in point.ranks]
 
 
-def add_watchpoints(process: RankProcess, wanted: Sequence[tuple[Request, list[Buffer]]]) -> None:
+def add_watchpoints(
+    process: RankProcess, wanted: Sequence[tuple[Request, list[Buffer]]], by_site: bool = False
+) -> None:
     """Uses the debug registers that are left. One of the rank's threads must be selected."""
     owners = {buffer: request for request, buffers in wanted for buffer in buffers}
     taken = [point.chunk.address for point in watchpoints_of(process)]
     free = REGISTERS - traps.registers_in_use(process.pid)
     for chunk in share_registers(list(owners), free, taken):
         with settings({"language": "c", "can-use-hw-watchpoints": "1"}):
-            point = BufferWatchpoint(process, owners[chunk.buffer], chunk)
+            point = BufferWatchpoint(process, owners[chunk.buffer], chunk, by_site)
         if point.type == gdb.BP_WATCHPOINT:  # gdb would single-step the whole job
             point.delete()
             return
