@@ -4,31 +4,30 @@ from tests.support.mpi import mpirun
 from tests.support.programs import at
 from tests.support.started import play
 
-COUNT_CALLS = "python calls = []; gdb.events.inferior_call.connect(calls.append)"
+NOTE_CALLS = "python calls = []; gdb.events.inferior_call.connect(calls.append)"
 UNMOVED = "mpi all print turns", "ranks 0-1: 0\n"
 
 
-def test_constants_and_calls(build):
+def test_arrays_that_are_optimised_out_and_calls(build):
     play(
-        mpirun(2, build("constants.f90")),
+        mpirun(2, build("counting.f90", "-O2")),
         [
-            (f"mpi tbreak {at('constants.f90', 'COUNT')}",),
-            ("mpi continue", "ranks 0-1 at constants.f90"),
-            (COUNT_CALLS,),
-            ("mpi compare", "0 of "),
-            ("mpi all print weights", "ranks 0-1: (1, 2, 3)"),
-            ("mpi all print title", "ranks 0-1: 'constants'"),
-            ("mpi all info locals", "sides = (4, 5)"),
-            ("print weights", "= (1, 2, 3)"),
-            ("mpi watch weights", "ranks 0-1: "),
-            ("python print(len(calls), 'calls')", "0 calls"),
+            (f"mpi tbreak {at('counting.f90', 'COUNT')}",),
+            ("mpi continue", "ranks 0-1 at counting.f90"),
+            (NOTE_CALLS,),
+            ("mpi compare", "0 of ", "optimised out: sides, title"),
+            ("mpi all print sides", "sides is optimised out"),
+            ("mpi all info locals", "title = <optimized out>"),
+            ("print title", "<optimized out>"),
+            ("mpi watch sides", "optimised out"),
+            ("python print('calls:', len(calls))", "calls: 0\n"),
             UNMOVED,
-            ("print slow_seven()", "= 7"),
-            ("mpi all print slow_seven()", "ranks 0-1: 7"),
+            ("print seven()", "= 7"),
+            ("mpi all print seven()", "ranks 0-1: 7"),
             UNMOVED,
             ("show schedule-multiple", " is on"),
             ("set may-call-functions off",),
-            ("mpi all print slow_seven()", "may-call-functions is off"),
+            ("mpi all print seven()", "may-call-functions is off"),
             ("mpi all print allocated(absent) .and. absent(1) > 0", "ranks 0-1: .FALSE."),
         ],
     )

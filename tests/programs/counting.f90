@@ -1,26 +1,26 @@
-! Constants that lie nowhere in memory, and a count that shows whether a rank has run.
-module constants
+! For -O2: arrays that lie nowhere in memory, and a count that shows whether a rank has run.
+module counts
   implicit none
-  character(*), parameter :: title = 'constants'
-  integer, parameter :: weights(3) = [1, 2, 3]
   integer, volatile :: turns = 0
   real, allocatable :: absent(:)
 contains
-  integer function slow_seven()
+  integer function seven()
     call sleep(0)
-    slow_seven = 7
+    seven = 7
   end function
 end module
 
 program counting
-  use constants
+  use counts
   implicit none
-  integer, parameter :: sides(2) = [4, 5]
-  integer :: ierror
+  character(8) :: title
+  integer :: ierror, sides(200)
   call MPI_Init(ierror)
-  do while (turns >= 0) ! LOOP
-    turns = mod(turns, 1000000000) + weights(1 + mod(turns, 1)) ! COUNT
+  title = 'unused'
+  sides = 4
+  do while (turns >= 0)
+    turns = mod(turns, 1000000000) + 1 ! COUNT
   end do
-  print *, title, sides(turns), slow_seven()
+  print *, seven()
   call MPI_Finalize(ierror)
 end program

@@ -371,6 +371,8 @@ class Flattener:
             return
         bounds, element = _dimensions(value.type)
         count = math.prod(map(len, bounds))
+        if value.address is None and value.is_optimized_out:
+            return self.leave_out(_OPTIMISED, name)
         if value.address is None or spelled.endswith("*)"):
             return
         if is_fortran:
