@@ -16,6 +16,7 @@ import gdb
 from ...errors import MpidbgError
 from ...model.expressions import expression_command, fortran_string
 from ..console import as_gdb_errors, quietly, show
+from ..ranks.calls import in_condition
 from .fortran_parts import unquoted
 from .names import Resolved, resolve_here, spelled_at
 from .scopes import language_of
@@ -88,7 +89,7 @@ class _Condition(gdb.Function):
 
     def invoke(self, *arguments: gdb.Value) -> gdb.Value:
         place = gdb.selected_inferior().pid, int(gdb.selected_frame().pc())
-        with as_gdb_errors():
+        with as_gdb_errors(), in_condition():
             return gdb.parse_and_eval(_spelled(*place, unquoted(arguments[0])))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import gdb
 
+from ...errors import MpidbgError
 from ..console import settings
 
 _MAY_CALL = "may-call-functions"
@@ -29,6 +30,25 @@ def no_calls() -> Iterator[None]:
 def users_calls() -> contextlib.AbstractContextManager[None]:
     """Within no_calls(), for where gdb runs a command or a condition of the user's."""
     return settings({_MAY_CALL: "on"} if any(_allowed_before[:1]) else {})
+
+
+@contextlib.contextmanager
+def in_condition() -> Iterator[None]:
+    """gdb 13 hangs, or crashes and takes the job along, if a condition calls while others run."""
+    try:
+        gdb.parameter("indirect-call-timeout")  # it came with the cure, in gdb 15
+        is_safe = True
+    except RuntimeError:
+        is_safe = sum(bool(one.pid) for one in gdb.inferiors()) < 2
+    try:
+        with contextlib.nullcontext() if is_safe else no_calls():
+            yield
+    except gdb.error as error:
+        if is_safe or _MAY_CALL not in str(error):
+            raise
+        raise MpidbgError(
+            "with several ranks, a condition can call a function only in gdb 15 or later"
+        ) from None
 
 
 def _call_alone(event: object) -> None:
