@@ -1,5 +1,6 @@
 """A job that is cut short gets a report of where it stands, whatever it is doing."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -34,7 +35,8 @@ def test_a_signal_names_the_loop_of_a_job_that_communicates(build, target):
         job.process.send_signal(signal.SIGHUP)
     for number in (signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT) if target == "ranks" else ():
         for pid in pids:
-            os.kill(pid, number)
+            with contextlib.suppress(ProcessLookupError):  # the first to die takes the other along
+                os.kill(pid, number)
     outcome = job.finish()
     assert_names_the_loop(outcome)
     assert outcome.kinds == []

@@ -45,7 +45,8 @@ def place(location):
 def _compiler_command(path, flags, mpi):
     wrapper = {".c": "mpicc", ".cpp": "mpicxx"}.get(path.suffix, "mpif90")
     compiler = mpi_tool(wrapper, mpi) if mpi else "gcc"
-    command = [compiler, "-g", f"-I{TESTS}/programs", f"-iquote{ROOT}/cshim", path, *flags]
+    folders = f"-I{TESTS}/programs", f"-iquote{ROOT}/cshim"
+    command = [compiler, "-g", "-O0", *folders, path, *flags]  # Debian's mpif90.mpich has -O2
     if "/" in (mpi or ""):
         command.append(f"-Wl,-rpath,{mpi}/lib")
     if wrapper == "mpif90":
@@ -66,7 +67,8 @@ class Builder:
         if mpi not in (None, MPI):
             with locked(self._folder / Path(mpi).name):
                 shim_for(mpi_tool("mpicc", mpi), print)
-        if mpi == "mpich":
+        # A thread would yield while it holds MPICH's lock, and starve the others.
+        if mpi == "mpich" and "MPI_THREAD_MULTIPLE" not in path.read_text():
             yielding = self("yielding.c", "-O2", "-shared", "-fPIC", mpi=None)
             flags = *flags, "-Wl,--push-state,--no-as-needed", yielding, "-Wl,--pop-state"
         command = _compiler_command(path, flags, mpi)
