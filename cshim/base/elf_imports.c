@@ -49,6 +49,7 @@ bool imports_any(const struct dl_phdr_info *object, bool (*matches)(struct impor
 struct redirection {
   const char *name;
   const void *hook;
+  const void *within; /* NULL for all objects */
   const struct dl_phdr_info *object;
 };
 
@@ -83,10 +84,15 @@ static bool redirect_import(struct import import, void *context) {
 
 static int redirect_in(struct dl_phdr_info *object, size_t size, void *context) {
   (void)size;
-  ((struct redirection *)context)->object = object;
+  struct redirection *redirection = context;
+  if (redirection->within && !part_around(object, PT_LOAD, (uintptr_t)redirection->within))
+    return 0;
+  redirection->object = object;
   return imports_any(object, redirect_import, context);
 }
 
-void imports_redirect(const char *name, const void *hook) {
-  dl_iterate_phdr(redirect_in, &(struct redirection){name, hook, NULL});
+void imports_redirect_in(const void *address, const char *name, const void *hook) {
+  dl_iterate_phdr(redirect_in, &(struct redirection){name, hook, address, NULL});
 }
+
+void imports_redirect(const char *name, const void *hook) { imports_redirect_in(NULL, name, hook); }

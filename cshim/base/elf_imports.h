@@ -21,4 +21,7 @@ void import_rebind(const struct dl_phdr_info *object, struct import import, cons
 /* Makes all that are loaded now call `hook` in place of that function. */
 void imports_redirect(const char *name, const void *hook);
 
+/* The same, only for the one that holds this address. */
+void imports_redirect_in(const void *address, const char *name, const void *hook);
+
 #endif

@@ -203,7 +203,8 @@ struct mpidbg_thread_levels {
 
 struct mpidbg_mpi_error {
   int32_t code;
-  uint32_t may_be_truncation;
+  uint16_t may_be_truncation;
+  uint16_t is_own_abort; /* no handler saw it; `code` is the status of its exit, or 0 */
 };
 
 struct mpidbg_abort {

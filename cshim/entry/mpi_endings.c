@@ -3,6 +3,7 @@
 #include "base/container.h"
 #include "calls.h"
 #include "crash/hold.h"
+#include "mpi/bypassed_calls.h"
 #include "record/errors.h"
 #include "record/observation.h"
 #include "stack/site.h"
@@ -14,23 +15,41 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static atomic_bool has_reason; /* for which MPI will now end the process */
+
+static struct mpidbg_observation begin_fatal_error(void *pc) {
+  struct call here;
+  has_reason = true;
+  if (watch_is_on())
+    watch_pause();
+  if (self.call && call_is_nested(&here))
+    return observation_of_call(MPIDBG_OBSERVED_FATAL_ERROR, self.call, MPIDBG_ROLE_RECV);
+  return (struct mpidbg_observation){.kind = MPIDBG_OBSERVED_FATAL_ERROR,
+                                     .site = site_here((uintptr_t)pc)};
+}
+
 void ending_note_fatal(int code, void *pc) {
   static THREAD_LOCAL bool noting;
   if (!recording || self.locked || noting)
     return;
   noting = true; /* for good, since the job ends here */
-  if (watch_is_on())
-    watch_pause();
-  struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_FATAL_ERROR};
-  if (self.call)
-    seen = observation_of_call(MPIDBG_OBSERVED_FATAL_ERROR, self.call, MPIDBG_ROLE_RECV);
-  else
-    seen.site = site_here((uintptr_t)pc);
-  errors_report(seen, code);
+  errors_report(begin_fatal_error(pc), code);
   container_wait_for_reader();
   debugger_hold_abort();
   if (errors_is_truncation(code)) /* the ranks disagree about a count */
     debugger_hold_leaving();
+}
+
+void ending_note_own_abort(int status, const char *words, void *pc) {
+  if (has_reason || (mpi_is_bypassed && !self.call)) /* which may be an MPI_Abort that we missed */
+    return;
+  struct mpidbg_observation seen = begin_fatal_error(pc);
+  seen.details.fatal_error = (struct mpidbg_mpi_error){.code = status, .is_own_abort = true};
+  state_lock();
+  observation_report_message(&seen, words);
+  state_unlock();
+  container_wait_for_reader();
+  debugger_hold_abort();
 }
 
 static bool is_leaving_early(void) {
@@ -56,6 +75,7 @@ void ending_note_abort(const struct call *call, int code) {
   struct mpidbg_observation seen =
       observation_of_call(MPIDBG_OBSERVED_ABORT, call, MPIDBG_ROLE_SEND);
   seen.details.abort.code = code;
+  has_reason = true;
   observation_report(&seen);
   container_wait_for_reader();
 }
@@ -66,6 +86,7 @@ void ending_note_nested_abort(const struct call *call, int code) {
     return;
   struct mpidbg_observation seen = {.kind = MPIDBG_OBSERVED_ABORT, .site = site_here(call->pc)};
   seen.details.abort.code = code;
+  has_reason = true;
   state_lock();
   observation_report(&seen);
   state_unlock();

@@ -8,6 +8,10 @@
 /* From a handler that is about to end the job. */
 void ending_note_fatal(int code, void *pc);
 
+/* MPI is about to end the process past any handler. Does nothing if the reason has been noted.
+ * `words` are its own, or NULL. */
+void ending_note_own_abort(int status, const char *words, void *pc);
+
 /* With the lock. */
 void ending_note_abort(const struct call *call, int code);
 

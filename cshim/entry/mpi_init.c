@@ -5,6 +5,7 @@
 #include "crash/python_exception.h"
 #include "entry/mpi_fatal_errors.h"
 #include "entry/mpi_finalize.h"
+#include "entry/mpi_own_aborts.h"
 #include "heap/region.h"
 #include "mpi/events.h"
 #include "mpi/session.h"
@@ -36,6 +37,7 @@ static void start_running(void) {
   bool is_first = !has_run;
   if (is_first) {
     early_exit_init();
+    own_aborts_init();
     python_exception_init();
   }
   has_run = true;

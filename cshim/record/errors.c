@@ -22,7 +22,8 @@ void errors_report(struct mpidbg_observation seen, int code) {
   int length = 0;
   mpi.Error_string(code, text, &length);
   seen.details.fatal_error = (struct mpidbg_mpi_error){
-      code, errors_is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
+      .code = code,
+      .may_be_truncation = errors_is_truncation(code) || class_of(code) == MPI_ERR_IN_STATUS};
   state_lock();
   observation_report_message(&seen, text);
   on_error(&seen.posted);

@@ -163,11 +163,12 @@ THREAD_LEVEL = declare(
 MPI_ERROR = declare(
     "mpi-error",
     "crashes",
-    "MPI raised a fatal error, or the program called `MPI_Abort`, or it called MPI before"
-    " `MPI_Init` or after `MPI_Finalize`.",
+    "MPI raised a fatal error or ended a rank by itself, or the program called `MPI_Abort`, or it"
+    " called MPI before `MPI_Init` or after `MPI_Finalize`.",
     variants.TRUNCATED_MESSAGE,
     variants.TRUNCATED_COLLECTIVE,
     variants.ABORT,
+    variants.OWN_ABORT,
 )
 CRASH = declare(
     "crash",

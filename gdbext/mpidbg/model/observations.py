@@ -238,6 +238,11 @@ class ConcurrentCalls(WrongThread):
 class MpiError(Observation):
     code: int = 0
     may_be_truncation: int = 0
+    is_own_abort: int = 0  # MPI ended the rank past any handler, and `code` is an exit status
+
+    @property
+    def summary(self) -> str:
+        return self.message.partition("\n")[0].partition(", error stack")[0]
 
 
 class FatalError(MpiError):

@@ -46,6 +46,7 @@ AT_ONCE = Variant("at-once")  # calls have overlapped, which may have damaged MP
 TRUNCATED_MESSAGE = Variant("truncated-message")
 TRUNCATED_COLLECTIVE = Variant("truncated-collective")
 ABORT = Variant("abort")
+OWN_ABORT = Variant("own-abort")  # the library's, as for a failed assertion
 
 # Of crashes, damage and exits.
 HEAP_CORRUPTION = Variant("heap-corruption")

@@ -65,8 +65,16 @@ def _answers_an_abort(rank: Rank, first: Rank | None) -> bool:
     return rank.failed_at > first.failed_at + delay
 
 
+def _was_ended_silently(rank: Rank) -> bool:
+    """By its MPI, which may only have heard that the job is over."""
+    fatal = rank.observed(FatalError)
+    return bool(fatal and fatal.is_own_abort and not (fatal.message or rank.crash))
+
+
 def without_secondary_failures(ranks: Sequence[Rank]) -> list[Rank]:
     """A rank that failed later, but on the same line as the first, has shared its cause."""
+    if any(rank.crash or (rank.aborted and not _was_ended_silently(rank)) for rank in ranks):
+        ranks = [rank for rank in ranks if not _was_ended_silently(rank)]
     failed = [rank for rank in ranks if rank.failed_at]
     # A crashed rank is kept as it was read, while it still lived.
     ended = [rank for rank in ranks if rank.crash or not rank.alive]

@@ -27,6 +27,10 @@ _NULL_COMM = (
     "It may be MPI_COMM_NULL, as it is once freed, and on the ranks that MPI_Comm_split or"
     " MPI_Cart_create leaves out."
 )
+_OWN_ABORT = (
+    "The library may have run out of something, met an argument that it does not check, or had its"
+    " memory overwritten."
+)
 
 
 def _failed_call(rank: Rank, seen: Observation) -> list[Location]:
@@ -72,18 +76,30 @@ def _misplaced(rank: Rank) -> Finding | None:
     return Finding.of(kinds.MPI_ERROR, message, [rank.rank], [where])
 
 
+def _own_abort_finding(rank: Rank, error: MpiError) -> Finding:
+    return Finding.of(
+        kinds.MPI_ERROR,
+        f"MPI ended the rank: {error.summary or f'exit status {error.code}'}",
+        [rank.rank],
+        _failed_call(rank, error),
+        _OWN_ABORT,
+        variant=variants.OWN_ABORT,
+    )
+
+
 def _error_finding(rank: Rank, error: MpiError) -> Finding:
+    if error.is_own_abort:
+        return _own_abort_finding(rank, error)
     variant = variants.PLAIN
     if error.may_be_truncation:
         in_collective = kind_of(error.posted.call) == "collective"
         variant = variants.TRUNCATED_COLLECTIVE if in_collective else variants.TRUNCATED_MESSAGE
-    summary = error.message.partition("\n")[0].partition(", error stack")[0]
     return Finding.of(
         kinds.MPI_ERROR,
-        f"MPI error: {summary or error.code}",
+        f"MPI error: {error.summary or error.code}",
         [rank.rank],
         _failed_call(rank, error),
-        _NULL_COMM if "invalid communicator" in summary.lower() else "",
+        _NULL_COMM if "invalid communicator" in error.summary.lower() else "",
         variant=variant,
         subject=variant,  # or another rank's error on that line would be suppressed with it
     )
@@ -118,6 +134,8 @@ def _may_have_failed(rank: Rank) -> bool:
         when=on_its_ranks,
         outcome=Outcome.LINK,
     ),
+    Cause(of=[variants.OWN_ABORT]),
+    Cause([variants.AT_ONCE], of=[variants.OWN_ABORT], when=on_its_ranks, outcome=Outcome.FOLD),
     Cause([kinds.TRUNCATION], of=[variants.TRUNCATED_MESSAGE], when=anywhere),
     Cause([kinds.COLLECTIVE_MISMATCH], of=[variants.TRUNCATED_COLLECTIVE], when=anywhere),
 )

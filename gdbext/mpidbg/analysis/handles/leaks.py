@@ -11,6 +11,7 @@ from ...model.observations import FatalError
 from ...phrases import counted
 from ..detectors import Stage, detector
 from ..facts import Facts
+from ..memory.evidence import ran_out
 from .wording import handle_kind
 
 # Before its end, a program may yet come back to a table that it has just filled.
@@ -45,6 +46,13 @@ def _leak(seen: LiveHandles, rank: Rank) -> Finding:
     )
 
 
+def _gave_up_on_one(seen: LiveHandles, rank: Rank) -> bool:
+    """Intel MPI gives a communicator shared memory in its first collective, or asserts."""
+    error = rank.observed(FatalError)
+    comm = error.posted.arguments.comm if error and error.is_own_abort else None
+    return bool(comm and comm.site.place == seen.site.place) and not ran_out(rank)
+
+
 def _lines_of(rank: Rank) -> list[LiveHandles]:
     """The largest first, as it speaks for the other callers of its line."""
     if rank.bypasser or "handle_calls" in rank.gaps:  # they may have been freed unseen
@@ -54,18 +62,27 @@ def _lines_of(rank: Rank) -> list[LiveHandles]:
     # MPICH may abort in MPI_Finalize over windows that are left.
     died_at_end = rank.crash and any(traits_of(call.name).kind == "finalize" for call in rank.calls)
     least = 0 if died_at_end else _LARGE_PILE
-    kept = (seen for seen in lines if is_over or (seen.piles_up and seen.live >= least))
+    kept = (
+        seen
+        for seen in lines
+        if is_over or (seen.piles_up and (seen.live >= least or _gave_up_on_one(seen, rank)))
+    )
     return sorted(kept, key=lambda seen: (-seen.piles_up, -seen.live))
 
 
 def _exhausted(seen: LiveHandles, rank: Rank) -> Finding | None:
-    """If the line then failed to make another."""
+    """If the line then failed to make another, or MPI gave up on one that it had made."""
     error = rank.observed(FatalError)
-    if not error or error.site.place != seen.site.place:
+    if not error:
         return None
     leak = _leak(seen, rank)
-    summary = error.message.partition("\n")[0].partition(", error stack")[0]
-    return replace(leak, severity="error", message=f"{leak.message}, until MPI fails: {summary}")
+    if error.site.place != seen.site.place:
+        if not _gave_up_on_one(seen, rank):
+            return None
+        failed = Location(roles.NOTICED, error.site, f"{error.posted.call} ended the job")
+        leak = replace(leak, locations=[*leak.locations, failed])
+    why = f": {error.summary}" if error.summary else ""
+    return replace(leak, severity="error", message=f"{leak.message}, until MPI fails{why}")
 
 
 @detector(Stage.DAMAGE)
@@ -74,4 +91,7 @@ def handle_leaks(facts: Facts) -> Iterator[Finding]:
     fatal = {seen.site.place: found for seen, rank in lines if (found := _exhausted(seen, rank))}
     for seen, rank in lines:
         leak, worst = _leak(seen, rank), fatal.get(seen.site.place)
-        yield replace(leak, severity="error", message=worst.message) if worst else leak
+        if worst:
+            locations = leak.locations + worst.locations[1:]
+            leak = replace(leak, severity="error", message=worst.message, locations=locations)
+        yield leak
