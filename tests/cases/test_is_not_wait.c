@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
     MPI_Request rq;
     for (int i = 0; i < N; i++)
       panel[i] = 1.0;
-    MPI_Isend(panel, N, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, &rq);
+    MPI_Issend(panel, N, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, &rq); /* Intel MPI would complete an MPI_Isend at once */
     MPI_Test(&rq, &done, MPI_STATUS_IGNORE);
     for (int i = 0; i < N; i++)
       panel[i] = 2.0; // BUG the flag from the test was never checked
