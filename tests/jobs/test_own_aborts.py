@@ -3,11 +3,12 @@
 import pytest
 
 from tests.support.commands import checked
+from tests.support.machine import MPICH_5
 from tests.support.mpi import IS_MPICH, MPI, mpirun
 from tests.support.programs import at
 
 NAME = "own_aborts.c"
-MPICH = MPI if IS_MPICH else "mpich"
+MPICH = MPI if IS_MPICH and MPI != "mpich" else MPICH_5  # 4.0 asserts at MPI_ERRORS_ABORT
 
 
 def ended(build, scenario, mpi=MPI):

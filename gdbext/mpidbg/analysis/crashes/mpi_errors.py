@@ -120,6 +120,10 @@ def _abort_finding(rank: Rank, abort: Abort) -> Finding:
     )
 
 
+def _is_abort_at_end(error: MpiError) -> bool:
+    return bool(error.is_own_abort) and error.posted.call == "MPI_Finalize"
+
+
 def _may_have_failed(rank: Rank) -> bool:
     return bool(rank.observations or rank.crash or not rank.alive)
 
@@ -146,9 +150,20 @@ def mpi_errors(facts: Facts) -> Iterator[Finding]:
         yield from exit_findings(facts)  # the aborts have only followed these
     for rank in filter(_may_have_failed, facts.primary_ranks):
         if error := _error_of(rank):
-            yield _error_finding(rank, error)
+            if not _is_abort_at_end(error):
+                yield _error_finding(rank, error)
             continue
         if misplaced := _misplaced(rank):
             yield misplaced
         if (abort := rank.observed(Abort)) and not rank.observed(Truncated):
             yield _abort_finding(rank, abort)
+
+
+@detector(Stage.STALL, Cause(when=anywhere))
+def aborts_at_end(facts: Facts) -> Iterator[Finding]:
+    """MPICH 5 aborts over what an earlier mistake has left, such as an unreceived message."""
+    if facts.job.interrupted or any(rank.alive for rank in facts.ranks):
+        return  # what is left can be told only once all have ended
+    for rank in facts.primary_ranks:
+        if (error := rank.observed(FatalError)) and _is_abort_at_end(error):
+            yield _own_abort_finding(rank, error)
