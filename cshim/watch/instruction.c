@@ -163,8 +163,28 @@ bool instruction_is_masked(const ucontext_t *context) {
   return false;
 }
 
+/* LDR and LDP of 128-bit registers, and LD1 to LD4. */
+static bool loads_vector(uint32_t code) {
+  return (code & 0xfec00000) == 0x3cc00000 || (code & 0xfe400000) == 0xac400000 ||
+         (code & 0xbf400000) == 0x0c400000;
+}
+
+/* AND and BIC of vectors, or BSL, BIT and BIF. */
+static bool chooses_lanes(uint32_t code) {
+  bool is_select = code >> 29 & 1;
+  unsigned form = code >> 22 & 3;
+  return (code & 0x9f20fc00) == 0x0e201c00 && (is_select ? form > 0 : form < 2);
+}
+
 bool instruction_loads_for_a_choice(const ucontext_t *context) {
-  (void)context;
+  enum { REACH = 24, PAGE = 4096 };
+  uint32_t code[REACH] = {0};
+  uintptr_t pc = context_pc(context);
+  if (!memory_fetch(code, pc, sizeof code))
+    memcpy(code, (const void *)pc, MIN(sizeof code, PAGE - pc % PAGE));
+  for (size_t i = 1; i < REACH && loads_vector(code[0]); i++)
+    if (chooses_lanes(code[i]))
+      return true;
   return false;
 }
 

@@ -1,5 +1,5 @@
-/* What a signal's context tells of the instruction that caused it. All of this is for x86-64:
- * elsewhere only whole pages are watched, and every fault on one is a finding. */
+/* What a signal's context tells of the instruction that caused it. Nearly all is for x86-64. On
+ * aarch64 only whole pages are watched, and only a load for a choice is excused. */
 #ifndef MPIDBG_WATCH_INSTRUCTION_H
 #define MPIDBG_WATCH_INSTRUCTION_H
 
