@@ -57,6 +57,7 @@ struct mpidbg_damage {
 struct mpidbg_crash {
   struct mpidbg_origin origin;
   uint8_t info[32]; /* the start of siginfo_t; signal 0 for an exit, with si_code its status */
+  uint64_t machine; /* as ELF numbers it */
   uint64_t registers[34]; /* in the order of mcontext_t */
   uint64_t stack_limit;
   uint64_t stack_top;        /* of the stack that the thread began on */

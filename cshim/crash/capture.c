@@ -122,6 +122,7 @@ void capture_crash(struct mpidbg_crash *crash, const siginfo_t *info, ucontext_t
   crashed.context = context;
   crashed.message = message;
   getrlimit(RLIMIT_STACK, &limit);
+  crash->machine = CONTEXT_MACHINE;
   crash->stack_limit = limit.rlim_cur;
   crash->stack_top = stack_top();
   crash->earlier_damage = *damage_noted();

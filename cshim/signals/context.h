@@ -4,6 +4,7 @@
 
 #include "signals/sigset.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <ucontext.h>
 
@@ -11,7 +12,7 @@
  * context_interrupt_call() makes that system call fail with EINTR, if the thread is about to make
  * it or to restart it, and its second argument has these bits. */
 #if defined(__x86_64__)
-enum { CONTEXT_REGISTERS = REG_RIP + 1 };
+enum { CONTEXT_REGISTERS = REG_RIP + 1, CONTEXT_MACHINE = EM_X86_64 };
 static inline const void *context_registers(const ucontext_t *context) {
   return context->uc_mcontext.gregs;
 }
@@ -34,7 +35,7 @@ static inline void context_interrupt_call(ucontext_t *context, long number, long
   }
 }
 #else
-enum { CONTEXT_REGISTERS = 33 };
+enum { CONTEXT_REGISTERS = 33, CONTEXT_MACHINE = EM_AARCH64 };
 static inline const void *context_registers(const ucontext_t *context) {
   return (const char *)&context->uc_mcontext + offsetof(mcontext_t, regs);
 }

@@ -1,8 +1,13 @@
 /* QEMU lacks process_vm_readv(), with which the shim reads memory that may be unreadable. This
- * library is preloaded in its place, and has the kernel do the reading by way of a pipe. */
+ * library is preloaded in its place, and has the kernel do the reading by way of a pipe.
+ *
+ * QEMU also shows a thread of its own among the program's, and dies of the signal with which a crash
+ * freezes them. So that thread gets none. */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <dlfcn.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -10,6 +15,17 @@
 enum { PAGE = 4096, ARGUMENTS = 6 };
 
 static long (*real)(long, ...);
+
+static long qemus_thread;
+
+__attribute__((constructor)) static void find_qemus_thread(void) {
+  DIR *threads = opendir("/proc/self/task");
+  for (struct dirent *entry; threads && !qemus_thread && (entry = readdir(threads));)
+    if (atol(entry->d_name) != getpid())
+      qemus_thread = atol(entry->d_name);
+  if (threads)
+    closedir(threads);
+}
 
 static long read_own(char *into, const struct iovec *from, long count) {
   int ends[2];
@@ -43,5 +59,7 @@ long syscall(long number, ...) {
     real = dlsym(RTLD_NEXT, "syscall");
   if (number == SYS_process_vm_readv && words[2] == 1)
     return read_own(((struct iovec *)words[1])->iov_base, (struct iovec *)words[3], words[4]);
+  if (number == SYS_tgkill && (int)words[1] == qemus_thread)
+    return 0;
   return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }

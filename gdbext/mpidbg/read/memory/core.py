@@ -19,7 +19,7 @@ _ET_CORE, _PT_LOAD, _PT_NOTE = 4, 1, 4
 _NT_PRSTATUS, _NT_PRPSINFO, _NT_AUXV = 1, 3, 6
 _NT_SIGINFO, _NT_FILE = 0x53494749, 0x46494C45
 _AT_PHDR, _AT_EXECFN = 3, 31
-_MACHINES = {62: "x86_64", 183: "aarch64"}
+MACHINES = {62: "x86_64", 183: "aarch64"}
 _MOST_SEGMENTS = 1 << 20
 _LARGEST_NOTES = 1 << 28
 _LONGEST_ENVIRONMENT = 2 << 20
@@ -79,9 +79,9 @@ class Core(Space):
     def _read_headers(self) -> None:
         head = self._at(0, 64)
         machine, table, sections, count = struct.unpack("<18xH12xQQ8xH6x", head)
-        if not is_core(head) or head[4:6] != b"\x02\x01" or machine not in _MACHINES:
+        if not is_core(head) or head[4:6] != b"\x02\x01" or machine not in MACHINES:
             raise DamagedError(f"{self.path} is not a core of x86-64 or aarch64")
-        self.machine = _MACHINES[machine]
+        self.machine = MACHINES[machine]
         if count == 0xFFFF:  # the real count is in the first section
             (count,) = struct.unpack("<44xI", self._at(sections, 48))
         if count > _MOST_SEGMENTS:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import signal
 import struct
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from ...model import Crash, Overrun, Site
 from ...model.code import PythonFrame
 from ...model.contract import CONSTANTS, layout, names_of
 from ...model.crash import Damage
-from ..memory.core import Core
+from ..memory.core import MACHINES, Core
 from ..memory.space import LiveSpace, Space
 from ..state.file import StateFile, c_string, decode_text, signal_name
 from ..symbols import Symbols
@@ -90,9 +89,9 @@ def _registers(names: dict[str, list[str]], machine: str, data: bytes) -> dict[s
     return {name: value for name, value in zip(order, values) if name != "-"}
 
 
-def fault_of(incident: Incident, machine: str = os.uname().machine) -> Fault:
+def fault_of(incident: Incident) -> Fault:
     raw = incident.raw
-    registers = _registers(_IN_CONTEXT, machine, raw.registers)
+    registers = _registers(_IN_CONTEXT, MACHINES.get(raw.machine, ""), raw.registers)
     return Fault(raw.info, incident.origin.tid, registers, incident.space, raw)
 
 
@@ -121,7 +120,7 @@ def _original_info(core: Core, number: int, sp: int) -> bytes | None:
 
 def fault_in(core: Core) -> Fault | None:
     if incident := _shims_record(core):
-        return fault_of(incident, core.machine)
+        return fault_of(incident)
     info = core.signal_info.ljust(32, b"\0")
     number, code, sender = struct.unpack_from("<i4xi4xi", info)
     if signal_name(number) not in _CRASHES:
