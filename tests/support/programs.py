@@ -70,7 +70,7 @@ class Builder:
         # A thread would yield while it holds MPICH's lock, and starve the others.
         if mpi == "mpich" and "MPI_THREAD_MULTIPLE" not in path.read_text():
             yielding = self("yielding.c", "-O2", "-shared", "-fPIC", mpi=None)
-            flags = *flags, "-Wl,--push-state,--no-as-needed", yielding, "-Wl,--pop-state"
+            flags = *flags, f"-Wl,--push-state,--no-as-needed,{yielding},--pop-state"
         command = _compiler_command(path, flags, mpi)
         folder = self._folder / hashlib.sha256(repr(command).encode()).hexdigest()[:8]
         program = folder / path.stem
