@@ -1,6 +1,5 @@
 // Prints what looks like gdb's own records. Rank 0 has more to do after the others have exited.
 #include <mpi.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -20,7 +19,9 @@ int main(int argc, char **argv) {
     total = add(total, step);    // calls
   }
   MPI_Finalize();
-  while (rank == 0 && kill(last, 0) == 0)
+  char alive[32]; // a zombie has no folder, and Hydra may leave one
+  (void)sprintf(alive, "/proc/%d/cwd", last);
+  while (rank == 0 && access(alive, F_OK) == 0)
     usleep(10000);
   fprintf(stderr, "rank %d has %d\n", rank, total);
 }
