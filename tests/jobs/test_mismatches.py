@@ -75,7 +75,8 @@ def test_a_fatal_error_shows_its_arguments_and_mpis_own_words(build):
 
 
 def test_a_launcher_that_outlives_an_abort_is_ended(build):
-    shutil.copy("/bin/sh", "mpirun")
+    shutil.copy("/bin/sh", "prte")
+    os.symlink("prte", "mpirun")  # as Open MPI 5 has it
     os.mkfifo("never")  # so that it hangs by itself, with no child
     outcome = checked(["./mpirun", "-c", '"$0" bad_rank; : < never', build("mismatches.c")])
     assert (outcome.status, outcome.kinds) == (66, ["mpi-error"])

@@ -5,6 +5,12 @@
 
 #define PUT(target, window) MPI_Put(&one, 1, MPI_INT, target, rank, 1, MPI_INT, window)
 
+#if OMPI_MAJOR_VERSION == 5 /* which hangs on this assertion in a later epoch */
+enum { POSTED_BEFORE = 0 };
+#else
+enum { POSTED_BEFORE = MPI_MODE_NOCHECK };
+#endif
+
 static int one = 1, *memory;
 static MPI_Group everyone, peer;
 static MPI_Win shared;
@@ -24,9 +30,9 @@ static void mixed_modes(MPI_Win w) {
     PUT(other, w);
     MPI_Win_unlock(other, w);
     MPI_Barrier(WORLD);
-    MPI_Win_post(peer, MPI_MODE_NOCHECK, w);
+    MPI_Win_post(peer, POSTED_BEFORE, w);
     MPI_Barrier(WORLD);
-    MPI_Win_start(peer, MPI_MODE_NOCHECK, w);
+    MPI_Win_start(peer, POSTED_BEFORE, w);
     PUT(other, w);
     MPI_Win_complete(w);
     for (int is_over = 0; !is_over;)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import signal
 import time
 from collections.abc import Iterable, Mapping
@@ -12,10 +11,8 @@ from functools import reduce
 from ..cluster.cluster import Cluster
 from ..cluster.node import Node
 from ..cluster.status import JobStatus
-from ..model.launcher_names import LAUNCHER
 from ..output import say
-from ..read import procfs
-from ..read.processes.launchers import Launch
+from ..read.processes.launchers import Launch, is_launcher
 from .child import Child
 from .linked_worlds import linked_to
 from .options import RunOptions
@@ -77,10 +74,9 @@ class Shutdown:
             self._end_command([])
 
     def _launcher_is_stuck(self) -> bool:
-        """Open MPI 4.1's mpirun can hang when one rank aborts just as the others finalize."""
-        return time.monotonic() > self._worlds.aborted_at + _LAUNCHER_SECONDS and bool(
-            LAUNCHER.fullmatch(os.path.basename(procfs.executable(self._child.pid)))
-        )
+        """Open MPI's can hang when one rank aborts just as the others finalize."""
+        is_late = time.monotonic() > self._worlds.aborted_at + _LAUNCHER_SECONDS
+        return is_late and is_launcher(self._child.pid)
 
     def _finalize_reports(self, worlds: Iterable[World], occasion: str) -> None:
         """Makes their reports final, before they are ended."""
