@@ -2,6 +2,8 @@
 
 import contextlib
 
+import pytest
+
 from mpidbg.snapshot import gdb_pool
 from mpidbg.snapshot.gdb_interface import Target
 from mpidbg.wire import MethodCall
@@ -14,6 +16,7 @@ def waiting(build, name, ranks):
     return Background(mpirun(ranks, build(name)), "--hold").blocked(ranks)
 
 
+@pytest.mark.debian  # conda's libstdc++ comes without its pretty printers
 def test_mpi_all_compares_all_of_a_value(build):
     job = waiting(build, "long_values.cpp", 3)
     places = {

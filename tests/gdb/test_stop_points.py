@@ -128,7 +128,7 @@ def test_fortran(build):
 
 def test_an_optimised_fortran_program(build):
     script = [
-        ("mpi watch time", "MPI watchpoint 1 on time, on rank 0\n"),
+        ("mpi watch time", "MPI watchpoint 1 on time", ", on rank 0\n"),  # gdb 18 adds its module
         ("mpi continue", f"rank 0: time changed from 0 to 0.5 at {f90('TIME')}"),
     ]
     play(mpirun(1, build("changes.f90", "-O2")), script)

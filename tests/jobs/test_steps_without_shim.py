@@ -28,7 +28,7 @@ def script(name, text):
 
 def cleared():
     """`env -i`, with what MPI needs to run in a test."""
-    kept = [*MPI_SETTINGS, "PATH", "TEST_MARK", "TMPDIR"]
+    kept = [*MPI_SETTINGS, "HOME", "PATH", "TEST_MARK", "TMPDIR"]
     return shlex.join(["env", "-i", *(f"{name}={os.environ[name]}" for name in kept)])
 
 
