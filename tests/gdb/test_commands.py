@@ -118,7 +118,8 @@ def test_print_says_what_handles_mean(ring):
         "size": "= 4$",
     }
     answers = gdb_answers(ring.pid, *(f"print {expression}" for expression in expected))
-    for pattern, answer in zip(expected.values(), answers, strict=True):
+    assert len(answers) == len(expected)
+    for pattern, answer in zip(expected.values(), answers):
         assert re.search(pattern, answer)
 
 

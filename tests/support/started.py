@@ -22,7 +22,8 @@ def play(command, script):
     merged = ["sh", "-c", 'exec "$@" 2>&1', "sh"]
     (_, *answers), done = started(command, *(step[0] for step in script), through=merged)
     assert "Python Exception" not in done.stdout, done.stdout
-    for (typed, *expected), answer in zip(script, answers, strict=True):
+    assert len(answers) == len(script), done.stdout
+    for (typed, *expected), answer in zip(script, answers):
         for text in expected:
             assert text in answer, f"`{typed}` did not print {text!r}:\n{done.stdout}"
     return answers

@@ -183,7 +183,7 @@ def test_libdw_is_found_beside_gdb(monkeypatch):
     with pytest.raises(MpidbgError, match="get elfutils from conda-forge"):
         in_worker(libdw.description)
     monkeypatch.setenv("MPIDBG_GDB", "bin/gdb")
-    assert in_worker(libdw.description).startswith(os.path.realpath("lib/libother.so"))
+    assert os.path.samefile(in_worker(libdw.description).partition(",")[0], "lib/libother.so")
 
 
 def test_another_elfutils_in_the_process_is_not_called(monkeypatch):
