@@ -41,4 +41,4 @@ def test_the_first_difference_of_the_manual(build):
 def test_mpidbg_after_the_launcher_says_where_it_belongs(build):
     *launcher, program = mpirun(2, build("float_for_int.c"))
     done = run([*launcher, *MPIDBG, "run", "--", program])
-    assert done.stderr.count("Put `mpidbg run --` before the launcher") == 1, done.stderr
+    assert done.stderr.count("before the launcher") == 1, done.stderr

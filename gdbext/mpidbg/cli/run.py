@@ -12,9 +12,6 @@ from functools import partial
 
 from .. import environment
 from ..errors import UsageError
-from ..model.launcher_names import DAEMON, LAUNCHER, RANK_VARIABLES
-from ..output import say
-from ..read import procfs
 from ..run.job import run
 from ..run.options import STALL_SECONDS, RunOptions
 from ..snapshot.control_block import SitePattern
@@ -223,16 +220,6 @@ def _options_of(arguments: argparse.Namespace) -> RunOptions:
     )
 
 
-def _is_first_of_several_ranks() -> bool:
-    """As in `mpirun -n 4 mpidbg run ./app`, which is where valgrind would go."""
-    # Unlike its executable, anyone may read the name of root's slurmstepd.
-    parent = os.path.basename("".join(procfs.command_line(os.getppid())[:1]).partition(":")[0])
-    return bool(LAUNCHER.fullmatch(parent) or DAEMON.fullmatch(parent)) and any(
-        os.environ.get(rank) == "0" and os.environ.get(size, "1") != "1"
-        for rank, size in RANK_VARIABLES
-    )
-
-
 def main(arguments: argparse.Namespace) -> int:
     try:
         options = _options_of(arguments)
@@ -240,9 +227,4 @@ def main(arguments: argparse.Namespace) -> int:
         if environment.OPTIONS.value:
             raise UsageError(f"{error} ({environment.OPTIONS.name} gives options too)") from None
         raise
-    if _is_first_of_several_ranks():
-        say(
-            "each rank has an mpidbg of its own, so hangs and mismatches go unseen."
-            " Put `mpidbg run --` before the launcher."
-        )
     return run(options)
