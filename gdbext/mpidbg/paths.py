@@ -1,10 +1,12 @@
 """Where the parts of the installation are, gdb, and the cache of what has been built."""
 
+import contextlib
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import environment
@@ -14,6 +16,7 @@ PACKAGE = Path(__file__).resolve().parent
 SHIM_SOURCES = PACKAGE / "cshim"
 GDB_SCRIPT = PACKAGE.with_suffix(".py")
 ROOM_TO_BUILD = 32 << 20  # bytes; a cache with less is not used
+_LONGEST_BUILD_SECONDS = 3600
 _RUN_MODULE = (
     "import sys; sys.path[:] = filter(None, sys.path); import runpy;"
     " runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
@@ -67,6 +70,18 @@ def _spare_cache(problem: str) -> Path:
     except OSError:
         pass
     raise MpidbgError(f"{problem}; set MPIDBG_CACHE to a folder that you can write to")
+
+
+@contextlib.contextmanager
+def build_folder(target: Path) -> Iterator[Path]:
+    """Beside a file of the cache. A killed build's is told by its age, as other nodes build too."""
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for other in target.parent.glob("mpidbg-build-*"):
+        with contextlib.suppress(OSError):
+            if time.time() - other.stat().st_mtime > _LONGEST_BUILD_SECONDS:
+                shutil.rmtree(other)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix="mpidbg-build-") as folder:
+        yield Path(folder)
 
 
 def cached(name: Path, build: Callable[[Path], None], say: Callable[[str], None]) -> Path:

@@ -1,4 +1,4 @@
-"""Where the shim goes when the user's cache cannot be written."""
+"""Where the shim goes when the user's cache cannot be written, and what builds leave in it."""
 
 import os
 import tempfile
@@ -8,6 +8,7 @@ import pytest
 
 from mpidbg.build import shim
 from mpidbg.errors import MpidbgError
+from mpidbg.paths import build_folder
 
 
 @pytest.fixture
@@ -45,3 +46,13 @@ def test_a_folder_that_another_user_could_fill_is_refused(spare, flaw):
         spare.chmod(0o720 if flaw == "group may write" else 0o702)
     with pytest.raises(MpidbgError, match="set MPIDBG_CACHE to a folder that you can write to"):
         shim.shim_for("./mpicc", print)
+
+
+def test_only_the_folder_of_a_killed_build_is_swept():
+    killed, running = Path("shim/mpidbg-build-killed"), Path("shim/mpidbg-build-running")
+    for folder in killed, running:
+        (folder / "objects").mkdir(parents=True)
+    os.utime(killed, (0, 0))
+    with build_folder(Path("shim/libmpidbg.so")) as own:
+        assert own.is_dir()
+    assert list(Path("shim").iterdir()) == [running]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import MpidbgError
-from ..paths import PACKAGE, SHIM_SOURCES, cached
+from ..paths import PACKAGE, SHIM_SOURCES, build_folder, cached
 from .toolchain import Toolchain, toolchain_of
 
 LIBRARY_NAME = "libmpidbg.so"
@@ -40,16 +39,15 @@ def _build(toolchain: Toolchain, target: Path) -> None:
     from ..read.races import judge
     from .compiler import compile_shim
 
-    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix="build-") as folder:
+    with build_folder(target) as folder:
         with ThreadPoolExecutor(1) as beside:
             # Or it would be built as a job ends, when Slurm is about to take the nodes away. If it
             # fails, a job that needs it tries again, and says why.
             beside.submit(judge.library)
-            compile_shim(toolchain, Path(folder), LIBRARY_NAME, DEBUG_COPY_NAME)
+            compile_shim(toolchain, folder, LIBRARY_NAME, DEBUG_COPY_NAME)
         # Each in one step, since many jobs of an array may all be building it.
         for name in DEBUG_COPY_NAME, LIBRARY_NAME:
-            os.replace(Path(folder, name), target.parent / name)
+            os.replace(folder / name, target.parent / name)
 
 
 def shim_for(mpicc: str, say: Callable[[str], None]) -> Path:

@@ -8,12 +8,11 @@ import logging
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import MpidbgError
-from ..paths import cached
+from ..paths import build_folder, cached
 
 _log = logging.getLogger(__name__)
 
@@ -32,9 +31,8 @@ def load_library(
             raise MpidbgError(
                 f"reading {subject} takes a C compiler the first time; put gcc on your PATH"
             )
-        target.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix="build-") as folder:
-            built = Path(folder, target.name)
+        with build_folder(target) as folder:
+            built = folder / target.name
             sources = [str(file) for file in files if file.suffix == ".c"]
             command = [compiler, *_OPTIONS, *sources, *options, "-o", str(built)]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
