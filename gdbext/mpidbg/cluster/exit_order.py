@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import ctypes
 import os
 import select
 import time
@@ -14,6 +14,8 @@ from ..read.processes.discovery import RankProcess
 
 _MOST_FOLLOWED = 256  # each takes a descriptor
 _TICK = 1e-5
+_LIBC = ctypes.CDLL(None)
+_PIDFD_OPEN = 434  # conda builds its Pythons without os.pidfd_open()
 
 
 class ExitOrder:
@@ -32,11 +34,10 @@ class ExitOrder:
         self._living.add(pid)
         self._cgroups[pid] = cgroup_of(pid)
         self.times.pop(pid, None)
-        with contextlib.suppress(OSError, AttributeError):  # before Linux 5.3, polls must do
-            if len(self._followed) < _MOST_FOLLOWED:
-                fd = os.pidfd_open(pid)
-                self._followed[fd] = pid
-                self._events.register(fd, select.EPOLLIN)
+        # Before Linux 5.3 that fails, and polls must do.
+        if len(self._followed) < _MOST_FOLLOWED and (fd := _LIBC.syscall(_PIDFD_OPEN, pid, 0)) >= 0:
+            self._followed[fd] = pid
+            self._events.register(fd, select.EPOLLIN)
 
     def update(self, living: Iterable[RankProcess]) -> None:
         pids = {process.pid for process in living}
