@@ -50,5 +50,6 @@ def mpirun(ranks, program, *arguments, options=(), mpi=MPI):
     interpreter = [PYTHON] if str(program).endswith(".py") else []
     launcher = [mpi_tool("mpirun", mpi), *options, "-n", str(ranks)]
     if mpi == OPEN_MPI_5 != MPI:  # it cannot be told to keep to loopback
-        launcher = [*_OWN_NETWORK, *launcher]
+        # Its UCX component crashes when it is opened again after a session.
+        launcher = [*_OWN_NETWORK, launcher[0], "--mca", "pml", "ob1", *launcher[1:]]
     return [*launcher, *interpreter, str(program), *map(str, arguments)]
