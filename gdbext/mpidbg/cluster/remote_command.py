@@ -26,7 +26,7 @@ def python() -> str:
     """The one that mpidbg is installed for, which gdb's is not."""
     if "_gdb" not in sys.builtin_module_names:
         return sys.executable
-    beside = PACKAGE.parents[3:4] and PACKAGE.parents[3] / "bin/python3"
+    beside = len(PACKAGE.parents) > 3 and PACKAGE.parents[3] / "bin/python3"
     found = os.environ.get("MPIDBG_PYTHON") or (beside and shutil.which(beside))
     return str(found or "python3")
 
