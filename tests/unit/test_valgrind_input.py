@@ -88,6 +88,13 @@ def test_halves_of_two_torn_lines_make_no_frame():
     assert outcome.findings == [] and sum(set_aside(outcome).values()) == 2
 
 
+def test_the_programs_output_is_not_the_place_of_unloaded_code():
+    text = report(
+        "64 bytes in 1 blocks are definitely lost in loss record 3 of 9", [f"{MALLOC} < ???"]
+    )
+    assert read_text(text.replace("???\n", "???\n(see solver.c:12)\n")).findings == []
+
+
 def test_excerpt_that_starts_after_the_first_mark():
     assert gist(read_text(overrun().removeprefix("==100== "))) == gist(read_text(overrun()))
 

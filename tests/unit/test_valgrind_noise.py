@@ -72,6 +72,10 @@ NOISE = {
     ],
     "pymalloc": [READ, [f"address_in_range (obmalloc.c:1) < {PYTHON}"]],
     "unloaded component": [LOST, [f"{MALLOC} < strdup (strdup.c:42) < ??? < ??? < ???"]],
+    "initialiser of an unloaded library": [
+        LOST,
+        [f"{MALLOC} < ??? (in /tmp/segment) < call_init (dl-init.c:7) < dlopen_doit (dlopen.c:5)"],
+    ],
     "leak in a static function": [LOST, [f"{MALLOC} < fetch (dstore.c:2215) < {INIT}"]],
     "leak of mpi4py": [LOST, [f"{MALLOC} < __pyx_pw_6mpi4py_3MPI_Init (MPI.c:1) < {PYTHON}"]],
     "thread's storage": [

@@ -51,7 +51,8 @@ _RUNTIME_FUNCTION = re.compile(
     r"|dl(open|close|sym|error)|getaddrinfo|gethostby\w+|getpw\w+|setenv|(sqrt|exp|log|pow)f?)$"
 )
 _RUNTIME_FILE = re.compile(
-    r"(vg_\w+|[mh]c_replace_\w+|dl-[\w-]+|rtld[\w-]*|syscall-template|libc[_-]\w+)\.[chS]$"
+    r"(vg_\w+|[mh]c_replace_\w+|dl-[\w-]+|dl(m?open|close|v?sym|error)|rtld[\w-]*"
+    r"|syscall-template|libc[_-]\w+)\.[chS]$"
 )
 _PYTHON_FUNCTION = re.compile(r"_?Py[A-Z_]|pym(ain|alloc)_|address_in_range$")
 _PYTHON_FILE = re.compile(r"([a-z]+object|ceval|obmalloc|pythonrun|bltinmodule|pycore_\w+)\.[ch]$")

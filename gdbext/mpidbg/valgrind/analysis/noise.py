@@ -176,7 +176,9 @@ def _leak(report: Report) -> Verdict:
         return REACHABLE
     actor = _actor(site)
     beneath = Site(site.stack[: site.stack.index(actor)] if actor else site.stack)
-    if not author or _has(beneath, _LOADER) or (actor and actor.owner == "python"):
+    # valgrind puts the initialiser of an unloaded library in whatever file is mapped there now.
+    by_loader = _has(beneath if actor and actor.function else site, _LOADER)
+    if not author or by_loader or (actor and actor.owner == "python"):
         return CUT_OFF if report.cut else OTHER_LEAK
     if report.cut and not all(frame.function or frame.module for frame in beneath.stack):
         return CUT_OFF

@@ -64,6 +64,8 @@ class _Writer:
         """Whether this text makes a whole line of the one that is held."""
         if self.held is None or len(self._joined) + len(rest) > _LONGEST_TEXT:
             return False
+        if self.held.endswith("???") and not rest.startswith(("(in", "(within")):
+            return False  # the frame of unloaded code is whole as it is
         joined = _join(self._joined, rest)
         line = parse_line(joined) or parse_line(_join(self.held, rest))
         if line is not None:
