@@ -56,7 +56,8 @@ def test_a_session_has_its_own_thread_level(build):
 def test_errors_reach_the_handler_that_they_would_natively(build, mpi, scenario):
     command = mpirun(1, build("handled_error.c", mpi=mpi), scenario, mpi=mpi)
     native, outcome = run(command), checked(command)
-    assert outcome.stdout == native.stdout
+    # Open MPI 5's launcher sometimes adds a zero byte as a rank aborts.
+    assert outcome.stdout.replace("\0", "") == native.stdout.replace("\0", "")
     assert (outcome.status, outcome.kinds) == (
         (66, ["mpi-error"]) if native.returncode else (0, [])
     )
