@@ -51,6 +51,7 @@ static void in_a_thread(void) {
   pthread_attr_t small;
   pthread_attr_init(&small);
   pthread_attr_setstacksize(&small, 5599000);
+  pthread_attr_setguardsize(&small, 4 << 20); /* too much for the stack of one of MPI's threads to be reused */
   pthread_create(&thread, &small, start, NULL);
   pthread_join(thread, NULL);
 }

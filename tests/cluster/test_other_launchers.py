@@ -51,7 +51,7 @@ def assert_both_named(cluster, done, hosts):
 
 def test_hydra_over_ssh(cluster, build):
     cluster.copy_shim_in(mpi=HYDRA_MPI)
-    program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI))
+    program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI, stands_alone=True))
     done = cluster.run([*RUN, *hydra(3), *MODEST, program], env=SETTINGS)
     assert_both_named(cluster, done, list(NODES))
 
@@ -59,7 +59,7 @@ def test_hydra_over_ssh(cluster, build):
 def test_hydra_in_a_batch_job(cluster, build):
     """It copies the first node's Slurm variables to the ranks of all."""
     cluster.copy_shim_in(mpi=HYDRA_MPI)
-    program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI))
+    program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI, stands_alone=True))
     for way in "slurm", "ssh":
         launcher = mpi_tool("mpiexec", HYDRA_MPI), "-bootstrap", way, "-ppn", "1", "-n", "3"
         job = cluster.sbatch([*RUN, *launcher, *MODEST, program], env=SETTINGS)
@@ -105,7 +105,7 @@ def test_a_job_without_the_shim_is_found_on_all_its_nodes(cluster, build):
 
 def test_hydra_jobs_without_the_shim_are_found_on_all_their_nodes(cluster, build):
     """Intel's is made to start its daemons in a tree, as in a large job."""
-    program = [*MODEST, cluster.copy_in(build(NAME, mpi=HYDRA_MPI))]
+    program = [*MODEST, cluster.copy_in(build(NAME, mpi=HYDRA_MPI, stands_alone=True))]
     settings = {**SETTINGS, "I_MPI_HYDRA_BRANCH_COUNT": "2"}
     job = cluster.start([*hydra(3), *program], env=settings).ready(3)
     assert f"{job.pid} " in cluster.run(["mpidbg", "ps"]).stdout

@@ -60,7 +60,8 @@ class Builder:
     def __init__(self, folder):
         self._folder = folder
 
-    def __call__(self, name, *flags, mpi=MPI):
+    def __call__(self, name, *flags, mpi=MPI, stands_alone=False):
+        """A program that stands alone can be copied to where our libraries are not."""
         path = source(name)
         if path.suffix == ".py":
             return path
@@ -68,7 +69,7 @@ class Builder:
             with locked(self._folder / Path(mpi).name):
                 shim_for(mpi_tool("mpicc", mpi), print)
         # A thread would yield while it holds MPICH's lock, and starve the others.
-        if mpi == "mpich" and "MPI_THREAD_MULTIPLE" not in path.read_text():
+        if mpi == "mpich" and not stands_alone and "MPI_THREAD_MULTIPLE" not in path.read_text():
             yielding = self("yielding.c", "-O2", "-shared", "-fPIC", mpi=None)
             flags = *flags, f"-Wl,--push-state,--no-as-needed,{yielding},--pop-state"
         command = _compiler_command(path, flags, mpi)
