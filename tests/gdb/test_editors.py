@@ -67,10 +67,10 @@ def test_a_job_that_the_editor_starts(build):
     editor.console("mpi delete")
     editor.ask("-exec-continue")
     assert editor.until(r"\*stopped").count("=thread-group-exited") == 2
-    if '~"rank 0 has 6\\n"' not in editor.lines:  # the launcher may still be passing it on
-        editor.until(re.escape('~"rank 0 has 6\\n"'))
     assert editor.quit() == 0
     assert '~"^done,\\"\\\\\\377\\n"' in editor.lines
+    # It may follow the unfinished line that a rank has printed to stdout.
+    assert any(re.fullmatch(r'~".*rank 0 has 6\\n"', line) for line in editor.lines)
 
 
 def test_a_running_job_runs_on_after_the_editor_has_paused_and_left_it(build):
