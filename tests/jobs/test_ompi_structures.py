@@ -15,7 +15,6 @@ from mpidbg.errors import DamagedError
 from mpidbg.model import Frame, Job, Rank, Site, Thread
 from mpidbg.model.internals import Stillness
 from mpidbg.model.pointers import pointer_as_text
-from mpidbg.read import procfs
 from mpidbg.read.memory.core import Core
 from mpidbg.read.memory.space import LiveSpace
 from mpidbg.read.ompi import (
@@ -24,7 +23,6 @@ from mpidbg.read.ompi import (
     list_classes,
     read_internals,
     read_object,
-    world_position,
 )
 from mpidbg.read.ompi.library import Library
 from mpidbg.render.internals import class_lines, fifo_lines, object_lines, queue_lines
@@ -104,7 +102,6 @@ def test_every_message_is_listed_once_without_the_shim_and_from_cores(build):
     open_gate()
     assert job.finish().status == 0
     assert read_all(map(Core, whole)) == ranks
-    assert world_position(Core(whole[2]), {}) == (2, 4)
 
     partial = read_all(map(Core, [bare, *whole[1:]]))[0]
     assert "not in the core" in partial.problem and "0x3b" in partial.problem
@@ -293,12 +290,10 @@ def test_another_pml_or_mpi_gets_one_line(build):
     problem = "its MPI is MPICH" if IS_MPICH else "it uses the PML ucx"
     (line,) = fifo_lines(read_all(spaces, stopped=False))
     assert line.startswith(f"ranks 0-1: {problem}, and only ")
-    assert world_position(spaces[1], procfs.environment(pids[1]) if IS_MPICH else {}) == (1, 2)
 
 
 def test_a_process_without_mpi_gets_one_line():
     space = LiveSpace(os.getpid())
     assert read_internals(space).problem == "it has not loaded Open MPI"
-    assert world_position(space, {}) is None
     with pytest.raises(RefusedError, match="has not loaded"):
         list_classes(space)

@@ -4,7 +4,7 @@ from .join import join_internals
 from .library import RefusedError
 from .matches import taken_messages
 from .objects import list_classes, read_object
-from .rank import read_internals, world_position
+from .rank import read_internals
 from .stillness import observe_stillness
 
 __all__ = [
@@ -15,5 +15,4 @@ __all__ = [
     "read_internals",
     "read_object",
     "taken_messages",
-    "world_position",
 ]

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Mapping
-
 from ...errors import DamagedError
 from ...model.internals import Damage, Internals, Message
-from ...model.launcher_names import RANK_VARIABLES
 from ..memory.space import Space
 from .comms import Comms, own_name, world_size
 from .envelopes import Directory
@@ -20,21 +16,6 @@ from .requests import Requests
 _THREAD_MULTIPLE = 3
 _ATTEMPTS = 4
 _GLANCES = 100
-
-
-def world_position(space: Space, environment: Mapping[str, str]) -> tuple[int, int] | None:
-    """The process's world rank and size: by Open MPI, with any PML, or else by its launcher."""
-    with contextlib.suppress(DamagedError, OSError):
-        library = Library(space)
-        layout = library.base_layout()
-        rank, size = own_name(library, layout)[1], world_size(library, layout)
-        if 0 <= rank < size:
-            return rank, size
-    for names in RANK_VARIABLES:
-        rank_text, size_text = (environment.get(name, "") for name in names)
-        if rank_text.isdecimal() and size_text.isdecimal():
-            return int(rank_text), int(size_text)
-    return None
 
 
 def _outgoing(message: Message, rank: int, directory: Directory) -> Message:
