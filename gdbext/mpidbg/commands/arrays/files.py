@@ -18,7 +18,7 @@ from ...model.array_layout import ArrayLayout
 from ...model.array_summary import ArraySummary
 from ...model.picture import Picture
 from ...output import check_writable, private_file
-from ...paths import PACKAGE
+from ...paths import PACKAGE, run_module
 from ...read.arrays.lazy import LazyArray
 
 _NPY_START = b"\x93NUMPY\x01\x00"
@@ -130,12 +130,11 @@ def painter(path: str) -> Iterator[Callable[[Picture], None]]:
     ours, theirs = socket.socketpair()
     with ours, theirs, tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
-            [python(), "-m", "mpidbg.plot", path[-3:].lower()],
+            [*run_module(python(), "mpidbg.plot"), path[-3:].lower()],
             stdin=theirs.fileno(),
             stdout=subprocess.PIPE,
             stderr=errors,  # a pipe could fill up while we serve
             env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
-            cwd="/",  # or a file of the user's could pass for a module
         )
         theirs.close()
         with process, ours:  # closing the socket ends a process that has got no picture
