@@ -19,8 +19,7 @@ from ..snapshot.resolve import resolve
 
 _SEARCH_SECONDS = 2
 _PAUSES_PER_SEARCH = 500
-# In the form of the shim's base/unchecked_programs.h: a length, and five texts.
-_SHUT_OFF = b"\0\0container\0\0" + b"0\0\0rank\0"
+SHUT_OFF_FILE = "shut-off"  # in the shared folder, once any node has found such a rank
 
 
 def _is_shut_off(pid: int, folder: JobFolder, rendezvous: str) -> bool:
@@ -65,7 +64,7 @@ class ContainedRanks:
         began, shared = time.process_time(), folder.notice("hosts")
         if shared and any(_is_shut_off(pid, folder, shared) for pid in procfs.own_pids()):
             with contextlib.suppress(OSError):
-                Path(shared, "container.unchecked").write_bytes(_SHUT_OFF)
+                Path(shared, SHUT_OFF_FILE).touch(0o600)
         pause = _PAUSES_PER_SEARCH * (time.process_time() - began)
         self._next_search = time.monotonic() + max(pause, _SEARCH_SECONDS)
 

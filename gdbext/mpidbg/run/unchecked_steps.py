@@ -20,6 +20,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..analysis.coverage.unchecked import unchecked_for
+from ..cluster.containers import SHUT_OFF_FILE
 from ..model import BlindSpot, Job
 from ..output import warn
 from ..read import procfs
@@ -138,8 +139,6 @@ class UncheckedSteps:
         if cause == "started":
             self._suspects.pop(start.pid if is_local else 0, None)
             self._spots.pop(("bypass", os.path.basename(program)), None)
-        if cause == "container":
-            return self.tell(cause)
         if cause == "slurm" and only_queues(start):
             return self.tell("queued")
         if cause == "slurm" and not (detail := narrow_export(start) or ""):
@@ -177,6 +176,8 @@ class UncheckedSteps:
     def _read_other_nodes(self) -> None:
         with contextlib.suppress(OSError):
             shared = Path(self._folder.notice("hosts") or os.devnull)
+            if (shared / SHUT_OFF_FILE).exists():
+                self.tell("container")
             for path in sorted({*shared.glob("*.unchecked")} - self._from_other_nodes):
                 with path.open("rb") as file:
                     start = parse_start(file.read(select.PIPE_BUF)[_LENGTH_BYTES:])
