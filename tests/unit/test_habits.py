@@ -33,6 +33,9 @@ def test_bash_completes_commands_options_and_values(printed):
         "ins": "inspect",
         "run --fail": "--fail-on",
         "run --level w": "watch",
+        "run --level = w": "watch",  # as bash splits --level=w
+        "run --fail-on =": "error warning",
+        "run --level = watch --fail": "--fail-on",
         "run --sync-sends --suppressions scri": "script",
         "run --report-dir scr": "scratch",
         "run -- mkfif": "mkfifo",
@@ -42,7 +45,7 @@ def test_bash_completes_commands_options_and_values(printed):
         "inspect scri": "script",
     }
     lines = (
-        f"COMP_WORDS=(mpidbg {words}) COMP_CWORD={len(words.split())}; _shtab_mpidbg;"
+        f"COMP_WORDS=(mpidbg {words}) COMP_CWORD={len(words.split())}; _mpidbg;"
         ' echo $(printf "%s\\n" "${COMPREPLY[@]}" | sort -u)'
         for words in cases
     )
@@ -59,6 +62,7 @@ def test_zsh_and_the_manual_page_have_every_option(printed):
         )
         assert all(flag in zsh and flag in page for flag in flags if flag != "--help"), name
     assert ":FILE:LINE:" not in zsh and '"(*):' not in zsh  # it would run LINE, and stop at one
+    assert '"--level=[' in zsh and '"--sync-sends[' in zsh
     assert "--held-start" not in zsh + page and zsh.startswith("#compdef mpidbg")
     assert all(f".B {word}\n" in page for word in (*kinds.REGISTRY, environment.OPTIONS.name))
 

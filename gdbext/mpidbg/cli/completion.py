@@ -23,6 +23,15 @@ _mpidbg_command_or_file() {
   [[ ${COMP_WORDS[COMP_CWORD - 1]} != -- || $1 == */* ]] || compgen -c -- "$1"
   compgen -f -- "$1"
 }
+_mpidbg() { # bash makes three words of --option=value, and shtab expects two
+  local words=() word
+  for word in "${COMP_WORDS[@]:0:COMP_CWORD}"; do
+    [[ $word == = && ${words[*]: -1} == --?* ]] || words+=("$word")
+  done
+  words+=("${COMP_WORDS[COMP_CWORD]#=}")
+  local COMP_WORDS=("${words[@]}") COMP_CWORD=$((${#words[@]} - 1))
+  _shtab_mpidbg
+}
 """,
     "zsh": """
 _mpidbg_command() {
@@ -36,6 +45,13 @@ _mpidbg_command_or_file() {
   _normal
 }
 """,
+}
+_CORRECTIONS = {
+    "bash": [(r"-F _shtab_mpidbg\b", "-F _mpidbg")],
+    "zsh": [
+        (r'^  "\(\*\)::?', '  "*:'),  # or only the first of a list of arguments is completed
+        (r'^(  [^[\n]*--[\w-]+)(?=(}")?\[.*\]:)', r"\1="),  # a value may follow an equals sign
+    ],
 }
 
 
@@ -72,6 +88,7 @@ def main(arguments: argparse.Namespace) -> int:
                 action.metavar = action.metavar.replace(":", " and ")
     preamble = _PREAMBLES[arguments.shell]
     script = shtab.complete(main_parser(parsers), arguments.shell, preamble=preamble)
-    # Of a list of arguments, shtab has zsh complete only the first.
-    print(re.sub(r'^  "\(\*\)::?', '  "*:', script, flags=re.MULTILINE), flush=True)
+    for pattern, better in _CORRECTIONS[arguments.shell]:
+        script = re.sub(pattern, better, script, flags=re.MULTILINE)
+    print(script, flush=True)
     return 0
