@@ -86,7 +86,7 @@ def stall(facts: Facts) -> Iterator[Finding]:
             f"Suspected cycle among {name_ranks(cycle)}, unproven:"
             " a thread or a transfer may still move."
         )
-    elif job.interrupted or job.is_ending:
+    elif job.interrupted or job.is_ending or not job.stalled_for:  # the last is a mere look
         advice = "No deadlock is proven."
     else:
         advice = "No deadlock is proven, so the job runs on."
