@@ -44,7 +44,16 @@ static void local_convergence(void) {
 
 static void give_up(void) { exit(1); }
 
+// The others then go straight on, so they are in their next call when rank 1 leaves.
+static void hear_from_the_others(void) {
+  if (rank != 1)
+    MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+  for (int heard = 1; rank == 1 && heard < size; heard++)
+    MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
 static void no_cells(void) {
+  hear_from_the_others();
   int cells = rank == 1 ? 0 : 10;
   if (cells == 0)
     give_up();
