@@ -1,5 +1,6 @@
 /* Ranks that run out of memory under a limit of their own, and some that only seem to. */
 #include "address_limit.h"
+#include "gate.h"
 #include "scenarios.h"
 
 #include <signal.h>
@@ -8,7 +9,13 @@ enum { MIB = 1 << 20 };
 
 static void wait_for_all(void) { MPI_Barrier(WORLD); }
 
+static void wait_for_test(void) {
+  say_ready();
+  pass_gate("go");
+}
+
 static void killed(void) {
+  wait_for_test();
   for (int step = 0; step < 32; step++) {
     char *scratch = malloc(8 * MIB);
     if (rank == size - 1)
@@ -74,7 +81,16 @@ static void flood(void) {
 }
 
 /* Rank 0 takes the messages in while it waits for the last one. */
+static void killed_unseen(void) {
+  signal(SIGTERM, SIG_IGN); // so that they all end alike
+  wait_for_all();
+  if (rank == size - 1)
+    raise(SIGKILL);
+  wait_for_all();
+}
+
 static void killed_in_flood(void) {
+  wait_for_test();
   double values[24] = {0};
   for (int step = 0; rank == 1 && step < 20000; step++)
     MPI_Send(values, 24, MPI_DOUBLE, 0, 0, WORLD); // AHEAD
@@ -85,4 +101,4 @@ static void killed_in_flood(void) {
 }
 
 SCENARIO_MAIN(SCENARIO(killed), SCENARIO(null_pointer), SCENARIO(aborts), SCENARIO(copes_and_crashes), SCENARIO(flood),
-              SCENARIO(copes_and_errs), SCENARIO(killed_in_flood))
+              SCENARIO(copes_and_errs), SCENARIO(killed_in_flood), SCENARIO(killed_unseen))

@@ -1,12 +1,15 @@
 """Ranks that are killed or run out of memory, each under a limit of its own."""
 
+import contextlib
+import os
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.support.commands import checked
+from tests.support.commands import Background, checked
 from tests.support.mpi import mpirun
-from tests.support.programs import at, place
+from tests.support.programs import at, open_gate, place
 
 PROGRAM = "exhaustion.c"
 MIB = 1 << 20
@@ -16,8 +19,27 @@ def scenario(build, ranks, name, *options):
     return checked(mpirun(ranks, build(PROGRAM, "-w"), name), *options)
 
 
+def followed_by(pid):
+    followed = set()
+    for descriptor in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            followed.update(map(int, re.findall(r"^Pid:\s+(\d+)", descriptor.read_text(), re.M)))
+    return followed
+
+
+def killed_scenario(build, ranks, name, *options):
+    """Once mpidbg has a descriptor for each rank, by which it learns the order of their ends."""
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 5):
+        pytest.skip("the kernel does not list pidfds before Linux 5.5")
+    job = Background(mpirun(ranks, build(PROGRAM, "-w"), name), *options).ready(ranks)
+    pids = set(job.rank_pids)
+    job.wait_for(lambda: pids <= followed_by(job.pid), "its ranks were followed")
+    open_gate()
+    return job.finish()
+
+
 def test_a_killed_rank_is_shown_beside_the_others_with_its_line(build):
-    outcome = scenario(build, 3, "killed", "--html", "page.html")
+    outcome = killed_scenario(build, 3, "killed", "--html", "page.html")
     assert outcome.kinds == ["crash"]  # SIGKILL alone is no evidence
     assert outcome.places()["allocated"] == at(PROGRAM, "LEAK")
     assert "64 MiB in 32 blocks" in outcome.stderr
@@ -26,6 +48,13 @@ def test_a_killed_rank_is_shown_beside_the_others_with_its_line(build):
     assert killed["resident"] > first["resident"] + 48 * MIB
     assert place(killed["allocations"][0]["where"]) == at(PROGRAM, "LEAK")
     assert "rank 2: 64 MiB in 32 blocks" in Path("page.html").read_text()
+
+
+def test_ranks_that_are_killed_before_mpidbg_sees_them_are_named_together(build):
+    unseen = "sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"
+    outcome = checked([*unseen, *mpirun(3, build(PROGRAM, "-w"), "killed_unseen")])
+    assert (outcome.status, outcome.kinds) == (66, ["crash"]), outcome.stderr
+    assert 2 in outcome.findings[0]["ranks"] and "which was first is not known" in outcome.stderr
 
 
 def test_a_null_pointer_from_malloc(build):
@@ -55,7 +84,7 @@ def test_unexpected_messages_are_blamed_on_their_sender(build):
     outcome = scenario(build, 2, "flood")
     assert (outcome.status, outcome.kinds) == (66, ["out-of-memory"])
     assert place(outcome.findings[0]["locations"][0]) == at(PROGRAM, "FLOOD")
-    outcome = scenario(build, 2, "killed_in_flood")
+    outcome = killed_scenario(build, 2, "killed_in_flood")
     assert (outcome.kinds, outcome.places()["sent"]) == (["crash"], at(PROGRAM, "AHEAD"))
 
 

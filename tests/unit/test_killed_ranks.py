@@ -41,6 +41,22 @@ def test_a_rank_that_the_launcher_killed_may_be_gone_before_the_guilty_one(endin
     assert [(f.kind, f.ranks) for f in result.findings] == [("crash", [blamed])]
 
 
+@pytest.mark.parametrize(
+    ("third", "named"),
+    [
+        ({}, [("crash", [0, 1, 2])]),
+        ({"ended_at": 5}, [("crash", [0, 1, 2])]),
+        ({"ending": "SIGTERM"}, [("crash", [0, 1])]),
+        ({"exited": True}, []),
+        ({"phase": "unrecorded"}, []),
+    ],
+)
+def test_killed_ranks_whose_order_is_unknown_are_named_together(third, named):
+    ranks = [Rank(n, world_size=3, alive=False, **more) for n, more in enumerate([{}, {}, third])]
+    assert [(f.kind, f.ranks) for f in analyse(Job(ranks)).findings] == named
+    assert not analyse(Job(ranks, interrupted=True)).findings
+
+
 def test_the_out_of_memory_killer_is_named():
     ranks = [Rank(number, world_size=2, alive=False, ended_at=9 - number) for number in range(2)]
     job = Job(ranks, out_of_memory=True)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...model import Crash, Finding, Job, Location, Rank, kinds, roles, variants
+from ...model import Call, Crash, Finding, Job, Location, Rank, kinds, roles, variants
 from ...phrases import counted, describe_call
 from ...rankset import fold, name_ranks
 from ..causes import Cause, Outcome, on_its_ranks
@@ -20,6 +20,8 @@ from .faults import diagnose
 _MOST_GROUPS = 6
 _MOST_VALUES = 4
 _LONGEST_VALUE = 40
+_AS_BY_SIGKILL = "without warning, as SIGKILL does"
+_KILLERS = "That is the way of the out-of-memory killer, a batch system, or a sanitizer."
 _ENDINGS = {
     "SIGPIPE": "It wrote to a pipe or socket that nobody reads.",
     "SIGXCPU": "It reached its limit of CPU time: see `ulimit -t`.",
@@ -94,30 +96,49 @@ def _crash_findings(facts: Facts) -> Iterator[Finding]:
         yield finding
 
 
+def _last_seen(rank: Rank, latest: Call) -> Location:
+    role = roles.IN if latest.state == "running" else roles.AFTER
+    pending = f"; {counted(len(rank.requests), 'request')} pending" if rank.requests else ""
+    return Location(role, latest.site, describe_call(latest) + pending)
+
+
 def _lost_finding(rank: Rank, job: Job) -> Finding:
     if rank.ending == "itself":
         advice = "The launcher then ended the others. End with MPI_Finalize, or with MPI_Abort."
         return departure_finding(rank, kinds.EARLY_EXIT, advice)
-    locations = []
-    if latest := rank.latest_call:
-        role = roles.IN if latest.state == "running" else roles.AFTER
-        pending = f"; {counted(len(rank.requests), 'request')} pending" if rank.requests else ""
-        locations.append(Location(role, latest.site, describe_call(latest) + pending))
     if rank.ending:
         how, advice = f"by {rank.ending}", _ENDINGS.get(rank.ending, "")
     elif job.out_of_memory:
         how, advice = "as the kernel ran out of memory", ""  # see explain_memory()
     else:
-        how = "without warning, as SIGKILL does"
-        advice = "That is the way of the out-of-memory killer, a batch system, or a sanitizer."
+        how, advice = _AS_BY_SIGKILL, _KILLERS
     return Finding.of(
         kinds.CRASH,
         f"rank {rank.rank} was killed {how}",
         [rank.rank],
-        locations,
+        [_last_seen(rank, rank.latest_call)] if rank.latest_call else [],
         advice,
         variant=variants.KILLED,
         subject=rank.rank,
+    )
+
+
+def _killed_finding(ranks: Sequence[Rank]) -> Finding:
+    """The smallest group leads, since the launcher's victims tend to wait in one place."""
+    seen = {rank.rank: _last_seen(rank, rank.latest_call) for rank in ranks if rank.latest_call}
+    groups = fold((number, (where.role, where.site.place)) for number, where in seen.items())
+    locations = [
+        seen[numbers[0]]._replace(detail=name_ranks(numbers))
+        for numbers in sorted(groups.values(), key=len)[:_MOST_GROUPS]
+    ]
+    numbers = [rank.rank for rank in ranks]
+    return Finding.of(
+        kinds.CRASH,
+        f"{name_ranks(numbers)} were killed {_AS_BY_SIGKILL}; which was first is not known",
+        numbers,
+        locations,
+        f"{_KILLERS} Once one rank is gone, the launcher kills the others.",
+        variant=variants.KILLED,
     )
 
 
@@ -153,5 +174,7 @@ def _on_its_ranks_in_mpi(cause: Finding, crash: Finding) -> bool:
 def crashes(facts: Facts) -> Iterator[Finding]:
     if facts.lost:
         yield _lost_finding(facts.lost, facts.job)
+    if facts.killed:
+        yield _killed_finding(facts.killed)
     if facts.crashes:
         yield from _crash_findings(facts)

@@ -133,3 +133,15 @@ def lost_rank(job: Job, primary: Sequence[Rank], is_complete: bool) -> Rank | No
         return None
     # The launcher may have killed it because of a rank that we never saw.
     return first if is_complete or first.ending or job.out_of_memory else None
+
+
+def killed_in_unknown_order(ranks: Sequence[Rank]) -> list[Rank]:
+    """Those of which any may have been the first, if no rank has ended for a reason of its own."""
+    killed = [rank for rank in ranks if rank.died and not (rank.ending or rank.crash)]
+    has_reason = any(
+        rank.crash or rank.aborted or rank.exited or (rank.ending and not rank.was_asked_to_end)
+        for rank in ranks
+        if rank.phase != "finalized"
+    )
+    is_ordered = all(rank.ended_at for rank in killed)
+    return [] if has_reason or is_ordered or len(killed) < 2 else killed
