@@ -1,5 +1,7 @@
 """What was printed while the job ran is not printed again."""
 
+from dataclasses import replace
+
 from mpidbg.model import Coverage, Finding, Frame, Job, Location, Site
 from mpidbg.run.notes import Notes
 from mpidbg.run.printer import FindingPrinter
@@ -31,6 +33,15 @@ def test_an_error_that_was_told_stays_in_the_report():
     printer.restore(job)
     printer.restore(job)
     assert job.findings == [error]
+
+
+def test_an_error_is_not_replaced_by_a_note_that_shares_a_line_with_it(capsys):
+    printer, error = FindingPrinter(), error_at(1, 2)
+    job = Job([], findings=[replace(error_at(3, 2), severity="note")])
+    printer.tell([error], is_early=True)
+    assert not printer.tell(job.findings)
+    printer.restore(job)
+    assert job.findings == [error] and "a.c:3" not in capsys.readouterr().err
 
 
 def test_a_blind_spot_is_told_once_although_its_count_grows(capsys):

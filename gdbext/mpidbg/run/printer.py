@@ -30,6 +30,10 @@ class _Told:
     printed: set[object]
     is_early: bool
 
+    def outranks(self, later: Finding) -> bool:
+        """The records that proved an error may since have been folded into a weaker claim."""
+        return self.is_early and self.finding.severity == "error" != later.severity
+
 
 class FindingPrinter:
     """Of one world's findings."""
@@ -49,6 +53,8 @@ class FindingPrinter:
         pairs, fresh, additions = self._pair(findings), [], list[str]()
         for position, found in enumerate(findings):
             told = pairs.get(position)
+            if told and told.outranks(found):
+                continue
             if told and (found.severity != "error" or told.finding.severity == "error"):
                 if told.is_early:
                     additions += self._additions(told, found)
@@ -104,7 +110,10 @@ class FindingPrinter:
     def restore(self, job: Job) -> None:
         """An error stays in the report, even if the records that proved it are gone by now."""
         self.keep_suppressed(job)
-        present = {*self._pair(job.findings).values()}
+        pairs = self._pair(job.findings)
+        weaker = {at for at, told in pairs.items() if told.outranks(job.findings[at])}
+        present = {told for at, told in pairs.items() if at not in weaker}
+        job.findings[:] = [found for at, found in enumerate(job.findings) if at not in weaker]
         for position, told in self._pair(job.suppressed).items():
             if set(told.places) < set(job.suppressed[position].places):  # it grew into a known one
                 present.add(told)
