@@ -56,6 +56,13 @@ def test_the_pair_whose_counts_disagree_is_named(build, scenario, ranks, words):
     assert outcome.findings[0]["ranks"] == ranks
 
 
+def test_a_line_that_cannot_be_told_from_others_is_not_passed_off_as_known(build):
+    outcome = checked(mpirun(2, build("many_senders.c"), "as_float"))
+    assert outcome.places()["received"] == at("many_senders.c", "ODD")
+    assert outcome.status == 66 and "or here, or on 2 other lines" in outcome.stderr
+    assert checked(mpirun(2, build("many_senders.c"), "as_bytes")).findings == []
+
+
 def test_level_record_compares_nothing(build):
     mismatched(build, "different_types", "--level", "record").assert_clean()
 

@@ -18,7 +18,7 @@ from ...model import (
     roles,
 )
 from ...model.findings import Side
-from ...phrases import short_site
+from ...phrases import counted, short_site
 from ..causes import Cause
 from ..counts.signatures import LENIENT, PEDANTIC, SIGNS, Strictness, first_difference, has_bytes
 from ..counts.sketch import CAPACITY
@@ -48,7 +48,11 @@ class _Mismatch(NamedTuple):
     send: CallCounter
     receive: CallCounter
     times: int = 1
-    rivals: Sequence[CallCounter] = ()  # of the same end, that may have counted it instead
+    rivals: Sequence[CallCounter] = ()  # other lines, which may have been one of its ends instead
+
+    @property
+    def ends(self) -> tuple[CallCounter, CallCounter]:
+        return self.send, self.receive
 
 
 def _agree(send: CallCounter, receive: CallCounter, strict: Strictness) -> bool:
@@ -164,7 +168,12 @@ def _likeliest(
 
     rarest = [sorted(side, key=lambda t: t.times)[:_MOST_CANDIDATES] for side in (sends, receives)]
     pairs = [_Mismatch(s, r) for s in rarest[0] for r in rarest[1] if not _agree(s, r, strict)]
-    return min(pairs, key=unlikeliness) if pairs else None
+    if not pairs:
+        return None
+    best, *others = sorted(pairs, key=unlikeliness)
+    as_likely = (pair for pair in others if unlikeliness(pair)[:2] == unlikeliness(best)[:2])
+    lines = {(end.kind, end.site.place): end for pair in (best, *as_likely) for end in pair.ends}
+    return best._replace(rivals=[*lines.values()][2:])
 
 
 def _by_counts(channel: Channel, strict: Strictness) -> _Mismatch | None:
@@ -251,11 +260,11 @@ class _TypeCheck:
             offsets = (first_difference(one, other, strict) for one in sent for other in received)
             if is_small and all(offset is None for offset in offsets):
                 continue
-            counted = _by_counts(channel, strict) if can_count else None
+            tallied = _by_counts(channel, strict) if can_count else None
             placed = _by_order(*orders, strict) if orders else None
-            if placed and counted:
-                placed = placed._replace(times=counted.times)
-            if mismatch := placed or counted:
+            if placed and tallied:
+                placed = placed._replace(times=tallied.times)
+            if mismatch := placed or tallied:
                 return _finding(route, mismatch, strict)
         return None
 
@@ -375,9 +384,20 @@ def _function(counter: CallCounter) -> str | None:
     return counter.site.where.function if counter.site.where else None
 
 
-def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:
+def _rival_lines(rivals: Sequence[CallCounter]) -> list[Location]:
+    lines = [Location(_ROLES[t.kind], t.site, "or here") for t in rivals[:_MOST_RIVALS]]
+    if unshown := len(rivals) - len(lines):
+        lines[-1] = lines[-1]._replace(detail=f"or here, or on {counted(unshown, 'other line')}")
+    return lines
+
+
+def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding | None:
     send, receive, times, rivals = mismatch
     severity, advice = _VERDICTS[strict]
+    if (
+        severity == "note" and len(rivals) > _MOST_RIVALS
+    ):  # harmless, and its lines would be a guess
+        return None
     pickled = any(may_pickle(t.site) and has_bytes(t.signature) for t in (send, receive))
     sent = f"as {describe_content(send)}, {describe_route(route, send)}"
     return Finding.of(
@@ -387,7 +407,7 @@ def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding:
         [
             Location(roles.RECEIVED, receive.site, f"as {describe_content(receive)}"),
             Location(roles.SENT, send.site, sent),
-            *(Location(_ROLES[t.kind], t.site, "or here") for t in rivals[:_MOST_RIVALS]),
+            *_rival_lines(rivals),
         ],
         _PICKLED if pickled else advice,
         severity=severity,
