@@ -122,8 +122,9 @@ static void buffer_too_short(void) {
   MPI_Request request;
   mprotect(pages + (1 << 16), 1 << 16, PROT_NONE);
   MPI_Irecv(pages + (1 << 16) - 8, 16, MPI_CHAR, rank, 0, WORLD, &request); // POSTED
+  // MPICH 5 delivers the message only in the wait.
   if (is_last())
-    MPI_Send("sixteen letters.", 16, MPI_CHAR, rank, 0, WORLD); // buffer_too_short SIGSEGV bad address inside a buffer
+    MPI_Send("sixteen letters.", 16, MPI_CHAR, rank, 0, WORLD), MPI_Wait(&request, MPI_STATUS_IGNORE); // buffer_too_short SIGSEGV bad address inside a buffer
 }
 
 static void failed_assertion(void) {

@@ -98,14 +98,15 @@ CRASHES = {
 @pytest.mark.parametrize(
     "scenario",
     "null_pointer null_in_libc null_function large_array thread_recursion broken_heap"
-    " failed_assertion short_file constant".split(),
+    " failed_assertion short_file constant before_init text_for_pointer"
+    " buffer_too_short".split(),
 )
 def test_a_crash_is_named_on_its_line(emulated, scenario):
     number, words = CRASHES[scenario]
     outcome = emulated("crashes.c", ["-w"], 2, scenario)
     assert (outcome.status, outcome.kinds) == (66, ["crash"]), outcome.stderr
     assert words in outcome.findings[0]["message"], outcome.stderr
-    assert outcome.places()["crashed"] == at("crashes.c", scenario)
+    assert outcome.places()["crashed"] == at("crashes.c", scenario), outcome.stderr
     assert outcome.report["ranks"][1]["crash"]["signal"] == number
 
 

@@ -2,7 +2,8 @@
  * library is preloaded in its place, and has the kernel do the reading by way of a pipe.
  *
  * QEMU also shows a thread of its own among the program's, and dies of the signal with which a crash
- * freezes them. So that thread gets none. */
+ * freezes them. So that thread gets none. And it takes a signal that is sent with the details of a
+ * fault for a fault of its own, so the details are dropped. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -61,5 +62,7 @@ long syscall(long number, ...) {
     return read_own(((struct iovec *)words[1])->iov_base, (struct iovec *)words[3], words[4]);
   if (number == SYS_tgkill && (int)words[1] == qemus_thread)
     return 0;
+  if (number == SYS_rt_tgsigqueueinfo)
+    return real(SYS_tgkill, words[0], words[1], words[2]);
   return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
