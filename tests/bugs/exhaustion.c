@@ -9,13 +9,8 @@ enum { MIB = 1 << 20 };
 
 static void wait_for_all(void) { MPI_Barrier(WORLD); }
 
-static void wait_for_test(void) {
-  say_ready();
-  pass_gate("go");
-}
-
 static void killed(void) {
-  wait_for_test();
+  pass_gate("go");
   for (int step = 0; step < 32; step++) {
     char *scratch = malloc(8 * MIB);
     if (rank == size - 1)
@@ -90,7 +85,7 @@ static void killed_unseen(void) {
 }
 
 static void killed_in_flood(void) {
-  wait_for_test();
+  pass_gate("go");
   double values[24] = {0};
   for (int step = 0; rank == 1 && step < 20000; step++)
     MPI_Send(values, 24, MPI_DOUBLE, 0, 0, WORLD); // AHEAD

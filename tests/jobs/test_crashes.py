@@ -42,11 +42,6 @@ def crashing(build, scenario, *options, ranks=2, **more):
     return checked(mpirun(ranks, build("crashes.c", "-w"), scenario), *options, **more)
 
 
-def followed(job):
-    """How many processes its `mpidbg run` waits to see end."""
-    return run(["ls", "-l", f"/proc/{job.pid}/fd"]).stdout.count("pidfd")
-
-
 def plain(build, *arguments):
     return [build("plain_crashes.c", "-w", "-fno-stack-protector", mpi=None), *arguments]
 
@@ -257,7 +252,7 @@ def test_without_gdb_the_shim_still_has_the_line(build, obstacle):
 )
 def test_a_killed_rank_has_its_last_state_reported(build, number, words):
     job = Background(mpirun(2, build("overwrite_later.c"), "wait")).ready(2)
-    wait_until(lambda: followed(job) == 2, "all were seen")
+    job.followed(2)
     os.kill(job.rank_pids[1], number)
     outcome = job.finish()
     lost = [finding for finding in outcome.findings if finding["kind"] == "crash"]
@@ -283,7 +278,7 @@ def test_a_launcher_that_is_told_to_end_has_lost_no_rank(build):
 def test_a_rank_that_mpi_ends_for_want_of_a_launcher_is_not_accused(build):
     launch = shlex.join(map(str, mpirun(2, build("slow.c"), "computing")))
     job = Background(["sh", "-c", f"{launch}; until [ -e done ]; do sleep 0.05; done"]).ready(1)
-    wait_until(lambda: followed(job) == 2, "all were seen")
+    job.followed(2)
     first, second = job.rank_pids
     os.kill(second, signal.SIGSTOP)
     os.kill(procfs.process(first).parent, signal.SIGKILL)

@@ -1,8 +1,5 @@
 """Ranks that are killed or run out of memory, each under a limit of its own."""
 
-import contextlib
-import os
-import re
 from pathlib import Path
 
 import pytest
@@ -19,21 +16,8 @@ def scenario(build, ranks, name, *options):
     return checked(mpirun(ranks, build(PROGRAM, "-w"), name), *options)
 
 
-def followed_by(pid):
-    followed = set()
-    for descriptor in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            followed.update(map(int, re.findall(r"^Pid:\s+(\d+)", descriptor.read_text(), re.M)))
-    return followed
-
-
 def killed_scenario(build, ranks, name, *options):
-    """Once mpidbg has a descriptor for each rank, by which it learns the order of their ends."""
-    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 5):
-        pytest.skip("the kernel does not list pidfds before Linux 5.5")
-    job = Background(mpirun(ranks, build(PROGRAM, "-w"), name), *options).ready(ranks)
-    pids = set(job.rank_pids)
-    job.wait_for(lambda: pids <= followed_by(job.pid), "its ranks were followed")
+    job = Background(mpirun(ranks, build(PROGRAM, "-w"), name), *options).followed(ranks)
     open_gate()
     return job.finish()
 

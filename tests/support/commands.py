@@ -115,6 +115,12 @@ class Background:
         self.wait_for(lambda: self.stdout.count("ready") >= ranks, "its ranks were ready")
         return self
 
+    def followed(self, ranks):
+        """Once its `mpidbg run` would learn in which order they end."""
+        listing = "ls", "-l", f"/proc/{self.pid}/fd"
+        self.wait_for(lambda: run(listing).stdout.count("pidfd") == ranks, "all ranks were seen")
+        return self
+
     def snapshot(self):
         import mpidbg as api
         from mpidbg.errors import UsageError
