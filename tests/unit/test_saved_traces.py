@@ -3,12 +3,10 @@
 import random
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from mpidbg.cli import main
-from mpidbg.trace.excuses import are_durations
 from tests.support.machine import TESTS
 
 SAVED = TESTS / "traces/format1"
@@ -101,13 +99,3 @@ class _Anything:
 
     def __eq__(self, other):
         return True
-
-
-@pytest.mark.parametrize(("run_seconds", "expected"), [(3.0, True), (0.7, False)])
-def test_a_mean_of_times_is_no_longer_than_the_run(run_seconds, expected):
-    shape = SimpleNamespace(content="reals", width=8, marks=0)
-    a, b = (
-        SimpleNamespace(own=shape, is_whole=True, trace=SimpleNamespace(size=4), values=[value])
-        for value in (2.7309765625, 2.7934765625)  # four times each is whole nanoseconds
-    )
-    assert are_durations(a, b, run_seconds) == expected

@@ -20,7 +20,6 @@ SHARES = "depend on the number of ranks"
 
 _LONGEST_RUN = 1e6  # seconds, for a trace that does not say
 _MOST_TIMERS = 64  # in one reduction
-_SPARE_BITS = 1 << 12  # by which a grid is coarser than the number's own
 _SIBLINGS = 3  # excused calls that make their function one for statistics
 _MOST_SHOWN = 3
 _MOST_ZEROS = 1000
@@ -32,22 +31,25 @@ def listed(lines: Iterable[str]) -> str:
     return ", ".join(distinct[:_MOST_SHOWN]) + more
 
 
-def _is_on_clock_grid(seconds: float, slack: float) -> bool:
-    """A clock counts nanoseconds. Its readings as doubles lie on a coarse binary grid instead."""
-    ticks = seconds * 1e9
-    if abs(ticks - round(ticks)) <= 1e-3 + ticks * slack < 0.05:
-        return True
-    return (seconds / max(2.0**-34, seconds * slack * _SPARE_BITS)).is_integer()
+def _is_on_clock_grid(seconds: float, slack: float, intervals: int, run_seconds: float) -> bool:
+    """Whether it is whole nanoseconds, but for rounding. Where that hides them, any number is.
+
+    `slack` is its own relative error. Each of the intervals that a timer adds up is also rounded,
+    to the last bit of the clock's readings. If those count from long ago, the sum shows that bit.
+    """
+    grain = max(math.ulp(run_seconds), 1 / seconds.as_integer_ratio()[1])
+    error = 1e-12 + seconds * slack + 2 * grain * math.sqrt(intervals)
+    return abs(math.remainder(seconds, 1e-9)) <= error
 
 
 def _is_round(seconds: float) -> bool:
     return (
         math.isclose(float(f"{seconds:.3g}"), seconds, rel_tol=1e-12)
-        or (seconds * 2**20).is_integer()
+        or (seconds * 2**12).is_integer()
     )
 
 
-def are_durations(a: Event, b: Event, longest: float) -> bool:
+def are_durations(a: Event, b: Event, run_seconds: float) -> bool:
     """Whether all that differs looks like differences of a clock's readings, or their mean."""
     if any((one.own.content, one.own.width) != ("reals", 8) for one in (a, b)):
         return False
@@ -55,14 +57,19 @@ def are_durations(a: Event, b: Event, longest: float) -> bool:
     if not a.is_whole and (not is_table or changed_unit(a, b) is not None):
         return False
     slack, size = 2.0**-51 if a.is_whole else 2.0**-36, max(a.trace.size, b.trace.size)
+    longest = run_seconds or _LONGEST_RUN
+    intervals = max(a.call_number, b.call_number) * size  # at most, if they are around MPI calls
     # A sum of the ranks' times can exceed the run, but their mean cannot.
     longest_mean = longest if a.is_whole else longest * (a.amount // 8)
     longest_sum = longest * size if a.is_whole else longest_mean
     pairs = [(float(x), float(y)) for x, y in zip(a.values, b.values) if x != y]
     return bool(pairs) and all(
         all(
-            (0 <= one <= longest_sum and _is_on_clock_grid(one, slack))
-            or (0 <= one <= longest_mean and _is_on_clock_grid(one * size, slack))
+            (0 <= one <= longest_sum and _is_on_clock_grid(one, slack, intervals, run_seconds))
+            or (
+                0 <= one <= longest_mean
+                and _is_on_clock_grid(one * size, slack, intervals, run_seconds)
+            )
             for one in pair
         )
         and not all(map(_is_round, pair))
@@ -83,7 +90,8 @@ class Excuses:
         self._excused: set[Hashable] = set()
         self._shown: dict[str, dict[str, str]] = {TIMINGS: {}, SHARES: {}}  # by reason and line
         self._functions: Counter[tuple[Hashable, str]] = Counter()
-        self._longest = max(trace.run.seconds or _LONGEST_RUN for trace in places.traces)
+        seconds = [trace.run.seconds for trace in places.traces]
+        self._run_seconds = max(seconds) if all(seconds) else 0
 
     def covers(self, run: int, shape: Shape) -> bool:
         site = self._places.site(run, shape)
@@ -109,7 +117,7 @@ class Excuses:
         """Sets their place aside if it has a timing, or its function is full of such."""
         if _has_agreed_before(a):
             return False
-        if are_durations(a, b, self._longest):
+        if are_durations(a, b, self._run_seconds):
             return self.add(a, b, TIMINGS)
         function = self._function(a)
         for reason in (TIMINGS, SHARES) if function and a.own.op != "none" else ():
