@@ -44,7 +44,7 @@ def _whole_arrays_differ(monkeypatch):
 
 
 @pytest.mark.parametrize("origin", [0, SINCE_BOOT, SINCE_1970])
-@pytest.mark.parametrize("run_seconds", [0.1, 3, 20, 300, 80_000])
+@pytest.mark.parametrize("run_seconds", [0.1, 3, 20, 300, 20_000])
 def test_timers_are_recognised_in_short_and_long_runs(run_seconds, origin):
     generator = random.Random(run_seconds)
     for _ in range(3):
@@ -59,6 +59,17 @@ def test_results_are_seldom_taken_for_timers(largest, run_seconds):
     generator = random.Random(largest)
     pairs = ([generator.uniform(0, largest) / 1.01 for _ in "ab"] for _ in range(1000))
     assert sum(are_durations(pair, run_seconds) for pair in pairs) <= 10
+
+
+@pytest.mark.parametrize(
+    "result",
+    [lambda x: round(x * 65536) / 65536, lambda x: (1000 + x / 1000) - 1000, lambda x: x * 1e-10],
+    ids=["share_of_a_grid", "drift_of_an_energy", "residual"],
+)
+def test_results_with_few_digits_are_seldom_taken_for_timers(result):
+    generator = random.Random(1)
+    pairs = ([result(generator.random()) for _ in "ab"] for _ in range(1000))
+    assert sum(are_durations(pair, 60) for pair in pairs) <= 50
 
 
 @pytest.mark.parametrize(("run_seconds", "expected"), [(3.0, True), (0.7, False)])

@@ -20,6 +20,7 @@ SHARES = "depend on the number of ranks"
 
 _LONGEST_RUN = 1e6  # seconds, for a trace that does not say
 _MOST_TIMERS = 64  # in one reduction
+_SHORTEST_INTERVAL = 1e-7  # seconds, on average, in a timer that adds up many
 _SIBLINGS = 3  # excused calls that make their function one for statistics
 _MOST_SHOWN = 3
 _MOST_ZEROS = 1000
@@ -38,14 +39,15 @@ def _is_on_clock_grid(seconds: float, slack: float, intervals: int, run_seconds:
     to the last bit of the clock's readings. If those count from long ago, the sum shows that bit.
     """
     grain = max(math.ulp(run_seconds), 1 / seconds.as_integer_ratio()[1])
-    error = 1e-12 + seconds * slack + 2 * grain * math.sqrt(intervals)
-    return abs(math.remainder(seconds, 1e-9)) <= error
+    drift = grain * math.sqrt(min(intervals, seconds / _SHORTEST_INTERVAL))
+    is_whole = abs(math.remainder(seconds, 1e-9)) <= 1e-12 + seconds * slack + drift
+    return is_whole and not 0 < seconds < 1e-9
 
 
 def _is_round(seconds: float) -> bool:
     return (
         math.isclose(float(f"{seconds:.3g}"), seconds, rel_tol=1e-12)
-        or (seconds * 2**12).is_integer()
+        or (seconds * 2**16).is_integer()
     )
 
 
@@ -90,7 +92,7 @@ class Excuses:
         self._excused: set[Hashable] = set()
         self._shown: dict[str, dict[str, str]] = {TIMINGS: {}, SHARES: {}}  # by reason and line
         self._functions: Counter[tuple[Hashable, str]] = Counter()
-        seconds = [trace.run.seconds for trace in places.traces]
+        seconds = [trace.run.seconds or 0 for trace in places.traces]
         self._run_seconds = max(seconds) if all(seconds) else 0
 
     def covers(self, run: int, shape: Shape) -> bool:

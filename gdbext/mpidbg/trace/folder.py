@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 import re
 import shlex
@@ -101,6 +102,8 @@ def _sites(lines: Any, stacks: Iterable[Stack]) -> dict[Stack, Site]:
 
 def _run(facts: Any) -> Run:
     seconds = facts["seconds"] and float(facts["seconds"])
+    if seconds and not 0 < seconds < math.inf:
+        raise ValueError("that is no duration")
     return Run([*map(os.fspath, facts["command"])], os.fspath(facts["directory"]), seconds)
 
 
