@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from mpidbg.model import Coverage, Finding, Frame, Job, Location, Site
 from mpidbg.run.notes import Notes
 from mpidbg.run.printer import FindingPrinter
@@ -35,13 +37,15 @@ def test_an_error_that_was_told_stays_in_the_report():
     assert job.findings == [error]
 
 
-def test_an_error_is_not_replaced_by_a_note_that_shares_a_line_with_it(capsys):
+@pytest.mark.parametrize(("lines", "is_another"), [((1, 2), False), ((3, 2), True)])
+def test_an_error_is_not_replaced_by_a_note_that_shares_a_line_with_it(lines, is_another):
     printer, error = FindingPrinter(), error_at(1, 2)
-    job = Job([], findings=[replace(error_at(3, 2), severity="note")])
+    note = replace(error_at(*lines), severity="note")
+    job, others = Job([], findings=[note]), [note] if is_another else []
     printer.tell([error], is_early=True)
-    assert not printer.tell(job.findings)
+    assert printer.tell(job.findings) == others
     printer.restore(job)
-    assert job.findings == [error] and "a.c:3" not in capsys.readouterr().err
+    assert job.findings == [error, *others]
 
 
 def test_a_blind_spot_is_told_once_although_its_count_grows(capsys):

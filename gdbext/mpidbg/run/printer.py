@@ -46,7 +46,12 @@ class FindingPrinter:
     def _pair(self, findings: Sequence[Finding]) -> dict[int, _Told]:
         """What was told of each before, by its position."""
         matches = match_earlier(findings, [(told.finding, told.places) for told in self._told])
-        return {position: self._told[index] for position, index in matches.items()}
+        pairs = {position: self._told[index] for position, index in matches.items()}
+        return {
+            at: told
+            for at, told in pairs.items()
+            if not told.outranks(findings[at]) or {*findings[at].places} <= {*told.places}
+        }
 
     def tell(self, findings: Sequence[Finding], is_early: bool = False) -> list[Finding]:
         """Returns those that were new. The lines that an early one gains later are told too."""
