@@ -154,13 +154,15 @@ def _swapped(channel: Channel) -> _Mismatch | None:
         pairs = [(send, r) for r in receives] + [(s, twin) for s in sends if s is not send]
         if sum(_may_pair(s, r, LENIENT) for s, r in pairs) == 1:
             own = [counter for counter in channel.sends if counter.signature == send.signature]
-            return _likeliest(own, channel.receives, LENIENT)
+            return _likeliest(own, channel.receives, LENIENT, 1)
     return None
 
 
 def _likeliest(
-    sends: Sequence[CallCounter], receives: Sequence[CallCounter], strict: Strictness
+    sends: Sequence[CallCounter], receives: Sequence[CallCounter], strict: Strictness, times: int
 ) -> _Mismatch | None:
+    """Which of these lines may have had that many wrong messages."""
+
     def unlikeliness(pair: _Mismatch) -> tuple[bool, bool, int]:
         one, other = pair.send, pair.receive
         apart = max(one.first, other.first) > min(one.last, other.last)
@@ -173,7 +175,10 @@ def _likeliest(
     best, *others = sorted(pairs, key=unlikeliness)
     as_likely = (pair for pair in others if unlikeliness(pair)[:2] == unlikeliness(best)[:2])
     lines = {(end.kind, end.site.place): end for pair in (best, *as_likely) for end in pair.ends}
-    return best._replace(rivals=[*lines.values()][2:])
+    # Where all of an end's messages are wrong, so are all of its lines.
+    unsure = {side[0].kind for side in (sends, receives) if sum(t.times for t in side) > times}
+    rivals = [end for end in [*lines.values()][2:] if end.kind in unsure]
+    return best._replace(times=times, rivals=rivals)
 
 
 def _by_counts(channel: Channel, strict: Strictness) -> _Mismatch | None:
@@ -183,12 +188,12 @@ def _by_counts(channel: Channel, strict: Strictness) -> _Mismatch | None:
     )
     if not count:
         return _swapped(channel) if strict == LENIENT else None
-    pair = _likeliest(
+    return _likeliest(
         [counter for counter in channel.sends if counter.signature in left],
         [counter for counter in channel.receives if counter.signature in lacking],
         strict,
+        count,
     )
-    return pair and pair._replace(times=count)
 
 
 class _Order:
@@ -310,8 +315,9 @@ class _TypeCheck:
                 ],
                 [t for t in receives if t.signature in lacking and net[t.signature] < 0],
                 strict,
+                count,
             )
-            return found._replace(times=count) if count and found else None
+            return found if count else None
 
         # A send that is uncounted, or of a type that is forgotten, may agree with anything.
         is_counted = all(h in spelt for h, count in counts.items() if count > 0) and not any(
