@@ -135,6 +135,7 @@ def painter(path: str) -> Iterator[Callable[[Picture], None]]:
             stdout=subprocess.PIPE,
             stderr=errors,  # a pipe could fill up while we serve
             env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
+            cwd="/",  # which an empty entry in the user's PYTHONPATH stands for
         )
         theirs.close()
         with process, ours:  # closing the socket ends a process that has got no picture
