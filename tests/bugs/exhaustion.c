@@ -75,7 +75,6 @@ static void flood(void) {
   wait_for_all();
 }
 
-/* Rank 0 takes the messages in while it waits for the last one. */
 static void killed_unseen(void) {
   signal(SIGTERM, SIG_IGN); // so that they all end alike
   wait_for_all();
@@ -84,6 +83,7 @@ static void killed_unseen(void) {
   wait_for_all();
 }
 
+/* Rank 0 takes the messages in while it waits for the last one. */
 static void killed_in_flood(void) {
   pass_gate("go");
   double values[24] = {0};

@@ -35,7 +35,7 @@ def test_a_killed_rank_is_shown_beside_the_others_with_its_line(build):
 
 
 def test_ranks_that_are_killed_before_mpidbg_sees_them_are_named_together(build):
-    unseen = "sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"
+    unseen = "sh", "-c", 'kill -STOP $PPID; timeout 100 "$@"; kill -CONT $PPID', "sh"
     outcome = checked([*unseen, *mpirun(3, build(PROGRAM, "-w"), "killed_unseen")])
     assert (outcome.status, outcome.kinds) == (66, ["crash"]), outcome.stderr
     assert 2 in outcome.findings[0]["ranks"] and "which was first is not known" in outcome.stderr

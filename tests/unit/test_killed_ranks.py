@@ -46,7 +46,7 @@ def test_a_rank_that_the_launcher_killed_may_be_gone_before_the_guilty_one(endin
     [
         ({}, [("crash", [0, 1, 2])]),
         ({"ended_at": 5}, [("crash", [0, 1, 2])]),
-        ({"ending": "SIGTERM"}, [("crash", [0, 1])]),
+        ({"ending": "SIGTERM"}, []),  # the launcher may have been told to end
         ({"exited": True}, []),
         ({"phase": "unrecorded"}, []),
     ],
@@ -55,6 +55,8 @@ def test_killed_ranks_whose_order_is_unknown_are_named_together(third, named):
     ranks = [Rank(n, world_size=3, alive=False, **more) for n, more in enumerate([{}, {}, third])]
     assert [(f.kind, f.ranks) for f in analyse(Job(ranks)).findings] == named
     assert not analyse(Job(ranks, interrupted=True)).findings
+    starved = analyse(Job(ranks, out_of_memory=True)).findings
+    assert [found.kind for found in starved] == ["out-of-memory" for _ in named]
 
 
 def test_the_out_of_memory_killer_is_named():

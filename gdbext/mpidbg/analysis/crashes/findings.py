@@ -21,6 +21,7 @@ _MOST_GROUPS = 6
 _MOST_VALUES = 4
 _LONGEST_VALUE = 40
 _AS_BY_SIGKILL = "without warning, as SIGKILL does"
+_BY_THE_KERNEL = "as the kernel ran out of memory"
 _KILLERS = "That is the way of the out-of-memory killer, a batch system, or a sanitizer."
 _ENDINGS = {
     "SIGPIPE": "It wrote to a pipe or socket that nobody reads.",
@@ -109,7 +110,7 @@ def _lost_finding(rank: Rank, job: Job) -> Finding:
     if rank.ending:
         how, advice = f"by {rank.ending}", _ENDINGS.get(rank.ending, "")
     elif job.out_of_memory:
-        how, advice = "as the kernel ran out of memory", ""  # see explain_memory()
+        how, advice = _BY_THE_KERNEL, ""  # see explain_memory()
     else:
         how, advice = _AS_BY_SIGKILL, _KILLERS
     return Finding.of(
@@ -123,7 +124,7 @@ def _lost_finding(rank: Rank, job: Job) -> Finding:
     )
 
 
-def _killed_finding(ranks: Sequence[Rank]) -> Finding:
+def _killed_finding(ranks: Sequence[Rank], job: Job) -> Finding:
     """The smallest group leads, since the launcher's victims tend to wait in one place."""
     seen = {rank.rank: _last_seen(rank, rank.latest_call) for rank in ranks if rank.latest_call}
     groups = fold((number, (where.role, where.site.place)) for number, where in seen.items())
@@ -132,12 +133,18 @@ def _killed_finding(ranks: Sequence[Rank]) -> Finding:
         for numbers in sorted(groups.values(), key=len)[:_MOST_GROUPS]
     ]
     numbers = [rank.rank for rank in ranks]
+    kind, how = (
+        (kinds.OUT_OF_MEMORY, _BY_THE_KERNEL)
+        if job.out_of_memory
+        else (kinds.CRASH, _AS_BY_SIGKILL)
+    )
+    advice = "Once one rank is gone, the launcher kills the others."
     return Finding.of(
-        kinds.CRASH,
-        f"{name_ranks(numbers)} were killed {_AS_BY_SIGKILL}; which was first is not known",
+        kind,
+        f"{name_ranks(numbers)} were killed {how}; which was first is not known",
         numbers,
         locations,
-        f"{_KILLERS} Once one rank is gone, the launcher kills the others.",
+        advice if job.out_of_memory else f"{_KILLERS} {advice}",
         variant=variants.KILLED,
     )
 
@@ -175,6 +182,6 @@ def crashes(facts: Facts) -> Iterator[Finding]:
     if facts.lost:
         yield _lost_finding(facts.lost, facts.job)
     if facts.killed:
-        yield _killed_finding(facts.killed)
+        yield _killed_finding(facts.killed, facts.job)
     if facts.crashes:
         yield from _crash_findings(facts)

@@ -136,10 +136,10 @@ def lost_rank(job: Job, primary: Sequence[Rank], is_complete: bool) -> Rank | No
 
 
 def killed_in_unknown_order(ranks: Sequence[Rank]) -> list[Rank]:
-    """Those of which any may have been the first, if no rank has ended for a reason of its own."""
-    killed = [rank for rank in ranks if rank.died and not (rank.ending or rank.crash)]
+    """Those of which any may have been the first, if nothing else may have ended the job."""
+    killed = [rank for rank in ranks if rank.died]
     has_reason = any(
-        rank.crash or rank.aborted or rank.exited or (rank.ending and not rank.was_asked_to_end)
+        rank.crash or rank.aborted or rank.exited or rank.ending
         for rank in ranks
         if rank.phase != "finalized"
     )
