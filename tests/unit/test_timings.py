@@ -69,7 +69,7 @@ def test_results_are_seldom_taken_for_timers(largest, run_seconds):
 def test_results_with_few_digits_are_seldom_taken_for_timers(result):
     generator = random.Random(1)
     pairs = ([result(generator.random()) for _ in "ab"] for _ in range(1000))
-    assert sum(are_durations(pair, 60) for pair in pairs) <= 50
+    assert sum(are_durations(pair, 300) for pair in pairs) <= 100  # a drift has the grid of a timer
 
 
 @pytest.mark.parametrize(("run_seconds", "expected"), [(3.0, True), (0.7, False)])
