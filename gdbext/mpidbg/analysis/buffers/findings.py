@@ -75,9 +75,19 @@ def _findings_of(rank: Rank) -> Iterator[Finding]:
     yield from one_for_each_call(found for _, found in mismatches)
 
 
+def _without_vaguer_writes(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """A checksum adds nothing once a write to that line's buffer has been caught in the act."""
+    writes = [f for f in findings if f.kind == kinds.BUFFER_WRITE and f.severity == "error"]
+    caught = {f.locations[1].site.place for f in writes if f.variant == variants.INSTRUCTION}
+    for finding in findings:
+        is_checksum = finding.kind == kinds.BUFFER_WRITE and finding.variant == variants.PLAIN
+        if not (is_checksum and finding.locations[0].site.place in caught):
+            yield finding
+
+
 def buffer_findings(ranks: Sequence[Rank]) -> Iterator[Finding]:
-    for rank in (rank for rank in ranks if rank.observations):
-        yield from _findings_of(rank)
+    found = [one for rank in ranks if rank.observations for one in _findings_of(rank)]
+    yield from _without_vaguer_writes(found)
     yield from array_findings(ranks)
 
 
