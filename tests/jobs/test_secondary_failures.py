@@ -46,3 +46,9 @@ def test_an_abort_with_code_0_is_a_note(build):
     outcome = following(build, "0", "exits", ranks=3)
     assert [(f["severity"], f["ranks"]) for f in outcome.findings] == [("note", [2])]
     assert outcome.status == 0 and outcome.places()["called"] == at("followers.c", "LEADS")
+
+
+def test_an_abort_is_named_although_the_launcher_ends_the_rank_first(build):
+    outcome = checked(mpirun(1, build("overtaken_abort.c", "-rdynamic")))
+    assert (outcome.status, outcome.kinds) == (66, ["mpi-error"]), outcome.stderr
+    assert outcome.places() == {"called": at("overtaken_abort.c", "ABORT")}

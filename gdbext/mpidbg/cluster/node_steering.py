@@ -16,7 +16,7 @@ from ..snapshot.control_block import (
     steer,
 )
 from .node_worlds import NodeWorlds
-from .status import status_of
+from .status import has_aborted, status_of
 
 
 class NodeSteering(NodeWorlds):
@@ -59,10 +59,8 @@ class NodeSteering(NodeWorlds):
         """Those that are held in MPI_Abort, but none that is at a guilty instruction."""
         for process in self._job(name).ranks:
             with contextlib.suppress(DamagedError, OSError):
-                if process.state and status_of(process).held:
-                    kinds = {raw.kind for _, raw in process.state.records("observations")}
-                    if kinds & {CONSTANTS["OBSERVED_ABORT"], CONSTANTS["OBSERVED_FATAL_ERROR"]}:
-                        steer(process)
+                if status_of(process).held and has_aborted(process):
+                    steer(process)
 
     def send(self, name: str | None, number: int) -> None:
         """A signal to the ranks of one world, or of all."""

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import signal
 from typing import NamedTuple
 
+from ..errors import DamagedError
 from ..model.contract import CONSTANTS, names_of
 from ..read import procfs
 from ..read.processes.activity import Progress, is_wedged, only_polls, progress_of
 from ..read.processes.discovery import RankProcess
 
 TERMINATION_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_ABORTS = {CONSTANTS["OBSERVED_ABORT"], CONSTANTS["OBSERVED_FATAL_ERROR"]}
 
 
 class RankStatus(NamedTuple):
@@ -25,7 +28,7 @@ class RankStatus(NamedTuple):
     waiting: str  # for a debugger: before "main", in "init", or "none"
     size: int  # of its world, once that is known
     stopped: bool  # by a signal or a debugger
-    ending: int  # the signal that has ended it, if it could tell
+    ending: int  # the signal that has ended it, if it could tell and had not aborted the job
 
     @property
     def is_inside(self) -> bool:
@@ -71,12 +74,22 @@ class JobStatus(NamedTuple):
         return phases == {CONSTANTS["PHASE_FINALIZED"]}
 
 
+def has_aborted(process: RankProcess) -> bool:
+    with contextlib.suppress(DamagedError, OSError):
+        records = process.state.records("observations") if process.state else ()
+        return any(raw.kind in _ABORTS for _, raw in records)
+    return False
+
+
 def status_of(process: RankProcess) -> RankStatus:
     found = procfs.process(process.pid)
     alive = bool(process.core or (found and found.start_time == process.start_time))
     progress = progress_of(process.state)
     header = process.state.header if process.state and progress else None
     is_held = bool(progress and process.state and process.state.watch.held)
+    ending = header.ending if header else 0
+    if ending in TERMINATION_SIGNALS and has_aborted(process):
+        ending = 0  # the launcher's answer has come before it could exit
     return RankStatus(
         process.rank,
         process.pid,
@@ -89,5 +102,5 @@ def status_of(process: RankProcess) -> RankStatus:
         names_of("start").get(header.waiting, "none") if header and alive else "none",
         header.size if header else 0,
         bool(found and found.state in "Tt"),
-        header.ending if header else 0,
+        ending,
     )
