@@ -50,7 +50,7 @@ def test_a_rare_race_is_found_and_named(build, scenario):
         commands = "-nx", "-batch", "-ex", "mpi break MPI_Abort", "-ex", "mpi continue"
         words = "attach", "--replay", trace, *commands, "-ex", "mpi all -r 0 print value", "--"
         shown = run([*MPIDBG, *words, *job(build, scenario)]).stdout
-        assert shown.rstrip().endswith(" 2"), shown
+        assert "rank 0: 2" in shown.splitlines(), shown
 
 
 def test_a_failure_by_chance_is_not_blamed_on_the_order(build):

@@ -23,6 +23,7 @@ static void every_request(void) {
   MPI_Win_allocate(64, sizeof(int), MPI_INFO_NULL, WORLD, &exposed, &window);
   MPI_File_open(WORLD, "data.bin", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
   MPI_Irecv(in[0], 4, MPI_INT, MPI_ANY_SOURCE, 3, WORLD, &all[count++]);
+  MPI_Win_lock_all(0, window); /* MPICH grants it only while the other rank is in MPI */
   MPI_Barrier(WORLD);
   MPI_Isend(out, 1, MPI_INT, other, 0, WORLD, &all[count++]);
   MPI_Issend(out, 2, MPI_INT, other, 1, WORLD, &all[count++]);
@@ -36,7 +37,6 @@ static void every_request(void) {
   MPI_Imrecv(in[2], 2, MPI_INT, &message, &all[count++]);
   MPI_Ibarrier(WORLD, &all[count++]);
   MPI_Ireduce(out, in[3], 2, MPI_INT, MPI_MAX, 1, WORLD, &all[count++]);
-  MPI_Win_lock_all(0, window);
   MPI_Rget(in[4], 3, MPI_INT, other, 0, 3, MPI_INT, window, &all[count++]);
   MPI_File_iwrite_at(file, 64 * rank, out, 16, MPI_INT, &all[count++]);
   hold();
