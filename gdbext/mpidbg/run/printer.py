@@ -32,7 +32,7 @@ class _Told:
 
     def outranks(self, later: Finding) -> bool:
         """The records that proved an error may since have been folded into a weaker claim."""
-        return self.is_early and self.finding.severity == "error" != later.severity
+        return self.is_early and self.finding.severity == "error" and later.severity != "error"
 
 
 class FindingPrinter:

@@ -173,7 +173,8 @@ def _likeliest(
     if not pairs:
         return None
     best, *others = sorted(pairs, key=unlikeliness)
-    as_likely = (pair for pair in others if unlikeliness(pair)[:2] == unlikeliness(best)[:2])
+    nearness = unlikeliness(best)[:2]
+    as_likely = (pair for pair in others if unlikeliness(pair)[:2] == nearness)
     lines = {(end.kind, end.site.place): end for pair in (best, *as_likely) for end in pair.ends}
     # Where all of an end's messages are wrong, so are all of its lines.
     unsure = {side[0].kind for side in (sends, receives) if sum(t.times for t in side) > times}
@@ -400,10 +401,8 @@ def _rival_lines(rivals: Sequence[CallCounter]) -> list[Location]:
 def _finding(route: Route, mismatch: _Mismatch, strict: Strictness) -> Finding | None:
     send, receive, times, rivals = mismatch
     severity, advice = _VERDICTS[strict]
-    if (
-        severity == "note" and len(rivals) > _MOST_RIVALS
-    ):  # harmless, and its lines would be a guess
-        return None
+    if severity == "note" and len(rivals) > _MOST_RIVALS:
+        return None  # it is harmless, and its lines would be a guess
     pickled = any(may_pickle(t.site) and has_bytes(t.signature) for t in (send, receive))
     sent = f"as {describe_content(send)}, {describe_route(route, send)}"
     return Finding.of(
