@@ -15,7 +15,7 @@ import mpidbg as api
 from mpidbg.read import procfs
 from tests.support.commands import Background, checked, saved_reports
 from tests.support.debugger import GDB
-from tests.support.mpi import IS_MPICH, ending_before_the_rest, mpirun
+from tests.support.mpi import IS_MPICH, mpirun
 from tests.support.processes import is_running_freely, processes_marked, run, wait_until
 from tests.support.programs import at, open_gate, place, source
 
@@ -253,9 +253,7 @@ def test_without_gdb_the_shim_still_has_the_line(build, obstacle):
 def test_a_killed_rank_has_its_last_state_reported(build, number, words):
     job = Background(mpirun(2, build("overwrite_later.c"), "wait")).ready(2)
     job.followed(2)
-    victim = job.rank_pids[1]
-    with ending_before_the_rest([victim]):
-        os.kill(victim, number)
+    os.kill(job.rank_pids[1], number)
     outcome = job.finish()
     lost = [finding for finding in outcome.findings if finding["kind"] == "crash"]
     assert outcome.status == 66 and [finding["ranks"] for finding in lost] == [[1]], outcome.stderr

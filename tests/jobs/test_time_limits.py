@@ -9,7 +9,7 @@ import signal
 import pytest
 
 from tests.support.commands import Background, checked, saved_reports
-from tests.support.mpi import ending_before_the_rest, mpirun
+from tests.support.mpi import mpirun
 from tests.support.processes import processes_marked
 from tests.support.programs import at, place
 
@@ -34,11 +34,11 @@ def test_a_signal_names_the_loop_of_a_job_that_communicates(build, target):
     if target == "mpidbg":
         job.process.send_signal(signal.SIGHUP)
     else:
-        with ending_before_the_rest(pids):
-            for number in signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT:
-                for pid in pids:
-                    with contextlib.suppress(ProcessLookupError):  # the first takes the other along
-                        os.kill(pid, number)
+        job.followed(2)
+        for number in signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT:
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):  # the first takes the other along
+                    os.kill(pid, number)
     outcome = job.finish()
     assert_names_the_loop(outcome)
     assert outcome.kinds == []

@@ -8,7 +8,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from mpidbg.model.coverage import SELDOM_WHOLE
+from tests.support.machine import HAS_PIDFDS
 from tests.support.processes import DEADLINE, run, wait_until
 from tests.support.programs import place
 from tests.support.reports import assert_valid
@@ -117,6 +120,8 @@ class Background:
 
     def followed(self, ranks):
         """Once its `mpidbg run` would learn in which order they end."""
+        if not HAS_PIDFDS:
+            pytest.skip("needs pidfd_open() of Linux 5.3")
         listing = "ls", "-l", f"/proc/{self.pid}/fd"
         self.wait_for(lambda: run(listing).stdout.count("pidfd") == ranks, "all ranks were seen")
         return self

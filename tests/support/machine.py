@@ -13,4 +13,5 @@ OPEN_MPI_5, MPICH_5, OLD_GLIBC = (
 
 _KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 CAN_STEP = os.uname().machine == "x86_64" and _KERNEL >= (5, 11)
+HAS_PIDFDS = _KERNEL >= (5, 3)
 CAN_TRAP = os.uname().machine == "x86_64"

@@ -1,12 +1,8 @@
 """The MPI under test, and the command lines that start its jobs."""
 
-import contextlib
 import os
-import signal
 
-from mpidbg.read import procfs
 from tests.support.machine import OPEN_MPI_5
-from tests.support.processes import wait_until
 
 # TEST_MPI is openmpi or mpich for Debian's, or the prefix of another MPI.
 MPI = os.environ.get("TEST_MPI", "openmpi")
@@ -57,17 +53,3 @@ def mpirun(ranks, program, *arguments, options=(), mpi=MPI):
         # Its UCX component crashes when it is opened again after a session.
         launcher = [*_OWN_NETWORK, launcher[0], "--mca", "pml", "ob1", *launcher[1:]]
     return [*launcher, *interpreter, str(program), *map(str, arguments)]
-
-
-@contextlib.contextmanager
-def ending_before_the_rest(pids):
-    """For a block that ends these ranks. Hydra kills the rest so fast that they may end first."""
-    proxy = procfs.process(pids[0]).parent
-    if IS_MPICH:
-        os.kill(proxy, signal.SIGSTOP)
-    try:
-        yield
-        wait_until(lambda: not any(map(procfs.process, pids)), "the ranks to end")
-    finally:
-        if IS_MPICH:
-            os.kill(proxy, signal.SIGCONT)

@@ -1,6 +1,8 @@
 """Which rank is blamed when some were killed."""
 
+import contextlib
 import os
+import socket
 import subprocess
 
 import pytest
@@ -101,6 +103,53 @@ def test_a_kill_counts_only_in_the_ranks_own_cgroup(
         (step / events).write_text("oom_kill_disable 0\noom_kill 3\n")
     order.update([])
     assert order.out_of_memory == ({process.pid: 1 << 30} if is_ours else {})
+
+
+@contextlib.contextmanager
+def rank_of_hydra():
+    """A process that closes its socket to the launcher when it has read a line."""
+    ours, theirs = socket.socketpair()
+    script = f"echo; read line; exec {theirs.fileno()}>&-; read line"
+    with (
+        ours,
+        theirs,
+        subprocess.Popen(
+            ["/bin/bash", "-c", script],
+            env={"PMI_FD": str(theirs.fileno())},
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        ) as process,
+    ):
+        theirs.close()
+        process.stdout.readline()
+        yield process, ours
+
+
+@pytest.mark.parametrize("lives_on", [False, True])
+def test_a_rank_has_ended_once_its_socket_closes_unless_it_lives_on(lives_on):
+    order = exit_order.ExitOrder()
+    with rank_of_hydra() as (closing, connection), rank_of_hydra() as (other, _):
+        order.update([closing, other])
+        closing.stdin.write(b"\n")
+        assert connection.recv(1) == b""
+        if lives_on:
+            order.update([closing, other])
+            assert order.times == {}
+        for process in other, closing:
+            process.kill()
+            process.wait()
+    order.update([])
+    first, second = (other, closing) if lives_on else (closing, other)
+    assert order.times[first.pid] < order.times[second.pid]
+
+
+def test_no_descriptor_outlasts_its_reader():
+    with rank_of_hydra() as (process, _):
+        before = set(os.listdir("/proc/self/fd"))
+        exit_order.ExitOrder().update([process])
+        assert set(os.listdir("/proc/self/fd")) <= before
 
 
 def test_a_program_is_still_known_once_its_process_has_ended():

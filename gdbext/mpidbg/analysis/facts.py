@@ -7,12 +7,7 @@ from ..model.observations import UncaughtException
 from .collectives.compare import Collectives
 from .counts.uncertain import UncertainCounts
 from .coverage.gaps import hides_calls
-from .crashes.first_failure import (
-    crashes_of,
-    killed_in_unknown_order,
-    lost_rank,
-    without_secondary_failures,
-)
+from .crashes.first_failure import crashes_of, lost_ranks, without_secondary_failures
 from .hangs.hang import Hang
 from .hangs.waits import WaitGraph, as_finalizing, is_finalizing
 from .messages.traffic import Traffic
@@ -56,10 +51,8 @@ class Facts:
 
         self.primary_ranks = without_secondary_failures(ranks)
         self.crashes = crashes_of(self.primary_ranks)
-        self.lost = None if job.interrupted else lost_rank(job, self.primary_ranks, is_complete)
-        is_unexplained = is_complete and not (job.interrupted or self.lost or self.crashes)
-        self.killed = killed_in_unknown_order(ranks) if is_unexplained else []
-        self.has_crashed = bool(self.crashes or self.lost or self.killed)
+        self.lost = [] if job.interrupted else lost_ranks(job, self.primary_ranks, is_complete)
+        self.has_crashed = bool(self.crashes or self.lost)
         self.has_aborted = any(rank.aborted for rank in ranks)
 
     def _hang_of(self, ranks: list[Rank]) -> Hang:

@@ -179,9 +179,9 @@ def _on_its_ranks_in_mpi(cause: Finding, crash: Finding) -> bool:
     ),
 )
 def crashes(facts: Facts) -> Iterator[Finding]:
-    if facts.lost:
-        yield _lost_finding(facts.lost, facts.job)
-    if facts.killed:
-        yield _killed_finding(facts.killed, facts.job)
+    if len(facts.lost) == 1:
+        yield _lost_finding(facts.lost[0], facts.job)
+    elif facts.lost:
+        yield _killed_finding(facts.lost, facts.job)
     if facts.crashes:
         yield from _crash_findings(facts)

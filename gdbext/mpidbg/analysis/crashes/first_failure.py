@@ -102,7 +102,7 @@ def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
     """Where the order of the ends is unknown, the one rank that the launcher did not end."""
     ended = [rank for rank in ranks if not rank.alive]
     first = min(ended, key=lambda rank: rank.ended_at, default=None)
-    # MPICH kills the others once a rank's socket closes, and they may be gone before it is.
+    # Where its socket could not be watched, the ranks that Hydra kills may be gone before it is.
     at_once = (first.ended_at if first else 0) + _AT_ONCE_SECONDS
     by_own_cause = [
         rank
@@ -120,28 +120,25 @@ def _first_to_end(job: Job, ranks: Sequence[Rank]) -> Rank | None:
     return _outlived_by(survivor, unasked) if survivor else None
 
 
-def lost_rank(job: Job, primary: Sequence[Rank], is_complete: bool) -> Rank | None:
-    """The primary rank that ended first, if it did so unasked and without a crash report."""
-    first = _first_to_end(job, primary)
-    if not first or not first.died or first.crash or any(rank.aborted for rank in primary):
-        return None
+def _is_lost(first: Rank, job: Job, primary: Sequence[Rank], is_complete: bool) -> bool:
+    """Whether the rank that ended first did so unasked and without a crash report."""
+    if not first.died or first.crash or any(rank.aborted for rank in primary):
+        return False
     if first.ending == "itself":  # where all ranks leave by _exit(), nobody is to blame
         others_ended = any(other.died and other.ending != "itself" for other in job.ranks)
         is_cause = others_ended and not any(rank.crash for rank in primary)
-        return first if is_cause and first.phase == "running" else None
-    if first.was_asked_to_end:
-        return None
+        return is_cause and first.phase == "running"
     # The launcher may have killed it because of a rank that we never saw.
-    return first if is_complete or first.ending or job.out_of_memory else None
+    return not first.was_asked_to_end and bool(is_complete or first.ending or job.out_of_memory)
 
 
-def killed_in_unknown_order(ranks: Sequence[Rank]) -> list[Rank]:
-    """Those of which any may have been the first, if nothing else may have ended the job."""
-    killed = [rank for rank in ranks if rank.died]
-    has_reason = any(
-        rank.crash or rank.aborted or rank.exited or rank.ending
-        for rank in ranks
-        if rank.phase != "finalized"
-    )
-    is_ordered = all(rank.ended_at for rank in killed)
-    return [] if has_reason or is_ordered or len(killed) < 2 else killed
+def lost_ranks(job: Job, primary: Sequence[Rank], is_complete: bool) -> list[Rank]:
+    """The one whose end ended the job; or all that may be it, if their order is unknown."""
+    first = _first_to_end(job, primary)
+    if first and _is_lost(first, job, primary, is_complete):
+        return [first]
+    killed = [rank for rank in job.ranks if rank.died]
+    unfinished = (rank for rank in job.ranks if rank.phase != "finalized")
+    has_reason = any(r.crash or r.aborted or r.exited or r.ending for r in unfinished)
+    is_ordered = len(killed) < 2 or all(rank.ended_at for rank in killed)
+    return [] if not is_complete or has_reason or crashes_of(primary) or is_ordered else killed

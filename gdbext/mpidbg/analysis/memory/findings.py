@@ -151,8 +151,8 @@ def explain_memory(finding: Finding, facts: Facts) -> Finding:
     is_ending = finding.kind in kinds.ENDINGS or finding.variant == variants.NULL_BUFFER
     if not is_ending or finding.kind == kinds.OUT_OF_MEMORY or finding.severity == "note":
         return finding
-    if finding.variant == variants.KILLED and facts.lost:
-        return _killed(finding, facts.lost, facts)
+    if finding.variant == variants.KILLED and len(facts.lost) == 1:
+        return _killed(finding, facts.lost[0], facts)
     numbers = set(finding.ranks)
     ranks = [rank for rank in facts.ranks if rank.rank in numbers]
     exhausted = (r for r in ranks if ran_out(r) or _failed_in_flood(r, facts))
