@@ -1,4 +1,6 @@
 /* The last rank fails as the first argument says. The others wait until it is gone, and then fail as the second one says. */
+#include "gate.h"
+
 #include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
@@ -7,8 +9,10 @@
 #include <unistd.h>
 
 static void lead(const char *how) {
-  if (strcmp(how, "killed") == 0)
+  if (strcmp(how, "killed") == 0) {
+    pass_gate("go");
     raise(SIGKILL);
+  }
   if (strcmp(how, "crashes") == 0)
     raise(SIGSEGV);
   if (strcmp(how, "exits") == 0)

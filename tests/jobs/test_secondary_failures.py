@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from tests.support.commands import checked
+from tests.support.commands import Background, checked
 from tests.support.machine import OPEN_MPI_5
 from tests.support.mpi import MPI, mpirun
-from tests.support.programs import at
+from tests.support.programs import at, open_gate
 
 # The launcher gives the others time to fail too.
 PATIENT = {
@@ -21,7 +21,11 @@ def following(build, leads, follows, ranks=2, mpi=MPI):
     os.mkfifo("lifeline")
     program = build("followers.c", "-w", mpi=mpi)
     options = ["-disable-auto-cleanup"] if "mpich" in mpi else []
-    return checked(mpirun(ranks, program, leads, follows, options=options, mpi=mpi), env=PATIENT)
+    job = Background(mpirun(ranks, program, leads, follows, options=options, mpi=mpi), env=PATIENT)
+    if leads == "killed":  # the launcher may yet kill the others, and only their order then tells
+        job.followed(ranks)
+        open_gate()
+    return job.finish()
 
 
 @pytest.mark.parametrize(

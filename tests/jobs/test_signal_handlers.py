@@ -7,7 +7,7 @@ import pytest
 from tests.support.commands import checked
 from tests.support.mpi import mpirun
 from tests.support.processes import run
-from tests.support.programs import at, scenarios
+from tests.support.programs import at, open_gate, scenarios
 
 LIMITED = ["sh", "-c", 'ulimit -v 4000000; exec "$@"', "sh"]
 
@@ -38,6 +38,7 @@ def test_a_crash_with_signals_blocked_is_named(build, scenario, ranks):
 
 def test_a_job_of_one_rank_that_is_killed_is_named(build):
     os.mkfifo("lifeline")
+    open_gate()
     outcome = checked([build("followers.c", "-w"), "killed"])
     assert (outcome.status, outcome.kinds) == (66, ["crash"]), outcome.stderr
 
