@@ -54,7 +54,8 @@ def _line_of(seen: Observation) -> Hashable:
 def _findings_of(rank: Rank) -> Iterator[Finding]:
     """An overrun that the variable's type explains is one finding with that."""
     given = rank.all_observed(observations.GivenBuffer)
-    told = rank.all_observed(observations.Oversized, *_WORDINGS)
+    worded = rank.all_observed(observations.Oversized, *_WORDINGS)
+    told = [seen for seen in worded if not isinstance(seen, observations.Changed)]
     overrun = {_line_of(seen) for seen in told if isinstance(seen, observations.OutOfBounds)}
     told += (seen for seen in map(local_overrun, given) if seen and _line_of(seen) not in overrun)
     viewed = [
@@ -75,19 +76,9 @@ def _findings_of(rank: Rank) -> Iterator[Finding]:
     yield from one_for_each_call(found for _, found in mismatches)
 
 
-def _without_vaguer_writes(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """A checksum adds nothing once a write to that line's buffer has been caught in the act."""
-    writes = [f for f in findings if f.kind == kinds.BUFFER_WRITE and f.severity == "error"]
-    caught = {f.locations[1].site.place for f in writes if f.variant == variants.INSTRUCTION}
-    for finding in findings:
-        is_checksum = finding.kind == kinds.BUFFER_WRITE and finding.variant == variants.PLAIN
-        if not (is_checksum and finding.locations[0].site.place in caught):
-            yield finding
-
-
 def buffer_findings(ranks: Sequence[Rank]) -> Iterator[Finding]:
-    found = [one for rank in ranks if rank.observations for one in _findings_of(rank)]
-    yield from _without_vaguer_writes(found)
+    """All but those of checksums."""
+    yield from (one for rank in ranks if rank.observations for one in _findings_of(rank))
     yield from array_findings(ranks)
 
 
@@ -107,3 +98,15 @@ _WRONG_ARGUMENT = Cause([kinds.INVALID_ARGUMENT], of=[kinds.BUFFER_OVERRUN, kind
 def misused_buffers(facts: Facts) -> Iterator[Finding | BlindSpot]:
     yield from buffer_findings(facts.ranks)
     yield from unknown_types(facts.ranks)
+
+
+def _was_caught_writing(cause: Finding, checksum: Finding) -> bool:
+    posted = checksum.locations[0].site.place
+    return cause.kind == kinds.BUFFER_WRITE and cause.locations[1].site.place == posted
+
+
+@detector(Stage.MISUSE, Cause([variants.INSTRUCTION], when=_was_caught_writing))
+def changed_buffers(facts: Facts) -> Iterator[Finding]:
+    for rank in facts.ranks:
+        for seen in rank.all_observed(observations.Changed):
+            yield buffer_finding(seen, rank.rank)
