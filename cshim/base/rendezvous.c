@@ -58,11 +58,19 @@ bool rendezvous_is_remote_shell(const char *file) {
   return !strcmp(after_last(file, '/'), "ssh") || !strcmp(after_last(file, '/'), "rsh");
 }
 
-/* If the word is how a launcher starts its daemon, where in it the daemon's path begins. */
+/* If the word is how a launcher starts its daemon, where in it the daemon's path begins. Open MPI
+ * may put shell commands before that, and Hydra may put it in quotes. */
 static const char *find_daemon(const char *word) {
-  const char *path = after_last(after_last(word, ' '), ';');
-  const char *name = after_last(path, '/');
-  return !strcmp(name, "orted") || !strcmp(name, "prted") ? path : NULL;
+  static const char *const daemons[] = {"orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"};
+  bool is_quoted = word[0] == '"';
+  const char *path = is_quoted ? word : after_last(after_last(word, ' '), ';');
+  const char *name = after_last(path + is_quoted, '/');
+  for (size_t i = 0; i < COUNT_OF(daemons); i++) {
+    size_t length = strlen(daemons[i]);
+    if (!strncmp(name, daemons[i], length) && !strcmp(name + length, is_quoted ? "\"" : ""))
+      return path;
+  }
+  return NULL;
 }
 
 /* Every setting that could do this may be the user's or the site's already. The words suit any
@@ -73,7 +81,8 @@ size_t rendezvous_prepare_daemon(char *const *arguments, char *word, size_t byte
     return 0;
   for (size_t place = 1; arguments[place]; place++) {
     const char *daemon = find_daemon(arguments[place]);
-    if (!daemon)
+    /* A daemon always gets options, unlike the name in a user's `ssh node pgrep orted`. */
+    if (!daemon || !arguments[place + 1] || arguments[place + 1][0] != '-')
       continue;
     size_t length =
         snprintf(word, bytes, "%.*ssh -c '[ -r \"$0\" ] && . \"$0\"; exec \"$@\"' '%s/settings' %s",

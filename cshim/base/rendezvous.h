@@ -14,8 +14,9 @@ void rendezvous_wait(char *directory, size_t bytes);
 
 bool rendezvous_is_remote_shell(const char *file);
 
-/* For the arguments of such a shell. If one starts Open MPI's daemon, this returns its place, and
- * writes a `word` that reads the job's settings first. 0 if there is none, or it does not fit. */
+/* For the arguments of such a shell. If one starts a launcher's daemon, this returns its place,
+ * and writes a `word` that reads the job's settings first. 0 if there is none, or it does not fit.
+ */
 size_t rendezvous_prepare_daemon(char *const *arguments, char *word, size_t bytes);
 
 #endif

@@ -56,6 +56,15 @@ def test_hydra_over_ssh(cluster, build):
     assert_both_named(cluster, done, list(NODES))
 
 
+def test_hydra_over_ssh_that_is_to_pass_on_only_some_variables(cluster, build):
+    cluster.copy_shim_in(mpi=HYDRA_MPI)
+    program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI, stands_alone=True))
+    only = "-genvlist", ",".join(SETTINGS)
+    launcher, *options = hydra(3)
+    done = cluster.run([*RUN, launcher, *only, *options, *MODEST, program], env=SETTINGS)
+    assert_both_named(cluster, done, list(NODES))
+
+
 def test_hydra_in_a_batch_job(cluster, build):
     """It copies the first node's Slurm variables to the ranks of all."""
     cluster.copy_shim_in(mpi=HYDRA_MPI)

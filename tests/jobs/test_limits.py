@@ -94,11 +94,11 @@ def test_an_environment_too_large_to_put_the_shim_back_into(build):
 
 @pytest.mark.parametrize(("length", "has_shim"), [(15_000, True), (16_384, False)])
 def test_a_command_for_ssh_too_long_to_put_the_shim_into(length, has_shim):
-    mocks = {"ssh": 'exec env -i /bin/sh -c "$2"', "orted": 'echo "started with $LD_PRELOAD"'}
+    mocks = {"ssh": 'exec env -i /bin/sh -c "$2 $3"', "orted": 'echo "started with $LD_PRELOAD"'}
     for name, line in mocks.items():
         Path(name).write_text(f"#!/bin/sh\n{line}\n")
         Path(name).chmod(0o700)
-    outcome = checked(["env", "./ssh", "node", f"SETTING={'x' * length} ./orted"])
+    outcome = checked(["env", "./ssh", "node", f"SETTING={'x' * length} ./orted", "-mca"])
     assert outcome.stdout.startswith("started with"), outcome.stderr
     assert ("libmpidbg" in outcome.stdout) == has_shim
 

@@ -180,3 +180,28 @@ def test_a_compiler_without_show_still_gives_its_mpi():
     crays = script("cc", f'[ "$1" != -show ] && exec {mpi_tool("mpicc")} "$@"')
     (flag,) = toolchain_of(crays).flags
     assert flag in toolchain_of(mpi_tool("mpicc")).flags
+
+
+def over_ssh(*words):
+    """To a node that is this one, but gets nothing of the environment."""
+    ssh = script("ssh", 'shift; exec env -i /bin/sh -c "$*"')
+    return checked(["env", ssh, "node", *words]).stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "word"),
+    [
+        ("bin/orted", "A=1; B=2 bin/orted"),
+        ("my mpi/hydra_pmi_proxy", '"my mpi/hydra_pmi_proxy"'),
+        ("bin/hydra_bstrap_proxy", "bin//hydra_bstrap_proxy"),
+    ],
+)
+def test_a_daemon_that_is_started_over_ssh_gets_the_shim(path, word):
+    Path(path).parent.mkdir()
+    script(path, 'echo "$* with $LD_PRELOAD"')
+    assert re.fullmatch(r"--port 1 with \S*libmpidbg\S*\n", over_ssh(word, "--port", "1"))
+
+
+@pytest.mark.parametrize("words", ["orted", "hydra_pmi_proxy prted", "orted.log -n"])
+def test_a_command_for_ssh_that_only_names_a_daemon_is_left_alone(words):
+    assert over_ssh("echo", *words.split()) == f"{words}\n"
