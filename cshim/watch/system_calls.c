@@ -38,6 +38,7 @@ static const struct {
      {{2, 0, DESCRIPTOR_SET}, {3, 0, DESCRIPTOR_SET}, {4, 0, DESCRIPTOR_SET}, {5, 0, TIME}}},
     {SYS_epoll_wait, CALL_IS_KNOWN, {{2, 3, 12}}},
     {SYS_epoll_pwait, CALL_IS_KNOWN, {{2, 3, 12}, {5, 0, 8}}},
+    {SYS_epoll_ctl, CALL_IS_KNOWN, {{4, 0, 12}}},
     {SYS_nanosleep, CALL_IS_KNOWN, {{1, 0, TIME}, {2, 0, TIME}}},
     {SYS_clock_nanosleep, CALL_IS_KNOWN, {{3, 0, TIME}, {4, 0, TIME}}},
     {SYS_rt_sigtimedwait, CALL_IS_KNOWN, {{1, 0, 8}, {2, 0, SMALL}, {3, 0, TIME}}},

@@ -28,6 +28,13 @@ bool watch_follows_calls(void) {
          (watched_count() || !posts_alone || watching.has_tails);
 }
 
+/* While all of its threads wait in the kernel, nothing can be missed. */
+static bool is_program_running(void) {
+  const struct watch_thread *own = self.watch;
+  return (own && own->traced && !own->is_mpis && !own->step.is_system_call) ||
+         watch_threads_have_others(true);
+}
+
 static bool may_protect_edges(bool counts) {
   enum mpidbg_lapse cause = MPIDBG_LAPSE_THREADS;
   if (!(watching.means & MPIDBG_MEANS_STEPS) || header->control.debugger)
@@ -36,7 +43,7 @@ static bool may_protect_edges(bool counts) {
     cause = MPIDBG_LAPSE_NEIGHBOURS;
   else if (watch_threads_all_traced())
     return true;
-  if (counts || cause != MPIDBG_LAPSE_THREADS)
+  if (counts || cause != MPIDBG_LAPSE_THREADS || is_program_running())
     watched_note_lapse(cause, EVERYWHERE, true);
   return false;
 }

@@ -76,6 +76,13 @@ def test_without_steps_a_small_send_is_still_compared(build):
     assert "watched 0 of 2,000 buffers byte for byte" in outcome.stderr
 
 
+@needs_steps
+def test_a_buffer_is_not_said_to_be_watched_beside_an_unknown_system_call(build):
+    outcome = watched(mpirun(1, build("write_beside_a_call.c", "-pthread", "-w")))
+    assert outcome.kinds == ["buffer-write"] and "completed" in outcome.places()
+    assert "watched 0 of 1 buffer byte for byte" in outcome.stderr
+
+
 @pytest.mark.parametrize("without", ["", "keys,steps"])
 @pytest.mark.parametrize("scenario", scenarios("beside.c"))
 def test_neighbours_are_unharmed(build, scenario, without):
