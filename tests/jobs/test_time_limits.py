@@ -26,13 +26,16 @@ def assert_names_the_loop(outcome):
     assert outcome.stderr.count("[stall]") == 1 and "ranks 0-1: MPI_Allreduce" in outcome.stderr
 
 
-@pytest.mark.parametrize("target", ["mpidbg", "ranks"])
+@pytest.mark.parametrize("target", ["mpidbg", "ranks", "one rank"])
 def test_a_signal_names_the_loop_of_a_job_that_communicates(build, target):
     grace = {"OMPI_MCA_odls_base_sigkill_timeout": "1"}  # as users have it
     job = Background(mpirun(2, build("runs_on.c"), "iterate"), env=grace)
     pids = job.ready(2).rank_pids
     if target == "mpidbg":
         job.process.send_signal(signal.SIGHUP)
+    elif target == "one rank":
+        job.followed(2)
+        os.kill(pids[1], signal.SIGTERM)
     else:
         job.followed(2)
         for number in signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT:

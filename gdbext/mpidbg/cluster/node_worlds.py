@@ -29,7 +29,7 @@ from .containers import ContainedRanks
 from .exit_order import ExitOrder
 from .job_folder import remove_segments
 from .progress import ProgressCheck
-from .status import JobStatus, status_of
+from .status import JobStatus, status_of, with_shared_ending
 
 
 class NodeWorlds:
@@ -78,16 +78,18 @@ class NodeWorlds:
     def statuses(self) -> dict[str, JobStatus]:
         self.jobs = {job.name: job for job in self._find_jobs()}
         self._contained.update(self.jobs.values())
-        statuses = {}
+        ranks = {}
         for name, live in self.jobs.items():
             self._answer_questions(live)
             self._note_setting(live)
             save_variables(live)
-            statuses[name] = JobStatus(
-                [status_of(process) for process in live.ranks], bool(live.problems)
-            )
+            ranks[name] = [status_of(process) for process in live.ranks]
         self._exit_order.update(p for job in self.jobs.values() for p in job.living if not p.core)
-        return statuses
+        times = self._exit_order.times
+        return {
+            name: JobStatus(with_shared_ending(ranks[name], times), bool(live.problems))
+            for name, live in self.jobs.items()
+        }
 
     def is_progressing(self) -> bool:
         """Far cheaper than statuses(): no process has come or crashed, and no world hangs."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import signal
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import DamagedError
@@ -29,6 +30,7 @@ class RankStatus(NamedTuple):
     size: int  # of its world, once that is known
     stopped: bool  # by a signal or a debugger
     ending: int  # the signal that has ended it, if it could tell and had not aborted the job
+    is_killed: bool  # it is gone without a word, as after SIGKILL
 
     @property
     def is_inside(self) -> bool:
@@ -103,4 +105,13 @@ def status_of(process: RankProcess) -> RankStatus:
         header.size if header else 0,
         bool(found and found.state in "Tt"),
         ending,
+        bool(header and not (alive or header.ending or header.exited or header.failed_at)),
     )
+
+
+def with_shared_ending(ranks: Sequence[RankStatus], times: Mapping[int, float]) -> list[RankStatus]:
+    """Once a signal has ended one rank of a node, Hydra kills the others before theirs can."""
+    first = min((r for r in ranks if r.pid in times), key=lambda r: times[r.pid], default=None)
+    if not first or first.ending not in TERMINATION_SIGNALS:
+        return list(ranks)
+    return [r._replace(ending=first.ending) if r.is_killed and r.pid in times else r for r in ranks]
