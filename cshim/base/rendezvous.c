@@ -73,6 +73,16 @@ static const char *find_daemon(const char *word) {
   return NULL;
 }
 
+/* Every launcher gives its daemon one of these, unlike a user's `ssh node pgrep orted -a`. */
+static bool has_daemon_option(char *const *arguments) {
+  static const char *const options[] = {"-mca", "--prtemca", "--control-port", "--upstream-host"};
+  for (; *arguments; arguments++)
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+      if (!strcmp(*arguments, options[i]))
+        return true;
+  return false;
+}
+
 /* Every setting that could do this may be the user's or the site's already. The words suit any
  * login shell, and start the daemon even where the file cannot be seen. */
 size_t rendezvous_prepare_daemon(char *const *arguments, char *word, size_t bytes) {
@@ -81,8 +91,7 @@ size_t rendezvous_prepare_daemon(char *const *arguments, char *word, size_t byte
     return 0;
   for (size_t place = 1; arguments[place]; place++) {
     const char *daemon = find_daemon(arguments[place]);
-    /* A daemon always gets options, unlike the name in a user's `ssh node pgrep orted`. */
-    if (!daemon || !arguments[place + 1] || arguments[place + 1][0] != '-')
+    if (!daemon || !has_daemon_option(arguments + place))
       continue;
     size_t length =
         snprintf(word, bytes, "%.*ssh -c '[ -r \"$0\" ] && . \"$0\"; exec \"$@\"' '%s/settings' %s",

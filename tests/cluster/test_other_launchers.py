@@ -59,7 +59,7 @@ def test_hydra_over_ssh(cluster, build):
 def test_hydra_over_ssh_that_is_to_pass_on_only_some_variables(cluster, build):
     cluster.copy_shim_in(mpi=HYDRA_MPI)
     program = cluster.copy_in(build(NAME, mpi=HYDRA_MPI, stands_alone=True))
-    only = "-genvlist", ",".join(SETTINGS)
+    only = "-genvlist", ",".join([*SETTINGS, "I_MPI_HYDRA_UUID"])
     launcher, *options = hydra(3)
     done = cluster.run([*RUN, launcher, *only, *options, *MODEST, program], env=SETTINGS)
     assert_both_named(cluster, done, list(NODES))

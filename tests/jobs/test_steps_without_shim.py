@@ -189,19 +189,20 @@ def over_ssh(*words):
 
 
 @pytest.mark.parametrize(
-    ("path", "word"),
+    ("path", "word", "option"),
     [
-        ("bin/orted", "A=1; B=2 bin/orted"),
-        ("my mpi/hydra_pmi_proxy", '"my mpi/hydra_pmi_proxy"'),
-        ("bin/hydra_bstrap_proxy", "bin//hydra_bstrap_proxy"),
+        ("bin/orted", "A=1; B=2 bin/orted", "-mca"),
+        ("bin/prted", "bin/prted", "--prtemca"),
+        ("my mpi/hydra_pmi_proxy", '"my mpi/hydra_pmi_proxy"', "--control-port"),
+        ("bin/hydra_bstrap_proxy", "bin//hydra_bstrap_proxy", "--upstream-host"),
     ],
 )
-def test_a_daemon_that_is_started_over_ssh_gets_the_shim(path, word):
+def test_a_daemon_that_is_started_over_ssh_gets_the_shim(path, word, option):
     Path(path).parent.mkdir()
     script(path, 'echo "$* with $LD_PRELOAD"')
-    assert re.fullmatch(r"--port 1 with \S*libmpidbg\S*\n", over_ssh(word, "--port", "1"))
+    assert re.fullmatch(rf"{option} 1 with \S*libmpidbg\S*\n", over_ssh(word, option, "1"))
 
 
-@pytest.mark.parametrize("words", ["orted", "hydra_pmi_proxy prted", "orted.log -n"])
+@pytest.mark.parametrize("words", ["orted", "hydra_pmi_proxy -u me", "orted.log -mca"])
 def test_a_command_for_ssh_that_only_names_a_daemon_is_left_alone(words):
     assert over_ssh("echo", *words.split()) == f"{words}\n"
