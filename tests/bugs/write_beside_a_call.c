@@ -6,11 +6,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static sem_t posted;
+static sem_t started, posted;
 static int ends[2];
 static char flood[1 << 21];
 
 static void *fill_pipe(void *unused) {
+  sem_post(&started);
   sem_wait(&posted);
   writev(ends[1], &(struct iovec){flood, sizeof flood}, 1);
   return unused;
@@ -23,8 +24,10 @@ int main(int argc, char **argv) {
   MPI_Request request;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &level);
   pipe(ends);
+  sem_init(&started, 0, 0);
   sem_init(&posted, 0, 0);
   pthread_create(&writer, NULL, fill_pipe, NULL);
+  sem_wait(&started);
   MPI_Isend(numbers, 4, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
   sem_post(&posted);
   size_t left = sizeof flood - read(ends[0], piece, 1);

@@ -1,4 +1,4 @@
-"""Findings for what the shim saw of buffers, in the order in which it saw them."""
+"""Findings for what the shim saw of buffers."""
 
 from __future__ import annotations
 
