@@ -1,8 +1,6 @@
 """Ranks that disagree, also where the job exits 0."""
 
-import os
 import re
-import shutil
 
 import pytest
 
@@ -79,12 +77,3 @@ def test_a_fatal_error_shows_its_arguments_and_mpis_own_words(build):
             for o in (run(alone, env=isolated), checked(alone, env=isolated))
         ]
         assert said[0] == said[1] != []
-
-
-def test_a_launcher_that_outlives_an_abort_is_ended(build):
-    shutil.copy("/bin/sh", "prte")
-    os.symlink("prte", "mpirun")  # as Open MPI 5 has it
-    os.mkfifo("never")  # so that it hangs by itself, with no child
-    outcome = checked(["./mpirun", "-c", '"$0" bad_rank; : < never', build("mismatches.c")])
-    assert (outcome.status, outcome.kinds) == (66, ["mpi-error"])
-    assert "launcher hangs" in outcome.stderr

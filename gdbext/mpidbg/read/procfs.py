@@ -115,6 +115,11 @@ def ancestors(pid: int) -> Iterator[int]:
         pid = found.parent
 
 
+def children(pid: int) -> Iterator[int]:
+    for tid in thread_ids(pid):
+        yield from map(int, _read(pid, f"task/{tid}/children").split())
+
+
 def own_pids() -> Iterator[int]:
     for entry in os.scandir("/proc"):
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import signal
 import time
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from ..cluster.cluster import Cluster
 from ..cluster.node import Node
 from ..cluster.status import JobStatus
 from ..output import say
+from ..read import procfs
 from ..read.processes.launchers import Launch, is_launcher
 from .child import Child
 from .linked_worlds import linked_to
@@ -74,9 +76,17 @@ class Shutdown:
             self._end_command([])
 
     def _launcher_is_stuck(self) -> bool:
-        """Open MPI's can hang when one rank aborts just as the others finalize."""
-        is_late = time.monotonic() > self._worlds.aborted_at + _LAUNCHER_SECONDS
-        return is_late and is_launcher(self._child.pid)
+        """Open MPI's can hang when one rank aborts or exits just as the others finalize."""
+        pid = self._child.pid
+        if time.monotonic() < self._worlds.failed_at + _LAUNCHER_SECONDS or not is_launcher(pid):
+            return False
+        # Without an abort, a script around the ranks may be meant to go on. Only those of Open
+        # MPI's launcher, and only on this node, are known to be its children.
+        is_open_mpis = os.path.basename(procfs.executable(pid)) in ("orterun", "prte")
+        is_alone = not (
+            self._cluster.remotes.links or any(map(procfs.process, procfs.children(pid)))
+        )
+        return self._worlds.has_aborted or (is_open_mpis and is_alone)
 
     def _finalize_reports(self, worlds: Iterable[World], occasion: str) -> None:
         """Makes their reports final, before they are ended."""
@@ -109,7 +119,7 @@ class Shutdown:
         if is_all and launch.is_by(self._child.pid):
             self._end_command(worlds)
         else:
-            self._worlds.aborted_at = math.inf
+            self._worlds.failed_at = math.inf
             names = [world.name for world in worlds]
             self._terminations.append(
                 WorldTermination(self._cluster, names, launch.local_launchers)

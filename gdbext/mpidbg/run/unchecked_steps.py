@@ -16,7 +16,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..analysis.coverage.unchecked import unchecked_for
@@ -53,12 +53,6 @@ _CALM_PAUSES_PER_SEARCH = 2000
 _MOST_STEPS = 20
 # For a process to start MPI through the shim, though it has a library that could bypass it.
 _START_SECONDS = 2.0
-
-
-def _children(pid: int) -> Iterator[int]:
-    for tid in procfs.thread_ids(pid):
-        with contextlib.suppress(OSError):
-            yield from map(int, Path(f"/proc/{pid}/task/{tid}/children").read_bytes().split())
 
 
 def unchecked_job(spots: Sequence[BlindSpot]) -> Job:
@@ -217,7 +211,7 @@ class UncheckedSteps:
             seen.add(pid)
             self._examine(pid)
             if pid not in self._named:
-                pending += _children(pid)
+                pending += procfs.children(pid)
         self._named = {pid for pid in self._named if procfs.process(pid)}
         self._escaped = {pid: at for pid, at in self._escaped.items() if procfs.process(pid)}
 

@@ -81,7 +81,8 @@ class Worlds:
         self.notes = Notes(options.held_start)
         self.remarks: list[str] = []  # on the command as a whole
         self.is_interrupted = False
-        self.aborted_at = math.inf  # when the latest ended, if it did so by an abort or a crash
+        self.failed_at = math.inf  # when the latest ended, unless it did so properly
+        self.has_aborted = False  # whether it did so by an abort or a crash
         self.on_ready = on_ready  # the job waits for a debugger
 
     def get(self, name: str) -> World:
@@ -180,8 +181,9 @@ class Worlds:
         if self.jobs and not self._adds_to_report(self.jobs[-1], [*self.jobs[:-1], job]):
             job.notes[:0] = dict.fromkeys(self.jobs.pop().notes)
         self.jobs.append(job)
-        aborted = any(rank.aborted or rank.crash for rank in job.ranks) and not job.survived
-        self.aborted_at = time.monotonic() if aborted else math.inf
+        self.has_aborted = any(r.aborted or r.crash for r in job.ranks) and not job.survived
+        is_unfinished = is_over and any(rank.phase == "running" for rank in job.ranks)
+        self.failed_at = time.monotonic() if self.has_aborted or is_unfinished else math.inf
         del self.running[world.name]
         has_died = any(found.kind in (kinds.CRASH, kinds.OUT_OF_MEMORY) for found in job.findings)
         if has_died and not world.is_examined:
