@@ -267,9 +267,7 @@ def test_a_launcher_that_is_told_to_end_has_lost_no_rank(build):
     ).ready(1)
     job.wait_for(lambda: len(job.rank_pids) == 2, "both ranks were seen")
     assert all(map(is_running_freely, job.rank_pids))
-    os.kill(
-        int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[0]), signal.SIGTERM
-    )
+    os.kill(next(procfs.children(job.pid)), signal.SIGTERM)
     outcome = job.finish()
     assert outcome.kinds == [], outcome.stderr
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -17,12 +18,15 @@ def launcher(script, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("program", "how", "kind"),
-    [("mismatches.c", "bad_rank", "mpi-error"), ("followers.c", "exits", "early-exit")],
+    ("program", "how", "status", "kind"),
+    [
+        ("mismatches.c", "bad_rank", 66, "mpi-error"),
+        ("followers.c", "exits", 128 + signal.SIGTERM, "early-exit"),
+    ],
 )
-def test_one_that_hangs_is_ended(build, program, how, kind):
+def test_one_that_hangs_is_ended(build, program, how, status, kind):
     outcome = checked(launcher('"$0" "$1"; : < never', build(program, "-w"), how))
-    assert outcome.status and outcome.kinds == [kind], outcome.stderr
+    assert (outcome.status, outcome.kinds) == (status, [kind]), outcome.stderr
     assert "launcher hangs" in outcome.stderr
 
 

@@ -81,8 +81,7 @@ def is_running_freely(pid):
 
 def idle_witness(pid):
     """Of an `mpidbg run`, once it has no signal left to tell of."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    names = {os.path.basename(procfs.executable(int(one))): int(one) for one in children}
+    names = {os.path.basename(procfs.executable(one)): one for one in procfs.children(pid)}
     is_waiting = procfs.system_call(pid, pid)[:1] in ([128], [137])  # sigtimedwait, on either CPU
     witness = names.get("cat")
     return witness and is_waiting and not procfs.pending_signals(witness) and witness

@@ -141,4 +141,4 @@ def lost_ranks(job: Job, primary: Sequence[Rank], is_complete: bool) -> list[Ran
     unfinished = (rank for rank in job.ranks if rank.phase != "finalized")
     has_reason = any(r.crash or r.aborted or r.exited or r.ending for r in unfinished)
     is_ordered = len(killed) < 2 or all(rank.ended_at for rank in killed)
-    return [] if not is_complete or has_reason or crashes_of(primary) or is_ordered else killed
+    return [] if is_ordered or has_reason or not is_complete or crashes_of(primary) else killed
